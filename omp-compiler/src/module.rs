@@ -1,0 +1,39 @@
+//! What the compiler hands to a driver.
+
+/// One kernel, ready for a driver to build.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Module {
+    /// The kernel's name in `code`: always a plain ASCII identifier.
+    pub entry: String,
+    pub code: Code,
+    /// Decides the driver's floating-point options.
+    pub fp_model: FpModel,
+    /// The local memory that CUDA C takes at launch. The other languages declare theirs.
+    pub dynamic_local_bytes: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Code {
+    SpirV(Vec<u32>),
+    OpenClC(String),
+    CudaC(String),
+}
+
+/// How far floating-point results may stray from the serial loop's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum FpModel {
+    /// The serial bits for `+ - * /` and `sqrt`.
+    Precise,
+    /// May fuse multiply-adds and reorder sums. Keeps NaN, infinity and subnormals.
+    #[default]
+    Fast,
+    /// Also allows approximate functions and TF32.
+    Relaxed,
+}
+
+/// The threads of one launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Geometry {
+    pub groups: [u32; 3],
+    pub group_size: [u32; 3],
+}

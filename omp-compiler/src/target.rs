@@ -1,0 +1,91 @@
+//! What the compiler knows about a device.
+
+/// The properties that schedules and emitters may depend on. A plugin reads them from its driver.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub class: DeviceClass,
+    pub vendor: Vendor,
+    pub language: Language,
+    /// Multiprocessors on a GPU, hardware threads on a CPU.
+    pub compute_units: u32,
+    /// The most threads in one work-group.
+    pub max_group_size: u32,
+    /// The most work-groups along each axis of one launch.
+    pub max_groups: [u32; 3],
+    /// The most local memory that one work-group can use.
+    pub local_memory_bytes: u32,
+    /// The 32-bit registers that one compute unit shares among its threads, if the driver says.
+    pub registers_per_unit: Option<u32>,
+    /// The sub-group width, if every kernel on the device runs with the same one.
+    pub sub_group_size: Option<u32>,
+    /// The widest vector that the device loads or computes at once.
+    pub vector_bytes: u32,
+    /// The most bytes of kernel arguments.
+    pub max_argument_bytes: u32,
+    pub has_f64: bool,
+    pub has_64_bit_atomics: bool,
+    pub has_f32_subnormals: bool,
+    /// Whether `f32` division and square root can be correctly rounded.
+    pub has_exact_f32_division: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DeviceClass {
+    Gpu,
+    Cpu,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Vendor {
+    /// With the compute capability as `(major, minor)`.
+    Nvidia {
+        capability: (u32, u32),
+    },
+    Intel,
+    Amd,
+    Other,
+}
+
+/// The form in which a driver takes kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Language {
+    SpirV,
+    OpenClC,
+    CudaC,
+}
+
+impl Target {
+    /// A data-centre GPU, for tests and for reading kernels without a device.
+    pub fn example_gpu(language: Language) -> Self {
+        Self {
+            class: DeviceClass::Gpu,
+            vendor: Vendor::Other,
+            language,
+            compute_units: 132,
+            max_group_size: 1024,
+            max_groups: [i32::MAX as u32, 65_535, 65_535],
+            local_memory_bytes: 48 << 10,
+            registers_per_unit: Some(65_536),
+            sub_group_size: None,
+            vector_bytes: 16,
+            max_argument_bytes: 4096,
+            has_f64: true,
+            has_64_bit_atomics: true,
+            has_f32_subnormals: true,
+            has_exact_f32_division: true,
+        }
+    }
+
+    /// A small CPU with 256-bit vectors, for the same uses.
+    pub fn example_cpu(language: Language) -> Self {
+        Self {
+            class: DeviceClass::Cpu,
+            compute_units: 4,
+            local_memory_bytes: 256 << 10,
+            registers_per_unit: None,
+            vector_bytes: 32,
+            max_argument_bytes: 1024,
+            ..Self::example_gpu(language)
+        }
+    }
+}

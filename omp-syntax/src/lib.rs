@@ -1,0 +1,1 @@
+//! The syntax tree that the macros hand to the compiler.

@@ -1,0 +1,1 @@
+//! OpenMP target offload for stable Rust.
