@@ -2,8 +2,12 @@
 
 #![forbid(unsafe_code)]
 
+pub mod data_type;
+pub mod ir;
 mod module;
+mod region;
 mod target;
 
 pub use module::{Code, FpModel, Geometry, Module};
+pub use region::{BufferSource, Location, Message, ParameterSource, Refusal, Region, Site};
 pub use target::{DeviceClass, Language, Target, Vendor};

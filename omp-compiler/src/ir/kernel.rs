@@ -1,0 +1,93 @@
+//! A kernel and the tables that its statements point into.
+
+use super::arena::handle;
+use super::{Arena, Block, Constant, Operation, Scalar, Type};
+use crate::FpModel;
+
+handle! {
+    /// An immutable result.
+    Value
+}
+handle! {
+    /// One thread's mutable scalar or vector.
+    Variable
+}
+handle! {
+    /// An array of bytes. Distinct memories never share a byte that either writes.
+    Memory
+}
+handle! {
+    /// Names a loop or a scope.
+    Label
+}
+
+/// Its arguments are its global memories in order, then its parameters.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Kernel {
+    /// A plain ASCII identifier.
+    pub name: String,
+    pub fp_model: FpModel,
+    /// None is `Bool` or wider than 64 bits.
+    pub parameters: Vec<Scalar>,
+    pub memories: Arena<Memory, MemoryInfo>,
+    pub variables: Arena<Variable, Type>,
+    pub values: Arena<Value, Definition>,
+    pub labels: Arena<Label, ()>,
+    pub body: Block,
+    /// The only group size that it is launched with, if the schedule fixes one.
+    pub group_size: Option<[u32; 3]>,
+    /// Asks the driver to use few enough registers that this many groups fit in a compute unit.
+    pub groups_per_unit: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Definition {
+    pub ty: Type,
+    pub operation: Operation,
+}
+
+/// Each byte of a memory is accessed as one scalar type only, though a struct's bytes differ.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MemoryInfo {
+    /// The user's name for it. This is free text, for messages.
+    pub name: String,
+    pub space: Space,
+    /// The type of all of its scalars, if they have the same one.
+    pub element: Option<Scalar>,
+}
+
+/// Every memory starts aligned for any vector of 64 bytes or fewer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    /// A buffer argument.
+    Global { writable: bool },
+    /// Shared by a group.
+    Local { bytes: u32 },
+    /// One thread's.
+    Private { bytes: u32 },
+}
+
+impl Kernel {
+    pub fn type_of(&self, value: Value) -> Type {
+        self.values[value].ty
+    }
+
+    pub fn operation(&self, value: Value) -> &Operation {
+        &self.values[value].operation
+    }
+
+    pub fn as_constant(&self, value: Value) -> Option<Constant> {
+        match self.operation(value) {
+            Operation::Constant(constant) => Some(*constant),
+            _ => None,
+        }
+    }
+
+    /// The buffer arguments, in order.
+    pub fn buffers(&self) -> impl Iterator<Item = Memory> {
+        let is_global = |(memory, info): (Memory, &MemoryInfo)| {
+            matches!(info.space, Space::Global { .. }).then_some(memory)
+        };
+        self.memories.iter().filter_map(is_global)
+    }
+}

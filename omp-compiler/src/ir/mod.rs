@@ -1,0 +1,21 @@
+//! The typed, structured IR that every pass reads and writes.
+//!
+//! A [`Kernel`] is a tree of [`Statement`]s. A [`Value`] is computed once, where its
+//! [`Statement::Let`] stands, and is visible to the end of that block. Constants and parameters are
+//! visible everywhere. What changes lives in a [`Variable`] or a [`Memory`].
+
+mod arena;
+mod builder;
+mod constant;
+mod kernel;
+mod operation;
+mod statement;
+mod types;
+
+pub use arena::{Arena, Handle};
+pub use builder::Builder;
+pub use constant::Constant;
+pub use kernel::{Definition, Kernel, Label, Memory, MemoryInfo, Space, Value, Variable};
+pub use operation::{AtomicOp, BinaryOp, Builtin, CompareOp, MathFn, Operation, UnaryOp};
+pub use statement::{Block, For, Reduction, Sharing, SiteId, Statement};
+pub use types::{Scalar, Type};
