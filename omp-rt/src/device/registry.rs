@@ -1,0 +1,186 @@
+//! Which devices there are, and which one a construct runs on.
+
+use std::sync::OnceLock;
+
+use omp_compiler::DeviceClass;
+
+use super::{Absence, Device};
+use crate::error::{Error, Result};
+use crate::log;
+use crate::plugins::{Adapter, Description, PLUGINS, Plugin};
+use crate::settings::{Offload, PluginChoice, Settings, TestTarget, settings};
+
+/// Where a construct runs.
+#[derive(Clone, Copy, Debug)]
+pub enum Placement {
+    Device(&'static Device),
+    Host,
+}
+
+/// The place for a construct with this `device` clause, or with none.
+///
+/// Fails on a bad setting, on a number out of range, and under `MANDATORY` with no device.
+pub fn select(number: Option<usize>) -> Result<Placement> {
+    let settings = settings()?;
+    let device = registry(settings).select(settings, number)?;
+    Ok(device.map_or(Placement::Host, Placement::Device))
+}
+
+/// The number of devices, not counting the host. It is also the host's device number.
+///
+/// # Panics
+/// If one of the runtime's environment variables has a value that is not valid.
+pub fn omp_get_num_devices() -> usize {
+    registry_or_panic().devices.len()
+}
+
+pub(super) fn registry_or_panic() -> &'static Registry {
+    registry(settings().unwrap_or_else(|error| panic!("{error}")))
+}
+
+fn registry(settings: &Settings) -> &'static Registry {
+    static REGISTRY: OnceLock<Registry> = OnceLock::new();
+    REGISTRY.get_or_init(|| Registry::discover(PLUGINS, settings))
+}
+
+#[derive(Default)]
+pub(super) struct Registry {
+    pub devices: Vec<Device>,
+    pub absences: Vec<Absence>,
+}
+
+impl Registry {
+    pub fn discover(plugins: &[Plugin], settings: &Settings) -> Self {
+        let mut registry = Self::default();
+        for plugin in plugins {
+            if let Err(reason) = registry.add(plugin, settings) {
+                log::debug(|| format!("{} found no device: {reason}", plugin.name));
+                registry.absences.push(Absence {
+                    plugin: plugin.name,
+                    reason: reason.to_string(),
+                });
+            }
+        }
+        registry
+    }
+
+    /// Adds the plugin's devices, or says why it has none to add.
+    fn add(&mut self, plugin: &Plugin, settings: &Settings) -> Result<()> {
+        if settings.offload == Offload::Disabled {
+            return Err(Error::new(
+                "not tried, because OMP_TARGET_OFFLOAD is DISABLED",
+            ));
+        }
+        if settings
+            .plugin
+            .is_some_and(|choice| choice != plugin.choice)
+        {
+            return Err(Error::new(
+                "not tried, because LIBOMPTARGET_PLUGIN names another",
+            ));
+        }
+        let before = self.devices.len();
+        let mut passed_over = Vec::new();
+        for adapter in (plugin.discover)(settings)? {
+            match self.objection(adapter.description(), settings) {
+                Some(objection) => passed_over.push(objection),
+                None => self.push(plugin, adapter, settings),
+            }
+        }
+        if self.devices.len() == before {
+            return Err(Error::new(passed_over.join("; ")));
+        }
+        Ok(())
+    }
+
+    fn objection(&self, found: &Description, settings: &Settings) -> Option<String> {
+        let name = &found.name;
+        if !settings.device_type.admits(found.target.class) {
+            let class = format!("{:?}", found.target.class).to_uppercase();
+            return Some(format!(
+                "{name} is a {class}: set LIBOMPTARGET_DEVICETYPE={class} to use it"
+            ));
+        }
+        let twin = self
+            .devices
+            .iter()
+            .find(|device| is_same_device(device.description(), found))?;
+        Some(format!(
+            "{name} is already device {}, through {}",
+            twin.number, twin.plugin
+        ))
+    }
+
+    fn push(&mut self, plugin: &Plugin, adapter: Box<dyn Adapter>, settings: &Settings) {
+        let mut description = adapter.description().clone();
+        if settings.test_target.contains(&TestTarget::Gpu) {
+            disguise_as_gpu(&mut description);
+        }
+        let device = Device::new(self.devices.len(), plugin.name, description, adapter);
+        log::debug(|| format!("found {device}: {:?}", device.description));
+        self.devices.push(device);
+    }
+
+    /// `None` is the host.
+    pub fn select(&self, settings: &Settings, number: Option<usize>) -> Result<Option<&Device>> {
+        let wanted = number.unwrap_or(settings.default_device);
+        if let Some(device) = self.devices.get(wanted) {
+            return Ok(Some(device));
+        }
+        if settings.offload == Offload::Disabled || settings.plugin == Some(PluginChoice::Host) {
+            return Ok(None);
+        }
+        let host = self.devices.len();
+        if host == 0 && settings.offload == Offload::Mandatory {
+            let found = self.findings();
+            return Err(Error::new(format!(
+                "OMP_TARGET_OFFLOAD is MANDATORY, but there is no device{found}"
+            )));
+        }
+        if wanted > host {
+            let source = if number.is_some() {
+                "the device clause"
+            } else {
+                "OMP_DEFAULT_DEVICE"
+            };
+            let found = self.findings();
+            return Err(Error::new(format!(
+                "{source} asks for device {wanted}, but the highest number is {host}, the host{found}"
+            )));
+        }
+        if host == 0 && settings.plugin.is_some() {
+            let found = self.findings();
+            log::warn_once(&format!(
+                "LIBOMPTARGET_PLUGIN gives no device, so regions run on the host{found}"
+            ));
+        }
+        Ok(None)
+    }
+
+    /// One indented line for each device, and for each plugin that has none.
+    fn findings(&self) -> String {
+        let devices = self.devices.iter().map(|device| format!("\n  {device}"));
+        let absences = self.absences.iter().map(|absence| format!("\n  {absence}"));
+        devices.chain(absences).collect()
+    }
+}
+
+/// Without UUIDs, two cards of one model under one driver are still two devices.
+fn is_same_device(a: &Description, b: &Description) -> bool {
+    match (a.uuid, b.uuid) {
+        (Some(a), Some(b)) => a == b,
+        _ => a.name == b.name && a.driver != b.driver,
+    }
+}
+
+/// Keeps to limits that the CPU really meets, so that what is scheduled for the GPU can run.
+fn disguise_as_gpu(description: &mut Description) {
+    let target = &mut description.target;
+    if target.class == DeviceClass::Cpu {
+        target.class = DeviceClass::Gpu;
+        target.vendor = omp_compiler::Vendor::Other;
+        target.max_group_size = target.max_group_size.min(1024);
+        target.local_memory_bytes = target.local_memory_bytes.min(48 << 10);
+        target.vector_bytes = 16;
+    }
+}

@@ -1,0 +1,119 @@
+//! Freed device memory, kept for the next allocation of its size class.
+
+use std::collections::VecDeque;
+
+use crate::plugins::Memory;
+
+/// More idle blocks than this would make the search slower than the driver's own allocator.
+const MAX_IDLE_BLOCKS: usize = 256;
+const SMALLEST_CLASS: usize = 256;
+
+/// The size to allocate for `bytes`. There are 16 classes to each doubling, so little is wasted.
+pub(crate) fn size_class(bytes: usize) -> usize {
+    let step = (1 << bytes.max(1).ilog2() >> 4).max(SMALLEST_CLASS);
+    bytes.max(1).checked_next_multiple_of(step).unwrap_or(bytes)
+}
+
+pub(crate) struct Pool {
+    /// Sizes and blocks, the longest idle first.
+    idle: VecDeque<(usize, Memory)>,
+    idle_bytes: usize,
+    max_idle_bytes: usize,
+}
+
+impl Pool {
+    pub fn new(max_idle_bytes: usize) -> Self {
+        Self {
+            idle: VecDeque::new(),
+            idle_bytes: 0,
+            max_idle_bytes,
+        }
+    }
+
+    pub fn take(&mut self, size: usize) -> Option<Memory> {
+        let newest = self.idle.iter().rposition(|block| block.0 == size)?;
+        self.remove(newest)
+    }
+
+    /// Keeps `memory`, and returns the blocks that the caller must free to stay within the limits.
+    #[must_use]
+    pub fn put(&mut self, size: usize, memory: Memory) -> Vec<Memory> {
+        if size > self.max_idle_bytes {
+            return vec![memory];
+        }
+        self.idle.push_back((size, memory));
+        self.idle_bytes += size;
+        let mut evicted = Vec::new();
+        while self.idle.len() > MAX_IDLE_BLOCKS || self.idle_bytes > self.max_idle_bytes {
+            evicted.extend(self.remove(0));
+        }
+        evicted
+    }
+
+    /// Gives up every block, for the caller to free.
+    #[must_use]
+    pub fn drain(&mut self) -> Vec<Memory> {
+        std::iter::from_fn(|| self.remove(0)).collect()
+    }
+
+    fn remove(&mut self, index: usize) -> Option<Memory> {
+        let (size, memory) = self.idle.remove(index)?;
+        self.idle_bytes -= size;
+        Some(memory)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_class_holds_its_request_and_wastes_little() {
+        for bytes in [
+            0,
+            1,
+            255,
+            256,
+            257,
+            4097,
+            1 << 20,
+            (1 << 30) + 1,
+            usize::MAX,
+        ] {
+            let size = size_class(bytes);
+            assert!(size >= bytes.max(1));
+            assert!(
+                size - bytes <= (bytes / 16).max(SMALLEST_CLASS),
+                "{bytes} -> {size}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_block_comes_back_once_and_only_for_its_size() {
+        let mut pool = Pool::new(4096);
+        assert_eq!(pool.put(512, Memory(1)), []);
+        assert_eq!(pool.take(256), None);
+        assert_eq!(pool.take(512), Some(Memory(1)));
+        assert_eq!(pool.take(512), None);
+    }
+
+    #[test]
+    fn the_longest_idle_blocks_go_first() {
+        let mut pool = Pool::new(1024);
+        assert_eq!(pool.put(512, Memory(1)), []);
+        assert_eq!(pool.put(512, Memory(2)), []);
+        assert_eq!(pool.put(2048, Memory(3)), [Memory(3)]);
+        assert_eq!(pool.put(256, Memory(4)), [Memory(1)]);
+        assert_eq!(pool.drain(), [Memory(2), Memory(4)]);
+    }
+
+    #[test]
+    fn the_number_of_idle_blocks_is_bounded() {
+        let mut pool = Pool::new(usize::MAX);
+        let evicted: Vec<_> = (0..=MAX_IDLE_BLOCKS as u64)
+            .flat_map(|n| pool.put(256, Memory(n)))
+            .collect();
+        assert_eq!(evicted, [Memory(0)]);
+    }
+}
