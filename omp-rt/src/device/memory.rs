@@ -160,10 +160,8 @@ impl Device {
     fn free(&self, blocks: Vec<Memory>) {
         for memory in blocks {
             // SAFETY: the pool has given the block up, and no buffer owns it.
-            if let Err(error) = self
-                .open()
-                .and_then(|open| unsafe { open.context.free(memory) })
-            {
+            let free = |open: &super::Open| unsafe { open.context.free(memory) };
+            if let Err(error) = self.open().and_then(free) {
                 log::debug(|| format!("cannot free memory on {self}: {error}"));
             }
         }

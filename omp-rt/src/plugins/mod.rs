@@ -17,8 +17,10 @@ pub(crate) struct Plugin {
     pub name: &'static str,
     pub choice: PluginChoice,
     /// Lists devices of every class, or says why there are none and what to install.
-    pub discover: fn(&Settings) -> Result<Vec<Box<dyn Adapter>>>,
+    pub discover: fn(&Settings) -> Result<Adapters>,
 }
+
+pub(crate) type Adapters = Vec<Box<dyn Adapter>>;
 
 /// A device that has been found. It costs nothing until it is opened.
 pub trait Adapter: Send + Sync {
