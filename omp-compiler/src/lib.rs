@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod data_type;
+pub mod interpret;
 pub mod ir;
 mod module;
 mod region;

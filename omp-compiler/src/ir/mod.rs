@@ -9,13 +9,17 @@ mod builder;
 mod constant;
 mod kernel;
 mod operation;
+mod print;
 mod statement;
 mod types;
+mod verify;
 
 pub use arena::{Arena, Handle};
 pub use builder::Builder;
 pub use constant::Constant;
 pub use kernel::{Definition, Kernel, Label, Memory, MemoryInfo, Space, Value, Variable};
 pub use operation::{AtomicOp, BinaryOp, Builtin, CompareOp, MathFn, Operation, UnaryOp};
+pub(crate) use print::Line;
 pub use statement::{Block, For, Reduction, Sharing, SiteId, Statement};
 pub use types::{Scalar, Type};
+pub use verify::{VerifyError, verify};

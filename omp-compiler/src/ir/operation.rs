@@ -164,6 +164,21 @@ pub enum MathFn {
     MulAdd,
 }
 
+impl AtomicOp {
+    /// What combines the old value with the operand. An exchange has none.
+    pub fn binary(self) -> Option<BinaryOp> {
+        match self {
+            Self::Add => Some(BinaryOp::Add),
+            Self::Min => Some(BinaryOp::Min),
+            Self::Max => Some(BinaryOp::Max),
+            Self::And => Some(BinaryOp::And),
+            Self::Or => Some(BinaryOp::Or),
+            Self::Xor => Some(BinaryOp::Xor),
+            Self::Exchange | Self::CompareExchange(_) => None,
+        }
+    }
+}
+
 impl MathFn {
     pub fn arity(self) -> usize {
         match self {

@@ -1,0 +1,112 @@
+//! Takes a group's threads through their barriers and shuffles together.
+
+use super::program::{Program, Step};
+use super::thread::{JUNK, Shared, Stop, Thread};
+use super::{InterpretError, Outcome};
+use crate::Geometry;
+use crate::ir::Line;
+
+pub struct Launch<'a> {
+    program: &'a Program<'a>,
+    shared: Shared<'a>,
+    threads: Vec<Thread<'a>>,
+}
+
+/// Every place in a box, the first axis fastest.
+fn places([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
+    (0..depth).flat_map(move |z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z])))
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(program: &'a Program<'a>, geometry: Geometry, buffers: Vec<&'a mut [u8]>) -> Self {
+        Self {
+            program,
+            shared: Shared {
+                buffers,
+                local: vec![JUNK; program.local_bytes],
+                group: [0; 3],
+                groups: geometry.groups,
+                outcome: Outcome::default(),
+            },
+            threads: places(geometry.group_size)
+                .map(|place| Thread::new(program, place))
+                .collect(),
+        }
+    }
+
+    pub fn run(mut self) -> Result<Outcome, InterpretError> {
+        for group in places(self.shared.groups) {
+            self.shared.group = group;
+            self.shared.local.fill(JUNK);
+            self.run_group()?;
+            if self.shared.outcome.fault.is_some() {
+                break;
+            }
+        }
+        Ok(self.shared.outcome)
+    }
+
+    fn run_group(&mut self) -> Result<(), InterpretError> {
+        self.threads.iter_mut().for_each(Thread::restart);
+        loop {
+            for number in 0..self.threads.len() {
+                let result = self.threads[number].run(&mut self.shared);
+                result.map_err(|problem| self.error(number, &problem))?;
+                if self.shared.outcome.fault.is_some() {
+                    return Ok(());
+                }
+            }
+            if !self.exchange_shuffles()? && !self.pass_barrier()? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Gives whether any thread was waiting at a shuffle.
+    fn exchange_shuffles(&mut self) -> Result<bool, InterpretError> {
+        let mut deliveries = Vec::new();
+        for (number, thread) in self.threads.iter().enumerate() {
+            if let Some(Stop::Shuffle { result, sent, mask }) = thread.stop {
+                let partner = (self.threads.get(number ^ mask as usize))
+                    .filter(|partner| partner.next_step == thread.next_step)
+                    .filter(|partner| partner.stop == thread.stop)
+                    .ok_or_else(|| self.error(number, "its partner did not reach the shuffle"))?;
+                let lanes = partner.slots[self.program.slots(sent)].to_vec();
+                deliveries.push((number, result, lanes));
+            }
+        }
+        for (number, result, lanes) in &deliveries {
+            let thread = &mut self.threads[*number];
+            thread.slots[self.program.slots(*result)].copy_from_slice(lanes);
+            thread.stop = None;
+        }
+        Ok(!deliveries.is_empty())
+    }
+
+    /// Gives whether any thread was waiting at a barrier.
+    fn pass_barrier(&mut self) -> Result<bool, InterpretError> {
+        let waits = |thread: &Thread| thread.stop == Some(Stop::Barrier);
+        let Some(first) = self.threads.iter().position(waits) else {
+            return Ok(false);
+        };
+        let step = self.threads[first].next_step;
+        let mut threads = self.threads.iter();
+        if let Some(absent) = threads.find(|thread| !waits(thread) || thread.next_step != step) {
+            let problem = format!("divergent barrier: thread {:?} is not at it", absent.place);
+            return Err(self.error(first, &problem));
+        }
+        for thread in &mut self.threads {
+            thread.stop = None;
+        }
+        Ok(true)
+    }
+
+    fn error(&self, number: usize, problem: &str) -> InterpretError {
+        let thread = &self.threads[number];
+        let mut text = format!("thread {:?} of group {:?}", thread.place, self.shared.group);
+        if let Step::Plain(statement) = self.program.steps[thread.next_step - 1] {
+            text += &format!(" at `{}`", Line(self.program.kernel, statement));
+        }
+        InterpretError(format!("{text}: {problem}"))
+    }
+}
