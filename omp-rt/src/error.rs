@@ -28,8 +28,7 @@ impl Error {
     }
 
     /// Marks a failure that freeing device memory may cure.
-    #[doc(hidden)]
-    pub fn out_of_memory_if(self, out_of_memory: bool) -> Self {
+    pub(crate) fn out_of_memory_if(self, out_of_memory: bool) -> Self {
         Self {
             out_of_memory,
             ..self

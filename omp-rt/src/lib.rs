@@ -1,11 +1,13 @@
 //! The runtime behind `omp-offload`.
 
+mod cache;
 pub mod device;
 pub mod dump;
 pub mod error;
 pub mod log;
-pub mod plugins;
+mod plugins;
 mod pool;
+pub mod profile;
 pub mod settings;
 
 pub use device::{Absence, DeviceInfo, Devices, devices, omp_get_num_devices};

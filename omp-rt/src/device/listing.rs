@@ -70,7 +70,7 @@ impl Devices {
 
 impl DeviceInfo {
     fn new(device: &Device) -> Self {
-        let (description, target) = (device.description(), device.target());
+        let (description, target) = (&device.description, device.target());
         Self {
             number: device.number,
             name: description.name.clone(),

@@ -2,11 +2,13 @@
 
 use std::sync::{MutexGuard, PoisonError};
 
-use super::Device;
+use super::{Device, Open};
 use crate::error::{Error, Result};
 use crate::log;
 use crate::plugins::{Command, Memory};
 use crate::pool::{Pool, size_class};
+use crate::profile::Activity;
+use crate::profile::recorder::Sample;
 
 /// Memory on one device, aligned to at least 128 bytes. Dropping it returns it to the pool.
 #[derive(Debug)]
@@ -22,8 +24,8 @@ impl Buffer {
         self.bytes
     }
 
-    pub(crate) fn memory(&self) -> Memory {
-        self.memory
+    pub(crate) fn memory(&self) -> &Memory {
+        &self.memory
     }
 }
 
@@ -34,7 +36,12 @@ impl Drop for Buffer {
         let evicted = device
             .pool()
             .put(device.block_size(self.bytes), self.memory);
-        device.free(evicted);
+        if !evicted.is_empty() {
+            let _ = device.with_driver(|open| {
+                device.free(open, evicted);
+                Ok(())
+            });
+        }
     }
 }
 
@@ -58,7 +65,7 @@ impl Device {
 
     /// Copies `data` to byte `offset` of `buffer`. `data` is free again on return.
     pub fn write(&self, buffer: &Buffer, offset: usize, data: &[u8]) -> Result<()> {
-        let memory = buffer.memory();
+        let memory = buffer.memory;
         self.access(
             buffer,
             offset,
@@ -73,7 +80,7 @@ impl Device {
 
     /// Fills `data` from byte `offset` of `buffer`, after waiting for everything submitted so far.
     pub fn read(&self, buffer: &Buffer, offset: usize, data: &mut [u8]) -> Result<()> {
-        let memory = buffer.memory();
+        let memory = buffer.memory;
         self.access(
             buffer,
             offset,
@@ -88,7 +95,7 @@ impl Device {
 
     /// Clears `bytes` bytes from byte `offset` of `buffer`.
     pub fn zero(&self, buffer: &Buffer, offset: usize, bytes: usize) -> Result<()> {
-        let memory = buffer.memory();
+        let memory = buffer.memory;
         self.access(
             buffer,
             offset,
@@ -122,7 +129,8 @@ impl Device {
             return Ok(());
         }
         // SAFETY: the buffer is live and this device's, and the range is inside it and not empty.
-        unsafe { self.open()?.queue.submit(command) }
+        unsafe { self.submit(command, "") }
+            .map_err(|error| error.context(format_args!("cannot transfer {bytes} bytes on {self}")))
     }
 
     pub(super) fn check_owns(&self, buffer: &Buffer) -> Result<()> {
@@ -138,7 +146,7 @@ impl Device {
     /// Rounding up must not push a request past the device's limit.
     fn block_size(&self, bytes: usize) -> usize {
         let size = size_class(bytes);
-        if size as u64 > self.description().max_allocation_bytes {
+        if size as u64 > self.description.max_allocation_bytes {
             bytes
         } else {
             size
@@ -146,22 +154,42 @@ impl Device {
     }
 
     fn allocate_block(&self, size: usize) -> Result<Memory> {
-        let context = &self.open()?.context;
-        match context.allocate(size) {
+        log::debug(|| format!("allocating {size} bytes on {self}"));
+        let allocated = self.with_driver(|open| {
+            let sample = Sample::start(Activity::DataAlloc, "", size);
+            let memory = self.retry_with_empty_pool(open, || open.context.allocate(size))?;
+            sample.finish(self);
+            Ok(memory)
+        });
+        // Some drivers exceed the limit that they report, so it only explains a failure.
+        allocated.map_err(|error| match self.description.max_allocation_bytes {
+            limit if size as u64 > limit => {
+                error.context(format_args!("one buffer can have at most {limit} bytes"))
+            }
+            _ => error,
+        })
+    }
+
+    /// If `attempt` runs out of memory, frees the pool's idle blocks and tries once more.
+    pub(super) fn retry_with_empty_pool<T>(
+        &self,
+        open: &Open,
+        mut attempt: impl FnMut() -> Result<T>,
+    ) -> Result<T> {
+        match attempt() {
             Err(error) if error.is_out_of_memory() => {
                 let idle = self.pool().drain();
-                self.free(idle);
-                context.allocate(size)
+                self.free(open, idle);
+                attempt()
             }
             outcome => outcome,
         }
     }
 
-    fn free(&self, blocks: Vec<Memory>) {
+    fn free(&self, open: &Open, blocks: Vec<Memory>) {
         for memory in blocks {
             // SAFETY: the pool has given the block up, and no buffer owns it.
-            let free = |open: &super::Open| unsafe { open.context.free(memory) };
-            if let Err(error) = self.open().and_then(free) {
+            if let Err(error) = unsafe { open.context.free(memory) } {
                 log::debug(|| format!("cannot free memory on {self}: {error}"));
             }
         }

@@ -2,23 +2,33 @@
 //!
 //! A [`Device`] runs its copies and launches in order, whichever threads they come from.
 
+mod exit;
+mod kernel;
 mod listing;
 mod memory;
 mod registry;
+#[cfg(test)]
+mod tests;
 
-use std::sync::{Mutex, OnceLock};
+use std::fmt;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-use omp_compiler::{Geometry, Module, Target};
+use omp_compiler::{DeviceClass, Target};
 
 pub use crate::plugins::Argument;
+pub use kernel::Kernel;
 pub use listing::{Absence, DeviceInfo, Devices, devices};
 pub use memory::Buffer;
 pub use registry::{Placement, omp_get_num_devices, select};
 
-use crate::dump;
+use crate::cache::Cache;
 use crate::error::{Error, Result};
-use crate::plugins::{Adapter, Command, Context, Description, NativeKernel, Queue};
+use crate::log;
+use crate::plugins::{Adapter, Command, Context, Description, Queue};
 use crate::pool::Pool;
+use crate::profile::Activity;
+use crate::profile::recorder::{self, Sample};
+use crate::settings::{Settings, TestTarget};
 
 /// One OpenMP device. It lives as long as the process, and opens its driver at first use.
 pub struct Device {
@@ -28,6 +38,9 @@ pub struct Device {
     adapter: Box<dyn Adapter>,
     open: OnceLock<Result<Open>>,
     pool: Mutex<Pool>,
+    cache: Option<Cache>,
+    /// Held while a command is timed, so that no other thread's is counted with it.
+    stopwatch: Mutex<()>,
 }
 
 struct Open {
@@ -35,28 +48,35 @@ struct Open {
     queue: Box<dyn Queue>,
 }
 
-/// A built kernel, for the device that built it.
-pub struct Kernel {
-    device: usize,
-    region: String,
-    native: NativeKernel,
-}
-
 impl Device {
     fn new(
         number: usize,
         plugin: &'static str,
-        description: Description,
         adapter: Box<dyn Adapter>,
+        settings: &Settings,
     ) -> Self {
-        let pool = Mutex::new(Pool::new(usize::MAX));
+        let mut description = adapter.description().clone();
+        // A CPU device's memory is the host's, which the program needs too.
+        let idle_share = if description.target.class == DeviceClass::Cpu {
+            4
+        } else {
+            2
+        };
+        let max_idle_bytes = (description.memory_bytes / idle_share)
+            .try_into()
+            .unwrap_or(usize::MAX);
+        if settings.test_target.contains(&TestTarget::Gpu) {
+            disguise_as_gpu(&mut description.target);
+        }
         Self {
             number,
             plugin,
             description,
             adapter,
             open: OnceLock::new(),
-            pool,
+            pool: Mutex::new(Pool::new(max_idle_bytes)),
+            cache: Cache::new(settings),
+            stopwatch: Mutex::new(()),
         }
     }
 
@@ -66,69 +86,103 @@ impl Device {
     }
 
     pub fn name(&self) -> &str {
-        &self.description().name
+        &self.description.name
+    }
+
+    /// The plugin's name, as `LIBOMPTARGET_PLUGIN` spells it.
+    pub fn plugin(&self) -> &'static str {
+        self.plugin
     }
 
     pub fn target(&self) -> &Target {
-        &self.description().target
-    }
-
-    /// Builds `module`. `region` names it in errors, logs, dumps and the profile.
-    pub fn build(&self, module: &Module, region: &str) -> Result<Kernel> {
-        dump::module(region, module);
-        let (native, _) = self.open()?.context.compile(module)?;
-        Ok(Kernel {
-            device: self.number,
-            region: region.to_owned(),
-            native,
-        })
-    }
-
-    /// Starts `kernel` after everything already submitted. A geometry with no threads does nothing.
-    ///
-    /// The buffers may be dropped as soon as this returns. A fault may show only in [`Self::wait`].
-    ///
-    /// # Safety
-    /// `arguments` match the kernel's parameters, and with `geometry` it stays inside its buffers.
-    pub unsafe fn launch(
-        &self,
-        kernel: &Kernel,
-        arguments: &[Argument<'_>],
-        geometry: Geometry,
-    ) -> Result<()> {
-        assert_eq!(kernel.device, self.number);
-        let command = Command::Launch {
-            kernel: &kernel.native,
-            arguments,
-            geometry,
-        };
-        // SAFETY: the caller vouches for the kernel.
-        unsafe { self.open()?.queue.submit(command) }.map_err(|error| error.context(&kernel.region))
+        &self.description.target
     }
 
     /// Waits for everything submitted so far.
     pub fn wait(&self) -> Result<()> {
-        self.open()?.queue.wait()
+        self.with_driver(|open| open.queue.wait())
+            .map_err(|error| error.context(self))
     }
 
-    fn description(&self) -> &Description {
-        &self.description
-    }
-
-    fn open(&self) -> Result<&Open> {
-        let open = || {
-            let context = self.adapter.open()?;
-            Ok(Open {
-                queue: context.create_queue()?,
-                context,
+    /// # Safety
+    /// As for [`Queue::submit`].
+    unsafe fn submit(&self, mut command: Command<'_>, region: &str) -> Result<()> {
+        self.with_driver(|open| {
+            // Some drivers back a buffer with memory only at its first use.
+            self.retry_with_empty_pool(open, || {
+                // SAFETY: the caller vouches for the command.
+                unsafe {
+                    match recorder::is_enabled() {
+                        true => self.submit_timed(&*open.queue, &mut command, region),
+                        false => open.queue.submit(&mut command),
+                    }
+                }
             })
+        })
+    }
+
+    /// # Safety
+    /// As for [`Queue::submit`].
+    #[cold]
+    unsafe fn submit_timed(
+        &self,
+        queue: &dyn Queue,
+        command: &mut Command<'_>,
+        region: &str,
+    ) -> Result<()> {
+        let (activity, bytes) = match command {
+            Command::Write { data, .. } => (Activity::DataWrite, data.len()),
+            Command::Read { data, .. } => (Activity::DataRead, data.len()),
+            Command::Zero { bytes, .. } => (Activity::DataZero, *bytes),
+            Command::Launch { .. } => (Activity::Kernel, 0),
         };
-        self.open.get_or_init(open).as_ref().map_err(Error::clone)
+        let _alone = self
+            .stopwatch
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let mut sample = Sample::start(activity, region, bytes);
+        // SAFETY: the caller vouches for the command.
+        sample.device_time = Some(unsafe { queue.time(command) }?);
+        sample.finish(self);
+        Ok(())
+    }
+
+    /// The one way into the driver. It must not be nested.
+    fn with_driver<T>(&self, calls: impl FnOnce(&Open) -> Result<T>) -> Result<T> {
+        exit::in_driver(|| {
+            calls(
+                self.open
+                    .get_or_init(|| self.connect())
+                    .as_ref()
+                    .map_err(Error::clone)?,
+            )
+        })
+    }
+
+    fn connect(&self) -> Result<Open> {
+        log::debug(|| format!("opening {self}"));
+        let sample = Sample::start(Activity::OffloadEntriesInit, "", 0);
+        let context = self.adapter.open()?;
+        let queue = context.create_queue()?;
+        exit::go_first();
+        sample.finish(self);
+        Ok(Open { context, queue })
     }
 }
 
-impl std::fmt::Display for Device {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+/// Keeps to limits that the CPU really meets, so that what is scheduled for the GPU can run.
+fn disguise_as_gpu(target: &mut Target) {
+    if target.class == DeviceClass::Cpu {
+        target.class = DeviceClass::Gpu;
+        target.vendor = omp_compiler::Vendor::Other;
+        target.max_group_size = target.max_group_size.min(1024);
+        target.local_memory_bytes = target.local_memory_bytes.min(48 << 10);
+        target.vector_bytes = 16;
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
             "device {} ({}, {})",
@@ -139,8 +193,8 @@ impl std::fmt::Display for Device {
     }
 }
 
-impl std::fmt::Debug for Device {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        std::fmt::Display::fmt(self, f)
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }

@@ -2,13 +2,12 @@
 
 use std::sync::OnceLock;
 
-use omp_compiler::DeviceClass;
-
-use super::{Absence, Device};
+use super::{Absence, Device, exit};
 use crate::error::{Error, Result};
 use crate::log;
 use crate::plugins::{Adapter, Description, PLUGINS, Plugin};
-use crate::settings::{Offload, PluginChoice, Settings, TestTarget, settings};
+use crate::profile::recorder;
+use crate::settings::{Offload, PluginChoice, Settings, settings};
 
 /// Where a construct runs.
 #[derive(Clone, Copy, Debug)]
@@ -38,9 +37,20 @@ pub(super) fn registry_or_panic() -> &'static Registry {
     registry(settings().unwrap_or_else(|error| panic!("{error}")))
 }
 
+static REGISTRY: OnceLock<Registry> = OnceLock::new();
+
 fn registry(settings: &Settings) -> &'static Registry {
-    static REGISTRY: OnceLock<Registry> = OnceLock::new();
-    REGISTRY.get_or_init(|| Registry::discover(PLUGINS, settings))
+    REGISTRY.get_or_init(|| {
+        recorder::start(settings);
+        let registry = Registry::discover(PLUGINS, settings);
+        exit::go_first();
+        registry
+    })
+}
+
+/// The devices, without looking for any.
+pub(super) fn discovered() -> &'static [Device] {
+    REGISTRY.get().map_or(&[], |registry| &registry.devices)
 }
 
 #[derive(Default)]
@@ -104,7 +114,7 @@ impl Registry {
         let twin = self
             .devices
             .iter()
-            .find(|device| is_same_device(device.description(), found))?;
+            .find(|device| is_same_device(&device.description, found))?;
         Some(format!(
             "{name} is already device {}, through {}",
             twin.number, twin.plugin
@@ -112,11 +122,7 @@ impl Registry {
     }
 
     fn push(&mut self, plugin: &Plugin, adapter: Box<dyn Adapter>, settings: &Settings) {
-        let mut description = adapter.description().clone();
-        if settings.test_target.contains(&TestTarget::Gpu) {
-            disguise_as_gpu(&mut description);
-        }
-        let device = Device::new(self.devices.len(), plugin.name, description, adapter);
+        let device = Device::new(self.devices.len(), plugin.name, adapter, settings);
         log::debug(|| format!("found {device}: {:?}", device.description));
         self.devices.push(device);
     }
@@ -170,17 +176,5 @@ fn is_same_device(a: &Description, b: &Description) -> bool {
     match (a.uuid, b.uuid) {
         (Some(a), Some(b)) => a == b,
         _ => a.name == b.name && a.driver != b.driver,
-    }
-}
-
-/// Keeps to limits that the CPU really meets, so that what is scheduled for the GPU can run.
-fn disguise_as_gpu(description: &mut Description) {
-    let target = &mut description.target;
-    if target.class == DeviceClass::Cpu {
-        target.class = DeviceClass::Gpu;
-        target.vendor = omp_compiler::Vendor::Other;
-        target.max_group_size = target.max_group_size.min(1024);
-        target.local_memory_bytes = target.local_memory_bytes.min(48 << 10);
-        target.vector_bytes = 16;
     }
 }

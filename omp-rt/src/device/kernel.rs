@@ -1,0 +1,129 @@
+//! Building kernels, through the cache, and launching them.
+
+use omp_compiler::{Geometry, Module};
+
+use super::{Argument, Device, exit};
+use crate::cache::Key;
+use crate::dump;
+use crate::error::{Error, Result};
+use crate::log::{self, Info};
+use crate::plugins::{Command, Context, NativeKernel};
+use crate::profile::Activity;
+use crate::profile::recorder::Sample;
+
+/// A built kernel, for the device that built it.
+#[derive(Debug)]
+pub struct Kernel {
+    device: usize,
+    region: String,
+    native: NativeKernel,
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        exit::in_driver(|| self.native = Box::new(()));
+    }
+}
+
+impl Device {
+    /// Builds `module`. `region` names it in errors, logs, dumps and the profile.
+    pub fn build(&self, module: &Module, region: &str) -> Result<Kernel> {
+        dump::module(region, module);
+        let native = self.with_driver(|open| {
+            let sample = Sample::start(Activity::Compiling, region, 0);
+            let native = self.load_or_compile(&*open.context, module, region);
+            exit::go_first();
+            sample.finish(self);
+            native
+        });
+        let native = native
+            .map_err(|error| error.context(format_args!("cannot build {region} for {self}")))?;
+        Ok(Kernel {
+            device: self.number,
+            region: region.to_owned(),
+            native,
+        })
+    }
+
+    fn load_or_compile(
+        &self,
+        context: &dyn Context,
+        module: &Module,
+        region: &str,
+    ) -> Result<NativeKernel> {
+        let (options, about) = (context.options(module), &self.description);
+        let key = Key::new((
+            self.plugin,
+            &about.name,
+            &about.driver,
+            &about.target,
+            &options,
+            module,
+        ));
+        if let Some(binary) = self.cache.as_ref().and_then(|cache| cache.load(key)) {
+            log::debug(|| format!("loading {region} from the cache"));
+            // SAFETY: the entry's checksum ties it to this module, device and driver.
+            match unsafe { context.load(module, &binary) } {
+                Ok(native) => return Ok(native),
+                Err(error) => {
+                    log::debug(|| format!("the driver refused the cached binary: {error}"))
+                }
+            }
+        }
+        log::debug(|| format!("compiling {region} for {self} with options \"{options}\""));
+        let (native, binary) = context.compile(module)?;
+        if let (Some(cache), Some(binary)) = (&self.cache, binary) {
+            cache.store(key, &binary);
+        }
+        Ok(native)
+    }
+
+    /// Starts `kernel` after everything already submitted. A geometry with no threads does nothing.
+    ///
+    /// The buffers may be dropped as soon as this returns. A fault may show only in [`Self::wait`].
+    ///
+    /// # Safety
+    /// `arguments` match the kernel's parameters, and with `geometry` it stays inside its buffers.
+    pub unsafe fn launch(
+        &self,
+        kernel: &Kernel,
+        arguments: &[Argument<'_>],
+        geometry: Geometry,
+    ) -> Result<()> {
+        let Geometry { groups, group_size } = geometry;
+        if groups.contains(&0) || group_size.contains(&0) {
+            return Ok(());
+        }
+        let region = &kernel.region;
+        let shape = format_args!("{groups:?} teams of {group_size:?} threads");
+        log::info(Info::Kernel, self.number, || {
+            format!("Launching kernel {region} with {shape}")
+        });
+        let command = Command::Launch {
+            kernel: &kernel.native,
+            arguments,
+            geometry,
+        };
+        self.check_launch(kernel, arguments)
+            // SAFETY: the kernel and the buffers are this device's, and the caller vouches for the rest.
+            .and_then(|()| unsafe { self.submit(command, region) })
+            .map_err(|error| {
+                error.context(format_args!(
+                    "cannot launch {region} on {self} with {shape}"
+                ))
+            })
+    }
+
+    fn check_launch(&self, kernel: &Kernel, arguments: &[Argument<'_>]) -> Result<()> {
+        if kernel.device != self.number {
+            return Err(Error::new(format!(
+                "it was built for device {}",
+                kernel.device
+            )));
+        }
+        arguments.iter().try_for_each(|argument| match argument {
+            Argument::Buffer(buffer) => self.check_owns(buffer),
+            Argument::Scalar(_) => Ok(()),
+        })
+    }
+}

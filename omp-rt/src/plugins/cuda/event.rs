@@ -1,0 +1,58 @@
+//! Points in a CUDA stream.
+
+use std::ptr::null_mut;
+use std::time::Duration;
+
+use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUresult};
+
+use super::queue::Stream;
+use super::{Shared, check};
+use crate::error::{Error, Result};
+
+pub struct Event(Shared<sys::CUevent_st>);
+
+impl Event {
+    /// An event in the current context.
+    pub fn new(flags: CUevent_flags) -> Result<Self> {
+        let mut event = null_mut();
+        // SAFETY: `event` is writable.
+        unsafe { call!(cuEventCreate(&raw mut event, flags as u32)) }?;
+        Ok(Self(Shared(event)))
+    }
+
+    pub fn record(&self, stream: Stream) -> Result<()> {
+        // SAFETY: the event and the stream are live.
+        unsafe { call!(cuEventRecord(self.0.0, stream.raw())) }
+    }
+
+    /// Returns at once if the event was never recorded.
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: the event is live.
+        unsafe { call!(cuEventSynchronize(self.0.0)) }
+    }
+
+    pub fn since(&self, start: &Self) -> Result<Duration> {
+        // `cudarc` binds only CUDA 13's name for this, which drivers before 12.8 lack.
+        const NAME: &str = "cuEventElapsedTime";
+        type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
+        let mut milliseconds = 0.0;
+        // SAFETY: the signature is the header's, both events are live, and the output is writable.
+        let status = unsafe {
+            let elapsed = sys::culib()
+                .get::<ElapsedTime>(NAME)
+                .map_err(|error| Error::new(error.to_string()))?;
+            elapsed(&raw mut milliseconds, start.0.0, self.0.0)
+        };
+        check(NAME, status)?;
+        Ok(Duration::from_secs_f64(
+            f64::from(milliseconds.max(0.0)) / 1e3,
+        ))
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: this is the event's only owner.
+        let _ = unsafe { call!(cuEventDestroy_v2(self.0.0)) };
+    }
+}

@@ -1,0 +1,185 @@
+//! Finds OpenCL devices and reads their limits.
+
+use omp_compiler::{DeviceClass, Language, Target, Vendor};
+use opencl3::device::{
+    CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, CL_FP_DENORM,
+    Device,
+};
+use opencl3::error_codes::CL_PLATFORM_NOT_FOUND_KHR;
+use opencl3::platform::{Platform, get_platforms};
+
+use super::{ClAdapter, During};
+use crate::error::{Error, Result};
+use crate::plugins::{Adapter, Adapters, Description, usable};
+use crate::settings::{Settings, TestTarget};
+
+const NO_LOADER: &str = "libOpenCL is not installed: install the OpenCL loader \
+    (ocl-icd-libopencl1 on Debian and Ubuntu) and your device's OpenCL driver";
+const NO_DRIVER: &str = "no OpenCL driver reports a device: install your device's driver \
+    (intel-opencl-icd for an Intel GPU, ROCm for AMD's, the display driver for NVIDIA's, PoCL for a CPU)";
+
+pub fn devices(settings: &Settings) -> Result<Adapters> {
+    if !cl3::is_opencl_runtime_available() {
+        return Err(Error::new(NO_LOADER));
+    }
+    let platforms = match get_platforms() {
+        Err(error) if error.0 == CL_PLATFORM_NOT_FOUND_KHR => Vec::new(),
+        platforms => platforms.during("clGetPlatformIDs")?,
+    };
+    let mut candidates = Vec::new();
+    for platform in &platforms {
+        // One broken driver must not hide the others' devices.
+        match platform
+            .get_devices(CL_DEVICE_TYPE_ALL)
+            .during("clGetDeviceIDs")
+        {
+            Ok(ids) => candidates.extend(
+                ids.into_iter()
+                    .map(|id| adapter(platform, Device::new(id), settings)),
+            ),
+            Err(error) => candidates.push(Err(error)),
+        }
+    }
+    usable(candidates.into_iter(), NO_DRIVER)
+}
+
+fn adapter(platform: &Platform, device: Device, settings: &Settings) -> Result<Box<dyn Adapter>> {
+    let mut description = describe(platform, &device).during("clGetDeviceInfo")?;
+    if let Some(defect) = defect(&device).during("clGetDeviceInfo")? {
+        return Err(Error::new(format!("{} {defect}", description.name)));
+    }
+    if settings.test_target.contains(&TestTarget::OpenClC) {
+        description.target.language = Language::OpenClC;
+    }
+    Ok(Box::new(ClAdapter {
+        device,
+        description,
+    }))
+}
+
+fn defect(device: &Device) -> opencl3::Result<Option<&'static str>> {
+    let needs = [
+        (device.available()?, "is not available"),
+        (device.compiler_available()?, "has no compiler"),
+        (version(device)? >= (1, 2), "is older than OpenCL 1.2"),
+        (
+            device.endian_little()? == cfg!(target_endian = "little"),
+            "has another byte order than the host",
+        ),
+        (
+            device.mem_base_addr_align()? >= 128 * 8,
+            "aligns buffers to less than 128 bytes",
+        ),
+    ];
+    Ok(needs
+        .into_iter()
+        .find(|(met, _)| !met)
+        .map(|(_, defect)| defect))
+}
+
+fn describe(platform: &Platform, device: &Device) -> opencl3::Result<Description> {
+    let extensions = device.extensions()?;
+    let has = |name: &str| {
+        extensions
+            .split_whitespace()
+            .any(|extension| extension == name)
+    };
+    let uuid = has("cl_khr_device_uuid")
+        .then(|| device.uuid_khr())
+        .transpose()?;
+    Ok(Description {
+        name: device.name()?.trim().to_owned(),
+        driver: format!(
+            "{} {} ({})",
+            platform.name()?,
+            device.driver_version()?,
+            platform.version()?.trim()
+        ),
+        uuid: uuid.filter(|uuid| *uuid != [0; 16]),
+        memory_bytes: device.global_mem_size()?,
+        max_allocation_bytes: device.max_mem_alloc_size()?,
+        target: target(device, &has)?,
+    })
+}
+
+fn target(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Target> {
+    let is_cpu = device.dev_type()? & CL_DEVICE_TYPE_CPU != 0;
+    let vendor = vendor(device, has)?;
+    let is_nvidia = matches!(vendor, Vendor::Nvidia { .. });
+    let is_64_bit = device.address_bits()? == 64;
+    let widest_axis = device.max_work_item_sizes()?.first().copied().unwrap_or(1);
+    let max_group_size = saturate(device.max_work_group_size()?.min(widest_axis) as u64);
+    // OpenCL reports no limit on groups. NVIDIA has CUDA's, and AMD counts an axis's threads in 32 bits.
+    let counts_in_32_bits = !is_64_bit || (vendor == Vendor::Amd && !is_cpu);
+    let most_groups = if counts_in_32_bits {
+        u32::MAX / max_group_size.max(2)
+    } else {
+        i32::MAX as u32
+    };
+    let takes_spirv = is_64_bit
+        && version(device)? >= (2, 1)
+        && device.il_version().is_ok_and(|il| il.contains("SPIR-V"));
+    let f32_support = device.single_fp_config()?;
+    Ok(Target {
+        class: if is_cpu {
+            DeviceClass::Cpu
+        } else {
+            DeviceClass::Gpu
+        },
+        vendor,
+        language: if takes_spirv {
+            Language::SpirV
+        } else {
+            Language::OpenClC
+        },
+        compute_units: device.max_compute_units()?,
+        max_group_size,
+        max_groups: [most_groups, 65_535, 65_535],
+        local_memory_bytes: saturate(device.local_mem_size()?),
+        registers_per_unit: is_nvidia
+            .then(|| device.registers_per_block_nv())
+            .transpose()?,
+        sub_group_size: is_nvidia.then(|| device.wrap_size_nv()).transpose()?,
+        // GPUs report scalar arithmetic, but load 16 bytes at once.
+        vector_bytes: if is_cpu {
+            4 * device.native_vector_width_float()?.max(1)
+        } else {
+            16
+        },
+        max_argument_bytes: saturate(device.max_parameter_size()? as u64),
+        has_f64: has("cl_khr_fp64"),
+        has_64_bit_atomics: has("cl_khr_int64_base_atomics")
+            && has("cl_khr_int64_extended_atomics"),
+        has_f32_subnormals: f32_support & CL_FP_DENORM != 0,
+        has_exact_f32_division: f32_support & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
+    })
+}
+
+fn vendor(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Vendor> {
+    // By PCI number. Only NVIDIA's own driver has the extension, and takes its inline assembly.
+    Ok(match device.vendor_id()? {
+        0x10de if has("cl_nv_device_attribute_query") => Vendor::Nvidia {
+            capability: (
+                device.compute_capability_major_nv()?,
+                device.compute_capability_minor_nv()?,
+            ),
+        },
+        0x8086 => Vendor::Intel,
+        0x1002 | 0x1022 => Vendor::Amd,
+        _ => Vendor::Other,
+    })
+}
+
+/// From the text `OpenCL <major>.<minor> <anything>`.
+fn version(device: &Device) -> opencl3::Result<(u32, u32)> {
+    let text = device.version()?;
+    let mut numbers = text
+        .split([' ', '.'])
+        .skip(1)
+        .map(|number| number.parse().unwrap_or(0));
+    Ok((numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)))
+}
+
+fn saturate(value: u64) -> u32 {
+    value.try_into().unwrap_or(u32::MAX)
+}

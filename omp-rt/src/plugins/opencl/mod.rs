@@ -1,0 +1,111 @@
+//! The OpenCL plugin: any vendor's driver, through the ICD loader.
+
+mod discover;
+mod program;
+mod queue;
+
+use std::ptr;
+use std::sync::Arc;
+
+use omp_compiler::{Module, Target};
+use opencl3::error_codes::{self, ClError};
+use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
+use opencl3::types::{cl_int, cl_mem};
+
+use super::{Adapter, Context, Description, Memory, NativeKernel, Plugin, Queue, call_failed};
+use crate::error::{Error, Result};
+use crate::settings::PluginChoice;
+
+pub const PLUGIN: Plugin = Plugin {
+    name: "OPENCL",
+    choice: PluginChoice::OpenCl,
+    discover: discover::devices,
+};
+
+struct ClAdapter {
+    device: opencl3::device::Device,
+    description: Description,
+}
+
+impl Adapter for ClAdapter {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn open(&self) -> Result<Box<dyn Context>> {
+        let context =
+            opencl3::context::Context::from_device(&self.device).during("clCreateContext")?;
+        Ok(Box::new(ClContext {
+            context: Arc::new(context),
+            target: self.description.target.clone(),
+        }))
+    }
+}
+
+struct ClContext {
+    context: Arc<opencl3::context::Context>,
+    target: Target,
+}
+
+impl Context for ClContext {
+    fn create_queue(&self) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(queue::ClQueue::new(Arc::clone(&self.context))?))
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Memory> {
+        // SAFETY: the context is live, and no host memory is lent.
+        let buffer = unsafe {
+            create_buffer(
+                self.context.get(),
+                CL_MEM_READ_WRITE,
+                bytes,
+                ptr::null_mut(),
+            )
+        };
+        Ok(Memory(
+            buffer.during("clCreateBuffer")?.expose_provenance() as u64
+        ))
+    }
+
+    unsafe fn free(&self, memory: Memory) -> Result<()> {
+        // SAFETY: the caller gives up the one reference. Commands in flight keep the buffer alive.
+        unsafe { release_mem_object(handle(memory)) }.during("clReleaseMemObject")
+    }
+
+    fn options(&self, module: &Module) -> String {
+        program::options(module, &self.target)
+    }
+
+    fn compile(&self, module: &Module) -> Result<(NativeKernel, Option<Vec<u8>>)> {
+        program::compile(&self.context, module, &self.options(module))
+    }
+
+    unsafe fn load(&self, module: &Module, binary: &[u8]) -> Result<NativeKernel> {
+        // SAFETY: the caller vouches for the binary.
+        unsafe { program::load(&self.context, module, &self.options(module), binary) }
+    }
+}
+
+fn handle(memory: Memory) -> cl_mem {
+    ptr::with_exposed_provenance_mut(memory.0 as usize)
+}
+
+/// Names the call behind an OpenCL error code.
+trait During<T> {
+    fn during(self, call: &str) -> Result<T>;
+}
+
+impl<T, E: Into<ClError>> During<T> for std::result::Result<T, E> {
+    fn during(self, call: &str) -> Result<T> {
+        self.map_err(|code| failure(call, code.into().0))
+    }
+}
+
+fn failure(call: &str, code: cl_int) -> Error {
+    // From any other call, the vaguer codes may be an earlier kernel's fault, which a retry would hide.
+    let out_of_memory = match code {
+        error_codes::CL_OUT_OF_RESOURCES | error_codes::CL_OUT_OF_HOST_MEMORY => call == "clCreateBuffer",
+        _ => code == error_codes::CL_MEM_OBJECT_ALLOCATION_FAILURE,
+    };
+    call_failed(call, error_codes::error_text(code), code.into()).out_of_memory_if(out_of_memory)
+}

@@ -1,0 +1,92 @@
+//! Builds OpenCL kernels from SPIR-V, source or a driver's binary.
+
+use std::sync::Mutex;
+
+use omp_compiler::{Code, FpModel, Module, Target};
+use opencl3::context::Context;
+use opencl3::kernel::Kernel;
+use opencl3::program::Program;
+
+use super::During;
+use crate::dump::code_bytes;
+use crate::error::{Error, Result};
+use crate::plugins::{NativeKernel, with_build_log};
+
+/// Arguments are state of the kernel, so the lock is held from the first one to the launch.
+pub type ClKernel = Mutex<Kernel>;
+
+/// No model gets `-cl-mad-enable` or `-cl-fast-relaxed-math`: they give up subnormals and NaN.
+pub fn options(module: &Module, target: &Target) -> String {
+    let mut options = Vec::new();
+    if matches!(module.code, Code::OpenClC(_)) {
+        // Drivers built on clang print a count of warnings on stderr.
+        options.push("-w");
+    }
+    if target.has_exact_f32_division && module.fp_model != FpModel::Relaxed {
+        options.push("-cl-fp32-correctly-rounded-divide-sqrt");
+    }
+    options.join(" ")
+}
+
+pub fn compile(
+    context: &Context,
+    module: &Module,
+    options: &str,
+) -> Result<(NativeKernel, Option<Vec<u8>>)> {
+    let mut program = match &module.code {
+        Code::SpirV(_) => Program::create_from_il(context, &code_bytes(&module.code))
+            .during("clCreateProgramWithIL")?,
+        Code::OpenClC(source) => {
+            // No build option turns contraction off. SPIR-V carries its own execution mode for it.
+            let prelude = match module.fp_model {
+                FpModel::Precise => "#pragma OPENCL FP_CONTRACT OFF\n#line 1\n",
+                FpModel::Fast | FpModel::Relaxed => "",
+            };
+            // A driver reads an empty source as one that ends with a zero byte.
+            Program::create_from_source(context, &format!("{prelude}{source}\n"))
+                .during("clCreateProgramWithSource")?
+        }
+        Code::CudaC(_) => return Err(Error::new("OpenCL cannot build CUDA C")),
+    };
+    let kernel = build(context, &mut program, module, options)?;
+    let binary = program.get_binaries().ok().and_then(|mut all| all.pop());
+    Ok((kernel, binary.filter(|binary| !binary.is_empty())))
+}
+
+/// # Safety
+/// `binary` is from `compile`, with this device and driver.
+pub unsafe fn load(
+    context: &Context,
+    module: &Module,
+    options: &str,
+    binary: &[u8],
+) -> Result<NativeKernel> {
+    // SAFETY: the device is the context's own, and the caller vouches for the binary.
+    let program = unsafe { Program::create_from_binary(context, context.devices(), &[binary]) };
+    build(
+        context,
+        &mut program.during("clCreateProgramWithBinary")?,
+        module,
+        options,
+    )
+}
+
+fn build(
+    context: &Context,
+    program: &mut Program,
+    module: &Module,
+    options: &str,
+) -> Result<NativeKernel> {
+    let built = program
+        .build(context.devices(), options)
+        .during("clBuildProgram");
+    let kernel =
+        built.and_then(|()| Kernel::create(program, &module.entry).during("clCreateKernel"));
+    match kernel {
+        Ok(kernel) => Ok(Box::new(ClKernel::new(kernel))),
+        Err(error) => {
+            let log = program.get_build_log(context.default_device());
+            Err(with_build_log(error, &log.unwrap_or_default()))
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Submits commands to OpenCL.
+//!
+//! The calls go straight to the loader, because `opencl3`'s wrappers ask for an event every time.
+
+use std::ptr::{null, null_mut};
+use std::sync::{Arc, OnceLock, PoisonError};
+use std::time::Duration;
+
+use omp_compiler::Geometry;
+use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
+use opencl3::context::Context;
+use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
+use opencl3::event::Event;
+use opencl3::types::{CL_BLOCKING, cl_command_queue, cl_event, cl_mem};
+
+use super::program::ClKernel;
+use super::{During, failure, handle};
+use crate::error::{Error, Result};
+use crate::plugins::{Argument, Command, Queue, downcast};
+
+/// Calls a function of the loader that returns a status.
+macro_rules! call {
+    ($function:ident($($argument:expr),* $(,)?)) => {{
+        let loader = cl3::load_library().as_ref().ok();
+        match loader.and_then(|loader| loader.$function($($argument),*)) {
+            Some(CL_SUCCESS) => Ok(()),
+            status => Err(failure(stringify!($function), status.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE))),
+        }
+    }};
+}
+
+pub struct ClQueue {
+    context: Arc<Context>,
+    plain: CommandQueue,
+    /// Timestamps slow every command of a queue, so timed commands get one of their own.
+    timed: OnceLock<Result<CommandQueue>>,
+}
+
+impl ClQueue {
+    pub fn new(context: Arc<Context>) -> Result<Self> {
+        Ok(Self {
+            plain: create(&context, 0)?,
+            timed: OnceLock::new(),
+            context,
+        })
+    }
+}
+
+fn create(context: &Context, properties: u64) -> Result<CommandQueue> {
+    CommandQueue::create_default(context, properties).during("clCreateCommandQueue")
+}
+
+impl Queue for ClQueue {
+    unsafe fn submit(&self, command: &mut Command<'_>) -> Result<()> {
+        // SAFETY: the caller vouches for the command.
+        unsafe { enqueue(self.plain.get(), command, null_mut()) }
+    }
+
+    unsafe fn time(&self, command: &mut Command<'_>) -> Result<Duration> {
+        let timed = self
+            .timed
+            .get_or_init(|| create(&self.context, CL_QUEUE_PROFILING_ENABLE));
+        let timed = timed.as_ref().map_err(Error::clone)?;
+        self.wait()?;
+        let mut event = null_mut();
+        // SAFETY: the caller vouches for the command, and `event` outlives the call.
+        unsafe { enqueue(timed.get(), command, &raw mut event) }?;
+        let event = Event::new(event);
+        event.wait().during("clWaitForEvents")?;
+        let start = event
+            .profiling_command_start()
+            .during("clGetEventProfilingInfo")?;
+        let end = event
+            .profiling_command_end()
+            .during("clGetEventProfilingInfo")?;
+        Ok(Duration::from_nanos(end.saturating_sub(start)))
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.plain.finish().during("clFinish")
+    }
+}
+
+/// # Safety
+/// As for [`Queue::submit`]. `event` is null or writable.
+unsafe fn enqueue(
+    queue: cl_command_queue,
+    command: &mut Command<'_>,
+    event: *mut cl_event,
+) -> Result<()> {
+    match *command {
+        Command::Write {
+            memory,
+            offset,
+            data,
+        } => call!(clEnqueueWriteBuffer(
+            queue,
+            handle(memory),
+            CL_BLOCKING,
+            offset,
+            data.len(),
+            data.as_ptr().cast(),
+            0,
+            null(),
+            event,
+        )),
+        Command::Read {
+            memory,
+            offset,
+            ref mut data,
+        } => call!(clEnqueueReadBuffer(
+            queue,
+            handle(memory),
+            CL_BLOCKING,
+            offset,
+            data.len(),
+            data.as_mut_ptr().cast(),
+            0,
+            null(),
+            event,
+        )),
+        Command::Zero {
+            memory,
+            offset,
+            bytes,
+        } => {
+            static ZEROS: [u32; 4] = [0; 4];
+            // The pattern's size must divide both the offset and the length.
+            let pattern = 1 << (offset | bytes | size_of_val(&ZEROS)).trailing_zeros();
+            call!(clEnqueueFillBuffer(
+                queue,
+                handle(memory),
+                ZEROS.as_ptr().cast(),
+                pattern,
+                offset,
+                bytes,
+                0,
+                null(),
+                event,
+            ))
+        }
+        Command::Launch {
+            kernel,
+            arguments,
+            geometry,
+        } => {
+            let kernel = downcast::<ClKernel>(kernel)
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
+            for (index, argument) in (0..).zip(arguments) {
+                set_argument(&kernel, index, argument)
+                    .map_err(|error| error.context(format_args!("argument {index}")))?;
+            }
+            let (global, local) = work_sizes(geometry)?;
+            call!(clEnqueueNDRangeKernel(
+                queue,
+                kernel.get(),
+                3,
+                null(),
+                global.as_ptr(),
+                local.as_ptr(),
+                0,
+                null(),
+                event,
+            ))
+        }
+    }
+}
+
+fn set_argument(
+    kernel: &opencl3::kernel::Kernel,
+    index: u32,
+    argument: &Argument<'_>,
+) -> Result<()> {
+    let memory: cl_mem;
+    let (size, value) = match argument {
+        Argument::Buffer(buffer) => {
+            memory = handle(*buffer.memory());
+            (size_of::<cl_mem>(), (&raw const memory).cast())
+        }
+        Argument::Scalar(bytes) => (bytes.len(), bytes.as_ptr().cast()),
+    };
+    call!(clSetKernelArg(kernel.get(), index, size, value))
+}
+
+/// The threads along each axis, in all and in one group.
+fn work_sizes(geometry: Geometry) -> Result<([usize; 3], [usize; 3])> {
+    let local = geometry.group_size.map(|size| size as usize);
+    let mut global = local;
+    for (threads, groups) in global.iter_mut().zip(geometry.groups) {
+        let too_many = || Error::new("there are more threads than a size_t can count");
+        *threads = threads.checked_mul(groups as usize).ok_or_else(too_many)?;
+    }
+    Ok((global, local))
+}
