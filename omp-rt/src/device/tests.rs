@@ -6,11 +6,22 @@ use crate::plugins::mock::{MEMORY_BYTES, Mock};
 use crate::plugins::{Adapters, Plugin};
 use crate::settings::{DeviceType, Offload, PluginChoice};
 
-const ONE_THREAD: Geometry = Geometry { groups: [1; 3], group_size: [1; 3] };
+const ONE_THREAD: Geometry = Geometry {
+    groups: [1; 3],
+    group_size: [1; 3],
+};
 
 fn open(number: usize, mock: &Mock, cache: &tempfile::TempDir) -> &'static Device {
-    let settings = Settings { cache_dir: Some(cache.path().into()), ..Settings::default() };
-    Box::leak(Box::new(Device::new(number, "MOCK", Box::new(mock.clone()), &settings)))
+    let settings = Settings {
+        cache_dir: Some(cache.path().into()),
+        ..Settings::default()
+    };
+    Box::leak(Box::new(Device::new(
+        number,
+        "MOCK",
+        Box::new(mock.clone()),
+        &settings,
+    )))
 }
 
 fn fixture() -> (Mock, &'static Device, tempfile::TempDir) {
@@ -20,10 +31,20 @@ fn fixture() -> (Mock, &'static Device, tempfile::TempDir) {
 }
 
 fn module(source: &str, fp_model: FpModel) -> Module {
-    Module { entry: "k".into(), code: Code::OpenClC(source.into()), fp_model, dynamic_local_bytes: 0 }
+    Module {
+        entry: "k".into(),
+        code: Code::OpenClC(source.into()),
+        fp_model,
+        dynamic_local_bytes: 0,
+    }
 }
 
-fn launch(device: &Device, kernel: &Kernel, arguments: &[Argument<'_>], geometry: Geometry) -> Result<()> {
+fn launch(
+    device: &Device,
+    kernel: &Kernel,
+    arguments: &[Argument<'_>],
+    geometry: Geometry,
+) -> Result<()> {
     // SAFETY: the mock runs nothing.
     unsafe { device.launch(kernel, arguments, geometry) }
 }
@@ -49,8 +70,14 @@ fn the_pool_gives_memory_back_before_there_is_none() {
     drop(device.allocate(MEMORY_BYTES / 4).unwrap());
     let _all = device.allocate(MEMORY_BYTES).unwrap();
     assert_eq!(mock.state().live.len(), 1);
-    assert_says(device.allocate(5), &["5 bytes", "device 0 (A, MOCK)", "out of memory"]);
-    assert_says(device.allocate(2 * MEMORY_BYTES), &["at most 1048576 bytes"]);
+    assert_says(
+        device.allocate(5),
+        &["5 bytes", "device 0 (A, MOCK)", "out of memory"],
+    );
+    assert_says(
+        device.allocate(2 * MEMORY_BYTES),
+        &["at most 1048576 bytes"],
+    );
 }
 
 #[test]
@@ -73,13 +100,28 @@ fn empty_and_bad_commands_never_reach_the_driver() {
     let buffer = device.allocate(8).unwrap();
     let kernel = device.build(&module("", FpModel::Fast), "region").unwrap();
     device.write(&buffer, 8, &[]).unwrap();
-    launch(device, &kernel, &[], Geometry { groups: [4, 0, 1], ..ONE_THREAD }).unwrap();
+    launch(
+        device,
+        &kernel,
+        &[],
+        Geometry {
+            groups: [4, 0, 1],
+            ..ONE_THREAD
+        },
+    )
+    .unwrap();
     assert_says(device.write(&buffer, 7, &[0; 2]), &["2 bytes at offset 7"]);
     assert_says(device.zero(&buffer, usize::MAX, 2), &["do not fit"]);
     assert_says(other.read(&buffer, 0, &mut [0]), &["was used on device 1"]);
-    assert_says(launch(other, &kernel, &[], ONE_THREAD), &["region", "built for device 0"]);
+    assert_says(
+        launch(other, &kernel, &[], ONE_THREAD),
+        &["region", "built for device 0"],
+    );
     let foreign = other.allocate(8).unwrap();
-    assert_says(launch(device, &kernel, &[Argument::Buffer(&foreign)], ONE_THREAD), &["was used on device 0"]);
+    assert_says(
+        launch(device, &kernel, &[Argument::Buffer(&foreign)], ONE_THREAD),
+        &["was used on device 0"],
+    );
     assert_eq!(mock.state().commands, 0);
 }
 
@@ -123,7 +165,9 @@ fn card(name: &str, uuid: Option<u8>, driver: &str, class: DeviceClass) -> Box<d
 }
 
 fn twin_cards(_: &Settings) -> Result<Adapters> {
-    Ok([1, 2].map(|uuid| card("Green", Some(uuid), "cuda", DeviceClass::Gpu)).into())
+    Ok([1, 2]
+        .map(|uuid| card("Green", Some(uuid), "cuda", DeviceClass::Gpu))
+        .into())
 }
 
 fn everything(_: &Settings) -> Result<Adapters> {
@@ -136,65 +180,130 @@ fn everything(_: &Settings) -> Result<Adapters> {
     ])
 }
 
-fn machine(cuda: fn(&Settings) -> Result<Adapters>, opencl: fn(&Settings) -> Result<Adapters>, settings: &Settings) -> Registry {
+fn machine(
+    cuda: fn(&Settings) -> Result<Adapters>,
+    opencl: fn(&Settings) -> Result<Adapters>,
+    settings: &Settings,
+) -> Registry {
     let plugins = [
-        Plugin { name: "CUDA", choice: PluginChoice::Cuda, discover: cuda },
-        Plugin { name: "OPENCL", choice: PluginChoice::OpenCl, discover: opencl },
+        Plugin {
+            name: "CUDA",
+            choice: PluginChoice::Cuda,
+            discover: cuda,
+        },
+        Plugin {
+            name: "OPENCL",
+            choice: PluginChoice::OpenCl,
+            discover: opencl,
+        },
     ];
     Registry::discover(&plugins, settings)
 }
 
 fn listing(settings: Settings) -> Vec<String> {
     let devices = machine(twin_cards, everything, &settings).devices;
-    devices.iter().map(|device| format!("{} {}", device.plugin(), device.name())).collect()
+    devices
+        .iter()
+        .map(|device| format!("{} {}", device.plugin(), device.name()))
+        .collect()
 }
 
 #[test]
 fn every_gpu_is_listed_once_through_its_best_plugin() {
-    assert_eq!(listing(Settings::default()), ["CUDA Green", "CUDA Green", "OPENCL Blue", "OPENCL Blue"]);
+    assert_eq!(
+        listing(Settings::default()),
+        ["CUDA Green", "CUDA Green", "OPENCL Blue", "OPENCL Blue"]
+    );
 }
 
 #[test]
 fn the_settings_narrow_the_listing() {
-    let plugin = |choice| Settings { plugin: Some(choice), ..Settings::default() };
-    let class = |device_type| Settings { device_type, ..Settings::default() };
-    assert_eq!(listing(plugin(PluginChoice::OpenCl)), ["OPENCL Green", "OPENCL Blue", "OPENCL Blue"]);
+    let plugin = |choice| Settings {
+        plugin: Some(choice),
+        ..Settings::default()
+    };
+    let class = |device_type| Settings {
+        device_type,
+        ..Settings::default()
+    };
+    assert_eq!(
+        listing(plugin(PluginChoice::OpenCl)),
+        ["OPENCL Green", "OPENCL Blue", "OPENCL Blue"]
+    );
     assert_eq!(listing(class(DeviceType::Cpu)), ["OPENCL Cores"]);
     assert_eq!(listing(class(DeviceType::All)).len(), 5);
     assert!(listing(plugin(PluginChoice::Host)).is_empty());
-    assert!(listing(Settings { offload: Offload::Disabled, ..Settings::default() }).is_empty());
+    assert!(
+        listing(Settings {
+            offload: Offload::Disabled,
+            ..Settings::default()
+        })
+        .is_empty()
+    );
 }
 
 #[test]
 fn numbers_select_a_device_then_the_host_then_fail() {
-    let settings = Settings { default_device: 2, offload: Offload::Mandatory, ..Settings::default() };
+    let settings = Settings {
+        default_device: 2,
+        offload: Offload::Mandatory,
+        ..Settings::default()
+    };
     let registry = machine(twin_cards, everything, &settings);
     let select = |number| Ok(registry.select(&settings, number)?.map(Device::number));
     assert_eq!(select(None), Ok(Some(2)));
     assert_eq!(select(Some(0)), Ok(Some(0)));
     assert_eq!(select(Some(4)), Ok(None));
-    assert_says(select(Some(5)), &["device clause", "device 5", "highest number is 4"]);
-    let settings = Settings { default_device: 9, ..Settings::default() };
+    assert_says(
+        select(Some(5)),
+        &["device clause", "device 5", "highest number is 4"],
+    );
+    let settings = Settings {
+        default_device: 9,
+        ..Settings::default()
+    };
     assert_says(registry.select(&settings, None), &["OMP_DEFAULT_DEVICE"]);
 }
 
 #[test]
 fn with_no_device_mandatory_says_what_each_plugin_found() {
     let select = |offload, plugin| {
-        let settings = Settings { offload, plugin, ..Settings::default() };
+        let settings = Settings {
+            offload,
+            plugin,
+            ..Settings::default()
+        };
         let only_a_cpu = |_: &Settings| Ok(vec![card("Cores", None, "cores", DeviceClass::Cpu)]);
-        let registry = machine(|_| Err(Error::new("install a driver")), only_a_cpu, &settings);
+        let registry = machine(
+            |_| Err(Error::new("install a driver")),
+            only_a_cpu,
+            &settings,
+        );
         Ok(registry.select(&settings, None)?.map(Device::number))
     };
     assert_eq!(select(Offload::Default, None), Ok(None));
-    assert_eq!(select(Offload::Mandatory, Some(PluginChoice::Host)), Ok(None));
-    let parts = ["MANDATORY", "CUDA: install a driver", "OPENCL: Cores is a CPU: set LIBOMPTARGET_DEVICETYPE=CPU"];
+    assert_eq!(
+        select(Offload::Mandatory, Some(PluginChoice::Host)),
+        Ok(None)
+    );
+    let parts = [
+        "MANDATORY",
+        "CUDA: install a driver",
+        "OPENCL: Cores is a CPU: set LIBOMPTARGET_DEVICETYPE=CPU",
+    ];
     assert_says(select(Offload::Mandatory, None), &parts);
 }
 
 #[test]
 fn the_test_target_describes_a_cpu_as_a_gpu() {
-    let settings = Settings { device_type: DeviceType::Cpu, test_target: vec![TestTarget::Gpu], ..Settings::default() };
+    let settings = Settings {
+        device_type: DeviceType::Cpu,
+        test_target: vec![TestTarget::Gpu],
+        ..Settings::default()
+    };
     let devices = machine(twin_cards, everything, &settings).devices;
-    assert_eq!((devices[0].name(), devices[0].target().class), ("Cores", DeviceClass::Gpu));
+    assert_eq!(
+        (devices[0].name(), devices[0].target().class),
+        ("Cores", DeviceClass::Gpu)
+    );
 }

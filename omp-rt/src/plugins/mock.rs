@@ -40,7 +40,10 @@ impl Mock {
             max_allocation_bytes: MEMORY_BYTES as u64,
             target: Target::example_gpu(Language::OpenClC),
         };
-        Self { description, state: Arc::default() }
+        Self {
+            description,
+            state: Arc::default(),
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

@@ -4,7 +4,10 @@ use omp_compiler::{Code, FpModel, Geometry, Language, Module};
 use omp_rt::device::{Argument, Buffer, Kernel};
 use rspirv::binary::Assemble;
 use rspirv::dr::{Builder, Operand};
-use rspirv::spirv::{AddressingModel, BuiltIn, Capability, Decoration, ExecutionModel, FunctionControl, MemoryModel, StorageClass};
+use rspirv::spirv::{
+    AddressingModel, BuiltIn, Capability, Decoration, ExecutionModel, FunctionControl, MemoryModel,
+    StorageClass,
+};
 
 use crate::device;
 
@@ -46,11 +49,19 @@ pub fn launch_add(kernel: &Kernel, words: &Buffer, n: u32) {
 }
 
 pub fn line(groups: u32, group_size: u32) -> Geometry {
-    Geometry { groups: [groups, 1, 1], group_size: [group_size, 1, 1] }
+    Geometry {
+        groups: [groups, 1, 1],
+        group_size: [group_size, 1, 1],
+    }
 }
 
 fn module(code: Code) -> Module {
-    Module { entry: "k".into(), code, fp_model: FpModel::Fast, dynamic_local_bytes: 0 }
+    Module {
+        entry: "k".into(),
+        code,
+        fp_model: FpModel::Fast,
+        dynamic_local_bytes: 0,
+    }
 }
 
 fn add_in_spirv() -> Result<Vec<u32>, rspirv::dr::Error> {
@@ -65,7 +76,11 @@ fn add_in_spirv() -> Result<Vec<u32>, rspirv::dr::Error> {
     let input = b.type_pointer(None, StorageClass::Input, triple);
     let pointer = b.type_pointer(None, StorageClass::CrossWorkgroup, word);
     let global_id = b.variable(input, None, StorageClass::Input, None);
-    b.decorate(global_id, Decoration::BuiltIn, [Operand::BuiltIn(BuiltIn::GlobalInvocationId)]);
+    b.decorate(
+        global_id,
+        Decoration::BuiltIn,
+        [Operand::BuiltIn(BuiltIn::GlobalInvocationId)],
+    );
 
     let signature = b.type_function(void, [pointer, word]);
     let function = b.begin_function(void, None, FunctionControl::NONE, signature)?;

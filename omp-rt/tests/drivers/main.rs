@@ -10,7 +10,10 @@ use omp_rt::device::{Buffer, Device, Placement, select};
 fn device() -> &'static Device {
     match select(None).unwrap() {
         Placement::Device(device) => device,
-        Placement::Host => panic!("these tests need a device: try scripts/with-device\n{}", omp_rt::devices()),
+        Placement::Host => panic!(
+            "these tests need a device: try scripts/with-device\n{}",
+            omp_rt::devices()
+        ),
     }
 }
 
@@ -28,7 +31,12 @@ fn download_bytes(buffer: &Buffer) -> Vec<u8> {
 }
 
 fn download(buffer: &Buffer) -> Vec<u32> {
-    download_bytes(buffer).as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word)).collect()
+    download_bytes(buffer)
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&word| u32::from_ne_bytes(word))
+        .collect()
 }
 
 #[track_caller]

@@ -15,12 +15,24 @@ fn noise(bytes: usize) -> Vec<u8> {
 #[test]
 fn copies_of_every_size_arrive_whole_at_their_offset() {
     // Around each size at which a copy is cut into more chunks or shared among more threads.
-    for bytes in [0, 1, 4097, 1 << 18, (1 << 18) + 1, (4 << 20) - 1, (4 << 20) + 1, (70 << 20) + 13] {
+    for bytes in [
+        0,
+        1,
+        4097,
+        1 << 18,
+        (1 << 18) + 1,
+        (4 << 20) - 1,
+        (4 << 20) + 1,
+        (70 << 20) + 13,
+    ] {
         let data = noise(bytes);
         let buffer = device().allocate(bytes + 8).unwrap();
         device().zero(&buffer, 0, bytes + 8).unwrap();
         device().write(&buffer, 3, &data).unwrap();
-        assert!(download_bytes(&buffer) == [&[0; 3], &data[..], &[0; 5]].concat(), "{bytes} bytes");
+        assert!(
+            download_bytes(&buffer) == [&[0; 3], &data[..], &[0; 5]].concat(),
+            "{bytes} bytes"
+        );
         let mut tail = vec![0; bytes - bytes / 3];
         device().read(&buffer, 3 + bytes / 3, &mut tail).unwrap();
         assert!(tail == data[bytes / 3..], "{bytes} bytes");
@@ -44,7 +56,15 @@ fn the_source_of_a_write_is_free_on_return() {
 #[test]
 fn a_fill_clears_exactly_its_range() {
     let buffer = device().allocate(256).unwrap();
-    for (offset, bytes) in [(0, 256), (1, 7), (2, 6), (4, 100), (16, 3), (64, 128), (255, 1)] {
+    for (offset, bytes) in [
+        (0, 256),
+        (1, 7),
+        (2, 6),
+        (4, 100),
+        (16, 3),
+        (64, 128),
+        (255, 1),
+    ] {
         let mut expected = [0xFF; 256];
         device().write(&buffer, 0, &expected).unwrap();
         device().zero(&buffer, offset, bytes).unwrap();
@@ -55,7 +75,12 @@ fn a_fill_clears_exactly_its_range() {
 
 #[test]
 fn an_impossible_allocation_is_an_error_and_the_next_works() {
-    let attempt = device().allocate(1 << 50).and_then(|buffer| device().write(&buffer, 0, &[1]));
-    assert_contains(&attempt.unwrap_err().to_string(), &[device().name(), " failed with C"]);
+    let attempt = device()
+        .allocate(1 << 50)
+        .and_then(|buffer| device().write(&buffer, 0, &[1]));
+    assert_contains(
+        &attempt.unwrap_err().to_string(),
+        &[device().name(), " failed with C"],
+    );
     assert_eq!(crate::download(&crate::upload(&[7])), [7]);
 }

@@ -21,13 +21,28 @@ fn is_child(program: impl FnOnce()) -> bool {
 /// Runs the current test again as a child, expects `status` of it, and returns its stderr.
 fn spawn(variables: &[(&str, &str)], status: i32) -> String {
     let mut command = Command::new(env::current_exe().unwrap());
-    for name in [TABLE.0, "LIBOMPTARGET_PROFILE", "LIBOMPTARGET_DEBUG", "LIBOMPTARGET_INFO"] {
+    for name in [
+        TABLE.0,
+        "LIBOMPTARGET_PROFILE",
+        "LIBOMPTARGET_DEBUG",
+        "LIBOMPTARGET_INFO",
+    ] {
         command.env_remove(name);
     }
     command.args(["--exact", "--nocapture", thread::current().name().unwrap()]);
-    let output = command.env(CHILD, "1").envs(variables.iter().copied()).output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert_eq!(output.status.code(), Some(status), "{}\n{stdout}{stderr}", output.status);
+    let output = command
+        .env(CHILD, "1")
+        .envs(variables.iter().copied())
+        .output()
+        .unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(
+        output.status.code(),
+        Some(status),
+        "{}\n{stdout}{stderr}",
+        output.status
+    );
     assert_contains(&stdout, &["running 1 test"]);
     stderr
 }
@@ -41,38 +56,61 @@ fn region() {
 
 fn assert_one_table(stderr: &str) {
     let device = device();
-    let title = format!("({}) for OMP DEVICE({}) {}, Thread 0\n", device.plugin(), device.number(), device.name());
+    let title = format!(
+        "({}) for OMP DEVICE({}) {}, Thread 0\n",
+        device.plugin(),
+        device.number(),
+        device.name()
+    );
     assert_eq!(stderr.matches(&title).count(), 1, "{stderr}");
-    assert_contains(stderr, &[REGION, "-- DataWrite (Host to Device):", "-- Total"]);
+    assert_contains(
+        stderr,
+        &[REGION, "-- DataWrite (Host to Device):", "-- Total"],
+    );
 }
 
 #[test]
 fn with_nothing_set_nothing_is_printed() {
     let program = || {
         region();
-        let draws_a_warning = "kernel void k(global uint *x) { uint unused; x[0] == 1; x[1] = 1.5f; }";
-        device().build(&from_source(draws_a_warning), "noisy").unwrap();
+        let draws_a_warning =
+            "kernel void k(global uint *x) { uint unused; x[0] == 1; x[1] = 1.5f; }";
+        device()
+            .build(&from_source(draws_a_warning), "noisy")
+            .unwrap();
     };
     if !is_child(program) {
         let cache = tempfile::tempdir().unwrap();
         let cache = cache.path().to_str().unwrap();
-        assert_eq!(spawn(&[("OMPX_CACHE_DIR", cache), ("POCL_CACHE_DIR", cache)], 0), "");
+        assert_eq!(
+            spawn(&[("OMPX_CACHE_DIR", cache), ("POCL_CACHE_DIR", cache)], 0),
+            ""
+        );
     }
 }
 
 #[test]
 fn a_bad_setting_is_an_error() {
     if !is_child(region) {
-        assert_contains(&spawn(&[("LIBOMPTARGET_DEVICETYPE", "gpus")], 101), &["LIBOMPTARGET_DEVICETYPE", "GPU, CPU, ALL"]);
+        assert_contains(
+            &spawn(&[("LIBOMPTARGET_DEVICETYPE", "gpus")], 101),
+            &["LIBOMPTARGET_DEVICETYPE", "GPU, CPU, ALL"],
+        );
     }
 }
 
 #[test]
 fn the_logs_print_what_is_asked_for() {
     if !is_child(region) {
-        assert_contains(&spawn(&[("LIBOMPTARGET_INFO", "16")], 0), &["info: Launching kernel", REGION]);
+        assert_contains(
+            &spawn(&[("LIBOMPTARGET_INFO", "16")], 0),
+            &["info: Launching kernel", REGION],
+        );
         assert_eq!(spawn(&[("LIBOMPTARGET_INFO", "8")], 0), "");
-        assert_contains(&spawn(&[("LIBOMPTARGET_DEBUG", "1")], 0), &["--> found device", device().name()]);
+        assert_contains(
+            &spawn(&[("LIBOMPTARGET_DEBUG", "1")], 0),
+            &["--> found device", device().name()],
+        );
     }
 }
 
@@ -98,7 +136,10 @@ fn the_table_is_printed_after_a_panic() {
 #[test]
 fn the_table_says_when_no_device_was_used() {
     if !is_child(|| assert_eq!(omp_rt::omp_get_num_devices(), 0)) {
-        assert_contains(&spawn(&[TABLE, ("OMP_TARGET_OFFLOAD", "DISABLED")], 0), &["nothing ran on a device"]);
+        assert_contains(
+            &spawn(&[TABLE, ("OMP_TARGET_OFFLOAD", "DISABLED")], 0),
+            &["nothing ran on a device"],
+        );
     }
 }
 
@@ -134,7 +175,10 @@ fn a_program_reads_its_own_rows() {
         profile::enable();
         (0..3).for_each(|_| region());
         let rows = profile::rows();
-        let summary: Vec<_> = rows.iter().map(|row| (row.activity, row.count, row.bytes)).collect();
+        let summary: Vec<_> = rows
+            .iter()
+            .map(|row| (row.activity, row.count, row.bytes))
+            .collect();
         // There is no `DataAlloc`, because the first region's memory is pooled.
         let expected = [
             (Activity::Compiling, 3, 0),
@@ -145,7 +189,10 @@ fn a_program_reads_its_own_rows() {
         assert_eq!(summary, expected);
         let kernel = &rows[3];
         assert_eq!(kernel.name, REGION);
-        assert!(!kernel.device_time.is_zero() && kernel.device_time != kernel.host_time, "{kernel:?}");
+        assert!(
+            !kernel.device_time.is_zero() && kernel.device_time != kernel.host_time,
+            "{kernel:?}"
+        );
         thread::spawn(region).join().unwrap();
         assert_eq!(profile::rows().last().unwrap().thread, 1);
         profile::reset();
@@ -163,19 +210,27 @@ fn the_trace_has_kernels_and_copies_on_their_own_tracks() {
     }
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("Trace.json");
-    assert_eq!(spawn(&[("LIBOMPTARGET_PROFILE", path.to_str().unwrap())], 0), "");
+    assert_eq!(
+        spawn(&[("LIBOMPTARGET_PROFILE", path.to_str().unwrap())], 0),
+        ""
+    );
     let trace: serde_json::Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
     let events = trace["traceEvents"].as_array().unwrap();
     let track_of = |name: &str| {
         let span = events.iter().find(|event| event["name"] == name).unwrap();
-        let track = events.iter().find(|event| event["name"] == "thread_name" && event["tid"] == span["tid"]);
+        let track = events
+            .iter()
+            .find(|event| event["name"] == "thread_name" && event["tid"] == span["tid"]);
         track.unwrap()["args"]["name"].as_str().unwrap()
     };
     assert_eq!(track_of(REGION), "Kernels");
     assert_eq!(track_of("DataWrite (Host to Device)"), "Host to Device");
     assert_eq!(track_of("Compiling"), "Host thread 0");
     let unwritable = path.join("below-a-file.json");
-    assert_contains(&spawn(&[("LIBOMPTARGET_PROFILE", unwritable.to_str().unwrap())], 0), &["warning: cannot write"]);
+    assert_contains(
+        &spawn(&[("LIBOMPTARGET_PROFILE", unwritable.to_str().unwrap())], 0),
+        &["warning: cannot write"],
+    );
 }
 
 #[test]
@@ -184,10 +239,18 @@ fn a_second_run_loads_from_the_cache_and_a_torn_entry_is_rebuilt() {
         return;
     }
     let cache = tempfile::tempdir().unwrap();
-    let variables = [("OMPX_CACHE_DIR", cache.path().to_str().unwrap()), ("LIBOMPTARGET_DEBUG", "1")];
+    let variables = [
+        ("OMPX_CACHE_DIR", cache.path().to_str().unwrap()),
+        ("LIBOMPTARGET_DEBUG", "1"),
+    ];
     let compiles = || spawn(&variables, 0).contains("--> compiling");
     assert_eq!([compiles(), compiles()], [true, false]);
-    let entry = fs::read_dir(&cache).unwrap().next().unwrap().unwrap().path();
+    let entry = fs::read_dir(&cache)
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
     fs::write(&entry, &fs::read(&entry).unwrap()[..100]).unwrap();
     assert_eq!([compiles(), compiles()], [true, false]);
 }
@@ -196,13 +259,17 @@ fn a_second_run_loads_from_the_cache_and_a_torn_entry_is_rebuilt() {
 fn a_module_is_dumped_even_if_it_does_not_build() {
     let program = || {
         omp_rt::dump::text("broken", "ir", || "some IR".into());
-        device().build(&from_source("not a kernel"), "broken").unwrap_err();
+        device()
+            .build(&from_source("not a kernel"), "broken")
+            .unwrap_err();
     };
     if is_child(program) {
         return;
     }
     let folder = tempfile::tempdir().unwrap();
     spawn(&[("OMPX_DUMP_DIR", folder.path().to_str().unwrap())], 0);
-    let files = fs::read_dir(&folder).unwrap().map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
+    let files = fs::read_dir(&folder)
+        .unwrap()
+        .map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
     assert_contains(&files.collect::<String>(), &["some IR", "not a kernel"]);
 }

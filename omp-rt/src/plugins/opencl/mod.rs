@@ -104,7 +104,9 @@ impl<T, E: Into<ClError>> During<T> for std::result::Result<T, E> {
 fn failure(call: &str, code: cl_int) -> Error {
     // From any other call, the vaguer codes may be an earlier kernel's fault, which a retry would hide.
     let out_of_memory = match code {
-        error_codes::CL_OUT_OF_RESOURCES | error_codes::CL_OUT_OF_HOST_MEMORY => call == "clCreateBuffer",
+        error_codes::CL_OUT_OF_RESOURCES | error_codes::CL_OUT_OF_HOST_MEMORY => {
+            call == "clCreateBuffer"
+        }
         _ => code == error_codes::CL_MEM_OBJECT_ALLOCATION_FAILURE,
     };
     call_failed(call, error_codes::error_text(code), code.into()).out_of_memory_if(out_of_memory)

@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Shared by the scripts beside it. Sourcing it moves to the repository's root.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+# The test binaries whose results depend on the device. With --workspace, every pass has the same
+# features and so shares one build.
+device_tests=(--workspace --test device --test drivers)
+
+target_dir=$(realpath -m "${CARGO_TARGET_DIR:-target}")
+export OMPX_CACHE_DIR=${OMPX_CACHE_DIR:-$target_dir/kernel-cache}
+
+fail() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+announce() {
+  echo "==> [${SECONDS}s] $*" >&2
+}
+
+# test_on RUNTIME VARIANT [TEST_ARGUMENT...], where VARIANT is a value of OMPX_TEST_TARGET.
+test_on() {
+  announce "device tests on $1${2:+ with OMPX_TEST_TARGET=$2}"
+  OMPX_TEST_TARGET=$2 scripts/with-device "$1" cargo test --quiet "${device_tests[@]}" -- "${@:3}"
+}
