@@ -1,10 +1,12 @@
 //! The runtime behind `omp-offload`.
 
 mod cache;
+pub mod data;
 pub mod device;
 pub mod dump;
 pub mod error;
 pub mod log;
+pub mod mapping;
 mod plugins;
 mod pool;
 pub mod profile;

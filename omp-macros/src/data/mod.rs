@@ -1,0 +1,93 @@
+//! The data directives: `#[target_data]`, `target_update!`, `target_enter_data!` and `target_exit_data!`.
+
+mod clauses;
+mod jumps;
+mod owners;
+
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Block, Error, Result};
+
+use crate::map_clause::{Kind, import_views};
+use crate::paths::{generated_at, local, private, private_at};
+use clauses::Clauses;
+use jumps::Jumps;
+
+/// `#[target_data(arguments)] block`, as a block expression. Inner directives are left in it.
+#[allow(dead_code)]
+pub fn expand_target_data(arguments: TokenStream, mut block: Block) -> Result<TokenStream> {
+    let span = arguments.clone().into_iter().next();
+    let span = span.map_or(block.brace_token.span.open(), |token| token.span());
+    let clauses = Clauses::parse("target_data", Kind::STRUCTURED, arguments, span)?;
+    let offers = owners::offers(&clauses.maps, &clauses.places, Some(&block));
+    let jumps = Jumps::reroute(&mut block)?;
+    let (private, views) = (private(), import_views());
+    let (prologue, enter) = (clauses.prologue(), clauses.call("enter"));
+    let (scope, outcome, exit) = (local("scope"), local("outcome"), local("exit"));
+    let (declare_flow, run) = (jumps.declare(), jumps.run(&block));
+    let resume = jumps.resume(&quote!(#private::mapping::conclude(#exit, #outcome)));
+    Ok(quote!({
+        #declare_flow
+        #prologue
+        let #scope = { #views #enter };
+        let #outcome = #run;
+        let mut #exit = #scope.exit();
+        { #views #offers }
+        #resume
+    }))
+}
+
+/// `#[offload]` takes the attribute off wherever it works, so this one is misplaced.
+pub fn misplaced_target_data(item: TokenStream) -> TokenStream {
+    let message = "`#[target_data]` goes on a block, inside a function that has `#[offload]`: \
+                   put `#[offload]` on the enclosing function, `impl` or module";
+    let error = Error::new(Span::call_site(), message).into_compile_error();
+    match syn::parse2::<syn::Item>(item.clone()) {
+        Ok(_) => quote!(#error #item),
+        Err(_) => quote!({ #error #item }),
+    }
+}
+
+pub fn expand_update(arguments: TokenStream) -> Result<TokenStream> {
+    let clauses = Clauses::parse_motion(arguments)?;
+    let (private, construct) = (private(), local("construct"));
+    // One at a time, because two sections of a variable can't both be borrowed mutably.
+    let updates = (0..clauses.places.len()).map(|index| {
+        let item = clauses.item(index, clauses.maps.items[index].kind.copies_out());
+        quote!(#private::mapping::raise(#construct.update(#item));)
+    });
+    let (views, prologue) = (import_views(), clauses.prologue());
+    Ok(quote!({ #views #prologue #(#updates)* }))
+}
+
+pub fn expand_enter_data(arguments: TokenStream) -> Result<TokenStream> {
+    let kinds = &[Kind::To, Kind::Alloc];
+    let clauses = Clauses::parse("target_enter_data!", kinds, arguments, Span::call_site())?;
+    let enter = clauses.call("enter");
+    Ok(unstructured(&clauses, &quote!(#enter.keep();)))
+}
+
+pub fn expand_exit_data(arguments: TokenStream) -> Result<TokenStream> {
+    let kinds = &[Kind::From, Kind::Release, Kind::Delete];
+    let clauses = Clauses::parse("target_exit_data!", kinds, arguments, Span::call_site())?;
+    let (private, exit, begin) = (private(), local("exit"), clauses.call("exit"));
+    let offers = owners::offers(&clauses.maps, &clauses.places, None);
+    let body = quote! {
+        let mut #exit = #begin;
+        #offers
+        #private::mapping::raise(#exit.finish());
+    };
+    Ok(unstructured(&clauses, &body))
+}
+
+/// Only a `Mapped` leaves its devices before its memory is freed.
+fn unstructured(clauses: &Clauses, body: &TokenStream) -> TokenStream {
+    let checks = clauses.places.iter().map(|place| {
+        let span = generated_at(place.span());
+        let private = private_at(span);
+        quote_spanned!(span=> #private::data::require_mapped(&#place);)
+    });
+    let (views, prologue) = (import_views(), clauses.prologue());
+    quote!({ #views #prologue #(#checks)* #body })
+}

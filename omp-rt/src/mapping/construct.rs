@@ -1,0 +1,356 @@
+//! The data directives: `target data`, `target enter data`, `target exit data` and `target update`.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use omp_compiler::Location;
+
+use super::extent::Extent;
+use super::item::{Item, MapKind, Request};
+use super::table::{Entries, Mapping, Resident, Table};
+use super::transfer::{Transfer, log_arguments, new_buffer};
+use crate::data::View;
+use crate::device::{Buffer, Device, Placement, select};
+use crate::error::{Error, Result};
+
+/// One run of a data directive.
+#[derive(Clone, Copy)]
+pub struct Construct {
+    /// `None` on the host, where nothing is mapped but bad use is still refused.
+    table: Option<&'static Table>,
+    location: Location,
+}
+
+/// One item's place on the device.
+struct Hold {
+    request: Request,
+    /// `None` on the host, for an empty item, and at an exit for an absent one.
+    resident: Option<Resident>,
+}
+
+/// The references that one directive holds. Dropping it gives them up and copies nothing back.
+pub struct Scope {
+    construct: Construct,
+    holds: Vec<Hold>,
+}
+
+/// The end of a directive. It needs the variables to be borrowed afresh, because a buffer may have
+/// moved to another variable, or been freed, since it was mapped.
+pub struct Exit {
+    construct: Construct,
+    departures: Vec<Departure>,
+    outcome: Result<()>,
+}
+
+struct Departure {
+    request: Request,
+    /// Where to copy from, until that is done.
+    copy: Option<Resident>,
+    /// The variable in which the memory was seen again.
+    owner: Option<&'static str>,
+}
+
+impl Construct {
+    /// From the values of the `device` and `if` clauses.
+    pub fn new(location: Location, device: Option<usize>, condition: bool) -> Result<Self> {
+        let placement = match condition {
+            true => select(device).map_err(|error| error.context(location))?,
+            false => Placement::Host,
+        };
+        Ok(match placement {
+            Placement::Device(device) => Self::on(Some(device), location),
+            Placement::Host => Self::on(None, location),
+        })
+    }
+
+    pub(super) fn on(device: Option<&'static Device>, location: Location) -> Self {
+        Self {
+            table: device.map(Table::of),
+            location,
+        }
+    }
+
+    /// Maps all of the items, or none of them.
+    pub fn enter(self, items: &[Item<'_>]) -> Result<Scope> {
+        let mut scope = self.scope("Entering OpenMP data region", items)?;
+        if let Some(table) = self.table {
+            scope
+                .acquire(table, items)
+                .map_err(|error| error.context(self.location))?;
+            table.read().log(self.location);
+        }
+        Ok(scope)
+    }
+
+    /// `target exit data`. After an error, no count has changed.
+    pub fn exit(self, items: &[Item<'_>]) -> Result<Exit> {
+        let scope = self.scope("Exiting OpenMP data region", items)?;
+        if let Some(table) = self.table {
+            let entries = table.read();
+            for hold in &scope.holds {
+                entries
+                    .find_whole(&hold.request)
+                    .map_err(|error| error.context(self.location))?;
+            }
+        }
+        Ok(scope.exit())
+    }
+
+    /// `target update`, for one item. It copies whichever parts of the item are resident.
+    pub fn update(self, mut item: Item<'_>) -> Result<()> {
+        let request = item.request(self.location)?;
+        let Some(table) = self.table else {
+            return Ok(());
+        };
+        let (device, location) = (table.device, self.location);
+        log_arguments(
+            device,
+            "Updating OpenMP data",
+            location,
+            [&request].into_iter(),
+        );
+        let mut copy = || {
+            if request.map.present {
+                table.read().find_whole(&request)?;
+            }
+            let parts = table.read().parts(&request)?;
+            parts.iter().try_for_each(|part| {
+                let transfer = part.transfer(device, &request)?;
+                match request.map.copies_out() {
+                    true => transfer.copy_out(&mut item.view),
+                    false => transfer.copy_in(&item.view),
+                }
+            })
+        };
+        copy().map_err(|error| error.context(location))
+    }
+
+    /// A scope that holds nothing yet.
+    fn scope(self, doing: &str, items: &[Item<'_>]) -> Result<Scope> {
+        let hold = |item: &Item<'_>| {
+            Ok(Hold {
+                request: item.request(self.location)?,
+                resident: None,
+            })
+        };
+        let holds = items.iter().map(hold).collect::<Result<Vec<_>>>()?;
+        if let Some(table) = self.table {
+            let requests = holds.iter().map(|hold| &hold.request);
+            log_arguments(table.device, doing, self.location, requests);
+        }
+        Ok(Scope {
+            construct: self,
+            holds,
+        })
+    }
+}
+
+impl Hold {
+    fn mapping(&self) -> Option<&Arc<Mapping>> {
+        self.resident.as_ref().map(|resident| &resident.mapping)
+    }
+
+    fn is_in(&self, mapping: &Arc<Mapping>) -> bool {
+        self.mapping().is_some_and(|own| Arc::ptr_eq(own, mapping))
+    }
+}
+
+/// Mappings that other threads may be waiting for. Any that is dropped unfilled fails them.
+struct Unfilled(Vec<(usize, Arc<Mapping>)>);
+
+impl Drop for Unfilled {
+    fn drop(&mut self) {
+        for (_, mapping) in &self.0 {
+            let failure = || Err(Error::new(format!("{mapping} never reached the device")));
+            mapping.arrival.get_or_init(failure);
+        }
+    }
+}
+
+impl Scope {
+    /// Leaves the references in the table, for `target exit data` to give up.
+    pub fn keep(mut self) {
+        self.holds.clear();
+    }
+
+    /// Gives up the references. What comes back is copied as the variables are offered.
+    pub fn exit(mut self) -> Exit {
+        let mut entries = self.construct.table.map(Table::write);
+        if let Some(entries) = &mut entries {
+            self.find_again(entries);
+            self.release(entries);
+            entries.log(self.construct.location);
+        }
+        let departure = |Hold { request, resident }| {
+            let comes_back = |resident: &Resident| {
+                let is_last = entries
+                    .as_ref()
+                    .is_some_and(|entries| !entries.contains(&resident.mapping));
+                request.map.copies_out() && (is_last || request.map.always_from)
+            };
+            Departure {
+                request,
+                copy: resident.filter(comes_back),
+                owner: None,
+            }
+        };
+        Exit {
+            construct: self.construct,
+            departures: self.holds.drain(..).map(departure).collect(),
+            outcome: Ok(()),
+        }
+    }
+
+    fn acquire(&mut self, table: &Table, items: &[Item<'_>]) -> Result<()> {
+        // A thread reserves everything at once and fills its own mappings before it waits for any
+        // other's, so no two threads wait for each other.
+        let mut created = Unfilled(Vec::new());
+        self.reserve(&mut table.write(), &mut created)?;
+        for (creator, mapping) in &created.0 {
+            let buffer = self.fill(table.device, items, *creator, mapping)?;
+            mapping.arrival.get_or_init(|| Ok(buffer));
+        }
+        for (hold, item) in self.holds.iter().zip(items) {
+            let Some(resident) = &hold.resident else {
+                continue;
+            };
+            let transfer = resident.transfer(table.device, &hold.request)?;
+            let is_new = created.0.iter().any(|(_, mapping)| hold.is_in(mapping));
+            if hold.request.map.always_to && !is_new {
+                transfer.copy_in(&item.view)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts each mapping once, however many items lie in it.
+    fn reserve(&mut self, entries: &mut Entries, created: &mut Unfilled) -> Result<()> {
+        // The largest go first, so that a section never comes before the item that holds it.
+        let mut order: Vec<_> = (0..self.holds.len()).collect();
+        order.sort_by_key(|&index| Reverse(self.holds[index].request.extent.host().len()));
+        for hold in self.holds.iter().filter(|hold| hold.request.map.present) {
+            entries.find_whole(&hold.request)?;
+        }
+        for index in order {
+            let request = self.holds[index].request;
+            let found = entries.find_whole(&request)?;
+            if let Some(Resident { mapping, .. }) = &found
+                && !self.holds.iter().any(|hold| hold.is_in(mapping))
+            {
+                entries.retain(mapping);
+            }
+            self.holds[index].resident = found.or_else(|| {
+                let new = (!request.is_empty())
+                    .then(|| entries.insert(&request, self.construct.location))?;
+                created.0.push((index, Arc::clone(&new.mapping)));
+                Some(new)
+            });
+        }
+        Ok(())
+    }
+
+    /// The buffer of a new mapping, with the bytes of every `to` item that lies in it.
+    fn fill(
+        &self,
+        device: &'static Device,
+        items: &[Item<'_>],
+        creator: usize,
+        mapping: &Arc<Mapping>,
+    ) -> Result<Buffer> {
+        let request = &self.holds[creator].request;
+        if request.map.copies_in() {
+            return new_buffer(device, request, Some(&items[creator].view));
+        }
+        let buffer = new_buffer(device, request, None)?;
+        for (hold, item) in self.holds.iter().zip(items) {
+            if let Some(resident) = &hold.resident
+                && hold.is_in(mapping)
+                && hold.request.map.copies_in()
+            {
+                Transfer::new(device, &hold.request, &resident.overlap, &buffer)
+                    .copy_in(&item.view)?;
+            }
+        }
+        Ok(buffer)
+    }
+
+    /// An exit acts on whatever is mapped at that time, which after a `delete` is not what was entered.
+    fn find_again(&mut self, entries: &Entries) {
+        for hold in &mut self.holds {
+            if !hold.mapping().is_some_and(|held| entries.contains(held)) {
+                hold.resident = entries.find_whole(&hold.request).ok().flatten();
+            }
+        }
+    }
+
+    fn release(&self, entries: &mut Entries) {
+        for (index, hold) in self.holds.iter().enumerate() {
+            let Some(mapping) = hold.mapping() else {
+                continue;
+            };
+            if hold.request.map.kind == MapKind::Delete {
+                entries.release(mapping, usize::MAX);
+            } else if !self.holds[..index].iter().any(|hold| hold.is_in(mapping)) {
+                entries.release(mapping, 1);
+            }
+        }
+    }
+}
+
+impl Drop for Scope {
+    fn drop(&mut self) {
+        if let Some(table) = self.construct.table
+            && !self.holds.is_empty()
+        {
+            self.release(&mut table.write());
+        }
+    }
+}
+
+impl Exit {
+    /// Shows what one variable holds now. A mutable view receives whatever comes back to it.
+    pub fn offer(&mut self, name: &'static str, mut view: View<'_>) {
+        let whole = Extent::of(&view);
+        for departure in &mut self.departures {
+            let mut request = departure.request;
+            let Some(start) = whole.find(&request.extent) else {
+                continue;
+            };
+            request.start = start;
+            departure.owner = Some(name);
+            if let Some(table) = self.construct.table
+                && let Some(resident) = departure.copy.take_if(|_| view.is_mutable())
+            {
+                let transfer = resident.transfer(table.device, &request);
+                let copied = transfer.and_then(|transfer| transfer.copy_out(&mut view));
+                self.outcome = self.outcome.clone().and(copied);
+            }
+        }
+    }
+
+    /// Fails if a copy did, or if some mapped memory was in none of the variables.
+    pub fn finish(self) -> Result<()> {
+        let checked = || self.departures.iter().try_for_each(Departure::check);
+        self.outcome
+            .and_then(|()| checked())
+            .map_err(|error| error.context(self.construct.location))
+    }
+}
+
+impl Departure {
+    fn check(&self) -> Result<()> {
+        let label = self.request.label;
+        match self.owner {
+            None if !self.request.is_empty() => Err(Error::new(format!(
+                "{label} was reallocated, shortened or replaced inside its `target_data` block, so \
+                 the device's copy has no owner: change its size before or after the block, and \
+                 swap it only with a variable that the block maps too"
+            ))),
+            Some(owner) if self.copy.is_some() => Err(Error::new(format!(
+                "the buffer of {label} must be copied back, but `{owner}` holds it now and is not \
+                 borrowed mutably: map `{owner}` as `tofrom`"
+            ))),
+            _ => Ok(()),
+        }
+    }
+}

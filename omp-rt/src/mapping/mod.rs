@@ -1,0 +1,17 @@
+//! The device data environment: which host memory has a copy on which device.
+//!
+//! The tables hold addresses as integers. Bytes move only through a live [`View`](crate::data::View).
+
+mod block;
+mod construct;
+mod extent;
+mod item;
+mod region;
+mod table;
+mod transfer;
+
+pub use block::{Carrier, Flow, Writable, WritableOwner, conclude, raise};
+pub use construct::{Construct, Exit, Scope};
+pub use item::{Item, Map, MapKind};
+pub use region::{RegionData, Window, current_bytes, resident_device};
+pub(crate) use table::forget;

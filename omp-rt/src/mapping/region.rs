@@ -1,0 +1,218 @@
+//! A region's data on its device.
+//!
+//! A region never changes the table. Its borrows keep resident data from being unmapped with a copy
+//! back, so it needs no count. What is not resident gets a buffer that only this region knows, so
+//! regions on any threads may read overlapping memory.
+
+use std::sync::Arc;
+
+use omp_compiler::Location;
+
+use super::extent::{Extent, Overlap};
+use super::item::{Item, MapKind, Request};
+use super::table::{Mapping, Table, mismatch};
+use super::transfer::{Transfer, log_arguments, new_buffer};
+use crate::data::View;
+use crate::device::{Buffer, Device};
+use crate::error::Result;
+
+/// The captures of one run of a region. Dropping it copies nothing back.
+pub struct RegionData<'a> {
+    device: &'static Device,
+    location: Location,
+    captures: Vec<Capture<'a>>,
+}
+
+struct Capture<'a> {
+    view: View<'a>,
+    request: Request,
+    overlap: Overlap,
+    storage: Storage,
+}
+
+enum Storage {
+    Resident(Arc<Mapping>),
+    Own(Buffer),
+    /// The buffer of this earlier capture, which reads the same memory.
+    Twin(usize),
+}
+
+/// The bytes of a capture that are on the device, counted from the start of the whole capture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    pub start: usize,
+    pub end: usize,
+    /// What to add to a byte's offset in the capture, wrapping, for its offset in the buffer.
+    pub shift: usize,
+}
+
+impl<'a> RegionData<'a> {
+    /// Puts the items on the device. They are then known by their positions.
+    pub fn map(
+        device: &'static Device,
+        location: Location,
+        items: impl IntoIterator<Item = Item<'a>>,
+    ) -> Result<Self> {
+        let items = items.into_iter();
+        let (least, most) = items.size_hint();
+        let mut data = Self {
+            device,
+            location,
+            captures: Vec::with_capacity(most.unwrap_or(least)),
+        };
+        let table = Table::of(device);
+        for item in items {
+            let request = item.request(location)?;
+            data.add(table, item, request)
+                .map_err(|error| error.context(location))?;
+        }
+        let requests = data.captures.iter().map(|capture| &capture.request);
+        log_arguments(device, "Entering OpenMP kernel", location, requests);
+        Ok(data)
+    }
+
+    pub fn buffer(&self, capture: usize) -> &Buffer {
+        match &self.captures[capture].storage {
+            Storage::Resident(mapping) => mapping.buffer().expect("`map` saw the bytes arrive"),
+            Storage::Own(buffer) => buffer,
+            Storage::Twin(earlier) => self.buffer(*earlier),
+        }
+    }
+
+    /// `None` if all of the capture is on the device, from the start of its buffer.
+    pub fn window(&self, capture: usize) -> Option<Window> {
+        let capture = &self.captures[capture];
+        let window = capture.window();
+        let whole = Window {
+            start: 0,
+            end: capture.view.bytes(),
+            shift: 0,
+        };
+        (window != whole).then_some(window)
+    }
+
+    /// Whether a data construct keeps the capture on the device.
+    pub fn is_resident(&self, capture: usize) -> bool {
+        matches!(self.captures[capture].storage, Storage::Resident(_))
+    }
+
+    /// Copies back what the clauses ask for, after everything that was submitted to the device.
+    pub fn finish(mut self) -> Result<()> {
+        for capture in &mut self.captures {
+            let map = capture.request.map;
+            if !map.copies_out() || !capture.view.is_mutable() {
+                continue;
+            }
+            let buffer = match &capture.storage {
+                Storage::Own(buffer) => buffer,
+                Storage::Resident(mapping) if map.always_from => mapping.buffer()?,
+                Storage::Resident(_) | Storage::Twin(_) => continue,
+            };
+            Transfer::new(self.device, &capture.request, &capture.overlap, buffer)
+                .copy_out(&mut capture.view)
+                .map_err(|error| error.context(self.location))?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, table: &Table, item: Item<'a>, request: Request) -> Result<()> {
+        let found = match item.map {
+            Some(_) => table.read().find_whole(&request)?,
+            None => table.read().find_part(&request)?,
+        };
+        let view = item.view;
+        let (overlap, storage) = match found {
+            Some(found) => (found.overlap, Storage::Resident(found.mapping)),
+            None => (request.all(), self.private_storage(&view, &request)?),
+        };
+        let capture = Capture {
+            view,
+            request,
+            overlap,
+            storage,
+        };
+        if let Storage::Resident(mapping) = &capture.storage {
+            if !(capture.window().shift).is_multiple_of(request.extent.leaf.layout.align) {
+                return Err(mismatch(&request, mapping));
+            }
+            let buffer = mapping.buffer()?;
+            if request.map.always_to {
+                Transfer::new(self.device, &request, &capture.overlap, buffer)
+                    .copy_in(&capture.view)?;
+            }
+        }
+        self.captures.push(capture);
+        Ok(())
+    }
+
+    fn private_storage(&self, view: &View<'_>, request: &Request) -> Result<Storage> {
+        let only_reads =
+            |view: &View<'_>, request: &Request| !view.is_mutable() && request.map.copies_in();
+        let is_twin = |other: &Capture<'_>| {
+            other.request.extent.host() == request.extent.host()
+                && other.request.extent.bytes() == request.extent.bytes()
+                && other.request.extent.has_leaf(request.extent.leaf)
+                && only_reads(&other.view, &other.request)
+                && matches!(other.storage, Storage::Own(_))
+        };
+        if only_reads(view, request)
+            && let Some(earlier) = self.captures.iter().position(is_twin)
+        {
+            return Ok(Storage::Twin(earlier));
+        }
+        // `from` copies in too, so that the elements that the region doesn't write are kept.
+        let source = (request.map.kind != MapKind::Alloc).then_some(view);
+        new_buffer(self.device, request, source).map(Storage::Own)
+    }
+}
+
+impl Capture<'_> {
+    fn window(&self) -> Window {
+        let start = self.request.start + self.overlap.bytes.start;
+        Window {
+            start,
+            end: start + self.overlap.bytes.len(),
+            shift: self.overlap.offset.wrapping_sub(start),
+        }
+    }
+}
+
+/// Fills `bytes`, which is as long as the item's [`View::bytes`], with the value that a region on
+/// `device` sees: the device's copy of what is resident, and the host's of the rest.
+///
+/// This takes the place of mapping for an item that is only read, and honours its clause.
+pub fn current_bytes(
+    device: &'static Device,
+    location: Location,
+    item: &Item<'_>,
+    bytes: &mut [u8],
+) -> Result<()> {
+    let request = item.request(location)?;
+    match request.map.kind {
+        MapKind::Alloc => bytes.fill(0),
+        _ => item.view.encode(bytes),
+    }
+    let mut overlay = || {
+        let entries = Table::of(device).read();
+        if item.map.is_some() {
+            entries.find_whole(&request)?;
+        }
+        let parts = entries.parts(&request)?;
+        drop(entries);
+        parts.iter().try_for_each(|part| {
+            let transfer = part.transfer(device, &request)?;
+            match request.map.always_to {
+                true => transfer.copy_in(&item.view),
+                false => transfer.peek(bytes),
+            }
+        })
+    };
+    overlay().map_err(|error| error.context(location))
+}
+
+/// A device on which any part of `view` is resident.
+pub fn resident_device(view: &View<'_>) -> Option<&'static Device> {
+    let host = Extent::of(view).host();
+    let holds_some = |table: &&Table| table.read().touching(host.clone()).next().is_some();
+    Table::all().find(holds_some).map(|table| table.device)
+}

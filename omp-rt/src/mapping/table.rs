@@ -1,0 +1,265 @@
+//! One device's mappings and their reference counts.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use omp_compiler::Location;
+
+use super::extent::{Extent, Overlap};
+use super::item::{Label, Request};
+use super::transfer::Transfer;
+use crate::device::{Buffer, Device};
+use crate::error::{Error, Result};
+use crate::log::{self, Info};
+
+/// A list that only grows, so that finding a table takes no lock and opens no driver.
+static FIRST_TABLE: OnceLock<&'static Table> = OnceLock::new();
+
+pub(super) struct Table {
+    pub device: &'static Device,
+    /// Never held across an allocation or a copy.
+    entries: RwLock<Entries>,
+    next: OnceLock<&'static Table>,
+}
+
+/// By host address. No two overlap, and none is empty.
+pub(super) struct Entries {
+    device: usize,
+    by_address: BTreeMap<usize, Entry>,
+}
+
+struct Entry {
+    mapping: Arc<Mapping>,
+    count: usize,
+}
+
+/// A device's copy of some host memory. Whoever is using it keeps it alive after it has left the table.
+pub(super) struct Mapping {
+    pub extent: Extent,
+    label: Label,
+    location: Location,
+    /// Set once the bytes have arrived, or have failed to.
+    pub arrival: OnceLock<Result<Buffer>>,
+}
+
+/// The part of a request that one mapping holds.
+#[derive(Clone)]
+pub(super) struct Resident {
+    pub mapping: Arc<Mapping>,
+    pub overlap: Overlap,
+}
+
+impl Table {
+    pub fn of(device: &'static Device) -> &'static Self {
+        let new = || -> &'static Self {
+            Box::leak(Box::new(Self {
+                device,
+                entries: RwLock::new(Entries {
+                    device: device.number(),
+                    by_address: BTreeMap::new(),
+                }),
+                next: OnceLock::new(),
+            }))
+        };
+        let mut table = *FIRST_TABLE.get_or_init(new);
+        while !std::ptr::eq(table.device, device) {
+            table = table.next.get_or_init(new);
+        }
+        table
+    }
+
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        let first = FIRST_TABLE.get().copied();
+        std::iter::successors(first, |table| table.next.get().copied())
+    }
+
+    pub fn read(&self) -> RwLockReadGuard<'_, Entries> {
+        self.entries.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn write(&self) -> RwLockWriteGuard<'_, Entries> {
+        self.entries.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Removes every mapping of this host memory from every device, whatever its count.
+pub(crate) fn forget(host: Range<usize>) {
+    for table in Table::all() {
+        let doomed: Vec<_> = table.read().touching(host.clone()).cloned().collect();
+        for mapping in doomed {
+            table.write().release(&mapping, usize::MAX);
+        }
+    }
+}
+
+impl Mapping {
+    /// Waits for the thread that is filling the buffer.
+    pub fn buffer(&self) -> Result<&Buffer> {
+        self.arrival.wait().as_ref().map_err(Error::clone)
+    }
+}
+
+impl fmt::Display for Mapping {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} (mapped at {})", self.label, self.location)
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { mapping, count } = self;
+        let (address, bytes) = (mapping.extent.address, mapping.extent.bytes());
+        write!(
+            f,
+            "HstPtrBegin={address:#x}, Size={bytes}, RefCount={count}, Name={mapping}"
+        )
+    }
+}
+
+impl Resident {
+    fn new(request: &Request, mapping: &Arc<Mapping>) -> Result<Self> {
+        let overlap = request.extent.overlap(&mapping.extent);
+        Ok(Self {
+            overlap: overlap.ok_or_else(|| mismatch(request, mapping))?,
+            mapping: Arc::clone(mapping),
+        })
+    }
+
+    /// Waits until the mapping's bytes have arrived.
+    pub fn transfer<'a>(&'a self, device: &'a Device, request: &Request) -> Result<Transfer<'a>> {
+        let buffer = self.mapping.buffer()?;
+        Ok(Transfer::new(device, request, &self.overlap, buffer))
+    }
+
+    fn holds_all_of(&self, request: &Request) -> bool {
+        self.overlap.bytes.len() == request.extent.bytes()
+    }
+}
+
+pub(super) fn mismatch(request: &Request, mapping: &Mapping) -> Error {
+    Error::new(format!(
+        "{} shares host memory with {mapping}, but not its layout on the device: \
+         use the variable that was mapped, or map this one instead of it",
+        request.label
+    ))
+}
+
+impl Entries {
+    /// The mappings that share a byte with `host`, from the highest address down.
+    pub fn touching(&self, host: Range<usize>) -> impl Iterator<Item = &Arc<Mapping>> {
+        let Range { start, end } = host;
+        let below = self.by_address.range(..end).rev();
+        below
+            .map(|(_, entry)| &entry.mapping)
+            .take_while(move |mapping| start < end && mapping.extent.host().end > start)
+    }
+
+    /// Every resident part of the request.
+    pub fn parts(&self, request: &Request) -> Result<Vec<Resident>> {
+        self.touching(request.extent.host())
+            .map(|mapping| Resident::new(request, mapping))
+            .collect()
+    }
+
+    /// The mapping that holds all of the request, if any holds some of it.
+    pub fn find_whole(&self, request: &Request) -> Result<Option<Resident>> {
+        let label = request.label;
+        match self.find_part(request)? {
+            Some(found) if !found.holds_all_of(request) => Err(Error::new(format!(
+                "{label} extends {}, and a mapping can't grow: \
+                 map all of it from the start, or name only the part that is mapped",
+                found.mapping
+            ))),
+            None if request.map.present && !request.is_empty() => Err(Error::new(format!(
+                "{label} is not on device {}, but `present` requires it: \
+                 map it first, with `#[target_data]` or `target_enter_data!`",
+                self.device
+            ))),
+            found => Ok(found),
+        }
+    }
+
+    /// The only mapping that holds any of the request.
+    pub fn find_part(&self, request: &Request) -> Result<Option<Resident>> {
+        let mut touching = self.touching(request.extent.host());
+        let Some(mapping) = touching.next() else {
+            return Ok(None);
+        };
+        if let Some(other) = touching.next() {
+            return Err(Error::new(format!(
+                "{} extends over both {other} and {mapping}, which are apart on the device: \
+                 map all of it from the start, or name only one of the parts",
+                request.label
+            )));
+        }
+        log::info(Info::MappingExists, self.device, || {
+            let entry = &self.by_address[&mapping.extent.address];
+            format!("Mapping exists for {} with {entry}", request.label)
+        });
+        Resident::new(request, mapping).map(Some)
+    }
+
+    /// Adds a mapping with one reference. The caller has found the request absent, and must set
+    /// the mapping's `arrival`.
+    pub fn insert(&mut self, request: &Request, location: Location) -> Resident {
+        let mapping = Arc::new(Mapping {
+            extent: request.extent,
+            label: request.label,
+            location,
+            arrival: OnceLock::new(),
+        });
+        let entry = Entry {
+            mapping: Arc::clone(&mapping),
+            count: 1,
+        };
+        log::info(Info::MappingChanged, self.device, || {
+            format!("Creating new map entry with {entry}")
+        });
+        self.by_address.insert(request.extent.address, entry);
+        let overlap = request.all();
+        Resident { mapping, overlap }
+    }
+
+    pub fn retain(&mut self, mapping: &Arc<Mapping>) {
+        if let Some(entry) = self.entry(mapping) {
+            entry.count += 1;
+        }
+    }
+
+    /// Takes away up to `references`, and removes the mapping if none is left.
+    pub fn release(&mut self, mapping: &Arc<Mapping>, references: usize) {
+        let device = self.device;
+        let Some(entry) = self.entry(mapping) else {
+            return;
+        };
+        entry.count = entry.count.saturating_sub(references);
+        if entry.count == 0 {
+            log::info(Info::MappingChanged, device, || {
+                format!("Removing map entry with {entry}")
+            });
+            self.by_address.remove(&mapping.extent.address);
+        }
+    }
+
+    /// A later mapping at the same address is another mapping.
+    pub fn contains(&self, mapping: &Arc<Mapping>) -> bool {
+        let entry = self.by_address.get(&mapping.extent.address);
+        entry.is_some_and(|entry| Arc::ptr_eq(&entry.mapping, mapping))
+    }
+
+    fn entry(&mut self, mapping: &Arc<Mapping>) -> Option<&mut Entry> {
+        let contained = self.contains(mapping);
+        let entry = self.by_address.get_mut(&mapping.extent.address);
+        entry.filter(|_| contained)
+    }
+
+    pub fn log(&self, location: Location) {
+        log::info(Info::MappingTable, self.device, || {
+            let rows = self.by_address.values().map(|entry| format!("\n  {entry}"));
+            let rows: String = rows.collect();
+            format!("OpenMP Host-Device pointer mappings after block at {location}:{rows}")
+        });
+    }
+}
