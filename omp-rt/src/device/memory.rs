@@ -157,33 +157,24 @@ impl Device {
         log::debug(|| format!("allocating {size} bytes on {self}"));
         let allocated = self.with_driver(|open| {
             let sample = Sample::start(Activity::DataAlloc, "", size);
-            let memory = self.retry_with_empty_pool(open, || open.context.allocate(size))?;
+            let memory = match open.context.allocate(size) {
+                Err(error) if error.is_out_of_memory() => {
+                    let idle = self.pool().drain();
+                    self.free(open, idle);
+                    open.context.allocate(size)
+                }
+                outcome => outcome,
+            }?;
             sample.finish(self);
             Ok(memory)
         });
         // Some drivers exceed the limit that they report, so it only explains a failure.
         allocated.map_err(|error| match self.description.max_allocation_bytes {
-            limit if size as u64 > limit => {
-                error.context(format_args!("one buffer can have at most {limit} bytes"))
-            }
+            limit if size as u64 > limit => error.context(format_args!(
+                "the driver promises at most {limit} bytes in one buffer"
+            )),
             _ => error,
         })
-    }
-
-    /// If `attempt` runs out of memory, frees the pool's idle blocks and tries once more.
-    pub(super) fn retry_with_empty_pool<T>(
-        &self,
-        open: &Open,
-        mut attempt: impl FnMut() -> Result<T>,
-    ) -> Result<T> {
-        match attempt() {
-            Err(error) if error.is_out_of_memory() => {
-                let idle = self.pool().drain();
-                self.free(open, idle);
-                attempt()
-            }
-            outcome => outcome,
-        }
     }
 
     fn free(&self, open: &Open, blocks: Vec<Memory>) {

@@ -106,18 +106,13 @@ impl Device {
 
     /// # Safety
     /// As for [`Queue::submit`].
-    unsafe fn submit(&self, mut command: Command<'_>, region: &str) -> Result<()> {
-        self.with_driver(|open| {
-            // Some drivers back a buffer with memory only at its first use.
-            self.retry_with_empty_pool(open, || {
-                // SAFETY: the caller vouches for the command.
-                unsafe {
-                    match recorder::is_enabled() {
-                        true => self.submit_timed(&*open.queue, &mut command, region),
-                        false => open.queue.submit(&mut command),
-                    }
-                }
-            })
+    unsafe fn submit(&self, command: Command<'_>, region: &str) -> Result<()> {
+        // SAFETY: the caller vouches for the command.
+        self.with_driver(|open| unsafe {
+            match recorder::is_enabled() {
+                true => self.submit_timed(&*open.queue, command, region),
+                false => open.queue.submit(command),
+            }
         })
     }
 
@@ -127,10 +122,10 @@ impl Device {
     unsafe fn submit_timed(
         &self,
         queue: &dyn Queue,
-        command: &mut Command<'_>,
+        command: Command<'_>,
         region: &str,
     ) -> Result<()> {
-        let (activity, bytes) = match command {
+        let (activity, bytes) = match &command {
             Command::Write { data, .. } => (Activity::DataWrite, data.len()),
             Command::Read { data, .. } => (Activity::DataRead, data.len()),
             Command::Zero { bytes, .. } => (Activity::DataZero, *bytes),

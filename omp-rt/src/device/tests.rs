@@ -81,16 +81,15 @@ fn the_pool_gives_memory_back_before_there_is_none() {
 }
 
 #[test]
-fn a_command_is_retried_only_when_memory_ran_out() {
+fn a_failed_command_names_the_device_and_the_next_works() {
     let (mock, device, _cache) = fixture();
     let buffer = device.allocate(8).unwrap();
-    drop(device.allocate(8).unwrap());
-    mock.state().failure = Some(Error::new("device lost"));
-    assert_says(device.write(&buffer, 0, &[1]), &["device lost"]);
-    assert_eq!(mock.state().live.len(), 2);
-    mock.state().failure = Some(Error::new("full").out_of_memory_if(true));
+    mock.state().failure = Some(Error::new("bus error"));
+    assert_says(
+        device.write(&buffer, 0, &[1]),
+        &["device 0 (A, MOCK)", "bus error"],
+    );
     device.write(&buffer, 0, &[1]).unwrap();
-    assert_eq!(mock.state().live.len(), 1);
 }
 
 #[test]

@@ -103,13 +103,13 @@ impl Context for Mock {
 }
 
 impl Queue for Mock {
-    unsafe fn submit(&self, _: &mut Command<'_>) -> Result<()> {
+    unsafe fn submit(&self, _: Command<'_>) -> Result<()> {
         let mut state = self.state();
         state.commands += 1;
         state.failure.take().map_or(Ok(()), Err)
     }
 
-    unsafe fn time(&self, command: &mut Command<'_>) -> Result<Duration> {
+    unsafe fn time(&self, command: Command<'_>) -> Result<Duration> {
         // SAFETY: the mock runs nothing.
         unsafe { self.submit(command) }.map(|()| Duration::ZERO)
     }

@@ -49,7 +49,7 @@ pub struct Description {
 pub trait Context: Send + Sync {
     fn create_queue(&self) -> Result<Box<dyn Queue>>;
 
-    /// Allocates `bytes > 0` bytes, aligned to at least 128.
+    /// Allocates `bytes > 0` bytes, aligned to at least 128. No later use may find them missing.
     fn allocate(&self, bytes: usize) -> Result<Memory>;
 
     /// Frees `memory` once the commands that were already submitted have finished with it.
@@ -77,13 +77,13 @@ pub trait Queue: Send + Sync {
     /// The command's memory and kernel are live and from this queue's context. A copy or fill is
     /// not empty and lies inside its allocation. A launch has the arguments that its kernel
     /// declares, and the kernel stays inside them.
-    unsafe fn submit(&self, command: &mut Command<'_>) -> Result<()>;
+    unsafe fn submit(&self, command: Command<'_>) -> Result<()>;
 
     /// Runs `command` to its end, and returns how long it took by the device's clock.
     ///
     /// # Safety
     /// As for `submit`.
-    unsafe fn time(&self, command: &mut Command<'_>) -> Result<Duration>;
+    unsafe fn time(&self, command: Command<'_>) -> Result<Duration>;
 
     /// Waits for every submitted command.
     fn wait(&self) -> Result<()>;

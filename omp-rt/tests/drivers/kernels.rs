@@ -14,7 +14,6 @@ use crate::device;
 /// Just enough of OpenCL C for CUDA to build the same text.
 const CUDA_PRELUDE: &str = r#"
 #define kernel extern "C" __global__
-#define global
 #define uint unsigned
 #define ulong unsigned long long
 #define AXIS(v, d) (d == 0 ? v.x : d == 1 ? v.y : v.z)
@@ -29,7 +28,7 @@ const OPENCL_PRELUDE: &str = "#define LOCAL_WORDS(name, count) local uint name[c
 /// `source` defines the kernel `k`. Every OpenCL driver takes source, even if it prefers SPIR-V.
 pub fn from_source(source: &str) -> Module {
     module(match device().target().language {
-        Language::CudaC => Code::CudaC(format!("{CUDA_PRELUDE}{source}")),
+        Language::CudaC => Code::CudaC(CUDA_PRELUDE.to_owned() + &source.replace("global ", "")),
         Language::OpenClC | Language::SpirV => Code::OpenClC(format!("{OPENCL_PRELUDE}{source}")),
     })
 }

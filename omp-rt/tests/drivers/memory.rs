@@ -75,9 +75,7 @@ fn a_fill_clears_exactly_its_range() {
 
 #[test]
 fn an_impossible_allocation_is_an_error_and_the_next_works() {
-    let attempt = device()
-        .allocate(1 << 50)
-        .and_then(|buffer| device().write(&buffer, 0, &[1]));
+    let attempt = device().allocate(1 << 50);
     assert_contains(
         &attempt.unwrap_err().to_string(),
         &[device().name(), " failed with C"],

@@ -32,6 +32,8 @@ macro_rules! nvrtc_call {
 pub struct Nvrtc {
     library: Library,
     version: (c_int, c_int),
+    /// NVRTC opens this by its bare name, which fails off the search path unless it is loaded already.
+    _builtins: Option<Library>,
 }
 
 pub fn options(fp_model: FpModel, (major, minor): (u32, u32)) -> String {
@@ -75,12 +77,19 @@ impl Nvrtc {
         let nvrtc = Self {
             library,
             version: (0, 0),
+            _builtins: None,
         };
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the signature is the header's, and both numbers are writable.
         unsafe { nvrtc_call!(nvrtc, "nvrtcVersion", &raw mut major => *mut c_int, &raw mut minor => *mut c_int) }.ok()?;
+        let builtins = path.with_file_name(match cfg!(windows) {
+            true => format!("nvrtc-builtins64_{major}{minor}.dll"),
+            false => format!("libnvrtc-builtins.so.{major}.{minor}"),
+        });
         Some(Self {
             version: (major, minor),
+            // SAFETY: loading NVRTC's own part has no preconditions.
+            _builtins: unsafe { Library::new(builtins.as_os_str()) }.ok(),
             ..nvrtc
         })
     }

@@ -99,12 +99,12 @@ impl CudaQueue {
 }
 
 impl Queue for CudaQueue {
-    unsafe fn submit(&self, command: &mut Command<'_>) -> Result<()> {
+    unsafe fn submit(&self, command: Command<'_>) -> Result<()> {
         self.stream.primary.bind()?;
         let staging = || self.staging.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the caller vouches for the command.
         unsafe {
-            match *command {
+            match command {
                 Command::Write {
                     memory,
                     offset,
@@ -113,7 +113,7 @@ impl Queue for CudaQueue {
                 Command::Read {
                     memory,
                     offset,
-                    ref mut data,
+                    data,
                 } => staging().download(memory.0 + offset as u64, data),
                 Command::Zero {
                     memory,
@@ -136,7 +136,7 @@ impl Queue for CudaQueue {
         }
     }
 
-    unsafe fn time(&self, command: &mut Command<'_>) -> Result<Duration> {
+    unsafe fn time(&self, command: Command<'_>) -> Result<Duration> {
         self.stream.primary.bind()?;
         let start = Event::new(CUevent_flags::CU_EVENT_DEFAULT)?;
         let end = Event::new(CUevent_flags::CU_EVENT_DEFAULT)?;

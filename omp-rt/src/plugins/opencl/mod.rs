@@ -5,16 +5,19 @@ mod program;
 mod queue;
 
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use omp_compiler::{Module, Target};
 use opencl3::error_codes::{self, ClError};
 use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 use opencl3::types::{cl_int, cl_mem};
 
-use super::{Adapter, Context, Description, Memory, NativeKernel, Plugin, Queue, call_failed};
+use super::{
+    Adapter, Command, Context, Description, Memory, NativeKernel, Plugin, Queue, call_failed,
+};
 use crate::error::{Error, Result};
 use crate::settings::PluginChoice;
+use queue::ClQueue;
 
 pub const PLUGIN: Plugin = Plugin {
     name: "OPENCL",
@@ -35,8 +38,10 @@ impl Adapter for ClAdapter {
     fn open(&self) -> Result<Box<dyn Context>> {
         let context =
             opencl3::context::Context::from_device(&self.device).during("clCreateContext")?;
+        let context = Arc::new(context);
         Ok(Box::new(ClContext {
-            context: Arc::new(context),
+            first_use: Mutex::new(ClQueue::new(Arc::clone(&context))?),
+            context,
             target: self.description.target.clone(),
         }))
     }
@@ -45,11 +50,14 @@ impl Adapter for ClAdapter {
 struct ClContext {
     context: Arc<opencl3::context::Context>,
     target: Target,
+    /// A driver may put off allocating until a buffer's first use, and a failure then takes other
+    /// commands of that queue with it. So every buffer is first used here, one at a time.
+    first_use: Mutex<ClQueue>,
 }
 
 impl Context for ClContext {
     fn create_queue(&self) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(queue::ClQueue::new(Arc::clone(&self.context))?))
+        Ok(Box::new(ClQueue::new(Arc::clone(&self.context))?))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Memory> {
@@ -62,9 +70,23 @@ impl Context for ClContext {
                 ptr::null_mut(),
             )
         };
-        Ok(Memory(
-            buffer.during("clCreateBuffer")?.expose_provenance() as u64
-        ))
+        let memory = Memory(buffer.during("clCreateBuffer")?.expose_provenance() as u64);
+        let queue = self
+            .first_use
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the buffer is new and has at least one byte. If it is freed, nothing else has seen it.
+        unsafe {
+            let used = queue
+                .submit(Command::Write {
+                    memory,
+                    offset: 0,
+                    data: &[0],
+                })
+                .and_then(|()| queue.wait());
+            used.inspect_err(|_| drop(self.free(memory)))?;
+        }
+        Ok(memory)
     }
 
     unsafe fn free(&self, memory: Memory) -> Result<()> {
@@ -102,12 +124,11 @@ impl<T, E: Into<ClError>> During<T> for std::result::Result<T, E> {
 }
 
 fn failure(call: &str, code: cl_int) -> Error {
-    // From any other call, the vaguer codes may be an earlier kernel's fault, which a retry would hide.
-    let out_of_memory = match code {
-        error_codes::CL_OUT_OF_RESOURCES | error_codes::CL_OUT_OF_HOST_MEMORY => {
-            call == "clCreateBuffer"
-        }
-        _ => code == error_codes::CL_MEM_OBJECT_ALLOCATION_FAILURE,
-    };
+    let out_of_memory = matches!(
+        code,
+        error_codes::CL_MEM_OBJECT_ALLOCATION_FAILURE
+            | error_codes::CL_OUT_OF_RESOURCES
+            | error_codes::CL_OUT_OF_HOST_MEMORY
+    );
     call_failed(call, error_codes::error_text(code), code.into()).out_of_memory_if(out_of_memory)
 }

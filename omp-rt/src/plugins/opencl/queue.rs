@@ -51,12 +51,12 @@ fn create(context: &Context, properties: u64) -> Result<CommandQueue> {
 }
 
 impl Queue for ClQueue {
-    unsafe fn submit(&self, command: &mut Command<'_>) -> Result<()> {
+    unsafe fn submit(&self, command: Command<'_>) -> Result<()> {
         // SAFETY: the caller vouches for the command.
         unsafe { enqueue(self.plain.get(), command, null_mut()) }
     }
 
-    unsafe fn time(&self, command: &mut Command<'_>) -> Result<Duration> {
+    unsafe fn time(&self, command: Command<'_>) -> Result<Duration> {
         let timed = self
             .timed
             .get_or_init(|| create(&self.context, CL_QUEUE_PROFILING_ENABLE));
@@ -85,10 +85,10 @@ impl Queue for ClQueue {
 /// As for [`Queue::submit`]. `event` is null or writable.
 unsafe fn enqueue(
     queue: cl_command_queue,
-    command: &mut Command<'_>,
+    command: Command<'_>,
     event: *mut cl_event,
 ) -> Result<()> {
-    match *command {
+    match command {
         Command::Write {
             memory,
             offset,
@@ -107,7 +107,7 @@ unsafe fn enqueue(
         Command::Read {
             memory,
             offset,
-            ref mut data,
+            data,
         } => call!(clEnqueueReadBuffer(
             queue,
             handle(memory),
