@@ -157,14 +157,17 @@ impl Device {
         log::debug(|| format!("allocating {size} bytes on {self}"));
         let allocated = self.with_driver(|open| {
             let sample = Sample::start(Activity::DataAlloc, "", size);
+            let surplus = self.pool().make_room(size);
+            self.free(open, surplus);
             let memory = match open.context.allocate(size) {
                 Err(error) if error.is_out_of_memory() => {
-                    let idle = self.pool().drain();
+                    let idle = self.pool().shrink_to(0);
                     self.free(open, idle);
                     open.context.allocate(size)
                 }
                 outcome => outcome,
             }?;
+            self.pool().add_used(size);
             sample.finish(self);
             Ok(memory)
         });

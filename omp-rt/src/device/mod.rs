@@ -62,9 +62,7 @@ impl Device {
         } else {
             2
         };
-        let max_idle_bytes = (description.memory_bytes / idle_share)
-            .try_into()
-            .unwrap_or(usize::MAX);
+        let memory_bytes = description.memory_bytes.try_into().unwrap_or(usize::MAX);
         if settings.test_target.contains(&TestTarget::Gpu) {
             disguise_as_gpu(&mut description.target);
         }
@@ -74,7 +72,7 @@ impl Device {
             description,
             adapter,
             open: OnceLock::new(),
-            pool: Mutex::new(Pool::new(max_idle_bytes)),
+            pool: Mutex::new(Pool::new(memory_bytes, memory_bytes / idle_share)),
             cache: Cache::new(settings),
             stopwatch: Mutex::new(()),
         }

@@ -68,8 +68,10 @@ fn a_loop_allocates_only_in_its_first_pass() {
 fn the_pool_gives_memory_back_before_there_is_none() {
     let (mock, device, _cache) = fixture();
     drop(device.allocate(MEMORY_BYTES / 4).unwrap());
-    let _all = device.allocate(MEMORY_BYTES).unwrap();
-    assert_eq!(mock.state().live.len(), 1);
+    // Another program's, which the pool cannot know of.
+    mock.state().live.insert(u64::MAX, MEMORY_BYTES / 2);
+    let _rest = device.allocate(MEMORY_BYTES / 2).unwrap();
+    assert_eq!(mock.state().live.len(), 2);
     assert_says(
         device.allocate(5),
         &["5 bytes", "device 0 (A, MOCK)", "out of memory"],

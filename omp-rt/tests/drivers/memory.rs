@@ -21,8 +21,8 @@ fn copies_of_every_size_arrive_whole_at_their_offset() {
         4097,
         1 << 18,
         (1 << 18) + 1,
-        (4 << 20) - 1,
-        (4 << 20) + 1,
+        (8 << 20) - 1,
+        (8 << 20) + 1,
         (70 << 20) + 13,
     ] {
         let data = noise(bytes);

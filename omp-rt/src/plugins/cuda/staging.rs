@@ -17,8 +17,8 @@ use crate::error::Result;
 
 const MAX_LANES: usize = 8;
 const SLOT_BYTES: usize = 4 << 20;
-/// Less than this takes about as long to copy as a thread takes to start.
-const MIN_LANE_BYTES: usize = 2 << 20;
+/// What one thread copies in the time that it takes to start another.
+const THREAD_COST_BYTES: usize = 2 << 20;
 const MIN_CHUNK_BYTES: usize = 256 << 10;
 
 pub struct Staging {
@@ -65,7 +65,8 @@ impl Staging {
 
     /// The bytes for each lane. It adds lanes if the copy is worth them.
     fn share(&mut self, bytes: usize) -> usize {
-        let wanted = (bytes / MIN_LANE_BYTES).clamp(1, self.max_lanes);
+        // Each lane shortens the copy and lengthens the start. The sum is least at the square root.
+        let wanted = (bytes / THREAD_COST_BYTES).isqrt().clamp(1, self.max_lanes);
         while self.lanes.len() < wanted {
             // Pinned memory can run short, and fewer lanes are only slower.
             let Ok(lane) = Lane::new(self.stream) else {
