@@ -3,8 +3,10 @@
 #![forbid(unsafe_code)]
 
 pub mod data_type;
+pub mod emit;
 pub mod interpret;
 pub mod ir;
+pub mod legalize;
 mod module;
 mod region;
 mod target;

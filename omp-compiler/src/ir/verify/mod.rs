@@ -78,8 +78,8 @@ fn verify_signature(kernel: &Kernel) -> Verdict {
 
 fn verify_lanes(ty: Type) -> Verdict {
     require(
-        matches!(ty.lanes, 1 | 2 | 4 | 8 | 16),
-        "a vector has 2, 4, 8 or 16 lanes",
+        matches!(ty.lanes, 1 | 2 | 4 | 8 | 16) && ty.bytes() <= 128,
+        "a vector has 2, 4, 8 or 16 lanes, and at most 128 bytes",
     )
 }
 

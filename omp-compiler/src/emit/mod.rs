@@ -1,0 +1,73 @@
+//! Turns a scheduled kernel into what a driver takes.
+
+mod c;
+mod spirv;
+mod support;
+#[cfg(test)]
+mod tests;
+mod usage;
+
+use crate::ir::{Kernel, MathFn, Scalar, verify};
+use crate::legalize::legalize;
+use crate::{Code, DeviceClass, FpModel, Language, Module, Refusal, Target};
+pub use support::check_support;
+use usage::Usage;
+
+/// The most letters of a kernel's name that are kept. Drivers make file names of it.
+const NAME_LIMIT: usize = 80;
+
+/// Legalises `kernel` for `target` and writes it in the target's language.
+///
+/// # Panics
+/// If the kernel is invalid, or still has a `Check` or a `Print`.
+pub fn emit(kernel: &Kernel, target: &Target) -> Result<Module, Refusal> {
+    if let Err(error) = verify(kernel) {
+        panic!("{error}");
+    }
+    let kernel = &legalize(kernel, target);
+    let usage = &Usage::of(kernel);
+    check_support(kernel, target)?;
+    support::check_launch(kernel, usage, target)?;
+    // The prefix keeps it apart from keywords and built-in functions.
+    let entry = format!("omp_{:.NAME_LIMIT$}", kernel.name);
+    let job = Job {
+        kernel,
+        usage,
+        target,
+        entry: &entry,
+    };
+    let (code, dynamic_local_bytes) = match target.language {
+        Language::SpirV => (Code::SpirV(spirv::write(job)), 0),
+        Language::OpenClC => (Code::OpenClC(c::write(job, &c::OpenCl)), 0),
+        Language::CudaC => (
+            Code::CudaC(c::write(job, &c::Cuda)),
+            c::dynamic_local_bytes(usage),
+        ),
+    };
+    Ok(Module {
+        entry,
+        code,
+        fp_model: kernel.fp_model,
+        dynamic_local_bytes,
+    })
+}
+
+/// A legal kernel, and all that an emitter needs to print it.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    kernel: &'a Kernel,
+    usage: &'a Usage,
+    target: &'a Target,
+    entry: &'a str,
+}
+
+impl Job<'_> {
+    /// Whether to use the hardware's approximation of a function.
+    fn approximates(&self, function: MathFn, scalar: Scalar) -> bool {
+        use MathFn::{Cos, Exp, Ln, Log2, Log10, Sin};
+        self.kernel.fp_model == FpModel::Relaxed
+            && self.target.class == DeviceClass::Gpu
+            && scalar == Scalar::F32
+            && matches!(function, Exp | Ln | Log2 | Log10 | Sin | Cos)
+    }
+}

@@ -1,0 +1,145 @@
+//! Refuses what a device can't run.
+
+use super::Usage;
+use crate::ir::{BinaryOp, Kernel, MathFn, Operation, Scalar, Space, Statement, Value};
+use crate::{DeviceClass, FpModel, Refusal, Target};
+
+/// The most private memory for one thread. NVIDIA's limit is twice this, spills included.
+const PRIVATE_BYTES_LIMIT: u64 = 256 << 10;
+/// The most for a group that waits at barriers on a CPU, where all of it is on one stack.
+const GROUP_STACK_LIMIT: u64 = 4 << 20;
+
+fn refuse_if(lacks: bool, reason: impl FnOnce() -> String) -> Result<(), Refusal> {
+    if lacks {
+        Err(Refusal::Unsupported(reason()))
+    } else {
+        Ok(())
+    }
+}
+
+/// Whether the device has the features that the kernel needs under any schedule. It takes one walk
+/// over the kernel, which may be a region's own.
+pub fn check_support(kernel: &Kernel, target: &Target) -> Result<(), Refusal> {
+    let mut lack = None;
+    let has_f64 = |value: &Value| kernel.type_of(*value).scalar == Scalar::F64;
+    let mut uses_f64 = kernel.parameters.contains(&Scalar::F64);
+    for statement in &kernel.body {
+        statement.walk(&mut |statement| match *statement {
+            Statement::Let(value) => {
+                lack = lack.or_else(|| missing_feature(kernel, value, target));
+                uses_f64 |= has_f64(&value);
+            }
+            Statement::Store { value, .. } => uses_f64 |= has_f64(&value),
+            Statement::Declare(variable) => {
+                uses_f64 |= kernel.variables[variable].scalar == Scalar::F64;
+            }
+            _ => {}
+        });
+    }
+    if uses_f64 && !target.has_f64 {
+        lack = Some(NO_F64);
+    }
+    lack.map_or(Ok(()), |reason| {
+        Err(Refusal::Unsupported(reason.to_owned()))
+    })?;
+    let private_bytes = private_bytes(kernel);
+    refuse_if(private_bytes > PRIVATE_BYTES_LIMIT, || {
+        format!(
+            "each thread needs {private_bytes} bytes for its own arrays, and the limit is \
+             {PRIVATE_BYTES_LIMIT}; keep large arrays in a slice that the region captures"
+        )
+    })
+}
+
+const NO_F64: &str = "the region uses `f64`, which this device lacks; use `f32` (a float literal \
+                      with no suffix may be an `f64`), or choose another device";
+
+fn missing_feature(kernel: &Kernel, value: Value, target: &Target) -> Option<&'static str> {
+    let (scalar, operation) = (kernel.type_of(value).scalar, kernel.operation(value));
+    let takes = |wanted| {
+        let mut operands = operation.operands().into_iter();
+        operands.any(|operand| kernel.type_of(operand).scalar == wanted)
+    };
+    let is_precise = kernel.fp_model == FpModel::Precise;
+    match *operation {
+        _ if !target.has_f64 && takes(Scalar::F64) => Some(NO_F64),
+        Operation::Atomic { memory, .. }
+            if scalar.bits() == 64
+                && !target.has_64_bit_atomics
+                && !matches!(kernel.memories[memory].space, Space::Private { .. }) =>
+        {
+            Some(
+                "the region updates a 64-bit number atomically, which this device can't; use a \
+                 32-bit number or a `reduction`",
+            )
+        }
+        Operation::Binary(BinaryOp::Div, ..) | Operation::Math(MathFn::Sqrt, _)
+            if is_precise && scalar == Scalar::F32 && !target.has_exact_f32_division =>
+        {
+            Some(
+                "`fp_model(precise)` needs correctly rounded `f32` division and square roots, \
+                 which this device lacks; use `fp_model(fast)`",
+            )
+        }
+        Operation::Binary(..) | Operation::Math(..) | Operation::Compare(..)
+            if is_precise && !target.has_f32_subnormals && takes(Scalar::F32) =>
+        {
+            Some(
+                "`fp_model(precise)` needs subnormal `f32` numbers, which this device flushes to \
+                 zero; use `fp_model(fast)`",
+            )
+        }
+        Operation::ShuffleXor { mask, .. }
+            if target.sub_group_size.is_none_or(|size| mask >= size) =>
+        {
+            Some("the kernel shuffles across more threads than this device's sub-groups promise")
+        }
+        _ => None,
+    }
+}
+
+fn private_bytes(kernel: &Kernel) -> u64 {
+    let sizes = kernel.memories.iter().map(|(_, info)| match info.space {
+        Space::Private { bytes } => bytes.into(),
+        _ => 0,
+    });
+    sizes.sum()
+}
+
+/// Whether the device can launch a kernel as it is scheduled.
+pub(super) fn check_launch(kernel: &Kernel, usage: &Usage, target: &Target) -> Result<(), Refusal> {
+    let (needed, limit) = (usage.local_bytes, target.local_memory_bytes);
+    refuse_if(needed > limit.into(), || {
+        format!(
+            "a team needs {needed} bytes of local memory, and this device has {limit}; make the \
+             team's arrays smaller"
+        )
+    })?;
+    let sides = kernel.group_size.unwrap_or([1; 3]).map(u64::from);
+    let threads = sides.into_iter().fold(1, u64::saturating_mul);
+    let limit = target.max_group_size;
+    refuse_if(threads > limit.into(), || {
+        format!(
+            "a team has {threads} threads, and this device allows {limit}; lower `thread_limit`"
+        )
+    })?;
+    let stack = threads * private_bytes(kernel);
+    let is_on_one_stack = target.class == DeviceClass::Cpu && usage.has_barrier;
+    refuse_if(is_on_one_stack && stack > GROUP_STACK_LIMIT, || {
+        format!(
+            "a team's threads need {stack} bytes for their own arrays, and the limit is \
+             {GROUP_STACK_LIMIT}; lower `thread_limit`"
+        )
+    })?;
+    let pointers = 8 * kernel.buffers().count() as u32;
+    let needed = (kernel.parameters.iter()).fold(pointers, |end, scalar| {
+        end.next_multiple_of(scalar.bytes()) + scalar.bytes()
+    });
+    let limit = target.max_argument_bytes;
+    refuse_if(needed > limit, || {
+        format!(
+            "the kernel's arguments take {needed} bytes, and this device allows {limit}; capture \
+             fewer separate slices"
+        )
+    })
+}

@@ -1,0 +1,55 @@
+//! Rewrites a scheduled kernel into the part of the IR that the target's language says directly.
+//!
+//! Every pass keeps the kernel's meaning. Afterwards:
+//! - each value, variable and label is introduced once, and each value is used;
+//! - nothing is wider than 64 bits, and nothing is cast from or compared as `Bool`;
+//! - a float that is cast to an integer is in range;
+//! - bit counts, high products and atomics have 32 or 64 bits, and shuffles are of one `U32`;
+//! - there is no `TrailingZeros`, and no atomic on private memory;
+//! - for CUDA C, vectors are only moved, and only by aligned accesses.
+
+mod accesses;
+mod atomics;
+mod expand;
+mod fuse;
+mod offsets;
+mod prune;
+mod races;
+mod rewrite;
+mod scalarize;
+#[cfg(test)]
+mod tests;
+mod vectors;
+mod wide;
+
+use crate::Target;
+use crate::ir::{Kernel, verify};
+pub(crate) use races::loads_to_read_once;
+
+type Pass = fn(&mut Kernel, &Target);
+
+const PASSES: [(&str, Pass); 9] = [
+    ("prune", prune::run),
+    ("fuse", fuse::run),
+    ("scalarize", scalarize::run),
+    ("wide", wide::run),
+    ("atomics", atomics::run),
+    ("expand", expand::run),
+    ("accesses", accesses::run),
+    ("offsets", offsets::run),
+    ("prune", prune::run),
+];
+
+/// `kernel` must be valid, and have no `Check` or `Print`.
+pub fn legalize(kernel: &Kernel, target: &Target) -> Kernel {
+    let mut kernel = rewrite::copy(kernel);
+    for (name, pass) in PASSES {
+        pass(&mut kernel, target);
+        if cfg!(debug_assertions)
+            && let Err(error) = verify(&kernel)
+        {
+            panic!("after the pass `{name}`: {error}");
+        }
+    }
+    kernel
+}

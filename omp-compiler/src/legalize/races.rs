@@ -1,0 +1,93 @@
+//! Finds the loads that a driver's compiler must not repeat.
+//!
+//! C assumes that there is no race, so a compiler may read a location once for a check and again
+//! for the access that the check guards. A race in safe code could then go out of bounds.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::ir::{BinaryOp, Kernel, Label, Memory, Operation, Space, Statement, Value, Variable};
+
+/// What carries a value from one statement to another.
+#[derive(PartialEq, Eq, Hash)]
+enum Carrier {
+    Variable(Variable),
+    Memory(Memory),
+    Loop(Label),
+}
+
+/// The loads of memory that other threads may write, whose results reach an index or a divisor.
+pub fn loads_to_read_once(kernel: &Kernel) -> HashSet<Value> {
+    let (mut pending, mut sources) = guarded_values_and_sources(kernel);
+    let (mut seen, mut loads) = (HashSet::new(), HashSet::new());
+    while let Some(value) = pending.pop() {
+        if !seen.insert(value) {
+            continue;
+        }
+        let carrier = match *kernel.operation(value) {
+            Operation::Get(variable) => Carrier::Variable(variable),
+            Operation::LoopIndex(label) => Carrier::Loop(label),
+            Operation::Load { memory, .. } | Operation::Atomic { memory, .. }
+                if matches!(kernel.memories[memory].space, Space::Private { .. }) =>
+            {
+                Carrier::Memory(memory)
+            }
+            Operation::Load { memory, .. } => {
+                if sources.contains_key(&Carrier::Memory(memory)) {
+                    loads.insert(value);
+                }
+                continue;
+            }
+            ref operation => {
+                pending.extend(operation.operands());
+                continue;
+            }
+        };
+        pending.extend(sources.remove(&carrier).unwrap_or_default());
+    }
+    loads
+}
+
+/// The values that may need a check, and the values that go into each carrier.
+fn guarded_values_and_sources(kernel: &Kernel) -> (Vec<Value>, HashMap<Carrier, Vec<Value>>) {
+    let (mut guarded, mut sources) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+    let mut carry = |carrier, value| sources.entry(carrier).or_default().push(value);
+    let mut visit = |statement: &Statement| match *statement {
+        Statement::Let(result) => match *kernel.operation(result) {
+            Operation::Load { index, .. } => guarded.push(index),
+            Operation::Atomic {
+                memory,
+                index,
+                value,
+                ..
+            } => {
+                guarded.push(index);
+                carry(Carrier::Memory(memory), value);
+            }
+            Operation::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor)
+                if kernel.type_of(result).scalar.is_integer() =>
+            {
+                guarded.push(divisor);
+            }
+            _ => {}
+        },
+        Statement::Store {
+            memory,
+            index,
+            value,
+            ..
+        } => {
+            guarded.push(index);
+            carry(Carrier::Memory(memory), value);
+        }
+        Statement::Set(variable, value) => carry(Carrier::Variable(variable), value),
+        Statement::For(ref range) => {
+            carry(Carrier::Loop(range.label), range.start);
+            carry(Carrier::Loop(range.label), range.end);
+        }
+        _ => {}
+    };
+    for statement in &kernel.body {
+        statement.walk(&mut visit);
+    }
+    (guarded, sources)
+}

@@ -1,0 +1,43 @@
+//! Does lane by lane what the target can't do to a whole vector.
+
+use super::rewrite::{Original, Rule, replace_values};
+use super::vectors::{from_lanes, lane_of};
+use super::wide::involves_wide;
+use crate::ir::{Builder, Kernel, Operation, Value};
+use crate::{Language, Target};
+
+pub fn run(kernel: &mut Kernel, target: &Target) {
+    let has_vector_arithmetic = target.language != Language::CudaC;
+    replace_values(
+        kernel,
+        &Scalarize {
+            has_vector_arithmetic,
+        },
+    );
+}
+
+struct Scalarize {
+    has_vector_arithmetic: bool,
+}
+
+impl Rule for Scalarize {
+    fn wants(&self, old: &Kernel, value: Value) -> bool {
+        let is_vector = old.type_of(value).lanes > 1;
+        match old.operation(value) {
+            Operation::Get(_)
+            | Operation::Load { .. }
+            | Operation::Compose(_)
+            | Operation::Bitcast(_) => false,
+            Operation::ShuffleXor { .. } => is_vector,
+            _ => is_vector && (!self.has_vector_arithmetic || involves_wide(old, value)),
+        }
+    }
+
+    fn replace(&self, builder: &mut Builder, _: &Kernel, original: Original) -> Value {
+        from_lanes(builder, original.ty.lanes, |builder, lane| {
+            let mut operation = original.operation.clone();
+            operation.for_each_operand(|operand| *operand = lane_of(builder, *operand, lane));
+            builder.compute(original.ty.scalar, operation)
+        })
+    }
+}
