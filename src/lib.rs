@@ -3,7 +3,7 @@
 pub use half::{bf16, f16};
 pub use omp_macros::{DeviceCopy, target_data, target_enter_data, target_exit_data, target_update};
 pub use omp_rt::data::{DeviceCopy, DeviceFloat, DeviceInt, DeviceNum, Mapped};
-pub use omp_rt::{Error, devices, omp_get_num_devices};
+pub use omp_rt::{Absence, DeviceInfo, Devices, Error, devices, omp_get_num_devices, profile};
 
 /// The attributes, macros, types and routines that a program with regions uses.
 pub mod prelude {

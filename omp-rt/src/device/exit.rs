@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Shared by threads inside a driver, and taken for good at exit.
 static DOOR: RwLock<()> = RwLock::new(());
-/// The process that loaded the drivers. A forked child inherits the handler, but no driver.
+/// The process that may have drivers. A forked child inherits our handlers, but no driver.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
 thread_local!(static IS_EXITING: Cell<bool> = const { Cell::new(false) });
@@ -34,25 +34,71 @@ pub fn in_driver<T>(calls: impl FnOnce() -> T) -> T {
 ///
 /// Drivers add handlers as they load their parts, so this follows every step that may load one.
 pub fn go_first() {
-    if !IS_EXITING.get() {
-        OWNER.store(process::id(), Ordering::Relaxed);
-        // SAFETY: the handler lasts as long as the code that registers it, and does not unwind.
-        unsafe { libc::atexit(at_exit) };
-    }
+    become_owner();
+    // SAFETY: the handler lasts as long as the code that registers it, and does not unwind.
+    unsafe { libc::atexit(at_exit) };
 }
 
 extern "C" fn at_exit() {
-    if IS_EXITING.replace(true) || OWNER.load(Ordering::Relaxed) != process::id() {
-        return;
-    }
-    if !registry::discovered().is_empty() {
+    if is_owner() {
         quiet_the_drivers();
+        recorder::finish();
     }
-    recorder::finish();
 }
 
-/// Waits on another thread, because neither a lock nor a queue can be waited for with a time limit.
+/// While another thread is loading a driver or building its first kernel, the driver has handlers
+/// that are newer than ours. But `exit` drops its caller's thread-locals before it runs any handler,
+/// and the main thread's are dropped only then.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod main_thread {
+    use super::{become_owner, is_owner, quiet_the_drivers};
+
+    struct Sentinel;
+
+    impl Drop for Sentinel {
+        fn drop(&mut self) {
+            if is_owner() {
+                quiet_the_drivers();
+            }
+        }
+    }
+
+    thread_local!(static SENTINEL: Sentinel = const { Sentinel });
+
+    // SAFETY: the loader calls each entry of this section as a C function, and this one needs nothing set up.
+    #[unsafe(link_section = ".init_array")]
+    #[used]
+    static ON_LOAD: extern "C" fn() = on_load;
+
+    extern "C" fn on_load() {
+        // SAFETY: the call has no arguments and cannot fail.
+        let thread = unsafe { libc::syscall(libc::SYS_gettid) };
+        // Any thread may load a shared library.
+        if thread as u32 == std::process::id() {
+            become_owner();
+            SENTINEL.with(|_| ());
+        }
+    }
+}
+
+fn become_owner() {
+    OWNER.store(process::id(), Ordering::Relaxed);
+}
+
+fn is_owner() -> bool {
+    OWNER.load(Ordering::Relaxed) == process::id()
+}
+
 fn quiet_the_drivers() {
+    if IS_EXITING.replace(true) {
+        return;
+    }
+    if let Ok(shut) = DOOR.try_write()
+        && registry::discovered().is_empty()
+    {
+        return mem::forget(shut);
+    }
+    // On another thread, because neither a lock nor a queue can be waited for with a time limit.
     let (done, is_done) = mpsc::channel::<()>();
     let _ = thread::Builder::new().spawn(move || {
         mem::forget(DOOR.write());

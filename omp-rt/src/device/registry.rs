@@ -40,12 +40,15 @@ pub(super) fn registry_or_panic() -> &'static Registry {
 static REGISTRY: OnceLock<Registry> = OnceLock::new();
 
 fn registry(settings: &Settings) -> &'static Registry {
-    REGISTRY.get_or_init(|| {
+    let discover = || {
         recorder::start(settings);
         let registry = Registry::discover(PLUGINS, settings);
         exit::go_first();
         registry
-    })
+    };
+    REGISTRY
+        .get()
+        .unwrap_or_else(|| exit::in_driver(|| REGISTRY.get_or_init(discover)))
 }
 
 /// The devices, without looking for any.

@@ -2,6 +2,7 @@
 
 use std::process::{self, Command};
 use std::sync::mpsc;
+use std::time::Duration;
 use std::{env, fs, thread};
 
 use omp_rt::profile::{self, Activity};
@@ -164,6 +165,36 @@ fn exit_is_clean_while_other_threads_build_and_launch() {
     if !is_child(program) {
         assert_eq!(spawn(&[], 3), "");
         assert_one_table(&spawn(&[TABLE], 3));
+    }
+}
+
+#[test]
+fn exit_is_clean_while_another_thread_is_starting_the_driver() {
+    let program = || {
+        thread::spawn(|| {
+            loop {
+                region();
+            }
+        });
+        let pause = env::var("PAUSE_MS").unwrap().parse().unwrap();
+        thread::sleep(Duration::from_millis(pause));
+    };
+    if is_child(program) {
+        return;
+    }
+    // Any moment must do. These tend to fall in discovery, in opening and in the first build.
+    for pause in ["10", "40", "150"] {
+        let cache = tempfile::tempdir().unwrap();
+        assert_eq!(
+            spawn(
+                &[
+                    ("PAUSE_MS", pause),
+                    ("OMPX_CACHE_DIR", cache.path().to_str().unwrap())
+                ],
+                0
+            ),
+            ""
+        );
     }
 }
 
