@@ -74,7 +74,9 @@ fn missing_feature(kernel: &Kernel, value: Value, target: &Target) -> Option<&'s
             )
         }
         Operation::Binary(BinaryOp::Div, ..) | Operation::Math(MathFn::Sqrt, _)
-            if is_precise && scalar == Scalar::F32 && !target.has_exact_f32_division =>
+            if is_precise
+                && scalar == Scalar::F32
+                && !(target.has_exact_f32_division || target.has_f64) =>
         {
             Some(
                 "`fp_model(precise)` needs correctly rounded `f32` division and square roots, \

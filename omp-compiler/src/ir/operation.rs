@@ -15,6 +15,8 @@ pub enum Operation {
     Get(Variable),
     /// Reads at `index`, which counts scalars of the result's type from the start of `memory`, and
     /// is any integer type. A vector is `aligned` if `index` is a multiple of its lanes.
+    ///
+    /// An `I32` index into a buffer is the fastest: its constant terms fold into the address.
     Load {
         memory: Memory,
         index: Value,

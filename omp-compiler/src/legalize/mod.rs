@@ -10,6 +10,7 @@
 
 mod accesses;
 mod atomics;
+mod exact;
 mod expand;
 mod fuse;
 mod offsets;
@@ -28,9 +29,10 @@ pub(crate) use races::loads_to_read_once;
 
 type Pass = fn(&mut Kernel, &Target);
 
-const PASSES: [(&str, Pass); 9] = [
+const PASSES: [(&str, Pass); 10] = [
     ("prune", prune::run),
     ("fuse", fuse::run),
+    ("exact", exact::run),
     ("scalarize", scalarize::run),
     ("wide", wide::run),
     ("atomics", atomics::run),

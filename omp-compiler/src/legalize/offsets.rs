@@ -2,30 +2,32 @@
 //!
 //! A driver can't do this: since `x + 4` wraps, `buffer[x + 4]` need not be 4 past `buffer[x]`. But
 //! a valid `I32` index is in `0..2^31`. So for a positive constant `x` is exact as a signed number,
-//! and for a negative one as an unsigned number. A `U32` index has no such room and stays as it is.
+//! and for a negative one as an unsigned number. A `U32` index has no such room: a schedule that
+//! knows it to be under 2^31 casts it to `I32`.
 
 use super::rewrite::{Original, Place, Rule, rewrite};
 use crate::Target;
 use crate::ir::{BinaryOp, Builder, Kernel, Operation, Scalar, Space, Type, Value};
 
 /// How many operations deep a constant is looked for.
-const SEARCH_DEPTH: u32 = 4;
+const SEARCH_DEPTH: u32 = 5;
 
 pub fn run(kernel: &mut Kernel, _: &Target) {
-    if (kernel.values.iter()).any(|(value, _)| offset_of(kernel, value, 1) != 0) {
+    if (kernel.values.iter()).any(|(_, value)| value.ty.scalar == Scalar::I32) {
         *kernel = rewrite(kernel, &SplitOffsets);
     }
 }
 
 /// The constant that is added somewhere inside `value`, wrapping.
 fn offset_of(kernel: &Kernel, value: Value, depth: u32) -> i32 {
-    if kernel.type_of(value) != Scalar::I32.into() {
+    if !matches!(kernel.type_of(value).scalar, Scalar::I32 | Scalar::U32) {
         return 0;
     }
     let inner = |operand| offset_of(kernel, operand, depth - 1);
     match *kernel.operation(value) {
         Operation::Constant(constant) => constant.as_integer() as i32,
         _ if depth == 0 => 0,
+        Operation::Cast(operand) => inner(operand),
         Operation::Binary(BinaryOp::Add, left, right) => inner(left).wrapping_add(inner(right)),
         Operation::Binary(BinaryOp::Sub, left, right) => inner(left).wrapping_sub(inner(right)),
         Operation::Binary(BinaryOp::Mul, left, right) if kernel.as_constant(right).is_some() => {
@@ -46,15 +48,20 @@ fn without_offset(builder: &mut Builder, value: Value, depth: u32) -> Value {
             }
             builder.binary(op, left, right)
         }
-        _ => builder.number(Scalar::I32, 0),
+        Operation::Cast(operand) => {
+            let operand = without_offset(builder, operand, depth - 1);
+            builder.cast(operand, builder.scalar_of(value))
+        }
+        _ => builder.number(builder.scalar_of(value), 0),
     }
 }
 
 /// Local and private addresses have 32 bits on a GPU, so they wrap as the index does.
 fn offset_to_split(kernel: &Kernel, place: Place) -> Option<i32> {
     let is_global = matches!(kernel.memories[place.memory].space, Space::Global { .. });
+    let is_signed = kernel.type_of(place.index).scalar == Scalar::I32;
     let offset = offset_of(kernel, place.index, SEARCH_DEPTH);
-    (is_global && offset != 0).then_some(offset)
+    (is_global && is_signed && offset != 0).then_some(offset)
 }
 
 fn split(builder: &mut Builder, place: Place) -> Place {

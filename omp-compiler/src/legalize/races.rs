@@ -15,7 +15,7 @@ enum Carrier {
     Loop(Label),
 }
 
-/// The loads of memory that other threads may write, whose results reach an index or a divisor.
+/// The loads of memory that other threads may write, whose results reach an index or a division.
 pub fn loads_to_read_once(kernel: &Kernel) -> HashSet<Value> {
     let (mut pending, mut sources) = guarded_values_and_sources(kernel);
     let (mut seen, mut loads) = (HashSet::new(), HashSet::new());
@@ -63,10 +63,17 @@ fn guarded_values_and_sources(kernel: &Kernel) -> (Vec<Value>, HashMap<Carrier, 
                 guarded.push(index);
                 carry(Carrier::Memory(memory), value);
             }
-            Operation::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor)
+            Operation::Binary(BinaryOp::Div | BinaryOp::Rem, dividend, divisor)
                 if kernel.type_of(result).scalar.is_integer() =>
             {
                 guarded.push(divisor);
+                guarded.extend(
+                    kernel
+                        .type_of(result)
+                        .scalar
+                        .is_signed()
+                        .then_some(dividend),
+                );
             }
             _ => {}
         },

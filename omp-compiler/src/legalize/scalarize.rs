@@ -3,7 +3,7 @@
 use super::rewrite::{Original, Rule, replace_values};
 use super::vectors::{from_lanes, lane_of};
 use super::wide::involves_wide;
-use crate::ir::{Builder, Kernel, Operation, Value};
+use crate::ir::{Builder, Kernel, MathFn, Operation, Value};
 use crate::{Language, Target};
 
 pub fn run(kernel: &mut Kernel, target: &Target) {
@@ -28,7 +28,9 @@ impl Rule for Scalarize {
             | Operation::Load { .. }
             | Operation::Compose(_)
             | Operation::Bitcast(_) => false,
-            Operation::ShuffleXor { .. } => is_vector,
+            // PoCL's vector forms of these are wrong in the small lanes when another is huge.
+            Operation::Math(MathFn::Sin | MathFn::Cos | MathFn::Tan, _)
+            | Operation::ShuffleXor { .. } => is_vector,
             _ => is_vector && (!self.has_vector_arithmetic || involves_wide(old, value)),
         }
     }

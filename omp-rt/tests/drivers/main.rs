@@ -1,5 +1,6 @@
 //! The device layer on a real driver: whichever the environment selects. It fails without one.
 
+mod emitted;
 mod kernels;
 mod launch;
 mod memory;
