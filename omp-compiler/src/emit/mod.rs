@@ -10,7 +10,7 @@ mod usage;
 use crate::ir::{Kernel, MathFn, Scalar, verify};
 use crate::legalize::legalize;
 use crate::{Code, DeviceClass, FpModel, Language, Module, Refusal, Target};
-pub use support::check_support;
+pub use support::{check_support, max_group_size};
 use usage::Usage;
 
 /// The most letters of a kernel's name that are kept. Drivers make file names of it.

@@ -4,10 +4,11 @@ use super::Usage;
 use crate::ir::{BinaryOp, Kernel, MathFn, Operation, Scalar, Space, Statement, Value};
 use crate::{DeviceClass, FpModel, Refusal, Target};
 
-/// The most private memory for one thread. NVIDIA's limit is twice this, spills included.
-const PRIVATE_BYTES_LIMIT: u64 = 256 << 10;
-/// The most for a group that waits at barriers on a CPU, where all of it is on one stack.
-const GROUP_STACK_LIMIT: u64 = 4 << 20;
+/// The most private memory for one thread of a GPU. NVIDIA's limit is twice this, spills included.
+const GPU_THREAD_BYTES: u64 = 256 << 10;
+/// The most for a whole group on a CPU. Its runtimes put all of it on one stack, which may be that
+/// of the thread that waits for the kernel, and Rust gives a thread 2 MiB.
+const CPU_GROUP_BYTES: u64 = 1 << 20;
 
 fn refuse_if(lacks: bool, reason: impl FnOnce() -> String) -> Result<(), Refusal> {
     if lacks {
@@ -42,13 +43,27 @@ pub fn check_support(kernel: &Kernel, target: &Target) -> Result<(), Refusal> {
     lack.map_or(Ok(()), |reason| {
         Err(Refusal::Unsupported(reason.to_owned()))
     })?;
-    let private_bytes = private_bytes(kernel);
-    refuse_if(private_bytes > PRIVATE_BYTES_LIMIT, || {
+    let needed = private_bytes(kernel);
+    let limit = match target.class {
+        DeviceClass::Gpu => GPU_THREAD_BYTES,
+        DeviceClass::Cpu => CPU_GROUP_BYTES,
+    };
+    refuse_if(needed > limit, || {
         format!(
-            "each thread needs {private_bytes} bytes for its own arrays, and the limit is \
-             {PRIVATE_BYTES_LIMIT}; keep large arrays in a slice that the region captures"
+            "each thread needs {needed} bytes for its own arrays, and this device allows {limit}; \
+             keep large arrays in a slice that the region captures"
         )
     })
+}
+
+/// The most threads in a group that runs `kernel`, whose private memory may leave room for fewer
+/// than the device allows.
+pub fn max_group_size(kernel: &Kernel, target: &Target) -> u32 {
+    let room = match target.class {
+        DeviceClass::Gpu => u32::MAX,
+        DeviceClass::Cpu => (CPU_GROUP_BYTES / private_bytes(kernel).max(1)) as u32,
+    };
+    target.max_group_size.min(room.max(1))
 }
 
 const NO_F64: &str = "the region uses `f64`, which this device lacks; use `f32` (a float literal \
@@ -119,18 +134,11 @@ pub(super) fn check_launch(kernel: &Kernel, usage: &Usage, target: &Target) -> R
     })?;
     let sides = kernel.group_size.unwrap_or([1; 3]).map(u64::from);
     let threads = sides.into_iter().fold(1, u64::saturating_mul);
-    let limit = target.max_group_size;
+    let limit = max_group_size(kernel, target);
     refuse_if(threads > limit.into(), || {
         format!(
-            "a team has {threads} threads, and this device allows {limit}; lower `thread_limit`"
-        )
-    })?;
-    let stack = threads * private_bytes(kernel);
-    let is_on_one_stack = target.class == DeviceClass::Cpu && usage.has_barrier;
-    refuse_if(is_on_one_stack && stack > GROUP_STACK_LIMIT, || {
-        format!(
-            "a team's threads need {stack} bytes for their own arrays, and the limit is \
-             {GROUP_STACK_LIMIT}; lower `thread_limit`"
+            "a team has {threads} threads, and this device has room for {limit}; lower \
+             `thread_limit`"
         )
     })?;
     let pointers = 8 * kernel.buffers().count() as u32;

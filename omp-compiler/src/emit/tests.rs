@@ -164,6 +164,15 @@ fn a_missing_feature_is_refused_before_any_schedule() {
 }
 
 #[test]
+fn private_memory_bounds_a_group_on_a_cpu() {
+    let mut builder = Builder::new(staged_copy(1024));
+    memory(&mut builder, Space::Private { bytes: 32 << 10 }, U32);
+    let (kernel, cpu) = (builder.finish(), Target::example_cpu(Language::SpirV));
+    assert_eq!(super::max_group_size(&kernel, &cpu), 32);
+    assert_refuses("room for 32", emit(&kernel, &cpu).map(drop));
+}
+
+#[test]
 fn a_kernel_past_the_device_s_limits_is_refused() {
     let target = Target::example_gpu(Language::OpenClC);
     let refusal = |change: fn(&mut Builder)| {

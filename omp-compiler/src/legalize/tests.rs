@@ -141,7 +141,7 @@ fn narrow_bit_counts_and_high_products_are_widened() {
 #[test]
 fn casts_from_floats_are_spelt_out() {
     for to in [I8, U8, I32, U32, I64, U64, BF16] {
-        assert_lowers("cast v1\n", F32, |builder, [x, _]| builder.cast(x, to));
+        assert_lowers("cast v2\n", F32, |builder, [x, _]| builder.cast(x, to));
     }
 }
 
@@ -202,10 +202,8 @@ fn the_constant_in_a_signed_index_moves_into_the_address() {
 fn an_index_from_written_memory_is_read_once() {
     let count = |is_written: bool| {
         let kernel = kernel(U32, |builder, [x, y]| {
-            let (memory, variable) = (
-                builder.kernel.buffers().next().unwrap(),
-                builder.variable(x),
-            );
+            let memory = builder.kernel.buffers().next().unwrap();
+            let variable = builder.variable(x);
             let index = builder.get(variable);
             if is_written {
                 builder.store(memory, index, y);

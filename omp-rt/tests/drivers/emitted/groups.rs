@@ -127,16 +127,17 @@ fn private_arrays_take_any_index_and_mixed_types() {
 }
 
 #[test]
-fn a_thread_can_fill_its_private_memory() {
-    for (bytes, has_barrier) in [(256 << 10, false), (64 << 10, true)] {
+fn a_group_can_have_as_much_private_memory_as_a_cpu_allows() {
+    let bytes = (1 << 20) / GROUP_SIZE;
+    for has_barrier in [false, true] {
         let mut trial = Trial::new("large", GROUP_SIZE);
         trial.builder.kernel.group_size = Some([GROUP_SIZE, 1, 1]);
         let memory = array(&mut trial, Space::Private { bytes }, Some(U32));
         let (builder, thread) = (&mut trial.builder, trial.thread);
-        let [start, end] = [0, bytes / 1024].map(|bound| builder.number(U32, bound));
+        let [start, end] = [0, bytes / 512].map(|bound| builder.number(U32, bound));
         builder.for_range(start, end, |builder, step| {
             let (index, value) = (
-                builder.binary_with(Mul, step, 256),
+                builder.binary_with(Mul, step, 128),
                 builder.binary(Xor, step, thread),
             );
             builder.store(memory, index, value);
@@ -144,7 +145,7 @@ fn a_thread_can_fill_its_private_memory() {
         if has_barrier {
             builder.push(Statement::Barrier);
         }
-        let index = builder.binary_with(Mul, thread, 512);
+        let index = builder.binary_with(Mul, thread, 256);
         let value = builder.load(U32, memory, index);
         trial.record("an element", value);
         trial.compare();
