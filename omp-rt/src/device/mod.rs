@@ -8,7 +8,7 @@ mod listing;
 mod memory;
 mod registry;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::fmt;
 use std::sync::{Mutex, OnceLock, PoisonError};

@@ -24,7 +24,7 @@ fn open(number: usize, mock: &Mock, cache: &tempfile::TempDir) -> &'static Devic
     )))
 }
 
-fn fixture() -> (Mock, &'static Device, tempfile::TempDir) {
+pub(crate) fn fixture() -> (Mock, &'static Device, tempfile::TempDir) {
     let (mock, cache) = (Mock::gpu("A"), tempfile::tempdir().unwrap());
     let device = open(0, &mock, &cache);
     (mock, device, cache)
@@ -50,7 +50,7 @@ fn launch(
 }
 
 #[track_caller]
-fn assert_says<T: fmt::Debug>(outcome: Result<T>, parts: &[&str]) {
+pub(crate) fn assert_says<T: fmt::Debug>(outcome: Result<T>, parts: &[&str]) {
     let message = outcome.unwrap_err().to_string();
     assert!(parts.iter().all(|part| message.contains(part)), "{message}");
 }

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use omp_compiler::Location;
 
-use super::extent::Extent;
+use super::exit::{Departure, Exit};
 use super::item::{Item, MapKind, Request};
 use super::table::{Entries, Mapping, Resident, Table};
 use super::transfer::{Transfer, log_arguments, new_buffer};
-use crate::data::View;
 use crate::device::{Buffer, Device, Placement, select};
 use crate::error::{Error, Result};
 
@@ -17,8 +16,8 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy)]
 pub struct Construct {
     /// `None` on the host, where nothing is mapped but bad use is still refused.
-    table: Option<&'static Table>,
-    location: Location,
+    pub(super) table: Option<&'static Table>,
+    pub(super) location: Location,
 }
 
 /// One item's place on the device.
@@ -32,22 +31,6 @@ struct Hold {
 pub struct Scope {
     construct: Construct,
     holds: Vec<Hold>,
-}
-
-/// The end of a directive. It needs the variables to be borrowed afresh, because a buffer may have
-/// moved to another variable, or been freed, since it was mapped.
-pub struct Exit {
-    construct: Construct,
-    departures: Vec<Departure>,
-    outcome: Result<()>,
-}
-
-struct Departure {
-    request: Request,
-    /// Where to copy from, until that is done.
-    copy: Option<Resident>,
-    /// The variable in which the memory was seen again.
-    owner: Option<&'static str>,
 }
 
 impl Construct {
@@ -188,17 +171,12 @@ impl Scope {
                     .is_some_and(|entries| !entries.contains(&resident.mapping));
                 request.map.copies_out() && (is_last || request.map.always_from)
             };
-            Departure {
-                request,
-                copy: resident.filter(comes_back),
-                owner: None,
-            }
+            Departure::new(request, resident.filter(comes_back))
         };
-        Exit {
-            construct: self.construct,
-            departures: self.holds.drain(..).map(departure).collect(),
-            outcome: Ok(()),
-        }
+        Exit::new(
+            self.construct,
+            self.holds.drain(..).map(departure).collect(),
+        )
     }
 
     fn acquire(&mut self, table: &Table, items: &[Item<'_>]) -> Result<()> {
@@ -303,54 +281,6 @@ impl Drop for Scope {
             && !self.holds.is_empty()
         {
             self.release(&mut table.write());
-        }
-    }
-}
-
-impl Exit {
-    /// Shows what one variable holds now. A mutable view receives whatever comes back to it.
-    pub fn offer(&mut self, name: &'static str, mut view: View<'_>) {
-        let whole = Extent::of(&view);
-        for departure in &mut self.departures {
-            let mut request = departure.request;
-            let Some(start) = whole.find(&request.extent) else {
-                continue;
-            };
-            request.start = start;
-            departure.owner = Some(name);
-            if let Some(table) = self.construct.table
-                && let Some(resident) = departure.copy.take_if(|_| view.is_mutable())
-            {
-                let transfer = resident.transfer(table.device, &request);
-                let copied = transfer.and_then(|transfer| transfer.copy_out(&mut view));
-                self.outcome = self.outcome.clone().and(copied);
-            }
-        }
-    }
-
-    /// Fails if a copy did, or if some mapped memory was in none of the variables.
-    pub fn finish(self) -> Result<()> {
-        let checked = || self.departures.iter().try_for_each(Departure::check);
-        self.outcome
-            .and_then(|()| checked())
-            .map_err(|error| error.context(self.construct.location))
-    }
-}
-
-impl Departure {
-    fn check(&self) -> Result<()> {
-        let label = self.request.label;
-        match self.owner {
-            None if !self.request.is_empty() => Err(Error::new(format!(
-                "{label} was reallocated, shortened or replaced inside its `target_data` block, so \
-                 the device's copy has no owner: change its size before or after the block, and \
-                 swap it only with a variable that the block maps too"
-            ))),
-            Some(owner) if self.copy.is_some() => Err(Error::new(format!(
-                "the buffer of {label} must be copied back, but `{owner}` holds it now and is not \
-                 borrowed mutably: map `{owner}` as `tofrom`"
-            ))),
-            _ => Ok(()),
         }
     }
 }

@@ -4,14 +4,18 @@
 
 mod block;
 mod construct;
+mod exit;
 mod extent;
 mod item;
 mod region;
 mod table;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 pub use block::{Carrier, Flow, Writable, WritableOwner, conclude, raise};
-pub use construct::{Construct, Exit, Scope};
+pub use construct::{Construct, Scope};
+pub use exit::Exit;
 pub use item::{Item, Map, MapKind};
 pub use region::{RegionData, Window, current_bytes, resident_device};
 pub(crate) use table::forget;

@@ -1,4 +1,4 @@
-//! A plugin that only counts, for testing the code above the plugins.
+//! A plugin that counts and keeps bytes but runs no kernel, for testing the code above the plugins.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -21,6 +21,7 @@ pub struct Mock {
 pub struct State {
     /// The size of each live allocation.
     pub live: BTreeMap<u64, usize>,
+    contents: BTreeMap<u64, Vec<u8>>,
     pub allocations: u64,
     pub compiles: usize,
     pub loads: usize,
@@ -28,6 +29,14 @@ pub struct State {
     pub refuses_binaries: bool,
     /// What the next command fails with.
     pub failure: Option<Error>,
+    /// How many commands succeed before that.
+    pub grace: usize,
+}
+
+impl State {
+    fn bytes(&mut self, memory: Memory, offset: usize, length: usize) -> &mut [u8] {
+        &mut self.contents.get_mut(&memory.0).unwrap()[offset..][..length]
+    }
 }
 
 impl Mock {
@@ -74,6 +83,7 @@ impl Context for Mock {
         state.allocations += 1;
         let handle = state.allocations;
         state.live.insert(handle, bytes);
+        state.contents.insert(handle, vec![0xCD; bytes]);
         Ok(Memory(handle))
     }
 
@@ -103,10 +113,34 @@ impl Context for Mock {
 }
 
 impl Queue for Mock {
-    unsafe fn submit(&self, _: Command<'_>) -> Result<()> {
+    unsafe fn submit(&self, command: Command<'_>) -> Result<()> {
         let mut state = self.state();
         state.commands += 1;
-        state.failure.take().map_or(Ok(()), Err)
+        match state.grace.checked_sub(1) {
+            Some(grace) => state.grace = grace,
+            None => state.failure.take().map_or(Ok(()), Err)?,
+        }
+        match command {
+            Command::Write {
+                memory,
+                offset,
+                data,
+            } => state
+                .bytes(memory, offset, data.len())
+                .copy_from_slice(data),
+            Command::Read {
+                memory,
+                offset,
+                data,
+            } => data.copy_from_slice(state.bytes(memory, offset, data.len())),
+            Command::Zero {
+                memory,
+                offset,
+                bytes,
+            } => state.bytes(memory, offset, bytes).fill(0),
+            Command::Launch { .. } => {}
+        }
+        Ok(())
     }
 
     unsafe fn time(&self, command: Command<'_>) -> Result<Duration> {

@@ -1,0 +1,88 @@
+//! Copying back at the end of a data directive, into whichever variable now owns the memory.
+
+use super::construct::Construct;
+use super::extent::Extent;
+use super::item::Request;
+use super::table::Resident;
+use crate::data::View;
+use crate::error::{Error, Result};
+
+/// The end of a directive. It needs the variables to be borrowed afresh, because a buffer may have
+/// moved to another variable, or been freed, since it was mapped.
+pub struct Exit {
+    construct: Construct,
+    departures: Vec<Departure>,
+    outcome: Result<()>,
+}
+
+pub(super) struct Departure {
+    request: Request,
+    /// Where to copy from, until that is done.
+    copy: Option<Resident>,
+    /// The variable in which the memory was seen again.
+    owner: Option<&'static str>,
+}
+
+impl Exit {
+    pub(super) fn new(construct: Construct, departures: Vec<Departure>) -> Self {
+        Self {
+            construct,
+            departures,
+            outcome: Ok(()),
+        }
+    }
+
+    /// Shows what one variable holds now. A mutable view receives whatever comes back to it.
+    pub fn offer(&mut self, name: &'static str, mut view: View<'_>) {
+        let whole = Extent::of(&view);
+        for departure in &mut self.departures {
+            let mut request = departure.request;
+            let Some(start) = whole.find(&request.extent) else {
+                continue;
+            };
+            request.start = start;
+            departure.owner = Some(name);
+            if let Some(table) = self.construct.table
+                && let Some(resident) = departure.copy.take_if(|_| view.is_mutable())
+            {
+                let transfer = resident.transfer(table.device, &request);
+                let copied = transfer.and_then(|transfer| transfer.copy_out(&mut view));
+                self.outcome = self.outcome.clone().and(copied);
+            }
+        }
+    }
+
+    /// Fails if a copy did, or if some mapped memory was in none of the variables.
+    pub fn finish(self) -> Result<()> {
+        let checked = || self.departures.iter().try_for_each(Departure::check);
+        self.outcome
+            .and_then(|()| checked())
+            .map_err(|error| error.context(self.construct.location))
+    }
+}
+
+impl Departure {
+    pub fn new(request: Request, copy: Option<Resident>) -> Self {
+        Self {
+            request,
+            copy,
+            owner: None,
+        }
+    }
+
+    fn check(&self) -> Result<()> {
+        let label = self.request.label;
+        match self.owner {
+            None if !self.request.is_empty() => Err(Error::new(format!(
+                "{label} was reallocated, shortened or replaced inside its `target_data` block, so \
+                 the device's copy has no owner: change its size before or after the block, and \
+                 swap it only with a variable that the block maps too"
+            ))),
+            Some(owner) if self.copy.is_some() => Err(Error::new(format!(
+                "the buffer of {label} must be copied back, but `{owner}` holds it now and is not \
+                 borrowed mutably: map `{owner}` as `tofrom`"
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
