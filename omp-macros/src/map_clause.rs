@@ -324,3 +324,6 @@ fn lone_colon(tokens: TokenStream) -> Option<Span> {
     let mut runs = tokens.split(|token| !is_colon(token));
     runs.find(|run| run.len() == 1).map(|run| run[0].span())
 }
+
+#[cfg(test)]
+mod tests;

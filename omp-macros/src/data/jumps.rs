@@ -1,38 +1,40 @@
 //! Carries `return`, `?`, `break` and `continue` out of the closure that runs a `target_data` block.
 //!
-//! The closure ends with `Ok(value)`, or with `Err(Ok(x))` for the first kind of jump,
+//! The closure ends with `Ok(value)`, or with `Err(Ok(x))` for the first jump,
 //! `Err(Err(Ok(x)))` for the second, and so on. Each jump is made again after the exit.
 
-use proc_macro2::{TokenStream, TokenTree};
-use quote::{ToTokens, quote};
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Error, Expr, Ident, Lifetime, Result, Token, parse_quote};
 
-use crate::paths::{local, private};
+use super::operand::{Declared, Operand};
+use crate::paths::{generated_at, local, private};
 
 /// Macros that are known to hide a `return Err(..)`.
 const FAILING_MACROS: &[&str] = &["bail", "ensure"];
 
-#[derive(PartialEq)]
-enum Jump {
-    Return,
-    Break(Option<Lifetime>),
-    BreakWith(Option<Lifetime>),
-    Continue(Option<Lifetime>),
+/// A jump, as it is made again after the exit.
+struct Jump {
+    pattern: TokenStream,
+    action: TokenStream,
 }
 
 pub struct Jumps {
     /// The variable that holds the runtime's `Flow`.
     flow: Ident,
-    /// Whether the block uses `?`, which then returns from the closure unchanged.
-    tries: bool,
+    /// A `?` in the block, which then returns from the closure unchanged.
+    tries: Option<Span>,
+    /// Whether the closure needs to know the function's return type.
+    returns: bool,
+    declared: Declared,
     found: Vec<Jump>,
     /// The labels and the number of loops around the expression being visited, inside the block.
     labels: Vec<Lifetime>,
     loops: usize,
-    rerouted: usize,
 }
 
 impl Jumps {
@@ -43,14 +45,17 @@ impl Jumps {
         if let Some(error) = survey.error {
             return Err(error);
         }
+        let mut declared = Declared::default();
+        declared.visit_block(block);
         let mut jumps = Self {
             // An inner block's variable must not hide this one, which jumps from there use too.
             flow: local(&format!("flow_{}", survey.inner_blocks)),
             tries: survey.tries,
+            returns: survey.tries.is_some(),
+            declared,
             found: Vec::new(),
             labels: Vec::new(),
             loops: 0,
-            rerouted: 0,
         };
         jumps.visit_block_mut(block);
         Ok(jumps)
@@ -58,7 +63,7 @@ impl Jumps {
 
     pub fn declare(&self) -> TokenStream {
         let (private, flow) = (private(), &self.flow);
-        if self.tries || self.found.contains(&Jump::Return) {
+        if self.returns {
             quote!(let #flow = #private::mapping::Flow::NEW; if false { return #flow.never(); })
         } else {
             quote!(let #flow = #private::mapping::Flow::<(), _>::NEW;)
@@ -68,10 +73,9 @@ impl Jumps {
     /// Runs the block, and catches its panic.
     pub fn run(&self, block: &Block) -> TokenStream {
         let (flow, value, statements) = (&self.flow, local("value"), &block.stmts);
-        let catch = if self.tries {
-            quote!(catch_carried)
-        } else {
-            quote!(catch)
+        let catch = match self.tries {
+            Some(span) => Ident::new("catch_carried", generated_at(span)),
+            None => parse_quote!(catch),
         };
         let ending = self.ending(0, &value);
         quote!(#flow.#catch(|| {
@@ -84,21 +88,19 @@ impl Jumps {
     /// Yields the block's value, or makes its jump.
     pub fn resume(&self, outcome: &TokenStream) -> TokenStream {
         let value = local("value");
-        let actions = self.found.iter().map(|jump| match jump {
-            Jump::Return => (quote!(#value), quote!(return #value)),
-            Jump::Break(label) => (quote!(()), quote!(break #label)),
-            Jump::BreakWith(label) => (quote!(#value), quote!(break #label #value)),
-            Jump::Continue(label) => (quote!(()), quote!(continue #label)),
-        });
-        let actions = [(quote!(#value), quote!(#value))]
-            .into_iter()
-            .chain(actions);
-        let arms = actions.enumerate().map(|(depth, (pattern, action))| {
-            let pattern = nest(depth, quote!(::core::result::Result::Ok(#pattern)));
-            quote!(#pattern => #action)
-        });
+        let finish = Jump {
+            pattern: quote!(#value),
+            action: quote!(#value),
+        };
+        let endings = [&finish].into_iter().chain(&self.found);
+        let arms = endings
+            .enumerate()
+            .map(|(depth, Jump { pattern, action })| {
+                let pattern = nest(depth, quote!(::core::result::Result::Ok(#pattern)));
+                quote!(#pattern => #action)
+            });
         let impossible = nest(self.found.len() + 1, quote!(#value));
-        let ending = match self.tries {
+        let ending = match self.tries.is_some() {
             true => quote!(match #outcome {
                 ::core::ops::ControlFlow::Continue(#value) => #value,
                 ::core::ops::ControlFlow::Break(#value) => return #value,
@@ -117,37 +119,46 @@ impl Jumps {
             &self.flow,
             nest(depth, quote!(::core::result::Result::Ok(#value))),
         );
-        if self.tries {
-            quote!(#flow.carry(#ending))
-        } else {
-            ending
+        match self.tries {
+            Some(span) => quote_spanned!(generated_at(span)=> #flow.carry(#ending)),
+            None => ending,
         }
     }
 
-    /// The jump that `expr` makes out of the block, and its value.
-    fn jump_of(&self, expr: &Expr) -> Option<(Jump, TokenStream)> {
+    /// The jump that `expr` makes out of the block, and what the closure returns for it.
+    fn jump_of(&mut self, expr: &Expr) -> Option<(Jump, TokenStream)> {
         let leaves = |label: &Option<Lifetime>| match label {
             Some(label) => !self.labels.contains(label),
             None => self.loops == 0,
         };
-        match expr {
-            Expr::Return(jump) => {
-                let value = jump
-                    .expr
-                    .as_ref()
-                    .map_or(quote!(()), ToTokens::to_token_stream);
-                let flow = &self.flow;
-                Some((Jump::Return, quote!(#flow.returning(#value))))
-            }
-            Expr::Break(jump) if leaves(&jump.label) => Some(match &jump.expr {
-                Some(value) => (Jump::BreakWith(jump.label.clone()), quote!(#value)),
-                None => (Jump::Break(jump.label.clone()), quote!(())),
+        let (keyword, operand) = match expr {
+            Expr::Return(jump) => (jump.return_token.to_token_stream(), jump.expr.as_deref()),
+            Expr::Break(syn::ExprBreak {
+                break_token,
+                label,
+                expr,
+                ..
+            }) if leaves(label) => (quote!(#break_token #label), expr.as_deref()),
+            Expr::Continue(jump) if leaves(&jump.label) => (quote!(#jump), None),
+            _ => return None,
+        };
+        let Operand {
+            carried,
+            pattern,
+            rebuilt,
+        } = match operand {
+            None => Operand::none(),
+            Some(operand) => Operand::split(operand, &self.declared).unwrap_or_else(|| {
+                let (flow, is_return) = (&self.flow, matches!(expr, Expr::Return(_)));
+                self.returns |= is_return;
+                Operand::whole(match is_return {
+                    true => quote!(#flow.returning(#operand)),
+                    false => quote!(#operand),
+                })
             }),
-            Expr::Continue(jump) if leaves(&jump.label) => {
-                Some((Jump::Continue(jump.label.clone()), quote!(())))
-            }
-            _ => None,
-        }
+        };
+        let action = quote!(#keyword #rebuilt);
+        Some((Jump { pattern, action }, carried))
     }
 
     fn visit_body(&mut self, label: Option<&syn::Label>, loops: usize, body: &mut Block) {
@@ -177,10 +188,8 @@ impl VisitMut for Jumps {
             _ => visit_mut::visit_expr_mut(self, expr),
         }
         if let Some((jump, value)) = self.jump_of(expr) {
-            let position = self.found.iter().position(|found| *found == jump);
-            let ending = self.ending(1 + position.unwrap_or(self.found.len()), &value);
-            self.found.extend(position.is_none().then_some(jump));
-            self.rerouted += 1;
+            self.found.push(jump);
+            let ending = self.ending(self.found.len(), &value);
             *expr = parse_quote!(return #ending);
         }
     }
@@ -189,11 +198,11 @@ impl VisitMut for Jumps {
         let Ok(mut arguments) = call.parse_body_with(Arguments::parse_terminated) else {
             return;
         };
-        let before = self.rerouted;
+        let before = self.found.len();
         arguments
             .iter_mut()
             .for_each(|argument| self.visit_expr_mut(argument));
-        if self.rerouted > before {
+        if self.found.len() > before {
             call.tokens = arguments.into_token_stream();
         }
     }
@@ -233,7 +242,7 @@ fn is_named(path: &syn::Path, names: &[&str]) -> bool {
 /// What must be known about the whole block before its first jump is rerouted.
 #[derive(Default)]
 struct Survey {
-    tries: bool,
+    tries: Option<Span>,
     inner_blocks: usize,
     error: Option<Error>,
 }
@@ -242,7 +251,7 @@ impl Visit<'_> for Survey {
     fn visit_expr(&mut self, expr: &Expr) {
         match expr {
             _ if is_barrier(expr) => return,
-            Expr::Try(_) => self.tries = true,
+            Expr::Try(attempt) => self.tries = Some(attempt.question_token.span),
             Expr::Await(wait) => {
                 let message = "`.await` can't be used inside `target_data`, because the future could \
                                be dropped with its data on the device: await outside the block, or \
@@ -260,12 +269,14 @@ impl Visit<'_> for Survey {
     }
 
     fn visit_macro(&mut self, call: &syn::Macro) {
-        self.tries |= is_named(&call.path, FAILING_MACROS);
-        match call.parse_body_with(Arguments::parse_terminated) {
-            Ok(arguments) => arguments
-                .iter()
-                .for_each(|argument| self.visit_expr(argument)),
-            Err(_) => self.tries |= has_question_mark(call.tokens.clone()),
+        let arguments = call.parse_body_with(Arguments::parse_terminated);
+        if is_named(&call.path, FAILING_MACROS)
+            || (arguments.is_err() && has_question_mark(call.tokens.clone()))
+        {
+            self.tries = Some(call.path.span());
+        }
+        for argument in arguments.iter().flatten() {
+            self.visit_expr(argument);
         }
     }
 

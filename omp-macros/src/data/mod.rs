@@ -2,7 +2,10 @@
 
 mod clauses;
 mod jumps;
+mod operand;
 mod owners;
+#[cfg(test)]
+mod tests;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};

@@ -8,7 +8,8 @@ use quote::quote;
 use syn::visit::{self, Visit};
 use syn::{Block, Expr, parse_quote};
 
-use crate::map_clause::{MapList, holds, place_name, view_tokens};
+use super::operand::Declared;
+use crate::map_clause::{MapItem, MapList, holds, place_name, view_tokens};
 use crate::paths::{local, private};
 
 /// Statements that offer each place to the `Exit`.
@@ -20,7 +21,7 @@ pub fn offers(maps: &MapList, places: &[Expr], block: Option<&Block>) -> TokenSt
         uses.visit_block(block);
     }
     let (private, exit) = (private(), local("exit"));
-    let offer = |(item, place): (&crate::map_clause::MapItem, &Expr)| {
+    let offer = |(item, place): (&MapItem, &Expr)| {
         let name = item.name();
         let view = view_tokens(place, item.kind.copies_out());
         let owner = uses.writable(&name, place, &returning);
@@ -106,11 +107,11 @@ impl Visit<'_> for Uses {
 
     /// A variable of the block's own says nothing about the mapped one that it shadows.
     fn visit_block(&mut self, block: &Block) {
-        let mut shadowed = Bindings::default();
+        let mut shadowed = Declared::default();
         for statement in &block.stmts {
             let mut inner = Self::default();
             inner.visit_stmt(statement);
-            let is_outer = |name: &str| !shadowed.0.iter().any(|own| holds(own, name));
+            let is_outer = |name: &str| !shadowed.names.iter().any(|own| holds(own, name));
             self.written
                 .extend(inner.written.into_iter().filter(|(name, _)| is_outer(name)));
             self.passed
@@ -122,14 +123,4 @@ impl Visit<'_> for Uses {
     }
 
     fn visit_item(&mut self, _: &syn::Item) {}
-}
-
-#[derive(Default)]
-struct Bindings(Vec<String>);
-
-impl Visit<'_> for Bindings {
-    fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
-        self.0.push(pattern.ident.to_string());
-        visit::visit_pat_ident(self, pattern);
-    }
 }

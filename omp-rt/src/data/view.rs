@@ -15,11 +15,6 @@ const CHUNK_BYTES: usize = 4 << 20;
 
 /// What a region or a data directive can name. Macros call these as methods, so that autoderef
 /// reaches the value or the slice behind any reference or owner.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` can't be copied to a device",
-    label = "not `DeviceCopy`",
-    note = "for a struct or enum of your own, add `#[derive(Clone, Copy, DeviceCopy)]`, or name its fields one by one, as in `grid.u`"
-)]
 pub trait Viewable {
     /// Its bound is on the methods, so that a bad element gets `DeviceCopy`'s own message.
     type Element;
@@ -65,6 +60,25 @@ impl<T> Viewable for [T] {
     {
         let length = self.len();
         View::new(NonNull::from(self).cast::<T>(), Some(length), true)
+    }
+}
+
+/// Gives a `String` the message of `DeviceCopy`, whose bound it never meets.
+impl Viewable for str {
+    type Element = String;
+
+    fn omp_view(&self) -> View<'_>
+    where
+        for<'never> String: DeviceCopy,
+    {
+        unreachable!("a `String` is not `DeviceCopy`")
+    }
+
+    fn omp_view_mut(&mut self) -> View<'_>
+    where
+        for<'never> String: DeviceCopy,
+    {
+        self.omp_view()
     }
 }
 

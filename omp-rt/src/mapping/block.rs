@@ -65,18 +65,22 @@ impl<R, F> Flow<R, F> {
         // The panic goes on after the exit, so nothing else sees what it interrupted.
         catch_unwind(AssertUnwindSafe(block))
     }
-}
 
-/// For a block that uses `?`: the closure returns the function's kind of `Result` or `Option`.
-impl<R: Carrier, F> Flow<R, F> {
-    pub fn carry(self, ending: F) -> R::With<F> {
+    /// For a block that uses `?`: the closure returns the function's kind of `Result` or `Option`.
+    pub fn carry(self, ending: F) -> R::With<F>
+    where
+        R: Carrier,
+    {
         R::carry(ending)
     }
 
     pub fn catch_carried(
         self,
         block: impl FnOnce() -> R::With<F>,
-    ) -> thread::Result<ControlFlow<R, F>> {
+    ) -> thread::Result<ControlFlow<R, F>>
+    where
+        R: Carrier,
+    {
         Flow::<R, _>::NEW.catch(|| R::branch(block()))
     }
 }
