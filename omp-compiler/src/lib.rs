@@ -2,13 +2,16 @@
 
 #![forbid(unsafe_code)]
 
+mod analysis;
 pub mod data_type;
 pub mod emit;
 pub mod interpret;
 pub mod ir;
 pub mod legalize;
 mod module;
+pub mod plan;
 mod region;
+pub mod schedule;
 mod target;
 
 pub use module::{Code, FpModel, Geometry, Module};

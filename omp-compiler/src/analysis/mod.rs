@@ -1,0 +1,154 @@
+//! Prove, then launch: what holds of a region once its parameters are known.
+//!
+//! One pass over the kernel gives each integer a linear form over loop counters and opaque symbols.
+//! Bounds on those forms prove checks and widths, and a small integer solver finds dependences.
+
+mod dependence;
+mod flow;
+mod linear;
+pub mod nest;
+mod solver;
+pub mod structure;
+mod symbols;
+mod truth;
+mod values;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+
+pub use linear::{Interval, Linear, Symbol};
+use symbols::{Path, Symbols, Varies};
+
+use crate::ir::{Constant, Kernel, Label, Memory, Scalar, SiteId, Statement, Value};
+
+/// What the analysis of a kernel needs, whatever its parameters are.
+#[derive(Clone, Debug)]
+pub struct Analyser {
+    written: HashSet<Memory>,
+    steering: Vec<usize>,
+}
+
+impl Analyser {
+    pub fn new(kernel: &Kernel) -> Self {
+        let mut written = HashSet::new();
+        structure::walk(&kernel.body, |statement| {
+            written.extend(structure::writes(kernel, statement));
+        });
+        Self {
+            written,
+            steering: structure::steering_parameters(kernel),
+        }
+    }
+
+    /// The positions of the only parameters that the facts depend on.
+    pub fn steering(&self) -> &[usize] {
+        &self.steering
+    }
+
+    pub fn is_written(&self, memory: Memory) -> bool {
+        self.written.contains(&memory)
+    }
+
+    /// `scalars` has the bits of each parameter.
+    pub fn facts(&self, kernel: &Kernel, scalars: &[u64]) -> Facts {
+        let mut known = vec![None; kernel.parameters.len()];
+        for &at in &self.steering {
+            known[at] = Some(Constant::from_bits(kernel.parameters[at], scalars[at].into()));
+        }
+        flow::run(kernel, &self.written, &known)
+    }
+}
+
+/// Code that these parameters never reach adds nothing here.
+#[derive(Debug, Default)]
+pub struct Facts {
+    pub symbols: Symbols,
+    /// The condition and site of each check that may fail.
+    pub unproved: BTreeSet<(Value, SiteId)>,
+    /// Whether one of them depends on loop counters alone, and so most likely does fail.
+    pub likely_fault: bool,
+    pub prints: bool,
+    /// The 64-bit integers that may not fit in 32 bits.
+    pub wide: BTreeSet<Value>,
+    /// Those to memory that threads share, in program order.
+    pub accesses: Vec<Access>,
+    pub loops: HashMap<Label, LoopFacts>,
+    /// Roughly how many statements run.
+    pub work: f64,
+}
+
+impl Facts {
+    /// Whether `block` has a check that may fail.
+    pub fn may_fault(&self, block: &[Statement]) -> bool {
+        structure::any(block, |statement| {
+            matches!(statement, Statement::Check { condition, site, .. }
+                if self.unproved.contains(&(*condition, *site)))
+        })
+    }
+
+    /// Whether the host must read a report after the launch.
+    pub fn reports(&self) -> bool {
+        self.prints || !self.unproved.is_empty()
+    }
+
+    /// How far the access moves, in scalars, from one iteration of `range` to the next.
+    pub fn stride(&self, access: &Access, range: &LoopFacts) -> Option<i128> {
+        let others = access.form.only(|symbol| symbol != range.counter);
+        let is_linear = self.symbols.varies(&others).loops & Varies::loop_bit(range.depth) == 0;
+        is_linear.then(|| access.form.coefficient(range.counter))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct LoopFacts {
+    /// Counts the iterations from 0.
+    pub counter: Symbol,
+    /// How many loops are around it.
+    pub depth: usize,
+    pub most_trips: u64,
+    /// Whether `most_trips` is a fair measure of the loop, and not just of its type.
+    pub is_known: bool,
+    /// Whether its bounds are the same every time.
+    pub is_uniform: bool,
+    /// Positions in [`Facts::accesses`].
+    pub accesses: Range<usize>,
+    /// Roughly how many statements an iteration runs.
+    pub work: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub memory: Memory,
+    pub index: Value,
+    /// What is loaded or stored.
+    pub value: Value,
+    pub scalar: Scalar,
+    pub kind: AccessKind,
+    /// Equals the index.
+    pub form: Linear,
+    /// For written memory, the range of the index less the outermost loop's term.
+    pub inner_offsets: Option<Interval>,
+    /// What is known to hold when it runs.
+    path: Path,
+    /// Whether a condition on loop counters guards it that `path` does not capture.
+    obscured: bool,
+    /// Roughly how often it runs.
+    pub executions: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AccessKind {
+    Load,
+    Store {
+        /// What the stored value changes with.
+        varies: Varies,
+        site: Option<SiteId>,
+    },
+    Atomic,
+}
+
+impl Access {
+    pub fn writes(&self) -> bool {
+        self.kind != AccessKind::Load
+    }
+}

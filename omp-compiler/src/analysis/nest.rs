@@ -1,0 +1,295 @@
+//! Finds the loops whose iterations threads may share, and refuses visible races.
+//!
+//! Every thread runs the statements around a shared loop, so those may have no effect of their own.
+
+use std::collections::HashSet;
+use std::slice;
+
+use super::dependence::{Dependence, Question};
+use super::structure::{self, any, walk};
+use super::symbols::Varies;
+use super::{Facts, LoopFacts};
+use crate::ir::{For, Kernel, Label, Memory, Operation, Sharing, Statement, Variable};
+use crate::{Refusal, Region};
+
+/// Deeper loops run in order.
+const MAX_DEPTH: usize = 16;
+
+/// Loops inside one another that hold all of a region's effects, apart from its epilogue's.
+#[derive(Clone, Debug, Default)]
+pub struct Nest {
+    /// Outermost first. The last is parallel.
+    pub levels: Vec<Level>,
+    /// Whether one thread must run what follows the nest, after the others have finished.
+    pub has_epilogue: bool,
+    /// Why the first loop that runs in order does so.
+    pub obstacle: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Level {
+    pub label: Label,
+    pub is_parallel: bool,
+    /// Whether a directive covers it.
+    pub is_directed: bool,
+}
+
+fn is_shared(statement: &Statement) -> bool {
+    matches!(statement, Statement::For(range) if range.sharing.is_some())
+}
+
+/// The position of the first top-level statement that has a directive in it.
+pub fn root_position(kernel: &Kernel) -> Option<usize> {
+    let mut statements = kernel.body.iter();
+    statements.position(|statement| any(slice::from_ref(statement), is_shared))
+}
+
+struct Finder<'a> {
+    kernel: &'a Kernel,
+    facts: &'a Facts,
+    reduced: Vec<Variable>,
+    harmless: Vec<Memory>,
+    /// How many more loops the latest directive covers.
+    collapsed: usize,
+    /// The bits of the parallel loops so far.
+    parallel: u64,
+    nest: Nest,
+}
+
+pub fn find(region: &Region, facts: &Facts) -> Result<Nest, Refusal> {
+    let mut finder = Finder {
+        kernel: &region.kernel,
+        facts,
+        reduced: Vec::new(),
+        harmless: Vec::new(),
+        collapsed: 0,
+        parallel: 0,
+        nest: Nest::default(),
+    };
+    let obstacle = finder.descend().err();
+    let mut nest = finder.nest;
+    nest.obstacle = nest.obstacle.or(obstacle);
+    while nest.levels.pop_if(|level| !level.is_parallel).is_some() {}
+    if !nest.levels.iter().any(|level| level.is_parallel && level.is_directed) {
+        nest.levels.clear();
+    }
+    if nest.levels.is_empty() || nest.has_epilogue {
+        refuse_races(region, facts, &region.kernel.body)?;
+    }
+    Ok(nest)
+}
+
+impl<'a> Finder<'a> {
+    fn has_effect(&self, block: &[Statement]) -> bool {
+        any(block, |statement| match statement {
+            Statement::Print { .. } | Statement::Barrier => true,
+            Statement::Set(variable, _) => self.reduced.contains(variable),
+            _ => structure::writes(self.kernel, statement)
+                .is_some_and(|memory| !structure::is_private(self.kernel, memory)),
+        })
+    }
+
+    fn descend(&mut self) -> Result<(), &'static str> {
+        let body = &self.kernel.body;
+        let root = root_position(self.kernel).ok_or("no loop has a directive")?;
+        if self.has_effect(&body[..root]) || structure::jumps_out(body, None) {
+            return Err("a statement before the shared loop writes or prints");
+        }
+        let epilogue = &body[root + 1..];
+        self.nest.has_epilogue = self.has_effect(epilogue) || self.facts.may_fault(epilogue);
+        if let Statement::For(range) = &body[root] {
+            let reductions = range.sharing.iter().flat_map(|sharing| &sharing.reductions);
+            self.reduced = reductions.map(|reduction| reduction.variable).collect();
+        }
+        if self.nest.has_epilogue && self.writes_outer_state(&body[root..=root]) {
+            return Err("it sets a variable that outlives it");
+        }
+        let mut next = Some(&body[root]);
+        while let Some(statement) = next {
+            if let Statement::For(range) = statement {
+                self.add_level(range)?;
+            }
+            next = self.only_carrier(statement)?;
+        }
+        Ok(())
+    }
+
+    /// The one statement directly inside that holds every effect, if it leads to a loop.
+    fn only_carrier(&self, parent: &'a Statement) -> Result<Option<&'a Statement>, &'static str> {
+        if matches!(parent, Statement::Loop { .. }) {
+            return Err("it is inside a `while` or `loop`");
+        }
+        let inside: Vec<_> = parent.blocks().flatten().map(slice::from_ref).collect();
+        let has_loop = |statement: &[Statement]| any(statement, structure::is_loop);
+        let Some(at) = inside.iter().position(|statement| has_loop(statement)) else {
+            return Ok(None);
+        };
+        let is_busy = |statement: &&[Statement]| has_loop(statement) || self.has_effect(statement);
+        let (before, after) = (&inside[..at], &inside[at + 1..]);
+        if before.iter().chain(after).any(is_busy)
+            || after.iter().any(|statement| self.facts.may_fault(statement))
+        {
+            return Err("other statements beside it write, print, loop or may panic");
+        }
+        Ok(inside[at].first())
+    }
+
+    fn writes_outer_state(&self, block: &[Statement]) -> bool {
+        let assigned = structure::outer_assignments(block);
+        assigned.iter().any(|variable| !self.reduced.contains(variable))
+            || structure::writes_outer_private(self.kernel, block)
+    }
+
+    fn add_level(&mut self, range: &For) -> Result<(), &'static str> {
+        let facts = self.facts.loops.get(&range.label);
+        let facts = facts.ok_or("it has no iterations")?;
+        if facts.depth >= MAX_DEPTH {
+            return Err("it is nested too deeply");
+        }
+        if facts.depth > 0 && !facts.is_known {
+            return Err("its bounds are not known at launch");
+        }
+        if let Some(sharing) = &range.sharing {
+            self.collapsed = self.collapsed.max(sharing.collapse);
+            self.harmless.clone_from(&sharing.independent);
+        }
+        let is_directed = self.collapsed > 0;
+        self.collapsed = self.collapsed.saturating_sub(1);
+        let obstacle = self.obstacle(range, facts, is_directed);
+        if obstacle.is_none() {
+            self.parallel |= Varies::loop_bit(facts.depth);
+        }
+        self.nest.obstacle = self.nest.obstacle.or(obstacle);
+        self.nest.levels.push(Level {
+            label: range.label,
+            is_parallel: obstacle.is_none(),
+            is_directed,
+        });
+        Ok(())
+    }
+
+    fn obstacle(&self, range: &For, facts: &LoopFacts, is_directed: bool) -> Option<&'static str> {
+        if structure::breaks_out(range) {
+            return Some("it may end early");
+        }
+        if self.writes_outer_state(&range.body) {
+            return Some("it sets a variable that outlives it");
+        }
+        let question = Question {
+            facts: self.facts,
+            range: facts,
+            equal: self.parallel,
+        };
+        // A directive says nothing about different iterations of an ordered loop around it.
+        let is_trusted = is_directed && self.parallel == Varies::loops_above(facts.depth);
+        match question.carried(&self.harmless) {
+            Dependence::Visible { .. } => return Some("its iterations depend on each other"),
+            Dependence::Unknown if !is_trusted => {
+                return Some("its iterations are not proved independent");
+            }
+            _ => {}
+        }
+        let root = self.nest.levels.first();
+        let root = root.map_or(facts, |level| &self.facts.loops[&level.label]);
+        let before = &self.facts.accesses[..facts.accesses.start];
+        let mut after = &self.facts.accesses[facts.accesses.end..root.accesses.end];
+        if !self.nest.has_epilogue || !self.is_top_level(root) {
+            after = &self.facts.accesses[facts.accesses.end..];
+        }
+        (!question.spares(before) || !question.spares(after))
+            .then_some("it may write what the statements around it read")
+    }
+
+    fn is_top_level(&self, range: &LoopFacts) -> bool {
+        self.kernel.body.iter().any(|statement| {
+            matches!(statement, Statement::For(top)
+                if self.facts.loops.get(&top.label).is_some_and(|top| top.counter == range.counter))
+        })
+    }
+}
+
+/// Refuses a directive under which every loop visibly carries a dependence.
+fn refuse_races(region: &Region, facts: &Facts, block: &[Statement]) -> Result<(), Refusal> {
+    for statement in block {
+        if let Statement::For(range) = statement
+            && let Some(sharing) = &range.sharing
+        {
+            if let Some(message) = race(region, facts, range, sharing)
+                && !has_parallel_loop(region, facts, &range.body, sharing, sharing.collapse - 1)
+            {
+                return Err(Refusal::Invalid(message));
+            }
+            continue;
+        }
+        for inner in statement.blocks() {
+            refuse_races(region, facts, inner)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether a loop with a directive, or one of the next `collapsed` levels, is free of races.
+fn has_parallel_loop(
+    region: &Region,
+    facts: &Facts,
+    block: &[Statement],
+    sharing: &Sharing,
+    collapsed: usize,
+) -> bool {
+    block.iter().any(|statement| {
+        let Statement::For(range) = statement else {
+            let mut blocks = statement.blocks();
+            return blocks.any(|inner| has_parallel_loop(region, facts, inner, sharing, collapsed));
+        };
+        let own = range.sharing.as_ref();
+        let collapsed = own.map_or(collapsed, |own| own.collapse.max(collapsed));
+        let sharing = own.unwrap_or(sharing);
+        collapsed > 0 && race(region, facts, range, sharing).is_none()
+            || has_parallel_loop(region, facts, &range.body, sharing, collapsed.saturating_sub(1))
+    })
+}
+
+/// The message for a dependence that the loop visibly carries.
+fn race(region: &Region, facts: &Facts, range: &For, sharing: &Sharing) -> Option<String> {
+    let own = facts.loops.get(&range.label)?;
+    let directive = region.sites[sharing.site].location;
+    let question = Question {
+        facts,
+        range: own,
+        equal: Varies::loops_above(own.depth),
+    };
+    if let Dependence::Visible { memory, site } = question.carried(&sharing.independent) {
+        let name = &region.kernel.memories[memory].name;
+        let store = site.map_or(directive, |site| region.sites[site].location);
+        return Some(format!(
+            "the iterations of the parallel loop at {directive} depend on each other through \
+             `{name}`: one writes at {store} what another reads or writes. To combine values, add \
+             a clause such as `reduction(+: {name})`. Otherwise write to a separate buffer, or add \
+             `independent({name})` if the dependence is harmless"
+        ));
+    }
+    (own.most_trips > 1 && accumulates(&region.kernel, range, sharing)).then(|| {
+        format!(
+            "the iterations of the parallel loop at {directive} depend on each other through a \
+             variable that is declared outside it. Name that variable in a `reduction` clause, or \
+             declare it inside the loop"
+        )
+    })
+}
+
+/// Whether an iteration reads what an earlier one left in a variable with no `reduction`.
+fn accumulates(kernel: &Kernel, range: &For, sharing: &Sharing) -> bool {
+    let mut stale: HashSet<_> = structure::outer_assignments(&range.body).into_iter().collect();
+    for reduction in &sharing.reductions {
+        stale.remove(&reduction.variable);
+    }
+    let mut found = false;
+    walk(&range.body, |statement| match statement {
+        Statement::Set(variable, _) => drop(stale.remove(variable)),
+        Statement::Let(value) => {
+            found |= matches!(kernel.operation(*value), Operation::Get(read) if stale.contains(read));
+        }
+        _ => {}
+    });
+    found
+}

@@ -1,0 +1,128 @@
+//! Decides whether a few linear constraints have a solution in integers.
+//!
+//! This is Pugh's Omega test without its last resort: Euclid's algorithm removes the equation, and
+//! Fourier–Motzkin elimination the inequalities, rounding each to whole numbers on the way. That
+//! rounding is what splits `i * n + j` back into a row and a column.
+
+use super::linear::gcd;
+
+/// Systems that grow past this are given up.
+const MAX_ROWS: usize = 256;
+
+/// A coefficient for each unknown, and then the constant.
+pub type Row = Vec<i128>;
+
+/// Whether `equation = 0` can hold while no inequality is negative, or `None` if that is too hard.
+pub fn is_solvable(equation: Row, mut inequalities: Vec<Row>) -> Option<bool> {
+    if !remove_equation(equation, &mut inequalities)? {
+        return Some(false);
+    }
+    match eliminate(inequalities.clone(), Shadow::Real)? {
+        Answer::No => Some(false),
+        Answer::Exactly => Some(true),
+        Answer::Roughly => (eliminate(inequalities, Shadow::Dark)? != Answer::No).then_some(true),
+    }
+}
+
+/// Rewrites `rows` over the equation's solutions, and says whether it has any.
+fn remove_equation(mut equation: Row, rows: &mut [Row]) -> Option<bool> {
+    let unknowns = equation.len() - 1;
+    loop {
+        let used = (0..unknowns).filter(|at| equation[*at] != 0);
+        let Some(pivot) = used.clone().min_by_key(|at| equation[*at].unsigned_abs()) else {
+            return Some(equation[unknowns] == 0);
+        };
+        let is_last = used.count() == 1;
+        // The pivot's unknown absorbs as much of every other column as divides by it.
+        let divisor = equation[pivot];
+        let quotients: Row = equation.iter().map(|entry| entry / divisor).collect();
+        for row in rows.iter_mut().chain([&mut equation]) {
+            let factor = row[pivot];
+            for at in (0..=unknowns).filter(|at| *at != pivot) {
+                row[at] = row[at].checked_sub(quotients[at].checked_mul(factor)?)?;
+            }
+        }
+        if is_last {
+            rows.iter_mut().for_each(|row| row[pivot] = 0);
+            return Some(equation[unknowns] == 0);
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shadow {
+    /// Keeps every solution, and may add some.
+    Real,
+    /// Adds no solution, and may lose some.
+    Dark,
+}
+
+#[derive(PartialEq)]
+enum Answer {
+    No,
+    Exactly,
+    Roughly,
+}
+
+fn eliminate(mut rows: Vec<Row>, shadow: Shadow) -> Option<Answer> {
+    let mut answer = Answer::Exactly;
+    loop {
+        if !tighten(&mut rows) {
+            return Some(Answer::No);
+        }
+        let unknowns = rows.first().map_or(0, |row| row.len() - 1);
+        let costs = (0..unknowns).filter_map(|at| Some((cost(&rows, at)?, at)));
+        let Some(((is_inexact, new_rows), at)) = costs.min() else {
+            return Some(answer);
+        };
+        if rows.len() + new_rows > MAX_ROWS {
+            return None;
+        }
+        if is_inexact {
+            answer = Answer::Roughly;
+        }
+        let bounds: Vec<Row> = rows.extract_if(.., |row| row[at] != 0).collect();
+        for lower in bounds.iter().filter(|row| row[at] > 0) {
+            for upper in bounds.iter().filter(|row| row[at] < 0) {
+                rows.push(combine(lower, upper, at, shadow)?);
+            }
+        }
+    }
+}
+
+/// Whether removing the unknown loses precision, and how many rows it makes. `None` if it is unused.
+fn cost(rows: &[Row], at: usize) -> Option<(bool, usize)> {
+    let count = |test: fn(i128) -> bool| rows.iter().filter(|row| test(row[at])).count();
+    let (lower, upper) = (count(|factor| factor > 0), count(|factor| factor < 0));
+    let is_inexact = count(|factor| factor > 1) > 0 && count(|factor| factor < -1) > 0;
+    (lower + upper > 0).then_some((is_inexact, lower * upper))
+}
+
+fn combine(lower: &Row, upper: &Row, at: usize, shadow: Shadow) -> Option<Row> {
+    let (a, b) = (lower[at], upper[at].checked_neg()?);
+    let sum = |(x, y): (&i128, &i128)| x.checked_mul(b)?.checked_add(y.checked_mul(a)?);
+    let mut row: Row = lower.iter().zip(upper).map(sum).collect::<Option<_>>()?;
+    if shadow == Shadow::Dark {
+        let constant = row.last_mut()?;
+        *constant = constant.checked_sub((a - 1).checked_mul(b - 1)?)?;
+    }
+    Some(row)
+}
+
+/// Rounds the rows and drops the redundant ones. Says whether they can still hold.
+fn tighten(rows: &mut Vec<Row>) -> bool {
+    let mut can_hold = true;
+    rows.retain_mut(|row| {
+        let (constant, factors) = row.split_last_mut().expect("a row has a constant");
+        let common = factors.iter().fold(0, |all, factor| gcd(all, *factor));
+        if common > 1 {
+            factors.iter_mut().for_each(|factor| *factor /= common);
+            *constant = constant.div_euclid(common);
+        }
+        can_hold &= common != 0 || *constant >= 0;
+        common != 0
+    });
+    rows.sort_unstable();
+    rows.dedup_by(|looser, kept| looser[..looser.len() - 1] == kept[..kept.len() - 1]);
+    can_hold
+}

@@ -1,0 +1,81 @@
+//! What the host path needs to know to share a loop among its threads.
+
+use crate::analysis::nest::{self, Nest};
+use crate::analysis::{Access, Analyser, Facts, Interval, LoopFacts};
+use crate::ir::Statement;
+use crate::{BufferSource, Region};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HostPlan {
+    /// Each capture that the loop writes, by its number, and its windows if they are proved.
+    pub windows: Vec<(usize, Option<Window>)>,
+    /// Whether the outer loop's iterations may run at once.
+    pub is_parallel: bool,
+    /// Whether a check on the loop counters alone is sure or likely to fail.
+    pub likely_fault: bool,
+    /// Whether any check is unproved.
+    pub may_fault: bool,
+    pub prints: bool,
+    /// Roughly how many operations an iteration of the outer loop does.
+    pub work: u64,
+}
+
+/// The outer loop's `t`-th iteration touches only the `stride` bytes from `first + t * stride`.
+/// The last window may reach past the capture's end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    pub first: usize,
+    pub stride: usize,
+}
+
+pub fn plan(region: &Region, analyser: &Analyser, facts: &Facts, nest: &Nest) -> HostPlan {
+    let kernel = &region.kernel;
+    let range = nest::root_position(kernel).and_then(|root| match &kernel.body[root] {
+        Statement::For(range) => facts.loops.get(&range.label),
+        _ => None,
+    });
+    let accesses = range.map_or(&[][..], |range| &facts.accesses[range.accesses.clone()]);
+    let mut by_memory = std::collections::HashMap::<_, Vec<_>>::new();
+    for access in accesses {
+        by_memory.entry(access.memory).or_default().push(access);
+    }
+    let sources = kernel.buffers().zip(&region.buffers);
+    let windows = sources.filter_map(|(memory, source)| match source {
+        BufferSource::Capture(capture) if analyser.is_written(memory) => {
+            let touched = range.zip(by_memory.get(&memory));
+            Some((*capture, touched.and_then(|(range, all)| window(range, all))))
+        }
+        _ => None,
+    });
+    HostPlan {
+        windows: windows.collect(),
+        is_parallel: nest.levels.first().is_some_and(|level| level.is_parallel),
+        likely_fault: facts.likely_fault,
+        may_fault: !facts.unproved.is_empty(),
+        prints: facts.prints,
+        work: range.map_or(0.0, |range| range.work) as u64,
+    }
+}
+
+fn window(range: &LoopFacts, accesses: &[&Access]) -> Option<Window> {
+    let size = |access: &Access| i128::from(access.scalar.bytes());
+    let stride_of = |access: &Access| access.form.coefficient(range.counter) * size(access);
+    let stride = stride_of(accesses[0]);
+    let bytes = |access: &&Access| {
+        let Interval { low, high } = access.inner_offsets.filter(|_| stride_of(access) == stride)?;
+        let end = high.checked_add(1)?.checked_mul(size(access))?;
+        Some(Interval::new(low.checked_mul(size(access))?, end - 1))
+    };
+    let each: Vec<Interval> = accesses.iter().map(bytes).collect::<Option<_>>()?;
+    let touched = each.into_iter().reduce(Interval::hull)?;
+    if touched.span() >= stride {
+        return None;
+    }
+    // Starting on a multiple of the stride keeps whole rows and whole structs together.
+    let aligned = touched.low - touched.low.rem_euclid(stride);
+    let is_aligned = touched.high - aligned < stride;
+    Some(Window {
+        first: usize::try_from(if is_aligned { aligned } else { touched.low }).ok()?,
+        stride: usize::try_from(stride).ok()?,
+    })
+}

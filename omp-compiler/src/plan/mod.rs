@@ -1,0 +1,202 @@
+//! Decides, for one launch, which code runs and on how many threads.
+//!
+//! A [`Plan`] holds only what changes the generated code. Sizes and strides reach the kernels as
+//! extra arguments, so that a thousand sizes share a handful of plans.
+
+mod host;
+pub(crate) mod plain;
+
+pub use host::{HostPlan, Window};
+
+use crate::analysis::{Analyser, Facts, nest};
+use crate::ir::{SiteId, Value};
+use crate::{DeviceClass, Geometry, Refusal, Region, Target};
+
+/// The `num_teams` and `thread_limit` clauses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Limits {
+    pub num_teams: Option<usize>,
+    pub thread_limit: Option<usize>,
+}
+
+/// With the region and the target, this alone determines the kernels.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Plan {
+    /// The condition and site of each check that stays, sorted.
+    pub(crate) checks: Vec<(Value, SiteId)>,
+    pub(crate) prints: bool,
+    /// The only 64-bit integers that keep their width, sorted. `None` keeps all.
+    pub(crate) wide: Option<Vec<Value>>,
+    pub(crate) schedule: Schedule,
+    /// How many `U64` arguments follow the region's parameters.
+    pub(crate) extras: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Schedule {
+    /// One thread runs the region as it is written.
+    Serial,
+    Plain(plain::Plain),
+}
+
+impl Plan {
+    /// Whether the kernels write a report that the host must read.
+    pub fn reports(&self) -> bool {
+        self.prints || !self.checks.is_empty()
+    }
+}
+
+/// Everything about one launch but its data.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub plan: Plan,
+    /// One for each of the plan's kernels, in order. None at all if the region would do nothing.
+    pub geometries: Vec<Geometry>,
+    /// The arguments that follow the region's parameters.
+    pub extras: Vec<u64>,
+    /// The size of each buffer that follows the region's. Its contents don't matter.
+    pub scratch_bytes: Vec<usize>,
+    /// A sentence on which schedule this is, and why it is not a faster one.
+    pub explanation: String,
+}
+
+/// The position of an extra argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Slot(pub usize);
+
+/// The part of a launch that a schedule decides.
+#[derive(Default)]
+pub(crate) struct Draft {
+    geometries: Vec<Geometry>,
+    extras: Vec<u64>,
+    scratch_bytes: Vec<usize>,
+    explanation: String,
+}
+
+impl Draft {
+    fn extra(&mut self, value: u64) -> Slot {
+        self.extras.push(value);
+        Slot(self.extras.len() - 1)
+    }
+
+    fn launch(&mut self, groups: u64, group_size: [u32; 3]) {
+        let groups = u32::try_from(groups).expect("schedules keep to the device's limits");
+        self.geometries.push(Geometry {
+            groups: [groups, 1, 1],
+            group_size,
+        });
+    }
+}
+
+/// What a schedule is chosen from.
+pub(crate) struct Problem<'a> {
+    region: &'a Region,
+    facts: &'a Facts,
+    nest: &'a nest::Nest,
+    target: &'a Target,
+    limits: Limits,
+}
+
+impl Problem<'_> {
+    fn max_group_size(&self) -> u32 {
+        let limit = self.limits.thread_limit.unwrap_or(usize::MAX);
+        limit.clamp(1, self.target.max_group_size as usize) as u32
+    }
+
+    fn max_groups(&self) -> u64 {
+        let limit = self.limits.num_teams.unwrap_or(usize::MAX) as u64;
+        limit.clamp(1, self.target.max_groups[0].min(i32::MAX as u32).into())
+    }
+}
+
+/// Plans the launches of one region.
+#[derive(Debug)]
+pub struct Planner {
+    region: Region,
+    analyser: Analyser,
+}
+
+impl Planner {
+    pub fn new(region: Region) -> Self {
+        Self {
+            analyser: Analyser::new(&region.kernel),
+            region,
+        }
+    }
+
+    pub fn region(&self) -> &Region {
+        &self.region
+    }
+
+    /// The positions of the only parameters that plans depend on.
+    pub fn steering(&self) -> &[usize] {
+        self.analyser.steering()
+    }
+
+    /// `scalars` has the bits of each parameter, and `buffer_bytes` the size of each buffer.
+    pub fn plan(
+        &self,
+        target: &Target,
+        scalars: &[u64],
+        buffer_bytes: &[usize],
+        limits: Limits,
+    ) -> Result<Launch, Refusal> {
+        let facts = self.analyser.facts(&self.region.kernel, scalars);
+        let nest = nest::find(&self.region, &facts)?;
+        let problem = Problem {
+            region: &self.region,
+            facts: &facts,
+            nest: &nest,
+            target,
+            limits,
+        };
+        let _ = buffer_bytes;
+        let mut draft = Draft::default();
+        let schedule = choose(&problem, &mut draft);
+        // 64-bit indices cost a CPU nothing, and its vectoriser prefers them.
+        let narrows = target.class == DeviceClass::Gpu;
+        Ok(Launch {
+            plan: Plan {
+                checks: facts.unproved.iter().copied().collect(),
+                prints: facts.prints,
+                wide: narrows.then(|| facts.wide.iter().copied().collect()),
+                schedule,
+                extras: draft.extras.len(),
+            },
+            geometries: draft.geometries,
+            extras: draft.extras,
+            scratch_bytes: draft.scratch_bytes,
+            explanation: draft.explanation + &checks_left(&facts),
+        })
+    }
+
+    /// How host threads can share a loop region with these parameters.
+    pub fn host_plan(&self, scalars: &[u64]) -> Result<HostPlan, Refusal> {
+        let facts = self.analyser.facts(&self.region.kernel, scalars);
+        let nest = nest::find(&self.region, &facts)?;
+        Ok(host::plan(&self.region, &self.analyser, &facts, &nest))
+    }
+}
+
+fn choose(problem: &Problem, draft: &mut Draft) -> Schedule {
+    let facts = problem.facts;
+    if !facts.reports() && !facts.accesses.iter().any(|access| access.writes()) {
+        draft.explanation = "no kernel, because these arguments leave nothing to do".into();
+        return Schedule::Serial;
+    }
+    if let Some(plain) = plain::plan(problem, draft) {
+        return Schedule::Plain(plain);
+    }
+    draft.launch(1, [1; 3]);
+    let obstacle = problem.nest.obstacle;
+    let obstacle = obstacle.unwrap_or("its faults or prints could not be put in order");
+    draft.explanation = format!("serial schedule: one thread runs the region, because {obstacle}");
+    Schedule::Serial
+}
+
+fn checks_left(facts: &Facts) -> String {
+    match facts.unproved.len() {
+        0 => "; every check is proved".into(),
+        count => format!("; checks that stay in the kernel: {count}"),
+    }
+}

@@ -1,0 +1,54 @@
+//! Fits a kernel's arguments into the device's limit.
+
+use super::{add_memory, reopen};
+use crate::ir::{Kernel, Operation, Scalar, Space, Statement};
+use crate::{Refusal, Target};
+
+/// No argument takes more, padding included.
+const ARGUMENT_BYTES: usize = 8;
+
+fn fits(kernel: &Kernel, target: &Target) -> bool {
+    let arguments = kernel.buffers().count() + kernel.parameters.len();
+    arguments * ARGUMENT_BYTES <= target.max_argument_bytes as usize
+}
+
+/// Moves all scalars into one more buffer, if they don't fit.
+pub fn pack(mut kernel: Kernel, target: &Target) -> Kernel {
+    if fits(&kernel, target) {
+        return kernel;
+    }
+    let space = Space::Global { writable: false };
+    let memory = add_memory(&mut kernel, "arguments", space, None);
+    let parameters = kernel.values.iter().filter_map(|(value, definition)| {
+        let Operation::Parameter(position) = definition.operation else {
+            return None;
+        };
+        Some((value, position * ARGUMENT_BYTES / definition.ty.bytes() as usize))
+    });
+    let parameters: Vec<_> = parameters.collect();
+    kernel.parameters.clear();
+    let (mut builder, body) = reopen(kernel);
+    for (value, index) in parameters {
+        let index = builder.number(Scalar::U32, index as u64);
+        builder.kernel.values[value].operation = Operation::Load {
+            memory,
+            index,
+            aligned: true,
+        };
+        builder.push(Statement::Let(value));
+    }
+    body.into_iter().for_each(|statement| builder.push(statement));
+    super::dead_code::run(builder.finish())
+}
+
+pub fn check(kernel: &Kernel, target: &Target) -> Result<(), Refusal> {
+    if fits(kernel, target) {
+        return Ok(());
+    }
+    Err(Refusal::Unsupported(format!(
+        "the region needs {} buffers, and the device takes {} at most. Put small arrays together \
+         in a struct",
+        kernel.buffers().count(),
+        target.max_argument_bytes as usize / ARGUMENT_BYTES
+    )))
+}

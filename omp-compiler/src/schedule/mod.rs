@@ -1,0 +1,147 @@
+//! Turns a region and a plan into the kernels that an emitter prints.
+
+mod arguments;
+mod dead_code;
+mod narrow;
+mod plain;
+mod prune;
+mod reduction;
+pub mod report;
+
+use crate::ir::{self, Builder, Kernel, Memory, MemoryInfo, Operation, Scalar, Space, Value};
+use crate::plan::{Plan, Schedule, Slot};
+use crate::{Refusal, Region, Target};
+use report::{Layout, Watch};
+
+/// The kernels of one plan. All take the same arguments: the region's buffers, the scratch buffers,
+/// the report if there is one, and then the region's parameters and the launch's extras.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub kernels: Vec<Kernel>,
+    pub report: Option<Layout>,
+    /// Whether the scalars come in one last buffer instead, 8 bytes to each.
+    pub is_packed: bool,
+}
+
+/// A kernel on its way through the passes.
+struct Stage {
+    kernel: Kernel,
+    /// Where its threads stop on a fault, once it is scheduled.
+    watch: Option<Watch>,
+}
+
+/// What the passes read.
+struct Context<'a> {
+    region: &'a Region,
+    plan: &'a Plan,
+    target: &'a Target,
+    report: Option<Layout>,
+}
+
+type Pass = fn(Stage, &Context) -> Vec<Stage>;
+
+const PASSES: [(&str, Pass); 6] = [
+    ("remove proved checks", |stage, context| {
+        stage.map(|kernel| prune::run(kernel, context.plan))
+    }),
+    ("narrow integers", |stage, context| {
+        stage.map(|kernel| narrow::run(kernel, context.plan.wide.as_deref()))
+    }),
+    ("schedule", |stage, context| match &context.plan.schedule {
+        Schedule::Serial => plain::serial(stage.kernel, context),
+        Schedule::Plain(plain) => plain::run(stage.kernel, plain, context),
+    }),
+    ("write reports", report::run),
+    ("remove dead code", |stage, _| stage.map(dead_code::run)),
+    ("pack arguments", |stage, context| {
+        stage.map(|kernel| arguments::pack(kernel, context.target))
+    }),
+];
+
+impl Stage {
+    fn map(self, pass: impl FnOnce(Kernel) -> Kernel) -> Vec<Self> {
+        vec![Self {
+            kernel: pass(self.kernel),
+            watch: self.watch,
+        }]
+    }
+}
+
+pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program, Refusal> {
+    if plan.reports() && !target.has_64_bit_atomics {
+        return Err(Refusal::Unsupported(
+            "the region prints or may panic, and the device has no 64-bit atomics to report that"
+                .into(),
+        ));
+    }
+    let context = Context {
+        region,
+        plan,
+        target,
+        report: plan.reports().then(|| Layout::new(region, plan)),
+    };
+    let mut kernel = region.kernel.clone();
+    kernel.parameters.extend(vec![Scalar::U64; plan.extras]);
+    let scalars = kernel.parameters.len();
+    let mut stages = vec![Stage {
+        kernel,
+        watch: None,
+    }];
+    for (name, pass) in PASSES {
+        stages = Vec::from_iter(stages.into_iter().flat_map(|stage| pass(stage, &context)));
+        for stage in stages.iter().filter(|_| cfg!(debug_assertions)) {
+            if let Err(error) = ir::verify(&stage.kernel) {
+                panic!("the pass \"{name}\" broke the kernel: {error}\n{}", stage.kernel);
+            }
+        }
+    }
+    let kernels: Vec<Kernel> = stages.into_iter().map(|stage| stage.kernel).collect();
+    arguments::check(&kernels[0], target)?;
+    Ok(Program {
+        is_packed: kernels[0].parameters.len() < scalars,
+        kernels,
+        report: context.report,
+    })
+}
+
+impl Context<'_> {
+    /// An extra argument, cut to `scalar`.
+    fn extra(&self, builder: &mut Builder, slot: Slot, scalar: Scalar) -> Value {
+        let position = self.region.kernel.parameters.len() + slot.0;
+        let value = builder.compute(Scalar::U64, Operation::Parameter(position));
+        builder.cast(value, scalar)
+    }
+}
+
+fn add_memory(kernel: &mut Kernel, name: &str, space: Space, element: Option<Scalar>) -> Memory {
+    kernel.memories.push(MemoryInfo {
+        name: name.into(),
+        space,
+        element,
+    })
+}
+
+/// Makes `value` stand for `replacement` from here on, so that its users need not change.
+fn redefine(builder: &mut Builder, value: Value, replacement: Value) {
+    builder.kernel.values[value].operation = Operation::Cast(replacement);
+    builder.push(ir::Statement::Let(value));
+}
+
+/// Pushes `statement` with each block inside it passed through `rewrite`.
+fn push_rewritten(
+    builder: &mut Builder,
+    mut statement: ir::Statement,
+    mut rewrite: impl FnMut(&mut Builder, ir::Block),
+) {
+    for block in statement.blocks_mut() {
+        let old = std::mem::take(block);
+        *block = builder.block(|builder| rewrite(builder, old));
+    }
+    builder.push(statement);
+}
+
+/// A builder for a new body, and the old one.
+fn reopen(mut kernel: Kernel) -> (Builder, ir::Block) {
+    let body = std::mem::take(&mut kernel.body);
+    (Builder::new(kernel), body)
+}

@@ -1,0 +1,276 @@
+//! The plain schedule: every thread runs the whole region, but only its share of each parallel loop.
+//!
+//! Loops stay where they are, so each thread meets its iterations in their serial order.
+
+use std::collections::HashMap;
+
+use super::reduction::Reducer;
+use super::report::{LAST_ORDINAL, Watch};
+use super::{Context, Stage, push_rewritten, redefine, reopen};
+use crate::analysis::nest::root_position;
+use crate::ir::{
+    BinaryOp, Block, Builder, Builtin, CompareOp, For, Kernel, Label, Operation, Scalar, Statement,
+    Value,
+};
+use crate::plan::plain::{Plain, Spread};
+
+pub(super) fn serial(mut kernel: Kernel, _: &Context) -> Vec<Stage> {
+    kernel.group_size = Some([1; 3]);
+    drop_directives(&mut kernel.body);
+    let (mut builder, body) = reopen(kernel);
+    let watch = watch(&mut builder, false);
+    let label = watch.scope;
+    builder.push(Statement::Scope { label, body });
+    vec![finish(builder, watch)]
+}
+
+pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Vec<Stage> {
+    let root = root_position(&kernel).expect("the plain schedule has a shared loop");
+    let reducer = Reducer::new(&mut kernel, root, plain);
+    drop_directives(&mut kernel.body);
+    let second = plain.has_epilogue.then(|| kernel.clone());
+    let second = second.map(|kernel| epilogue(kernel, root, &reducer, plain, context));
+    let first = shared(kernel, root, &reducer, plain, context);
+    [first].into_iter().chain(second).collect()
+}
+
+pub(super) fn drop_directives(block: &mut Block) {
+    for statement in block {
+        if let Statement::For(range) = statement {
+            range.sharing = None;
+        }
+        statement.blocks_mut().for_each(drop_directives);
+    }
+}
+
+pub(super) fn builtin(builder: &mut Builder, builtin: Builtin) -> Value {
+    builder.compute(Scalar::U32, Operation::Builtin(builtin))
+}
+
+fn watch(builder: &mut Builder, is_later_kernel: bool) -> Watch {
+    let first = if is_later_kernel { LAST_ORDINAL } else { 0 };
+    let first = builder.number(Scalar::U64, first);
+    Watch {
+        scope: builder.label(),
+        ordinal: builder.variable(first),
+        is_later_kernel,
+    }
+}
+
+fn finish(builder: Builder, watch: Watch) -> Stage {
+    Stage {
+        kernel: builder.finish(),
+        watch: Some(watch),
+    }
+}
+
+/// The kernel that runs the prologue and the nest.
+fn shared(kernel: Kernel, root: usize, reducer: &Reducer, plain: &Plain, context: &Context) -> Stage {
+    let (mut builder, mut prologue) = reopen(kernel);
+    builder.kernel.group_size = Some(plain.group_size);
+    prologue.truncate(root + 1);
+    let nest = prologue.split_off(root);
+    let watch = watch(&mut builder, false);
+    let sharer = Sharer {
+        shares: shares(&mut builder, plain, context),
+        plain,
+        context,
+        watch,
+    };
+    let results = reducer.declare_results(&mut builder);
+    let body = builder.block(|builder| {
+        prologue.into_iter().for_each(|statement| builder.push(statement));
+        reducer.start(builder);
+        let first = builder.number(Scalar::U64, 1);
+        sharer.block(builder, nest, first);
+        reducer.keep(builder, &results);
+    });
+    let label = watch.scope;
+    builder.push(Statement::Scope { label, body });
+    reducer.store_partials(&mut builder, &results);
+    finish(builder, watch)
+}
+
+/// The kernel that combines the reductions, and has one thread run the prologue and the epilogue.
+fn epilogue(kernel: Kernel, root: usize, reducer: &Reducer, plain: &Plain, context: &Context) -> Stage {
+    let (mut builder, mut prologue) = reopen(kernel);
+    builder.kernel.name += "_epilogue";
+    builder.kernel.group_size = Some([reducer.threads(), 1, 1]);
+    let epilogue = prologue.split_off(root + 1);
+    prologue.pop();
+    let watch = watch(&mut builder, true);
+    let partials = context.extra(&mut builder, plain.total_groups, Scalar::U32);
+    let totals = reducer.combine_partials(&mut builder, partials);
+    let thread = builtin(&mut builder, Builtin::ThreadInGroup(0));
+    let is_first = builder.compare_with(CompareOp::Eq, thread, 0);
+    builder.if_then(is_first, |builder| {
+        let body = builder.block(|builder| {
+            prologue.into_iter().for_each(|statement| builder.push(statement));
+            reducer.add_totals(builder, &totals);
+            epilogue.into_iter().for_each(|statement| builder.push(statement));
+        });
+        let label = watch.scope;
+        builder.push(Statement::Scope { label, body });
+    });
+    finish(builder, watch)
+}
+
+/// This thread's place among those that share one loop.
+#[derive(Clone, Copy)]
+struct Share {
+    place: Value,
+    threads: Value,
+}
+
+fn shares(builder: &mut Builder, plain: &Plain, context: &Context) -> HashMap<Label, Share> {
+    let mut shares = HashMap::new();
+    let mut rest = builtin(builder, Builtin::Group(0));
+    for (at, axis) in plain.axes.iter().enumerate() {
+        let groups = context.extra(builder, axis.groups, Scalar::U32);
+        let mut group = rest;
+        if at + 1 < plain.axes.len() {
+            group = builder.binary(BinaryOp::Rem, rest, groups);
+            rest = builder.binary(BinaryOp::Div, rest, groups);
+        }
+        let side = plain.group_size.get(at).copied().unwrap_or(1);
+        let mut place = builder.binary_with(BinaryOp::Mul, group, side);
+        if side > 1 {
+            let thread = builtin(builder, Builtin::ThreadInGroup(at));
+            place = builder.binary(BinaryOp::Add, place, thread);
+        }
+        let threads = builder.binary_with(BinaryOp::Mul, groups, side);
+        shares.insert(axis.label, Share { place, threads });
+    }
+    shares
+}
+
+struct Sharer<'a> {
+    plain: &'a Plain,
+    context: &'a Context<'a>,
+    shares: HashMap<Label, Share>,
+    watch: Watch,
+}
+
+/// `end - start` for `start <= end`, in an unsigned type of at least 32 bits.
+fn distance(builder: &mut Builder, start: Value, end: Value) -> Value {
+    let unsigned = builder.scalar_of(start).unsigned();
+    let difference = builder.binary(BinaryOp::Sub, end, start);
+    let difference = builder.cast(difference, unsigned);
+    builder.cast(difference, unsigned.max(Scalar::U32))
+}
+
+/// Makes the loop's index stand for its iteration number `offset`.
+pub(super) fn index_at(builder: &mut Builder, start: Value, offset: Value) -> Value {
+    let offset = builder.cast(offset, builder.scalar_of(start));
+    builder.binary(BinaryOp::Add, start, offset)
+}
+
+impl Sharer<'_> {
+    /// `ordinal` is that of the first iteration inside `block`.
+    fn block(&self, builder: &mut Builder, block: Block, ordinal: Value) {
+        for statement in block {
+            match statement {
+                Statement::For(range) if self.shares.contains_key(&range.label) => {
+                    self.share(builder, range, ordinal);
+                }
+                Statement::For(mut range) => {
+                    let body = std::mem::take(&mut range.body);
+                    range.body = builder.block(|builder| {
+                        let offset = distance(builder, range.start, range.index);
+                        let ordinal = self.number(builder, range.label, offset, ordinal);
+                        self.block(builder, body, ordinal);
+                    });
+                    builder.push(Statement::For(range));
+                }
+                other => push_rewritten(builder, other, |builder, block| {
+                    self.block(builder, block, ordinal);
+                }),
+            }
+        }
+    }
+
+    /// Records and gives the ordinal of iteration `offset` of a loop of the nest.
+    fn number(&self, builder: &mut Builder, label: Label, offset: Value, outer: Value) -> Value {
+        let Some((_, span)) = self.plain.ordinals.iter().find(|level| level.0 == label) else {
+            return outer;
+        };
+        let span = self.context.extra(builder, *span, Scalar::U64);
+        let offset = builder.cast(offset, Scalar::U64);
+        let skipped = builder.binary(BinaryOp::Mul, offset, span);
+        let ordinal = builder.binary(BinaryOp::Add, outer, skipped);
+        builder.set(self.watch.ordinal, ordinal);
+        ordinal
+    }
+
+    fn share(&self, builder: &mut Builder, mut range: For, ordinal: Value) {
+        let end = builder.binary(BinaryOp::Max, range.start, range.end);
+        let count = distance(builder, range.start, end);
+        let counter = builder.scalar_of(count);
+        let Share { place, threads } = self.shares[&range.label];
+        let [place, threads] = [place, threads].map(|value| builder.cast(value, counter));
+        let label = range.label;
+        let mut body = std::mem::take(&mut range.body);
+        if self.plain.spread == Spread::Once {
+            continue_to_break(&mut body, label);
+        }
+        let (index, start) = (range.index, range.start);
+        let iteration = |builder: &mut Builder, offset: Value| {
+            let own = index_at(builder, start, offset);
+            redefine(builder, index, own);
+            let ordinal = self.number(builder, label, offset, ordinal);
+            self.block(builder, body, ordinal);
+        };
+        let has_work = builder.compare(CompareOp::Lt, place, count);
+        builder.if_then(has_work, |builder| {
+            if self.plain.spread == Spread::Once {
+                let body = builder.block(|builder| iteration(builder, place));
+                return builder.push(Statement::Scope { label, body });
+            }
+            let (first, step, trips) = match self.plain.spread {
+                Spread::Chunked => chunk(builder, count, place, threads),
+                _ => (place, threads, strided_trips(builder, count, place, threads)),
+            };
+            range.start = builder.number(counter, 0);
+            range.end = trips;
+            range.index = builder.compute(counter, Operation::LoopIndex(label));
+            range.unroll = false;
+            range.body = builder.block(|builder| {
+                let skipped = builder.binary(BinaryOp::Mul, range.index, step);
+                let offset = builder.binary(BinaryOp::Add, first, skipped);
+                iteration(builder, offset);
+            });
+            builder.push(Statement::For(range));
+        });
+    }
+}
+
+/// How many of `place`, `place + threads` and so on are below `count`, given that the first is.
+pub(super) fn strided_trips(builder: &mut Builder, count: Value, place: Value, threads: Value) -> Value {
+    let left = builder.binary(BinaryOp::Sub, count, place);
+    let after_first = builder.binary_with(BinaryOp::Sub, left, 1);
+    let later = builder.binary(BinaryOp::Div, after_first, threads);
+    builder.binary_with(BinaryOp::Add, later, 1)
+}
+
+/// The start, step and length of a thread's run. The first `count % threads` runs are one longer.
+fn chunk(builder: &mut Builder, count: Value, place: Value, threads: Value) -> (Value, Value, Value) {
+    let short = builder.binary(BinaryOp::Div, count, threads);
+    let longer = builder.binary(BinaryOp::Rem, count, threads);
+    let before = builder.binary(BinaryOp::Mul, place, short);
+    let longer_before = builder.binary(BinaryOp::Min, place, longer);
+    let first = builder.binary(BinaryOp::Add, before, longer_before);
+    let step = builder.number(builder.scalar_of(count), 1);
+    (first, step, strided_trips(builder, count, place, threads))
+}
+
+/// For a loop's body that becomes a scope with the same label.
+pub(super) fn continue_to_break(block: &mut Block, label: Label) {
+    for statement in block {
+        if *statement == Statement::Continue(label) {
+            *statement = Statement::Break(label);
+        }
+        for inner in statement.blocks_mut() {
+            continue_to_break(inner, label);
+        }
+    }
+}
