@@ -5,6 +5,7 @@ pub mod data;
 pub mod device;
 pub mod dump;
 pub mod error;
+pub mod execute;
 pub mod log;
 pub mod mapping;
 mod plugins;

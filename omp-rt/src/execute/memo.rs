@@ -1,0 +1,42 @@
+//! A table of results that many threads share.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+type Cell<V> = Arc<Mutex<Option<Arc<V>>>>;
+
+pub struct Memo<K, V> {
+    cells: Mutex<HashMap<K, Cell<V>>>,
+    /// A full table starts afresh, so that memory stays bounded.
+    capacity: usize,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<K: Eq + Hash, V> Memo<K, V> {
+    pub fn new(capacity: usize) -> Self {
+        Self {
+            cells: Mutex::default(),
+            capacity,
+        }
+    }
+
+    /// Only one thread makes a key's value, and other keys don't wait for it. Errors are not kept.
+    pub fn get_or_make<E>(&self, key: K, make: impl FnOnce() -> Result<V, E>) -> Result<Arc<V>, E> {
+        let cell = {
+            let mut cells = lock(&self.cells);
+            if cells.len() >= self.capacity && !cells.contains_key(&key) {
+                cells.clear();
+            }
+            Arc::clone(cells.entry(key).or_default())
+        };
+        let mut cell = lock(&cell);
+        match &*cell {
+            Some(value) => Ok(Arc::clone(value)),
+            None => Ok(Arc::clone(cell.insert(Arc::new(make()?)))),
+        }
+    }
+}

@@ -1,0 +1,278 @@
+//! Runs a region on a device: plans the launch, builds its kernels once, and reads their report.
+
+mod memo;
+
+use std::sync::Arc;
+
+pub use omp_compiler::plan::{HostPlan, Limits, Window};
+use omp_compiler::plan::{Plan, Planner};
+use omp_compiler::schedule::{self, report::Layout};
+use omp_compiler::{BufferSource, Geometry, Location, Refusal, Region, emit};
+
+use crate::device::{Argument, Buffer, Device, Kernel};
+use crate::log::{self, Info};
+use crate::{Error, dump};
+use memo::Memo;
+
+/// How many sets of arguments, and how many plans, one region remembers.
+const REMEMBERED: usize = 4096;
+
+/// A region, and the kernels that have been built for it. Any thread may run it.
+pub struct Executable {
+    planner: Planner,
+    /// By everything that planning depends on.
+    launches: Memo<Vec<u64>, Prepared>,
+    /// By device number.
+    variants: Memo<(usize, Plan), Variant>,
+    tables: Memo<usize, Vec<Buffer>>,
+    host_plans: Memo<Vec<u64>, HostPlan>,
+}
+
+/// Why a region did not finish.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Failure {
+    /// Nothing ran.
+    Refused(Refusal),
+    /// The panic that the serial loop would hit first.
+    Fault {
+        location: Location,
+        message: String,
+        /// The index of each shared loop around it, outermost first.
+        indices: Vec<i128>,
+    },
+    Driver(Error),
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Driver(error)
+    }
+}
+
+/// One plan's kernels, on one device.
+#[derive(Default)]
+struct Variant {
+    kernels: Vec<Kernel>,
+    report: Option<Layout>,
+    is_packed: bool,
+}
+
+/// A launch that needs only its data.
+struct Prepared {
+    variant: Arc<Variant>,
+    tables: Arc<Vec<Buffer>>,
+    geometries: Vec<Geometry>,
+    extras: Vec<u64>,
+    scratch_bytes: Vec<usize>,
+    explanation: String,
+}
+
+impl Executable {
+    pub fn new(region: Region) -> Self {
+        Self {
+            planner: Planner::new(region),
+            launches: Memo::new(REMEMBERED),
+            variants: Memo::new(REMEMBERED),
+            tables: Memo::new(usize::MAX),
+            host_plans: Memo::new(REMEMBERED),
+        }
+    }
+
+    pub fn region(&self) -> &Region {
+        self.planner.region()
+    }
+
+    fn name(&self) -> &str {
+        &self.region().kernel.name
+    }
+
+    /// Whether the device has the types and the arithmetic that the region needs.
+    pub fn supports(&self, device: &Device) -> Result<(), Refusal> {
+        emit::check_support(&self.region().kernel, device.target())
+    }
+
+    /// How host threads can share the region's loop. `scalars` has the bits of each parameter.
+    pub fn host_plan(&self, scalars: &[u64]) -> Result<HostPlan, Refusal> {
+        let key = self.steering(scalars).collect();
+        let plan = self.host_plans.get_or_make(key, || self.planner.host_plan(scalars));
+        plan.map(Arc::unwrap_or_clone)
+    }
+
+    fn steering(&self, scalars: &[u64]) -> impl Iterator<Item = u64> {
+        self.planner.steering().iter().map(|at| scalars[*at])
+    }
+
+    /// Runs the region and waits for it. `scalars` has the bits of each parameter, and `buffers` has
+    /// one buffer for each [`BufferSource::Capture`].
+    ///
+    /// # Safety
+    /// Run serially on these arguments, the region's kernel stays inside its buffers.
+    pub unsafe fn run(
+        &self,
+        device: &'static Device,
+        scalars: &[u64],
+        buffers: &[&Buffer],
+        limits: Limits,
+    ) -> Result<(), Failure> {
+        let prepared = self.prepare(device, scalars, buffers, limits)?;
+        log::info(Info::Kernel, device.number(), || {
+            format!("{}: {}", self.name(), prepared.explanation)
+        });
+        let variant = &prepared.variant;
+        let scalars = scalars.iter().chain(&prepared.extras);
+        let scalars: Vec<[u8; 8]> = scalars.map(|bits| bits.to_le_bytes()).collect();
+        let own = prepared.allocate(device, &scalars)?;
+        let all = self.with_tables(buffers, &prepared.tables).chain(&own);
+        let mut arguments: Vec<_> = all.map(Argument::Buffer).collect();
+        if !variant.is_packed {
+            let types = self.region().kernel.parameters.iter();
+            let sizes = types.map(|scalar| scalar.bytes() as usize).chain(std::iter::repeat(8));
+            let sized = scalars.iter().zip(sizes);
+            arguments.extend(sized.map(|(bytes, size)| Argument::Scalar(&bytes[..size])));
+        }
+        for (kernel, geometry) in variant.kernels.iter().zip(&prepared.geometries) {
+            // SAFETY: the arguments are laid out as `Program` says. The plan was made for these
+            // parameters and sizes, so its kernels stay in bounds if the serial one does.
+            unsafe { device.launch(kernel, &arguments, *geometry) }?;
+        }
+        match variant.report {
+            Some(layout) => self.read_report(device, layout, &own[prepared.scratch_bytes.len()]),
+            None => Ok(device.wait()?),
+        }
+    }
+
+    /// The region's buffers, in order.
+    fn with_tables<'a>(
+        &'a self,
+        captures: &'a [&Buffer],
+        tables: &'a [Buffer],
+    ) -> impl Iterator<Item = &'a Buffer> {
+        let (mut captures, mut tables) = (captures.iter().copied(), tables.iter());
+        self.region().buffers.iter().map(move |source| {
+            let buffer = match source {
+                BufferSource::Capture(_) => captures.next(),
+                BufferSource::Table(_) => tables.next(),
+            };
+            buffer.expect("each capture has a buffer")
+        })
+    }
+
+    fn prepare(
+        &self,
+        device: &'static Device,
+        scalars: &[u64],
+        buffers: &[&Buffer],
+        limits: Limits,
+    ) -> Result<Arc<Prepared>, Failure> {
+        let [teams, threads] = [limits.num_teams, limits.thread_limit]
+            .map(|limit| limit.map_or(0, |limit| limit.max(1)));
+        let sizes = buffers.iter().map(|buffer| buffer.bytes());
+        let key = [device.number(), teams, threads].into_iter().chain(sizes);
+        let key = key.map(|word| word as u64).chain(self.steering(scalars));
+        self.launches.get_or_make(key.collect(), || {
+            let tables = self.tables.get_or_make(device.number(), || self.upload_tables(device))?;
+            let sizes: Vec<_> = self.with_tables(buffers, &tables).map(Buffer::bytes).collect();
+            let launch = self.planner.plan(device.target(), scalars, &sizes, limits)?;
+            let variant = if launch.geometries.is_empty() {
+                Arc::default()
+            } else {
+                let key = (device.number(), launch.plan.clone());
+                self.variants.get_or_make(key, || self.build(device, &launch.plan))?
+            };
+            Ok(Prepared {
+                variant,
+                tables,
+                geometries: launch.geometries,
+                extras: launch.extras,
+                scratch_bytes: launch.scratch_bytes,
+                explanation: launch.explanation,
+            })
+        })
+    }
+
+    fn upload_tables(&self, device: &'static Device) -> Result<Vec<Buffer>, Error> {
+        let tables = self.region().buffers.iter().filter_map(|source| match source {
+            BufferSource::Table(bytes) => Some(upload(device, bytes)),
+            BufferSource::Capture(_) => None,
+        });
+        tables.collect()
+    }
+
+    fn build(&self, device: &Device, plan: &Plan) -> Result<Variant, Failure> {
+        dump::text(self.name(), "ir", || self.region().kernel.to_string());
+        let program = schedule::generate(self.region(), plan, device.target())?;
+        let mut kernels = Vec::new();
+        for kernel in &program.kernels {
+            dump::text(self.name(), "scheduled.ir", || kernel.to_string());
+            kernels.push(device.build(&emit::emit(kernel, device.target())?, self.name())?);
+        }
+        Ok(Variant {
+            kernels,
+            report: program.report,
+            is_packed: program.is_packed,
+        })
+    }
+
+    /// Prints what the region printed, and gives its fault.
+    fn read_report(&self, device: &Device, layout: Layout, report: &Buffer) -> Result<(), Failure> {
+        let region = self.region();
+        let mut header = vec![0; layout.header_bytes()];
+        device.read(report, 0, &mut header)?;
+        let (bytes, lost) = layout.printed(&header);
+        let mut printed = vec![0; bytes];
+        device.read(report, header.len(), &mut printed)?;
+        let fault = layout.fault(region, &header);
+        let prints = layout.prints(region, &printed, fault.as_ref());
+        for (site, text) in &prints {
+            // The macros, unlike a write to the stream, respect a test harness's capture.
+            if region.sites[*site].to_stderr {
+                eprint!("{text}");
+            } else {
+                print!("{text}");
+            }
+        }
+        if lost > 0 {
+            log::print(&format!(
+                "omptarget warning: {} printed more than one launch has room for, and {lost} \
+                 prints were lost. Print less, or split the loop\n",
+                self.name()
+            ));
+        }
+        fault.map_or(Ok(()), |fault| {
+            Err(Failure::Fault {
+                location: region.sites[fault.site].location,
+                message: fault.message,
+                indices: fault.indices,
+            })
+        })
+    }
+}
+
+impl Prepared {
+    /// The buffers that follow the region's. They come from the pool, so launches may overlap.
+    fn allocate(&self, device: &'static Device, scalars: &[[u8; 8]]) -> Result<Vec<Buffer>, Error> {
+        let scratch = self.scratch_bytes.iter().map(|bytes| device.allocate(*bytes));
+        let mut buffers: Vec<Buffer> = scratch.collect::<Result<_, _>>()?;
+        if let Some(layout) = self.variant.report {
+            let report = device.allocate(layout.bytes())?;
+            device.zero(&report, 0, layout.header_bytes())?;
+            buffers.push(report);
+        }
+        if self.variant.is_packed {
+            buffers.push(upload(device, scalars.as_flattened())?);
+        }
+        Ok(buffers)
+    }
+}
+
+fn upload(device: &'static Device, bytes: &[u8]) -> Result<Buffer, Error> {
+    let buffer = device.allocate(bytes.len())?;
+    device.write(&buffer, 0, bytes)?;
+    Ok(buffer)
+}
