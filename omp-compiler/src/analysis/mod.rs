@@ -7,6 +7,7 @@ mod dependence;
 mod flow;
 mod linear;
 pub mod nest;
+pub mod parts;
 mod solver;
 pub mod structure;
 mod symbols;

@@ -3,13 +3,16 @@
 //! A [`Plan`] holds only what changes the generated code. Sizes and strides reach the kernels as
 //! extra arguments, so that a thousand sizes share a handful of plans.
 
+pub(crate) mod contraction;
 mod host;
 pub(crate) mod plain;
+
+use std::collections::HashMap;
 
 pub use host::{HostPlan, Window};
 
 use crate::analysis::{Analyser, Facts, nest};
-use crate::ir::{SiteId, Value};
+use crate::ir::{Memory, SiteId, Value};
 use crate::{DeviceClass, Geometry, Refusal, Region, Target};
 
 /// The `num_teams` and `thread_limit` clauses.
@@ -37,6 +40,7 @@ pub(crate) enum Schedule {
     /// One thread runs the region as it is written.
     Serial,
     Plain(plain::Plain),
+    Contraction(contraction::Contraction),
 }
 
 impl Plan {
@@ -91,13 +95,19 @@ impl Draft {
 /// What a schedule is chosen from.
 pub(crate) struct Problem<'a> {
     region: &'a Region,
+    analyser: &'a Analyser,
     facts: &'a Facts,
     nest: &'a nest::Nest,
     target: &'a Target,
     limits: Limits,
+    buffer_bytes: HashMap<Memory, usize>,
 }
 
 impl Problem<'_> {
+    fn buffer_bytes(&self, memory: Memory) -> usize {
+        self.buffer_bytes.get(&memory).copied().unwrap_or(0)
+    }
+
     fn max_group_size(&self) -> u32 {
         let limit = self.limits.thread_limit.unwrap_or(usize::MAX);
         limit.clamp(1, self.target.max_group_size as usize) as u32
@@ -149,8 +159,9 @@ impl Planner {
             nest: &nest,
             target,
             limits,
+            analyser: &self.analyser,
+            buffer_bytes: self.region.kernel.buffers().zip(buffer_bytes.iter().copied()).collect(),
         };
-        let _ = buffer_bytes;
         let mut draft = Draft::default();
         let schedule = choose(&problem, &mut draft);
         // 64-bit indices cost a CPU nothing, and its vectoriser prefers them.
@@ -184,7 +195,15 @@ fn choose(problem: &Problem, draft: &mut Draft) -> Schedule {
         draft.explanation = "no kernel, because these arguments leave nothing to do".into();
         return Schedule::Serial;
     }
+    let untiled = match contraction::plan(problem, draft) {
+        Ok(contraction) => return Schedule::Contraction(contraction),
+        Err(obstacle) => obstacle,
+    };
+    *draft = Draft::default();
     if let Some(plain) = plain::plan(problem, draft) {
+        if let Some(obstacle) = untiled {
+            draft.explanation += &format!("; it is not tiled as a contraction because {obstacle}");
+        }
         return Schedule::Plain(plain);
     }
     draft.launch(1, [1; 3]);

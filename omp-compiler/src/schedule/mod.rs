@@ -1,6 +1,7 @@
 //! Turns a region and a plan into the kernels that an emitter prints.
 
 mod arguments;
+mod contraction;
 mod dead_code;
 mod narrow;
 mod plain;
@@ -50,6 +51,7 @@ const PASSES: [(&str, Pass); 6] = [
     ("schedule", |stage, context| match &context.plan.schedule {
         Schedule::Serial => plain::serial(stage.kernel, context),
         Schedule::Plain(plain) => plain::run(stage.kernel, plain, context),
+        Schedule::Contraction(plan) => stage.map(|kernel| contraction::run(kernel, plan, context)),
     }),
     ("write reports", report::run),
     ("remove dead code", |stage, _| stage.map(dead_code::run)),

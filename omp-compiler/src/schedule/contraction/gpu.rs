@@ -1,0 +1,304 @@
+//! A contraction on a GPU: operands go through two buffers of local memory, and then registers.
+//!
+//! While a group computes from one buffer, it fetches the next slab for the other, and each thread
+//! reads its next fragment while it uses the current one. A slab takes one barrier.
+
+use super::replica::Replica;
+use super::{Job, compose, lane, scaled};
+use crate::ir::{BinaryOp, Builder, Builtin, CompareOp, Memory, Scalar, Space, Statement, Value, Variable};
+use crate::plan::contraction::{GROUP_WIDTH, GpuTile, Operand, Stride};
+use crate::schedule::add_memory;
+use crate::schedule::plain::builtin;
+
+/// The rows and columns of threads in 32 neighbours, which keeps their reads of local memory few.
+const WARP: [u32; 2] = [4, 8];
+/// How many scalars along the depth neighbouring threads fetch. Longer runs collide in the banks.
+const DEPTH_RUN: u32 = 8;
+
+/// The part of an operand's slab that this thread copies.
+struct Fetcher<'a> {
+    operand: &'a Operand,
+    local: Memory,
+    pitch: u32,
+    lanes: u32,
+    /// For each place along the side, its index at depth 0 and its place in local memory.
+    starts: Vec<(Value, Value)>,
+    /// The depths that it copies at each, from the thread's first.
+    depths: Vec<u32>,
+}
+
+struct Writer<'a> {
+    job: &'a Job<'a>,
+    tile: GpuTile,
+    fetchers: Vec<Fetcher<'a>>,
+    /// This thread's first result in the tile.
+    corner: [Value; 2],
+    /// Row by row.
+    results: Vec<Replica<'a>>,
+}
+
+/// For each operand, a vector for each square of results along its side.
+type Fragments<T> = Vec<Vec<T>>;
+
+pub(super) fn write<'a>(builder: &mut Builder, job: &'a Job<'a>, tile: GpuTile) {
+    builder.kernel.group_size = Some([tile.threads(), 1, 1]);
+    builder.kernel.groups_per_unit = tile.groups_per_unit;
+    let thread = builtin(builder, Builtin::ThreadInGroup(0));
+    let operands = job.plan.operands.iter();
+    let mut writer = Writer {
+        job,
+        tile,
+        fetchers: Vec::from_iter(operands.map(|operand| Fetcher::new(builder, job, tile, operand, thread))),
+        corner: corner(builder, tile, thread),
+        results: Vec::new(),
+    };
+    for row in 0..tile.thread[0] {
+        for column in 0..tile.thread[1] {
+            let within = [writer.place(builder, 0, row), writer.place(builder, 1, column)];
+            writer.results.push(job.begin(builder, within));
+        }
+    }
+    writer.whole_slabs(builder);
+    writer.finish(builder);
+}
+
+/// Splits `number` into its remainder and its quotient.
+fn split(builder: &mut Builder, number: Value, by: u32) -> [Value; 2] {
+    [BinaryOp::Rem, BinaryOp::Div].map(|op| builder.binary_with(op, number, by))
+}
+
+fn corner(builder: &mut Builder, tile: GpuTile, thread: Value) -> [Value; 2] {
+    let [in_warp, warp] = split(builder, thread, WARP[0] * WARP[1]);
+    let [column, row] = split(builder, in_warp, WARP[1]);
+    let [warp_column, warp_row] = split(builder, warp, tile.group[1] / tile.thread[1] / WARP[1]);
+    [(0, warp_row, row), (1, warp_column, column)].map(|(side, warp, place)| {
+        let place = builder.binary_with(BinaryOp::Mul, place, GROUP_WIDTH);
+        scaled(builder, warp, WARP[side] * tile.thread[side], place)
+    })
+}
+
+/// How far a thread's `nth` row or column is from its first.
+fn offset(side: usize, nth: u32) -> u32 {
+    nth / GROUP_WIDTH * WARP[side] * GROUP_WIDTH + nth % GROUP_WIDTH
+}
+
+impl<'a> Fetcher<'a> {
+    fn new(builder: &mut Builder, job: &Job, tile: GpuTile, operand: &'a Operand, thread: Value) -> Self {
+        let (side, stream, threads) = (operand.side as usize, &operand.stream, tile.threads());
+        let extent = tile.group[side];
+        let widest = (job.context.target.vector_bytes / stream.scalar.bytes()).clamp(1, GROUP_WIDTH);
+        let lanes = if operand.is_aligned { widest.min(extent * tile.depth / threads) } else { 1 };
+        let (widths, along_side, [at_side, at_depth]) = if operand.runs_along_depth {
+            let along_depth = (DEPTH_RUN / lanes).max(threads / extent);
+            let [at_depth, at_side] = split(builder, thread, along_depth);
+            ([1, lanes], threads / along_depth, [at_side, at_depth])
+        } else {
+            let along_side = (extent / lanes).min(threads);
+            ([lanes, 1], along_side, split(builder, thread, along_side))
+        };
+        let first = builder.binary_with(BinaryOp::Mul, at_side, widths[0]);
+        let depth = builder.binary_with(BinaryOp::Mul, at_depth, widths[1]);
+        let pitch = tile.pitch(operand);
+        let starts = (0..extent).step_by((along_side * widths[0]) as usize).map(|further| {
+            let within = builder.binary_with(BinaryOp::Add, first, further);
+            let position = job.clamped(builder, side, within, widths[0]);
+            let at = [(job.side_label(side), position), (job.plan.depth.label, depth)];
+            (job.index(builder, stream, &at), scaled(builder, depth, pitch, within))
+        });
+        let starts = starts.collect();
+        let space = Space::Local { bytes: tile.local_bytes(operand) };
+        Self {
+            operand,
+            local: add_memory(&mut builder.kernel, "slab", space, Some(stream.scalar)),
+            pitch,
+            lanes,
+            starts,
+            depths: (0..tile.depth).step_by((threads / along_side * widths[1]) as usize).collect(),
+        }
+    }
+
+    /// Loads this thread's part of the slab that starts at `depth`.
+    fn fetch(&self, builder: &mut Builder, job: &Job, depth: Value) -> Vec<Value> {
+        let (stream, label) = (&self.operand.stream, job.plan.depth.label);
+        let is_dense = stream.strides.contains(&(label, Stride::One));
+        let mut fetched = Vec::new();
+        for (start, _) in &self.starts {
+            for further in &self.depths {
+                // A constant that is added in 64 bits becomes part of the load instruction.
+                let [early, late] = if is_dense { [0, *further] } else { [*further, 0] };
+                let depth = builder.binary_with(BinaryOp::Add, depth, early);
+                let travel = job.travel(builder, stream, label, depth);
+                let index = builder.binary(BinaryOp::Add, *start, travel);
+                let index = builder.cast(index, Scalar::U64);
+                let index = builder.binary_with(BinaryOp::Add, index, late);
+                fetched.push(builder.load(stream.scalar.vector(self.lanes), stream.memory, index));
+            }
+        }
+        fetched
+    }
+
+    /// Stores what was fetched in the buffer that starts at local depth `buffer`.
+    fn stash(&self, builder: &mut Builder, fetched: &[Value], buffer: Value) {
+        let places = self.starts.iter().flat_map(|start| self.depths.iter().map(|further| (start.1, *further)));
+        for ((start, further), value) in places.zip(fetched) {
+            let start = scaled(builder, buffer, self.pitch, start);
+            let pieces = match self.operand.runs_along_depth {
+                true => Vec::from_iter((0..self.lanes).map(|at| lane(builder, *value, at))),
+                false => vec![*value],
+            };
+            for (depth, piece) in (further..).zip(pieces) {
+                let index = builder.binary_with(BinaryOp::Add, start, depth * self.pitch);
+                builder.store(self.local, index, piece);
+            }
+        }
+    }
+}
+
+impl Writer<'_> {
+    /// The place in the tile of this thread's `nth` row or column.
+    fn place(&self, builder: &mut Builder, side: usize, nth: u32) -> Value {
+        builder.binary_with(BinaryOp::Add, self.corner[side], offset(side, nth))
+    }
+
+    fn fetch(&self, builder: &mut Builder, depth: Value) -> Vec<Vec<Value>> {
+        let fetchers = self.fetchers.iter();
+        fetchers.map(|fetcher| fetcher.fetch(builder, self.job, depth)).collect()
+    }
+
+    fn stash(&self, builder: &mut Builder, fetched: &[Vec<Value>], buffer: Value) {
+        for (fetcher, fetched) in self.fetchers.iter().zip(fetched) {
+            fetcher.stash(builder, fetched, buffer);
+        }
+        builder.push(Statement::Barrier);
+    }
+
+    /// The local depth at which the buffer of slab number `slab` starts.
+    fn buffer(&self, builder: &mut Builder, slab: Value) -> Value {
+        let parity = builder.binary_with(BinaryOp::And, slab, 1);
+        builder.binary_with(BinaryOp::Mul, parity, self.tile.depth)
+    }
+
+    fn read(&self, builder: &mut Builder, buffer: Value, depth: Value) -> Fragments<Value> {
+        let fragment = |fetcher: &Fetcher| {
+            let side = fetcher.operand.side as usize;
+            let start = scaled(builder, buffer, fetcher.pitch, self.corner[side]);
+            let start = scaled(builder, depth, fetcher.pitch, start);
+            let ty = fetcher.operand.stream.scalar.vector(GROUP_WIDTH);
+            let squares = (0..self.tile.thread[side]).step_by(GROUP_WIDTH as usize);
+            Vec::from_iter(squares.map(|nth| {
+                let index = builder.binary_with(BinaryOp::Add, start, offset(side, nth));
+                builder.load(ty, fetcher.local, index)
+            }))
+        };
+        self.fetchers.iter().map(fragment).collect()
+    }
+
+    /// Runs iteration `first + depth` of the depth loop for every result.
+    fn step(&mut self, builder: &mut Builder, fragments: &Fragments<Value>, first: Value, depth: Value) {
+        let depth = builder.binary(BinaryOp::Add, first, depth);
+        let columns = self.tile.thread[1];
+        for (at, result) in (0..).zip(&mut self.results) {
+            let operands = self.fetchers.iter().zip(fragments).map(|(fetcher, fragment)| {
+                let nth = [at / columns, at % columns][fetcher.operand.side as usize];
+                lane(builder, fragment[(nth / GROUP_WIDTH) as usize], nth % GROUP_WIDTH)
+            });
+            let operands = operands.collect();
+            result.step(builder, depth, operands);
+        }
+    }
+
+    /// Gives the fragments that `held` has, and reads the next ones into it.
+    fn advance(&self, builder: &mut Builder, held: &Fragments<Variable>, buffer: Value, depth: Value) -> Fragments<Value> {
+        let current = held.iter().map(|fragment| fragment.iter().map(|one| builder.get(*one)).collect());
+        let current = current.collect();
+        let next = self.read(builder, buffer, depth);
+        for (variable, value) in held.iter().flatten().zip(next.concat()) {
+            builder.set(*variable, value);
+        }
+        current
+    }
+
+    /// A last slab that would pass the end starts earlier instead, so no fetch needs a condition.
+    fn whole_slabs(&mut self, builder: &mut Builder) {
+        let size = self.tile.depth;
+        let [zero, last] = [0, size - 1].map(|number| builder.number(Scalar::U32, number));
+        let latest_start = builder.binary_with(BinaryOp::Sub, self.job.depth, size);
+        let fetched = self.fetch(builder, zero);
+        self.stash(builder, &fetched, zero);
+        let first_fragments = self.read(builder, zero, zero);
+        let hold = |fragment: Vec<Value>| fragment.into_iter().map(|one| builder.variable(one)).collect();
+        let held: Fragments<Variable> = first_fragments.into_iter().map(hold).collect();
+        let [rest, slabs] = split(builder, self.job.depth, size);
+        builder.for_range(zero, slabs, |builder, slab| {
+            let first = builder.binary_with(BinaryOp::Mul, slab, size);
+            let next = builder.binary_with(BinaryOp::Add, first, size);
+            let next = builder.binary(BinaryOp::Min, next, latest_start);
+            let fetched = self.fetch(builder, next);
+            let buffer = self.buffer(builder, slab);
+            let mut inner = builder.empty_loop(zero, last);
+            inner.unroll = true;
+            inner.body = builder.block(|builder| {
+                let ahead = builder.binary_with(BinaryOp::Add, inner.index, 1);
+                let fragments = self.advance(builder, &held, buffer, ahead);
+                self.step(builder, &fragments, first, inner.index);
+            });
+            builder.push(Statement::For(inner));
+            let other = builder.binary_with(BinaryOp::Xor, buffer, size);
+            self.stash(builder, &fetched, other);
+            let fragments = self.advance(builder, &held, other, zero);
+            self.step(builder, &fragments, first, last);
+        });
+        let (buffer, end) = (self.buffer(builder, slabs), builder.number(Scalar::U32, size));
+        let unseen = builder.binary(BinaryOp::Sub, end, rest);
+        builder.for_range(unseen, end, |builder, depth| {
+            let fragments = self.read(builder, buffer, depth);
+            self.step(builder, &fragments, latest_start, depth);
+        });
+    }
+
+    fn finish(mut self, builder: &mut Builder) {
+        let mut results = std::mem::take(&mut self.results);
+        let columns = self.tile.thread[1];
+        let firsts = (0..).step_by(GROUP_WIDTH as usize);
+        for (at, run) in firsts.zip(results.chunks_mut(GROUP_WIDTH as usize)) {
+            let has_row = self.exists(builder, 0, at / columns);
+            let has_column = self.exists(builder, 1, at % columns);
+            let exists = builder.binary(BinaryOp::And, has_row, has_column);
+            builder.if_then(exists, |builder| self.finish_run(builder, run, at % columns));
+        }
+    }
+
+    fn exists(&self, builder: &mut Builder, side: usize, nth: u32) -> Value {
+        let within = self.place(builder, side, nth);
+        let position = builder.binary(BinaryOp::Add, self.job.origin[side], within);
+        builder.compare(CompareOp::Lt, position, self.job.counts[side])
+    }
+
+    /// Finishes neighbouring columns, of which the first exists. So do the rest, if a cell is aligned.
+    fn finish_run(&self, builder: &mut Builder, run: &mut [Replica], first: u32) {
+        let cells = self.job.plan.cells.iter().enumerate();
+        let aligned: Vec<_> = cells.filter(|(_, cell)| cell.is_aligned).collect();
+        for (at, cell) in aligned.iter().filter(|(_, cell)| !cell.is_early) {
+            let index = run[0].cell_index(builder, cell);
+            let vector = builder.load(cell.stream.scalar.vector(GROUP_WIDTH), cell.stream.memory, index);
+            for (nth, result) in (0..).zip(&*run) {
+                let value = lane(builder, vector, nth);
+                builder.set(result.cells[*at], value);
+            }
+        }
+        for (nth, result) in (first..).zip(&mut *run) {
+            let mut finish = |builder: &mut Builder| result.finish(builder, |cell| !cell.is_aligned);
+            if nth == first || !aligned.is_empty() {
+                finish(builder);
+            } else {
+                let exists = self.exists(builder, 1, nth);
+                builder.if_then(exists, finish);
+            }
+        }
+        for (at, cell) in aligned.iter().filter(|(_, cell)| cell.is_stored) {
+            let values = run.iter().map(|result| builder.get(result.cells[*at])).collect();
+            let (vector, index) = (compose(builder, values), run[0].cell_index(builder, cell));
+            builder.store(cell.stream.memory, index, vector);
+        }
+    }
+}
