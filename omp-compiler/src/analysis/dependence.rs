@@ -104,7 +104,8 @@ impl Question<'_> {
     }
 
     fn between(&self, write: &Access, other: &Access) -> Dependence {
-        if let (AccessKind::Store { varies, .. }, AccessKind::Store { .. }) = (write.kind, other.kind)
+        if let (AccessKind::Store { varies, .. }, AccessKind::Store { .. }) =
+            (write.kind, other.kind)
             && write.value == other.value
             && varies.fixed_by(self.equal)
         {
@@ -198,7 +199,14 @@ impl System<'_> {
     fn place(&mut self, form: &Linear, side: usize) -> Linear {
         let mut placed = form.clone();
         for term in &mut placed.terms {
-            let unknown = (term.0, if self.question.is_shared(term.0) { 0 } else { side });
+            let unknown = (
+                term.0,
+                if self.question.is_shared(term.0) {
+                    0
+                } else {
+                    side
+                },
+            );
             let known = self.unknowns.iter().position(|other| *other == unknown);
             term.0 = known.unwrap_or_else(|| {
                 self.unknowns.push(unknown);
@@ -214,8 +222,10 @@ impl System<'_> {
         while let Some(&(symbol, side)) = self.unknowns.get(next).filter(|_| next <= MAX_UNKNOWNS) {
             let info = &self.question.facts.symbols[symbol];
             let unknown = Linear::symbol(next);
-            self.rows.extend(Linear::number(info.range.high).minus(&unknown));
-            self.rows.extend(unknown.minus(&Linear::number(info.range.low)));
+            self.rows
+                .extend(Linear::number(info.range.high).minus(&unknown));
+            self.rows
+                .extend(unknown.minus(&Linear::number(info.range.low)));
             for form in &info.definition {
                 let row = self.place(form, side);
                 self.rows.push(row);

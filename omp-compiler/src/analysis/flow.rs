@@ -280,7 +280,8 @@ impl Flow<'_> {
     }
 
     fn join(&mut self, truth: &Truth, varies: Varies, mut outcomes: [Outcome; 2]) {
-        let changed: BTreeSet<Variable> = outcomes.iter().flat_map(Outcome::keys).copied().collect();
+        let changed: BTreeSet<Variable> =
+            outcomes.iter().flat_map(Outcome::keys).copied().collect();
         for (outcome, taken) in outcomes.iter_mut().zip([true, false]) {
             let path = self.values.symbols.path();
             truth.assume(taken, &mut self.values.symbols);
@@ -316,7 +317,9 @@ impl Flow<'_> {
     fn scope(&mut self, label: Label, body: &Block) -> bool {
         let (mark, jumps) = (self.mark(), self.jumps.len());
         // A `Break` at the very end skips nothing.
-        let body = body.strip_suffix(&[Statement::Break(label)]).unwrap_or(body);
+        let body = body
+            .strip_suffix(&[Statement::Break(label)])
+            .unwrap_or(body);
         let ends = self.block(body);
         if !self.jumps[jumps..].contains(&label) {
             return ends;
@@ -372,7 +375,8 @@ impl Flow<'_> {
             return;
         }
         let counter = symbols.opaque(Interval::new(0, most), own);
-        last.iter().for_each(|last| symbols.define(counter, -1, last));
+        last.iter()
+            .for_each(|last| symbols.define(counter, -1, last));
         if !structure::breaks_out(range) {
             symbols.mark_exact(counter);
         }

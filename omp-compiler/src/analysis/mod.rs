@@ -54,7 +54,10 @@ impl Analyser {
     pub fn facts(&self, kernel: &Kernel, scalars: &[u64]) -> Facts {
         let mut known = vec![None; kernel.parameters.len()];
         for &at in &self.steering {
-            known[at] = Some(Constant::from_bits(kernel.parameters[at], scalars[at].into()));
+            known[at] = Some(Constant::from_bits(
+                kernel.parameters[at],
+                scalars[at].into(),
+            ));
         }
         flow::run(kernel, &self.written, &known)
     }

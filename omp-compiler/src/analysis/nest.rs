@@ -70,7 +70,11 @@ pub fn find(region: &Region, facts: &Facts) -> Result<Nest, Refusal> {
     let mut nest = finder.nest;
     nest.obstacle = nest.obstacle.or(obstacle);
     while nest.levels.pop_if(|level| !level.is_parallel).is_some() {}
-    if !nest.levels.iter().any(|level| level.is_parallel && level.is_directed) {
+    if !nest
+        .levels
+        .iter()
+        .any(|level| level.is_parallel && level.is_directed)
+    {
         nest.levels.clear();
     }
     if nest.levels.is_empty() || nest.has_epilogue {
@@ -127,7 +131,9 @@ impl<'a> Finder<'a> {
         let is_busy = |statement: &&[Statement]| has_loop(statement) || self.has_effect(statement);
         let (before, after) = (&inside[..at], &inside[at + 1..]);
         if before.iter().chain(after).any(is_busy)
-            || after.iter().any(|statement| self.facts.may_fault(statement))
+            || after
+                .iter()
+                .any(|statement| self.facts.may_fault(statement))
         {
             return Err("other statements beside it write, print, loop or may panic");
         }
@@ -136,7 +142,9 @@ impl<'a> Finder<'a> {
 
     fn writes_outer_state(&self, block: &[Statement]) -> bool {
         let assigned = structure::outer_assignments(block);
-        assigned.iter().any(|variable| !self.reduced.contains(variable))
+        assigned
+            .iter()
+            .any(|variable| !self.reduced.contains(variable))
             || structure::writes_outer_private(self.kernel, block)
     }
 
@@ -245,7 +253,13 @@ fn has_parallel_loop(
         let collapsed = own.map_or(collapsed, |own| own.collapse.max(collapsed));
         let sharing = own.unwrap_or(sharing);
         collapsed > 0 && race(region, facts, range, sharing).is_none()
-            || has_parallel_loop(region, facts, &range.body, sharing, collapsed.saturating_sub(1))
+            || has_parallel_loop(
+                region,
+                facts,
+                &range.body,
+                sharing,
+                collapsed.saturating_sub(1),
+            )
     })
 }
 
@@ -279,7 +293,9 @@ fn race(region: &Region, facts: &Facts, range: &For, sharing: &Sharing) -> Optio
 
 /// Whether an iteration reads what an earlier one left in a variable with no `reduction`.
 fn accumulates(kernel: &Kernel, range: &For, sharing: &Sharing) -> bool {
-    let mut stale: HashSet<_> = structure::outer_assignments(&range.body).into_iter().collect();
+    let mut stale: HashSet<_> = structure::outer_assignments(&range.body)
+        .into_iter()
+        .collect();
     for reduction in &sharing.reductions {
         stale.remove(&reduction.variable);
     }
@@ -287,7 +303,8 @@ fn accumulates(kernel: &Kernel, range: &For, sharing: &Sharing) -> bool {
     walk(&range.body, |statement| match statement {
         Statement::Set(variable, _) => drop(stale.remove(variable)),
         Statement::Let(value) => {
-            found |= matches!(kernel.operation(*value), Operation::Get(read) if stale.contains(read));
+            found |=
+                matches!(kernel.operation(*value), Operation::Get(read) if stale.contains(read));
         }
         _ => {}
     });

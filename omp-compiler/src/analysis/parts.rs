@@ -25,8 +25,7 @@ impl Parts {
     }
 
     fn descend(&mut self, block: &[Statement], label: Label) -> Option<()> {
-        let is_target =
-            |statement: &Statement| matches!(statement, Statement::For(range) if range.label == label);
+        let is_target = |statement: &Statement| matches!(statement, Statement::For(range) if range.label == label);
         let mut statements = block.iter();
         let at = statements.position(|statement| any(slice::from_ref(statement), is_target))?;
         self.before.extend_from_slice(&block[..at]);

@@ -291,7 +291,9 @@ impl<'a> Values<'a> {
         let natural = a.low >= 0 && b.low >= 0;
         let divisor = other.as_number().filter(|divisor| natural && *divisor > 0);
         let range = match (op, divisor) {
-            (BinaryOp::Div, Some(by)) => return self.symbols.quotient(&one, by).map(Shape::Integer),
+            (BinaryOp::Div, Some(by)) => {
+                return self.symbols.quotient(&one, by).map(Shape::Integer);
+            }
             (BinaryOp::Rem, Some(by)) => return self.remainder(&one, by).map(Shape::Integer),
             (BinaryOp::Min | BinaryOp::Max, _) => {
                 let extreme = self.extreme(op, [(one, a), (other, b)], varies);
@@ -339,7 +341,8 @@ fn range_of(op: BinaryOp, a: Interval, b: Interval) -> Option<Interval> {
         BinaryOp::Mul => {
             let corner = |x: i128, y| x.checked_mul(y).map(|at| Interval::new(at, at));
             let low = corner(a.low, b.low)?.hull(corner(a.low, b.high)?);
-            low.hull(corner(a.high, b.low)?).hull(corner(a.high, b.high)?)
+            low.hull(corner(a.high, b.low)?)
+                .hull(corner(a.high, b.high)?)
         }
         BinaryOp::Div if natural => Interval::new(a.low / b.high.max(1), a.high / b.low.max(1)),
         BinaryOp::Div => Interval::new(-magnitude(a), magnitude(a)),

@@ -43,7 +43,10 @@ pub fn plan(region: &Region, analyser: &Analyser, facts: &Facts, nest: &Nest) ->
     let windows = sources.filter_map(|(memory, source)| match source {
         BufferSource::Capture(capture) if analyser.is_written(memory) => {
             let touched = range.zip(by_memory.get(&memory));
-            Some((*capture, touched.and_then(|(range, all)| window(range, all))))
+            Some((
+                *capture,
+                touched.and_then(|(range, all)| window(range, all)),
+            ))
         }
         _ => None,
     });
@@ -62,7 +65,9 @@ fn window(range: &LoopFacts, accesses: &[&Access]) -> Option<Window> {
     let stride_of = |access: &Access| access.form.coefficient(range.counter) * size(access);
     let stride = stride_of(accesses[0]);
     let bytes = |access: &&Access| {
-        let Interval { low, high } = access.inner_offsets.filter(|_| stride_of(access) == stride)?;
+        let Interval { low, high } = access
+            .inner_offsets
+            .filter(|_| stride_of(access) == stride)?;
         let end = high.checked_add(1)?.checked_mul(size(access))?;
         Some(Interval::new(low.checked_mul(size(access))?, end - 1))
     };

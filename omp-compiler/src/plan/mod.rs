@@ -160,7 +160,12 @@ impl Planner {
             target,
             limits,
             analyser: &self.analyser,
-            buffer_bytes: self.region.kernel.buffers().zip(buffer_bytes.iter().copied()).collect(),
+            buffer_bytes: self
+                .region
+                .kernel
+                .buffers()
+                .zip(buffer_bytes.iter().copied())
+                .collect(),
         };
         let mut draft = Draft::default();
         let schedule = choose(&problem, &mut draft);

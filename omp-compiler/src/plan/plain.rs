@@ -95,9 +95,10 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Plain> {
 fn reductions<'a>(problem: &Problem<'a>) -> &'a [Reduction] {
     let kernel = &problem.region.kernel;
     match nest::root_position(kernel).map(|root| &kernel.body[root]) {
-        Some(Statement::For(range)) if problem.nest.has_epilogue => {
-            range.sharing.as_ref().map_or(&[], |sharing| &sharing.reductions)
-        }
+        Some(Statement::For(range)) if problem.nest.has_epilogue => range
+            .sharing
+            .as_ref()
+            .map_or(&[], |sharing| &sharing.reductions),
         _ => &[],
     }
 }
@@ -128,7 +129,9 @@ fn traffic(problem: &Problem, range: &LoopFacts) -> u128 {
     }
     let cost = |access: &Access| {
         let stride = problem.facts.stride(access, range).unwrap_or(SECTOR).abs();
-        let bytes = stride.saturating_mul(access.scalar.bytes().into()).min(SECTOR);
+        let bytes = stride
+            .saturating_mul(access.scalar.bytes().into())
+            .min(SECTOR);
         access.executions * bytes as f64 * if access.writes() { 2.0 } else { 1.0 }
     };
     problem.facts.accesses.iter().map(cost).sum::<f64>() as u128
@@ -171,7 +174,9 @@ fn group_shape(trips: &[u64], mut threads: u32) -> [u32; 3] {
     let mut shape = [1; 3];
     let last = trips.len().min(3) - 1;
     for (side, trips) in shape.iter_mut().zip(&trips[..last]) {
-        let covering = [1, 4, 16].into_iter().find(|side| u64::from(*side) >= *trips);
+        let covering = [1, 4, 16]
+            .into_iter()
+            .find(|side| u64::from(*side) >= *trips);
         *side = covering.unwrap_or(64).min(threads);
         threads /= *side;
     }

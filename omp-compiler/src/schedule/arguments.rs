@@ -23,7 +23,10 @@ pub fn pack(mut kernel: Kernel, target: &Target) -> Kernel {
         let Operation::Parameter(position) = definition.operation else {
             return None;
         };
-        Some((value, position * ARGUMENT_BYTES / definition.ty.bytes() as usize))
+        Some((
+            value,
+            position * ARGUMENT_BYTES / definition.ty.bytes() as usize,
+        ))
     });
     let parameters: Vec<_> = parameters.collect();
     kernel.parameters.clear();
@@ -37,7 +40,8 @@ pub fn pack(mut kernel: Kernel, target: &Target) -> Kernel {
         };
         builder.push(Statement::Let(value));
     }
-    body.into_iter().for_each(|statement| builder.push(statement));
+    body.into_iter()
+        .for_each(|statement| builder.push(statement));
     super::dead_code::run(builder.finish())
 }
 

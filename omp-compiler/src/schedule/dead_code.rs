@@ -20,7 +20,10 @@ fn sweep(mut kernel: Kernel) -> Kernel {
         _ => roots.extend(inputs(statement)),
     });
     let live = backward_slice(&kernel, roots, |_| true);
-    let reads = kernel.values.iter().filter(|(value, _)| live[value.index()]);
+    let reads = kernel
+        .values
+        .iter()
+        .filter(|(value, _)| live[value.index()]);
     let read = reads.filter_map(|(_, definition)| match definition.operation {
         Operation::Get(variable) => Some(variable),
         _ => None,

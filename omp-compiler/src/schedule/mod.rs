@@ -93,7 +93,10 @@ pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program
         stages = Vec::from_iter(stages.into_iter().flat_map(|stage| pass(stage, &context)));
         for stage in stages.iter().filter(|_| cfg!(debug_assertions)) {
             if let Err(error) = ir::verify(&stage.kernel) {
-                panic!("the pass \"{name}\" broke the kernel: {error}\n{}", stage.kernel);
+                panic!(
+                    "the pass \"{name}\" broke the kernel: {error}\n{}",
+                    stage.kernel
+                );
             }
         }
     }

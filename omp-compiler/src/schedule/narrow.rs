@@ -57,7 +57,9 @@ impl Narrower<'_> {
                 {
                     self.counted_loop(builder, range);
                 }
-                other => push_rewritten(builder, other, |builder, block| self.block(builder, block)),
+                other => {
+                    push_rewritten(builder, other, |builder, block| self.block(builder, block))
+                }
             }
         }
     }

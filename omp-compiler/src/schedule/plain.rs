@@ -65,7 +65,13 @@ fn finish(builder: Builder, watch: Watch) -> Stage {
 }
 
 /// The kernel that runs the prologue and the nest.
-fn shared(kernel: Kernel, root: usize, reducer: &Reducer, plain: &Plain, context: &Context) -> Stage {
+fn shared(
+    kernel: Kernel,
+    root: usize,
+    reducer: &Reducer,
+    plain: &Plain,
+    context: &Context,
+) -> Stage {
     let (mut builder, mut prologue) = reopen(kernel);
     builder.kernel.group_size = Some(plain.group_size);
     prologue.truncate(root + 1);
@@ -79,7 +85,9 @@ fn shared(kernel: Kernel, root: usize, reducer: &Reducer, plain: &Plain, context
     };
     let results = reducer.declare_results(&mut builder);
     let body = builder.block(|builder| {
-        prologue.into_iter().for_each(|statement| builder.push(statement));
+        prologue
+            .into_iter()
+            .for_each(|statement| builder.push(statement));
         reducer.start(builder);
         let first = builder.number(Scalar::U64, 1);
         sharer.block(builder, nest, first);
@@ -92,7 +100,13 @@ fn shared(kernel: Kernel, root: usize, reducer: &Reducer, plain: &Plain, context
 }
 
 /// The kernel that combines the reductions, and has one thread run the prologue and the epilogue.
-fn epilogue(kernel: Kernel, root: usize, reducer: &Reducer, plain: &Plain, context: &Context) -> Stage {
+fn epilogue(
+    kernel: Kernel,
+    root: usize,
+    reducer: &Reducer,
+    plain: &Plain,
+    context: &Context,
+) -> Stage {
     let (mut builder, mut prologue) = reopen(kernel);
     builder.kernel.name += "_epilogue";
     builder.kernel.group_size = Some([reducer.threads(), 1, 1]);
@@ -105,9 +119,13 @@ fn epilogue(kernel: Kernel, root: usize, reducer: &Reducer, plain: &Plain, conte
     let is_first = builder.compare_with(CompareOp::Eq, thread, 0);
     builder.if_then(is_first, |builder| {
         let body = builder.block(|builder| {
-            prologue.into_iter().for_each(|statement| builder.push(statement));
+            prologue
+                .into_iter()
+                .for_each(|statement| builder.push(statement));
             reducer.add_totals(builder, &totals);
-            epilogue.into_iter().for_each(|statement| builder.push(statement));
+            epilogue
+                .into_iter()
+                .for_each(|statement| builder.push(statement));
         });
         let label = watch.scope;
         builder.push(Statement::Scope { label, body });
@@ -228,7 +246,11 @@ impl Sharer<'_> {
             }
             let (first, step, trips) = match self.plain.spread {
                 Spread::Chunked => chunk(builder, count, place, threads),
-                _ => (place, threads, strided_trips(builder, count, place, threads)),
+                _ => (
+                    place,
+                    threads,
+                    strided_trips(builder, count, place, threads),
+                ),
             };
             range.start = builder.number(counter, 0);
             range.end = trips;
@@ -245,7 +267,12 @@ impl Sharer<'_> {
 }
 
 /// How many of `place`, `place + threads` and so on are below `count`, given that the first is.
-pub(super) fn strided_trips(builder: &mut Builder, count: Value, place: Value, threads: Value) -> Value {
+pub(super) fn strided_trips(
+    builder: &mut Builder,
+    count: Value,
+    place: Value,
+    threads: Value,
+) -> Value {
     let left = builder.binary(BinaryOp::Sub, count, place);
     let after_first = builder.binary_with(BinaryOp::Sub, left, 1);
     let later = builder.binary(BinaryOp::Div, after_first, threads);
@@ -253,7 +280,12 @@ pub(super) fn strided_trips(builder: &mut Builder, count: Value, place: Value, t
 }
 
 /// The start, step and length of a thread's run. The first `count % threads` runs are one longer.
-fn chunk(builder: &mut Builder, count: Value, place: Value, threads: Value) -> (Value, Value, Value) {
+fn chunk(
+    builder: &mut Builder,
+    count: Value,
+    place: Value,
+    threads: Value,
+) -> (Value, Value, Value) {
     let short = builder.binary(BinaryOp::Div, count, threads);
     let longer = builder.binary(BinaryOp::Rem, count, threads);
     let before = builder.binary(BinaryOp::Mul, place, short);

@@ -151,14 +151,23 @@ impl Reducer {
         index: Value,
     ) {
         for (item, total) in self.items.iter().zip(totals) {
-            let (sum, next) = (builder.get(*total), builder.load(item.carrier, memory(item), index));
+            let (sum, next) = (
+                builder.get(*total),
+                builder.load(item.carrier, memory(item), index),
+            );
             let sum = builder.binary(item.op, sum, next);
             builder.set(*total, sum);
         }
     }
 
     /// Combines the variables of the first `count` threads into the first thread's.
-    fn combine_threads(&self, builder: &mut Builder, totals: &[Variable], thread: Value, count: Value) {
+    fn combine_threads(
+        &self,
+        builder: &mut Builder,
+        totals: &[Variable],
+        thread: Value,
+        count: Value,
+    ) {
         for half in (0..self.threads().ilog2()).rev().map(|power| 1u32 << power) {
             // The upper half hands over and retires, so no place is written twice.
             let place = builder.binary_with(BinaryOp::Sub, thread, half);

@@ -123,11 +123,15 @@ impl Layout {
         let fault = words(&Vec::from_iter(pieces.iter().map(|piece| *piece as u8)));
         let site = SiteId::from_index(fault[0] as u32 as usize);
         let (operands, indices) = fault[1..].split_at(operand_words(&region.sites[site]));
-        let indices = indices.iter().take((fault[0] >> COUNT_SHIFT) as u8 as usize);
-        let indices = (SIGNS_SHIFT..).zip(indices).map(|(bit, index)| match fault[0] >> bit & 1 {
-            0 => i128::from(*index),
-            _ => i128::from(*index as i64),
-        });
+        let indices = indices
+            .iter()
+            .take((fault[0] >> COUNT_SHIFT) as u8 as usize);
+        let indices = (SIGNS_SHIFT..)
+            .zip(indices)
+            .map(|(bit, index)| match fault[0] >> bit & 1 {
+                0 => i128::from(*index),
+                _ => i128::from(*index as i64),
+            });
         Some(Fault {
             site,
             message: text(&region.sites[site], operands),
@@ -137,7 +141,12 @@ impl Layout {
     }
 
     /// What the serial loop would print before `fault`, in its order.
-    pub fn prints(self, region: &Region, bytes: &[u8], fault: Option<&Fault>) -> Vec<(SiteId, String)> {
+    pub fn prints(
+        self,
+        region: &Region,
+        bytes: &[u8],
+        fault: Option<&Fault>,
+    ) -> Vec<(SiteId, String)> {
         let words = words(bytes);
         let mut records: Vec<&[u64]> = words.chunks(self.print_words).collect();
         records.retain(|record| fault.is_none_or(|fault| record[0] <= fault.ordinal));
@@ -205,7 +214,9 @@ impl Writer<'_> {
                     builder.push(Statement::Scope { label, body });
                     self.offer_fault(builder);
                 }
-                other => push_rewritten(builder, other, |builder, block| self.block(builder, block)),
+                other => {
+                    push_rewritten(builder, other, |builder, block| self.block(builder, block))
+                }
             }
         }
     }
@@ -226,7 +237,11 @@ impl Writer<'_> {
             first |= u64::from(builder.scalar_of(*index).is_signed()) << bit;
         }
         let first = builder.number(Scalar::U64, first);
-        for (variable, word) in self.fault.iter().zip(to_words(builder, &[&[first], operands])) {
+        for (variable, word) in self
+            .fault
+            .iter()
+            .zip(to_words(builder, &[&[first], operands]))
+        {
             builder.set(*variable, word);
         }
         builder.push(Statement::Break(self.watch.scope));
@@ -276,7 +291,8 @@ impl Writer<'_> {
     fn print(&self, builder: &mut Builder, site: SiteId, operands: &[Value]) {
         let [zero, one] = [0, 1].map(|number| builder.number(Scalar::U64, number));
         let place = self.atomic(builder, AtomicOp::Add, zero, one);
-        let has_room = builder.compare_with(CompareOp::Lt, place, self.layout.print_capacity as u64);
+        let has_room =
+            builder.compare_with(CompareOp::Lt, place, self.layout.print_capacity as u64);
         builder.if_then(has_room, |builder| {
             let start = builder.binary_with(BinaryOp::Mul, place, self.layout.print_words as u64);
             let ordinal = builder.get(self.watch.ordinal);

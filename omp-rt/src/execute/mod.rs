@@ -100,7 +100,9 @@ impl Executable {
     /// How host threads can share the region's loop. `scalars` has the bits of each parameter.
     pub fn host_plan(&self, scalars: &[u64]) -> Result<HostPlan, Refusal> {
         let key = self.steering(scalars).collect();
-        let plan = self.host_plans.get_or_make(key, || self.planner.host_plan(scalars));
+        let plan = self
+            .host_plans
+            .get_or_make(key, || self.planner.host_plan(scalars));
         plan.map(Arc::unwrap_or_clone)
     }
 
@@ -132,7 +134,9 @@ impl Executable {
         let mut arguments: Vec<_> = all.map(Argument::Buffer).collect();
         if !variant.is_packed {
             let types = self.region().kernel.parameters.iter();
-            let sizes = types.map(|scalar| scalar.bytes() as usize).chain(std::iter::repeat(8));
+            let sizes = types
+                .map(|scalar| scalar.bytes() as usize)
+                .chain(std::iter::repeat(8));
             let sized = scalars.iter().zip(sizes);
             arguments.extend(sized.map(|(bytes, size)| Argument::Scalar(&bytes[..size])));
         }
@@ -176,14 +180,22 @@ impl Executable {
         let key = [device.number(), teams, threads].into_iter().chain(sizes);
         let key = key.map(|word| word as u64).chain(self.steering(scalars));
         self.launches.get_or_make(key.collect(), || {
-            let tables = self.tables.get_or_make(device.number(), || self.upload_tables(device))?;
-            let sizes: Vec<_> = self.with_tables(buffers, &tables).map(Buffer::bytes).collect();
-            let launch = self.planner.plan(device.target(), scalars, &sizes, limits)?;
+            let tables = self
+                .tables
+                .get_or_make(device.number(), || self.upload_tables(device))?;
+            let sizes: Vec<_> = self
+                .with_tables(buffers, &tables)
+                .map(Buffer::bytes)
+                .collect();
+            let launch = self
+                .planner
+                .plan(device.target(), scalars, &sizes, limits)?;
             let variant = if launch.geometries.is_empty() {
                 Arc::default()
             } else {
                 let key = (device.number(), launch.plan.clone());
-                self.variants.get_or_make(key, || self.build(device, &launch.plan))?
+                self.variants
+                    .get_or_make(key, || self.build(device, &launch.plan))?
             };
             Ok(Prepared {
                 variant,
@@ -197,10 +209,14 @@ impl Executable {
     }
 
     fn upload_tables(&self, device: &'static Device) -> Result<Vec<Buffer>, Error> {
-        let tables = self.region().buffers.iter().filter_map(|source| match source {
-            BufferSource::Table(bytes) => Some(upload(device, bytes)),
-            BufferSource::Capture(_) => None,
-        });
+        let tables = self
+            .region()
+            .buffers
+            .iter()
+            .filter_map(|source| match source {
+                BufferSource::Table(bytes) => Some(upload(device, bytes)),
+                BufferSource::Capture(_) => None,
+            });
         tables.collect()
     }
 
@@ -257,7 +273,10 @@ impl Executable {
 impl Prepared {
     /// The buffers that follow the region's. They come from the pool, so launches may overlap.
     fn allocate(&self, device: &'static Device, scalars: &[[u8; 8]]) -> Result<Vec<Buffer>, Error> {
-        let scratch = self.scratch_bytes.iter().map(|bytes| device.allocate(*bytes));
+        let scratch = self
+            .scratch_bytes
+            .iter()
+            .map(|bytes| device.allocate(*bytes));
         let mut buffers: Vec<Buffer> = scratch.collect::<Result<_, _>>()?;
         if let Some(layout) = self.variant.report {
             let report = device.allocate(layout.bytes())?;

@@ -5,6 +5,7 @@ mod kernels;
 mod launch;
 mod memory;
 mod process;
+mod schedules;
 
 use omp_rt::device::{Buffer, Device, Placement, select};
 

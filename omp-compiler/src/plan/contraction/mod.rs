@@ -113,17 +113,29 @@ impl<'a> Finder<'a> {
             Vec::from_iter(chosen.filter_map(|level| with_facts(level.label)))
         };
         let (axes, mut ordered) = (levels(true), levels(false));
-        let (innermost, facts) = *axes.last().filter(|_| axes.len() > 1 && ordered.len() < 2)?;
+        let (innermost, facts) = *axes
+            .last()
+            .filter(|_| axes.len() > 1 && ordered.len() < 2)?;
         if ordered.is_empty() {
-            walk(&find_loop(&problem.region.kernel.body, innermost).body, |statement| {
-                if let Statement::For(range) = statement {
-                    ordered.extend(with_facts(range.label).filter(|inner| inner.1.depth == facts.depth + 1));
-                }
-            });
+            walk(
+                &find_loop(&problem.region.kernel.body, innermost).body,
+                |statement| {
+                    if let Statement::For(range) = statement {
+                        ordered.extend(
+                            with_facts(range.label)
+                                .filter(|inner| inner.1.depth == facts.depth + 1),
+                        );
+                    }
+                },
+            );
         }
         let work = |(_, range): &Loop| (range.work * range.most_trips as f64) as u128;
         let depth = ordered.into_iter().max_by_key(work)?;
-        Some(Self { problem, axes, depth })
+        Some(Self {
+            problem,
+            axes,
+            depth,
+        })
     }
 
     fn loops(&self) -> impl Iterator<Item = Loop<'a>> {
@@ -144,7 +156,8 @@ impl<'a> Finder<'a> {
     fn is_inside_buffer(&self, access: &Access) -> bool {
         let bytes = self.problem.buffer_bytes(access.memory);
         let buffer = Interval::new(0, (bytes / access.scalar.bytes() as usize) as i128 - 1);
-        self.reach(&access.form).is_some_and(|reach| buffer.contains(reach))
+        self.reach(&access.form)
+            .is_some_and(|reach| buffer.contains(reach))
     }
 
     /// The depth loop's loads that move with it through read-only memory, by address.
@@ -160,13 +173,25 @@ impl<'a> Finder<'a> {
     /// The two parallel loops with the most reuse. Columns lie closest together in the output.
     fn sides(&self, streams: &[Vec<&Access>]) -> Option<[Loop<'a>; 2]> {
         let has_own = |one: &Loop, other: &Loop| {
-            streams.iter().any(|stream| moves(stream[0], one) && !moves(stream[0], other))
+            streams
+                .iter()
+                .any(|stream| moves(stream[0], one) && !moves(stream[0], other))
         };
-        let pairs = self.axes.iter().flat_map(|one| self.axes.iter().map(move |other| [*one, *other]));
+        let pairs = self
+            .axes
+            .iter()
+            .flat_map(|one| self.axes.iter().map(move |other| [*one, *other]));
         let pairs = pairs.filter(|[one, other]| has_own(one, other) && has_own(other, one));
         let output_stride = |(_, range): &Loop| {
-            let stores = self.problem.facts.accesses.iter().filter(|access| access.writes());
-            stores.map(|store| store.form.coefficient(range.counter).abs()).min()
+            let stores = self
+                .problem
+                .facts
+                .accesses
+                .iter()
+                .filter(|access| access.writes());
+            stores
+                .map(|store| store.form.coefficient(range.counter).abs())
+                .min()
         };
         pairs.max_by_key(|[rows, columns]| {
             let reuse = rows.1.most_trips.min(128) * columns.1.most_trips.min(128);
@@ -177,14 +202,26 @@ impl<'a> Finder<'a> {
     fn check(&self, rows: Loop, columns: Loop) -> Result<(), Obstacle> {
         let trips = |(_, range): Loop| range.most_trips;
         let obstacles = [
-            (self.problem.facts.reports(), "it prints or has checks that are not proved"),
-            (self.problem.nest.has_epilogue, "it has a reduction or an epilogue"),
-            (self.loops().any(|(_, range)| !range.is_uniform), "its bounds vary"),
+            (
+                self.problem.facts.reports(),
+                "it prints or has checks that are not proved",
+            ),
+            (
+                self.problem.nest.has_epilogue,
+                "it has a reduction or an epilogue",
+            ),
+            (
+                self.loops().any(|(_, range)| !range.is_uniform),
+                "its bounds vary",
+            ),
             (
                 trips(rows).min(trips(columns)) < MIN_SIDE || trips(self.depth) < MIN_DEPTH,
                 "it is too small",
             ),
-            (self.loops().any(|range| trips(range) >= 1 << 31), "it is too long"),
+            (
+                self.loops().any(|range| trips(range) >= 1 << 31),
+                "it is too long",
+            ),
         ];
         let found = obstacles.into_iter().find(|(applies, _)| *applies);
         found.map_or(Ok(()), |(_, obstacle)| Err(obstacle))
@@ -200,25 +237,38 @@ impl<'a> Finder<'a> {
         self.check(rows, columns)?;
         let parts = Parts::split(&self.problem.region.kernel, self.depth.0)
             .ok_or("a condition or a jump may skip its inner loop")?;
-        let staged = streams.iter().filter(|stream| !(moves(stream[0], &rows) && moves(stream[0], &columns)));
-        let operands: Vec<_> = staged.map(|stream| self.operand(stream, rows, columns, draft)).collect();
+        let staged = streams
+            .iter()
+            .filter(|stream| !(moves(stream[0], &rows) && moves(stream[0], &columns)));
+        let operands: Vec<_> = staged
+            .map(|stream| self.operand(stream, rows, columns, draft))
+            .collect();
         let cells = self.cells(columns, draft)?;
         if operands.len() > MAX_OPERANDS || cells.len() > MAX_CELLS {
             return Err("it reads or writes too many places");
         }
-        let batches = self.axes.iter().filter(|axis| axis.0 != rows.0 && axis.0 != columns.0);
+        let batches = self
+            .axes
+            .iter()
+            .filter(|axis| axis.0 != rows.0 && axis.0 != columns.0);
         let size = tile::Size {
             rows: rows.1.most_trips,
             columns: columns.1.most_trips,
-            batches: batches.clone().map(|axis| axis.1.most_trips).fold(1, u64::saturating_mul),
+            batches: batches
+                .clone()
+                .map(|axis| axis.1.most_trips)
+                .fold(1, u64::saturating_mul),
         };
         let tile = tile::choose(self.problem, &parts, &operands, &cells, size, draft)?;
         let streams = operands.iter().map(|operand| &operand.stream);
         let is_huge = |stream: &Stream| {
-            self.problem.buffer_bytes(stream.memory) as u64 / u64::from(stream.scalar.bytes()) > u32::MAX.into()
+            self.problem.buffer_bytes(stream.memory) as u64 / u64::from(stream.scalar.bytes())
+                > u32::MAX.into()
         };
         let is_wide = matches!(tile, Tile::Cpu(_))
-            || streams.chain(cells.iter().map(|cell| &cell.stream)).any(is_huge);
+            || streams
+                .chain(cells.iter().map(|cell| &cell.stream))
+                .any(is_huge);
         let mut extent = |(label, range): Loop| Extent {
             label,
             count: draft.extra(range.most_trips),
@@ -236,13 +286,20 @@ impl<'a> Finder<'a> {
     }
 
     fn stream(&self, accesses: &[&Access], draft: &mut Draft) -> Stream {
-        let Access { memory, scalar, form, .. } = accesses[0];
+        let Access {
+            memory,
+            scalar,
+            form,
+            ..
+        } = accesses[0];
         let base = draft.extra(form.constant as u64);
-        let strides = self.loops().filter_map(|(label, range)| match form.coefficient(range.counter) {
-            0 => None,
-            1 => Some((label, Stride::One)),
-            stride => Some((label, Stride::Other(draft.extra(stride as u64)))),
-        });
+        let strides =
+            self.loops()
+                .filter_map(|(label, range)| match form.coefficient(range.counter) {
+                    0 => None,
+                    1 => Some((label, Stride::One)),
+                    stride => Some((label, Stride::Other(draft.extra(stride as u64)))),
+                });
         Stream {
             memory: *memory,
             scalar: *scalar,
@@ -252,7 +309,13 @@ impl<'a> Finder<'a> {
         }
     }
 
-    fn operand(&self, accesses: &[&Access], rows: Loop, columns: Loop, draft: &mut Draft) -> Operand {
+    fn operand(
+        &self,
+        accesses: &[&Access],
+        rows: Loop,
+        columns: Loop,
+        draft: &mut Draft,
+    ) -> Operand {
         let access = accesses[0];
         let (side, own) = match moves(access, &columns) {
             true => (Side::Columns, columns),
@@ -271,7 +334,10 @@ impl<'a> Finder<'a> {
     fn cells(&self, columns: Loop, draft: &mut Draft) -> Result<Vec<Cell>, Obstacle> {
         let mut written: BTreeMap<Memory, Vec<&Access>> = BTreeMap::new();
         let accesses = &self.problem.facts.accesses;
-        for access in accesses.iter().filter(|access| self.problem.analyser.is_written(access.memory)) {
+        for access in accesses
+            .iter()
+            .filter(|access| self.problem.analyser.is_written(access.memory))
+        {
             written.entry(access.memory).or_default().push(access);
         }
         let early = &accesses[..self.depth.1.accesses.end];
@@ -283,11 +349,15 @@ impl<'a> Finder<'a> {
                 }
                 continue;
             }
-            cells.extend(by_address(all.into_iter()).iter().map(|same| Cell {
-                stream: self.stream(same, draft),
-                is_stored: same.iter().any(|access| access.writes()),
-                is_early: early.iter().any(|access| address(access) == address(same[0])),
-                is_aligned: is_aligned(same[0], columns),
+            cells.extend(by_address(all.into_iter()).iter().map(|same| {
+                Cell {
+                    stream: self.stream(same, draft),
+                    is_stored: same.iter().any(|access| access.writes()),
+                    is_early: early
+                        .iter()
+                        .any(|access| address(access) == address(same[0])),
+                    is_aligned: is_aligned(same[0], columns),
+                }
             }));
         }
         Ok(cells)
@@ -296,12 +366,17 @@ impl<'a> Finder<'a> {
     /// Whether each result has a few bytes to itself, which hold all of its accesses.
     fn is_owned(&self, accesses: &[&Access]) -> bool {
         let size = |access: &Access| i128::from(access.scalar.bytes());
-        let stride = |access: &Access, (_, range): &Loop| access.form.coefficient(range.counter) * size(access);
+        let stride = |access: &Access, (_, range): &Loop| {
+            access.form.coefficient(range.counter) * size(access)
+        };
         let is_regular = |access: &&Access| {
             access.kind != AccessKind::Atomic
                 && !moves(access, &self.depth)
                 && self.is_inside_buffer(access)
-                && self.axes.iter().all(|axis| stride(access, axis) == stride(accesses[0], axis))
+                && self
+                    .axes
+                    .iter()
+                    .all(|axis| stride(access, axis) == stride(accesses[0], axis))
         };
         if !accesses.iter().all(is_regular) {
             return false;
@@ -312,7 +387,9 @@ impl<'a> Finder<'a> {
         });
         let mut span = bytes.reduce(Interval::hull).map_or(0, Interval::span);
         let axes = self.axes.iter().filter(|axis| axis.1.most_trips > 1);
-        let mut steps: Vec<_> = axes.map(|axis| (stride(accesses[0], axis).abs(), axis.1.most_trips)).collect();
+        let mut steps: Vec<_> = axes
+            .map(|axis| (stride(accesses[0], axis).abs(), axis.1.most_trips))
+            .collect();
         steps.sort_unstable();
         steps.into_iter().all(|(stride, trips)| {
             let is_clear = stride > span;
@@ -328,7 +405,11 @@ fn moves(access: &Access, (_, range): &Loop) -> bool {
 
 fn is_aligned(access: &Access, (_, along): Loop) -> bool {
     let divides = |number: i128| number % i128::from(GROUP_WIDTH) == 0;
-    let mut others = access.form.terms.iter().filter(|term| term.0 != along.counter);
+    let mut others = access
+        .form
+        .terms
+        .iter()
+        .filter(|term| term.0 != along.counter);
     access.form.coefficient(along.counter) == 1
         && divides(along.most_trips.into())
         && divides(access.form.constant)
@@ -336,7 +417,12 @@ fn is_aligned(access: &Access, (_, along): Loop) -> bool {
 }
 
 fn address(access: &Access) -> (Memory, Scalar, i128, &[(Symbol, i128)]) {
-    (access.memory, access.scalar, access.form.constant, &access.form.terms)
+    (
+        access.memory,
+        access.scalar,
+        access.form.constant,
+        &access.form.terms,
+    )
 }
 
 /// Groups come in program order, so that the sizes don't change the plan.

@@ -119,7 +119,9 @@ pub fn choose(
 /// The size of each thing that a result carries through the depth loop.
 fn state(kernel: &Kernel, parts: &Parts, cells: &[Cell]) -> Vec<u32> {
     let variables = structure::outer_assignments(&parts.step).into_iter();
-    let mut sizes: Vec<u32> = variables.map(|variable| kernel.variables[variable].bytes()).collect();
+    let mut sizes: Vec<u32> = variables
+        .map(|variable| kernel.variables[variable].bytes())
+        .collect();
     let early = cells.iter().filter(|cell| cell.is_early);
     sizes.extend(early.map(|cell| cell.stream.scalar.bytes()));
     walk(&parts.before, |statement| {
@@ -148,24 +150,37 @@ fn gpu(
             depth,
             groups_per_unit: None,
         };
-        let local = |tile: &GpuTile| operands.iter().map(|one| tile.local_bytes(one)).sum::<u32>();
+        let local = |tile: &GpuTile| {
+            operands
+                .iter()
+                .map(|one| tile.local_bytes(one))
+                .sum::<u32>()
+        };
         let budget = target.local_memory_bytes.min(48 << 10);
-        let mut tile = [16, 8].map(with_depth).into_iter().find(|tile| local(tile) <= budget)?;
+        let mut tile = [16, 8]
+            .map(with_depth)
+            .into_iter()
+            .find(|tile| local(tile) <= budget)?;
         // Two groups hide each other's barriers, if each thread can do with half the registers.
         let streamed: u32 = operands.iter().map(|one| one.stream.scalar.bytes()).sum();
         let is_light = streamed * thread[0] <= 64;
-        let has_room = target.registers_per_unit.is_some_and(|all| all / tile.threads() >= 256);
+        let has_room = target
+            .registers_per_unit
+            .is_some_and(|all| all / tile.threads() >= 256);
         tile.groups_per_unit = (is_light && has_room).then_some(2);
         let fits = results <= most_results
             // The smallest tile has its registers to itself.
             && results * state_bytes <= REGISTER_BYTES * if results > 16 { 1 } else { 2 }
             && tile.threads() <= problem.max_group_size();
-        let rounds = size.tiles(group).div_ceil(target.compute_units.max(1).into());
+        let rounds = size
+            .tiles(group)
+            .div_ceil(target.compute_units.max(1).into());
         let time = u128::from(rounds) * u128::from(group[0] * group[1]) * 100 / u128::from(speed);
         fits.then_some((time, tile))
     });
     let best = candidates.min_by_key(|(time, _)| *time);
-    best.map(|(_, tile)| tile).ok_or("no tile fits its results, its body and the thread limit")
+    best.map(|(_, tile)| tile)
+        .ok_or("no tile fits its results, its body and the thread limit")
 }
 
 fn cpu(
@@ -189,7 +204,9 @@ fn cpu(
     }
     let busy = 4 * u64::from(problem.target.compute_units);
     let is_large = state.iter().sum::<u32>() <= 8 && size.tiles([192, 64]) >= busy;
-    let packed = operands.iter().filter(|operand| operand.side == Side::Columns);
+    let packed = operands
+        .iter()
+        .filter(|operand| operand.side == Side::Columns);
     let packed: u32 = packed.map(|operand| operand.stream.scalar.bytes()).sum();
     Ok(CpuTile {
         item: [if is_large { 192 } else { 48 }, 64],
@@ -201,18 +218,24 @@ fn cpu(
 
 /// Whether the depth loop is straight code on ordinary scalars, once its `if`s become selections.
 fn is_vectorisable(problem: &Problem, parts: &Parts, operands: &[Operand], cells: &[Cell]) -> bool {
- let kernel = &problem.region.kernel;
+    let kernel = &problem.region.kernel;
     let streams = operands.iter().map(|operand| &operand.stream);
-    let streams: Vec<_> = streams.chain(cells.iter().map(|cell| &cell.stream)).collect();
+    let streams: Vec<_> = streams
+        .chain(cells.iter().map(|cell| &cell.stream))
+        .collect();
     let is_stream = |memory, index| {
-        streams.iter().any(|stream| stream.memory == memory && stream.indices.contains(&index))
+        streams
+            .iter()
+            .any(|stream| stream.memory == memory && stream.indices.contains(&index))
     };
     let may_trap = |statement: &Statement| match statement {
         Statement::Let(value) => match *kernel.operation(*value) {
             Operation::Load { memory, index, .. } => !is_stream(memory, index),
-            Operation::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr, _, by) => {
-                kernel.type_of(by).scalar.is_integer() && kernel.as_constant(by).is_none()
-            }
+            Operation::Binary(
+                BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr,
+                _,
+                by,
+            ) => kernel.type_of(by).scalar.is_integer() && kernel.as_constant(by).is_none(),
             _ => false,
         },
         _ => false,
@@ -223,7 +246,10 @@ fn is_vectorisable(problem: &Problem, parts: &Parts, operands: &[Operand], cells
         Statement::Store { memory, index, .. } => !is_stream(*memory, *index),
         Statement::If { .. } => statement.blocks().any(|block| any(block, may_trap)),
         Statement::For(range) => !in_nest(range.label) && !std::ptr::eq(statement, &parts.step[0]),
-        Statement::Declare(_) | Statement::Set(..) | Statement::Check { .. } | Statement::Scope { .. } => false,
+        Statement::Declare(_)
+        | Statement::Set(..)
+        | Statement::Check { .. }
+        | Statement::Scope { .. } => false,
         _ => true,
     })
 }

@@ -26,7 +26,8 @@ struct Writer<'a> {
 pub(super) fn write<'a>(builder: &mut Builder, job: &'a Job<'a>, tile: CpuTile) {
     builder.kernel.group_size = Some([1; 3]);
     let writer = Writer::new(builder, job, tile);
-    let padded = [0, 1].map(|side| builder.binary_with(BinaryOp::Mul, writer.blocks[side], writer.block[side]));
+    let padded = [0, 1]
+        .map(|side| builder.binary_with(BinaryOp::Mul, writer.blocks[side], writer.block[side]));
     writer.each_result(builder, padded, |builder, result, place| {
         for (carried, scalar, memory) in &writer.state {
             let value = builder.get(carried.of(result));
@@ -62,10 +63,20 @@ fn repeat(builder: &mut Builder, count: Value, body: impl FnOnce(&mut Builder, V
 
 /// The type that holds `scalar` in memory.
 fn stored(scalar: Scalar) -> Scalar {
-    if scalar == Scalar::Bool { Scalar::U8 } else { scalar }
+    if scalar == Scalar::Bool {
+        Scalar::U8
+    } else {
+        scalar
+    }
 }
 
-fn restore(builder: &mut Builder, scalar: Scalar, lanes: u32, memory: Memory, index: Value) -> Value {
+fn restore(
+    builder: &mut Builder,
+    scalar: Scalar,
+    lanes: u32,
+    memory: Memory,
+    index: Value,
+) -> Value {
     let value = builder.load(stored(scalar).vector(lanes), memory, index);
     if scalar != Scalar::Bool {
         return value;
@@ -75,7 +86,9 @@ fn restore(builder: &mut Builder, scalar: Scalar, lanes: u32, memory: Memory, in
 }
 
 fn reserve(builder: &mut Builder, name: &str, scalar: Scalar, count: u32) -> Memory {
-    let space = Space::Private { bytes: count * scalar.bytes() };
+    let space = Space::Private {
+        bytes: count * scalar.bytes(),
+    };
     let memory = add_memory(&mut builder.kernel, name, space, Some(scalar));
     builder.push(Statement::Reserve(memory));
     memory
@@ -89,16 +102,37 @@ impl<'a> Writer<'a> {
             builder.binary_with(BinaryOp::Min, left, tile.item[side])
         });
         let variables = outer_assignments(&job.parts.step).into_iter();
-        let variables = variables.map(|one| (Carried::Variable(one), job.source.variables[one].scalar));
-        let cells = job.plan.cells.iter().enumerate().filter(|(_, cell)| cell.is_early);
+        let variables =
+            variables.map(|one| (Carried::Variable(one), job.source.variables[one].scalar));
+        let cells = job
+            .plan
+            .cells
+            .iter()
+            .enumerate()
+            .filter(|(_, cell)| cell.is_early);
         let cells = cells.map(|(at, cell)| (Carried::Cell(at), cell.stream.scalar));
         let state = variables.chain(cells).map(|(carried, scalar)| {
-            (carried, scalar, reserve(builder, "results", stored(scalar), tile.item[0] * tile.item[1]))
+            (
+                carried,
+                scalar,
+                reserve(
+                    builder,
+                    "results",
+                    stored(scalar),
+                    tile.item[0] * tile.item[1],
+                ),
+            )
         });
         let state = state.collect();
         let panels = job.plan.operands.iter().map(|operand| {
-            (operand.side == Side::Columns)
-                .then(|| reserve(builder, "panel", operand.stream.scalar, tile.depth * tile.item[1]))
+            (operand.side == Side::Columns).then(|| {
+                reserve(
+                    builder,
+                    "panel",
+                    operand.stream.scalar,
+                    tile.depth * tile.item[1],
+                )
+            })
         });
         Self {
             job,
@@ -128,10 +162,19 @@ impl<'a> Writer<'a> {
     }
 
     /// The index of `operand` at a place along its side of the tile.
-    fn index(&self, builder: &mut Builder, operand: &Operand, within: Value, depth: Value) -> Value {
+    fn index(
+        &self,
+        builder: &mut Builder,
+        operand: &Operand,
+        within: Value,
+        depth: Value,
+    ) -> Value {
         let (job, side) = (self.job, operand.side as usize);
         let position = job.clamped(builder, side, within, 1);
-        let at = [(job.side_label(side), position), (job.plan.depth.label, depth)];
+        let at = [
+            (job.side_label(side), position),
+            (job.plan.depth.label, depth),
+        ];
         job.index(builder, &operand.stream, &at)
     }
 
@@ -151,9 +194,14 @@ impl<'a> Writer<'a> {
                     let place = self.packed_place(builder, block, within);
                     let column = builder.binary_with(BinaryOp::Mul, block, self.block[1]);
                     let copy = |lanes| {
-                        move |builder: &mut Builder| self.pack_line(builder, operand, panel, [place, column, depth], lanes)
+                        move |builder: &mut Builder| {
+                            self.pack_line(builder, operand, panel, [place, column, depth], lanes)
+                        }
                     };
-                    let is_dense = operand.stream.strides.contains(&(self.job.plan.columns.label, Stride::One));
+                    let is_dense = operand
+                        .stream
+                        .strides
+                        .contains(&(self.job.plan.columns.label, Stride::One));
                     if !is_dense {
                         return copy(1)(builder);
                     }
@@ -165,7 +213,14 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn pack_line(&self, builder: &mut Builder, operand: &Operand, panel: Memory, [place, column, depth]: [Value; 3], lanes: u32) {
+    fn pack_line(
+        &self,
+        builder: &mut Builder,
+        operand: &Operand,
+        panel: Memory,
+        [place, column, depth]: [Value; 3],
+        lanes: u32,
+    ) {
         for further in (0..self.block[1]).step_by(lanes as usize) {
             let within = builder.binary_with(BinaryOp::Add, column, further);
             let load = Operation::Load {
@@ -182,14 +237,20 @@ impl<'a> Writer<'a> {
     /// Runs `count` iterations of the depth loop for one tile of registers.
     fn run_block(&self, builder: &mut Builder, block: [Value; 2], first: Value, count: Value) {
         let lanes = self.tile.lanes;
-        let corner = [0, 1].map(|side| builder.binary_with(BinaryOp::Mul, block[side], self.block[side]));
+        let corner =
+            [0, 1].map(|side| builder.binary_with(BinaryOp::Mul, block[side], self.block[side]));
         let mut vectors = Vec::new();
         for row in 0..self.block[0] {
             let row = builder.binary_with(BinaryOp::Add, corner[0], row);
             for further in (0..self.block[1]).step_by(lanes as usize) {
                 let column = builder.binary_with(BinaryOp::Add, corner[1], further);
                 let place = scaled(builder, row, self.tile.item[1], column);
-                vectors.push((self.resume(builder, row, column, place), row, further, place));
+                vectors.push((
+                    self.resume(builder, row, column, place),
+                    row,
+                    further,
+                    place,
+                ));
             }
         }
         repeat(builder, count, |builder, within| {

@@ -5,7 +5,9 @@
 
 use super::replica::Replica;
 use super::{Job, compose, lane, scaled};
-use crate::ir::{BinaryOp, Builder, Builtin, CompareOp, Memory, Scalar, Space, Statement, Value, Variable};
+use crate::ir::{
+    BinaryOp, Builder, Builtin, CompareOp, Memory, Scalar, Space, Statement, Value, Variable,
+};
 use crate::plan::contraction::{GROUP_WIDTH, GpuTile, Operand, Stride};
 use crate::schedule::add_memory;
 use crate::schedule::plain::builtin;
@@ -48,13 +50,18 @@ pub(super) fn write<'a>(builder: &mut Builder, job: &'a Job<'a>, tile: GpuTile) 
     let mut writer = Writer {
         job,
         tile,
-        fetchers: Vec::from_iter(operands.map(|operand| Fetcher::new(builder, job, tile, operand, thread))),
+        fetchers: Vec::from_iter(
+            operands.map(|operand| Fetcher::new(builder, job, tile, operand, thread)),
+        ),
         corner: corner(builder, tile, thread),
         results: Vec::new(),
     };
     for row in 0..tile.thread[0] {
         for column in 0..tile.thread[1] {
-            let within = [writer.place(builder, 0, row), writer.place(builder, 1, column)];
+            let within = [
+                writer.place(builder, 0, row),
+                writer.place(builder, 1, column),
+            ];
             writer.results.push(job.begin(builder, within));
         }
     }
@@ -83,11 +90,22 @@ fn offset(side: usize, nth: u32) -> u32 {
 }
 
 impl<'a> Fetcher<'a> {
-    fn new(builder: &mut Builder, job: &Job, tile: GpuTile, operand: &'a Operand, thread: Value) -> Self {
+    fn new(
+        builder: &mut Builder,
+        job: &Job,
+        tile: GpuTile,
+        operand: &'a Operand,
+        thread: Value,
+    ) -> Self {
         let (side, stream, threads) = (operand.side as usize, &operand.stream, tile.threads());
         let extent = tile.group[side];
-        let widest = (job.context.target.vector_bytes / stream.scalar.bytes()).clamp(1, GROUP_WIDTH);
-        let lanes = if operand.is_aligned { widest.min(extent * tile.depth / threads) } else { 1 };
+        let widest =
+            (job.context.target.vector_bytes / stream.scalar.bytes()).clamp(1, GROUP_WIDTH);
+        let lanes = if operand.is_aligned {
+            widest.min(extent * tile.depth / threads)
+        } else {
+            1
+        };
         let (widths, along_side, [at_side, at_depth]) = if operand.runs_along_depth {
             let along_depth = (DEPTH_RUN / lanes).max(threads / extent);
             let [at_depth, at_side] = split(builder, thread, along_depth);
@@ -99,21 +117,33 @@ impl<'a> Fetcher<'a> {
         let first = builder.binary_with(BinaryOp::Mul, at_side, widths[0]);
         let depth = builder.binary_with(BinaryOp::Mul, at_depth, widths[1]);
         let pitch = tile.pitch(operand);
-        let starts = (0..extent).step_by((along_side * widths[0]) as usize).map(|further| {
-            let within = builder.binary_with(BinaryOp::Add, first, further);
-            let position = job.clamped(builder, side, within, widths[0]);
-            let at = [(job.side_label(side), position), (job.plan.depth.label, depth)];
-            (job.index(builder, stream, &at), scaled(builder, depth, pitch, within))
-        });
+        let starts = (0..extent)
+            .step_by((along_side * widths[0]) as usize)
+            .map(|further| {
+                let within = builder.binary_with(BinaryOp::Add, first, further);
+                let position = job.clamped(builder, side, within, widths[0]);
+                let at = [
+                    (job.side_label(side), position),
+                    (job.plan.depth.label, depth),
+                ];
+                (
+                    job.index(builder, stream, &at),
+                    scaled(builder, depth, pitch, within),
+                )
+            });
         let starts = starts.collect();
-        let space = Space::Local { bytes: tile.local_bytes(operand) };
+        let space = Space::Local {
+            bytes: tile.local_bytes(operand),
+        };
         Self {
             operand,
             local: add_memory(&mut builder.kernel, "slab", space, Some(stream.scalar)),
             pitch,
             lanes,
             starts,
-            depths: (0..tile.depth).step_by((threads / along_side * widths[1]) as usize).collect(),
+            depths: (0..tile.depth)
+                .step_by((threads / along_side * widths[1]) as usize)
+                .collect(),
         }
     }
 
@@ -125,7 +155,11 @@ impl<'a> Fetcher<'a> {
         for (start, _) in &self.starts {
             for further in &self.depths {
                 // A constant that is added in 64 bits becomes part of the load instruction.
-                let [early, late] = if is_dense { [0, *further] } else { [*further, 0] };
+                let [early, late] = if is_dense {
+                    [0, *further]
+                } else {
+                    [*further, 0]
+                };
                 let depth = builder.binary_with(BinaryOp::Add, depth, early);
                 let travel = job.travel(builder, stream, label, depth);
                 let index = builder.binary(BinaryOp::Add, *start, travel);
@@ -139,7 +173,10 @@ impl<'a> Fetcher<'a> {
 
     /// Stores what was fetched in the buffer that starts at local depth `buffer`.
     fn stash(&self, builder: &mut Builder, fetched: &[Value], buffer: Value) {
-        let places = self.starts.iter().flat_map(|start| self.depths.iter().map(|further| (start.1, *further)));
+        let places = self
+            .starts
+            .iter()
+            .flat_map(|start| self.depths.iter().map(|further| (start.1, *further)));
         for ((start, further), value) in places.zip(fetched) {
             let start = scaled(builder, buffer, self.pitch, start);
             let pieces = match self.operand.runs_along_depth {
@@ -162,7 +199,9 @@ impl Writer<'_> {
 
     fn fetch(&self, builder: &mut Builder, depth: Value) -> Vec<Vec<Value>> {
         let fetchers = self.fetchers.iter();
-        fetchers.map(|fetcher| fetcher.fetch(builder, self.job, depth)).collect()
+        fetchers
+            .map(|fetcher| fetcher.fetch(builder, self.job, depth))
+            .collect()
     }
 
     fn stash(&self, builder: &mut Builder, fetched: &[Vec<Value>], buffer: Value) {
@@ -194,22 +233,44 @@ impl Writer<'_> {
     }
 
     /// Runs iteration `first + depth` of the depth loop for every result.
-    fn step(&mut self, builder: &mut Builder, fragments: &Fragments<Value>, first: Value, depth: Value) {
+    fn step(
+        &mut self,
+        builder: &mut Builder,
+        fragments: &Fragments<Value>,
+        first: Value,
+        depth: Value,
+    ) {
         let depth = builder.binary(BinaryOp::Add, first, depth);
         let columns = self.tile.thread[1];
         for (at, result) in (0..).zip(&mut self.results) {
-            let operands = self.fetchers.iter().zip(fragments).map(|(fetcher, fragment)| {
-                let nth = [at / columns, at % columns][fetcher.operand.side as usize];
-                lane(builder, fragment[(nth / GROUP_WIDTH) as usize], nth % GROUP_WIDTH)
-            });
+            let operands = self
+                .fetchers
+                .iter()
+                .zip(fragments)
+                .map(|(fetcher, fragment)| {
+                    let nth = [at / columns, at % columns][fetcher.operand.side as usize];
+                    lane(
+                        builder,
+                        fragment[(nth / GROUP_WIDTH) as usize],
+                        nth % GROUP_WIDTH,
+                    )
+                });
             let operands = operands.collect();
             result.step(builder, depth, operands);
         }
     }
 
     /// Gives the fragments that `held` has, and reads the next ones into it.
-    fn advance(&self, builder: &mut Builder, held: &Fragments<Variable>, buffer: Value, depth: Value) -> Fragments<Value> {
-        let current = held.iter().map(|fragment| fragment.iter().map(|one| builder.get(*one)).collect());
+    fn advance(
+        &self,
+        builder: &mut Builder,
+        held: &Fragments<Variable>,
+        buffer: Value,
+        depth: Value,
+    ) -> Fragments<Value> {
+        let current = held
+            .iter()
+            .map(|fragment| fragment.iter().map(|one| builder.get(*one)).collect());
         let current = current.collect();
         let next = self.read(builder, buffer, depth);
         for (variable, value) in held.iter().flatten().zip(next.concat()) {
@@ -226,7 +287,12 @@ impl Writer<'_> {
         let fetched = self.fetch(builder, zero);
         self.stash(builder, &fetched, zero);
         let first_fragments = self.read(builder, zero, zero);
-        let hold = |fragment: Vec<Value>| fragment.into_iter().map(|one| builder.variable(one)).collect();
+        let hold = |fragment: Vec<Value>| {
+            fragment
+                .into_iter()
+                .map(|one| builder.variable(one))
+                .collect()
+        };
         let held: Fragments<Variable> = first_fragments.into_iter().map(hold).collect();
         let [rest, slabs] = split(builder, self.job.depth, size);
         builder.for_range(zero, slabs, |builder, slab| {
@@ -248,7 +314,10 @@ impl Writer<'_> {
             let fragments = self.advance(builder, &held, other, zero);
             self.step(builder, &fragments, first, last);
         });
-        let (buffer, end) = (self.buffer(builder, slabs), builder.number(Scalar::U32, size));
+        let (buffer, end) = (
+            self.buffer(builder, slabs),
+            builder.number(Scalar::U32, size),
+        );
         let unseen = builder.binary(BinaryOp::Sub, end, rest);
         builder.for_range(unseen, end, |builder, depth| {
             let fragments = self.read(builder, buffer, depth);
@@ -264,7 +333,9 @@ impl Writer<'_> {
             let has_row = self.exists(builder, 0, at / columns);
             let has_column = self.exists(builder, 1, at % columns);
             let exists = builder.binary(BinaryOp::And, has_row, has_column);
-            builder.if_then(exists, |builder| self.finish_run(builder, run, at % columns));
+            builder.if_then(exists, |builder| {
+                self.finish_run(builder, run, at % columns)
+            });
         }
     }
 
@@ -280,14 +351,19 @@ impl Writer<'_> {
         let aligned: Vec<_> = cells.filter(|(_, cell)| cell.is_aligned).collect();
         for (at, cell) in aligned.iter().filter(|(_, cell)| !cell.is_early) {
             let index = run[0].cell_index(builder, cell);
-            let vector = builder.load(cell.stream.scalar.vector(GROUP_WIDTH), cell.stream.memory, index);
+            let vector = builder.load(
+                cell.stream.scalar.vector(GROUP_WIDTH),
+                cell.stream.memory,
+                index,
+            );
             for (nth, result) in (0..).zip(&*run) {
                 let value = lane(builder, vector, nth);
                 builder.set(result.cells[*at], value);
             }
         }
         for (nth, result) in (first..).zip(&mut *run) {
-            let mut finish = |builder: &mut Builder| result.finish(builder, |cell| !cell.is_aligned);
+            let mut finish =
+                |builder: &mut Builder| result.finish(builder, |cell| !cell.is_aligned);
             if nth == first || !aligned.is_empty() {
                 finish(builder);
             } else {
@@ -296,7 +372,10 @@ impl Writer<'_> {
             }
         }
         for (at, cell) in aligned.iter().filter(|(_, cell)| cell.is_stored) {
-            let values = run.iter().map(|result| builder.get(result.cells[*at])).collect();
+            let values = run
+                .iter()
+                .map(|result| builder.get(result.cells[*at]))
+                .collect();
             let (vector, index) = (compose(builder, values), run[0].cell_index(builder, cell));
             builder.store(cell.stream.memory, index, vector);
         }

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use super::replica::{Replica, declare};
 use super::{Job, Role, compose, lane};
 use crate::FpModel;
-use crate::ir::{BinaryOp, Block, Builder, MathFn, Operation, Statement, Type, UnaryOp, Value, Variable};
+use crate::ir::{
+    BinaryOp, Block, Builder, MathFn, Operation, Statement, Type, UnaryOp, Value, Variable,
+};
 use crate::schedule::plain::index_at;
 
 /// Something that a result carries from one depth to the next.
@@ -53,8 +55,14 @@ impl<'a> Lanes<'a> {
         ty.scalar.vector(self.results.len() as u32)
     }
 
-    fn each(&self, builder: &mut Builder, mut scalar: impl FnMut(&mut Builder, u32, &Replica) -> Value) -> Value {
-        let scalars = (0..).zip(&self.results).map(|(at, result)| scalar(builder, at, result));
+    fn each(
+        &self,
+        builder: &mut Builder,
+        mut scalar: impl FnMut(&mut Builder, u32, &Replica) -> Value,
+    ) -> Value {
+        let scalars = (0..)
+            .zip(&self.results)
+            .map(|(at, result)| scalar(builder, at, result));
         let scalars = scalars.collect();
         compose(builder, scalars)
     }
@@ -67,7 +75,9 @@ impl<'a> Lanes<'a> {
     fn get(&self, builder: &mut Builder, carried: Carried) -> Value {
         match self.vectors.get(&carried) {
             Some(vector) => builder.get(*vector),
-            None => self.each(builder, |builder, _, result| builder.get(carried.of(result))),
+            None => self.each(builder, |builder, _, result| {
+                builder.get(carried.of(result))
+            }),
         }
     }
 
@@ -93,17 +103,34 @@ impl<'a> Lanes<'a> {
                     let vector = declare(builder, self.widen(source.variables[variable]));
                     self.vectors.insert(Carried::Variable(variable), vector);
                 }
-                Statement::Set(variable, value) => self.set(builder, Carried::Variable(variable), value, mask),
-                Statement::Store { memory, index, value, .. } => {
-                    let Role::Cell(cell) = self.job.roles[&(memory, index, source.type_of(value).scalar)] else {
+                Statement::Set(variable, value) => {
+                    self.set(builder, Carried::Variable(variable), value, mask)
+                }
+                Statement::Store {
+                    memory,
+                    index,
+                    value,
+                    ..
+                } => {
+                    let Role::Cell(cell) =
+                        self.job.roles[&(memory, index, source.type_of(value).scalar)]
+                    else {
                         unreachable!("operands are read-only");
                     };
                     self.set(builder, Carried::Cell(cell), value, mask);
                 }
-                Statement::If { condition, ref then, ref otherwise } => {
+                Statement::If {
+                    condition,
+                    ref then,
+                    ref otherwise,
+                } => {
                     let holds = self.value(builder, condition);
-                    for (own, block) in [(holds, then), (builder.unary(UnaryOp::Not, holds), otherwise)] {
-                        let both = mask.map_or(own, |mask| builder.binary(BinaryOp::And, mask, own));
+                    for (own, block) in [
+                        (holds, then),
+                        (builder.unary(UnaryOp::Not, holds), otherwise),
+                    ] {
+                        let both =
+                            mask.map_or(own, |mask| builder.binary(BinaryOp::And, mask, own));
                         self.block(builder, block, depth, Some(both));
                     }
                 }
@@ -111,7 +138,11 @@ impl<'a> Lanes<'a> {
                     let starts = self.value(builder, range.start);
                     let indices = self.each(builder, |builder, at, result| {
                         let start = lane(builder, starts, at);
-                        index_at(builder, start, result.iteration(range.label).unwrap_or(depth))
+                        index_at(
+                            builder,
+                            start,
+                            result.iteration(range.label).unwrap_or(depth),
+                        )
                     });
                     self.values.insert(range.index, indices);
                     self.block(builder, &range.body, depth, mask);
@@ -127,17 +158,19 @@ impl<'a> Lanes<'a> {
         let mut operation = self.job.source.operation(value).clone();
         match operation {
             Operation::Get(variable) => self.get(builder, Carried::Variable(variable)),
-            Operation::Load { memory, index, .. } => match self.job.roles.get(&(memory, index, ty.scalar)) {
-                Some(Role::Operand(operand)) => self.operands[*operand],
-                Some(Role::Cell(cell)) => self.get(builder, Carried::Cell(*cell)),
-                None => {
-                    let indices = self.value(builder, index);
-                    self.each(builder, |builder, at, result| {
-                        let index = lane(builder, indices, at);
-                        builder.load(ty, result.memory(memory), index)
-                    })
+            Operation::Load { memory, index, .. } => {
+                match self.job.roles.get(&(memory, index, ty.scalar)) {
+                    Some(Role::Operand(operand)) => self.operands[*operand],
+                    Some(Role::Cell(cell)) => self.get(builder, Carried::Cell(*cell)),
+                    None => {
+                        let indices = self.value(builder, index);
+                        self.each(builder, |builder, at, result| {
+                            let index = lane(builder, indices, at);
+                            builder.load(ty, result.memory(memory), index)
+                        })
+                    }
                 }
-            },
+            }
             _ => {
                 operation.for_each_operand(|operand| *operand = self.value(builder, *operand));
                 let fused = fuse(builder, ty, &operation);
@@ -159,5 +192,7 @@ fn fuse(builder: &Builder, ty: Type, operation: &Operation) -> Option<Operation>
         }
         _ => None,
     };
-    [(right, left), (left, right)].into_iter().find_map(with_product)
+    [(right, left), (left, right)]
+        .into_iter()
+        .find_map(with_product)
 }

@@ -62,7 +62,9 @@ impl<'a> Job<'a> {
         context: &'a Context<'a>,
         results: [u32; 2],
     ) -> Self {
-        let count = |builder: &mut Builder, extent: Extent| context.extra(builder, extent.count, Scalar::U32);
+        let count = |builder: &mut Builder, extent: Extent| {
+            context.extra(builder, extent.count, Scalar::U32)
+        };
         let counts = [plan.rows, plan.columns].map(|extent| count(builder, extent));
         let mut rest = builtin(builder, Builtin::Group(0));
         let mut next_digit = |builder: &mut Builder, radix: Value| {
@@ -80,8 +82,12 @@ impl<'a> Job<'a> {
             (extent.label, next_digit(builder, radix))
         });
         let batch = batch.collect();
-        let operands = (0..).map(Role::Operand).zip(plan.operands.iter().map(|one| &one.stream));
-        let cells = (0..).map(Role::Cell).zip(plan.cells.iter().map(|one| &one.stream));
+        let operands = (0..)
+            .map(Role::Operand)
+            .zip(plan.operands.iter().map(|one| &one.stream));
+        let cells = (0..)
+            .map(Role::Cell)
+            .zip(plan.cells.iter().map(|one| &one.stream));
         let roles = operands.chain(cells).flat_map(|(role, stream)| {
             let indices = stream.indices.iter();
             indices.map(move |index| ((stream.memory, *index, stream.scalar), role))
@@ -126,16 +132,26 @@ impl<'a> Job<'a> {
 
     /// The index of `stream` in this batch, at these iterations and the first of any other loop.
     fn index(&self, builder: &mut Builder, stream: &Stream, at: &[(Label, Value)]) -> Value {
-        let base = self.context.extra(builder, stream.base, self.plan.index_type);
-        self.batch.iter().chain(at).fold(base, |index, (label, count)| {
-            let travel = self.travel(builder, stream, *label, *count);
-            builder.binary(BinaryOp::Add, index, travel)
-        })
+        let base = self
+            .context
+            .extra(builder, stream.base, self.plan.index_type);
+        self.batch
+            .iter()
+            .chain(at)
+            .fold(base, |index, (label, count)| {
+                let travel = self.travel(builder, stream, *label, *count);
+                builder.binary(BinaryOp::Add, index, travel)
+            })
     }
 
     /// Starts the result at this place in the tile: all that comes before the depth loop.
     fn begin(&'a self, builder: &mut Builder, within: [Value; 2]) -> Replica<'a> {
-        let position = [0, 1].map(|side| (self.side_label(side), self.clamped(builder, side, within[side], 1)));
+        let position = [0, 1].map(|side| {
+            (
+                self.side_label(side),
+                self.clamped(builder, side, within[side], 1),
+            )
+        });
         let mut replica = Replica::new(builder, self, position);
         replica.load_cells(builder, |cell| cell.is_early);
         replica.copy(builder, &self.parts.before);
@@ -159,7 +175,10 @@ fn lane(builder: &mut Builder, vector: Value, lane: u32) -> Value {
     match builder.kernel.operation(vector) {
         _ if builder.kernel.type_of(vector).lanes == 1 => vector,
         Operation::Compose(scalars) => scalars[lane as usize],
-        _ => builder.compute(builder.scalar_of(vector), Operation::Extract { vector, lane }),
+        _ => builder.compute(
+            builder.scalar_of(vector),
+            Operation::Extract { vector, lane },
+        ),
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::{Job, Role};
-use crate::ir::{Block, Builder, For, Label, Memory, Operation, Statement, Type, Value, Variable};
 use crate::analysis::structure::any;
+use crate::ir::{Block, Builder, For, Label, Memory, Operation, Statement, Type, Value, Variable};
 use crate::plan::contraction::Cell;
 use crate::schedule::plain::{continue_to_break, index_at};
 
@@ -25,7 +25,11 @@ pub(super) struct Replica<'a> {
 
 impl<'a> Replica<'a> {
     pub fn new(builder: &mut Builder, job: &'a Job<'a>, position: [(Label, Value); 2]) -> Self {
-        let cells = job.plan.cells.iter().map(|cell| declare(builder, cell.stream.scalar.into()));
+        let cells = job
+            .plan
+            .cells
+            .iter()
+            .map(|cell| declare(builder, cell.stream.scalar.into()));
         Self {
             job,
             position,
@@ -60,7 +64,10 @@ impl<'a> Replica<'a> {
         self.job.index(builder, &cell.stream, &self.position)
     }
 
-    fn chosen_cells(&self, choose: impl Fn(&Cell) -> bool) -> impl Iterator<Item = (&Cell, Variable)> {
+    fn chosen_cells(
+        &self,
+        choose: impl Fn(&Cell) -> bool,
+    ) -> impl Iterator<Item = (&Cell, Variable)> {
         let cells = self.job.plan.cells.iter().zip(self.cells.iter().copied());
         cells.filter(move |(cell, _)| choose(cell))
     }
@@ -111,26 +118,42 @@ impl<'a> Replica<'a> {
         let copy = match *statement {
             Statement::Let(value) => {
                 let copy = self.compute(builder, value);
-                return drop(self.values.insert(value, copy));
+                self.values.insert(value, copy);
+                return;
             }
             Statement::Declare(variable) => {
                 let copy = declare(builder, source.variables[variable]);
-                return drop(self.variables.insert(variable, copy));
+                self.variables.insert(variable, copy);
+                return;
             }
             Statement::Reserve(memory) => {
-                let copy = builder.kernel.memories.push(source.memories[memory].clone());
+                let copy = builder
+                    .kernel
+                    .memories
+                    .push(source.memories[memory].clone());
                 self.memories.insert(memory, copy);
                 Statement::Reserve(copy)
             }
-            Statement::Set(variable, value) => Statement::Set(self.variable(variable), self.value(value)),
-            Statement::Store { memory, index, value, .. } => {
+            Statement::Set(variable, value) => {
+                Statement::Set(self.variable(variable), self.value(value))
+            }
+            Statement::Store {
+                memory,
+                index,
+                value,
+                ..
+            } => {
                 let key = (memory, index, source.type_of(value).scalar);
                 return match self.job.roles.get(&key) {
                     Some(Role::Cell(cell)) => builder.set(self.cells[*cell], self.value(value)),
                     _ => builder.store(self.memory(memory), self.value(index), self.value(value)),
                 };
             }
-            Statement::If { condition, ref then, ref otherwise } => Statement::If {
+            Statement::If {
+                condition,
+                ref then,
+                ref otherwise,
+            } => Statement::If {
                 condition: self.value(condition),
                 then: self.nested(builder, then),
                 otherwise: self.nested(builder, otherwise),
@@ -158,11 +181,13 @@ impl<'a> Replica<'a> {
         let mut operation = self.job.source.operation(value).clone();
         match &mut operation {
             Operation::Get(variable) => *variable = self.variable(*variable),
-            Operation::Load { memory, index, .. } => match self.job.roles.get(&(*memory, *index, ty.scalar)) {
-                Some(Role::Operand(operand)) => return self.operands[*operand],
-                Some(Role::Cell(cell)) => return builder.get(self.cells[*cell]),
-                None => *memory = self.memory(*memory),
-            },
+            Operation::Load { memory, index, .. } => {
+                match self.job.roles.get(&(*memory, *index, ty.scalar)) {
+                    Some(Role::Operand(operand)) => return self.operands[*operand],
+                    Some(Role::Cell(cell)) => return builder.get(self.cells[*cell]),
+                    None => *memory = self.memory(*memory),
+                }
+            }
             Operation::Atomic { memory, .. } => *memory = self.memory(*memory),
             _ => {}
         }
@@ -180,7 +205,8 @@ impl<'a> Replica<'a> {
             copy.body = self.nested(builder, &range.body);
             return builder.push(Statement::For(copy));
         };
-        self.values.insert(range.index, index_at(builder, start, iteration));
+        self.values
+            .insert(range.index, index_at(builder, start, iteration));
         let next = Statement::Continue(range.label);
         if !any(&range.body, |statement| *statement == next) {
             return self.copy(builder, &range.body);

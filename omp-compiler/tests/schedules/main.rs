@@ -1,0 +1,67 @@
+//! Analysis and schedules, with the interpreter as the device.
+
+mod planning;
+mod suite;
+
+use omp_compiler::ir::Constant;
+use omp_compiler::{Language, Target, interpret, schedule};
+use suite::Run;
+use suite::writer::Case;
+
+fn gpu() -> Target {
+    Target::example_gpu(Language::SpirV)
+}
+
+/// Few compute units keep the launches small.
+fn runs(case: &Case) -> Vec<Run> {
+    let targets = [gpu(), Target::example_cpu(Language::SpirV)];
+    let small = targets.map(|target| Target {
+        compute_units: 2,
+        ..target
+    });
+    small.into_iter().map(|target| run(case, target)).collect()
+}
+
+fn run(case: &Case, target: Target) -> Run {
+    let launch = case.plan(&target).unwrap();
+    let program = schedule::generate(&case.region, &launch.plan, &target).unwrap();
+    let scalars = [&case.scalars[..], &launch.extras].concat();
+    let mut buffers = case.buffers.clone();
+    buffers.extend(launch.scratch_bytes.iter().map(|bytes| vec![0xAA; *bytes]));
+    let report_at = buffers.len();
+    buffers.extend(
+        program
+            .report
+            .map(|layout| vec![0; layout.bytes().min(1 << 16)]),
+    );
+    if program.is_packed {
+        buffers.push(scalars.iter().flat_map(|bits| bits.to_le_bytes()).collect());
+    }
+    for (kernel, geometry) in program.kernels.iter().zip(launch.geometries) {
+        let typed = kernel.parameters.iter().zip(&scalars);
+        let scalars: Vec<_> = typed
+            .map(|(scalar, bits)| Constant::from_bits(*scalar, (*bits).into()))
+            .collect();
+        if let Err(error) = interpret::run(kernel, geometry, &mut buffers, &scalars) {
+            panic!("{error}\n{}", launch.explanation);
+        }
+    }
+    let (mut fault, mut printed) = (None, String::new());
+    if let Some(layout) = program.report {
+        let (header, prints) = buffers[report_at].split_at(layout.header_bytes());
+        fault = layout.fault(&case.region, header);
+        let prints = layout.prints(
+            &case.region,
+            &prints[..layout.printed(header).0],
+            fault.as_ref(),
+        );
+        printed = prints.into_iter().map(|(_, text)| text).collect();
+    }
+    buffers.truncate(case.buffers.len());
+    Run {
+        target,
+        buffers,
+        fault: fault.map(|fault| (fault.message, fault.indices)),
+        printed: Some(printed),
+    }
+}
