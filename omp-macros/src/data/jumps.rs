@@ -24,6 +24,8 @@ struct Jump {
 }
 
 pub struct Jumps {
+    /// The variable for the runtime's `Scope`.
+    pub scope: Ident,
     /// The variable that holds the runtime's `Flow`.
     flow: Ident,
     /// A `?` in the block, which then returns from the closure unchanged.
@@ -48,7 +50,8 @@ impl Jumps {
         let mut declared = Declared::default();
         declared.visit_block(block);
         let mut jumps = Self {
-            // An inner block's variable must not hide this one, which jumps from there use too.
+            // An inner block's variables must not hide these, which code in there uses too.
+            scope: local(&format!("scope_{}", survey.inner_blocks)),
             flow: local(&format!("flow_{}", survey.inner_blocks)),
             tries: survey.tries,
             returns: survey.tries.is_some(),
@@ -220,7 +223,7 @@ fn nest(depth: usize, inner: TokenStream) -> TokenStream {
 }
 
 /// Whether no jump leaves `expr`. A region refuses them with a message of its own.
-fn is_barrier(expr: &Expr) -> bool {
+pub fn is_barrier(expr: &Expr) -> bool {
     let is_region = |attributes: &[Attribute]| {
         attributes
             .iter()

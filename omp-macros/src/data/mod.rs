@@ -4,6 +4,7 @@ mod clauses;
 mod jumps;
 mod operand;
 mod owners;
+mod replacements;
 #[cfg(test)]
 mod tests;
 
@@ -25,9 +26,10 @@ pub fn expand_target_data(arguments: TokenStream, mut block: Block) -> Result<To
     let clauses = Clauses::parse("target_data", Kind::STRUCTURED, arguments, span)?;
     let offers = owners::offers(&clauses.maps, &clauses.places, Some(&block));
     let jumps = Jumps::reroute(&mut block)?;
+    replacements::watch(&mut block, &clauses, &jumps.scope);
     let (private, views) = (private(), import_views());
     let (prologue, enter) = (clauses.prologue(), clauses.call("enter"));
-    let (scope, outcome, exit) = (local("scope"), local("outcome"), local("exit"));
+    let (scope, outcome, exit) = (&jumps.scope, local("outcome"), local("exit"));
     let (declare_flow, run) = (jumps.declare(), jumps.run(&block));
     let resume = jumps.resume(&quote!(#private::mapping::conclude(#exit, #outcome)));
     Ok(quote!({

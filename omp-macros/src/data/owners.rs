@@ -39,6 +39,13 @@ pub fn offers(maps: &MapList, places: &[Expr], block: Option<&Block>) -> TokenSt
     maps.items.iter().zip(places).map(offer).collect()
 }
 
+/// The arguments of a call to `mem::swap`.
+pub fn swapped(call: &syn::ExprCall) -> Option<[&Expr; 2]> {
+    let callee = place_name(&call.func)?;
+    let is_swap = callee == "swap" || callee.ends_with("mem::swap");
+    (is_swap && call.args.len() == 2).then(|| [&call.args[0], &call.args[1]])
+}
+
 #[derive(Default)]
 struct Uses {
     /// The places that are assigned or borrowed with `&mut`, and whether through a `*`.
@@ -93,11 +100,8 @@ impl Visit<'_> for Uses {
             }
             Expr::Call(call) => {
                 self.passed.extend(call.args.iter().filter_map(place_name));
-                let callee = place_name(&call.func).unwrap_or_default();
-                if call.args.len() == 2 && (callee == "swap" || callee.ends_with("mem::swap")) {
-                    call.args
-                        .iter()
-                        .for_each(|operand| self.write(operand, true));
+                for operand in swapped(call).into_iter().flatten() {
+                    self.write(operand, true);
                 }
             }
             _ => {}

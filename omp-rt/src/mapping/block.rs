@@ -28,8 +28,10 @@ pub fn conclude<T>(exit: Exit, outcome: thread::Result<T>) -> T {
     match (outcome, exit.finish()) {
         (Ok(value), finished) => raise(finished.map(|()| value)),
         (Err(panic), finished) => {
-            if let Err(error) = finished {
-                log::warn_once(&error.to_string());
+            if let Err(message) = finished.map_err(|error| error.to_string())
+                && panic.downcast_ref() != Some(&message)
+            {
+                log::warn_once(&message);
             }
             resume_unwind(panic)
         }

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use omp_compiler::Location;
 
-use super::exit::{Departure, Exit};
+use super::exit::{Departure, Exit, reallocated};
+use super::extent::Extent;
 use super::item::{Item, MapKind, Request};
 use super::table::{Entries, Mapping, Resident, Table};
 use super::transfer::{Transfer, log_arguments, new_buffer};
+use crate::data::View;
 use crate::device::{Buffer, Device, Placement, select};
 use crate::error::{Error, Result};
 
@@ -154,6 +156,22 @@ impl Scope {
     /// Leaves the references in the table, for `target exit data` to give up.
     pub fn keep(mut self) {
         self.holds.clear();
+    }
+
+    /// Fails unless the variable `name`, which was just given a value, holds mapped memory.
+    pub fn check_owner(&self, name: &str, view: &View<'_>) -> Result<()> {
+        let whole = Extent::of(view);
+        let mut requests = self.holds.iter().map(|hold| &hold.request);
+        if requests
+            .clone()
+            .any(|request| request.is_empty() || whole.find(&request.extent).is_some())
+        {
+            return Ok(());
+        }
+        let lost = requests.find(|request| request.label.name == name);
+        lost.map_or(Ok(()), |request| {
+            Err(reallocated(request.label).context(self.construct.location))
+        })
     }
 
     /// Gives up the references. What comes back is copied as the variables are offered.

@@ -2,7 +2,7 @@
 
 use super::construct::Construct;
 use super::extent::Extent;
-use super::item::Request;
+use super::item::{Label, Request};
 use super::table::Resident;
 use crate::data::View;
 use crate::error::{Error, Result};
@@ -73,11 +73,7 @@ impl Departure {
     fn check(&self) -> Result<()> {
         let label = self.request.label;
         match self.owner {
-            None if !self.request.is_empty() => Err(Error::new(format!(
-                "{label} was reallocated, shortened or replaced inside its `target_data` block, so \
-                 the device's copy has no owner: change its size before or after the block, and \
-                 swap it only with a variable that the block maps too"
-            ))),
+            None if !self.request.is_empty() => Err(reallocated(label)),
             Some(owner) if self.copy.is_some() => Err(Error::new(format!(
                 "the buffer of {label} must be copied back, but `{owner}` holds it now and is not \
                  borrowed mutably: map `{owner}` as `tofrom`"
@@ -85,4 +81,12 @@ impl Departure {
             _ => Ok(()),
         }
     }
+}
+
+pub(super) fn reallocated(label: Label) -> Error {
+    Error::new(format!(
+        "{label} was reallocated, shortened or replaced inside its `target_data` block, so \
+         the device's copy has no owner: change its size before or after the block, and \
+         swap it only with a variable that the block maps too"
+    ))
 }
