@@ -9,14 +9,16 @@ use super::vectors::{from_lanes, lane_of};
 use crate::ir::{BinaryOp, Builder, Kernel, Scalar, Type, Value};
 use crate::{Language, Target};
 
-pub fn run(kernel: &mut Kernel, target: &Target) {
-    if kernel.values.iter().any(|(_, value)| value.ty.lanes > 1) {
+pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
+    let has_vectors = kernel.values.iter().any(|(_, value)| value.ty.lanes > 1);
+    if has_vectors {
         let rule = SplitAccesses {
             has_unaligned: target.language != Language::CudaC,
             read_once: loads_to_read_once(kernel),
         };
         *kernel = rewrite(kernel, &rule);
     }
+    has_vectors
 }
 
 struct SplitAccesses {

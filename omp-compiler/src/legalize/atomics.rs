@@ -7,8 +7,8 @@ use crate::ir::{
     AtomicOp, Builder, CompareOp, Kernel, Memory, Operation, Scalar, Space, Statement, Value,
 };
 
-pub fn run(kernel: &mut Kernel, _: &Target) {
-    replace_values(kernel, &LowerAtomics);
+pub fn run(kernel: &mut Kernel, _: &Target) -> bool {
+    replace_values(kernel, &LowerAtomics)
 }
 
 struct LowerAtomics;

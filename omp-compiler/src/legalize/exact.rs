@@ -9,10 +9,11 @@ use crate::ir::Scalar::{F32, F64};
 use crate::ir::{BinaryOp, Builder, Constant, Kernel, MathFn, Operation, Value};
 use crate::{FpModel, Target};
 
-pub fn run(kernel: &mut Kernel, target: &Target) {
-    if kernel.fp_model == FpModel::Precise && !target.has_exact_f32_division && target.has_f64 {
-        replace_values(kernel, &ThroughF64);
-    }
+pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
+    kernel.fp_model == FpModel::Precise
+        && !target.has_exact_f32_division
+        && target.has_f64
+        && replace_values(kernel, &ThroughF64)
 }
 
 struct ThroughF64;

@@ -9,8 +9,8 @@ use crate::ir::{
 };
 use crate::{Language, Target, Vendor};
 
-pub fn run(kernel: &mut Kernel, target: &Target) {
-    replace_values(kernel, &Expand { target });
+pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
+    replace_values(kernel, &Expand { target })
 }
 
 struct Expand<'a> {

@@ -7,11 +7,11 @@ use super::rewrite::{Original, Rule, replace_values};
 use crate::ir::{BinaryOp, Builder, Handle, Kernel, MathFn, Operation, UnaryOp, Value};
 use crate::{DeviceClass, FpModel, Target};
 
-pub fn run(kernel: &mut Kernel, target: &Target) {
+pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
     // A CPU with narrower vectors may have no such instruction, and would call a slow routine.
     let has_instruction = target.class == DeviceClass::Gpu || target.vector_bytes >= 32;
     if kernel.fp_model == FpModel::Precise || !has_instruction {
-        return;
+        return false;
     }
     let mut uses = vec![0; kernel.values.len()];
     for statement in &kernel.body {
@@ -21,7 +21,7 @@ pub fn run(kernel: &mut Kernel, target: &Target) {
             }
         });
     }
-    replace_values(kernel, &Fuse { uses });
+    replace_values(kernel, &Fuse { uses })
 }
 
 struct Fuse {

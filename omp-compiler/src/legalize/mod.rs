@@ -27,7 +27,8 @@ use crate::Target;
 use crate::ir::{Kernel, verify};
 pub(crate) use races::loads_to_read_once;
 
-type Pass = fn(&mut Kernel, &Target);
+/// Gives whether it may have changed the kernel.
+type Pass = fn(&mut Kernel, &Target) -> bool;
 
 const PASSES: [(&str, Pass); 10] = [
     ("prune", prune::run),
@@ -46,8 +47,8 @@ const PASSES: [(&str, Pass); 10] = [
 pub fn legalize(kernel: &Kernel, target: &Target) -> Kernel {
     let mut kernel = rewrite::copy(kernel);
     for (name, pass) in PASSES {
-        pass(&mut kernel, target);
-        if cfg!(debug_assertions)
+        if pass(&mut kernel, target)
+            && cfg!(debug_assertions)
             && let Err(error) = verify(&kernel)
         {
             panic!("after the pass `{name}`: {error}");

@@ -12,10 +12,12 @@ use crate::ir::{BinaryOp, Builder, Kernel, Operation, Scalar, Space, Type, Value
 /// How many operations deep a constant is looked for.
 const SEARCH_DEPTH: u32 = 5;
 
-pub fn run(kernel: &mut Kernel, _: &Target) {
-    if (kernel.values.iter()).any(|(_, value)| value.ty.scalar == Scalar::I32) {
+pub fn run(kernel: &mut Kernel, _: &Target) -> bool {
+    let may_apply = (kernel.values.iter()).any(|(_, value)| value.ty.scalar == Scalar::I32);
+    if may_apply {
         *kernel = rewrite(kernel, &SplitOffsets);
     }
+    may_apply
 }
 
 /// The constant that is added somewhere inside `value`, wrapping.

@@ -3,10 +3,11 @@
 use crate::Target;
 use crate::ir::{Block, Handle, Kernel, Operation, Statement, Value};
 
-pub fn run(kernel: &mut Kernel, _: &Target) {
+pub fn run(kernel: &mut Kernel, _: &Target) -> bool {
     let mut body = std::mem::take(&mut kernel.body);
     prune(kernel, &mut body, &mut vec![false; kernel.values.len()]);
     kernel.body = body;
+    true
 }
 
 /// Goes backwards, so that a value's uses are seen before it.

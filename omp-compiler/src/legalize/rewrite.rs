@@ -79,11 +79,13 @@ pub trait Rule {
     }
 }
 
-/// Applies a rule that only replaces values, unless it wants none.
-pub fn replace_values(kernel: &mut Kernel, rule: &impl Rule) {
-    if (kernel.values.iter()).any(|(value, _)| rule.wants(kernel, value)) {
+/// Applies a rule that only replaces values, unless it wants none. Gives whether it did.
+pub fn replace_values(kernel: &mut Kernel, rule: &impl Rule) -> bool {
+    let applies = (kernel.values.iter()).any(|(value, _)| rule.wants(kernel, value));
+    if applies {
         *kernel = rewrite(kernel, rule);
     }
+    applies
 }
 
 /// Gives each copy of a block names of its own, and drops the names that no statement has.

@@ -6,14 +6,14 @@ use super::wide::involves_wide;
 use crate::ir::{Builder, Kernel, MathFn, Operation, Value};
 use crate::{Language, Target};
 
-pub fn run(kernel: &mut Kernel, target: &Target) {
+pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
     let has_vector_arithmetic = target.language != Language::CudaC;
     replace_values(
         kernel,
         &Scalarize {
             has_vector_arithmetic,
         },
-    );
+    )
 }
 
 struct Scalarize {

@@ -10,16 +10,18 @@ use crate::ir::Scalar::U64;
 use crate::ir::{BinaryOp, Builder, Constant, Kernel, Operation, Scalar, Type, Value};
 use arithmetic::{Pair, Pairs};
 
-pub fn run(kernel: &mut Kernel, _: &Target) {
+pub fn run(kernel: &mut Kernel, _: &Target) -> bool {
     let has_values = kernel.values.iter().any(|(_, value)| is_wide(value.ty));
-    if has_values || kernel.variables.iter().any(|(_, ty)| is_wide(*ty)) {
-        *kernel = rewrite(kernel, &SplitWide);
+    if !(has_values || kernel.variables.iter().any(|(_, ty)| is_wide(*ty))) {
+        return false;
     }
+    *kernel = rewrite(kernel, &SplitWide);
     let memories: Vec<_> = kernel.memories.iter().map(|(memory, _)| memory).collect();
     for memory in memories {
         let element = &mut kernel.memories[memory].element;
         *element = element.map(|scalar| SplitWide.variable_type(scalar.into()).scalar);
     }
+    true
 }
 
 fn is_wide(ty: Type) -> bool {

@@ -1,6 +1,6 @@
 //! Memory in each space, barriers, atomics and shuffles.
 
-use omp_compiler::ir::BinaryOp::{Add, And, Mul, Rem, Sub, Xor};
+use omp_compiler::ir::BinaryOp::{Add, And, Mul, Rem, Shr, Sub, Xor};
 use omp_compiler::ir::Scalar::{F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, U128};
 use omp_compiler::ir::{
     AtomicOp, Builtin, CompareOp, Constant, Memory, Operation, Scalar, Space, Statement, Type,
@@ -82,6 +82,43 @@ fn a_group_shares_local_and_global_memory_across_barriers() {
             pass_along(&mut trial, global, thread, ty, skew);
         }
     }
+    trial.compare();
+}
+
+#[test]
+fn barriers_work_in_a_loop_that_a_group_leaves_together() {
+    let mut trial = Trial::new("tree", 128);
+    let local = array(
+        &mut trial,
+        Space::Local {
+            bytes: 4 * GROUP_SIZE,
+        },
+        Some(U32),
+    );
+    let (value, member) = (sample(&mut trial, U32.into()), trial.member);
+    let widest = trial.parameter(Constant::from_integer(U32, (GROUP_SIZE / 2).into()));
+    let builder = &mut trial.builder;
+    builder.store(local, member, value);
+    let (width, label) = (builder.variable(widest), builder.label());
+    let body = builder.block(|builder| {
+        builder.push(Statement::Barrier);
+        let half = builder.get(width);
+        let is_done = builder.compare_with(CompareOp::Eq, half, 0);
+        builder.if_then(is_done, |builder| builder.push(Statement::Break(label)));
+        let is_active = builder.compare(CompareOp::Lt, member, half);
+        builder.if_then(is_active, |builder| {
+            let other = builder.binary(Add, member, half);
+            let [left, right] = [member, other].map(|index| builder.load(U32, local, index));
+            let sum = builder.binary(Add, left, right);
+            builder.store(local, member, sum);
+        });
+        let next = builder.binary_with(Shr, half, 1);
+        builder.set(width, next);
+    });
+    builder.push(Statement::Loop { label, body });
+    let neighbour = builder.binary_with(Xor, member, 1);
+    let sum = builder.load(U32, local, neighbour);
+    trial.record("a partial sum", sum);
     trial.compare();
 }
 
