@@ -1,6 +1,7 @@
 //! Refuses what a device can't run.
 
 use super::Usage;
+use crate::analysis::structure::walk;
 use crate::ir::{BinaryOp, Kernel, MathFn, Operation, Scalar, Space, Statement, Value};
 use crate::{DeviceClass, FpModel, Refusal, Target};
 
@@ -24,19 +25,17 @@ pub fn check_support(kernel: &Kernel, target: &Target) -> Result<(), Refusal> {
     let mut lack = None;
     let has_f64 = |value: &Value| kernel.type_of(*value).scalar == Scalar::F64;
     let mut uses_f64 = kernel.parameters.contains(&Scalar::F64);
-    for statement in &kernel.body {
-        statement.walk(&mut |statement| match *statement {
-            Statement::Let(value) => {
-                lack = lack.or_else(|| missing_feature(kernel, value, target));
-                uses_f64 |= has_f64(&value);
-            }
-            Statement::Store { value, .. } => uses_f64 |= has_f64(&value),
-            Statement::Declare(variable) => {
-                uses_f64 |= kernel.variables[variable].scalar == Scalar::F64;
-            }
-            _ => {}
-        });
-    }
+    walk(&kernel.body, |statement| match *statement {
+        Statement::Let(value) => {
+            lack = lack.or_else(|| missing_feature(kernel, value, target));
+            uses_f64 |= has_f64(&value);
+        }
+        Statement::Store { value, .. } => uses_f64 |= has_f64(&value),
+        Statement::Declare(variable) => {
+            uses_f64 |= kernel.variables[variable].scalar == Scalar::F64;
+        }
+        _ => {}
+    });
     if uses_f64 && !target.has_f64 {
         lack = Some(NO_F64);
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::analysis::structure::walk;
 use crate::ir::{Arena, Kernel, Memory, Operation, Scalar, Space, Statement, Type, Value};
 use crate::legalize::loads_to_read_once;
 
@@ -59,9 +60,7 @@ impl Usage {
                 local_offset: 0,
             });
         }
-        for statement in &kernel.body {
-            statement.walk(&mut |statement| usage.note(kernel, statement));
-        }
+        walk(&kernel.body, |statement| usage.note(kernel, statement));
         for (memory, info) in kernel.memories.iter() {
             let entry = &mut usage.memories[memory];
             if let (Space::Local { bytes }, true) = (info.space, entry.is_accessed()) {

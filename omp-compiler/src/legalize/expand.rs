@@ -2,7 +2,7 @@
 
 use super::rewrite::{Original, Rule, replace_values};
 use super::vectors::{from_lanes, lane_of, splat, splat_number};
-use crate::ir::BinaryOp::{Add, And, Mul, MulHigh, Or, Shl, Shr, Sub};
+use crate::ir::BinaryOp::{Add, And, Mul, MulHigh, Or, Shl, Shr, Sub, Xor};
 use crate::ir::Scalar::{BF16, Bool, F32, I32, U16, U32};
 use crate::ir::{
     BinaryOp, Builder, CompareOp, Constant, Kernel, Operation, Scalar, Type, UnaryOp, Value,
@@ -29,6 +29,10 @@ impl Rule for Expand<'_> {
         let ty = old.type_of(value);
         match *old.operation(value) {
             Operation::Unary(UnaryOp::TrailingZeros, _) => true,
+            // Intel's GPU compiler fails on `OpLogicalNot`, with no message.
+            Operation::Unary(UnaryOp::Not, _) => {
+                ty.scalar == Bool && self.target.language == Language::SpirV
+            }
             Operation::Unary(UnaryOp::CountOnes | UnaryOp::LeadingZeros, _)
             | Operation::Binary(MulHigh, ..) => ty.scalar.bits() < 32,
             Operation::Compare(_, left, _) => old.type_of(left).scalar == Bool,
@@ -46,6 +50,7 @@ impl Rule for Expand<'_> {
     fn replace(&self, builder: &mut Builder, _: &Kernel, original: Original) -> Value {
         let ty = original.ty;
         match original.operation {
+            Operation::Unary(UnaryOp::Not, value) => with(builder, Xor, value, 1),
             Operation::Unary(op, value) => count_bits(builder, op, value),
             Operation::Binary(_, left, right) => narrow_high_product(builder, left, right),
             Operation::Compare(op, left, right) => {

@@ -4,6 +4,7 @@
 
 use super::prune::operands;
 use super::rewrite::{Original, Rule, replace_values};
+use crate::analysis::structure::walk;
 use crate::ir::{BinaryOp, Builder, Handle, Kernel, MathFn, Operation, UnaryOp, Value};
 use crate::{DeviceClass, FpModel, Target};
 
@@ -14,13 +15,11 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
         return false;
     }
     let mut uses = vec![0; kernel.values.len()];
-    for statement in &kernel.body {
-        statement.walk(&mut |statement| {
-            for operand in operands(kernel, statement) {
-                uses[operand.index()] += 1;
-            }
-        });
-    }
+    walk(&kernel.body, |statement| {
+        for operand in operands(kernel, statement) {
+            uses[operand.index()] += 1;
+        }
+    });
     replace_values(kernel, &Fuse { uses })
 }
 

@@ -1,6 +1,7 @@
 //! Drops the values that nothing uses.
 
 use crate::Target;
+use crate::analysis::structure::inputs;
 use crate::ir::{Block, Handle, Kernel, Operation, Statement, Value};
 
 pub fn run(kernel: &mut Kernel, _: &Target) -> bool {
@@ -35,12 +36,6 @@ fn prune(kernel: &Kernel, block: &mut Block, used: &mut [bool]) {
 pub fn operands(kernel: &Kernel, statement: &Statement) -> Vec<Value> {
     match *statement {
         Statement::Let(value) => kernel.operation(value).operands(),
-        Statement::Set(_, value)
-        | Statement::If {
-            condition: value, ..
-        } => vec![value],
-        Statement::Store { index, value, .. } => vec![index, value],
-        Statement::For(ref range) => vec![range.start, range.end],
-        _ => Vec::new(),
+        _ => inputs(statement),
     }
 }

@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::analysis::structure::walk;
 use crate::ir::{BinaryOp, Kernel, Label, Memory, Operation, Space, Statement, Value, Variable};
 
 /// What carries a value from one statement to another.
@@ -51,7 +52,7 @@ pub fn loads_to_read_once(kernel: &Kernel) -> HashSet<Value> {
 fn guarded_values_and_sources(kernel: &Kernel) -> (Vec<Value>, HashMap<Carrier, Vec<Value>>) {
     let (mut guarded, mut sources) = (Vec::new(), HashMap::<_, Vec<_>>::new());
     let mut carry = |carrier, value| sources.entry(carrier).or_default().push(value);
-    let mut visit = |statement: &Statement| match *statement {
+    let visit = |statement: &Statement| match *statement {
         Statement::Let(result) => match *kernel.operation(result) {
             Operation::Load { index, .. } => guarded.push(index),
             Operation::Atomic {
@@ -93,8 +94,6 @@ fn guarded_values_and_sources(kernel: &Kernel) -> (Vec<Value>, HashMap<Carrier, 
         }
         _ => {}
     };
-    for statement in &kernel.body {
-        statement.walk(&mut visit);
-    }
+    walk(&kernel.body, visit);
     (guarded, sources)
 }

@@ -110,7 +110,8 @@ impl Problem<'_> {
 
     fn max_group_size(&self) -> u32 {
         let limit = self.limits.thread_limit.unwrap_or(usize::MAX);
-        limit.clamp(1, self.target.max_group_size as usize) as u32
+        let room = crate::emit::max_group_size(&self.region.kernel, self.target);
+        limit.clamp(1, room as usize) as u32
     }
 
     fn max_groups(&self) -> u64 {

@@ -29,7 +29,6 @@ fn unary(op: UnaryOp, scalar: Scalar) -> Spelling {
     match op {
         UnaryOp::Neg if scalar.is_float() => Core(Op::FNegate),
         UnaryOp::Neg => Core(Op::SNegate),
-        UnaryOp::Not if scalar == Scalar::Bool => Core(Op::LogicalNot),
         UnaryOp::Not => Core(Op::Not),
         UnaryOp::CountOnes => Library(Function::popcount),
         UnaryOp::LeadingZeros => Library(Function::clz),
