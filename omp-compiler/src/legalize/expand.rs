@@ -29,8 +29,8 @@ impl Rule for Expand<'_> {
         let ty = old.type_of(value);
         match *old.operation(value) {
             Operation::Unary(UnaryOp::TrailingZeros, _) => true,
-            // Intel's GPU compiler fails on `OpLogicalNot`, with no message.
-            Operation::Unary(UnaryOp::Not, _) => {
+            // Intel's GPU compiler fails on `OpLogicalNot`, and on `OpLogicalNotEqual` of vectors.
+            Operation::Unary(UnaryOp::Not, _) | Operation::Binary(Xor, ..) => {
                 ty.scalar == Bool && self.target.language == Language::SpirV
             }
             Operation::Unary(UnaryOp::CountOnes | UnaryOp::LeadingZeros, _)
@@ -50,7 +50,11 @@ impl Rule for Expand<'_> {
     fn replace(&self, builder: &mut Builder, _: &Kernel, original: Original) -> Value {
         let ty = original.ty;
         match original.operation {
-            Operation::Unary(UnaryOp::Not, value) => with(builder, Xor, value, 1),
+            Operation::Unary(UnaryOp::Not, value) => not(builder, value),
+            Operation::Binary(Xor, left, right) => {
+                let opposite = not(builder, right);
+                builder.select(left, opposite, right)
+            }
             Operation::Unary(op, value) => count_bits(builder, op, value),
             Operation::Binary(_, left, right) => narrow_high_product(builder, left, right),
             Operation::Compare(op, left, right) => {
@@ -81,6 +85,12 @@ impl Rule for Expand<'_> {
 fn with(builder: &mut Builder, op: BinaryOp, left: Value, right: u32) -> Value {
     let right = splat_number(builder, builder.kernel.type_of(left), right);
     builder.binary(op, left, right)
+}
+
+fn not(builder: &mut Builder, value: Value) -> Value {
+    let ty = builder.kernel.type_of(value);
+    let [no, yes] = [0, 1].map(|number| splat_number(builder, ty, number));
+    builder.select(value, no, yes)
 }
 
 fn count_bits(builder: &mut Builder, op: UnaryOp, value: Value) -> Value {

@@ -6,7 +6,7 @@
 //! - a float that is cast to an integer is in range;
 //! - bit counts, high products and atomics have 32 or 64 bits, and shuffles are of one `U32`;
 //! - there is no `TrailingZeros`, and no atomic on private memory;
-//! - for SPIR-V, there is no `Not` of a `Bool`;
+//! - for SPIR-V, there is no `Not` or `Xor` of a `Bool`;
 //! - for CUDA C, vectors are only moved, and only by aligned accesses.
 
 mod accesses;

@@ -51,7 +51,6 @@ fn binary(op: BinaryOp, scalar: Scalar) -> Spelling {
         BinaryOp::MulHigh => Library(Function::u_mul_hi),
         BinaryOp::And if is_bool => Core(Op::LogicalAnd),
         BinaryOp::Or if is_bool => Core(Op::LogicalOr),
-        BinaryOp::Xor if is_bool => Core(Op::LogicalNotEqual),
         BinaryOp::And => Core(Op::BitwiseAnd),
         BinaryOp::Or => Core(Op::BitwiseOr),
         BinaryOp::Xor => Core(Op::BitwiseXor),
