@@ -74,6 +74,12 @@ fn split(builder: &mut Builder, number: Value, by: u32) -> [Value; 2] {
     [BinaryOp::Rem, BinaryOp::Div].map(|op| builder.binary_with(op, number, by))
 }
 
+/// Added in 64 bits, where it can't wrap, a constant becomes part of the load or store instruction.
+fn displaced(builder: &mut Builder, index: Value, by: u32) -> Value {
+    let index = builder.cast(index, Scalar::U64);
+    builder.binary_with(BinaryOp::Add, index, by)
+}
+
 fn corner(builder: &mut Builder, tile: GpuTile, thread: Value) -> [Value; 2] {
     let [in_warp, warp] = split(builder, thread, WARP[0] * WARP[1]);
     let [column, row] = split(builder, in_warp, WARP[1]);
@@ -154,7 +160,6 @@ impl<'a> Fetcher<'a> {
         let mut fetched = Vec::new();
         for (start, _) in &self.starts {
             for further in &self.depths {
-                // A constant that is added in 64 bits becomes part of the load instruction.
                 let [early, late] = if is_dense {
                     [0, *further]
                 } else {
@@ -163,8 +168,7 @@ impl<'a> Fetcher<'a> {
                 let depth = builder.binary_with(BinaryOp::Add, depth, early);
                 let travel = job.travel(builder, stream, label, depth);
                 let index = builder.binary(BinaryOp::Add, *start, travel);
-                let index = builder.cast(index, Scalar::U64);
-                let index = builder.binary_with(BinaryOp::Add, index, late);
+                let index = displaced(builder, index, late);
                 fetched.push(builder.load(stream.scalar.vector(self.lanes), stream.memory, index));
             }
         }
@@ -184,7 +188,7 @@ impl<'a> Fetcher<'a> {
                 false => vec![*value],
             };
             for (depth, piece) in (further..).zip(pieces) {
-                let index = builder.binary_with(BinaryOp::Add, start, depth * self.pitch);
+                let index = displaced(builder, start, depth * self.pitch);
                 builder.store(self.local, index, piece);
             }
         }
@@ -221,6 +225,7 @@ impl Writer<'_> {
         let fragment = |fetcher: &Fetcher| {
             let side = fetcher.operand.side as usize;
             let start = scaled(builder, buffer, fetcher.pitch, self.corner[side]);
+            let [start, depth] = [start, depth].map(|value| builder.cast(value, Scalar::U64));
             let start = scaled(builder, depth, fetcher.pitch, start);
             let ty = fetcher.operand.stream.scalar.vector(GROUP_WIDTH);
             let squares = (0..self.tile.thread[side]).step_by(GROUP_WIDTH as usize);
