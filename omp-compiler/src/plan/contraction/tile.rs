@@ -4,13 +4,15 @@ use super::{Cell, Obstacle, Operand, Side};
 use crate::DeviceClass;
 use crate::analysis::parts::Parts;
 use crate::analysis::structure::{self, any, walk};
-use crate::ir::{BinaryOp, Kernel, Operation, Space, Statement};
+use crate::ir::{BinaryOp, Kernel, Operation, Scalar, Space, Statement};
 use crate::plan::{Draft, Problem};
 
 /// A GPU thread's results lie in squares of this side, so that it moves them as vectors.
 pub const GROUP_WIDTH: u32 = 4;
 /// The most statements that one copy of the nest's body for each of a thread's results may make.
-const MAX_COPIED: usize = 24_000;
+const MAX_COPIED: usize = 64_000;
+/// About how often a schedule unrolls the depth loop.
+const STEP_COPIES: usize = 16;
 /// The bytes of results that a GPU thread keeps in registers.
 const REGISTER_BYTES: u32 = 256;
 
@@ -40,7 +42,7 @@ impl GpuTile {
     /// The scalars between one depth and the next in an operand's local memory. Padding spreads a
     /// transposing store over the banks.
     pub fn pitch(self, operand: &Operand) -> u32 {
-        self.group[operand.side as usize] + GROUP_WIDTH * u32::from(operand.runs_along_depth)
+        self.group[operand.side as usize] + GROUP_WIDTH
     }
 
     pub fn local_bytes(self, operand: &Operand) -> u32 {
@@ -91,10 +93,16 @@ pub fn choose(
 ) -> Result<Tile, Obstacle> {
     let kernel = &problem.region.kernel;
     let mut statements = 0;
-    for block in [&parts.before, &parts.step, &parts.after] {
-        walk(block, |_| statements += 1);
+    for (block, copies) in [
+        (&parts.before, 1),
+        (&parts.step, STEP_COPIES),
+        (&parts.after, 1),
+    ] {
+        walk(block, |statement| {
+            statements += copies * usize::from(is_work(problem, statement))
+        });
     }
-    let most_results = (MAX_COPIED / statements) as u32;
+    let most_results = (MAX_COPIED / statements.max(1)) as u32;
     let state = state(kernel, parts, cells);
     let (tile, results, threads) = match problem.target.class {
         DeviceClass::Gpu => {
@@ -252,4 +260,17 @@ fn is_vectorisable(problem: &Problem, parts: &Parts, operands: &[Operand], cells
         | Statement::Scope { .. } => false,
         _ => true,
     })
+}
+
+/// Whether the statement is likely to outlive the passes. A proved check does not, and nor do most
+/// 64-bit integers and conditions, which only serve the region's own indexing.
+fn is_work(problem: &Problem, statement: &Statement) -> bool {
+    match statement {
+        Statement::Let(value) => {
+            let scalar = problem.region.kernel.type_of(*value).scalar;
+            !matches!(scalar, Scalar::U64 | Scalar::Bool)
+        }
+        Statement::Check { .. } => false,
+        _ => true,
+    }
 }

@@ -247,13 +247,20 @@ impl Writer<'_> {
     ) {
         let depth = builder.binary(BinaryOp::Add, first, depth);
         let columns = self.tile.thread[1];
-        for (at, result) in (0..).zip(&mut self.results) {
+        for nth in 0..self.tile.thread[0] * columns {
+            // Odd rows go backwards, so that each result shares an operand's register with the last.
+            let (row, along) = (nth / columns, nth % columns);
+            let column = if row % 2 == 0 {
+                along
+            } else {
+                columns - 1 - along
+            };
             let operands = self
                 .fetchers
                 .iter()
                 .zip(fragments)
                 .map(|(fetcher, fragment)| {
-                    let nth = [at / columns, at % columns][fetcher.operand.side as usize];
+                    let nth = [row, column][fetcher.operand.side as usize];
                     lane(
                         builder,
                         fragment[(nth / GROUP_WIDTH) as usize],
@@ -261,7 +268,7 @@ impl Writer<'_> {
                     )
                 });
             let operands = operands.collect();
-            result.step(builder, depth, operands);
+            self.results[(row * columns + column) as usize].step(builder, depth, operands);
         }
     }
 
@@ -306,14 +313,12 @@ impl Writer<'_> {
             let next = builder.binary(BinaryOp::Min, next, latest_start);
             let fetched = self.fetch(builder, next);
             let buffer = self.buffer(builder, slab);
-            let mut inner = builder.empty_loop(zero, last);
-            inner.unroll = true;
-            inner.body = builder.block(|builder| {
-                let ahead = builder.binary_with(BinaryOp::Add, inner.index, 1);
+            // Unrolled here and not by the driver, which then keeps one address for all the reads.
+            for depth in 1..size {
+                let [depth, ahead] = [depth - 1, depth].map(|at| builder.number(Scalar::U32, at));
                 let fragments = self.advance(builder, &held, buffer, ahead);
-                self.step(builder, &fragments, first, inner.index);
-            });
-            builder.push(Statement::For(inner));
+                self.step(builder, &fragments, first, depth);
+            }
             let other = builder.binary_with(BinaryOp::Xor, buffer, size);
             self.stash(builder, &fetched, other);
             let fragments = self.advance(builder, &held, other, zero);
