@@ -16,7 +16,10 @@ const MAX_UNKNOWNS: usize = 40;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Dependence {
     None,
+    /// It depends on data, or on arithmetic that the analysis does not follow.
     Unknown,
+    /// The indices are affine, but too hard for the solver.
+    Undecided,
     /// Two iterations do meet, and the store at `site` is in one of them.
     Visible {
         memory: Memory,
@@ -81,11 +84,13 @@ impl Question<'_> {
         let mut worst = Dependence::None;
         for (write, other) in pairs.by_ref().take(MAX_PAIRS) {
             worst = worst.max(self.between(write, other));
-            if worst > Dependence::Unknown {
+            if worst > Dependence::Undecided {
                 return worst;
             }
         }
-        pairs.next().map_or(worst, |_| Dependence::Unknown)
+        pairs
+            .next()
+            .map_or(worst, |_| worst.max(Dependence::Unknown))
     }
 
     /// The common case, which needs no solver: each iteration stays in a window of its own.
@@ -127,6 +132,7 @@ impl Question<'_> {
                     site,
                 }
             }
+            _ if answers.contains(&(None, true)) => Dependence::Undecided,
             _ => Dependence::Unknown,
         }
     }

@@ -12,6 +12,7 @@ mod solver;
 pub mod structure;
 mod symbols;
 mod truth;
+mod twins;
 mod values;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -88,6 +89,18 @@ impl Facts {
             matches!(statement, Statement::Check { condition, site, .. }
                 if self.unproved.contains(&(*condition, *site)))
         })
+    }
+
+    /// Writes the accesses of `twin` in terms of the counter of the loop that it goes with.
+    pub fn merge_counters(&mut self, twin: Label, main: Label) {
+        let (twin, main) = (&self.loops[&twin], self.loops[&main].counter);
+        for Access { form, .. } in &mut self.accesses[twin.accesses.clone()] {
+            let terms = form.terms.iter_mut();
+            terms
+                .filter(|term| term.0 == twin.counter)
+                .for_each(|term| term.0 = main);
+            form.terms.sort_unstable();
+        }
     }
 
     /// Whether the host must read a report after the launch.

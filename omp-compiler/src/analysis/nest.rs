@@ -8,6 +8,7 @@ use std::slice;
 use super::dependence::{Dependence, Question};
 use super::structure::{self, any, walk};
 use super::symbols::Varies;
+use super::twins::{Search, Twins};
 use super::{Facts, LoopFacts};
 use crate::ir::{For, Kernel, Label, Memory, Operation, Sharing, Statement, Variable};
 use crate::{Refusal, Region};
@@ -20,6 +21,8 @@ const MAX_DEPTH: usize = 16;
 pub struct Nest {
     /// Outermost first. The last is parallel.
     pub levels: Vec<Level>,
+    /// Loops beside the last level, each with that level's label. They share its threads.
+    pub twins: Vec<(Label, Label)>,
     /// Whether one thread must run what follows the nest, after the others have finished.
     pub has_epilogue: bool,
     /// Why the first loop that runs in order does so.
@@ -113,9 +116,37 @@ impl<'a> Finder<'a> {
             if let Statement::For(range) = statement {
                 self.add_level(range)?;
             }
-            next = self.only_carrier(statement)?;
+            next = match self.only_carrier(statement) {
+                Err(obstacle) => return self.add_twins(statement).ok_or(obstacle),
+                Ok(next) => next,
+            };
         }
         Ok(())
+    }
+
+    fn add_twins(&mut self, parent: &Statement) -> Option<()> {
+        let Statement::For(parent) = parent else {
+            return None;
+        };
+        // Their iterations have no one serial order to report in.
+        if self.facts.reports() || !self.reduced.is_empty() {
+            return None;
+        }
+        let search = Search {
+            kernel: self.kernel,
+            facts: self.facts,
+            parallel: self.parallel,
+        };
+        let Twins { mut loops, ordered } = search.inside(parent)?;
+        let main = loops.pop()?;
+        let levels = ordered.into_iter().chain([main]).map(|label| Level {
+            label,
+            is_parallel: label == main,
+            is_directed: false,
+        });
+        self.nest.levels.extend(levels);
+        self.nest.twins = loops.into_iter().map(|twin| (twin, main)).collect();
+        Some(())
     }
 
     /// The one statement directly inside that holds every effect, if it leads to a loop.
@@ -192,10 +223,9 @@ impl<'a> Finder<'a> {
         let is_trusted = is_directed && self.parallel == Varies::loops_above(facts.depth);
         match question.carried(&self.harmless) {
             Dependence::Visible { .. } => return Some("its iterations depend on each other"),
-            Dependence::Unknown if !is_trusted => {
-                return Some("its iterations are not proved independent");
-            }
-            _ => {}
+            Dependence::None => {}
+            Dependence::Unknown if is_trusted => {}
+            _ => return Some("its iterations are not proved independent"),
         }
         let root = self.nest.levels.first();
         let root = root.map_or(facts, |level| &self.facts.loops[&level.label]);

@@ -1,6 +1,6 @@
 //! Decides whether a few linear constraints have a solution in integers.
 //!
-//! This is Pugh's Omega test without its last resort: Euclid's algorithm removes the equation, and
+//! This is Pugh's Omega test, with bisection as its last resort: Euclid's algorithm removes the equation, and
 //! Fourier–Motzkin elimination the inequalities, rounding each to whole numbers on the way. That
 //! rounding is what splits `i * n + j` back into a row and a column.
 
@@ -8,12 +8,59 @@ use super::linear::gcd;
 
 /// Systems that grow past this are given up.
 const MAX_ROWS: usize = 256;
+const MAX_SPLITS: u32 = 64;
 
 /// A coefficient for each unknown, and then the constant.
 pub type Row = Vec<i128>;
 
 /// Whether `equation = 0` can hold while no inequality is negative, or `None` if that is too hard.
-pub fn is_solvable(equation: Row, mut inequalities: Vec<Row>) -> Option<bool> {
+pub fn is_solvable(equation: Row, inequalities: Vec<Row>) -> Option<bool> {
+    search(equation, inequalities, &mut { MAX_SPLITS })
+}
+
+/// Where elimination leaves doubt, tries each half of the unknown with the fewest values.
+fn search(mut equation: Row, mut rows: Vec<Row>, splits: &mut u32) -> Option<bool> {
+    if let Some(answer) = decide(equation.clone(), rows.clone()) {
+        return Some(answer);
+    }
+    *splits = splits.checked_sub(1)?;
+    let unknowns = equation.len() - 1;
+    let ranges = (0..unknowns).filter_map(|at| Some((at, range(&rows, at)?)));
+    let (at, (low, high)) = ranges.min_by_key(|(_, (low, high))| high.saturating_sub(*low))?;
+    if low >= high {
+        for row in rows.iter_mut().chain([&mut equation]) {
+            let fixed = std::mem::take(&mut row[at]).checked_mul(low)?;
+            row[unknowns] = row[unknowns].checked_add(fixed)?;
+        }
+        return search(equation, rows, splits);
+    }
+    let middle = low + (high - low) / 2;
+    let mut answer = Some(false);
+    for (factor, constant) in [(-1, middle), (1, -middle - 1)] {
+        let mut half = vec![0; unknowns + 1];
+        (half[at], half[unknowns]) = (factor, constant);
+        match search(equation.clone(), [&rows[..], &[half]].concat(), splits) {
+            Some(true) => return Some(true),
+            Some(false) => {}
+            None => answer = None,
+        }
+    }
+    answer
+}
+
+/// The bounds that rows with no other unknown put on this one.
+fn range(rows: &[Row], at: usize) -> Option<(i128, i128)> {
+    let constants = |factor: i128| {
+        rows.iter().filter_map(move |row| {
+            let (constant, factors) = row.split_last()?;
+            let is_alone = factors.iter().filter(|other| **other != 0).count() == 1;
+            (is_alone && factors[at] == factor).then_some(*constant)
+        })
+    };
+    Some((constants(1).min()?.checked_neg()?, constants(-1).min()?))
+}
+
+fn decide(equation: Row, mut inequalities: Vec<Row>) -> Option<bool> {
     if !remove_equation(equation, &mut inequalities)? {
         return Some(false);
     }

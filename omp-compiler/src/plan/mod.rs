@@ -12,7 +12,7 @@ use std::collections::HashMap;
 pub use host::{HostPlan, Window};
 
 use crate::analysis::{Analyser, Facts, nest};
-use crate::ir::{Memory, SiteId, Value};
+use crate::ir::{Label, Memory, SiteId, Value};
 use crate::{DeviceClass, Geometry, Refusal, Region, Target};
 
 /// The `num_teams` and `thread_limit` clauses.
@@ -31,6 +31,8 @@ pub struct Plan {
     /// The only 64-bit integers that keep their width, sorted. `None` keeps all.
     pub(crate) wide: Option<Vec<Value>>,
     pub(crate) schedule: Schedule,
+    /// Loops that share the threads of another, each with that other's label.
+    pub(crate) twins: Vec<(Label, Label)>,
     /// How many `U64` arguments follow the region's parameters.
     pub(crate) extras: usize,
 }
@@ -152,8 +154,11 @@ impl Planner {
         buffer_bytes: &[usize],
         limits: Limits,
     ) -> Result<Launch, Refusal> {
-        let facts = self.analyser.facts(&self.region.kernel, scalars);
+        let mut facts = self.analyser.facts(&self.region.kernel, scalars);
         let nest = nest::find(&self.region, &facts)?;
+        for (twin, main) in &nest.twins {
+            facts.merge_counters(*twin, *main);
+        }
         let problem = Problem {
             region: &self.region,
             facts: &facts,
@@ -178,6 +183,7 @@ impl Planner {
                 prints: facts.prints,
                 wide: narrows.then(|| facts.wide.iter().copied().collect()),
                 schedule,
+                twins: nest.twins,
                 extras: draft.extras.len(),
             },
             geometries: draft.geometries,

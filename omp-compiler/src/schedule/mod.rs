@@ -9,7 +9,11 @@ mod prune;
 mod reduction;
 pub mod report;
 
-use crate::ir::{self, Builder, Kernel, Memory, MemoryInfo, Operation, Scalar, Space, Value};
+use std::collections::HashMap;
+
+use crate::ir::{
+    self, Builder, Kernel, Label, Memory, MemoryInfo, Operation, Scalar, Space, Value,
+};
 use crate::plan::{Plan, Schedule, Slot};
 use crate::{Refusal, Region, Target};
 use report::{Layout, Watch};
@@ -110,6 +114,14 @@ pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program
 }
 
 impl Context<'_> {
+    /// Gives each twin what `by_loop` has for the loop that it goes with.
+    fn add_twins<T: Copy>(&self, mut by_loop: HashMap<Label, T>) -> HashMap<Label, T> {
+        for (twin, main) in &self.plan.twins {
+            by_loop.extend(by_loop.get(main).map(|entry| (*twin, *entry)));
+        }
+        by_loop
+    }
+
     /// An extra argument, cut to `scalar`.
     fn extra(&self, builder: &mut Builder, slot: Slot, scalar: Scalar) -> Value {
         let position = self.region.kernel.parameters.len() + slot.0;

@@ -159,7 +159,7 @@ fn shares(builder: &mut Builder, plain: &Plain, context: &Context) -> HashMap<La
         let threads = builder.binary_with(BinaryOp::Mul, groups, side);
         shares.insert(axis.label, Share { place, threads });
     }
-    shares
+    context.add_twins(shares)
 }
 
 struct Sharer<'a> {

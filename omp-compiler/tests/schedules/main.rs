@@ -1,6 +1,7 @@
 //! Analysis and schedules, with the interpreter as the device.
 
 mod planning;
+mod random;
 mod suite;
 
 use omp_compiler::ir::Constant;

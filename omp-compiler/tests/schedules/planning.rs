@@ -165,6 +165,7 @@ fn every_gpu_tile_gives_the_serial_bits() {
     for (shape, compute_units) in [
         ([125, 127, 17], 1),
         ([124, 60, 20], 1),
+        ([60, 124, 20], 1),
         ([61, 63, 33], 1),
         ([33, 9, 16], 9),
     ] {
@@ -179,5 +180,5 @@ fn every_gpu_tile_gives_the_serial_bits() {
         assert!(run.buffers == case.serial().0, "{shape:?}");
         tiles.insert(case.plan(&run.target).unwrap().explanation);
     }
-    assert_eq!(tiles.len(), 4, "{tiles:?}");
+    assert_eq!(tiles.len(), 5, "{tiles:?}");
 }

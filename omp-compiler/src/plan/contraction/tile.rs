@@ -76,11 +76,12 @@ impl Size {
 }
 
 /// A group's and a thread's results, and their speed on a full device, in hundredths of the best.
-const GPU_TILES: [([u32; 2], [u32; 2], u64); 4] = [
+const GPU_TILES: [([u32; 2], [u32; 2], u64); 5] = [
     ([128, 128], [8, 8], 100),
+    ([64, 128], [8, 8], 95),
     ([128, 64], [8, 4], 80),
-    ([64, 64], [4, 4], 60),
-    ([32, 32], [4, 4], 40),
+    ([64, 64], [4, 4], 65),
+    ([32, 32], [4, 4], 54),
 ];
 
 pub fn choose(
@@ -229,7 +230,12 @@ fn is_vectorisable(problem: &Problem, parts: &Parts, operands: &[Operand], cells
     let kernel = &problem.region.kernel;
     let streams = operands.iter().map(|operand| &operand.stream);
     let streams: Vec<_> = streams
-        .chain(cells.iter().map(|cell| &cell.stream))
+        .chain(
+            cells
+                .iter()
+                .filter(|cell| cell.is_early)
+                .map(|cell| &cell.stream),
+        )
         .collect();
     let is_stream = |memory, index| {
         streams
@@ -243,17 +249,26 @@ fn is_vectorisable(problem: &Problem, parts: &Parts, operands: &[Operand], cells
                 BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr,
                 _,
                 by,
-            ) => kernel.type_of(by).scalar.is_integer() && kernel.as_constant(by).is_none(),
+            ) => {
+                let is_safe = kernel.as_constant(by).is_some_and(|by| by.as_integer() > 0);
+                kernel.type_of(by).scalar.is_integer() && !is_safe
+            }
+            Operation::Atomic { .. } => true,
             _ => false,
         },
         _ => false,
     };
-    let in_nest = |label| problem.nest.levels.iter().any(|level| level.label == label);
+    let levels = problem.nest.levels.iter().map(|level| level.label);
+    let nest: Vec<_> = levels
+        .chain(problem.nest.twins.iter().map(|twin| twin.0))
+        .collect();
     !any(&parts.step, |statement| match statement {
         Statement::Let(value) => kernel.type_of(*value).bytes() > 8,
         Statement::Store { memory, index, .. } => !is_stream(*memory, *index),
         Statement::If { .. } => statement.blocks().any(|block| any(block, may_trap)),
-        Statement::For(range) => !in_nest(range.label) && !std::ptr::eq(statement, &parts.step[0]),
+        Statement::For(range) => {
+            !nest.contains(&range.label) && !std::ptr::eq(statement, &parts.step[0])
+        }
         Statement::Declare(_)
         | Statement::Set(..)
         | Statement::Check { .. }

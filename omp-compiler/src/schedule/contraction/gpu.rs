@@ -14,7 +14,7 @@ use crate::schedule::plain::builtin;
 
 /// The rows and columns of threads in 32 neighbours, which keeps their reads of local memory few.
 const WARP: [u32; 2] = [4, 8];
-/// How many scalars along the depth neighbouring threads fetch. Longer runs collide in the banks.
+/// How many neighbouring threads fetch single scalars along the depth. More collide in the banks.
 const DEPTH_RUN: u32 = 8;
 
 /// The part of an operand's slab that this thread copies.
@@ -113,7 +113,7 @@ impl<'a> Fetcher<'a> {
             1
         };
         let (widths, along_side, [at_side, at_depth]) = if operand.runs_along_depth {
-            let along_depth = (DEPTH_RUN / lanes).max(threads / extent);
+            let along_depth = (tile.depth / lanes).min(DEPTH_RUN).max(threads / extent);
             let [at_depth, at_side] = split(builder, thread, along_depth);
             ([1, lanes], threads / along_depth, [at_side, at_depth])
         } else {

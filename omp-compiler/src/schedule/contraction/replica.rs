@@ -33,7 +33,9 @@ impl<'a> Replica<'a> {
         Self {
             job,
             position,
-            iterations: job.batch.iter().copied().chain(position).collect(),
+            iterations: job
+                .context
+                .add_twins(job.batch.iter().copied().chain(position).collect()),
             operands: Vec::new(),
             cells: cells.collect(),
             values: HashMap::new(),

@@ -208,3 +208,19 @@ fn a_short_input_faults_as_the_serial_loop_does() {
     case.scalars[1] -= 1;
     case.agrees(&["plain schedule", "not proved"]);
 }
+
+#[test]
+fn a_row_may_be_cleared_before_and_scaled_after() {
+    for shape in SHAPES {
+        product([F32; 2], shape, |[a, b, c], [m, n, k]| {
+            shared(1, m, |i| {
+                each(n, |j| c.set(i * n + j, 0));
+                each(k, |p| {
+                    each(n, |j| c.add(i * n + j, a.at(i * k + p) * b.at(p * n + j)))
+                });
+                each(n, |j| c.set(i * n + j, c.at(i * n + j) * 3));
+            });
+        })
+        .agrees(TILED);
+    }
+}

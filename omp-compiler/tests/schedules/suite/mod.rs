@@ -44,7 +44,7 @@ impl Case {
 
     /// Compares each run with the serial one, and its explanation with `parts`.
     #[track_caller]
-    fn agrees(&self, parts: &[&str]) -> Vec<Run> {
+    pub fn agrees(&self, parts: &[&str]) -> Vec<Run> {
         let (buffers, outcome) = self.serial();
         let text = |report: &Report| self.region.sites[report.site].text(&report.operands);
         let runs = runs(self);

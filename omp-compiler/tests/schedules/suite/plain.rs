@@ -195,3 +195,17 @@ fn scalars_past_the_argument_limit_are_packed() {
     })
     .agrees(&["plain"]);
 }
+
+#[test]
+fn loops_side_by_side_share_threads_only_if_they_keep_in_step() {
+    for (shift, sharing) in [(0, "share 2 loops"), (1, "share 1 loop")] {
+        case(|| {
+            let (first, second, n) = (output(U32, 930), output(U32, 900), size(30));
+            shared(1, n, |i| {
+                each(n, |j| first.add(i * 31 + j, j.to(U32)));
+                each(n, |j| second.add(i * n + j, first.at(i * 31 + j + shift)));
+            });
+        })
+        .agrees(&[sharing]);
+    }
+}
