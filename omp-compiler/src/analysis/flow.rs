@@ -297,6 +297,9 @@ impl Flow<'_> {
         {
             let varies = varies | then.varies | otherwise.varies;
             let shape = match (one, other) {
+                _ if matches!(then.shape, Shape::Integer(_)) && then.shape == otherwise.shape => {
+                    then.shape
+                }
                 (Some(one), Some(other)) => Shape::Within(one.hull(other)),
                 _ if self.kernel.variables[variable].scalar == Scalar::Bool => {
                     let merged = truth.clone().select(then.truth(), otherwise.truth());
