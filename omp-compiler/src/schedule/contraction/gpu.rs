@@ -3,31 +3,15 @@
 //! While a group computes from one buffer, it fetches the next slab for the other, and each thread
 //! reads its next fragment while it uses the current one. A slab takes one barrier.
 
+use super::fetcher::{Fetcher, split};
 use super::replica::Replica;
 use super::{Job, compose, lane, scaled};
-use crate::ir::{
-    BinaryOp, Builder, Builtin, CompareOp, Memory, Scalar, Space, Statement, Value, Variable,
-};
-use crate::plan::contraction::{GROUP_WIDTH, GpuTile, Operand, Stride};
-use crate::schedule::add_memory;
+use crate::ir::{BinaryOp, Builder, Builtin, CompareOp, Scalar, Statement, Value, Variable};
+use crate::plan::contraction::{GROUP_WIDTH, GpuTile, Side};
 use crate::schedule::plain::builtin;
 
 /// The rows and columns of threads in 32 neighbours, which keeps their reads of local memory few.
 const WARP: [u32; 2] = [4, 8];
-/// How many neighbouring threads fetch single scalars along the depth. More collide in the banks.
-const DEPTH_RUN: u32 = 8;
-
-/// The part of an operand's slab that this thread copies.
-struct Fetcher<'a> {
-    operand: &'a Operand,
-    local: Memory,
-    pitch: u32,
-    lanes: u32,
-    /// For each place along the side, its index at depth 0 and its place in local memory.
-    starts: Vec<(Value, Value)>,
-    /// The depths that it copies at each, from the thread's first.
-    depths: Vec<u32>,
-}
 
 struct Writer<'a> {
     job: &'a Job<'a>,
@@ -65,19 +49,8 @@ pub(super) fn write<'a>(builder: &mut Builder, job: &'a Job<'a>, tile: GpuTile) 
             writer.results.push(job.begin(builder, within));
         }
     }
-    writer.whole_slabs(builder);
+    writer.depth_loop(builder);
     writer.finish(builder);
-}
-
-/// Splits `number` into its remainder and its quotient.
-fn split(builder: &mut Builder, number: Value, by: u32) -> [Value; 2] {
-    [BinaryOp::Rem, BinaryOp::Div].map(|op| builder.binary_with(op, number, by))
-}
-
-/// Added in 64 bits, where it can't wrap, a constant becomes part of the load or store instruction.
-fn displaced(builder: &mut Builder, index: Value, by: u32) -> Value {
-    let index = builder.cast(index, Scalar::U64);
-    builder.binary_with(BinaryOp::Add, index, by)
 }
 
 fn corner(builder: &mut Builder, tile: GpuTile, thread: Value) -> [Value; 2] {
@@ -95,124 +68,34 @@ fn offset(side: usize, nth: u32) -> u32 {
     nth / GROUP_WIDTH * WARP[side] * GROUP_WIDTH + nth % GROUP_WIDTH
 }
 
-impl<'a> Fetcher<'a> {
-    fn new(
-        builder: &mut Builder,
-        job: &Job,
-        tile: GpuTile,
-        operand: &'a Operand,
-        thread: Value,
-    ) -> Self {
-        let (side, stream, threads) = (operand.side as usize, &operand.stream, tile.threads());
-        let extent = tile.group[side];
-        let widest =
-            (job.context.target.vector_bytes / stream.scalar.bytes()).clamp(1, GROUP_WIDTH);
-        let lanes = if operand.is_aligned {
-            widest.min(extent * tile.depth / threads)
-        } else {
-            1
-        };
-        let (widths, along_side, [at_side, at_depth]) = if operand.runs_along_depth {
-            let along_depth = (tile.depth / lanes).min(DEPTH_RUN).max(threads / extent);
-            let [at_depth, at_side] = split(builder, thread, along_depth);
-            ([1, lanes], threads / along_depth, [at_side, at_depth])
-        } else {
-            let along_side = (extent / lanes).min(threads);
-            ([lanes, 1], along_side, split(builder, thread, along_side))
-        };
-        let first = builder.binary_with(BinaryOp::Mul, at_side, widths[0]);
-        let depth = builder.binary_with(BinaryOp::Mul, at_depth, widths[1]);
-        let pitch = tile.pitch(operand);
-        let starts = (0..extent)
-            .step_by((along_side * widths[0]) as usize)
-            .map(|further| {
-                let within = builder.binary_with(BinaryOp::Add, first, further);
-                let position = job.clamped(builder, side, within, widths[0]);
-                let at = [
-                    (job.side_label(side), position),
-                    (job.plan.depth.label, depth),
-                ];
-                (
-                    job.index(builder, stream, &at),
-                    scaled(builder, depth, pitch, within),
-                )
-            });
-        let starts = starts.collect();
-        let space = Space::Local {
-            bytes: tile.local_bytes(operand),
-        };
-        Self {
-            operand,
-            local: add_memory(&mut builder.kernel, "slab", space, Some(stream.scalar)),
-            pitch,
-            lanes,
-            starts,
-            depths: (0..tile.depth)
-                .step_by((threads / along_side * widths[1]) as usize)
-                .collect(),
-        }
-    }
-
-    /// Loads this thread's part of the slab that starts at `depth`.
-    fn fetch(&self, builder: &mut Builder, job: &Job, depth: Value) -> Vec<Value> {
-        let (stream, label) = (&self.operand.stream, job.plan.depth.label);
-        let is_dense = stream.strides.contains(&(label, Stride::One));
-        let mut fetched = Vec::new();
-        for (start, _) in &self.starts {
-            for further in &self.depths {
-                let [early, late] = if is_dense {
-                    [0, *further]
-                } else {
-                    [*further, 0]
-                };
-                let depth = builder.binary_with(BinaryOp::Add, depth, early);
-                let travel = job.travel(builder, stream, label, depth);
-                let index = builder.binary(BinaryOp::Add, *start, travel);
-                let index = displaced(builder, index, late);
-                fetched.push(builder.load(stream.scalar.vector(self.lanes), stream.memory, index));
-            }
-        }
-        fetched
-    }
-
-    /// Stores what was fetched in the buffer that starts at local depth `buffer`.
-    fn stash(&self, builder: &mut Builder, fetched: &[Value], buffer: Value) {
-        let places = self
-            .starts
-            .iter()
-            .flat_map(|start| self.depths.iter().map(|further| (start.1, *further)));
-        for ((start, further), value) in places.zip(fetched) {
-            let start = scaled(builder, buffer, self.pitch, start);
-            let pieces = match self.operand.runs_along_depth {
-                true => Vec::from_iter((0..self.lanes).map(|at| lane(builder, *value, at))),
-                false => vec![*value],
-            };
-            for (depth, piece) in (further..).zip(pieces) {
-                let index = displaced(builder, start, depth * self.pitch);
-                builder.store(self.local, index, piece);
-            }
-        }
-    }
-}
-
 impl Writer<'_> {
     /// The place in the tile of this thread's `nth` row or column.
     fn place(&self, builder: &mut Builder, side: usize, nth: u32) -> Value {
         builder.binary_with(BinaryOp::Add, self.corner[side], offset(side, nth))
     }
 
-    fn fetch(&self, builder: &mut Builder, depth: Value) -> Vec<Vec<Value>> {
-        let fetchers = self.fetchers.iter();
-        fetchers
-            .map(|fetcher| fetcher.fetch(builder, self.job, depth))
-            .collect()
-    }
-
-    fn stash(&self, builder: &mut Builder, fetched: &[Vec<Value>], buffer: Value) {
-        for (fetcher, fetched) in self.fetchers.iter().zip(fetched) {
-            fetcher.stash(builder, fetched, buffer);
+    /// Copies one side's operands of the slab at `depth` to `buffer`, and does `meanwhile` while
+    /// the loads are on their way.
+    fn refill(
+        &mut self,
+        builder: &mut Builder,
+        side: Side,
+        depth: Value,
+        buffer: Value,
+        meanwhile: impl FnOnce(&mut Self, &mut Builder),
+    ) {
+        let own = self
+            .fetchers
+            .iter()
+            .enumerate()
+            .filter(|(_, fetcher)| fetcher.operand.side == side);
+        let fetched: Vec<_> = own
+            .map(|(at, fetcher)| (at, fetcher.fetch(builder, self.job, depth)))
+            .collect();
+        meanwhile(self, builder);
+        for (at, fetched) in fetched {
+            self.fetchers[at].stash(builder, &fetched, buffer);
         }
-        builder.push(Statement::Barrier);
     }
 
     /// The local depth at which the buffer of slab number `slab` starts.
@@ -291,13 +174,43 @@ impl Writer<'_> {
         current
     }
 
-    /// A last slab that would pass the end starts earlier instead, so no fetch needs a condition.
-    fn whole_slabs(&mut self, builder: &mut Builder) {
+    /// Computes from slab number `slab`, and fills the other buffer with the one at depth `next`.
+    fn slab(
+        &mut self,
+        builder: &mut Builder,
+        held: &Fragments<Variable>,
+        slab: Value,
+        next: Value,
+    ) {
         let size = self.tile.depth;
-        let [zero, last] = [0, size - 1].map(|number| builder.number(Scalar::U32, number));
+        let first = builder.binary_with(BinaryOp::Mul, slab, size);
+        let buffer = self.buffer(builder, slab);
+        let other = builder.binary_with(BinaryOp::Xor, buffer, size);
+        let step = |this: &mut Self, builder: &mut Builder, ahead: u32, from: Value| {
+            let [depth, ahead] =
+                [ahead - 1, ahead % size].map(|at| builder.number(Scalar::U32, at));
+            let fragments = this.advance(builder, held, from, ahead);
+            this.step(builder, &fragments, first, depth);
+        };
+        // The sides take turns, so that they share the registers that hold what is fetched. The steps
+        // are unrolled here and not by the driver, which then keeps one address for all their reads.
+        for (side, aheads) in [(Side::Columns, 1..size / 2), (Side::Rows, size / 2..size)] {
+            self.refill(builder, side, next, other, |this, builder| {
+                aheads.for_each(|ahead| step(this, builder, ahead, buffer));
+            });
+        }
+        builder.push(Statement::Barrier);
+        step(self, builder, size, other);
+    }
+
+    /// A last slab that would pass the end starts earlier instead, so no fetch needs a condition.
+    fn depth_loop(&mut self, builder: &mut Builder) {
+        let (size, zero) = (self.tile.depth, builder.number(Scalar::U32, 0));
         let latest_start = builder.binary_with(BinaryOp::Sub, self.job.depth, size);
-        let fetched = self.fetch(builder, zero);
-        self.stash(builder, &fetched, zero);
+        self.refill(builder, Side::Columns, zero, zero, |this, builder| {
+            this.refill(builder, Side::Rows, zero, zero, |_, _| {});
+        });
+        builder.push(Statement::Barrier);
         let first_fragments = self.read(builder, zero, zero);
         let hold = |fragment: Vec<Value>| {
             fragment
@@ -311,18 +224,7 @@ impl Writer<'_> {
             let first = builder.binary_with(BinaryOp::Mul, slab, size);
             let next = builder.binary_with(BinaryOp::Add, first, size);
             let next = builder.binary(BinaryOp::Min, next, latest_start);
-            let fetched = self.fetch(builder, next);
-            let buffer = self.buffer(builder, slab);
-            // Unrolled here and not by the driver, which then keeps one address for all the reads.
-            for depth in 1..size {
-                let [depth, ahead] = [depth - 1, depth].map(|at| builder.number(Scalar::U32, at));
-                let fragments = self.advance(builder, &held, buffer, ahead);
-                self.step(builder, &fragments, first, depth);
-            }
-            let other = builder.binary_with(BinaryOp::Xor, buffer, size);
-            self.stash(builder, &fetched, other);
-            let fragments = self.advance(builder, &held, other, zero);
-            self.step(builder, &fragments, first, last);
+            self.slab(builder, &held, slab, next);
         });
         let (buffer, end) = (
             self.buffer(builder, slabs),

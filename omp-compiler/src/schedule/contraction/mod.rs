@@ -4,6 +4,7 @@
 //! are not stored, so the body only ever sees the data of a real iteration.
 
 mod cpu;
+mod fetcher;
 mod gpu;
 mod lanes;
 mod replica;
