@@ -1,8 +1,10 @@
 //! The user's Rust types, and how they lie in device memory.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use crate::ir::Scalar;
+use crate::lower::Witness;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum DataType {
@@ -31,6 +33,7 @@ pub struct Record {
     /// In the order of declaration.
     pub fields: Vec<Field>,
     pub layout: Layout,
+    pub comparisons: Comparisons,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,6 +54,7 @@ pub struct Enum {
     pub tag: Scalar,
     pub variants: Vec<Variant>,
     pub layout: Layout,
+    pub comparisons: Comparisons,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,7 +65,156 @@ pub struct Variant {
     pub fields: Vec<Field>,
 }
 
+/// How a type's `==` and `<` work.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Comparisons {
+    pub equality: Comparator,
+    pub order: Comparator,
+}
+
+/// They follow from the rest of the type, and addresses of functions are not reliably equal.
+impl PartialEq for Comparisons {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Comparisons {}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Comparator {
+    /// Field by field, as a derive does.
+    #[default]
+    Structural,
+    /// The `eq` or `partial_cmp` of a `#[declare_target]` impl.
+    Declared(fn() -> Witness),
+    /// An impl that only the host can run, on two encoded values. It is most likely derived.
+    Host(fn(&[u8], &[u8]) -> Option<Ordering>),
+    /// The type's derive saw no impl.
+    Unknown,
+}
+
+impl Record {
+    /// A record with its fields end to end, each aligned.
+    pub fn in_order(name: &'static str, fields: Vec<(&'static str, DataType)>) -> Self {
+        let mut layout = Layout { size: 0, align: 1 };
+        let place = |(name, ty): (_, DataType)| {
+            let Layout { size, align } = ty.layout();
+            let offset = layout.size.next_multiple_of(align);
+            layout = Layout {
+                size: offset + size,
+                align: layout.align.max(align),
+            };
+            Field { name, offset, ty }
+        };
+        let fields = fields.into_iter().map(place).collect();
+        layout.size = layout.size.next_multiple_of(layout.align);
+        Self {
+            name,
+            fields,
+            layout,
+            comparisons: Comparisons::default(),
+        }
+    }
+}
+
 impl DataType {
+    /// A record's fields, or those of all of an enum's variants.
+    fn fields(&self) -> Vec<&Field> {
+        match self {
+            Self::Record(record) => record.fields.iter().collect(),
+            Self::Enum(choice) => choice
+                .variants
+                .iter()
+                .flat_map(|variant| &variant.fields)
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// A scalar itself, or an enum's tag.
+    fn own_scalar(&self) -> Option<Scalar> {
+        match self {
+            Self::Scalar(scalar) => Some(*scalar),
+            Self::Enum(choice) => Some(choice.tag),
+            _ => None,
+        }
+    }
+
+    /// Each scalar in a value, with its offset, in the order of declaration.
+    pub fn scalars(&self) -> Vec<(usize, Scalar)> {
+        let shifted = |ty: &Self, by: usize| {
+            ty.scalars()
+                .into_iter()
+                .map(move |(offset, scalar)| (offset + by, scalar))
+        };
+        match self {
+            Self::Array(element, length) => (0..*length)
+                .flat_map(|index| shifted(element, index * element.layout().size))
+                .collect(),
+            _ => {
+                let inner = self
+                    .fields()
+                    .into_iter()
+                    .flat_map(|field| shifted(&field.ty, field.offset));
+                self.own_scalar()
+                    .map(|scalar| (0, scalar))
+                    .into_iter()
+                    .chain(inner)
+                    .collect()
+            }
+        }
+    }
+
+    pub fn scalar_count(&self) -> usize {
+        match self {
+            Self::Array(element, length) => length * element.scalar_count(),
+            _ => {
+                usize::from(self.own_scalar().is_some())
+                    + self
+                        .fields()
+                        .iter()
+                        .map(|field| field.ty.scalar_count())
+                        .sum::<usize>()
+            }
+        }
+    }
+
+    /// Whether `test` holds of the type or of any type inside it.
+    pub fn contains(&self, test: &mut impl FnMut(&Self) -> bool) -> bool {
+        test(self)
+            || match self {
+                Self::Array(element, _) => element.contains(test),
+                _ => self.fields().iter().any(|field| field.ty.contains(test)),
+            }
+    }
+
+    /// The same record or enum, compared in another way.
+    pub fn compared_by(mut self, comparisons: Comparisons) -> Self {
+        match &mut self {
+            Self::Record(record) => Arc::make_mut(record).comparisons = comparisons,
+            Self::Enum(choice) => Arc::make_mut(choice).comparisons = comparisons,
+            _ => {}
+        }
+        self
+    }
+
+    pub fn holds_references(&self) -> bool {
+        self.contains(&mut |ty| matches!(ty, Self::Reference(_)))
+    }
+
+    /// The type that all of its scalars have in memory, if they have the same one.
+    pub fn only_scalar(&self) -> Option<Scalar> {
+        let mut first = None;
+        let mut differs = |ty: &Self| {
+            ty.own_scalar().is_some_and(|scalar| {
+                *first.get_or_insert(scalar.in_memory()) != scalar.in_memory()
+            })
+        };
+        let is_mixed = self.contains(&mut differs);
+        first.filter(|_| !is_mixed)
+    }
+
     pub fn layout(&self) -> Layout {
         match self {
             Self::Scalar(scalar) => {

@@ -8,6 +8,7 @@ pub mod emit;
 pub mod interpret;
 pub mod ir;
 pub mod legalize;
+pub mod lower;
 mod module;
 pub mod plan;
 mod region;

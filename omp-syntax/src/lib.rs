@@ -1,1 +1,63 @@
 //! The syntax tree that the macros hand to the compiler.
+//!
+//! A macro sees no types, so wherever the tree needs one it holds a [`Slot`]: a position in a table
+//! that rustc's inference fills in. The tree travels as a byte string, which costs rustc nothing to
+//! check or optimise.
+
+#![forbid(unsafe_code)]
+
+mod expression;
+mod pattern;
+
+use nanoserde::{DeBin, SerBin};
+
+pub use expression::{
+    Arm, BinaryOperator, Callee, Closure, Comparison, Directive, Expr, Format, Number, NumberType,
+    Output, Primitive, ReductionOperator, Statement, UnaryOperator,
+};
+pub use pattern::{Binding, Pattern};
+
+/// A position in the body's table of witnesses.
+pub type Slot = u32;
+/// A variable of the body. Every binding has its own, so nothing is shadowed.
+pub type Local = u32;
+/// A loop, a labelled block, or the body of a function or closure.
+pub type Label = u32;
+
+#[derive(Clone, Copy, Debug, Default, SerBin, DeBin)]
+pub struct Position {
+    pub line: u32,
+    pub column: u32,
+}
+
+/// A region or a `#[declare_target]` function.
+#[derive(Debug, SerBin, DeBin)]
+pub struct Body {
+    pub name: String,
+    pub at: Position,
+    /// How a method takes `self`, which is then its first parameter.
+    pub receiver: Receiver,
+    /// Whether it stands in for a function of `std`. Its panics then point at its caller.
+    pub is_library: bool,
+    pub parameters: Vec<Pattern>,
+    pub value: Expr,
+    pub closures: Vec<Closure>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, SerBin, DeBin)]
+pub enum Receiver {
+    Value,
+    Shared,
+    Mutable,
+}
+
+impl Body {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.serialize_bin()
+    }
+
+    /// `None` unless the bytes came from [`Self::to_bytes`] of the same version.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        Self::deserialize_bin(bytes).ok()
+    }
+}

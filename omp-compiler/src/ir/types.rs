@@ -67,6 +67,14 @@ impl Scalar {
         matches!(self, Self::F16 | Self::BF16)
     }
 
+    /// The type that stands for it in memory.
+    pub const fn in_memory(self) -> Self {
+        match self {
+            Self::Bool => Self::U8,
+            _ => self,
+        }
+    }
+
     /// The unsigned integer of the same size.
     pub const fn unsigned(self) -> Self {
         [Self::U8, Self::U16, Self::U32, Self::U64, Self::U128][self.bytes().ilog2() as usize]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use omp_compiler::data_type::{DataType, Enum, Field, Record, Variant};
+use omp_compiler::data_type::{Comparisons, DataType, Enum, Field, Record, Variant};
 use omp_compiler::ir::Scalar;
 
 use super::Shape;
@@ -20,12 +20,7 @@ fn place(sequence: &mut Sequence, fields: Fields) -> Vec<Field> {
 }
 
 pub(super) fn tuple(fields: Fields) -> DataType {
-    let mut sequence = Sequence::EMPTY;
-    DataType::Record(Arc::new(Record {
-        name: "",
-        fields: place(&mut sequence, fields),
-        layout: sequence.layout(),
-    }))
+    DataType::Record(Arc::new(Record::in_order("", fields)))
 }
 
 /// Each variant is its name, its discriminant and its fields.
@@ -46,6 +41,7 @@ pub(super) fn enumeration(
         tag,
         variants: variants.into_iter().map(variant).collect(),
         layout: sequence.layout(),
+        comparisons: Comparisons::default(),
     }))
 }
 
@@ -61,6 +57,7 @@ impl Shape {
             name,
             fields: fields.collect(),
             layout: self.layout,
+            comparisons: Comparisons::default(),
         }))
     }
 

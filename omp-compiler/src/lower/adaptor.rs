@@ -1,0 +1,262 @@
+//! Iterator adaptors. Each keeps an iterator indexed if it can.
+
+use std::rc::Rc;
+
+use super::iterator::{Indexed, Iter};
+use super::object::Object;
+use super::{Flow, Lowerer};
+use crate::ir::{BinaryOp, CompareOp, Statement, UnaryOp, Value, Variable};
+
+impl Lowerer {
+    /// `None` if `name` is no adaptor.
+    pub(super) fn adapt(
+        &mut self,
+        name: &str,
+        source: Iter,
+        argument: Option<Object>,
+    ) -> Flow<Option<Iter>> {
+        Ok(Some(match (name, argument) {
+            ("into_iter", None) => source,
+            ("copied" | "cloned", None) => self.mapped(source, false, |this, item| {
+                this.deref(&item).and_then(|place| this.read(&place))
+            }),
+            ("map", Some(function)) => {
+                self.mapped(source, self.is_stateful(&function), move |this, item| {
+                    this.call(&function, vec![item])
+                })
+            }
+            ("rev", None) => match source {
+                Iter::Indexed(items) => Iter::Indexed(self.reversed(&items)),
+                _ => {
+                    Iter::stream(move |this, backwards, sink| this.drive(&source, !backwards, sink))
+                }
+            },
+            ("enumerate", None) => {
+                let endless = self.usize(usize::MAX);
+                let positions =
+                    Iter::Indexed(self.indexed(endless, |_, position| Ok(Object::Value(position))));
+                self.zipped(positions, source)?
+            }
+            ("zip", Some(other)) => self
+                .iterator(&other)
+                .and_then(|other| self.zipped(source, other))?,
+            ("take", Some(count)) => self.scalar(&count).map(|count| self.taken(source, count))?,
+            ("skip", Some(count)) => self
+                .scalar(&count)
+                .map(|count| self.skipped(source, count))?,
+            ("step_by", Some(step)) => self
+                .scalar(&step)
+                .and_then(|step| self.stepped(source, step))?,
+            ("chain", Some(other)) => chained(source, self.iterator(&other)?),
+            ("flatten", None) => flattened(source),
+            ("filter", Some(predicate)) => filtered(source, predicate),
+            ("take_while", Some(predicate)) => taken_while(source, predicate),
+            ("skip_while", Some(predicate)) => skipped_while(source, predicate),
+            _ => return Ok(None),
+        }))
+    }
+
+    fn mapped(
+        &mut self,
+        source: Iter,
+        stateful: bool,
+        change: impl Fn(&mut Self, Object) -> Flow<Object> + 'static,
+    ) -> Iter {
+        match source {
+            Iter::Indexed(Indexed {
+                start,
+                end,
+                item,
+                stateful: was_stateful,
+            }) => Iter::Indexed(Indexed {
+                start,
+                end,
+                item: Rc::new(move |this, index| {
+                    item(this, index).and_then(|item| change(this, item))
+                }),
+                stateful: stateful || was_stateful,
+            }),
+            _ => Iter::stream(move |this, backwards, sink| {
+                this.drive(&source, backwards, &mut |this, item| {
+                    change(this, item).and_then(|item| sink(this, item))
+                })
+            }),
+        }
+    }
+
+    fn zipped(&mut self, left: Iter, right: Iter) -> Flow<Iter> {
+        match (left, right) {
+            (Iter::Indexed(left), Iter::Indexed(right)) => {
+                let (left, right) = (self.counted_from_zero(&left), self.counted_from_zero(&right));
+                let stateful = left.stateful || right.stateful;
+                let count = if left.end == self.usize(usize::MAX) { right.end } else { self.ir.binary(BinaryOp::Min, left.end, right.end) };
+                let pairs = self.indexed(count, move |this, index| Ok(Object::tuple([(left.item)(this, index)?, (right.item)(this, index)?])));
+                Ok(Iter::Indexed(Indexed { stateful, ..pairs }))
+            }
+            (Iter::Indexed(left), right) => Ok(self.zipped_with_stream(right, &left, |item, partner| [partner, item])),
+            (left, Iter::Indexed(right)) => Ok(self.zipped_with_stream(left, &right, |item, partner| [item, partner])),
+            _ => self.unsupported("a device can't zip two iterators that both filter or flatten: zip first, and filter the pairs"),
+        }
+    }
+
+    fn zipped_with_stream(
+        &mut self,
+        stream: Iter,
+        partners: &Indexed,
+        pair: fn(Object, Object) -> [Object; 2],
+    ) -> Iter {
+        let partners = self.counted_from_zero(partners);
+        counting(stream, move |this, position, item, stop, sink| {
+            let exhausted = this.ir.compare(CompareOp::Ge, position, partners.end);
+            this.when(exhausted, |this| this.jump(stop))?;
+            let partner = (partners.item)(this, position)?;
+            sink(this, Object::tuple(pair(item, partner)))
+        })
+    }
+
+    /// The iterator's items from position 0, if any of them may be passed over unmade.
+    fn skippable(&mut self, source: &Iter) -> Option<Indexed> {
+        match source {
+            Iter::Indexed(items) if !items.stateful => Some(self.counted_from_zero(items)),
+            _ => None,
+        }
+    }
+
+    fn taken(&mut self, source: Iter, count: Value) -> Iter {
+        if let Iter::Indexed(items) = &source {
+            let items = self.counted_from_zero(items);
+            return Iter::Indexed(Indexed {
+                end: self.ir.binary(BinaryOp::Min, items.end, count),
+                ..items
+            });
+        }
+        // It stops as soon as it has enough, without asking the source for one more.
+        let some = counting(source, move |this, position, item, stop, sink| {
+            sink(this, item)?;
+            let taken = this.ir.binary_with(BinaryOp::Add, position, 1);
+            let enough = this.ir.compare(CompareOp::Ge, taken, count);
+            this.when(enough, |this| this.jump(stop))
+        });
+        Iter::stream(move |this, backwards, sink| {
+            let any = this.ir.compare_with(CompareOp::Ne, count, 0);
+            this.when(any, |this| this.drive(&some, backwards, sink))
+        })
+    }
+
+    fn skipped(&mut self, source: Iter, count: Value) -> Iter {
+        if let Some(items) = self.skippable(&source) {
+            return Iter::Indexed(Indexed {
+                start: count,
+                ..items
+            });
+        }
+        counting(source, move |this, position, item, _, sink| {
+            let wanted = this.ir.compare(CompareOp::Ge, position, count);
+            this.when(wanted, |this| sink(this, item))
+        })
+    }
+
+    fn stepped(&mut self, source: Iter, step: Value) -> Flow<Iter> {
+        let nonzero = self.ir.compare_with(CompareOp::Ne, step, 0);
+        self.check(nonzero, "assertion failed: step != 0", &[])?;
+        if let Some(items) = self.skippable(&source) {
+            let count = self.divide_rounding_up(items.end, step);
+            return Ok(Iter::Indexed(self.indexed(count, move |this, position| {
+                let index = this.ir.binary(BinaryOp::Mul, position, step);
+                (items.item)(this, index)
+            })));
+        }
+        Ok(counting(source, move |this, position, item, _, sink| {
+            let phase = this.ir.binary(BinaryOp::Rem, position, step);
+            let wanted = this.ir.compare_with(CompareOp::Eq, phase, 0);
+            this.when(wanted, |this| sink(this, item))
+        }))
+    }
+
+    fn satisfies(&mut self, predicate: &Object, item: &Object) -> Flow<Value> {
+        let verdict = self.call(predicate, vec![item.clone().borrowed(false)])?;
+        self.scalar(&verdict)
+    }
+
+    fn increment(&mut self, counter: Variable) -> Value {
+        let before = self.ir.get(counter);
+        let after = self.ir.binary_with(BinaryOp::Add, before, 1);
+        self.ir.set(counter, after);
+        before
+    }
+}
+
+/// A stream that gives `step` each item with its position, and the jump that ends the stream.
+fn counting(
+    source: Iter,
+    step: impl Fn(&mut Lowerer, Value, Object, Statement, super::iterator::Sink<'_>) -> Flow<()>
+    + 'static,
+) -> Iter {
+    Iter::stream(move |this, backwards, sink| {
+        if backwards {
+            return this.unsupported("a device can't run this iterator backwards: put `rev` before the adaptors that count");
+        }
+        let zero = this.usize(0);
+        let counter = this.ir.variable(zero);
+        this.scope(|this, exit| {
+            this.drive(&source, false, &mut |this, item| {
+                let position = this.increment(counter);
+                this.scope(|this, _| step(this, position, item, Statement::Break(exit), sink))
+            })
+        })
+    })
+}
+
+fn chained(first: Iter, second: Iter) -> Iter {
+    Iter::stream(move |this, backwards, sink| {
+        let order = if backwards {
+            [&second, &first]
+        } else {
+            [&first, &second]
+        };
+        order
+            .into_iter()
+            .try_for_each(|part| this.drive(part, backwards, sink))
+    })
+}
+
+fn flattened(source: Iter) -> Iter {
+    Iter::stream(move |this, backwards, sink| {
+        this.drive(&source, backwards, &mut |this, item| {
+            this.iterator(&item)
+                .and_then(|inner| this.drive(&inner, backwards, sink))
+        })
+    })
+}
+
+fn filtered(source: Iter, predicate: Object) -> Iter {
+    Iter::stream(move |this, backwards, sink| {
+        this.drive(&source, backwards, &mut |this, item| {
+            let wanted = this.satisfies(&predicate, &item)?;
+            this.when(wanted, |this| sink(this, item))
+        })
+    })
+}
+
+fn taken_while(source: Iter, predicate: Object) -> Iter {
+    counting(source, move |this, _, item, stop, sink| {
+        let wanted = this.satisfies(&predicate, &item)?;
+        let unwanted = this.ir.unary(UnaryOp::Not, wanted);
+        this.when(unwanted, |this| this.jump(stop))?;
+        sink(this, item)
+    })
+}
+
+fn skipped_while(source: Iter, predicate: Object) -> Iter {
+    Iter::stream(move |this, _, sink| {
+        let at_first = this.ir.boolean(true);
+        let skipping = this.ir.variable(at_first);
+        this.drive(&source, false, &mut |this, item| {
+            let was_skipping = this.ir.get(skipping);
+            let skips = this.and_then(was_skipping, |this| this.satisfies(&predicate, &item))?;
+            this.ir.set(skipping, skips);
+            let wanted = this.ir.unary(UnaryOp::Not, skips);
+            this.when(wanted, |this| sink(this, item))
+        })
+    })
+}

@@ -1,0 +1,297 @@
+//! The functions that can't be written in Rust's own terms. `omp-offload`'s device library declares
+//! them, and builds the rest of `std` on them.
+
+use omp_syntax::{Comparison, Expr};
+
+use super::iterator::Iter;
+use super::object::Object;
+use super::{Flow, Lowerer, USIZE, Witness};
+use crate::ParameterSource;
+use crate::data_type::DataType;
+use crate::ir::{BinaryOp, Block, CompareOp, Constant, MathFn, Scalar, Statement, UnaryOp, Value};
+
+fn math_function(name: &str) -> Option<MathFn> {
+    Some(match name {
+        "abs" => MathFn::Abs,
+        "floor" => MathFn::Floor,
+        "ceil" => MathFn::Ceil,
+        "trunc" => MathFn::Trunc,
+        "round" => MathFn::Round,
+        "round_ties_even" => MathFn::RoundTiesEven,
+        "sqrt" => MathFn::Sqrt,
+        "rsqrt" => MathFn::Rsqrt,
+        "cbrt" => MathFn::Cbrt,
+        "exp" => MathFn::Exp,
+        "exp2" => MathFn::Exp2,
+        "exp_m1" => MathFn::ExpM1,
+        "ln" => MathFn::Ln,
+        "log2" => MathFn::Log2,
+        "log10" => MathFn::Log10,
+        "ln_1p" => MathFn::Ln1p,
+        "sin" => MathFn::Sin,
+        "cos" => MathFn::Cos,
+        "tan" => MathFn::Tan,
+        "asin" => MathFn::Asin,
+        "acos" => MathFn::Acos,
+        "atan" => MathFn::Atan,
+        "sinh" => MathFn::Sinh,
+        "cosh" => MathFn::Cosh,
+        "tanh" => MathFn::Tanh,
+        "asinh" => MathFn::Asinh,
+        "acosh" => MathFn::Acosh,
+        "atanh" => MathFn::Atanh,
+        "erf" => MathFn::Erf,
+        "erfc" => MathFn::Erfc,
+        "atan2" => MathFn::Atan2,
+        "hypot" => MathFn::Hypot,
+        "powf" => MathFn::Powf,
+        "copysign" => MathFn::Copysign,
+        "mul_add" => MathFn::MulAdd,
+        _ => return None,
+    })
+}
+
+impl Lowerer {
+    /// Methods of slices and arrays work on the place. The rest take a value.
+    pub(super) fn builtin_receiver(&mut self, receiver: &Expr, name: &str) -> Flow<Object> {
+        let borrows = ["len", "iter", "chunks", "windows", "as_flattened"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix));
+        if borrows {
+            self.borrowable(receiver, name.ends_with("_mut"), Self::is_iterator)
+        } else {
+            self.value(receiver)
+        }
+    }
+
+    pub(super) fn builtin(
+        &mut self,
+        name: &str,
+        result: Option<&Witness>,
+        arguments: &[Object],
+    ) -> Flow<Object> {
+        match (name, result, arguments) {
+            ("omp_is_initial_device", ..) => Ok(Object::Value(self.ir.boolean(self.for_host))),
+            ("omp_get_num_devices", ..) => Ok(Object::Value(
+                self.parameter(ParameterSource::DeviceCount, USIZE),
+            )),
+            ("from_fn", Some(Witness::Length(length)), [make]) => self
+                .generate(*length, &mut |this, index| {
+                    this.call(make, vec![Object::Value(index)])
+                }),
+            ("expect", _, [outcome, Object::Text(message)]) => {
+                let (succeeded, value) = self.success(outcome)?;
+                self.check(succeeded, message, &[])?;
+                Ok(value)
+            }
+            ("min" | "max", _, [left, right]) if self.scalar_type(left).is_err() => {
+                let (if_less, otherwise) = if name == "min" {
+                    (right, left)
+                } else {
+                    (left, right)
+                };
+                let right_is_less = self.compare(Comparison::Lt, right, left)?;
+                self.branch(
+                    right_is_less,
+                    |_| Ok(if_less.clone()),
+                    |_| Ok(otherwise.clone()),
+                )
+            }
+            ("omp_fits", Some(Witness::Type(DataType::Scalar(to))), [operand]) => self
+                .scalar(operand)
+                .map(|operand| Object::Value(self.fits(operand, *to))),
+            (_, Some(Witness::Type(DataType::Scalar(to))), [operand]) => {
+                let operand = self.scalar(operand)?;
+                Ok(Object::Value(if name.ends_with("_bits") {
+                    self.ir.bitcast(operand, *to)
+                } else {
+                    self.convert(operand, *to)
+                }))
+            }
+            (_, _, [receiver, rest @ ..]) => {
+                let found = if self.scalar_type(receiver).is_ok() {
+                    let operands = arguments
+                        .iter()
+                        .map(|argument| self.scalar(argument))
+                        .collect::<Flow<Vec<_>>>()?;
+                    self.number_builtin(name, &operands)?.map(Object::Value)
+                } else {
+                    self.sequence_builtin(name, receiver, rest.first())?
+                };
+                found.map_or_else(
+                    || self.unexpected(&format!("something with a method `{name}`"), receiver),
+                    Ok,
+                )
+            }
+            _ => self.unsupported(format!("a device has no `{name}`")),
+        }
+    }
+
+    fn number_builtin(&mut self, name: &str, operands: &[Value]) -> Flow<Option<Value>> {
+        let mut count_bits = |op| {
+            let count = self.ir.unary(op, operands[0]);
+            self.ir.cast(count, Scalar::U32)
+        };
+        Ok(Some(match (name, operands) {
+            ("count_ones", _) => count_bits(UnaryOp::CountOnes),
+            ("leading_zeros", _) => count_bits(UnaryOp::LeadingZeros),
+            ("trailing_zeros", _) => count_bits(UnaryOp::TrailingZeros),
+            ("min", &[left, right]) => self.arithmetic(BinaryOp::Min, left, right)?,
+            ("max", &[left, right]) => self.arithmetic(BinaryOp::Max, left, right)?,
+            ("omp_mul_high", &[left, right]) => self.arithmetic(BinaryOp::MulHigh, left, right)?,
+            ("powi" | "pow" | "wrapping_pow", &[base, exponent]) => {
+                self.widened(&[base], |this, base| Ok(this.power(base[0], exponent)))?
+            }
+            _ => match math_function(name).filter(|_| self.ir.scalar_of(operands[0]).is_float()) {
+                Some(function) => self.widened(operands, |this, operands| {
+                    Ok(this.ir.math(function, operands))
+                })?,
+                None => return Ok(None),
+            },
+        }))
+    }
+
+    /// Whether `value as to` neither wraps nor saturates.
+    fn fits(&mut self, value: Value, to: Scalar) -> Value {
+        let from = self.ir.scalar_of(value);
+        let (low, high) = if to.is_float() {
+            return self.ir.boolean(true);
+        } else if from.is_float() {
+            let wide = self.convert(value, if from.is_half() { Scalar::F32 } else { from });
+            let (whole, least) = (
+                self.ir.math(MathFn::Trunc, &[wide]),
+                Constant::min(to).as_integer(),
+            );
+            let limit = 2_f64.powi((to.bits() - u32::from(to.is_signed())) as i32);
+            let limit = self
+                .ir
+                .constant(Constant::from_float(self.ir.scalar_of(wide), limit));
+            (
+                self.ir.compare_with(CompareOp::Ge, whole, least),
+                self.ir.compare(CompareOp::Lt, whole, limit),
+            )
+        } else {
+            let least = Constant::min(to)
+                .as_integer()
+                .max(Constant::min(from).as_integer());
+            let most = self.ir.constant(Constant::from_bits(
+                from,
+                Constant::max(to).bits().min(Constant::max(from).bits()),
+            ));
+            (
+                self.ir.compare_with(CompareOp::Ge, value, least),
+                self.ir.compare(CompareOp::Le, value, most),
+            )
+        };
+        self.ir.binary(BinaryOp::And, low, high)
+    }
+
+    /// Squares and multiplies in the order that Rust's own `powi` does.
+    fn power(&mut self, base: Value, exponent: Value) -> Value {
+        let one = self.ir.number(self.ir.scalar_of(base), 1);
+        let negative = self.ir.compare_with(CompareOp::Lt, exponent, 0);
+        let negated = self.ir.unary(UnaryOp::Neg, exponent);
+        let magnitude = self.ir.select(negative, negated, exponent);
+        let magnitude = self.ir.cast(magnitude, Scalar::U32);
+        let product = match self.ir.kernel.as_constant(magnitude) {
+            Some(known) => self.constant_power(base, known.bits()).unwrap_or(one),
+            None => self.looped_power(base, magnitude, one),
+        };
+        if self.ir.scalar_of(exponent).is_unsigned() {
+            return product;
+        }
+        let reciprocal = self.ir.binary(BinaryOp::Div, one, product);
+        self.ir.select(negative, reciprocal, product)
+    }
+
+    fn constant_power(&mut self, mut square: Value, mut exponent: u128) -> Option<Value> {
+        let mut product = None;
+        while exponent > 0 {
+            if exponent & 1 == 1 {
+                product = Some(product.map_or(square, |product| {
+                    self.ir.binary(BinaryOp::Mul, product, square)
+                }));
+            }
+            exponent >>= 1;
+            if exponent > 0 {
+                square = self.ir.binary(BinaryOp::Mul, square, square);
+            }
+        }
+        product
+    }
+
+    fn looped_power(&mut self, base: Value, exponent: Value, one: Value) -> Value {
+        let [product, square, bits] = [one, base, exponent].map(|value| self.ir.variable(value));
+        let label = self.ir.label();
+        let body = self.ir.block(|ir| {
+            let [old_product, old_square, old_bits] =
+                [product, square, bits].map(|variable| ir.get(variable));
+            let condition = ir.compare_with(CompareOp::Eq, old_bits, 0);
+            ir.push(Statement::If {
+                condition,
+                then: vec![Statement::Break(label)],
+                otherwise: Block::new(),
+            });
+            let low_bit = ir.binary_with(BinaryOp::And, old_bits, 1);
+            let is_odd = ir.compare_with(CompareOp::Ne, low_bit, 0);
+            let factor = ir.select(is_odd, old_square, one);
+            let next = [
+                ir.binary(BinaryOp::Mul, old_product, factor),
+                ir.binary(BinaryOp::Mul, old_square, old_square),
+                ir.binary_with(BinaryOp::Shr, old_bits, 1),
+            ];
+            [product, square, bits]
+                .into_iter()
+                .zip(next)
+                .for_each(|(variable, value)| ir.set(variable, value));
+        });
+        self.ir.push(Statement::Loop { label, body });
+        self.ir.get(product)
+    }
+
+    fn sequence_builtin(
+        &mut self,
+        name: &str,
+        receiver: &Object,
+        argument: Option<&Object>,
+    ) -> Flow<Option<Object>> {
+        let mutable = name.ends_with("_mut");
+        let items = match (name.trim_end_matches("_mut"), argument) {
+            ("len", _) => return self.length(receiver).map(Some),
+            ("as_flattened", _) => {
+                return self
+                    .slice(receiver)
+                    .and_then(|slice| self.flatten(&slice))
+                    .map(|flat| Some(flat.borrowed(mutable)));
+            }
+            ("iter", _) => self
+                .slice(receiver)
+                .map(|slice| self.slice_items(slice, Some(mutable)))?,
+            ("chunks" | "chunks_exact" | "windows", Some(size)) => {
+                let (slice, size) = (self.slice(receiver)?, self.scalar(size)?);
+                self.slice_pieces(slice, size, name)?
+            }
+            _ => {
+                let source = self.iterator(receiver)?;
+                return Ok(self
+                    .adapt(name, source, argument.cloned())?
+                    .map(Object::Iterator));
+            }
+        };
+        Ok(Some(Object::Iterator(Iter::Indexed(items))))
+    }
+
+    fn length(&mut self, receiver: &Object) -> Flow<Object> {
+        let receiver = self.peel(receiver)?;
+        if !self.is_iterator(&receiver) {
+            return Ok(Object::Value(self.slice(&receiver)?.length));
+        }
+        let iterator = self
+            .read(&receiver)
+            .and_then(|value| self.iterator(&value))?;
+        match iterator {
+            Iter::Indexed(items) => Ok(Object::Value(self.counted_from_zero(&items).end)),
+            _ => self.unsupported("a device can't tell this iterator's length: use `count`"),
+        }
+    }
+}

@@ -1,0 +1,497 @@
+//! Branches, loops and the ways out of them.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use omp_syntax::{Arm, Directive, Expr, Pattern, ReductionOperator};
+
+use super::iterator::Iter;
+use super::object::Object;
+use super::{Flow, Lowerer, Stop};
+use crate::Message;
+use crate::data_type::DataType;
+use crate::ir::{
+    BinaryOp, Block, CompareOp, Constant, Label, Operation, Reduction, Scalar, Sharing, Statement,
+    UnaryOp, Value,
+};
+
+/// A branch of up to this many cheap operations is computed whether or not it is taken.
+const SPECULATION_LIMIT: usize = 8;
+
+/// Where a `break` or a `continue` goes.
+pub struct Destination {
+    /// An IR loop or scope.
+    label: Label,
+    /// The scope round an iteration, where the user's loop is not one IR loop.
+    iteration: Cell<Option<Label>>,
+    result: Object,
+    broken: Cell<bool>,
+}
+
+impl Lowerer {
+    /// The statements that `fill` writes, and its result unless it diverges.
+    pub(super) fn block<T>(
+        &mut self,
+        fill: impl FnOnce(&mut Self) -> Flow<T>,
+    ) -> Flow<(Block, Option<T>)> {
+        self.ir.open_block();
+        let result = fill(self);
+        let block = self.ir.close_block();
+        match result {
+            Ok(result) => Ok((block, Some(result))),
+            Err(Stop::Diverged) => Ok((block, None)),
+            Err(refusal) => Err(refusal),
+        }
+    }
+
+    pub(super) fn loop_body(&mut self, fill: impl FnOnce(&mut Self) -> Flow<()>) -> Flow<Block> {
+        self.loop_depth += 1;
+        let body = self.block(fill);
+        self.loop_depth -= 1;
+        Ok(body?.0)
+    }
+
+    fn splice(&mut self, block: Block) {
+        block
+            .into_iter()
+            .for_each(|statement| self.ir.push(statement));
+    }
+
+    pub(super) fn count_to(
+        &mut self,
+        end: Value,
+        body: &mut dyn FnMut(&mut Self, Value) -> Flow<()>,
+    ) -> Flow<()> {
+        let start = self.usize(0);
+        let mut range = self.ir.empty_loop(start, end);
+        range.body = self.loop_body(|this| body(this, range.index))?;
+        self.ir.push(Statement::For(range));
+        Ok(())
+    }
+
+    pub(super) fn jump<T>(&mut self, jump: Statement) -> Flow<T> {
+        self.ir.push(jump);
+        Err(Stop::Diverged)
+    }
+
+    /// Runs `fill`, which may break out to the label that it is given.
+    pub(super) fn scope(&mut self, fill: impl FnOnce(&mut Self, Label) -> Flow<()>) -> Flow<()> {
+        let label = self.ir.label();
+        let (body, finished) = self.block(|this| fill(this, label))?;
+        let mut broken = false;
+        body.iter().for_each(|statement| {
+            statement.walk(&mut |statement| {
+                broken |= matches!(statement, Statement::Break(to) if *to == label)
+            })
+        });
+        if broken || finished.is_none() {
+            self.ir.push(Statement::Scope { label, body });
+        } else {
+            self.splice(body);
+        }
+        Ok(())
+    }
+
+    pub(super) fn when(
+        &mut self,
+        condition: Value,
+        then: impl FnOnce(&mut Self) -> Flow<()>,
+    ) -> Flow<()> {
+        self.branch(
+            condition,
+            |this| then(this).map(|()| Object::unit()),
+            |_| Ok(Object::unit()),
+        )
+        .map(drop)
+    }
+
+    /// `condition && rest`.
+    pub(super) fn and_then(
+        &mut self,
+        condition: Value,
+        rest: impl FnOnce(&mut Self) -> Flow<Value>,
+    ) -> Flow<Value> {
+        let result = self.branch(
+            condition,
+            |this| rest(this).map(Object::Value),
+            |this| Ok(Object::Value(this.ir.boolean(false))),
+        )?;
+        self.scalar(&result)
+    }
+
+    pub(super) fn branch(
+        &mut self,
+        condition: Value,
+        then: impl FnOnce(&mut Self) -> Flow<Object>,
+        otherwise: impl FnOnce(&mut Self) -> Flow<Object>,
+    ) -> Flow<Object> {
+        if let Some(known) = self.ir.kernel.as_constant(condition) {
+            return if known.as_bool() {
+                then(self)
+            } else {
+                otherwise(self)
+            };
+        }
+        let result = self.late_variable();
+        let (then, otherwise) = (self.block(then)?, self.block(otherwise)?);
+        self.join(condition, &result, then, otherwise)
+    }
+
+    fn join(
+        &mut self,
+        condition: Value,
+        result: &Object,
+        then: (Block, Option<Object>),
+        otherwise: (Block, Option<Object>),
+    ) -> Flow<Object> {
+        match (then, otherwise) {
+            ((then, None), (otherwise, None)) => self.jump(Statement::If {
+                condition,
+                then,
+                otherwise,
+            }),
+            ((kept, Some(value)), (exit, None)) => {
+                self.exit_unless(condition, exit);
+                self.splice(kept);
+                Ok(value)
+            }
+            ((exit, None), (kept, Some(value))) => {
+                let stays = self.ir.unary(UnaryOp::Not, condition);
+                self.exit_unless(stays, exit);
+                self.splice(kept);
+                Ok(value)
+            }
+            ((then, Some(left)), (otherwise, Some(right)))
+                if self.is_cheap(&then)
+                    && self.is_cheap(&otherwise)
+                    && self.can_select(&left, &right) =>
+            {
+                self.splice(then);
+                self.splice(otherwise);
+                Ok(self.select(condition, &left, &right))
+            }
+            ((then, Some(left)), (otherwise, Some(right))) => {
+                let mut finish = |block, value| {
+                    self.block(|this| {
+                        this.splice(block);
+                        this.assign(result, value)
+                    })
+                };
+                let (then, otherwise) = (finish(then, &left)?.0, finish(otherwise, &right)?.0);
+                self.ir.push(Statement::If {
+                    condition,
+                    then,
+                    otherwise,
+                });
+                self.read(result)
+            }
+        }
+    }
+
+    /// An exit that only panics becomes a check, which the analysis may prove away.
+    fn exit_unless(&mut self, stays: Value, mut exit: Block) {
+        if let Some((Statement::Check { .. }, before)) = exit.split_last()
+            && self.is_cheap(before)
+            && let Some(Statement::Check { condition, .. }) = exit.last_mut()
+            && self.ir.kernel.as_constant(*condition).is_some()
+        {
+            *condition = stays;
+            return self.splice(exit);
+        }
+        let condition = match *self.ir.kernel.operation(stays) {
+            Operation::Unary(UnaryOp::Not, leaves) => leaves,
+            _ => self.ir.unary(UnaryOp::Not, stays),
+        };
+        self.ir.push(Statement::If {
+            condition,
+            then: exit,
+            otherwise: Block::new(),
+        });
+    }
+
+    fn is_cheap(&self, block: &[Statement]) -> bool {
+        let is_cheap = |statement: &Statement| match statement {
+            Statement::Let(value) => !matches!(
+                self.ir.kernel.operation(*value),
+                Operation::Load { .. }
+                    | Operation::Math(..)
+                    | Operation::Binary(BinaryOp::Div | BinaryOp::Rem, ..)
+            ),
+            _ => false,
+        };
+        let mut work = block
+            .iter()
+            .filter(|statement| !self.is_unused_anchor(statement));
+        work.by_ref().take(SPECULATION_LIMIT).all(is_cheap) && work.next().is_none()
+    }
+
+    fn can_select(&self, left: &Object, right: &Object) -> bool {
+        match (left, right) {
+            (Object::Value(left), Object::Value(right)) => {
+                self.ir.scalar_of(*left) == self.ir.scalar_of(*right)
+            }
+            _ => left.paired_parts(right).is_some_and(|pairs| {
+                pairs
+                    .into_iter()
+                    .all(|(left, right)| self.can_select(left, right))
+            }),
+        }
+    }
+
+    fn select(&mut self, condition: Value, left: &Object, right: &Object) -> Object {
+        if let (Object::Value(left), Object::Value(right)) = (left, right) {
+            let is = |value, truth| {
+                self.ir.kernel.as_constant(value) == Some(Constant::from_bool(truth))
+            };
+            return Object::Value(if is(*right, false) {
+                self.ir.binary(BinaryOp::And, condition, *left)
+            } else if is(*left, true) {
+                self.ir.binary(BinaryOp::Or, condition, *right)
+            } else {
+                self.ir.select(condition, *left, *right)
+            });
+        }
+        let pairs = left.paired_parts(right).expect("`can_select` holds");
+        left.with_parts(
+            pairs
+                .into_iter()
+                .map(|(left, right)| self.select(condition, left, right))
+                .collect(),
+        )
+    }
+
+    /// Runs `case` with the position of the key that `selector` equals. One key needs no selector.
+    pub(super) fn switch(
+        &mut self,
+        selector: Option<Value>,
+        keys: &[usize],
+        case: &mut dyn FnMut(&mut Self, usize) -> Flow<Object>,
+    ) -> Flow<Object> {
+        let last = keys.len() - 1;
+        let Some(selector) = selector.filter(|_| last > 0) else {
+            return case(self, 0);
+        };
+        let is_last = self
+            .ir
+            .compare_with(CompareOp::Eq, selector, keys[last] as u64);
+        let case = std::cell::RefCell::new(case);
+        self.branch(
+            is_last,
+            |this| case.borrow_mut()(this, last),
+            |this| this.switch(Some(selector), &keys[..last], *case.borrow_mut()),
+        )
+    }
+
+    pub(super) fn read_choice(&mut self, selector: Value, options: &[Object]) -> Flow<Object> {
+        let in_registers = |leaf: &Object| matches!(leaf, Object::Value(_) | Object::Variable(_));
+        let is_plain = |leaf: &Object| match leaf {
+            Object::Choice { options, .. } => options
+                .iter()
+                .all(|option| option.all_leaves(&in_registers)),
+            _ => in_registers(leaf),
+        };
+        if !options.iter().all(|option| option.all_leaves(&is_plain)) {
+            let keys: Vec<_> = (0..options.len()).collect();
+            return self.switch(Some(selector), &keys, &mut |this, position| {
+                this.read(&options[position])
+            });
+        }
+        let mut chosen = self.read(&options[0])?;
+        for (position, option) in options.iter().enumerate().skip(1) {
+            let value = self.read(option)?;
+            let is_chosen = self
+                .ir
+                .compare_with(CompareOp::Eq, selector, position as u64);
+            chosen = self.select(is_chosen, &value, &chosen);
+        }
+        Ok(chosen)
+    }
+
+    fn destination(&mut self, name: omp_syntax::Label, label: Label) -> Rc<Destination> {
+        let destination = Rc::new(Destination {
+            label,
+            iteration: Cell::new(None),
+            result: self.late_variable(),
+            broken: Cell::new(false),
+        });
+        self.frame
+            .destinations
+            .insert(name, Rc::clone(&destination));
+        destination
+    }
+
+    pub(super) fn break_with(&mut self, name: omp_syntax::Label, value: &Object) -> Flow<Object> {
+        let destination = Rc::clone(&self.frame.destinations[&name]);
+        self.assign(&destination.result, value)?;
+        destination.broken.set(true);
+        self.jump(Statement::Break(destination.label))
+    }
+
+    pub(super) fn continue_loop(&mut self, name: omp_syntax::Label) -> Flow<Object> {
+        let destination = &self.frame.destinations[&name];
+        self.jump(
+            destination
+                .iteration
+                .get()
+                .map_or(Statement::Continue(destination.label), Statement::Break),
+        )
+    }
+
+    pub(super) fn labelled(
+        &mut self,
+        name: omp_syntax::Label,
+        body: impl FnOnce(&mut Self) -> Flow<Object>,
+    ) -> Flow<Object> {
+        let label = self.ir.label();
+        let destination = self.destination(name, label);
+        let (body, value) = self.block(|this| {
+            let value = body(this)?;
+            if destination.broken.get() {
+                this.assign(&destination.result, &value)?;
+            }
+            Ok(value)
+        })?;
+        if destination.broken.get() {
+            self.ir.push(Statement::Scope { label, body });
+            return self.read(&destination.result);
+        }
+        self.splice(body);
+        value.ok_or(Stop::Diverged)
+    }
+
+    pub(super) fn endless_loop(&mut self, name: omp_syntax::Label, body: &Expr) -> Flow<Object> {
+        let label = self.ir.label();
+        let destination = self.destination(name, label);
+        let body = self.loop_body(|this| this.value(body).map(drop))?;
+        self.ir.push(Statement::Loop { label, body });
+        self.read(&destination.result)
+    }
+
+    pub(super) fn for_loop(
+        &mut self,
+        name: omp_syntax::Label,
+        item: &Pattern,
+        source: Iter,
+        body: &Expr,
+    ) -> Flow<()> {
+        let iteration = |this: &mut Self, value: Object| {
+            this.bind(item, &value)?;
+            this.value(body).map(drop)
+        };
+        if let Iter::Indexed(source) = source {
+            let mut range = self.counted_loop(&source);
+            self.destination(name, range.label);
+            range.body = self.loop_body(|this| {
+                (source.item)(this, range.index).and_then(|value| iteration(this, value))
+            })?;
+            self.ir.push(Statement::For(range));
+            return Ok(());
+        }
+        self.scope(|this, exit| {
+            let destination = this.destination(name, exit);
+            this.drive(&source, false, &mut |this, value| {
+                this.scope(|this, next| {
+                    destination.iteration.set(Some(next));
+                    iteration(this, value)
+                })
+            })
+        })
+    }
+
+    /// Runs `run`, whose first loop takes the directive.
+    pub(super) fn with_directive(
+        &mut self,
+        directive: &Directive,
+        run: impl FnOnce(&mut Self) -> Flow<()>,
+    ) -> Flow<()> {
+        let site = self.site(Message::None, &[]);
+        let mut reductions = Vec::new();
+        let mut in_buffers = Vec::new();
+        for (operator, name) in &directive.reductions {
+            let place = self.place(name)?;
+            let mut place = self.peel(&place)?;
+            // The loop accumulates a captured scalar in a variable, and stores it once.
+            if let (Expr::Capture(capture), Object::Stored(_, DataType::Scalar(_))) = (name, &place)
+            {
+                let value = self.read(&place)?;
+                let variable = self.mutable(value)?;
+                let original =
+                    std::mem::replace(&mut self.captures[*capture as usize], variable.clone());
+                in_buffers.push((
+                    *capture as usize,
+                    original,
+                    std::mem::replace(&mut place, variable),
+                ));
+            }
+            let Object::Variable(variable) = place else {
+                return self.unexpected("a number or a `bool` to reduce", &place);
+            };
+            reductions.push(Reduction {
+                variable,
+                op: reduction_op(*operator),
+            });
+        }
+        let mut independent = Vec::new();
+        for name in &directive.independent {
+            let place = self.place(name)?;
+            independent.extend(self.memories_of(&place)?);
+        }
+        let Directive {
+            among_teams,
+            among_threads,
+            collapse,
+            ..
+        } = *directive;
+        self.next_loop_sharing = Some(Sharing {
+            site,
+            among_teams,
+            among_threads,
+            collapse: collapse as usize,
+            reductions,
+            independent,
+        });
+        run(self)?;
+        for (capture, original, place) in in_buffers {
+            let variable = std::mem::replace(&mut self.captures[capture], original);
+            let total = self.read(&variable)?;
+            self.assign(&place, &total)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn match_arms(&mut self, scrutinee: &Object, arms: &[Arm]) -> Flow<Object> {
+        let Some((arm, later)) = arms.split_first() else {
+            return Err(Stop::Diverged);
+        };
+        let take = |this: &mut Self| {
+            this.bind(&arm.pattern, scrutinee)?;
+            this.value(&arm.body)
+        };
+        // rustc has checked that the arms cover everything.
+        if later.is_empty() {
+            return take(self);
+        }
+        let matches = self.test(&arm.pattern, scrutinee)?;
+        let Some(guard) = &arm.guard else {
+            return self.branch(matches, take, |this| this.match_arms(scrutinee, later));
+        };
+        let passes = self.and_then(matches, |this| {
+            this.bind(&arm.pattern, scrutinee)?;
+            this.scalar_value(guard)
+        })?;
+        debug_assert_eq!(self.ir.scalar_of(passes), Scalar::Bool);
+        self.branch(passes, take, |this| this.match_arms(scrutinee, later))
+    }
+}
+
+fn reduction_op(operator: ReductionOperator) -> BinaryOp {
+    match operator {
+        ReductionOperator::Add => BinaryOp::Add,
+        ReductionOperator::Mul => BinaryOp::Mul,
+        ReductionOperator::And => BinaryOp::And,
+        ReductionOperator::Or => BinaryOp::Or,
+        ReductionOperator::Xor => BinaryOp::Xor,
+        ReductionOperator::Min => BinaryOp::Min,
+        ReductionOperator::Max => BinaryOp::Max,
+    }
+}

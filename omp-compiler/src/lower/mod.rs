@@ -1,0 +1,209 @@
+//! Turns a region's syntax tree into IR.
+//!
+//! The lowering walks the tree as an interpreter would, but on [`Object`]s: tuples, structs,
+//! references, closures and iterators exist only here, and just their scalars reach the IR. Every
+//! call is inlined. rustc has already checked the code, so what fails here is a limit of ours.
+
+mod adaptor;
+mod arithmetic;
+mod builtin;
+mod call;
+mod comparison;
+mod control;
+mod expression;
+mod input;
+mod iterator;
+mod memory;
+mod object;
+mod output;
+mod pattern;
+mod pointer;
+mod sequence;
+mod source;
+mod storage;
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use omp_syntax::{Body, Position, Slot};
+
+pub use source::{Capture, Options, Passing, Source, Witness};
+
+use self::control::Destination;
+use self::memory::Window;
+use self::object::Object;
+use crate::data_type::DataType;
+use crate::ir::{Arena, Block, Builder, Kernel, Label, Memory, Scalar, Sharing, SiteId};
+use crate::{BufferSource, Location, ParameterSource, Refusal, Region, Site};
+
+/// The IR's type for lengths and indices.
+const USIZE: Scalar = if usize::BITS == 64 {
+    Scalar::U64
+} else {
+    Scalar::U32
+};
+
+pub fn lower(
+    source: &Arc<Source>,
+    captures: &[Capture],
+    options: &Options,
+) -> Result<Region, Refusal> {
+    let kernel = Kernel {
+        name: options.name.clone(),
+        fp_model: options.fp_model,
+        ..Kernel::default()
+    };
+    let function = Rc::new(Function::load(source));
+    let mut lowerer = Lowerer {
+        ir: Builder::new(kernel),
+        parameters: Vec::new(),
+        buffers: Vec::new(),
+        sites: Arena::default(),
+        for_host: options.for_host,
+        captures: Vec::new(),
+        windows: HashMap::new(),
+        frozen: HashSet::new(),
+        tables: HashMap::new(),
+        functions: HashMap::new(),
+        late_declarations: HashMap::new(),
+        at: function.location(function.body.at),
+        frame: Frame::new(Rc::clone(&function)),
+        inlining: HashMap::new(),
+        probed: HashSet::new(),
+        loop_depth: 0,
+        next_loop_sharing: None,
+    };
+    match lowerer
+        .bind_captures(captures)
+        .and_then(|()| lowerer.value(&function.body.value))
+    {
+        Ok(_) | Err(Stop::Diverged) => Ok(lowerer.finish()),
+        Err(Stop::Refused(refusal)) => Err(refusal),
+    }
+}
+
+/// Why an expression gave no result.
+enum Stop {
+    /// Control left by a `break`, a `return` or a panic, so nothing after it runs.
+    Diverged,
+    Refused(Refusal),
+}
+
+type Flow<T> = Result<T, Stop>;
+
+/// One instance of a region or a function.
+struct Function {
+    body: Body,
+    source: Arc<Source>,
+}
+
+impl Function {
+    fn load(source: &Arc<Source>) -> Self {
+        let body =
+            Body::from_bytes(source.syntax).expect("the macros and the compiler have one version");
+        Self {
+            body,
+            source: Arc::clone(source),
+        }
+    }
+
+    fn location(&self, at: Position) -> Location {
+        Location {
+            file: self.source.file,
+            line: at.line,
+            column: at.column,
+        }
+    }
+}
+
+/// One inlined call.
+struct Frame {
+    function: Rc<Function>,
+    locals: HashMap<omp_syntax::Local, Object>,
+    destinations: HashMap<omp_syntax::Label, Rc<Destination>>,
+}
+
+impl Frame {
+    fn new(function: Rc<Function>) -> Self {
+        Self {
+            function,
+            locals: HashMap::new(),
+            destinations: HashMap::new(),
+        }
+    }
+}
+
+struct Lowerer {
+    ir: Builder,
+    parameters: Vec<ParameterSource>,
+    buffers: Vec<BufferSource>,
+    sites: Arena<SiteId, Site>,
+    for_host: bool,
+    captures: Vec<Object>,
+    windows: HashMap<Memory, Window>,
+    /// Memory that nothing writes from now on, so that reading an array from it needs no copy.
+    frozen: HashSet<Memory>,
+    tables: HashMap<(Option<Scalar>, Vec<u8>), Memory>,
+    functions: HashMap<*const Source, Rc<Function>>,
+    /// What goes in place of each [`storage::Anchor`].
+    late_declarations: HashMap<Label, Block>,
+    /// The user's code that is being lowered.
+    at: Location,
+    frame: Frame,
+    /// How often each function is inside itself, by the address of its syntax.
+    inlining: HashMap<*const u8, usize>,
+    /// The host comparisons that have been found to be structural, by address.
+    probed: HashSet<usize>,
+    loop_depth: usize,
+    /// The directive for the loop that an iterator is about to make.
+    next_loop_sharing: Option<Sharing>,
+}
+
+impl Lowerer {
+    fn finish(mut self) -> Region {
+        let mut kernel = self.ir.finish();
+        storage::place_declarations(&mut kernel.body, &mut self.late_declarations);
+        Region {
+            kernel,
+            parameters: self.parameters,
+            buffers: self.buffers,
+            sites: self.sites,
+        }
+    }
+
+    /// Points later messages at `at`, unless it is in code that the user didn't write.
+    fn move_to(&mut self, at: Position) {
+        if !self.frame.function.body.is_library {
+            self.at = self.frame.function.location(at);
+        }
+    }
+
+    fn witness(&self, slot: Slot) -> Witness {
+        self.frame.function.source.witnesses[slot as usize].clone()
+    }
+
+    fn witnessed_type(&self, slot: Slot) -> DataType {
+        match self.witness(slot) {
+            Witness::Type(ty) => ty,
+            other => unreachable!("the macro asked for a type, and got {other:?}"),
+        }
+    }
+
+    /// Leaves the region to the host. `problem` should name the cure.
+    fn unsupported<T>(&self, problem: impl AsRef<str>) -> Flow<T> {
+        Err(Stop::Refused(Refusal::Unsupported(format!(
+            "at {}, {}",
+            self.at,
+            problem.as_ref()
+        ))))
+    }
+
+    /// For code that rustc accepts through something that the lowering can't follow.
+    fn unexpected<T>(&self, wanted: &str, found: &Object) -> Flow<T> {
+        self.unsupported(format!(
+            "a device needs {wanted} here, but finds {}. If a `Deref` or another trait of your own is at work, spell out what it does",
+            found.description()
+        ))
+    }
+}

@@ -1,0 +1,312 @@
+//! Variables that hold references.
+//!
+//! The IR has no addresses. A variable that holds a reference keeps a list of all that it has been
+//! pointed at, and a selector says which is current when the region runs.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use super::memory::Address;
+use super::object::Object;
+use super::sequence::{Backing, Slice};
+use super::storage::Anchor;
+use super::{Flow, Lowerer, USIZE};
+use crate::data_type::DataType;
+use crate::ir::{Handle, Memory, Variable};
+
+pub struct Pointer {
+    anchor: Anchor,
+    /// A position in `targets`.
+    selector: Variable,
+    /// For a target in memory: the handle's index, the offset in units of alignment, and a slice's length.
+    memory: Variable,
+    offset: Variable,
+    length: Variable,
+    targets: RefCell<Vec<Target>>,
+    /// Its type, if it has been set to a reference that points nowhere.
+    absent: RefCell<Option<DataType>>,
+    mutable: Cell<bool>,
+    /// Once a loop has read it, new targets would be missing from that read on later passes.
+    read_in_loop: Cell<bool>,
+}
+
+#[derive(Clone)]
+enum Target {
+    /// `ty` is a [`DataType::Slice`] for a slice.
+    Memory { memories: Vec<Memory>, ty: DataType },
+    /// What a shared reference points at can't change, so a copy serves.
+    Copy(Object),
+    /// Variables that are borrowed mutably.
+    Variables(Object),
+}
+
+impl Pointer {
+    pub fn is_mutable(&self) -> bool {
+        self.mutable.get()
+    }
+
+    fn find(&self, test: impl Fn(&Target) -> bool) -> Option<usize> {
+        self.targets.borrow().iter().position(test)
+    }
+}
+
+fn is_same_place(left: &Object, right: &Object) -> bool {
+    match (left, right) {
+        (Object::Variable(left), Object::Variable(right)) => left == right,
+        (Object::Record(left), Object::Record(right)) => Rc::ptr_eq(left, right),
+        (Object::Enum(left), Object::Enum(right)) => Rc::ptr_eq(left, right),
+        _ => false,
+    }
+}
+
+/// The type that covers both: a slice, if rustc has coerced arrays to one.
+fn common_type(left: &DataType, right: &DataType) -> Option<DataType> {
+    match (left, right) {
+        _ if left == right => Some(left.clone()),
+        (
+            DataType::Array(left, _) | DataType::Slice(left),
+            DataType::Array(right, _) | DataType::Slice(right),
+        ) if left == right => Some(DataType::Slice(left.clone())),
+        _ => None,
+    }
+}
+
+fn alignment(ty: &DataType) -> usize {
+    match ty {
+        DataType::Slice(element) => element.layout().align,
+        _ => ty.layout().align,
+    }
+}
+
+impl Lowerer {
+    pub(super) fn new_pointer(&mut self, anchor: Anchor) -> Rc<Pointer> {
+        let [selector, memory, offset, length] = [(); 4].map(|()| self.new_variable(USIZE, anchor));
+        Rc::new(Pointer {
+            anchor,
+            selector,
+            memory,
+            offset,
+            length,
+            targets: RefCell::default(),
+            absent: RefCell::default(),
+            mutable: Cell::new(false),
+            read_in_loop: Cell::new(false),
+        })
+    }
+
+    pub(super) fn assign_pointer(&mut self, pointer: &Pointer, reference: &Object) -> Flow<()> {
+        if let Object::Reference { target, .. } = reference
+            && let Object::Absent(ty) = &**target
+        {
+            pointer.absent.replace(Some(ty.clone()));
+            return Ok(());
+        }
+        let (mut target, mut mutable) = (reference.clone(), true);
+        while let Object::Reference {
+            mutable: borrow,
+            target: inner,
+        } = self.expand(&target)?
+        {
+            (target, mutable) = ((*inner).clone(), mutable && borrow);
+        }
+        pointer.mutable.set(pointer.is_mutable() || mutable);
+        let place = self.expand(&target)?;
+        let is_sequence = matches!(
+            place,
+            Object::Slice(_) | Object::Array(_) | Object::Stored(_, DataType::Array(..))
+        );
+        let copies = pointer.find(|target| matches!(target, Target::Copy(_)));
+        let position = match (&target, &place) {
+            (_, Object::Slice(_)) => self.point_at_sequence(pointer, &place)?,
+            _ if !mutable && (copies.is_some() || !is_sequence) => {
+                self.point_at_copy(pointer, &place)?
+            }
+            _ if is_sequence => self.point_at_sequence(pointer, &place)?,
+            (Object::Stored(address, ty), _) => self.point_at_memory(pointer, address, ty)?,
+            _ => self.point_at_variables(pointer, place)?,
+        };
+        let position = self.usize(position);
+        self.ir.set(pointer.selector, position);
+        Ok(())
+    }
+
+    fn add_target(&mut self, pointer: &Pointer, target: Target) -> Flow<usize> {
+        self.allow_growth(pointer)?;
+        pointer.targets.borrow_mut().push(target);
+        Ok(pointer.targets.borrow().len() - 1)
+    }
+
+    fn allow_growth(&self, pointer: &Pointer) -> Flow<()> {
+        if pointer.read_in_loop.get() && self.loop_depth > pointer.anchor.loop_depth {
+            return self.unsupported("a loop points this reference at other data than it began with: keep an index or a flag in the variable, and take the reference inside the loop");
+        }
+        Ok(())
+    }
+
+    fn point_at_copy(&mut self, pointer: &Pointer, place: &Object) -> Flow<usize> {
+        let value = self.read(place)?;
+        let position = match pointer.find(|target| matches!(target, Target::Copy(_))) {
+            Some(position) => position,
+            None => {
+                let storage = self.storage_like(&value, pointer.anchor)?;
+                self.add_target(pointer, Target::Copy(storage))?
+            }
+        };
+        let Target::Copy(storage) = pointer.targets.borrow()[position].clone() else {
+            unreachable!()
+        };
+        self.assign(&storage, &value)?;
+        Ok(position)
+    }
+
+    fn point_at_variables(&mut self, pointer: &Pointer, place: Object) -> Flow<usize> {
+        let stays_visible = |leaf: &Object| match leaf {
+            Object::Variable(_) | Object::Pointer(_) => true,
+            Object::Stored(address, _) => address.is_fixed(),
+            _ => false,
+        };
+        if !place.all_leaves(&stays_visible) {
+            return self.unsupported(
+                "a device can't keep this `&mut` for later: assign through it where it is made",
+            );
+        }
+        match pointer.find(
+            |target| matches!(target, Target::Variables(known) if is_same_place(known, &place)),
+        ) {
+            Some(position) => Ok(position),
+            None => self.add_target(pointer, Target::Variables(place)),
+        }
+    }
+
+    fn point_at_sequence(&mut self, pointer: &Pointer, place: &Object) -> Flow<usize> {
+        let slice = self.slice(place)?;
+        self.ir.set(pointer.length, slice.length);
+        let (address, element) = match &slice.backing {
+            Backing::Memory { address, element } => (address.clone(), element.clone()),
+            Backing::Values { items, .. } if items.is_empty() => return Ok(0),
+            Backing::Values { items, first } => {
+                let value = self.read(&Object::Array(Rc::clone(items)))?;
+                let storage = self.storage_like(&value, pointer.anchor)?;
+                self.assign(&storage, &value)?;
+                let Object::Stored(address, DataType::Array(element, _)) = storage else {
+                    return self.unsupported("a device can't keep a reference to this array in a variable that changes: keep an index");
+                };
+                (
+                    address.stepped(*first, element.layout().size),
+                    (*element).clone(),
+                )
+            }
+        };
+        let ty = match place {
+            Object::Stored(_, ty) => ty.clone(),
+            Object::Array(items) => DataType::Array(element.into(), items.len()),
+            _ => DataType::Slice(element.into()),
+        };
+        self.point_at_memory(pointer, &address, &ty)
+    }
+
+    fn point_at_memory(
+        &mut self,
+        pointer: &Pointer,
+        address: &Address,
+        ty: &DataType,
+    ) -> Flow<usize> {
+        let offset = self.index_of(address, alignment(ty));
+        self.ir.set(pointer.offset, offset);
+        let memory = address
+            .selector
+            .unwrap_or_else(|| self.usize(address.memories[0].index()));
+        self.ir.set(pointer.memory, memory);
+
+        let Some(position) = pointer.find(|target| matches!(target, Target::Memory { .. })) else {
+            return self.add_target(
+                pointer,
+                Target::Memory {
+                    memories: address.memories.to_vec(),
+                    ty: ty.clone(),
+                },
+            );
+        };
+        let Target::Memory {
+            memories,
+            ty: known,
+        } = &mut pointer.targets.borrow_mut()[position]
+        else {
+            unreachable!()
+        };
+        let Some(common) = common_type(known, ty) else {
+            return self.unsupported("a device can't point one variable at both of these arrays: use a variable for each");
+        };
+        let added: Vec<_> = address
+            .memories
+            .iter()
+            .filter(|memory| !memories.contains(memory))
+            .collect();
+        if !added.is_empty() || common != *known {
+            self.allow_growth(pointer)?;
+        }
+        memories.extend(added);
+        *known = common;
+        Ok(position)
+    }
+
+    pub(super) fn read_pointer(&mut self, pointer: &Pointer) -> Flow<Object> {
+        let in_loop = self.loop_depth > pointer.anchor.loop_depth;
+        if pointer.targets.borrow().is_empty() {
+            let absent = pointer.absent.borrow().clone();
+            let ty = absent.unwrap_or(DataType::Slice(DataType::Scalar(USIZE).into()));
+            if !in_loop || matches!(ty, DataType::Slice(_)) {
+                pointer
+                    .read_in_loop
+                    .set(pointer.read_in_loop.get() || in_loop);
+                return Ok(Object::Absent(ty).borrowed(false));
+            }
+            // As in `best = Some(item)` further down the loop.
+            let zero = self.zero(&ty)?;
+            let storage = self.storage_like(&zero, pointer.anchor)?;
+            self.add_target(pointer, Target::Copy(storage))?;
+        }
+        pointer
+            .read_in_loop
+            .set(pointer.read_in_loop.get() || in_loop);
+        let targets = pointer.targets.borrow().clone();
+        let mut options = targets
+            .iter()
+            .map(|target| self.target_place(pointer, target))
+            .collect::<Flow<Vec<_>>>()?;
+        let target = match options.len() {
+            1 => options.remove(0),
+            _ => Object::Choice {
+                selector: self.ir.get(pointer.selector),
+                options: options.into(),
+            },
+        };
+        Ok(target.borrowed(pointer.is_mutable()))
+    }
+
+    fn target_place(&mut self, pointer: &Pointer, target: &Target) -> Flow<Object> {
+        match target {
+            // The reference must keep its value when the variable is assigned again.
+            Target::Copy(storage) => self.read(storage),
+            Target::Variables(place) => Ok(place.clone()),
+            Target::Memory { memories, ty } => {
+                let selector = (memories.len() > 1).then(|| self.ir.get(pointer.memory));
+                let address = Address::start_of_one(memories.as_slice().into(), selector)
+                    .stepped(self.ir.get(pointer.offset), alignment(ty));
+                Ok(match ty {
+                    DataType::Slice(element) => {
+                        let backing = Backing::Memory {
+                            address,
+                            element: (**element).clone(),
+                        };
+                        Object::Slice(Rc::new(Slice {
+                            backing,
+                            length: self.ir.get(pointer.length),
+                        }))
+                    }
+                    _ => Object::Stored(address, ty.clone()),
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! What the macros' code hands to the lowering: a syntax tree, and what rustc inferred about it.
+
+use std::sync::Arc;
+
+use crate::FpModel;
+use crate::data_type::DataType;
+
+/// A region, or one instance of a function.
+#[derive(Debug)]
+pub struct Source {
+    /// An [`omp_syntax::Body`].
+    pub syntax: &'static [u8],
+    pub file: &'static str,
+    /// One for each of the tree's slots.
+    pub witnesses: Vec<Witness>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Witness {
+    Type(DataType),
+    /// An array's length.
+    Length(usize),
+    /// A value in its device layout. A slice's `ty` is a reference to an array.
+    Constant {
+        ty: DataType,
+        bytes: Vec<u8>,
+    },
+    /// An operator or a function that the lowering itself provides.
+    Builtin,
+    /// The same, where the arguments don't determine the result's type or length.
+    BuiltinGiving(Box<Witness>),
+    Function(Arc<Source>),
+    /// A function that is already being described, and so calls itself.
+    Recursive,
+    /// A function that no device can call, with the reason and the cure.
+    Unavailable(String),
+    /// Formats the arguments of a print or a panic from their scalars, laid end to end.
+    Formatter(fn(&[u8]) -> String),
+}
+
+/// One variable or field path that a region names.
+#[derive(Clone, Debug)]
+pub struct Capture {
+    pub name: &'static str,
+    /// Of the value, or of a slice's elements.
+    pub ty: DataType,
+    pub is_slice: bool,
+    /// Whether the name holds a reference to the data.
+    pub is_reference: bool,
+    pub passing: Passing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passing {
+    /// As kernel parameters, which the analysis can see.
+    Value,
+    /// With `windowed`, only a part is on the device, or it lies inside a larger buffer.
+    Buffer { writable: bool, windowed: bool },
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The kernel's name: a plain ASCII identifier.
+    pub name: String,
+    pub fp_model: FpModel,
+    /// Whether the IR only serves to plan a run on the host.
+    pub for_host: bool,
+}
