@@ -71,7 +71,11 @@ fn impls(item: &DeriveInput, types: &[&Type], bodies: Bodies) -> TokenStream {
     quote! {
         #[automatically_derived]
         unsafe impl #parameters #private::data::DeviceValue for #name #arguments #bounds {
-            fn data_type() -> #private::DataType { #data_type }
+            fn data_type() -> #private::DataType {
+                use #private::comparators::{DeclaredEquality as _, DeclaredOrder as _, HostEquality as _, HostOrder as _, NoComparison as _};
+                let probe = &&&#private::comparators::Probe::<Self>::NEW;
+                #private::comparators::compared(#data_type, probe.equality(), probe.order())
+            }
         }
 
         #[automatically_derived]

@@ -1,11 +1,65 @@
 //! The macros behind `omp-offload`.
 
 mod data;
+mod declare;
 mod derive;
+mod directive;
+mod known;
 mod map_clause;
+mod offload;
 mod paths;
+mod region;
+mod resolve;
+mod scope;
+mod syntax;
+mod translate;
 
 use proc_macro::TokenStream;
+
+/// Enables `#[target]`, `#[target_data]` and `#[omp]` on statements inside a function, an `impl` or
+/// an inline module. Stable Rust allows attributes on statements only inside a macro.
+#[proc_macro_attribute]
+pub fn offload(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    with_item(
+        &item,
+        offload::expand_offload(arguments.into(), item.clone().into()),
+    )
+}
+
+/// Runs a loop, a block, a `for_each` closure or a function on a device:
+/// `#[target(teams, distribute, parallel_for, map(to = a), map(tofrom = c))]`.
+///
+/// Anywhere but on a function, it needs `#[offload]` on the enclosing function.
+#[proc_macro_attribute]
+pub fn target(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    offload::expand_target(arguments.into(), item.into()).into()
+}
+
+/// Shares an inner loop of a region among a team's threads: `#[omp(parallel_for)]`.
+///
+/// Outside a region, it runs the loop on the host's threads.
+#[proc_macro_attribute]
+pub fn omp(_: TokenStream, item: TokenStream) -> TokenStream {
+    let message =
+        "`#[omp]` goes on a statement, inside a function that has `#[offload]` or `#[target]`";
+    offload::misplaced(message, item.into()).into()
+}
+
+/// Lets regions in any crate use a function, an `impl`, a trait, a `static` or a `let` closure. The
+/// host can still use it.
+#[proc_macro_attribute]
+pub fn declare_target(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    with_item(
+        &item,
+        declare::expand(arguments.into(), item.clone().into()),
+    )
+}
+
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn device_library(_: TokenStream, item: TokenStream) -> TokenStream {
+    or_error(declare::library::expand(item.into()))
+}
 
 /// Lets regions use a struct or an enum whose fields are all `DeviceCopy`. It must be `Copy` too.
 #[proc_macro_derive(DeviceCopy)]
@@ -49,4 +103,16 @@ fn or_error(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
     expansion
         .unwrap_or_else(syn::Error::into_compile_error)
         .into()
+}
+
+/// Keeps the item beside an error, so that code that uses it gets no errors of its own.
+fn with_item(item: &TokenStream, expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
+    expansion.map_or_else(
+        |error| {
+            [error.into_compile_error().into(), item.clone()]
+                .into_iter()
+                .collect()
+        },
+        TokenStream::from,
+    )
 }

@@ -138,7 +138,6 @@ impl MapList {
     }
 
     /// A region has one buffer for each variable or field path, so its items must be distinct paths.
-    #[allow(dead_code)]
     pub fn check_for_region(&self) -> Result<()> {
         for (index, item) in self.items.iter().enumerate() {
             let name = item.name();

@@ -1,17 +1,36 @@
 //! The runtime behind `omp-offload`.
 
+// The device library is written with the macros, which name the runtime as users do.
+extern crate self as omp_offload;
+
 mod cache;
 pub mod data;
 pub mod device;
 pub mod dump;
 pub mod error;
 pub mod execute;
+pub mod host;
+pub mod library;
 pub mod log;
 pub mod mapping;
 mod plugins;
 mod pool;
 pub mod profile;
+mod region;
 pub mod settings;
+mod witness;
 
 pub use device::{Absence, DeviceInfo, Devices, devices, omp_get_num_devices};
 pub use error::Error;
+
+/// What the macros expand to. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use omp_compiler::data_type::DataType;
+    pub use omp_compiler::{FpModel, Location};
+
+    pub use crate::host::Host;
+    pub use crate::region::{Captured, Clauses, ReferenceKind, RegionSite, ValueKind};
+    pub use crate::witness::*;
+    pub use crate::{data, host, library, mapping};
+}

@@ -11,7 +11,7 @@ mod tests;
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Block, Error, Result};
+use syn::{Block, Result};
 
 use crate::map_clause::{Kind, import_views};
 use crate::paths::{generated_at, local, private, private_at};
@@ -19,7 +19,6 @@ use clauses::Clauses;
 use jumps::Jumps;
 
 /// `#[target_data(arguments)] block`, as a block expression. Inner directives are left in it.
-#[allow(dead_code)]
 pub fn expand_target_data(arguments: TokenStream, mut block: Block) -> Result<TokenStream> {
     let span = arguments.clone().into_iter().next();
     let span = span.map_or(block.brace_token.span.open(), |token| token.span());
@@ -47,11 +46,7 @@ pub fn expand_target_data(arguments: TokenStream, mut block: Block) -> Result<To
 pub fn misplaced_target_data(item: TokenStream) -> TokenStream {
     let message = "`#[target_data]` goes on a block, inside a function that has `#[offload]`: \
                    put `#[offload]` on the enclosing function, `impl` or module";
-    let error = Error::new(Span::call_site(), message).into_compile_error();
-    match syn::parse2::<syn::Item>(item.clone()) {
-        Ok(_) => quote!(#error #item),
-        Err(_) => quote!({ #error #item }),
-    }
+    crate::offload::misplaced(message, item)
 }
 
 pub fn expand_update(arguments: TokenStream) -> Result<TokenStream> {

@@ -6,7 +6,7 @@ use num_traits::{Float, NumAssign, PrimInt};
 use super::DeviceCopy;
 
 mod sealed {
-    pub trait Sealed {}
+    pub trait Sealed: crate::witness::Operand + std::fmt::Debug {}
 }
 
 /// An integer or a float. It is sealed, because a device must know what each operator means.

@@ -1,0 +1,82 @@
+//! `#[device_library]`, with which `omp-offload` writes `std`'s functions for devices.
+//!
+//! Only siblings are emitted, since the host has the real functions. A function with no body is
+//! built into the lowering, and `#[giving(W)]` hands it the witness `W`.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::{FnArg, ImplItem, ItemImpl, Result, TraitItemFn, parse_quote};
+
+use super::sibling::{Owner, Sibling};
+use crate::syntax::{arguments_of, take_attribute};
+
+pub fn expand(tokens: TokenStream) -> Result<TokenStream> {
+    if let Ok(block) = syn::parse2::<ItemImpl>(tokens.clone()) {
+        return of_impl(block);
+    }
+    let mut function: TraitItemFn = syn::parse2(tokens)?;
+    let giving = take_attribute(&mut function.attrs, "giving")
+        .as_ref()
+        .map(arguments_of);
+    let mut sibling = Sibling::function(&function.sig, function.default.as_ref());
+    (sibling.is_library, sibling.giving) = (true, giving);
+    Ok(super::twin(
+        &function.sig.ident,
+        &parse_quote!(pub),
+        &sibling.expand(&parse_quote!(pub))?,
+    ))
+}
+
+/// An impl of a trait that this also defines, with the impl's generics. An impl of
+/// `DeviceOperator` has one method instead, which is the operator.
+fn of_impl(mut block: ItemImpl) -> Result<TokenStream> {
+    let items = std::mem::take(&mut block.items);
+    let (_, path, _) = block
+        .trait_
+        .as_ref()
+        .expect("the library extends types through traits");
+    let name = &path.segments[0].ident;
+    let owner = Owner {
+        self_type: Some(&block.self_ty),
+        is_library: true,
+        ..Owner::default()
+    };
+    if name == "DeviceOperator" {
+        block.items = vec![ImplItem::Verbatim(super::std_traits::describer(
+            &syn::parse2(items[0].to_token_stream())?,
+            owner,
+        )?)];
+        return Ok(block.into_token_stream());
+    }
+    let (mut declarations, mut siblings, mut names) = (Vec::new(), Vec::new(), Vec::new());
+    for item in items {
+        let mut function: TraitItemFn = syn::parse2(item.into_token_stream())?;
+        let giving = take_attribute(&mut function.attrs, "giving")
+            .as_ref()
+            .map(arguments_of);
+        let is_internal = take_attribute(&mut function.attrs, "internal").is_some();
+        let mut sibling = Sibling::method(&function.sig, function.default.as_ref(), owner);
+        sibling.giving = giving;
+        let mut declaration = sibling.signature();
+        if let Some(FnArg::Receiver(own)) = declaration.inputs.first_mut() {
+            own.mutability = own.mutability.filter(|_| own.reference.is_some());
+        }
+        declarations.push(declaration);
+        siblings.push(ImplItem::Verbatim(
+            sibling.expand(&syn::Visibility::Inherited)?,
+        ));
+        names.extend((!is_internal).then(|| function.sig.ident.to_string()));
+    }
+    let (parameters, _, bounds) = block.generics.split_for_impl();
+    let sized = (!matches!(*block.self_ty, syn::Type::Slice(_))).then(|| quote!(: Sized));
+    let list = quote::format_ident!("{}", name.to_string().to_uppercase());
+    let definition = quote! {
+        #[allow(clippy::all)]
+        pub trait #name #parameters #sized #bounds { #(#declarations;)* }
+
+        #[cfg(test)]
+        pub(crate) const #list: &[&str] = &[#(#names),*];
+    };
+    block.items = siblings;
+    Ok(quote!(#definition #block))
+}

@@ -1,0 +1,150 @@
+//! `#[declare_target]`.
+
+mod closure;
+pub mod library;
+mod sibling;
+mod std_traits;
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, format_ident, quote};
+use syn::{Error, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Result, TraitItem, parse_quote};
+
+pub use closure::{DeclaredClosure, declare_closure};
+
+use self::sibling::{Owner, Sibling};
+use crate::syntax::{is_capitalised, name_of, take_attribute};
+
+/// The name of the method that describes `method`. rustc's error for a missing one names the cure.
+pub fn sibling_name(method: &Ident) -> Ident {
+    format_ident!("declare_target_{}", name_of(method), span = method.span())
+}
+
+pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
+    if !arguments.is_empty() {
+        return Err(Error::new_spanned(
+            arguments,
+            "`#[declare_target]` takes no arguments",
+        ));
+    }
+    const PLACES: &str = "`#[declare_target]` goes on a function, an `impl`, a trait or a `static`; on a `let` closure it needs `#[offload]` on the enclosing function";
+    match syn::parse2(tokens.clone()).map_err(|_| Error::new_spanned(&tokens, PLACES))? {
+        Item::Fn(function)
+            if function.sig.receiver().is_some()
+                || mentions_self(function.sig.to_token_stream()) =>
+        {
+            let sibling = Sibling::method(&function.sig, Some(&function.block), Owner::default())
+                .expand(&function.vis)?;
+            Ok(quote!(#tokens #sibling))
+        }
+        Item::Fn(function) => free_function(&function).map(|twin| quote!(#tokens #twin)),
+        Item::Impl(block) => of_impl(block),
+        Item::Trait(definition) => of_trait(definition),
+        Item::Static(item) if !matches!(item.mutability, syn::StaticMutability::None) => {
+            Err(Error::new_spanned(
+                item.mutability,
+                "safe code can't use a `static mut`: make it a variable that the region captures",
+            ))
+        }
+        // A region copies any constant or static that it names.
+        Item::Static(_) | Item::Const(_) => Ok(tokens),
+        Item::Struct(_) | Item::Enum(_) => Err(Error::new(
+            proc_macro2::Span::call_site(),
+            "for a struct or an enum, write `#[derive(Clone, Copy, DeviceCopy)]`",
+        )),
+        _ => Err(Error::new(proc_macro2::Span::call_site(), PLACES)),
+    }
+}
+
+fn mentions_self(tokens: TokenStream) -> bool {
+    tokens.into_iter().any(|token| match token {
+        proc_macro2::TokenTree::Ident(ident) => ident == "Self",
+        proc_macro2::TokenTree::Group(group) => mentions_self(group.stream()),
+        _ => false,
+    })
+}
+
+fn free_function(function: &ItemFn) -> Result<TokenStream> {
+    let name = &function.sig.ident;
+    if is_capitalised(name) {
+        return Err(Error::new(
+            name.span(),
+            "device code would take this name for a struct's: start it in lower case",
+        ));
+    }
+    let sibling =
+        Sibling::function(&function.sig, Some(&function.block)).expand(&parse_quote!(pub))?;
+    Ok(twin(name, &function.vis, &sibling))
+}
+
+/// The type that has a free function's name, so that every `use` of one brings the other.
+fn twin(name: &Ident, visibility: &syn::Visibility, sibling: &TokenStream) -> TokenStream {
+    quote! {
+        #[doc(hidden)]
+        #[allow(non_camel_case_types, dead_code, missing_copy_implementations, missing_debug_implementations)]
+        #visibility struct #name {}
+
+        impl #name { #sibling }
+    }
+}
+
+fn of_impl(mut block: ItemImpl) -> Result<TokenStream> {
+    for item in &mut block.items {
+        if let ImplItem::Fn(method) = item {
+            take_attribute(&mut method.attrs, "declare_target");
+        }
+    }
+    if let Some(beside) = std_traits::expand(&block)? {
+        return Ok(quote!(#block #beside));
+    }
+    let owner = Owner {
+        self_type: Some(&block.self_ty),
+        trait_path: block.trait_.as_ref().map(|(_, path, _)| path),
+        ..Owner::default()
+    };
+    let mut siblings = Vec::new();
+    for item in &block.items {
+        if let ImplItem::Fn(method) = item {
+            let conditions = method
+                .attrs
+                .iter()
+                .filter(|attribute| attribute.path().is_ident("cfg"));
+            let sibling =
+                Sibling::method(&method.sig, Some(&method.block), owner).expand(&method.vis)?;
+            siblings.push(ImplItem::Verbatim(quote!(#(#conditions)* #sibling)));
+        }
+    }
+    if block.trait_.is_some() {
+        siblings.push(parse_quote!(
+            fn declare_target() -> bool {
+                true
+            }
+        ));
+    }
+    block.items.extend(siblings);
+    Ok(block.into_token_stream())
+}
+
+fn of_trait(mut definition: ItemTrait) -> Result<TokenStream> {
+    let (name, (_, arguments, _)) = (&definition.ident, definition.generics.split_for_impl());
+    let path = parse_quote!(#name #arguments);
+    let owner = Owner {
+        trait_path: Some(&path),
+        is_trait: true,
+        ..Owner::default()
+    };
+    let mut siblings = vec![parse_quote! {
+        /// Whether this impl has `#[declare_target]`. One without it may replace a provided method unseen.
+        #[doc(hidden)]
+        fn declare_target() -> bool where Self: Sized { false }
+    }];
+    for item in &definition.items {
+        if let TraitItem::Fn(method) = item {
+            siblings.push(TraitItem::Verbatim(
+                Sibling::method(&method.sig, method.default.as_ref(), owner)
+                    .expand(&syn::Visibility::Inherited)?,
+            ));
+        }
+    }
+    definition.items.extend(siblings);
+    Ok(definition.into_token_stream())
+}

@@ -1,0 +1,343 @@
+//! The constructs and clauses of `#[target(..)]` and `#[omp(..)]`.
+
+use omp_syntax::ReductionOperator;
+use proc_macro2::{Span, TokenStream};
+use syn::ext::IdentExt;
+use syn::parse::{ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::{Error, Expr, Ident, LitInt, Result, Token, parenthesized};
+
+use crate::map_clause::{Kind, MapList, place_name};
+
+const CONSTRUCTS: &[&str] = &[
+    "teams",
+    "distribute",
+    "parallel",
+    "parallel_for",
+    "for",
+    "simd",
+    "loop",
+];
+/// What only `#[target]` takes.
+const REGION_CLAUSES: &[&str] = &["map", "device", "if", "fp_model", "fallible"];
+const LOOP_CLAUSES: &[&str] = &[
+    "collapse",
+    "num_teams",
+    "thread_limit",
+    "num_threads",
+    "reduction",
+    "independent",
+];
+/// OpenMP's words that have no meaning here yet.
+const MISSING: &[&str] = &[
+    "allocate",
+    "atomic",
+    "critical",
+    "depend",
+    "dist_schedule",
+    "firstprivate",
+    "is_device_ptr",
+    "lastprivate",
+    "master",
+    "nowait",
+    "private",
+    "schedule",
+    "section",
+    "sections",
+    "simdlen",
+    "single",
+    "unroll",
+];
+
+pub struct Directive {
+    pub span: Span,
+    /// Every construct and clause, as written.
+    words: Vec<Ident>,
+    pub maps: MapList,
+    pub collapse: Option<LitInt>,
+    pub reductions: Vec<(ReductionOperator, Expr)>,
+    pub independent: Vec<Expr>,
+    pub num_teams: Option<Expr>,
+    pub thread_limit: Option<Expr>,
+    pub num_threads: Option<Expr>,
+    pub device: Option<Expr>,
+    pub condition: Option<Expr>,
+    /// A variant of the compiler's `FpModel`.
+    pub fp_model: Option<Ident>,
+}
+
+impl Directive {
+    pub fn parse_target(arguments: TokenStream, span: Span) -> Result<Self> {
+        let mut directive = Self::new(span);
+        directive.add(arguments, true)?;
+        directive.maps.check_for_region()?;
+        Ok(directive)
+    }
+
+    pub fn parse_inner(arguments: TokenStream, span: Span) -> Result<Self> {
+        let mut directive = Self::new(span);
+        directive.add(arguments, false)?;
+        Ok(directive)
+    }
+
+    fn new(span: Span) -> Self {
+        Self {
+            span,
+            words: Vec::new(),
+            maps: MapList::new("target", Kind::STRUCTURED),
+            collapse: None,
+            reductions: Vec::new(),
+            independent: Vec::new(),
+            num_teams: None,
+            thread_limit: None,
+            num_threads: None,
+            device: None,
+            condition: None,
+            fp_model: None,
+        }
+    }
+
+    pub fn add(&mut self, arguments: TokenStream, is_target: bool) -> Result<()> {
+        let parse = |input: ParseStream<'_>| {
+            while !input.is_empty() {
+                let word = input.call(Ident::parse_any).map_err(|error| {
+                    Error::new(
+                        error.span(),
+                        "expected a construct or a clause, as in `teams` or `map(to = a)`",
+                    )
+                })?;
+                self.parse_word(word, input, is_target)?;
+                if !input.is_empty() && input.parse::<Token![,]>().is_err() {
+                    return Err(
+                        input.error("expected a comma, as in `teams, distribute, parallel_for`")
+                    );
+                }
+            }
+            Ok(())
+        };
+        parse.parse2(arguments)
+    }
+
+    fn parse_word(&mut self, word: Ident, input: ParseStream<'_>, is_target: bool) -> Result<()> {
+        let name = word.to_string();
+        let refuse = |message: String| Err(Error::new(word.span(), message));
+        if MISSING.contains(&name.as_str()) {
+            return refuse(format!("`{name}` is not supported yet"));
+        }
+        if REGION_CLAUSES.contains(&name.as_str()) && !is_target {
+            return refuse(format!(
+                "`{name}` belongs to the whole region: move it to `#[target(..)]`"
+            ));
+        }
+        if ![CONSTRUCTS, REGION_CLAUSES, LOOP_CLAUSES]
+            .concat()
+            .contains(&name.as_str())
+        {
+            let (constructs, clauses) = (
+                CONSTRUCTS.join("`, `"),
+                [REGION_CLAUSES, LOOP_CLAUSES].concat().join("`, `"),
+            );
+            return refuse(format!(
+                "unknown word `{name}`: the constructs are `{constructs}`, and the clauses are `{clauses}`"
+            ));
+        }
+        if self.word(&name).is_some()
+            && !["map", "reduction", "independent"].contains(&name.as_str())
+        {
+            return refuse(format!("`{name}` is given twice: remove one"));
+        }
+        if !CONSTRUCTS.contains(&name.as_str()) && name != "fallible" {
+            if !input.peek(syn::token::Paren) {
+                return refuse(format!("`{name}` needs arguments: write `{name}(..)`"));
+            }
+            let content;
+            parenthesized!(content in input);
+            self.parse_clause(&name, &content)?;
+        }
+        self.words.push(word);
+        Ok(())
+    }
+
+    fn parse_clause(&mut self, name: &str, input: ParseStream<'_>) -> Result<()> {
+        match name {
+            "map" => self.maps.parse_clause(input)?,
+            "collapse" => self.collapse = Some(parse_collapse(input)?),
+            "reduction" => {
+                let operator = parse_reduction_operator(input)?;
+                for place in parse_places(input)? {
+                    if self
+                        .reductions
+                        .iter()
+                        .any(|(_, other)| place_name(other) == place_name(&place))
+                    {
+                        return Err(Error::new_spanned(
+                            place,
+                            "this is already in a `reduction`: name it once",
+                        ));
+                    }
+                    self.reductions.push((operator, place));
+                }
+            }
+            "independent" => self.independent.extend(parse_places(input)?),
+            "fp_model" => self.fp_model = Some(parse_fp_model(input)?),
+            "num_teams" => self.num_teams = Some(input.parse()?),
+            "thread_limit" => self.thread_limit = Some(input.parse()?),
+            "num_threads" => self.num_threads = Some(input.parse()?),
+            "device" => self.device = Some(input.parse()?),
+            _ => self.condition = Some(input.parse()?),
+        }
+        Ok(())
+    }
+
+    pub fn word(&self, name: &str) -> Option<&Ident> {
+        self.words.iter().find(|word| *word == name)
+    }
+
+    fn first_of(&self, names: &[&str]) -> Option<&Ident> {
+        names.iter().find_map(|name| self.word(name))
+    }
+
+    pub fn among_teams(&self) -> bool {
+        self.first_of(&["distribute", "loop"]).is_some()
+    }
+
+    pub fn among_threads(&self) -> bool {
+        self.first_of(&["parallel_for", "for", "loop"]).is_some()
+    }
+
+    /// Whether the loop's iterations may run at once.
+    pub fn shares_work(&self) -> bool {
+        self.among_teams() || self.among_threads()
+    }
+
+    /// A construct that needs a loop.
+    pub fn loop_construct(&self) -> Option<&Ident> {
+        self.first_of(&["distribute", "parallel_for", "for", "loop", "simd"])
+    }
+
+    pub fn depth(&self) -> u32 {
+        self.collapse.as_ref().map_or(1, |depth| {
+            depth
+                .base10_parse()
+                .expect("it was checked when it was parsed")
+        })
+    }
+
+    /// Refuses what would run the same code in every team or thread, and clauses with nothing to act on.
+    pub fn check_constructs(&self) -> Result<()> {
+        let refuse = |word: &Ident, message: &str| Err(Error::new(word.span(), message));
+        match (self.word("teams"), self.word("parallel"), self.word("for")) {
+            (Some(teams), ..) if !self.among_teams() => refuse(
+                teams,
+                "every team would run all of this: add `distribute` and put the directive on a loop",
+            ),
+            (_, Some(parallel), _) if self.first_of(&["for", "loop"]).is_none() => refuse(
+                parallel,
+                "`parallel` blocks are not supported yet: use `parallel_for` on a loop",
+            ),
+            (_, None, Some(word)) => {
+                refuse(word, "`for` needs a team of threads: write `parallel_for`")
+            }
+            _ => match self.first_of(&["collapse", "reduction", "independent"]) {
+                Some(clause) if self.loop_construct().is_none() => refuse(
+                    clause,
+                    &format!(
+                        "`{clause}` needs a loop construct: add `teams, distribute, parallel_for`"
+                    ),
+                ),
+                _ => Ok(()),
+            },
+        }
+    }
+
+    /// Checks that `collapse` has as many loops as it says, each directly in the last.
+    pub fn check_nest(&self, outermost: &syn::ExprForLoop) -> Result<()> {
+        let mut current = outermost;
+        for found in 1..self.depth() {
+            let mut loops = current
+                .body
+                .stmts
+                .iter()
+                .filter_map(crate::syntax::as_for_loop);
+            let (Some(inner), None) = (loops.next(), loops.next()) else {
+                let message = format!(
+                    "`collapse({})` needs that many nested `for` loops, one in each, but there are {found}: write `collapse({found})`",
+                    self.depth()
+                );
+                return Err(Error::new_spanned(&self.collapse, message));
+            };
+            current = inner;
+        }
+        Ok(())
+    }
+}
+
+fn parse_collapse(input: ParseStream<'_>) -> Result<LitInt> {
+    let span = input.span();
+    let depth = input
+        .parse::<LitInt>()
+        .ok()
+        .filter(|depth| depth.base10_parse::<u32>().is_ok_and(|depth| depth > 0));
+    depth.ok_or_else(|| {
+        Error::new(
+            span,
+            "`collapse` takes the number of loops as a literal, as in `collapse(2)`",
+        )
+    })
+}
+
+fn parse_fp_model(input: ParseStream<'_>) -> Result<Ident> {
+    let span = input.span();
+    match input
+        .parse::<Ident>()
+        .map(|model| model.to_string())
+        .as_deref()
+    {
+        Ok("fast") => Ok(Ident::new("Fast", span)),
+        Ok("precise") => Ok(Ident::new("Precise", span)),
+        Ok("relaxed") => Ok(Ident::new("Relaxed", span)),
+        _ => Err(Error::new(
+            span,
+            "`fp_model` takes `fast`, `precise` or `relaxed`",
+        )),
+    }
+}
+
+fn parse_reduction_operator(input: ParseStream<'_>) -> Result<ReductionOperator> {
+    let span = input.span();
+    let mut written = String::new();
+    while !input.is_empty() && !input.peek(Token![:]) && !input.peek(Token![=]) {
+        written += &input.parse::<proc_macro2::TokenTree>()?.to_string();
+    }
+    let operator = match written.as_str() {
+        "+" => Some(ReductionOperator::Add),
+        "*" => Some(ReductionOperator::Mul),
+        "&" | "&&" => Some(ReductionOperator::And),
+        "|" | "||" => Some(ReductionOperator::Or),
+        "^" => Some(ReductionOperator::Xor),
+        "min" => Some(ReductionOperator::Min),
+        "max" => Some(ReductionOperator::Max),
+        _ => None,
+    };
+    let separated = input.parse::<proc_macro2::Punct>().is_ok();
+    operator.filter(|_| separated).ok_or_else(|| {
+        Error::new(
+            span,
+            "expected one of `+ * & | ^ && || min max` and a colon, as in `reduction(+: sum)`",
+        )
+    })
+}
+
+fn parse_places(input: ParseStream<'_>) -> Result<Vec<Expr>> {
+    let places = Punctuated::<Expr, Token![,]>::parse_separated_nonempty(input)?;
+    match places
+        .iter()
+        .find(|place| place_name(place).is_none_or(|name| name.contains('[')))
+    {
+        Some(place) => Err(Error::new_spanned(
+            place,
+            "expected a variable such as `sum`, or a field path such as `self.sum`",
+        )),
+        None => Ok(places.into_iter().collect()),
+    }
+}

@@ -1,0 +1,219 @@
+//! The copy of a region that runs on the host, and that rustc borrow-checks.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{Expr, ExprForLoop};
+
+use super::captures::{Capture, Captures};
+use super::{Region, header};
+use crate::paths::{local, private};
+use crate::resolve::{Meaning, Names, Part};
+
+/// The name under which the copy sees a capture. For one that is only read it is a shared
+/// reference, named so that rustc's error for a write that the macro missed names the cure.
+fn binding(number: usize, capture: &Capture, captures: &Captures) -> Ident {
+    let name: String = capture
+        .name
+        .chars()
+        .map(|letter| {
+            if letter.is_alphanumeric() {
+                letter
+            } else {
+                '_'
+            }
+        })
+        .collect();
+    let is_repeated = captures.list[..number].iter().any(|other| {
+        other.name.replace(['.', ' '], "_") == capture.name.replace(['.', ' '], "_")
+            || name.starts_with("the_loop")
+    });
+    let suffix = if is_repeated {
+        number.to_string()
+    } else {
+        String::new()
+    };
+    let cure = if capture.is_written {
+        "part"
+    } else {
+        "needs_map_tofrom"
+    };
+    Ident::new(&format!("{name}_{cure}{suffix}"), Span::mixed_site())
+}
+
+/// `(a, (b, ()))`.
+fn list(items: impl DoubleEndedIterator<Item = TokenStream>) -> TokenStream {
+    items
+        .rev()
+        .fold(quote!(()), |rest, item| quote!((#item, #rest)))
+}
+
+pub fn copy(region: &Region, names: &Names, captures: &Captures) -> TokenStream {
+    let bindings: Vec<_> = captures
+        .list
+        .iter()
+        .enumerate()
+        .map(|(number, capture)| binding(number, capture, captures))
+        .collect();
+    let copy = Copy {
+        names,
+        captures,
+        bindings,
+    };
+    let borrows = copy
+        .each(|capture| !capture.is_written && (capture.in_body || capture.in_header))
+        .map(|(_, capture, name)| {
+            let place = &capture.place;
+            quote!(let #name = &#place;)
+        });
+    let code = region
+        .shared_loop()
+        .and_then(|outermost| copy.parallel(outermost))
+        .unwrap_or_else(|| copy.restore(&region.code, false));
+    quote!({
+        #(#borrows)*
+        #[allow(unused_parens, unused_labels, unused_mut, non_shorthand_field_patterns, clippy::style, clippy::complexity, clippy::pedantic, clippy::nursery)]
+        let () = #code;
+    })
+}
+
+struct Copy<'a> {
+    names: &'a Names,
+    captures: &'a Captures,
+    bindings: Vec<Ident>,
+}
+
+impl Copy<'_> {
+    fn each(
+        &self,
+        wanted: impl Fn(&Capture) -> bool,
+    ) -> impl DoubleEndedIterator<Item = (usize, &Capture, &Ident)> {
+        let all = self.captures.list.iter().zip(&self.bindings).enumerate();
+        all.map(|(number, (capture, name))| (number, capture, name))
+            .filter(move |(_, capture, _)| wanted(capture))
+    }
+
+    /// With `in_task`, a thread's own window or partial result stands for each written capture.
+    fn restore(&self, code: &impl ToTokens, in_task: bool) -> TokenStream {
+        self.names
+            .restore(code.to_token_stream(), &|position, span| {
+                let (number, below) = self.captures.by_use.get(&position)?;
+                let (capture, mut name) = (
+                    &self.captures.list[*number as usize],
+                    self.bindings[*number as usize].clone(),
+                );
+                name.set_span(name.span().located_at(span));
+                let Meaning::Captured(captured) = &self.names.uses[position].meaning else {
+                    unreachable!()
+                };
+                let fields = &captured.fields[captured.fields.len() - below.len()..];
+                match capture.is_written {
+                    false => Some(quote_spanned!(span=> (*#name) #(.#fields)*)),
+                    true => {
+                        (in_task && captured.part == Part::Body).then(|| name.into_token_stream())
+                    }
+                }
+            })
+    }
+
+    /// The loop as tasks, if each thread can own all that it writes.
+    fn parallel(&self, outermost: &ExprForLoop) -> Option<TokenStream> {
+        let Expr::Call(wrapper) = &*outermost.expr else {
+            unreachable!("a directive wraps its loop's source")
+        };
+        let (source, adaptors) = header::split(&wrapper.args[0])?;
+        let is_shared = |capture: &Capture| {
+            capture.is_written && capture.in_body && capture.reduction.is_none()
+        };
+        if self
+            .each(is_shared)
+            .any(|(_, capture, _)| !capture.is_only_indexed)
+            || self.header_closure_writes(&wrapper.args[0])
+        {
+            return None;
+        }
+        let (private, host, items) = (private(), local("host"), local("items"));
+        let windows = list(self.each(is_shared).map(|(number, capture, _)| {
+            let place = &capture.place;
+            quote!(#place.omp_window(#number))
+        }));
+        let reduced = || self.each(|capture| capture.reduction.is_some());
+        let totals = list(reduced().map(|(_, capture, _)| {
+            let (place, operator) = (
+                &capture.place,
+                format_ident!(
+                    "{}",
+                    format!("{:?}", capture.reduction.expect("it is reduced"))
+                ),
+            );
+            quote!(#private::host::Partial(#private::host::reduce::#operator, #place))
+        }));
+        let partials = list(reduced().map(|(number, _, name)| {
+            let operator = local(&format!("operator_{number}"));
+            quote!(#private::host::Partial(#operator, #name))
+        }));
+        let own_partials = list(reduced().map(|(number, _, name)| {
+            let operator = local(&format!("operator_{number}"));
+            quote!(#private::host::Partial(#operator, mut #name))
+        }));
+        let results = list(reduced().map(|(_, capture, _)| {
+            let place = &capture.place;
+            quote!(#private::host::Partial(_, #place))
+        }));
+        let own_windows = list(self.each(is_shared).map(|(_, _, name)| quote!(mut #name)));
+
+        // As arguments, the references tell the optimiser that the loop's stores leave them alone.
+        let shared: Vec<_> = self
+            .each(|capture| !capture.is_written && capture.in_body)
+            .map(|(_, _, name)| name)
+            .collect();
+        let types: Vec<_> = (0..shared.len())
+            .map(|number| format_ident!("A{number}"))
+            .collect();
+        let ExprForLoop {
+            attrs,
+            label,
+            for_token,
+            pat,
+            body,
+            ..
+        } = outermost;
+        let task = self.restore(
+            &quote!(#(#attrs)* #label #for_token #pat in #items.omp_items() #adaptors #body),
+            true,
+        );
+        let (source, apply) = (self.restore(&source, false), local("apply"));
+        Some(quote!({
+            #[allow(unused_imports)]
+            use #private::host::{SliceSources as _, Source as _};
+            #[inline(always)]
+            #[allow(clippy::too_many_arguments)]
+            fn #apply<#(#types),*>(#(#shared: #types,)* task: impl FnOnce(#(#types),*)) { task(#(#shared),*) }
+            #results = #host.share(#source, #windows, #totals, |#items, #own_windows, #own_partials| {
+                #apply(#(#shared,)* |#(#shared),*| { #task });
+                #partials
+            });
+        }))
+    }
+
+    /// Whether an adaptor's closure writes a capture, which only one thread could do.
+    fn header_closure_writes(&self, source: &Expr) -> bool {
+        struct Finder<'a>(&'a Captures, usize, bool);
+        impl syn::visit::Visit<'_> for Finder<'_> {
+            fn visit_expr_closure(&mut self, closure: &syn::ExprClosure) {
+                self.1 += 1;
+                syn::visit::visit_expr_closure(self, closure);
+                self.1 -= 1;
+            }
+
+            fn visit_ident(&mut self, ident: &Ident) {
+                let capture =
+                    Names::position(ident).and_then(|position| self.0.by_use.get(&position));
+                self.2 |= self.1 > 0
+                    && capture.is_some_and(|(number, _)| self.0.list[*number as usize].is_written);
+            }
+        }
+        let mut finder = Finder(self.captures, 0, false);
+        syn::visit::Visit::visit_expr(&mut finder, source);
+        finder.2
+    }
+}

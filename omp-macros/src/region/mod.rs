@@ -1,0 +1,186 @@
+//! `#[target]`: outlines a loop or a block, and writes the code that runs it.
+
+mod captures;
+mod forms;
+mod header;
+mod host;
+mod races;
+
+use omp_syntax::Receiver;
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::visit_mut::VisitMut;
+use syn::{Expr, Result};
+
+pub use forms::{expand, expand_closure, expand_on_host, move_into_body};
+
+use self::captures::Captures;
+use crate::directive::Directive;
+use crate::paths::{local, location, private};
+use crate::resolve::{Access, Names, Resolver};
+use crate::scope::Scopes;
+use crate::translate::{Translation, Translator, allow_all, imports};
+
+/// The function that a region is in.
+pub struct Context<'a> {
+    pub function: &'a str,
+    pub scopes: &'a mut Scopes,
+}
+
+struct Region {
+    directive: Directive,
+    /// A `for` loop if the directive shares work, and any code otherwise.
+    code: Expr,
+    /// Statements that run on the host first.
+    prologue: TokenStream,
+    /// A variable that the code sets to its value.
+    result: Option<syn::Ident>,
+    stays_on_host: bool,
+}
+
+impl Region {
+    fn expand(mut self, context: Context<'_>) -> Result<TokenStream> {
+        let (names, mapped) = self.resolve(context.scopes)?;
+        let captures = Captures::collect(&names, &self.directive, &mapped)?;
+        if let Some(outermost) = self.shared_loop() {
+            races::refuse_visible(outermost, &self.directive, &names, &captures)?;
+        }
+
+        let mut copy = syn::Block {
+            brace_token: Default::default(),
+            stmts: vec![syn::Stmt::Expr(self.code.clone(), None)],
+        };
+        let mut translator = Translator::new(&names, &captures.by_use, false);
+        let tree = translator.block(&mut copy)?;
+        let Translation { slots, description } = translator.finish(
+            context.function.to_owned(),
+            self.directive.span,
+            Receiver::Value,
+            Vec::new(),
+            tree,
+        );
+        let copy = names.restore(copy.into_token_stream(), &|_, _| None);
+
+        let (private, allow, imports, table) = (private(), allow_all(), imports(), local("table"));
+        let (describe, placed, outcome, host) = (
+            local("describe"),
+            local("placed"),
+            local("outcome"),
+            local("host"),
+        );
+        let (site, clauses, prologue) =
+            (self.site(context.function), self.clauses(), &self.prologue);
+        let (sections, items) = captures.items();
+        let on_host = host::copy(&self, &names, &captures);
+        let conclusion = self.conclusion(&outcome);
+        Ok(quote!({
+            #prologue
+            #allow
+            let #describe = {
+                #imports
+                #slots
+                if false { __omp::never(); #copy; }
+                move |#table: &mut __omp::Table| { #description }
+            };
+            #allow
+            let #placed = {
+                use #private::{ReferenceKind as _, ValueKind as _, data::Viewable as _};
+                #site
+                #sections
+                __OMP_SITE.offload(#describe, #clauses, &mut [#(#items),*])
+            };
+            let #outcome = #private::Host::finish(#placed, |#host| #on_host);
+            #conclusion
+        }))
+    }
+
+    fn shared_loop(&self) -> Option<&syn::ExprForLoop> {
+        match &self.code {
+            Expr::ForLoop(outermost) if self.directive.shares_work() => Some(outermost),
+            _ => None,
+        }
+    }
+
+    /// Also gives the marker of each item of the `map` clauses.
+    fn resolve(&mut self, scopes: &mut Scopes) -> Result<(Names, Vec<Expr>)> {
+        if let Some(result) = &self.result {
+            scopes.bind(result, Default::default());
+        }
+        if let (Expr::ForLoop(outermost), true) = (&mut self.code, self.directive.shares_work()) {
+            self.prologue
+                .extend(header::hoist(&mut outermost.expr, scopes));
+        }
+        let mut resolver = Resolver::capturing(scopes);
+        match &mut self.code {
+            Expr::ForLoop(outermost) if self.directive.shares_work() => {
+                resolver.visit_shared_loop(outermost, &self.directive)
+            }
+            code => resolver.visit_expr_mut(code),
+        }
+        let mapped = self
+            .directive
+            .maps
+            .items
+            .iter()
+            .map(|item| resolver.mention(&item.place, Access::Read))
+            .collect();
+        Ok((resolver.finish()?, mapped))
+    }
+
+    fn site(&self, function: &str) -> TokenStream {
+        let (private, location) = (private(), location(self.directive.span));
+        let model = self
+            .directive
+            .fp_model
+            .as_ref()
+            .map_or(quote!(Fast), ToTokens::to_token_stream);
+        quote! {
+            static __OMP_SITE: #private::RegionSite = #private::RegionSite::new(#location, ::core::module_path!(), #function, #private::FpModel::#model);
+        }
+    }
+
+    fn clauses(&self) -> TokenStream {
+        let Directive {
+            num_teams,
+            thread_limit,
+            num_threads,
+            device,
+            condition,
+            ..
+        } = &self.directive;
+        let private = private();
+        let given = [
+            ("num_teams", num_teams),
+            ("thread_limit", thread_limit),
+            ("num_threads", num_threads),
+            ("device", device),
+            ("only_if", condition),
+        ];
+        let calls = given.into_iter().filter_map(|(name, value)| {
+            let (value, name) = (value.as_ref()?, quote::format_ident!("{name}"));
+            Some(quote!(.#name(#value)))
+        });
+        let start = if self.stays_on_host {
+            quote!(on_host)
+        } else {
+            quote!(default)
+        };
+        quote!(#private::Clauses::#start() #(#calls)*)
+    }
+
+    fn conclusion(&self, outcome: &syn::Ident) -> TokenStream {
+        let private = private();
+        let value = self
+            .result
+            .as_ref()
+            .map(|result| quote!(#result.expect("the region has run to its end")));
+        match (self.directive.word("fallible"), value) {
+            (Some(_), None) => quote!(#outcome),
+            (Some(_), Some(value)) => quote!(#outcome.map(|()| #value)),
+            (None, value) => {
+                let raise = quote::quote_spanned!(self.directive.span=> raise(#outcome));
+                quote!(#private::mapping::#raise; #value)
+            }
+        }
+    }
+}

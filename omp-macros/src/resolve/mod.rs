@@ -1,0 +1,597 @@
+//! Works out what each name in device code refers to.
+//!
+//! Every variable is replaced by a marker that points into a table of [`Use`]s. Later steps then
+//! need no scopes, and each copy of the code puts back what it needs with [`Names::restore`].
+
+pub mod std_macros;
+
+use std::rc::Rc;
+
+use proc_macro2::{Group, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Error, Expr, Ident, Member, Result, Stmt, UnOp, parse_quote};
+
+use crate::declare::DeclaredClosure;
+use crate::directive::Directive;
+use crate::known::Known;
+use crate::scope::{Scoped, Scopes};
+use crate::syntax::{
+    arguments_of, as_ident, attributes_mut, ident_expr, is_capitalised, is_named, name_of,
+    take_attribute, unwrapped, unwrapped_mut,
+};
+
+const MARKER: &str = "__omp_use_";
+
+/// The methods of `std` that take `&mut self`.
+const MUTATING_METHODS: &[&str] = &[
+    "fill",
+    "swap",
+    "copy_from_slice",
+    "clone_from_slice",
+    "as_mut_slice",
+    "reverse",
+    "sort",
+    "sort_by",
+    "sort_by_key",
+    "sort_unstable",
+    "sort_unstable_by",
+    "sort_unstable_by_key",
+];
+/// Those that can't change their receiver, whatever its type.
+const READING_METHODS: &[&str] = &[
+    "len",
+    "is_empty",
+    "iter",
+    "clone",
+    "chunks",
+    "chunks_exact",
+    "windows",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    Read,
+    /// It is handed to code that the macro can't see into.
+    Unseen,
+    Write,
+}
+
+pub struct Use {
+    /// What the marker replaced.
+    pub original: TokenStream,
+    pub known: Known,
+    pub meaning: Meaning,
+}
+
+pub enum Meaning {
+    Local(u32),
+    Captured(Captured),
+    /// A `#[declare_target]` closure from outside, with a resolved copy of its code.
+    Closure(Rc<DeclaredClosure>, Box<Expr>),
+    /// Wraps what a `for` with an inner directive runs over.
+    Directive(Box<omp_syntax::Directive>, Vec<Expr>),
+}
+
+/// One mention of a variable from outside.
+pub struct Captured {
+    pub root: Ident,
+    /// What messages call the root.
+    pub root_name: String,
+    /// Tells apart variables of one name.
+    pub binding: Option<u32>,
+    pub fields: Vec<Member>,
+    pub access: Access,
+    /// Whether it is only indexed, or asked for its length.
+    pub is_indexed: bool,
+    pub part: Part,
+}
+
+/// Where in a region a variable is mentioned.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    /// What the region's own loop runs over.
+    Header,
+    Body,
+    /// A clause, or the copy of a closure. The host's copy of the code has neither.
+    Elsewhere,
+}
+
+#[derive(Default)]
+pub struct Names {
+    pub uses: Vec<Use>,
+}
+
+impl Names {
+    pub fn position(ident: &Ident) -> Option<usize> {
+        ident.to_string().strip_prefix(MARKER)?.parse().ok()
+    }
+
+    pub fn find(&self, expr: &Expr) -> Option<&Use> {
+        Some(&self.uses[Self::position(as_ident(expr)?)?])
+    }
+
+    pub fn known(&self, expr: &Expr) -> Known {
+        Known::of_expr(expr, &|ident| {
+            Self::position(ident)
+                .map(|position| self.uses[position].known.clone())
+                .unwrap_or_default()
+        })
+    }
+
+    /// Replaces each marker by what `replacement` gives for its position, or else by its original.
+    pub fn restore(
+        &self,
+        tokens: TokenStream,
+        replacement: &dyn Fn(usize, Span) -> Option<TokenStream>,
+    ) -> TokenStream {
+        let mut restored = Vec::new();
+        for token in tokens {
+            match token {
+                TokenTree::Ident(ident) if let Some(position) = Self::position(&ident) => {
+                    restored.extend(
+                        replacement(position, ident.span())
+                            .unwrap_or_else(|| self.uses[position].original.clone()),
+                    );
+                }
+                TokenTree::Group(group) => {
+                    let mut inner =
+                        Group::new(group.delimiter(), self.restore(group.stream(), replacement));
+                    inner.set_span(group.span());
+                    restored.push(inner.into());
+                }
+                other => restored.push(other),
+            }
+        }
+        restored.into_iter().collect()
+    }
+}
+
+pub struct Resolver<'a> {
+    scopes: &'a mut Scopes,
+    /// Bindings before this one are outside. `None` in a function, which captures nothing.
+    first_inner: Option<u32>,
+    names: Names,
+    error: Option<Error>,
+    /// How the place expression that is visited next is used.
+    access: Access,
+    is_indexed: bool,
+    part: Part,
+    /// Whether to leave declared closures for a later pass to inline.
+    pub leaves_closures: bool,
+    is_library: bool,
+}
+
+impl<'a> Resolver<'a> {
+    /// For code inside a function whose variables are `scopes`.
+    pub fn capturing(scopes: &'a mut Scopes) -> Self {
+        Self {
+            first_inner: Some(scopes.next_id()),
+            ..Self::of_function(scopes, false)
+        }
+    }
+
+    pub fn of_function(scopes: &'a mut Scopes, is_library: bool) -> Self {
+        Self {
+            scopes,
+            first_inner: None,
+            names: Names::default(),
+            error: None,
+            access: Access::Read,
+            is_indexed: false,
+            part: Part::Body,
+            leaves_closures: false,
+            is_library,
+        }
+    }
+
+    pub fn finish(self) -> Result<Names> {
+        self.error.map_or(Ok(self.names), Err)
+    }
+
+    fn record<T>(&mut self, outcome: Result<T>) -> Option<T> {
+        outcome
+            .map_err(|error| self.error.get_or_insert(error).span())
+            .ok()
+    }
+
+    fn mark(&mut self, original: TokenStream, span: Span, known: Known, meaning: Meaning) -> Ident {
+        self.names.uses.push(Use {
+            original,
+            known,
+            meaning,
+        });
+        Ident::new(&format!("{MARKER}{}", self.names.uses.len() - 1), span)
+    }
+
+    fn visit_place(&mut self, place: &mut Expr, access: Access) {
+        self.access = access;
+        self.visit_expr_mut(place);
+    }
+
+    /// The marker of a variable that a clause names. It asks nothing of the host's copy of the code.
+    pub fn mention(&mut self, mut place: &Expr, access: Access) -> Expr {
+        while let Expr::Unary(dereference) = unwrapped(place) {
+            place = &dereference.expr;
+        }
+        let mut place = unwrapped(place).clone();
+        let outer = std::mem::replace(&mut self.part, Part::Elsewhere);
+        self.visit_place(&mut place, access);
+        self.part = outer;
+        place
+    }
+
+    /// The loop that a region's own directive is on.
+    pub fn visit_shared_loop(&mut self, outermost: &mut syn::ExprForLoop, directive: &Directive) {
+        let item = self.known(&outermost.expr).element();
+        self.part = Part::Header;
+        self.visit_place(&mut outermost.expr, Access::Unseen);
+        self.part = Part::Body;
+        self.scoped(|this| {
+            this.bind_pattern(&mut outermost.pat, item, false);
+            this.visit_block_mut(&mut outermost.body);
+        });
+        self.attach(directive, &mut outermost.expr);
+    }
+
+    /// Resolves a directive's variables, and wraps the loop's source in a marker for it.
+    fn attach(&mut self, directive: &Directive, source: &mut Expr) {
+        let reduced = directive
+            .reductions
+            .iter()
+            .map(|(_, place)| (place, Access::Write));
+        let named = reduced.chain(
+            directive
+                .independent
+                .iter()
+                .map(|place| (place, Access::Read)),
+        );
+        let places = named
+            .map(|(place, access)| self.mention(place, access))
+            .collect();
+        if directive.shares_work() {
+            let syntax = omp_syntax::Directive {
+                among_teams: directive.among_teams(),
+                among_threads: directive.among_threads(),
+                collapse: directive.depth(),
+                reductions: directive
+                    .reductions
+                    .iter()
+                    .map(|(operator, _)| (*operator, omp_syntax::Expr::unit()))
+                    .collect(),
+                independent: Vec::new(),
+            };
+            let marker = self.mark(
+                TokenStream::new(),
+                directive.span,
+                Known::Unknown,
+                Meaning::Directive(Box::new(syntax), places),
+            );
+            let arguments = [std::mem::replace(source, Expr::PLACEHOLDER)]
+                .into_iter()
+                .collect();
+            *source = Expr::Call(syn::ExprCall {
+                attrs: Vec::new(),
+                func: Box::new(ident_expr(marker)),
+                paren_token: syn::token::Paren(directive.span),
+                args: arguments,
+            });
+        }
+    }
+
+    fn inner_directive(&mut self, attribute: &Attribute, expr: &Expr) -> Result<Directive> {
+        let directive = Directive::parse_inner(arguments_of(attribute), attribute.path().span())?;
+        directive.check_constructs()?;
+        if let Some(word) = ["teams", "num_teams", "thread_limit"]
+            .iter()
+            .find_map(|name| directive.word(name))
+        {
+            return Err(Error::new(
+                word.span(),
+                format!(
+                    "`{word}` applies to the whole region: move it to `#[target(..)]`, and leave only the loop in the region"
+                ),
+            ));
+        }
+        match (expr, directive.loop_construct()) {
+            (Expr::ForLoop(inner), Some(_)) => directive.check_nest(inner).map(|()| directive),
+            (_, Some(construct)) => Err(Error::new(
+                construct.span(),
+                format!("`{construct}` goes on a `for` loop"),
+            )),
+            (_, None) => Err(Error::new_spanned(
+                attribute,
+                "expected a construct, as in `#[omp(parallel_for)]`",
+            )),
+        }
+    }
+
+    fn refuse_attributes(&mut self, attributes: &[Attribute]) {
+        let refusal = attributes.iter().find_map(|attribute| {
+            let message = match () {
+                () if is_named(attribute, "target") => "this is already device code, so it can't hold a region: use `#[omp(parallel_for)]` for an inner loop",
+                () if is_named(attribute, "target_data") => "a data directive runs on the host: move it out of the region",
+                () if is_named(attribute, "omp") => "a directive goes on a `for` loop, and each loop takes one",
+                () if is_named(attribute, "cfg") => "device code can't see through `#[cfg]`: write `if cfg!(..)`",
+                () => return None,
+            };
+            Some(Error::new_spanned(attribute, message))
+        });
+        self.record(refusal.map_or(Ok(()), Err));
+    }
+
+    /// Marks `expr` if it is a variable, or a field path of one from outside.
+    fn resolve_variable(
+        &mut self,
+        expr: &mut Expr,
+        access: Access,
+        is_indexed: bool,
+        may_be_function: bool,
+    ) -> bool {
+        let (mut root, mut fields) = (&*expr, Vec::new());
+        while let Expr::Field(field) = unwrapped(root) {
+            fields.insert(0, field.member.clone());
+            root = &field.base;
+        }
+        let Some(root) = as_ident(root).cloned() else {
+            return false;
+        };
+        let binding = self.scopes.find(&root).cloned();
+        let known = binding
+            .as_ref()
+            .filter(|_| fields.is_empty())
+            .map(|binding| binding.known.clone())
+            .unwrap_or_default();
+        let meaning = match &binding {
+            Some(binding) if self.first_inner.is_none_or(|first| binding.id >= first) => {
+                if !fields.is_empty() {
+                    return false;
+                }
+                Meaning::Local(binding.id)
+            }
+            Some(binding) if let Some(closure) = &binding.closure => {
+                let (mut copy, outer) = (
+                    closure.copy.clone(),
+                    std::mem::replace(&mut self.part, Part::Elsewhere),
+                );
+                if !self.leaves_closures {
+                    self.visit_expr_mut(&mut copy);
+                }
+                self.part = outer;
+                Meaning::Closure(Rc::clone(closure), Box::new(copy))
+            }
+            None if self.first_inner.is_none()
+                || is_capitalised(&root)
+                || (may_be_function && fields.is_empty()) =>
+            {
+                return false;
+            }
+            _ => {
+                let root_name = binding
+                    .as_ref()
+                    .and_then(|binding| binding.shown_as.clone())
+                    .unwrap_or_else(|| name_of(&root));
+                let binding = binding.map(|binding| binding.id);
+                Meaning::Captured(Captured {
+                    root: root.clone(),
+                    root_name,
+                    binding,
+                    fields,
+                    access,
+                    is_indexed,
+                    part: self.part,
+                })
+            }
+        };
+        *expr = ident_expr(self.mark(expr.to_token_stream(), root.span(), known, meaning));
+        true
+    }
+
+    /// A name that no variable has may be a function here.
+    fn visit_operand(&mut self, operand: &mut Expr) {
+        if as_ident(operand).is_none() {
+            self.visit_expr_mut(operand);
+        } else {
+            self.resolve_variable(operand, Access::Unseen, false, true);
+        }
+    }
+
+    fn visit_method_call(&mut self, call: &mut syn::ExprMethodCall) {
+        let name = call.method.to_string();
+        let access = if name.ends_with("_mut") || MUTATING_METHODS.contains(&name.as_str()) {
+            Access::Write
+        } else if READING_METHODS.contains(&name.as_str())
+            || self.known(&call.receiver).is_primitive()
+        {
+            Access::Read
+        } else {
+            Access::Unseen
+        };
+        self.is_indexed = name == "len";
+        self.visit_place(&mut call.receiver, access);
+        call.args
+            .iter_mut()
+            .for_each(|argument| self.visit_operand(argument));
+    }
+
+    fn visit_macro_call(&mut self, expr: &mut Expr) -> Result<()> {
+        let Expr::Macro(syn::ExprMacro { mac: call, .. }) = expr else {
+            unreachable!()
+        };
+        let name = std_macros::macro_name(call).to_string();
+        let is_own = self.is_library && (name == "host" || name == "assume");
+        if !is_own && let Some(plain) = std_macros::desugar(call)? {
+            *expr = plain;
+            self.visit_expr_mut(expr);
+        } else if std_macros::OUTPUTS.contains(&name.as_str()) || name == "assume" {
+            let mut arguments = std_macros::arguments(call)?;
+            std_macros::name_captured_arguments(&mut arguments);
+            arguments
+                .iter_mut()
+                .for_each(|argument| self.visit_expr_mut(std_macros::argument_value(argument)));
+            call.tokens = quote!(#(#arguments),*);
+        }
+        Ok(())
+    }
+
+    /// The left side of `=`, which may take a tuple, an array or a struct apart.
+    fn visit_assignee(&mut self, assignee: &mut Expr) {
+        match unwrapped_mut(assignee) {
+            Expr::Tuple(syn::ExprTuple { elems, .. })
+            | Expr::Array(syn::ExprArray { elems, .. })
+            | Expr::Call(syn::ExprCall { args: elems, .. }) => {
+                elems.iter_mut().for_each(|part| self.visit_assignee(part));
+            }
+            Expr::Struct(record) => record.fields.iter_mut().for_each(|field| {
+                field.colon_token.get_or_insert_default();
+                self.visit_assignee(&mut field.expr);
+            }),
+            place => self.visit_place(place, Access::Write),
+        }
+    }
+}
+
+impl Scoped for Resolver<'_> {
+    fn scopes(&mut self) -> &mut Scopes {
+        self.scopes
+    }
+
+    fn bound(&mut self, variable: &mut Ident) {
+        let id = self
+            .scopes
+            .find(variable)
+            .expect("it has just been bound")
+            .id;
+        *variable = self.mark(
+            variable.to_token_stream(),
+            variable.span(),
+            Known::Unknown,
+            Meaning::Local(id),
+        );
+    }
+}
+
+impl VisitMut for Resolver<'_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let (access, is_indexed) = (
+            std::mem::replace(&mut self.access, Access::Read),
+            std::mem::take(&mut self.is_indexed),
+        );
+        let mut directive = None;
+        if let Some(attributes) = attributes_mut(expr).filter(|attributes| !attributes.is_empty()) {
+            let attribute = take_attribute(attributes, "omp");
+            self.refuse_attributes(attributes);
+            directive = attribute.and_then(|attribute| {
+                let directive = self.inner_directive(&attribute, expr);
+                self.record(directive)
+            });
+        }
+        if matches!(expr, Expr::Path(_) | Expr::Field(_))
+            && self.resolve_variable(expr, access, is_indexed, false)
+        {
+            return;
+        }
+        match expr {
+            Expr::Paren(syn::ExprParen { expr: inner, .. })
+            | Expr::Group(syn::ExprGroup { expr: inner, .. }) => {
+                self.is_indexed = is_indexed;
+                self.visit_place(inner, access);
+            }
+            Expr::Field(syn::ExprField { base: inner, .. })
+            | Expr::Unary(syn::ExprUnary {
+                op: UnOp::Deref(_),
+                expr: inner,
+                ..
+            }) => self.visit_place(inner, access),
+            Expr::Index(index) => {
+                self.is_indexed = true;
+                self.visit_place(&mut index.expr, access);
+                self.visit_expr_mut(&mut index.index);
+            }
+            Expr::Reference(reference) => self.visit_place(
+                &mut reference.expr,
+                if reference.mutability.is_some() {
+                    Access::Write
+                } else {
+                    Access::Read
+                },
+            ),
+            Expr::Assign(assignment) => {
+                self.visit_assignee(&mut assignment.left);
+                self.visit_expr_mut(&mut assignment.right);
+            }
+            Expr::Binary(binary) if crate::translate::is_update(&binary.op) => {
+                self.visit_place(&mut binary.left, Access::Write);
+                self.visit_expr_mut(&mut binary.right);
+            }
+            Expr::MethodCall(call) => self.visit_method_call(call),
+            Expr::Call(call) => std::iter::once(&mut *call.func)
+                .chain(&mut call.args)
+                .for_each(|operand| self.visit_operand(operand)),
+            Expr::Repeat(repeat) => self.visit_expr_mut(&mut repeat.expr),
+            Expr::Const(_) => {}
+            Expr::Macro(_) => {
+                let outcome = self.visit_macro_call(expr);
+                self.record(outcome);
+            }
+            _ => {
+                // `for x in c` and `let r = c` can move a `&mut`, and `match` can take one.
+                if let Expr::ForLoop(syn::ExprForLoop { expr: inner, .. })
+                | Expr::Match(syn::ExprMatch { expr: inner, .. })
+                | Expr::Let(syn::ExprLet { expr: inner, .. }) = expr
+                    && as_ident(inner).is_some()
+                {
+                    self.access = Access::Unseen;
+                }
+                self.walk_expr(expr);
+            }
+        }
+        if let (Some(directive), Expr::ForLoop(inner)) = (directive, expr) {
+            self.attach(&directive, &mut inner.expr);
+        }
+    }
+
+    fn visit_stmt_mut(&mut self, statement: &mut Stmt) {
+        if let Stmt::Macro(syn::StmtMacro {
+            attrs,
+            mac,
+            semi_token,
+        }) = statement
+        {
+            *statement = Stmt::Expr(parse_quote!(#(#attrs)* #mac), *semi_token);
+        }
+        visit_mut::visit_stmt_mut(self, statement);
+    }
+
+    fn visit_block_mut(&mut self, block: &mut syn::Block) {
+        self.walk_block(block);
+    }
+
+    fn visit_local_mut(&mut self, local: &mut syn::Local) {
+        // A closure that is made in device code is already usable there.
+        take_attribute(&mut local.attrs, "declare_target");
+        self.refuse_attributes(&local.attrs);
+        if local
+            .init
+            .as_ref()
+            .is_some_and(|init| as_ident(&init.expr).is_some())
+        {
+            self.access = Access::Unseen;
+        }
+        self.walk_local(local);
+    }
+
+    fn visit_field_value_mut(&mut self, field: &mut syn::FieldValue) {
+        field.colon_token.get_or_insert_default();
+        self.visit_expr_mut(&mut field.expr);
+    }
+
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_type_mut(&mut self, _: &mut syn::Type) {}
+
+    fn visit_path_mut(&mut self, _: &mut syn::Path) {}
+
+    fn visit_attribute_mut(&mut self, _: &mut Attribute) {}
+}

@@ -1,0 +1,137 @@
+//! Small questions about the user's syntax.
+
+use omp_syntax::Position;
+use proc_macro2::{Span, TokenTree};
+use quote::ToTokens;
+use syn::ext::IdentExt;
+use syn::{Attribute, Expr, Ident, Member, Meta, Stmt};
+
+/// Without parentheses, or the invisible ones round a `macro_rules!` argument.
+pub fn unwrapped(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Paren(inner) => unwrapped(&inner.expr),
+        Expr::Group(inner) => unwrapped(&inner.expr),
+        _ => expr,
+    }
+}
+
+pub fn unwrapped_mut(expr: &mut Expr) -> &mut Expr {
+    match expr {
+        Expr::Paren(inner) => unwrapped_mut(&mut inner.expr),
+        Expr::Group(inner) => unwrapped_mut(&mut inner.expr),
+        _ => expr,
+    }
+}
+
+pub fn as_ident(expr: &Expr) -> Option<&Ident> {
+    match unwrapped(expr) {
+        Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
+        _ => None,
+    }
+}
+
+pub fn ident_expr(ident: Ident) -> Expr {
+    Expr::Path(syn::ExprPath {
+        attrs: Vec::new(),
+        qself: None,
+        path: ident.into(),
+    })
+}
+
+pub fn name_of(ident: &Ident) -> String {
+    ident.unraw().to_string()
+}
+
+pub fn member_name(member: &Member) -> String {
+    match member {
+        Member::Named(ident) => name_of(ident),
+        Member::Unnamed(position) => position.index.to_string(),
+    }
+}
+
+/// Types, variants and constants start in upper case.
+pub fn is_capitalised(ident: &Ident) -> bool {
+    name_of(ident)
+        .trim_start_matches('_')
+        .starts_with(char::is_uppercase)
+}
+
+pub fn position(span: Span) -> Position {
+    let start = span.start();
+    Position {
+        line: start.line as u32,
+        column: start.column as u32 + 1,
+    }
+}
+
+/// The span of the first token. Unlike `Spanned::span`, it doesn't print the whole expression.
+pub fn start_of(expr: &Expr) -> Span {
+    match expr {
+        Expr::Assign(syn::ExprAssign { left: inner, .. })
+        | Expr::Binary(syn::ExprBinary { left: inner, .. })
+        | Expr::Call(syn::ExprCall { func: inner, .. })
+        | Expr::Cast(syn::ExprCast { expr: inner, .. })
+        | Expr::Field(syn::ExprField { base: inner, .. })
+        | Expr::Group(syn::ExprGroup { expr: inner, .. })
+        | Expr::Index(syn::ExprIndex { expr: inner, .. })
+        | Expr::MethodCall(syn::ExprMethodCall {
+            receiver: inner, ..
+        })
+        | Expr::Try(syn::ExprTry { expr: inner, .. }) => start_of(inner),
+        Expr::Block(block) => block.block.brace_token.span.open(),
+        Expr::Paren(inner) => inner.paren_token.span.open(),
+        Expr::ForLoop(inner) => inner.for_token.span,
+        Expr::If(inner) => inner.if_token.span,
+        Expr::Loop(inner) => inner.loop_token.span,
+        Expr::Match(inner) => inner.match_token.span,
+        Expr::While(inner) => inner.while_token.span,
+        _ => expr
+            .to_token_stream()
+            .into_iter()
+            .next()
+            .as_ref()
+            .map_or_else(Span::call_site, TokenTree::span),
+    }
+}
+
+/// The attributes of the kinds of expression that a directive can be on. syn gives one that is
+/// before `x += 1` to `x`.
+pub fn attributes_mut(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
+    macro_rules! of_kinds {
+        ($($kind:ident)*) => {
+            match expr { $(Expr::$kind(inner) => Some(&mut inner.attrs),)* _ => None }
+        };
+    }
+    of_kinds!(Assign Binary Block Call Closure Field ForLoop If Index Loop Macro Match MethodCall Paren Path Unary Unsafe While)
+}
+
+/// Whether the attribute is `#[name]`, by any path.
+pub fn is_named(attribute: &Attribute, name: &str) -> bool {
+    attribute
+        .path()
+        .segments
+        .last()
+        .is_some_and(|last| last.ident == name)
+}
+
+pub fn take_attribute(attributes: &mut Vec<Attribute>, name: &str) -> Option<Attribute> {
+    let position = attributes
+        .iter()
+        .position(|attribute| is_named(attribute, name))?;
+    Some(attributes.remove(position))
+}
+
+pub fn arguments_of(attribute: &Attribute) -> proc_macro2::TokenStream {
+    match &attribute.meta {
+        Meta::List(list) => list.tokens.clone(),
+        _ => proc_macro2::TokenStream::new(),
+    }
+}
+
+/// The loop, if the statement is one.
+pub fn as_for_loop(statement: &Stmt) -> Option<&syn::ExprForLoop> {
+    match statement {
+        Stmt::Expr(expr, _) if let Expr::ForLoop(inner) = unwrapped(expr) => Some(inner),
+        _ => None,
+    }
+}

@@ -1,0 +1,325 @@
+//! Branches, loops, and the jumps out of them.
+
+use omp_syntax::{Arm, Directive, Expr as Tree, Label, Pattern, Statement};
+use proc_macro2::Span;
+use quote::quote_spanned;
+use syn::{BinOp, Error, Expr, Lifetime, Result};
+
+use super::Translator;
+use crate::resolve::Meaning;
+use crate::syntax::{position, unwrapped_mut};
+
+/// Something that a jump can go to, or must not cross.
+pub struct Target {
+    kind: Kind,
+    name: Option<String>,
+    label: Label,
+    is_used: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Function,
+    Block,
+    Loop,
+    ParallelLoop,
+}
+
+fn labelled(label: Label, value: Tree) -> Tree {
+    Tree::Block {
+        label: Some(label),
+        statements: Vec::new(),
+        value: Box::new(value),
+    }
+}
+
+fn matching(scrutinee: Tree, pattern: Pattern, then: Tree, otherwise: Tree) -> Tree {
+    let arms = vec![
+        Arm {
+            pattern,
+            guard: None,
+            body: then,
+        },
+        Arm {
+            pattern: Pattern::Wild,
+            guard: None,
+            body: otherwise,
+        },
+    ];
+    Tree::Match {
+        scrutinee: Box::new(scrutinee),
+        arms,
+    }
+}
+
+fn has_let(condition: &Expr) -> bool {
+    match condition {
+        Expr::Binary(binary) if matches!(binary.op, BinOp::And(_)) => {
+            has_let(&binary.left) || has_let(&binary.right)
+        }
+        other => matches!(other, Expr::Let(_)),
+    }
+}
+
+impl Translator<'_> {
+    fn new_label(&mut self) -> Label {
+        self.labels += 1;
+        self.labels
+    }
+
+    /// Translates the inside of a target. Also gives its label, and whether anything jumps to it.
+    fn inside<T>(
+        &mut self,
+        kind: Kind,
+        name: Option<&syn::Label>,
+        inside: impl FnOnce(&mut Self, Label) -> Result<T>,
+    ) -> Result<(T, Label, bool)> {
+        let label = self.new_label();
+        self.targets.push(Target {
+            kind,
+            name: name.map(|name| name.name.to_string()),
+            label,
+            is_used: false,
+        });
+        let result = inside(self, label);
+        let target = self.targets.pop().expect("it was pushed above");
+        Ok((result?, label, target.is_used))
+    }
+
+    /// The body of a function or a closure, which `return` leaves.
+    pub fn function_body(&mut self, body: impl FnOnce(&mut Self) -> Result<Tree>) -> Result<Tree> {
+        let (body, label, returns) = self.inside(Kind::Function, None, |this, _| body(this))?;
+        Ok(if returns { labelled(label, body) } else { body })
+    }
+
+    pub(super) fn control(&mut self, expr: &mut Expr) -> Result<Tree> {
+        match expr {
+            Expr::Block(syn::ExprBlock {
+                label: None, block, ..
+            }) => self.block(block),
+            Expr::Block(syn::ExprBlock { label, block, .. }) => {
+                let (body, label, _) =
+                    self.inside(Kind::Block, label.as_ref(), |this, _| this.block(block))?;
+                Ok(labelled(label, body))
+            }
+            Expr::If(branch) => {
+                let then = self.block(&mut branch.then_branch)?;
+                let otherwise = branch
+                    .else_branch
+                    .as_mut()
+                    .map_or(Ok(Tree::unit()), |(_, otherwise)| self.expr(otherwise))?;
+                self.conditional(&mut branch.cond, then, otherwise)
+            }
+            Expr::Match(choice) => {
+                let scrutinee = self.boxed(&mut choice.expr)?;
+                let mut arms = Vec::new();
+                for arm in &mut choice.arms {
+                    arm.comma.get_or_insert_default();
+                    let pattern = self.refutable_pattern(&mut arm.pat)?;
+                    let guard = arm
+                        .guard
+                        .as_mut()
+                        .map(|(_, guard)| self.expr(guard))
+                        .transpose()?;
+                    arms.push(Arm {
+                        pattern,
+                        guard,
+                        body: self.expr(&mut arm.body)?,
+                    });
+                }
+                Ok(Tree::Match { scrutinee, arms })
+            }
+            Expr::Loop(syn::ExprLoop { label, body, .. }) => {
+                let (body, label, _) =
+                    self.inside(Kind::Loop, label.as_ref(), |this, _| this.block(body))?;
+                Ok(Tree::Loop {
+                    label,
+                    body: Box::new(body),
+                })
+            }
+            Expr::While(syn::ExprWhile {
+                label, cond, body, ..
+            }) => {
+                let (body, label, _) = self.inside(Kind::Loop, label.as_ref(), |this, label| {
+                    let body = this.block(body)?;
+                    this.conditional(
+                        cond,
+                        body,
+                        Tree::Break {
+                            label,
+                            value: Box::new(Tree::unit()),
+                        },
+                    )
+                })?;
+                Ok(Tree::Loop {
+                    label,
+                    body: Box::new(body),
+                })
+            }
+            Expr::ForLoop(inner) => self.for_loop(inner),
+            _ => unreachable!("the caller matched the kind"),
+        }
+    }
+
+    fn conditional(&mut self, condition: &mut Expr, then: Tree, otherwise: Tree) -> Result<Tree> {
+        match condition {
+            Expr::Let(test) => Ok(matching(
+                self.expr(&mut test.expr)?,
+                self.refutable_pattern(&mut test.pat)?,
+                then,
+                otherwise,
+            )),
+            // Every link of a chain can fail, and all go on to the one `else`.
+            Expr::Binary(_) if has_let(condition) => {
+                let label = self.new_label();
+                let attempt = self.chain(
+                    condition,
+                    Tree::Break {
+                        label,
+                        value: Box::new(then),
+                    },
+                )?;
+                let statement = Statement::Expr {
+                    value: attempt,
+                    at: position(crate::syntax::start_of(condition)),
+                };
+                Ok(Tree::Block {
+                    label: Some(label),
+                    statements: vec![statement],
+                    value: Box::new(otherwise),
+                })
+            }
+            _ => Ok(Tree::If {
+                condition: self.boxed(condition)?,
+                then: Box::new(then),
+                otherwise: Box::new(otherwise),
+            }),
+        }
+    }
+
+    fn chain(&mut self, condition: &mut Expr, then: Tree) -> Result<Tree> {
+        let is_chain = has_let(condition);
+        match condition {
+            Expr::Binary(links) if is_chain => {
+                let rest = self.chain(&mut links.right, then)?;
+                self.chain(&mut links.left, rest)
+            }
+            _ => self.conditional(condition, then, Tree::unit()),
+        }
+    }
+
+    fn for_loop(&mut self, inner: &mut syn::ExprForLoop) -> Result<Tree> {
+        let names = self.names;
+        let mut directive = None;
+        let source = match &mut *inner.expr {
+            Expr::Call(wrapper)
+                if let Some(Meaning::Directive(syntax, places)) =
+                    names.find(&wrapper.func).map(|found| &found.meaning) =>
+            {
+                let mut places = self.exprs(&mut places.clone())?.into_iter();
+                let reductions = syntax
+                    .reductions
+                    .iter()
+                    .map(|(operator, _)| *operator)
+                    .zip(&mut places)
+                    .collect();
+                directive = Some(Directive {
+                    reductions,
+                    independent: places.collect(),
+                    ..**syntax
+                });
+                self.boxed(&mut wrapper.args[0])?
+            }
+            source => self.boxed(source)?,
+        };
+        let item = Box::new(self.pattern(&mut inner.pat)?);
+        let kind = if directive.is_some() {
+            Kind::ParallelLoop
+        } else {
+            Kind::Loop
+        };
+        let (body, label, _) = self.inside(kind, inner.label.as_ref(), |this, _| {
+            this.block(&mut inner.body)
+        })?;
+        Ok(Tree::For {
+            label,
+            item,
+            source,
+            body: Box::new(body),
+            directive,
+            at: position(inner.for_token.span),
+        })
+    }
+
+    /// The label that `keyword` at `span` jumps to.
+    fn target(&mut self, keyword: &str, name: Option<&Lifetime>, span: Span) -> Result<Label> {
+        let name = name.map(Lifetime::to_string);
+        for target in self.targets.iter_mut().rev() {
+            let is_goal = match (keyword, &name) {
+                ("return" | "?", _) => target.kind == Kind::Function,
+                (_, Some(_)) => target.name == name,
+                (_, None) => matches!(target.kind, Kind::Loop | Kind::ParallelLoop),
+            };
+            if target.kind == Kind::ParallelLoop && !(is_goal && keyword == "continue") {
+                let message = format!(
+                    "`{keyword}` can't leave a parallel loop, whose iterations run at once: `continue` ends one iteration, and a `reduction` can carry a result out"
+                );
+                return Err(Error::new(span, message));
+            }
+            if is_goal {
+                target.is_used = true;
+                return Ok(target.label);
+            }
+        }
+        Err(Error::new(
+            span,
+            format!(
+                "`{keyword}` can't leave a region: set a variable, and test it after the region"
+            ),
+        ))
+    }
+
+    pub(super) fn jump(&mut self, expr: &mut Expr) -> Result<Tree> {
+        let (label, value) = match unwrapped_mut(expr) {
+            Expr::Continue(jump) => {
+                return Ok(Tree::Continue(self.target(
+                    "continue",
+                    jump.label.as_ref(),
+                    jump.continue_token.span,
+                )?));
+            }
+            Expr::Break(jump) => (
+                self.target("break", jump.label.as_ref(), jump.break_token.span)?,
+                &mut jump.expr,
+            ),
+            Expr::Return(jump) => (
+                self.target("return", None, jump.return_token.span)?,
+                &mut jump.expr,
+            ),
+            Expr::Try(attempt) => {
+                let span = attempt.question_token.span;
+                let (label, operand) = (
+                    self.target("?", None, span)?,
+                    self.boxed(&mut attempt.expr)?,
+                );
+                let (return_type, slot) = self.new_slot(span, false);
+                *expr = Expr::Verbatim(
+                    quote_spanned!(span=> (if false { return __omp::typed(#slot, __omp::any()) } else { #attempt })),
+                );
+                return Ok(Tree::Try {
+                    operand,
+                    label,
+                    return_type,
+                });
+            }
+            _ => unreachable!("the caller matched the kind"),
+        };
+        let value = value
+            .as_mut()
+            .map_or(Ok(Tree::unit()), |value| self.expr(value))?;
+        Ok(Tree::Break {
+            label,
+            value: Box::new(value),
+        })
+    }
+}

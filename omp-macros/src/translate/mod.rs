@@ -1,0 +1,175 @@
+//! Turns resolved Rust into the compiler's syntax tree, and into a copy that witnesses its types.
+//!
+//! The copy is the same code with calls such as `typed(slot, 0.0)` round what the tree needs a type
+//! for. It is type-checked but never run, and rustc's inference fills in the type of each slot.
+
+mod call;
+mod control;
+mod expression;
+mod literal;
+mod operator;
+mod output;
+mod pattern;
+
+use std::collections::{BTreeSet, HashMap};
+
+use omp_syntax::{Body, Closure, Expr as Tree, Pattern, Receiver, Slot};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::Expr;
+
+pub use operator::is_update;
+
+use self::control::Target;
+use crate::paths::private;
+use crate::resolve::Names;
+use crate::syntax::position;
+
+pub const NO_ALLOCATION: &str =
+    "device code can't allocate: use an array, or make the buffer before the region and capture it";
+
+/// The copy's names for the runtime. They take the user's spans, so they can't be paths from
+/// [`crate::paths`].
+pub fn imports() -> TokenStream {
+    let private = private();
+    quote!(use #private::{self as __omp, Shown as _, library::methods::*};)
+}
+
+/// Silences what lints would say of the copy.
+pub fn allow_all() -> TokenStream {
+    quote!(#[allow(warnings, unused, unused_qualifications, overflowing_literals, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)])
+}
+
+pub struct Translator<'a> {
+    names: &'a Names,
+    /// For each use of a capture: the capture, and the fields below it.
+    captures: &'a HashMap<usize, (u32, Vec<String>)>,
+    is_library: bool,
+    slots: Vec<SlotInfo>,
+    /// Constants by their spelling.
+    constants: HashMap<String, Slot>,
+    /// Witnesses that go first in the current block.
+    hoisted: Vec<syn::Stmt>,
+    closures: Vec<Closure>,
+    /// The variables that each enclosing closure uses and binds.
+    closure_locals: Vec<(BTreeSet<u32>, BTreeSet<u32>)>,
+    targets: Vec<Target>,
+    labels: u32,
+}
+
+struct SlotInfo {
+    span: Span,
+    is_callee: bool,
+}
+
+/// What the copy's surroundings need.
+pub struct Translation {
+    /// Declares the slots.
+    pub slots: TokenStream,
+    /// Statements that fill `__omp_table` from the slots, and finish it with the tree.
+    pub description: TokenStream,
+}
+
+fn slot_ident(slot: Slot, span: Span) -> Ident {
+    Ident::new(
+        &format!("__omp_slot_{slot}"),
+        Span::mixed_site().located_at(span),
+    )
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(
+        names: &'a Names,
+        captures: &'a HashMap<usize, (u32, Vec<String>)>,
+        is_library: bool,
+    ) -> Self {
+        Self {
+            names,
+            captures,
+            is_library,
+            slots: Vec::new(),
+            constants: HashMap::new(),
+            hoisted: Vec::new(),
+            closures: Vec::new(),
+            closure_locals: Vec::new(),
+            targets: Vec::new(),
+            labels: 0,
+        }
+    }
+
+    pub fn finish(
+        self,
+        name: String,
+        span: Span,
+        receiver: Receiver,
+        parameters: Vec<Pattern>,
+        value: Tree,
+    ) -> Translation {
+        let body = Body {
+            name,
+            at: position(span),
+            receiver,
+            is_library: self.is_library,
+            parameters,
+            value,
+            closures: self.closures,
+        };
+        let (syntax, table) = (
+            Literal::byte_string(&body.to_bytes()),
+            crate::paths::local("table"),
+        );
+        let idents: Vec<_> = (0..)
+            .zip(&self.slots)
+            .map(|(slot, info)| slot_ident(slot, info.span))
+            .collect();
+        let entries = self
+            .slots
+            .iter()
+            .zip(&idents)
+            .map(|(SlotInfo { span, is_callee }, slot)| match is_callee {
+                true => quote_spanned!(*span=> #table.open(#slot)(#table);),
+                false => quote_spanned!(*span=> #table.add(#slot);),
+            });
+        let file = quote_spanned!(span=> ::core::file!());
+        Translation {
+            slots: quote!(#(let #idents = __omp::slot();)*),
+            description: quote!(if #table.begin() { #(#entries)* #table.end(#syntax, #file); }),
+        }
+    }
+
+    fn new_slot(&mut self, span: Span, is_callee: bool) -> (Slot, Ident) {
+        self.slots.push(SlotInfo { span, is_callee });
+        let slot = self.slots.len() as Slot - 1;
+        (slot, slot_ident(slot, span))
+    }
+
+    /// Replaces `expr` with `witness(slot, expr)`, in a new slot.
+    fn witness(&mut self, witness: &str, expr: &mut Expr, span: Span) -> Slot {
+        let (slot, ident) = self.new_slot(span, witness == "call");
+        wrap(witness, &ident, expr, span);
+        slot
+    }
+
+    /// Has the host work out `expr`, once for each instance of the code.
+    fn constant(&mut self, expr: &mut Expr, span: Span) -> Tree {
+        let (slot, ident) = self.new_slot(span, false);
+        *expr =
+            Expr::Verbatim(quote_spanned!(span=> __omp::constant(#ident, || __omp::bake(&#expr))));
+        Tree::Constant(slot)
+    }
+
+    /// The same for a constant whose spelling settles its type, which needs only one slot.
+    fn named_constant(&mut self, path: &mut Expr, span: Span) -> Tree {
+        let spelling = path.to_token_stream().to_string();
+        if let Some(slot) = self.constants.get(&spelling) {
+            return Tree::Constant(*slot);
+        }
+        self.constants.insert(spelling, self.slots.len() as Slot);
+        self.constant(path, span)
+    }
+}
+
+fn wrap(witness: &str, slot: &Ident, expr: &mut Expr, span: Span) {
+    let witness = Ident::new(witness, span);
+    *expr = Expr::Verbatim(quote_spanned!(span=> __omp::#witness(#slot, #expr)));
+}

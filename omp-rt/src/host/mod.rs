@@ -1,0 +1,178 @@
+//! The host path: rustc's own build of a region, on rayon's threads.
+//!
+//! All of it is safe Rust. The analysis says where to cut each written buffer, and each task gets
+//! its part as a plain `&mut`. Where nothing is proved, one thread runs the loop.
+
+mod fault;
+pub mod reduce;
+mod source;
+mod window;
+
+use std::sync::OnceLock;
+
+use omp_compiler::Location;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+pub use reduce::Partial;
+pub use source::{SliceSources, Source, source};
+
+use self::reduce::Partials;
+use self::window::Windows;
+use crate::error::Result;
+use crate::execute::HostPlan;
+use crate::settings::settings;
+
+/// Fewer operations than this don't pay for waking a thread.
+const LEAST_TASK_WORK: u64 = 150_000;
+/// Several tasks a thread even out iterations of unequal length.
+const TASKS_PER_THREAD: usize = 8;
+
+/// One run of a region on the host.
+pub struct Host {
+    location: Location,
+    plan: Option<HostPlan>,
+    thread_limit: Option<usize>,
+}
+
+/// The pool that `OMP_NUM_THREADS` asks for. Without it, regions share rayon's own.
+fn own_pool() -> Option<&'static ThreadPool> {
+    static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
+    let build = || {
+        ThreadPoolBuilder::new()
+            .num_threads(settings().ok()?.num_threads?)
+            .build()
+            .ok()
+    };
+    POOL.get_or_init(build).as_ref()
+}
+
+impl Host {
+    pub(crate) fn new(
+        location: Location,
+        plan: Option<HostPlan>,
+        thread_limit: Option<usize>,
+    ) -> Self {
+        Self {
+            location,
+            plan,
+            thread_limit,
+        }
+    }
+
+    /// Runs `region`, unless a device already has.
+    #[inline]
+    pub fn finish(placed: Result<Option<Self>>, region: impl FnOnce(&Self)) -> Result<()> {
+        placed?.map_or(Ok(()), |host| fault::catch(host.location, || region(&host)))
+    }
+
+    /// Runs `task` on parts of the loop, and gives the reductions' results.
+    pub fn share<S: Source, W: Windows, P: Partials>(
+        &self,
+        source: S,
+        windows: W,
+        totals: P,
+        task: impl Fn(S, W, P) -> P + Sync,
+    ) -> P {
+        let plan = self.plan.as_ref().filter(|plan| {
+            plan.is_parallel && !plan.likely_fault && !plan.prints && windows.can_split(plan)
+        });
+        let Some((plan, tasks @ 2..)) =
+            plan.map(|plan| (plan, self.task_count(plan, source.omp_len())))
+        else {
+            return task(source, windows, totals);
+        };
+        let loop_ = Shared {
+            plan,
+            location: self.location,
+            task,
+        };
+        let run = || {
+            loop_.run(
+                Part {
+                    source,
+                    windows,
+                    totals,
+                    first: 0,
+                },
+                tasks,
+            )
+        };
+        fault::resume(fault::not_catching(|| match own_pool() {
+            Some(pool) => pool.install(run),
+            None => run(),
+        }))
+    }
+
+    fn task_count(&self, plan: &HostPlan, iterations: usize) -> usize {
+        let worthwhile = (plan.work.max(1).saturating_mul(iterations as u64) / LEAST_TASK_WORK)
+            .min(iterations as u64);
+        if worthwhile < 2 {
+            return 1;
+        }
+        let threads =
+            own_pool().map_or_else(rayon::current_num_threads, ThreadPool::current_num_threads);
+        let most = match self.thread_limit {
+            Some(limit) if limit < threads => limit,
+            _ if threads == 1 => 1,
+            _ => threads * TASKS_PER_THREAD,
+        };
+        worthwhile.min(most as u64) as usize
+    }
+}
+
+struct Shared<'a, F> {
+    plan: &'a HostPlan,
+    location: Location,
+    task: F,
+}
+
+/// The iterations from `first` on, with what they write.
+struct Part<S, W, P> {
+    source: S,
+    windows: W,
+    totals: P,
+    first: usize,
+}
+
+impl<F: Sync> Shared<'_, F> {
+    /// The cuts depend only on the counts, so a reduction gives the same bits on every run.
+    fn run<S: Source, W: Windows, P: Partials>(
+        &self,
+        Part {
+            source,
+            windows,
+            totals,
+            first,
+        }: Part<S, W, P>,
+        tasks: usize,
+    ) -> Result<P>
+    where
+        F: Fn(S, W, P) -> P,
+    {
+        if tasks == 1 {
+            return fault::catch(self.location, || (self.task)(source, windows, totals));
+        }
+        let cut = (source.omp_len() as u128 * (tasks / 2) as u128 / tasks as u128) as usize;
+        let (sources, windows) = (
+            source.omp_split_at(cut),
+            windows.split_at(self.plan, first + cut),
+        );
+        let late = Part {
+            source: sources.1,
+            windows: windows.1,
+            totals: totals.identity(),
+            first: first + cut,
+        };
+        let early = Part {
+            source: sources.0,
+            windows: windows.0,
+            totals,
+            first,
+        };
+        let (early, late) = rayon::join(
+            || self.run(early, tasks / 2),
+            || self.run(late, tasks - tasks / 2),
+        );
+        Ok(early?.merge(late?))
+    }
+}

@@ -1,0 +1,422 @@
+//! The methods of integers.
+
+use std::ops::Neg;
+
+use omp_macros::device_library;
+
+use crate::data::DeviceInt;
+
+fn bits<T>() -> u32 {
+    8 * size_of::<T>() as u32
+}
+
+fn is_signed<T: DeviceInt>() -> bool {
+    T::min_value() < T::zero()
+}
+
+#[device_library]
+impl<T: DeviceInt> IntegerMethods<T> for T {
+    fn min(self, other: T) -> T;
+    fn max(self, other: T) -> T;
+    fn pow(self, exponent: u32) -> T;
+    fn wrapping_pow(self, exponent: u32) -> T;
+    fn count_ones(self) -> u32;
+    fn leading_zeros(self) -> u32;
+    fn trailing_zeros(self) -> u32;
+    #[internal]
+    fn omp_mul_high(self, other: T) -> T;
+
+    fn clamp(self, min: T, max: T) -> T {
+        assert!(min <= max, "min > max. min = {min:?}, max = {max:?}");
+        self.max(min).min(max)
+    }
+
+    fn count_zeros(self) -> u32 {
+        (!self).count_ones()
+    }
+
+    fn leading_ones(self) -> u32 {
+        (!self).leading_zeros()
+    }
+
+    fn trailing_ones(self) -> u32 {
+        (!self).trailing_zeros()
+    }
+
+    fn wrapping_add(self, other: T) -> T {
+        self + other
+    }
+
+    fn wrapping_sub(self, other: T) -> T {
+        self - other
+    }
+
+    fn wrapping_mul(self, other: T) -> T {
+        self * other
+    }
+
+    fn wrapping_neg(self) -> T {
+        T::zero() - self
+    }
+
+    fn wrapping_div(self, other: T) -> T {
+        if self.omp_division_overflows(other) {
+            self
+        } else {
+            self / other
+        }
+    }
+
+    fn wrapping_rem(self, other: T) -> T {
+        if self.omp_division_overflows(other) {
+            T::zero()
+        } else {
+            self % other
+        }
+    }
+
+    fn wrapping_shl(self, amount: u32) -> T {
+        self << amount as usize
+    }
+
+    fn wrapping_shr(self, amount: u32) -> T {
+        self >> amount as usize
+    }
+
+    fn overflowing_add(self, other: T) -> (T, bool) {
+        let sum = self + other;
+        (sum, (sum < self) != (other < T::zero()))
+    }
+
+    fn overflowing_sub(self, other: T) -> (T, bool) {
+        let difference = self - other;
+        (difference, (self < other) != (difference < T::zero()))
+    }
+
+    fn overflowing_mul(self, other: T) -> (T, bool) {
+        let product = self * other;
+        let extension = if product < T::zero() {
+            !T::zero()
+        } else {
+            T::zero()
+        };
+        (product, self.omp_mul_high(other) != extension)
+    }
+
+    fn checked_add(self, other: T) -> Option<T> {
+        let (result, overflows) = self.overflowing_add(other);
+        (!overflows).then_some(result)
+    }
+
+    fn checked_sub(self, other: T) -> Option<T> {
+        let (result, overflows) = self.overflowing_sub(other);
+        (!overflows).then_some(result)
+    }
+
+    fn checked_mul(self, other: T) -> Option<T> {
+        let (result, overflows) = self.overflowing_mul(other);
+        (!overflows).then_some(result)
+    }
+
+    #[internal]
+    fn omp_division_overflows(self, other: T) -> bool {
+        host!(is_signed::<T>()) && self == T::min_value() && other == !T::zero()
+    }
+
+    fn checked_div(self, other: T) -> Option<T> {
+        (other != T::zero() && !self.omp_division_overflows(other)).then(|| self / other)
+    }
+
+    fn checked_rem(self, other: T) -> Option<T> {
+        (other != T::zero() && !self.omp_division_overflows(other)).then(|| self % other)
+    }
+
+    fn checked_neg(self) -> Option<T> {
+        T::zero().checked_sub(self)
+    }
+
+    fn checked_shl(self, amount: u32) -> Option<T> {
+        (amount < host!(bits::<T>())).then_some(self.wrapping_shl(amount))
+    }
+
+    fn checked_shr(self, amount: u32) -> Option<T> {
+        (amount < host!(bits::<T>())).then_some(self.wrapping_shr(amount))
+    }
+
+    fn checked_pow(self, exponent: u32) -> Option<T> {
+        let (mut product, mut square, mut left) = (T::one(), self, exponent);
+        while left > 0 {
+            if left & 1 == 1 {
+                product = product.checked_mul(square)?;
+            }
+            left >>= 1;
+            if left > 0 {
+                square = square.checked_mul(square)?;
+            }
+        }
+        Some(product)
+    }
+
+    #[internal]
+    fn omp_limit(negative: bool) -> T {
+        if negative {
+            T::min_value()
+        } else {
+            T::max_value()
+        }
+    }
+
+    fn saturating_add(self, other: T) -> T {
+        self.checked_add(other)
+            .unwrap_or(T::omp_limit(other < T::zero()))
+    }
+
+    fn saturating_sub(self, other: T) -> T {
+        if host!(is_signed::<T>()) {
+            self.checked_sub(other)
+                .unwrap_or(T::omp_limit(other > T::zero()))
+        } else {
+            self.max(other) - other
+        }
+    }
+
+    fn saturating_mul(self, other: T) -> T {
+        self.checked_mul(other)
+            .unwrap_or(T::omp_limit((self ^ other) < T::zero()))
+    }
+
+    fn saturating_pow(self, exponent: u32) -> T {
+        self.checked_pow(exponent)
+            .unwrap_or(T::omp_limit(self < T::zero() && exponent & 1 == 1))
+    }
+
+    fn div_euclid(self, divisor: T) -> T {
+        let quotient = self / divisor;
+        if self % divisor >= T::zero() {
+            quotient
+        } else if divisor > T::zero() {
+            quotient - T::one()
+        } else {
+            quotient + T::one()
+        }
+    }
+
+    fn rem_euclid(self, divisor: T) -> T {
+        let remainder = self % divisor;
+        if remainder < T::zero() {
+            remainder + divisor.max(T::zero() - divisor)
+        } else {
+            remainder
+        }
+    }
+
+    fn rotate_left(self, amount: u32) -> T {
+        let wrapped = self.wrapping_shr(amount.wrapping_neg());
+        // A signed shift brings in copies of the sign.
+        let kept = if host!(is_signed::<T>()) {
+            !(!T::zero()).wrapping_shl(amount)
+        } else {
+            !T::zero()
+        };
+        self.wrapping_shl(amount) | (wrapped & kept)
+    }
+
+    fn rotate_right(self, amount: u32) -> T {
+        self.rotate_left(amount.wrapping_neg())
+    }
+
+    /// Reverses the order of the pieces that are `width` bits wide.
+    #[internal]
+    fn omp_mirror(self, width: u32) -> T {
+        let mask = T::one().wrapping_shl(width - 1).wrapping_shl(1) - T::one();
+        (0..host!(bits::<T>()) / width).fold(T::zero(), |mirrored, piece| {
+            mirrored.wrapping_shl(width) | (self.wrapping_shr(piece * width) & mask)
+        })
+    }
+
+    fn swap_bytes(self) -> T {
+        self.omp_mirror(8)
+    }
+
+    fn reverse_bits(self) -> T {
+        self.omp_mirror(1)
+    }
+
+    fn ilog2(self) -> u32 {
+        assert!(
+            self > T::zero(),
+            "argument of integer logarithm must be positive"
+        );
+        host!(bits::<T>()) - 1 - self.leading_zeros()
+    }
+
+    fn ilog10(self) -> u32 {
+        assert!(
+            self > T::zero(),
+            "argument of integer logarithm must be positive"
+        );
+        let (ten, mut rest, mut digits) = (10_u8.omp_cast::<T>(), self, 0);
+        while rest >= ten {
+            rest /= ten;
+            digits += 1;
+        }
+        digits
+    }
+
+    fn isqrt(self) -> T {
+        assert!(
+            self >= T::zero(),
+            "argument of integer square root cannot be negative"
+        );
+        (0..host!(bits::<T>()) / 2)
+            .rev()
+            .fold(T::zero(), |root, bit| {
+                let tried = root | T::one().wrapping_shl(bit);
+                if tried
+                    .checked_mul(tried)
+                    .is_some_and(|square| square <= self)
+                {
+                    tried
+                } else {
+                    root
+                }
+            })
+    }
+}
+
+/// An integer type, and the other one of its width.
+pub trait Width: DeviceInt {
+    type Signed: Signed;
+    type Unsigned: Unsigned;
+}
+
+pub trait Signed: Width + Neg<Output = Self> {}
+pub trait Unsigned: Width {}
+pub trait HasBytes<const N: usize>: DeviceInt {}
+
+macro_rules! widths {
+    ($($signed:ty, $unsigned:ty;)*) => {$(
+        widths!($signed: Signed, $signed, $unsigned);
+        widths!($unsigned: Unsigned, $signed, $unsigned);
+    )*};
+    ($ty:ty: $kind:ident, $signed:ty, $unsigned:ty) => {
+        impl Width for $ty {
+            type Signed = $signed;
+            type Unsigned = $unsigned;
+        }
+        impl $kind for $ty {}
+        impl HasBytes<{ size_of::<$ty>() }> for $ty {}
+    };
+}
+
+widths!(i8, u8; i16, u16; i32, u32; i64, u64; i128, u128; isize, usize;);
+
+#[device_library]
+impl<T: Width> WidthMethods<T> for T {
+    fn abs_diff(self, other: T) -> T::Unsigned {
+        (self.max(other) - self.min(other)).omp_cast()
+    }
+}
+
+#[device_library]
+impl<T: Signed> SignedMethods<T> for T {
+    fn abs(self) -> T {
+        self.max(-self)
+    }
+
+    fn wrapping_abs(self) -> T {
+        self.abs()
+    }
+
+    fn checked_abs(self) -> Option<T> {
+        (self != T::min_value()).then_some(self.abs())
+    }
+
+    fn unsigned_abs(self) -> T::Unsigned {
+        self.abs().omp_cast()
+    }
+
+    fn signum(self) -> T {
+        self.max(-T::one()).min(T::one())
+    }
+
+    fn is_positive(self) -> bool {
+        self > T::zero()
+    }
+
+    fn is_negative(self) -> bool {
+        self < T::zero()
+    }
+}
+
+#[device_library]
+impl<T: Unsigned> UnsignedMethods<T> for T {
+    fn div_ceil(self, divisor: T) -> T {
+        self / divisor + (self % divisor).min(T::one())
+    }
+
+    fn next_multiple_of(self, step: T) -> T {
+        self + (step - self % step) % step
+    }
+
+    fn is_multiple_of(self, divisor: T) -> bool {
+        if divisor == T::zero() {
+            self == T::zero()
+        } else {
+            self % divisor == T::zero()
+        }
+    }
+
+    fn is_power_of_two(self) -> bool {
+        self.count_ones() == 1
+    }
+
+    fn next_power_of_two(self) -> T {
+        if self <= T::one() {
+            T::one()
+        } else {
+            T::max_value().wrapping_shr((self - T::one()).leading_zeros()) + T::one()
+        }
+    }
+
+    fn midpoint(self, other: T) -> T {
+        (self & other) + (self ^ other).wrapping_shr(1)
+    }
+
+    fn wrapping_add_signed(self, other: T::Signed) -> T {
+        self + other.omp_cast()
+    }
+
+    fn checked_add_signed(self, other: T::Signed) -> Option<T> {
+        let sum = self.wrapping_add_signed(other);
+        ((sum < self) == other.is_negative()).then_some(sum)
+    }
+
+    fn saturating_add_signed(self, other: T::Signed) -> T {
+        self.checked_add_signed(other)
+            .unwrap_or(T::omp_limit(other.is_negative()))
+    }
+}
+
+#[device_library]
+impl<T: HasBytes<N>, const N: usize> ByteMethods<T, N> for T {
+    fn to_le_bytes(self) -> [u8; N] {
+        std::array::from_fn(|byte| (self >> (8 * byte)).omp_cast())
+    }
+
+    fn to_be_bytes(self) -> [u8; N] {
+        std::array::from_fn(|byte| (self >> (8 * (N - 1 - byte))).omp_cast())
+    }
+
+    fn from_le_bytes(bytes: [u8; N]) -> T {
+        bytes.into_iter().rev().fold(T::zero(), |high, byte| {
+            high.wrapping_shl(8) | byte.omp_cast()
+        })
+    }
+
+    fn from_be_bytes(bytes: [u8; N]) -> T {
+        bytes.into_iter().fold(T::zero(), |high, byte| {
+            high.wrapping_shl(8) | byte.omp_cast()
+        })
+    }
+}

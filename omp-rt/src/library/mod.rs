@@ -1,0 +1,32 @@
+//! `std`'s functions as a device has them, written in the Rust that regions take.
+//!
+//! Nothing here runs on the host, which has the real ones. On a device integer arithmetic wraps, so
+//! `a + b` is all that `wrapping_add` needs. A function with no body is built into the compiler.
+//! `assume!(x)` is `x` under any type, and `host!(x)` is a constant that the host works out.
+
+mod float;
+pub mod functions;
+mod integer;
+mod iterator;
+pub mod math;
+mod option;
+pub mod routines;
+mod slice;
+mod value;
+
+/// The traits in which device code's method calls find their siblings. They come without their
+/// names, which could hide the user's.
+pub mod methods {
+    pub use super::float::{BitMethods as _, FloatMethods as _, HalfMethods as _};
+    pub use super::integer::{
+        ByteMethods as _, IntegerMethods as _, SignedMethods as _, UnsignedMethods as _,
+        WidthMethods as _,
+    };
+    pub use super::iterator::{IntoIteratorMethods as _, IteratorMethods as _, RangeMethods as _};
+    pub use super::option::{OptionMethods as _, ResultMethods as _};
+    pub use super::slice::{ArrayMethods as _, NestedSliceMethods as _, SliceMethods as _};
+    pub use super::value::{
+        BoolMethods as _, CopyMethods as _, NumberMethods as _, OrderMethods as _,
+        OrderingMethods as _,
+    };
+}

@@ -1,0 +1,179 @@
+//! The methods of `Option` and `Result`.
+
+use std::fmt::Debug;
+
+use omp_macros::device_library;
+
+use crate::data::{DeviceCopy, DeviceValue};
+
+#[device_library]
+impl<T: DeviceValue> OptionMethods<T> for Option<T> {
+    fn expect(self, message: &str) -> T;
+
+    fn map_or_else<U, D: FnOnce() -> U, F: FnOnce(T) -> U>(self, default: D, change: F) -> U {
+        match self {
+            Some(value) => change(value),
+            None => default(),
+        }
+    }
+
+    fn map_or<U, F: FnOnce(T) -> U>(self, default: U, change: F) -> U {
+        self.map_or_else(|| default, change)
+    }
+
+    fn is_some(&self) -> bool {
+        matches!(self, Some(_))
+    }
+
+    fn is_none(&self) -> bool {
+        matches!(self, None)
+    }
+
+    fn is_some_and(self, test: impl FnOnce(T) -> bool) -> bool {
+        self.map_or(false, test)
+    }
+
+    fn is_none_or(self, test: impl FnOnce(T) -> bool) -> bool {
+        self.map_or(true, test)
+    }
+
+    fn unwrap(self) -> T {
+        self.expect("called `Option::unwrap()` on a `None` value")
+    }
+
+    fn unwrap_or(self, default: T) -> T {
+        self.map_or(default, |value| value)
+    }
+
+    fn unwrap_or_else<F: FnOnce() -> T>(self, default: F) -> T {
+        self.map_or_else(default, |value| value)
+    }
+
+    fn unwrap_or_default(self) -> T
+    where
+        T: DeviceCopy + Default,
+    {
+        self.unwrap_or(T::default())
+    }
+
+    fn map<U: DeviceValue, F: FnOnce(T) -> U>(self, change: F) -> Option<U> {
+        self.and_then(|value| Some(change(value)))
+    }
+
+    fn and_then<U: DeviceValue, F: FnOnce(T) -> Option<U>>(self, next: F) -> Option<U> {
+        self.map_or(None, next)
+    }
+
+    fn filter<P: FnOnce(&T) -> bool>(self, test: P) -> Option<T> {
+        self.and_then(|value| test(&value).then_some(value))
+    }
+
+    fn or(self, other: Option<T>) -> Option<T> {
+        self.or_else(|| other)
+    }
+
+    fn or_else<F: FnOnce() -> Option<T>>(self, other: F) -> Option<T> {
+        if self.is_some() { self } else { other() }
+    }
+
+    fn zip<U: DeviceValue>(self, other: Option<U>) -> Option<(T, U)> {
+        Some((self?, other?))
+    }
+
+    fn ok_or<E: DeviceValue>(self, error: E) -> Result<T, E> {
+        self.map_or(Err(error), |value| Ok(value))
+    }
+
+    fn copied<U: DeviceCopy>(self) -> Option<U>
+    where
+        T: std::ops::Deref<Target = U>,
+    {
+        self.map(|value| *value)
+    }
+
+    fn cloned<U: DeviceCopy>(self) -> Option<U>
+    where
+        T: std::ops::Deref<Target = U>,
+    {
+        self.copied()
+    }
+
+    fn as_ref(&self) -> Option<&T> {
+        if let Some(value) = self {
+            Some(value)
+        } else {
+            None
+        }
+    }
+
+    fn as_mut(&mut self) -> Option<&mut T> {
+        if let Some(value) = self {
+            Some(value)
+        } else {
+            None
+        }
+    }
+
+    fn take(&mut self) -> Option<T> {
+        std::mem::replace(self, None)
+    }
+
+    fn replace(&mut self, value: T) -> Option<T> {
+        std::mem::replace(self, Some(value))
+    }
+}
+
+#[device_library]
+impl<T: DeviceValue, E: DeviceValue> ResultMethods<T, E> for Result<T, E> {
+    fn map_or_else<U, D: FnOnce(E) -> U, F: FnOnce(T) -> U>(self, default: D, change: F) -> U {
+        match self {
+            Ok(value) => change(value),
+            Err(error) => default(error),
+        }
+    }
+
+    fn is_ok(&self) -> bool {
+        matches!(self, Ok(_))
+    }
+
+    fn is_err(&self) -> bool {
+        matches!(self, Err(_))
+    }
+
+    fn ok(self) -> Option<T> {
+        self.map_or_else(|_| None, |value| Some(value))
+    }
+
+    fn err(self) -> Option<E> {
+        self.map_or_else(|error| Some(error), |_| None)
+    }
+
+    fn unwrap(self) -> T
+    where
+        E: DeviceCopy + Debug,
+    {
+        self.unwrap_or_else(|error| {
+            panic!("called `Result::unwrap()` on an `Err` value: {error:?}")
+        })
+    }
+
+    fn unwrap_or(self, default: T) -> T {
+        self.unwrap_or_else(|_| default)
+    }
+
+    fn unwrap_or_else<F: FnOnce(E) -> T>(self, default: F) -> T {
+        self.map_or_else(default, |value| value)
+    }
+
+    fn map<U: DeviceValue, F: FnOnce(T) -> U>(self, change: F) -> Result<U, E> {
+        self.and_then(|value| Ok(change(value)))
+    }
+
+    fn map_err<F: DeviceValue, O: FnOnce(E) -> F>(self, change: O) -> Result<T, F> {
+        self.map_or_else(|error| Err(change(error)), |value| Ok(value))
+    }
+
+    fn and_then<U: DeviceValue, F: FnOnce(T) -> Result<U, E>>(self, next: F) -> Result<U, E> {
+        self.map_or_else(|error| Err(error), next)
+    }
+}

@@ -1,0 +1,27 @@
+//! OpenMP's routines that take no data. Those with a `#[device_library]` twin work in regions too.
+
+use omp_macros::device_library;
+
+pub use crate::device::omp_get_num_devices;
+use crate::mapping::raise;
+use crate::settings::settings;
+
+#[device_library]
+fn omp_get_num_devices() -> usize;
+
+/// The number of the device that a construct with no `device` clause uses. With no device, that is
+/// the host's number, [`omp_get_num_devices`].
+///
+/// # Panics
+/// If one of the runtime's environment variables has a value that is not valid.
+pub fn omp_get_default_device() -> usize {
+    raise(settings()).default_device
+}
+
+/// Whether this code is running on the host.
+pub fn omp_is_initial_device() -> bool {
+    true
+}
+
+#[device_library]
+fn omp_is_initial_device() -> bool;

@@ -1,0 +1,206 @@
+//! The methods of slices and arrays.
+
+use std::cmp::Ordering;
+use std::slice::{Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, Windows};
+
+use omp_macros::device_library;
+
+use crate::data::DeviceValue;
+
+#[device_library]
+impl<T: DeviceValue> SliceMethods<T> for [T] {
+    fn len(&self) -> usize;
+    fn iter(&self) -> Iter<'_, T>;
+    fn iter_mut(&mut self) -> IterMut<'_, T>;
+    fn chunks(&self, size: usize) -> Chunks<'_, T>;
+    fn chunks_mut(&mut self, size: usize) -> ChunksMut<'_, T>;
+    fn chunks_exact(&self, size: usize) -> ChunksExact<'_, T>;
+    fn chunks_exact_mut(&mut self, size: usize) -> ChunksExactMut<'_, T>;
+    fn windows(&self, size: usize) -> Windows<'_, T>;
+
+    fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    fn as_slice(&self) -> &[T] {
+        &self[..]
+    }
+
+    fn as_mut_slice(&mut self) -> &mut [T] {
+        &mut self[..]
+    }
+
+    fn get(&self, index: usize) -> Option<&T> {
+        if index < self.len() {
+            Some(&self[index])
+        } else {
+            None
+        }
+    }
+
+    fn get_mut(&mut self, index: usize) -> Option<&mut T> {
+        if index < self.len() {
+            Some(&mut self[index])
+        } else {
+            None
+        }
+    }
+
+    fn first(&self) -> Option<&T> {
+        self.get(0)
+    }
+
+    fn first_mut(&mut self) -> Option<&mut T> {
+        self.get_mut(0)
+    }
+
+    fn last(&self) -> Option<&T> {
+        self.get(self.len().saturating_sub(1))
+    }
+
+    fn last_mut(&mut self) -> Option<&mut T> {
+        self.get_mut(self.len().saturating_sub(1))
+    }
+
+    fn split_at(&self, middle: usize) -> (&[T], &[T]) {
+        assert!(middle <= self.len(), "mid > len");
+        (&self[..middle], &self[middle..])
+    }
+
+    fn split_at_mut(&mut self, middle: usize) -> (&mut [T], &mut [T]) {
+        assert!(middle <= self.len(), "mid > len");
+        (&mut self[..middle], &mut self[middle..])
+    }
+
+    fn split_first(&self) -> Option<(&T, &[T])> {
+        if let [first, rest @ ..] = self {
+            Some((first, rest))
+        } else {
+            None
+        }
+    }
+
+    fn split_last(&self) -> Option<(&T, &[T])> {
+        if let [rest @ .., last] = self {
+            Some((last, rest))
+        } else {
+            None
+        }
+    }
+
+    fn swap(&mut self, first: usize, second: usize) {
+        (self[first], self[second]) = {
+            let (old_first, old_second) = (self[first], self[second]);
+            (old_second, old_first)
+        };
+    }
+
+    fn fill(&mut self, value: T) {
+        for element in self {
+            *element = value;
+        }
+    }
+
+    fn copy_from_slice(&mut self, source: &[T]) {
+        let (wanted, given) = (self.len(), source.len());
+        assert!(
+            wanted == given,
+            "copy_from_slice: source slice length ({given}) does not match destination slice length ({wanted})"
+        );
+        for (element, value) in self.iter_mut().zip(source) {
+            *element = *value;
+        }
+    }
+
+    fn clone_from_slice(&mut self, source: &[T]) {
+        assert!(
+            self.len() == source.len(),
+            "destination and source slices have different lengths"
+        );
+        self.copy_from_slice(source);
+    }
+
+    fn reverse(&mut self) {
+        for index in 0..self.len() / 2 {
+            self.swap(index, self.len() - 1 - index);
+        }
+    }
+
+    fn contains(&self, wanted: &T) -> bool
+    where
+        T: PartialEq,
+    {
+        self.iter().any(|element| *element == *wanted)
+    }
+
+    fn starts_with(&self, start: &[T]) -> bool
+    where
+        T: PartialEq,
+    {
+        start.len() <= self.len() && self[..start.len()] == *start
+    }
+
+    fn partition_point<P: FnMut(&T) -> bool>(&self, is_before: P) -> usize {
+        let (mut low, mut high) = (0, self.len());
+        while low < high {
+            let middle = low + (high - low) / 2;
+            if is_before(&self[middle]) {
+                low = middle + 1
+            } else {
+                high = middle
+            }
+        }
+        low
+    }
+
+    /// An insertion sort, which is stable, and quick on the few elements that one thread has.
+    fn sort_by<F: FnMut(&T, &T) -> Ordering>(&mut self, compare: F) {
+        for unsorted in 1..self.len() {
+            let (moving, mut hole) = (self[unsorted], unsorted);
+            while hole > 0 && compare(&moving, &self[hole - 1]).is_lt() {
+                self[hole] = self[hole - 1];
+                hole -= 1;
+            }
+            self[hole] = moving;
+        }
+    }
+
+    fn sort_unstable_by<F: FnMut(&T, &T) -> Ordering>(&mut self, compare: F) {
+        self.sort_by(compare);
+    }
+
+    fn sort_by_key<K: Ord, F: FnMut(&T) -> K>(&mut self, key: F) {
+        self.sort_by(|left, right| key(left).cmp(&key(right)));
+    }
+
+    fn sort_unstable_by_key<K: Ord, F: FnMut(&T) -> K>(&mut self, key: F) {
+        self.sort_by_key(key);
+    }
+
+    fn sort(&mut self)
+    where
+        T: Ord,
+    {
+        self.sort_by(|left, right| left.cmp(right));
+    }
+
+    fn sort_unstable(&mut self)
+    where
+        T: Ord,
+    {
+        self.sort();
+    }
+}
+
+#[device_library]
+impl<T, const N: usize> NestedSliceMethods<T, N> for [[T; N]] {
+    fn as_flattened(&self) -> &[T];
+    fn as_flattened_mut(&mut self) -> &mut [T];
+}
+
+#[device_library]
+impl<T, const N: usize> ArrayMethods<T, N> for [T; N] {
+    fn map<F: FnMut(T) -> U, U>(self, change: F) -> [U; N] {
+        std::array::from_fn(|index| change(self[index]))
+    }
+}

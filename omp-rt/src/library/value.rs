@@ -1,0 +1,150 @@
+//! Methods that values of many types have.
+
+use std::cmp::Ordering;
+
+use num_traits::ToPrimitive;
+use omp_macros::device_library;
+
+use crate::data::{DeviceCopy, DeviceNum, DeviceValue};
+use crate::witness::{DeviceOperator, Type, operators};
+
+#[device_library]
+impl<T: DeviceCopy> CopyMethods<T> for T {
+    fn clone(&self) -> T {
+        *self
+    }
+}
+
+#[device_library]
+impl<T: DeviceNum> NumberMethods<T> for T {
+    /// `self as U`.
+    #[internal]
+    #[giving(Type<U>)]
+    fn omp_cast<U: DeviceNum>(self) -> U;
+
+    /// Whether that neither wraps nor saturates.
+    #[internal]
+    #[giving(Type<U>)]
+    fn omp_fits<U: DeviceNum>(self) -> bool;
+
+    #[internal]
+    fn omp_checked_cast<U: DeviceNum>(self) -> Option<U> {
+        if self.omp_fits::<U>() {
+            Some(self.omp_cast())
+        } else {
+            None
+        }
+    }
+
+    fn is_zero(&self) -> bool {
+        *self == T::zero()
+    }
+
+    fn to_f32(&self) -> Option<f32>
+    where
+        T: ToPrimitive,
+    {
+        self.omp_checked_cast()
+    }
+
+    fn to_f64(&self) -> Option<f64>
+    where
+        T: ToPrimitive,
+    {
+        self.omp_checked_cast()
+    }
+
+    fn to_i32(&self) -> Option<i32>
+    where
+        T: ToPrimitive,
+    {
+        self.omp_checked_cast()
+    }
+
+    fn to_usize(&self) -> Option<usize>
+    where
+        T: ToPrimitive,
+    {
+        self.omp_checked_cast()
+    }
+}
+
+/// `num_traits::NumCast::from`.
+#[device_library]
+impl<Old: DeviceNum, New: DeviceNum> DeviceOperator<operators::From, Old> for Option<New> {
+    fn from(value: Old) -> Option<New> {
+        value.omp_checked_cast()
+    }
+}
+
+#[device_library]
+impl<T: PartialOrd> OrderMethods<T> for T {
+    fn partial_cmp(&self, other: &T) -> Option<Ordering> {
+        if *self < *other {
+            Some(Ordering::Less)
+        } else if *self > *other {
+            Some(Ordering::Greater)
+        } else if *self <= *other {
+            Some(Ordering::Equal)
+        } else {
+            None
+        }
+    }
+
+    fn cmp(&self, other: &T) -> Ordering
+    where
+        T: Ord,
+    {
+        self.partial_cmp(other).unwrap_or(Ordering::Equal)
+    }
+}
+
+#[device_library]
+impl OrderingMethods for Ordering {
+    fn is_eq(self) -> bool {
+        self == Ordering::Equal
+    }
+
+    fn is_ne(self) -> bool {
+        self != Ordering::Equal
+    }
+
+    fn is_lt(self) -> bool {
+        self == Ordering::Less
+    }
+
+    fn is_le(self) -> bool {
+        self != Ordering::Greater
+    }
+
+    fn is_gt(self) -> bool {
+        self == Ordering::Greater
+    }
+
+    fn is_ge(self) -> bool {
+        self != Ordering::Less
+    }
+
+    fn reverse(self) -> Ordering {
+        Ordering::Equal.cmp(&self)
+    }
+
+    fn then(self, other: Ordering) -> Ordering {
+        self.then_with(|| other)
+    }
+
+    fn then_with<F: FnOnce() -> Ordering>(self, other: F) -> Ordering {
+        if self.is_eq() { other() } else { self }
+    }
+}
+
+#[device_library]
+impl BoolMethods for bool {
+    fn then<T: DeviceValue, F: FnOnce() -> T>(self, make: F) -> Option<T> {
+        if self { Some(make()) } else { None }
+    }
+
+    fn then_some<T: DeviceValue>(self, value: T) -> Option<T> {
+        self.then(|| value)
+    }
+}

@@ -1,0 +1,97 @@
+//! The clauses of a region that the host works out at each run.
+
+use crate::device::{Placement, select};
+use crate::error::{Error, Result};
+use crate::execute::Limits;
+use crate::settings::settings;
+
+#[derive(Clone, Copy, Default)]
+pub struct Clauses {
+    on_host: bool,
+    device: Option<usize>,
+    num_teams: Option<usize>,
+    thread_limit: Option<usize>,
+    num_threads: Option<usize>,
+    /// A clause that was given a negative number.
+    negative: Option<&'static str>,
+}
+
+impl Clauses {
+    pub fn on_host() -> Self {
+        Self {
+            on_host: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn only_if(self, condition: bool) -> Self {
+        Self {
+            on_host: self.on_host || !condition,
+            ..self
+        }
+    }
+
+    pub fn device(self, number: usize) -> Self {
+        Self {
+            device: Some(number),
+            ..self
+        }
+    }
+
+    pub fn num_teams(mut self, count: impl TryInto<usize>) -> Self {
+        self.num_teams = self.limit("num_teams", count);
+        self
+    }
+
+    pub fn thread_limit(mut self, count: impl TryInto<usize>) -> Self {
+        self.thread_limit = self.limit("thread_limit", count);
+        self
+    }
+
+    pub fn num_threads(mut self, count: impl TryInto<usize>) -> Self {
+        self.num_threads = self.limit("num_threads", count);
+        self
+    }
+
+    /// Zero sets no limit, so that `num_teams(n / 256)` works for any `n`.
+    fn limit(&mut self, clause: &'static str, count: impl TryInto<usize>) -> Option<usize> {
+        let count = count
+            .try_into()
+            .inspect_err(|_| self.negative = Some(clause));
+        count.ok().filter(|count| *count > 0)
+    }
+
+    pub(super) fn placement(&self) -> Result<Placement> {
+        if let Some(clause) = self.negative {
+            return Err(Error::new(format!(
+                "`{clause}` was given a negative number: give it a count, or 0 for no limit"
+            )));
+        }
+        if self.on_host {
+            settings().map(|_| Placement::Host)
+        } else {
+            select(self.device)
+        }
+    }
+
+    pub(super) fn limits(&self) -> Result<Limits> {
+        let settings = settings()?;
+        let threads = [
+            self.thread_limit.or(settings.teams_thread_limit),
+            self.num_threads,
+        ];
+        Ok(Limits {
+            num_teams: self.num_teams.or(settings.num_teams),
+            thread_limit: threads.into_iter().flatten().min(),
+        })
+    }
+
+    /// The most host threads that may share the loop. On the host, each team is one thread.
+    pub(super) fn host_threads(&self) -> Option<usize> {
+        if self.on_host && self.num_teams.is_none() {
+            self.num_threads
+        } else {
+            self.num_teams
+        }
+    }
+}

@@ -1,0 +1,352 @@
+//! A region's way from its call site: choose the device, map, launch, and copy back.
+
+mod clauses;
+mod instance;
+
+use std::any::TypeId;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use omp_compiler::ir::Constant;
+use omp_compiler::{BufferSource, FpModel, Location, ParameterSource, Refusal, Region};
+
+pub use clauses::Clauses;
+
+use self::instance::{Form, Instance};
+use crate::device::{Device, Placement, omp_get_num_devices};
+use crate::error::{Error, Result};
+use crate::execute::Failure;
+use crate::host::Host;
+use crate::log;
+use crate::mapping::{Item, RegionData, Window, current_bytes, resident_device};
+use crate::settings::{Offload, settings};
+use crate::witness::{Describe, Slot, Table};
+
+/// One `#[target]` in the user's source.
+pub struct RegionSite {
+    location: Location,
+    module: &'static str,
+    function: &'static str,
+    fp_model: FpModel,
+    /// One for each instance of a generic function, by the type of its describing closure.
+    instances: RwLock<Vec<(TypeId, Arc<Instance>)>>,
+}
+
+pub struct Captured<'a> {
+    /// Whether the variable holds a reference to the data.
+    pub is_reference: bool,
+    pub item: Item<'a>,
+}
+
+/// Method lookup finds this before [`ValueKind`] on a `&Slot<T>`.
+pub trait ReferenceKind {
+    fn is_reference(&self) -> bool {
+        true
+    }
+}
+
+impl<T: ?Sized> ReferenceKind for Slot<&T> {}
+impl<T: ?Sized> ReferenceKind for Slot<&mut T> {}
+
+pub trait ValueKind {
+    fn is_reference(&self) -> bool {
+        false
+    }
+}
+
+impl<T: ?Sized> ValueKind for &Slot<T> {}
+
+impl RegionSite {
+    pub const fn new(
+        location: Location,
+        module: &'static str,
+        function: &'static str,
+        fp_model: FpModel,
+    ) -> Self {
+        Self {
+            location,
+            module,
+            function,
+            fp_model,
+            instances: RwLock::new(Vec::new()),
+        }
+    }
+
+    /// Runs the region on a device, or else says how the host is to run it.
+    #[inline]
+    pub fn offload<D: Describe + Sync>(
+        &self,
+        describe: D,
+        clauses: Clauses,
+        captures: &mut [Captured<'_>],
+    ) -> Result<Option<Host>> {
+        self.place(typeid::of::<D>(), &describe, &clauses, captures)
+    }
+
+    fn place(
+        &self,
+        id: TypeId,
+        describe: &(dyn Fn(&mut Table) + Sync),
+        clauses: &Clauses,
+        captures: &mut [Captured<'_>],
+    ) -> Result<Option<Host>> {
+        let placement = clauses
+            .placement()
+            .map_err(|error| error.context(self.location))?;
+        let instance = self.instance(id, describe, captures);
+        if let Placement::Device(device) = placement {
+            match self.run_on(device, &instance, clauses, captures) {
+                Ok(()) => return Ok(None),
+                Err(Failure::Refused(Refusal::Unsupported(reason))) => {
+                    self.allow_fallback(device, &reason, captures)?
+                }
+                Err(Failure::Refused(Refusal::Invalid(reason))) => {
+                    return Err(self.refusal(&reason));
+                }
+                Err(Failure::Driver(error)) => return Err(error),
+                Err(Failure::Fault {
+                    location,
+                    message,
+                    indices,
+                }) => return Err(self.fault(&message, location, &indices, device)),
+            }
+        }
+        self.plan_for_host(&instance, clauses, captures).map(Some)
+    }
+
+    fn instance(
+        &self,
+        id: TypeId,
+        describe: &(dyn Fn(&mut Table) + Sync),
+        captures: &[Captured<'_>],
+    ) -> Arc<Instance> {
+        let find = |instances: &[(TypeId, Arc<Instance>)]| {
+            instances
+                .iter()
+                .find(|(own, _)| *own == id)
+                .map(|(_, instance)| Arc::clone(instance))
+        };
+        if let Some(instance) = find(
+            &self
+                .instances
+                .read()
+                .unwrap_or_else(PoisonError::into_inner),
+        ) {
+            return instance;
+        }
+        let mut instances = self
+            .instances
+            .write()
+            .unwrap_or_else(PoisonError::into_inner);
+        find(&instances).unwrap_or_else(|| {
+            let instance = Instance::new(self.kernel_name(), self.fp_model, id, describe, captures);
+            Arc::clone(&instances.push_mut((id, Arc::new(instance))).1)
+        })
+    }
+
+    fn kernel_name(&self) -> String {
+        let package = self.module.split("::").next().unwrap_or_default();
+        let name = format!(
+            "__omp_offloading_{package}_{}_l{}",
+            self.function, self.location.line
+        );
+        name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_")
+    }
+
+    fn run_on(
+        &self,
+        device: &'static Device,
+        instance: &Instance,
+        clauses: &Clauses,
+        captures: &mut [Captured<'_>],
+    ) -> std::result::Result<(), Failure> {
+        let mut variant = instance.supported_by(device)?;
+        let mut arguments = Arguments::new(instance, captures, device.number(), |item, bytes| {
+            current_bytes(device, self.location, item, bytes)
+        })?;
+        let in_buffers = captures
+            .iter_mut()
+            .enumerate()
+            .filter(|(capture, _)| instance.buffer_of(*capture).is_some());
+        let data = RegionData::map(
+            device,
+            self.location,
+            in_buffers.map(|(_, captured)| captured.item.reborrow()),
+        )?;
+
+        let window_of = |capture| data.window(instance.buffer_of(capture)?);
+        arguments.windows = (0..arguments.lengths.len())
+            .filter_map(|capture| Some((capture, window_of(capture)?)))
+            .collect();
+        if !arguments.windows.is_empty() {
+            variant = instance.variant(&Form::Device {
+                windowed: arguments
+                    .windows
+                    .iter()
+                    .map(|(capture, _)| *capture)
+                    .collect(),
+            })?;
+        }
+        let buffers = variant
+            .region()
+            .buffers
+            .iter()
+            .filter_map(|source| match source {
+                BufferSource::Capture(capture) => Some(data.buffer(instance.buffer_of(*capture)?)),
+                BufferSource::Table(_) => None,
+            });
+        let (buffers, scalars) = (Vec::from_iter(buffers), arguments.scalars(variant.region()));
+        // SAFETY: the lowering checks each access against its capture's length or window, and the
+        // scalars give those of these buffers.
+        unsafe { variant.run(device, &scalars, &buffers, clauses.limits()?) }?;
+        Ok(data.finish()?)
+    }
+
+    fn allow_fallback(
+        &self,
+        device: &Device,
+        reason: &str,
+        captures: &[Captured<'_>],
+    ) -> Result<()> {
+        let problem = format!(
+            "the region at {} can't run on {}: {reason}",
+            self.location,
+            device.name()
+        );
+        if settings()?.offload == Offload::Mandatory {
+            return Err(Error::new(format!(
+                "{problem}. OMP_TARGET_OFFLOAD=MANDATORY forbids running it on the host"
+            )));
+        }
+        if let Some(resident) = captures
+            .iter()
+            .find(|captured| resident_device(&captured.item.view).is_some())
+        {
+            return Err(Error::new(format!(
+                "{problem}. The host can't run it either, because `{}` is resident on a device",
+                resident.item.name
+            )));
+        }
+        log::warn_once(&format!("{problem}. It runs on the host"));
+        Ok(())
+    }
+
+    fn plan_for_host(
+        &self,
+        instance: &Instance,
+        clauses: &Clauses,
+        captures: &[Captured<'_>],
+    ) -> Result<Host> {
+        captures
+            .iter()
+            .try_for_each(|captured| captured.item.check(self.location))?;
+        let arguments =
+            Arguments::new(instance, captures, omp_get_num_devices(), |item, bytes| {
+                item.view.encode(bytes);
+                Ok(())
+            })?;
+        let plan = |form| {
+            instance
+                .variant(form)
+                .and_then(|variant| variant.host_plan(&arguments.scalars(variant.region())))
+        };
+        // The host's form shows more accesses than the region makes, so it alone can't refuse it.
+        let plan = match plan(&Form::Host) {
+            Err(Refusal::Invalid(_)) if let Err(Refusal::Invalid(reason)) = plan(&Form::WHOLE) => {
+                return Err(self.refusal(&reason));
+            }
+            outcome => outcome.ok(),
+        };
+        Ok(Host::new(self.location, plan, clauses.host_threads()))
+    }
+
+    fn refusal(&self, reason: &str) -> Error {
+        Error::new(format!(
+            "the region at {} is refused: {reason}",
+            self.location
+        ))
+    }
+
+    fn fault(&self, message: &str, location: Location, indices: &[i128], device: &Device) -> Error {
+        let iteration = match indices {
+            [] => String::new(),
+            [index] => format!("iteration {index} of "),
+            _ => format!(
+                "iteration ({}) of ",
+                Vec::from_iter(indices.iter().map(i128::to_string)).join(", ")
+            ),
+        };
+        Error::new(format!(
+            "{message}\n  at {location}, in {iteration}the region at line {}, on {}",
+            self.location.line,
+            device.name()
+        ))
+    }
+}
+
+/// All that a kernel's parameters come from.
+struct Arguments<'a> {
+    instance: &'a Instance,
+    /// The captures that are passed by value, end to end.
+    bytes: Vec<u8>,
+    lengths: Vec<usize>,
+    windows: Vec<(usize, Window)>,
+    device_number: usize,
+}
+
+impl<'a> Arguments<'a> {
+    fn new(
+        instance: &'a Instance,
+        captures: &[Captured<'_>],
+        device_number: usize,
+        read: impl Fn(&Item<'_>, &mut [u8]) -> Result<()>,
+    ) -> Result<Self> {
+        let mut bytes = vec![0; instance.value_bytes()];
+        for (capture, Captured { item, .. }) in captures.iter().enumerate() {
+            if let Some(start) = instance.value_of(capture) {
+                read(item, &mut bytes[start..][..item.view.bytes()])?;
+            }
+        }
+        let lengths = captures
+            .iter()
+            .map(|captured| captured.item.view.slice_length().unwrap_or(1))
+            .collect();
+        Ok(Self {
+            instance,
+            bytes,
+            lengths,
+            windows: Vec::new(),
+            device_number,
+        })
+    }
+
+    fn scalars(&self, region: &Region) -> Vec<u64> {
+        let window = |capture| {
+            self.windows
+                .iter()
+                .find(|(own, _)| *own == capture)
+                .expect("the variant is for these windows")
+                .1
+        };
+        let bits = |(source, scalar): (&ParameterSource, &_)| match *source {
+            ParameterSource::Field { capture, offset } => {
+                let start = self
+                    .instance
+                    .value_of(capture)
+                    .expect("it is passed by value");
+                Constant::from_bytes(*scalar, &self.bytes[start + offset..]).bits() as u64
+            }
+            ParameterSource::Length { capture } => self.lengths[capture] as u64,
+            ParameterSource::WindowStart { capture } => window(capture).start as u64,
+            ParameterSource::WindowEnd { capture } => window(capture).end as u64,
+            ParameterSource::WindowShift { capture } => window(capture).shift as isize as u64,
+            ParameterSource::DeviceCount => omp_get_num_devices() as u64,
+            ParameterSource::DeviceNumber => self.device_number as u64,
+        };
+        region
+            .parameters
+            .iter()
+            .zip(&region.kernel.parameters)
+            .map(bits)
+            .collect()
+    }
+}

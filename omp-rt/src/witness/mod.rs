@@ -1,0 +1,72 @@
+//! How rustc's type inference reaches the compiler.
+//!
+//! Beside each region and declared function, the macros write a copy that is type-checked but never
+//! run. The functions here tie the types in that copy to [`Slot`]s, which are empty. Code that does
+//! run then reads each slot's type into a [`Table`].
+
+mod callee;
+pub mod comparators;
+mod format;
+pub mod operators;
+mod table;
+mod value;
+
+use std::marker::PhantomData;
+
+pub use callee::{Call, Describe, call, function, undeclared, yielding};
+pub use format::{Shown, formatter};
+pub use operators::{
+    DeviceOperator, Operand, convert_from, convert_into, left, only, place, right,
+};
+pub use table::Table;
+pub use value::{Length, Type, bake, constant, length, moved, typed};
+
+pub struct Slot<W: ?Sized>(PhantomData<fn() -> Box<W>>);
+
+impl<W: ?Sized> Clone for Slot<W> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<W: ?Sized> Copy for Slot<W> {}
+
+#[inline(always)]
+pub const fn slot<W: ?Sized>() -> Slot<W> {
+    Slot(PhantomData)
+}
+
+#[inline(always)]
+pub const fn slot_of<T: ?Sized>(_: &T) -> Slot<T> {
+    slot()
+}
+
+/// Starts a copy, so that rustc neither borrow-checks it nor generates code for it.
+pub fn never() -> ! {
+    unreachable!("code that witnesses types never runs")
+}
+
+pub fn any<T>() -> T {
+    never()
+}
+
+pub fn value_of<T>(_: Slot<T>) -> T {
+    never()
+}
+
+/// The same object under another type, for the device library.
+pub fn assume<T, U>(_: T) -> U {
+    never()
+}
+
+/// The closure of this type. It can have captured nothing but slots.
+fn conjure<F: Copy>() -> F {
+    const {
+        assert!(
+            size_of::<F>() == 0,
+            "device code took a variable for a constant: start the variable's name in lower case"
+        )
+    };
+    // SAFETY: the value has no bytes. Only the macros' closures get here, and a slot has no invariant.
+    unsafe { std::mem::zeroed() }
+}

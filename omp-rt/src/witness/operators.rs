@@ -1,0 +1,117 @@
+//! Witnesses of operators and conversions, whose impls rustc finds from the operands' types.
+
+use std::marker::PhantomData;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use half::{bf16, f16};
+
+use super::callee::{Callee, Describe};
+use super::{Slot, Table, Type};
+use crate::data::{DeviceValue, Mapped};
+
+/// The device's side of `std`'s trait `Op`. `Right` is `()` for a unary operator.
+#[diagnostic::on_unimplemented(
+    message = "device code can't use `{Op}` on `{Self}` and `{Right}`",
+    label = "no `#[declare_target]` impl",
+    note = "for a type of your own, put `#[declare_target]` on the impl of this trait",
+    note = "for a generic number, use the bound `DeviceNum`, `DeviceInt` or `DeviceFloat`"
+)]
+pub trait DeviceOperator<Op, Right> {
+    fn describer() -> impl Describe;
+}
+
+/// A type on which the arithmetic operators are built in.
+pub trait Operand {}
+
+pub trait Arithmetic {}
+
+macro_rules! markers {
+    (arithmetic: $($arithmetic:ident)*; other: $($other:ident)*; operands: $($operand:ty)*) => {
+        $(pub struct $arithmetic; impl Arithmetic for $arithmetic {})*
+        $(pub struct $other;)*
+        $(impl Operand for $operand {})*
+    };
+}
+
+markers! {
+    arithmetic: Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not AddAssign SubAssign MulAssign DivAssign
+        RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign;
+    other: Index From PartialEq PartialOrd;
+    operands: () bool char i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f16 bf16 f32 f64
+}
+
+impl<T: Operand> Operand for &T {}
+
+#[diagnostic::do_not_recommend]
+impl<Op: Arithmetic, Left: Operand, Right: Operand> DeviceOperator<Op, Right> for Left {
+    fn describer() -> impl Describe {
+        Table::builtin
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<Old: Operand, New: Operand + DeviceValue> DeviceOperator<From, Old> for New {
+    fn describer() -> impl Describe {
+        Table::builtin_giving::<Type<New>>
+    }
+}
+
+macro_rules! indexed {
+    ($([$($generics:tt)*] $ty:ty => $describer:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<I, $($generics)*> DeviceOperator<Index, I> for $ty {
+            fn describer() -> impl Describe {
+                $describer
+            }
+        }
+    )*};
+}
+
+indexed! {
+    [T] [T] => Table::builtin;
+    [T, const N: usize] [T; N] => Table::builtin;
+    [T] Vec<T> => Table::builtin;
+    [T] Mapped<T> => Table::builtin;
+    [T] Box<[T]> => Table::builtin;
+    [T] Rc<[T]> => Table::builtin;
+    [T] Arc<[T]> => Table::builtin;
+    [T: DeviceOperator<Index, I> + ?Sized] &T => T::describer();
+    [T: DeviceOperator<Index, I> + ?Sized] &mut T => T::describer();
+}
+
+pub struct Operator<Op, Left: ?Sized, Right>(PhantomData<(Op, Right, Left)>);
+
+impl<Op, Left: DeviceOperator<Op, Right> + ?Sized, Right> Callee for Operator<Op, Left, Right> {
+    fn describer() -> impl Describe {
+        Left::describer()
+    }
+}
+
+pub fn only<Op, T>(_: Slot<Operator<Op, T, ()>>, _: Op, operand: T) -> T {
+    operand
+}
+
+pub fn left<Op, Left, Right>(_: Slot<Operator<Op, Left, Right>>, _: Op, operand: Left) -> Left {
+    operand
+}
+
+pub fn place<Op, Left: ?Sized, Right>(
+    _: Slot<Operator<Op, Left, Right>>,
+    _: Op,
+    operand: &Left,
+) -> &Left {
+    operand
+}
+
+pub fn right<Op, Left: ?Sized, Right>(_: Slot<Operator<Op, Left, Right>>, operand: Right) -> Right {
+    operand
+}
+
+pub fn convert_from<Old, New>(_: Slot<Operator<From, New, Old>>, value: Old) -> Old {
+    value
+}
+
+pub fn convert_into<Old, New>(_: Slot<Operator<From, New, Old>>, value: New) -> New {
+    value
+}

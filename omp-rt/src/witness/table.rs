@@ -1,0 +1,95 @@
+//! Collects the witnesses of a region, and of everything that it calls.
+
+use std::any::{TypeId, type_name};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use omp_compiler::lower::{Source, Witness};
+
+use super::Slot;
+use super::callee::{Callee, Describe};
+
+/// What a slot that holds no function stands for.
+pub trait Witnessed {
+    fn witness() -> Witness;
+}
+
+#[derive(Default)]
+pub struct Table {
+    /// Those of every function that is being described, innermost last.
+    witnesses: Vec<Witness>,
+    /// Each such function, and where its witnesses start.
+    open: Vec<(TypeId, usize)>,
+    /// [`Witness::Recursive`] while it is open.
+    described: HashMap<TypeId, Witness>,
+    next: Option<TypeId>,
+}
+
+impl Table {
+    /// Describes a region or a function with all that it calls.
+    pub(crate) fn describe(id: TypeId, describe: impl FnOnce(&mut Self)) -> Witness {
+        let mut table = Self {
+            next: Some(id),
+            ..Self::default()
+        };
+        describe(&mut table);
+        table
+            .witnesses
+            .pop()
+            .expect("a description leaves one witness")
+    }
+
+    pub fn add<W: Witnessed>(&mut self, _: Slot<W>) {
+        self.witnesses.push(W::witness());
+    }
+
+    /// The caller calls the result at once. If this did, it would be instantiated inside itself
+    /// for every call in a chain, and a long chain would pass rustc's recursion limit.
+    pub fn open<C: Callee>(&mut self, _: Slot<C>) -> impl Describe + use<C> {
+        self.next = Some(typeid::of::<C>());
+        C::describer()
+    }
+
+    /// Whether the function still needs describing. If so, [`Self::end`] follows its witnesses.
+    pub fn begin(&mut self) -> bool {
+        let id = self.next.take().expect("`open` comes first");
+        if let Some(known) = self.described.get(&id) {
+            self.witnesses.push(known.clone());
+            return false;
+        }
+        self.described.insert(id, Witness::Recursive);
+        self.open.push((id, self.witnesses.len()));
+        true
+    }
+
+    pub fn end(&mut self, syntax: &'static [u8], file: &'static str) {
+        let (id, first) = self.open.pop().expect("`begin` comes first");
+        let function = Witness::Function(Arc::new(Source {
+            syntax,
+            file,
+            witnesses: self.witnesses.split_off(first),
+        }));
+        self.described.insert(id, function.clone());
+        self.witnesses.push(function);
+    }
+
+    pub fn builtin(&mut self) {
+        self.witnesses.push(Witness::Builtin);
+    }
+
+    pub fn builtin_giving<W: Witnessed>(&mut self) {
+        self.witnesses
+            .push(Witness::BuiltinGiving(Box::new(W::witness())));
+    }
+
+    pub fn undeclared_impl<T>(&mut self, trait_name: &str) {
+        self.unavailable(format!(
+            "device code calls `{}`'s impl of `{trait_name}`: put `#[declare_target]` on that impl",
+            type_name::<T>()
+        ));
+    }
+
+    pub(super) fn unavailable(&mut self, problem: String) {
+        self.witnesses.push(Witness::Unavailable(problem));
+    }
+}
