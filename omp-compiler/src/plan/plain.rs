@@ -139,7 +139,7 @@ fn traffic(problem: &Problem, range: &LoopFacts) -> u128 {
 
 /// The spread, the group's shape, and the groups along each axis.
 fn spread(problem: &Problem, trips: &[u64], may_run_once: bool) -> (Spread, [u32; 3], Vec<u64>) {
-    let shape = group_shape(trips, 1 << problem.max_group_size().min(GROUP_SIZE).ilog2());
+    let shape = group_shape(trips, group_size(problem, trips));
     let needed = |shape: [u32; 3]| {
         let sizes = shape.into_iter().chain(std::iter::repeat(1));
         let each = trips.iter().zip(sizes);
@@ -167,6 +167,18 @@ fn spread(problem: &Problem, trips: &[u64], may_run_once: bool) -> (Spread, [u32
     let mut groups = needed(shape);
     groups.iter_mut().for_each(take);
     (Spread::Strided, shape, groups)
+}
+
+/// Few iterations get small groups, so that every compute unit has some.
+fn group_size(problem: &Problem, trips: &[u64]) -> u32 {
+    let iterations = trips.iter().copied().fold(1, u64::saturating_mul);
+    let is_few = iterations < u64::from(GROUP_SIZE) * u64::from(problem.target.compute_units);
+    let wanted = match problem.target.class {
+        _ if !is_few => GROUP_SIZE,
+        DeviceClass::Gpu => 32,
+        DeviceClass::Cpu => 8,
+    };
+    1 << problem.max_group_size().min(wanted).ilog2()
 }
 
 /// Sides are powers of 4, so that few shapes exist, and the slowest axis takes what is left.

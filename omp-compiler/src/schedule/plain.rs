@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use super::reduction::Reducer;
 use super::report::{LAST_ORDINAL, Watch};
 use super::{Context, Stage, push_rewritten, redefine, reopen};
+use crate::DeviceClass;
 use crate::analysis::nest::root_position;
 use crate::ir::{
     BinaryOp, Block, Builder, Builtin, CompareOp, For, Kernel, Label, Operation, Scalar, Statement,
@@ -142,6 +143,9 @@ struct Share {
 
 fn shares(builder: &mut Builder, plain: &Plain, context: &Context) -> HashMap<Label, Share> {
     let mut shares = HashMap::new();
+    // A CPU's vectoriser sees that neighbouring threads are adjacent only if the sum can't wrap.
+    let is_cpu = context.target.class == DeviceClass::Cpu;
+    let scalar = if is_cpu { Scalar::U64 } else { Scalar::U32 };
     let mut rest = builtin(builder, Builtin::Group(0));
     for (at, axis) in plain.axes.iter().enumerate() {
         let groups = context.extra(builder, axis.groups, Scalar::U32);
@@ -151,9 +155,11 @@ fn shares(builder: &mut Builder, plain: &Plain, context: &Context) -> HashMap<La
             rest = builder.binary(BinaryOp::Div, rest, groups);
         }
         let side = plain.group_size.get(at).copied().unwrap_or(1);
+        let group = builder.cast(group, scalar);
         let mut place = builder.binary_with(BinaryOp::Mul, group, side);
         if side > 1 {
             let thread = builtin(builder, Builtin::ThreadInGroup(at));
+            let thread = builder.cast(thread, scalar);
             place = builder.binary(BinaryOp::Add, place, thread);
         }
         let threads = builder.binary_with(BinaryOp::Mul, groups, side);

@@ -212,13 +212,13 @@ fn cpu(
         return Err("its body is too large to copy");
     }
     let busy = 4 * u64::from(problem.target.compute_units);
-    let is_large = state.iter().sum::<u32>() <= 8 && size.tiles([192, 64]) >= busy;
+    let is_large = state.iter().sum::<u32>() <= 8 && size.tiles([192, 128]) >= busy;
     let packed = operands
         .iter()
         .filter(|operand| operand.side == Side::Columns);
     let packed: u32 = packed.map(|operand| operand.stream.scalar.bytes()).sum();
     Ok(CpuTile {
-        item: [if is_large { 192 } else { 48 }, 64],
+        item: if is_large { [192, 128] } else { [48, 64] },
         registers,
         lanes,
         depth: 1024 / packed.max(4),
