@@ -3,4 +3,9 @@
 
 #![forbid(unsafe_code)]
 
+mod data_blocks;
+mod data_exits;
+mod data_regions;
+mod data_support;
 mod data_types;
+mod data_unstructured;
