@@ -4,13 +4,13 @@
 //! type describes the function. The copy calls the sibling, so rustc picks it just as it picks the
 //! function itself.
 
-use omp_syntax::{Callee, Expr as Tree};
+use omp_syntax::{Callee, Expr as Tree, Slot};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, ExprPath, Lit, PathArguments, Result, Token};
 
-use super::{NO_ALLOCATION, Translator, wrap};
+use super::{NO_ALLOCATION, Translator, insulate, wrap};
 use crate::declare::sibling_name;
 use crate::known::{FLOAT_BUILTINS, Known, primitive_named};
 use crate::resolve::Meaning;
@@ -199,6 +199,15 @@ impl Translator<'_> {
         })
     }
 
+    /// A closure's parameters may get their types from the result that is expected, as in `fold`.
+    fn witness_call(&mut self, call: &mut Expr, arguments: &[Tree], span: Span) -> Slot {
+        let slot = self.witness("call", call, span);
+        if !arguments.iter().any(|argument| matches!(argument, Tree::Closure(_))) {
+            insulate(call, span);
+        }
+        slot
+    }
+
     pub(super) fn call(&mut self, expr: &mut Expr) -> Result<Tree> {
         let Expr::Call(call) = expr else {
             unreachable!()
@@ -274,7 +283,7 @@ impl Translator<'_> {
                 *expr = Expr::Verbatim(within(imports, inner, span));
                 Tree::Function(Callee {
                     name,
-                    witness: Some(self.witness("call", expr, span)),
+                    witness: Some(self.witness_call(expr, &arguments, span)),
                 })
             };
         Ok(Tree::Call {
@@ -317,7 +326,7 @@ impl Translator<'_> {
             Some(slot)
         } else {
             call.method = sibling_name(&call.method);
-            Some(self.witness("call", expr, span))
+            Some(self.witness_call(expr, &arguments, span))
         };
         Ok(Tree::MethodCall {
             method: Callee { name, witness },

@@ -127,8 +127,8 @@ impl<'a> Translator<'a> {
             .iter()
             .zip(&idents)
             .map(|(SlotInfo { span, is_callee }, slot)| match is_callee {
-                true => quote_spanned!(*span=> #table.open(#slot)(#table);),
-                false => quote_spanned!(*span=> #table.add(#slot);),
+                true => { let table = Ident::new(&table.to_string(), slot.span()); quote_spanned!(*span=> #table.open(#slot)(#table);) }
+            false => quote_spanned!(*span=> #table.add(#slot);),
             });
         let file = quote_spanned!(span=> ::core::file!());
         Translation {
@@ -155,8 +155,8 @@ impl<'a> Translator<'a> {
         let (slot, ident) = self.new_slot(span, false);
         *expr =
             Expr::Verbatim(quote_spanned!(span=> __omp::constant(#ident, || __omp::bake(&#expr))));
-        Tree::Constant(slot)
-    }
+        insulate(expr, span);
+Tree::Constant(slot) }
 
     /// The same for a constant whose spelling settles its type, which needs only one slot.
     fn named_constant(&mut self, path: &mut Expr, span: Span) -> Tree {
@@ -172,4 +172,10 @@ impl<'a> Translator<'a> {
 fn wrap(witness: &str, slot: &Ident, expr: &mut Expr, span: Span) {
     let witness = Ident::new(witness, span);
     *expr = Expr::Verbatim(quote_spanned!(span=> __omp::#witness(#slot, #expr)));
+}
+
+/// Keeps the type that the surroundings expect from reaching into a witness, where rustc would
+/// demand it instead of coercing to it.
+fn insulate(witnessed: &mut Expr, span: Span) {
+    *witnessed = Expr::Verbatim(quote_spanned!(span=> (#witnessed,).0));
 }

@@ -58,7 +58,7 @@ impl Translator<'_> {
         let (marker, left_span) = (Ident::new(trait_name, span), start_of(left));
         let marker = quote_spanned!(span=> __omp::operators::#marker);
         *left = Expr::Verbatim(match (&right, borrows) {
-            (None, _) => quote_spanned!(left_span=> __omp::only(#ident, #marker, #left)),
+            (None, _) => quote_spanned!(left_span=> (__omp::only(#ident, #marker, #left),).0),
             (_, false) => quote_spanned!(left_span=> __omp::left(#ident, #marker, #left)),
             (_, true) => quote_spanned!(left_span=> (*__omp::place(#ident, #marker, &#left))),
         });

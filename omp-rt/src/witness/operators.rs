@@ -12,9 +12,9 @@ use crate::data::{DeviceValue, Mapped};
 
 /// The device's side of `std`'s trait `Op`. `Right` is `()` for a unary operator.
 #[diagnostic::on_unimplemented(
-    message = "device code can't use `{Op}` on `{Self}` and `{Right}`",
+    message = "device code can't use this operator or conversion on `{Self}`",
     label = "no `#[declare_target]` impl",
-    note = "for a type of your own, put `#[declare_target]` on the impl of this trait",
+    note = "for a type of your own, put `#[declare_target]` on its impl of the operator's trait, or of `From`",
     note = "for a generic number, use the bound `DeviceNum`, `DeviceInt` or `DeviceFloat`"
 )]
 pub trait DeviceOperator<Op, Right> {
