@@ -9,3 +9,4 @@ mod data_regions;
 mod data_support;
 mod data_types;
 mod data_unstructured;
+mod language;

@@ -202,7 +202,10 @@ impl Translator<'_> {
     /// A closure's parameters may get their types from the result that is expected, as in `fold`.
     fn witness_call(&mut self, call: &mut Expr, arguments: &[Tree], span: Span) -> Slot {
         let slot = self.witness("call", call, span);
-        if !arguments.iter().any(|argument| matches!(argument, Tree::Closure(_))) {
+        if !arguments
+            .iter()
+            .any(|argument| matches!(argument, Tree::Closure(_)))
+        {
             insulate(call, span);
         }
         slot

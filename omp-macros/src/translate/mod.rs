@@ -127,8 +127,11 @@ impl<'a> Translator<'a> {
             .iter()
             .zip(&idents)
             .map(|(SlotInfo { span, is_callee }, slot)| match is_callee {
-                true => { let table = Ident::new(&table.to_string(), slot.span()); quote_spanned!(*span=> #table.open(#slot)(#table);) }
-            false => quote_spanned!(*span=> #table.add(#slot);),
+                true => {
+                    let table = Ident::new(&table.to_string(), slot.span());
+                    quote_spanned!(*span=> #table.open(#slot)(#table);)
+                }
+                false => quote_spanned!(*span=> #table.add(#slot);),
             });
         let file = quote_spanned!(span=> ::core::file!());
         Translation {
@@ -156,7 +159,8 @@ impl<'a> Translator<'a> {
         *expr =
             Expr::Verbatim(quote_spanned!(span=> __omp::constant(#ident, || __omp::bake(&#expr))));
         insulate(expr, span);
-Tree::Constant(slot) }
+        Tree::Constant(slot)
+    }
 
     /// The same for a constant whose spelling settles its type, which needs only one slot.
     fn named_constant(&mut self, path: &mut Expr, span: Span) -> Tree {

@@ -15,7 +15,12 @@ struct Particle {
 }
 
 impl Particle {
-    const ORIGIN: Self = Self { position: [0.0; 3], charge: -1, alive: true, mass: 0.5 };
+    const ORIGIN: Self = Self {
+        position: [0.0; 3],
+        charge: -1,
+        alive: true,
+        mass: 0.5,
+    };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, DeviceCopy)]
@@ -46,7 +51,19 @@ impl PartialEq for Rounded {
     }
 }
 
-const SHAPES: [Shape; 5] = [Shape::Point, Shape::Circle(1.5), Shape::Circle(f32::NAN), Shape::Box { width: 2.0, height: 3 }, Shape::Box { width: 2.0, height: 9 }];
+const SHAPES: [Shape; 5] = [
+    Shape::Point,
+    Shape::Circle(1.5),
+    Shape::Circle(f32::NAN),
+    Shape::Box {
+        width: 2.0,
+        height: 3,
+    },
+    Shape::Box {
+        width: 2.0,
+        height: 9,
+    },
+];
 const WEIGHTS: &[f32] = &[0.25, 0.5, 0.25];
 const STEPS: [[i32; 2]; 5] = [[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]];
 

@@ -172,7 +172,10 @@ struct Generator(u64);
 #[declare_target]
 impl Generator {
     fn next(&mut self) -> u32 {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        self.0 = self
+            .0
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1);
         ((self.0 as u128 * 1000) >> 64) as u32
     }
 }
@@ -280,7 +283,10 @@ fn each_instance_of_a_generic_region_has_its_own_kernel() {
     axpy(3_i16, &[10, 20], &mut integers);
     axpy(0.5, &[1.0, 2.0], &mut floats);
     assert_eq!((integers, floats), ([32, 63], [2.0, 2.25]));
-    assert_eq!((norm(&[3.0_f32, -4.0]), norm(&[f16::from_f32(-2.0)])), (5.0, f16::from_f32(2.0)));
+    assert_eq!(
+        (norm(&[3.0_f32, -4.0]), norm(&[f16::from_f32(-2.0)])),
+        (5.0, f16::from_f32(2.0))
+    );
     let (mut low, mut high) = ([0xFF_u8, 3], [0xFF_u8, 3]);
     set_bits::<_, 0>(&mut low);
     set_bits::<_, 4>(&mut high);

@@ -7,13 +7,15 @@ use super::{pairs, rows};
 /// A number that depends on each item and on their order.
 #[declare_target]
 fn digest(items: impl Iterator<Item = i32>) -> i64 {
-    items.fold(1, |digest, item| (digest * 31 + item as i64) % 1_000_000_007)
+    items.fold(1, |digest, item| {
+        (digest * 31 + item as i64) % 1_000_000_007
+    })
 }
 
 agree! {
     fn ranges_count_every_way((start, end) in pairs(&[-3, 0, 4, 9])) {
         let plain = [digest(start..end), digest(start..=end), digest((start..end).rev()), digest((start..end).step_by(3).rev()), digest((start..=end).rev().step_by(2)), digest((start..).skip(2).take(3))];
-        let at_the_top = [(u8::MAX - 2..=u8::MAX).count(), (u64::MAX - end.unsigned_abs() as u64..=u64::MAX).count(), (i64::MIN..=i64::MIN + start as i64 + 3).rev().count(), (5_u128..9).count()];
+        let at_the_top = [(u8::MAX - 2..=u8::MAX).count(), (u64::MAX - end.unsigned_abs() as u64..=u64::MAX).count(), (i64::MIN..=i64::MIN + (start + 3) as i64).rev().count(), (5_u128..9).count()];
         (plain, at_the_top, (start..end).len(), (start..end).contains(&4), (start..=end).contains(&4), (start..end).is_empty(), (start..=end).is_empty())
     }
 

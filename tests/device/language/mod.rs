@@ -10,7 +10,7 @@ macro_rules! agree {
         $(#[$attribute])*
         fn $name() {
             let inputs = Vec::from_iter($inputs);
-            let expected = Vec::from_iter(inputs.iter().map(|&$input| Some($body)));
+            let expected = Vec::from_iter(inputs.iter().copied().map(|$input| Some($body)));
             let mut results = vec![None; inputs.len()];
             #[target(teams, distribute, parallel_for, fp_model(precise))]
             for position in 0..inputs.len() {
@@ -35,15 +35,23 @@ mod references;
 fn assert_same<I: Debug, T: Debug>(inputs: &[I], results: &[T], expected: &[T]) {
     assert!(!inputs.is_empty());
     for ((input, result), expected) in inputs.iter().zip(results).zip(expected) {
-        assert_eq!(format!("{result:?}"), format!("{expected:?}"), "for {input:?}");
+        assert_eq!(
+            format!("{result:?}"),
+            format!("{expected:?}"),
+            "for {input:?}"
+        );
     }
 }
 
 fn pairs<T: Copy>(values: &[T]) -> Vec<(T, T)> {
-    values.iter().flat_map(|&left| values.iter().map(move |&right| (left, right))).collect()
+    values
+        .iter()
+        .flat_map(|&left| values.iter().map(move |&right| (left, right)))
+        .collect()
 }
 
 /// Small arrays with repeats, negatives and zeros.
 fn rows() -> impl Iterator<Item = [i32; 7]> {
-    (0..40).map(|row| std::array::from_fn(|column| (row * 37 + column as i32 * (row + 11)) % 19 - 6))
+    (0..40)
+        .map(|row| std::array::from_fn(|column| (row * 37 + column as i32 * (row + 11)) % 19 - 6))
 }

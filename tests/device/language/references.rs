@@ -13,7 +13,11 @@ fn add_to(total: &mut i32, amount: &i32) {
 
 #[declare_target]
 fn longer<'a>(left: &'a [i32], right: &'a [i32]) -> &'a [i32] {
-    if left.len() >= right.len() { left } else { right }
+    if left.len() >= right.len() {
+        left
+    } else {
+        right
+    }
 }
 
 #[declare_target]
@@ -99,7 +103,10 @@ fn a_slice_can_be_one_of_two_captures() {
         let target = if i < 3 { &mut low } else { &mut high };
         target[i] = source.iter().sum::<i32>() + source[i / 2];
     }
-    assert_eq!((low, high), (vec![6, 26, 8, 0, 0, 0], vec![0, 0, 0, 28, 10, 30]));
+    assert_eq!(
+        (low, high),
+        (vec![6, 26, 8, 0, 0, 0], vec![0, 0, 0, 28, 10, 30])
+    );
 }
 
 #[test]
