@@ -65,7 +65,7 @@ impl Analyser {
 }
 
 /// Code that these parameters never reach adds nothing here.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub symbols: Symbols,
     /// The condition and site of each check that may fail.
@@ -101,6 +101,37 @@ impl Facts {
                 .for_each(|term| term.0 = main);
             form.terms.sort_unstable();
         }
+    }
+
+    /// The facts as if the loop `inner`, whose counter is divided by a constant, ran only over the
+    /// remainders, inside a loop `outer` over the quotients.
+    pub fn unflattened(&self, inner: Label, outer: Label) -> Option<Self> {
+        let range = &self.loops[&inner];
+        let (quotient, divisor) = self.symbols.quotient_of(range.counter)?;
+        let width = u64::try_from(divisor).ok()?;
+        if !range.most_trips.is_multiple_of(width) || range.most_trips > u32::MAX.into() {
+            return None;
+        }
+        let mut facts = self.clone();
+        let rows = Linear::symbol(quotient).times(divisor)?;
+        for Access { form, .. } in &mut facts.accesses {
+            *form = form.plus_times(&rows, form.coefficient(range.counter))?;
+        }
+        let halves = [
+            (outer, quotient, range.most_trips / width),
+            (inner, range.counter, width),
+        ];
+        for (label, counter, most_trips) in halves {
+            facts.loops.insert(
+                label,
+                LoopFacts {
+                    counter,
+                    most_trips,
+                    ..range.clone()
+                },
+            );
+        }
+        Some(facts)
     }
 
     /// Whether the host must read a report after the launch.

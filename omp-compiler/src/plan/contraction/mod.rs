@@ -3,6 +3,7 @@
 //! A result is one iteration of all the parallel loops, and the depth loop runs in order inside it.
 //! Only the addresses are looked at. What is computed from them is copied, whatever it is.
 
+mod flat;
 mod tile;
 
 use std::collections::BTreeMap;
@@ -33,6 +34,8 @@ pub struct Contraction {
     /// `U32` if every index fits, or else `U64`.
     pub index_type: Scalar,
     pub tile: Tile,
+    /// Set if two of the parallel loops are really one.
+    pub flat: Option<flat::Flat>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -98,6 +101,13 @@ struct Finder<'a> {
 
 /// Gives no obstacle if the nest does not look like a contraction at all.
 pub fn plan(problem: &Problem, draft: &mut Draft) -> Result<Contraction, Option<Obstacle>> {
+    plan_nest(problem, draft).or_else(|obstacle| match obstacle {
+        None => flat::plan(problem, draft),
+        Some(_) => Err(obstacle),
+    })
+}
+
+fn plan_nest(problem: &Problem, draft: &mut Draft) -> Result<Contraction, Option<Obstacle>> {
     let finder = Finder::new(problem).ok_or(None)?;
     let streams = finder.streams();
     let [rows, columns] = finder.sides(&streams).ok_or(None)?;
@@ -282,6 +292,7 @@ impl<'a> Finder<'a> {
             cells,
             index_type: if is_wide { Scalar::U64 } else { Scalar::U32 },
             tile,
+            flat: None,
         })
     }
 

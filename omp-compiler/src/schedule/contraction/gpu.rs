@@ -3,6 +3,8 @@
 //! While a group computes from one buffer, it fetches the next slab for the other, and each thread
 //! reads its next fragment while it uses the current one. A slab takes one barrier.
 
+use std::ops::Range;
+
 use super::fetcher::{Fetcher, split};
 use super::replica::Replica;
 use super::{Job, compose, lane, scaled};
@@ -192,11 +194,24 @@ impl Writer<'_> {
             let fragments = this.advance(builder, held, from, ahead);
             this.step(builder, &fragments, first, depth);
         };
-        // The sides take turns, so that they share the registers that hold what is fetched. The steps
-        // are unrolled here and not by the driver, which then keeps one address for all their reads.
-        for (side, aheads) in [(Side::Columns, 1..size / 2), (Side::Rows, size / 2..size)] {
-            self.refill(builder, side, next, other, |this, builder| {
-                aheads.for_each(|ahead| step(this, builder, ahead, buffer));
+        // Unrolled here and not by the driver, which then keeps one address for all the reads.
+        let steps = |aheads: Range<u32>| {
+            move |this: &mut Self, builder: &mut Builder| {
+                aheads.for_each(|ahead| step(this, builder, ahead, buffer))
+            }
+        };
+        if self
+            .fetchers
+            .iter()
+            .all(|fetcher| fetcher.operand.is_aligned)
+        {
+            // The sides take turns, so that they share the registers that hold what is fetched.
+            self.refill(builder, Side::Columns, next, other, steps(1..size / 2));
+            self.refill(builder, Side::Rows, next, other, steps(size / 2..size));
+        } else {
+            // Many single loads need the whole slab's time to arrive.
+            self.refill(builder, Side::Rows, next, other, |this, builder| {
+                this.refill(builder, Side::Columns, next, other, steps(1..size));
             });
         }
         builder.push(Statement::Barrier);

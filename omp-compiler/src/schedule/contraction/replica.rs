@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use super::{Job, Role};
 use crate::analysis::structure::any;
-use crate::ir::{Block, Builder, For, Label, Memory, Operation, Statement, Type, Value, Variable};
+use crate::ir::{
+    BinaryOp, Block, Builder, For, Label, Memory, Operation, Scalar, Statement, Type, Value,
+    Variable,
+};
 use crate::plan::contraction::Cell;
 use crate::schedule::plain::{continue_to_break, index_at};
 
@@ -25,6 +28,15 @@ pub(super) struct Replica<'a> {
 
 impl<'a> Replica<'a> {
     pub fn new(builder: &mut Builder, job: &'a Job<'a>, position: [(Label, Value); 2]) -> Self {
+        let mut iterations: HashMap<_, _> = job.batch.iter().copied().chain(position).collect();
+        if let Some(flat) = job.plan.flat {
+            let width = job.context.extra(builder, flat.width, Scalar::U32);
+            let skipped = builder.binary(BinaryOp::Mul, iterations[&flat.outer], width);
+            iterations.insert(
+                flat.inner,
+                builder.binary(BinaryOp::Add, skipped, iterations[&flat.inner]),
+            );
+        }
         let cells = job
             .plan
             .cells
@@ -33,9 +45,7 @@ impl<'a> Replica<'a> {
         Self {
             job,
             position,
-            iterations: job
-                .context
-                .add_twins(job.batch.iter().copied().chain(position).collect()),
+            iterations: job.context.add_twins(iterations),
             operands: Vec::new(),
             cells: cells.collect(),
             values: HashMap::new(),

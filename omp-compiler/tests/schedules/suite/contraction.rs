@@ -224,3 +224,16 @@ fn a_row_may_be_cleared_before_and_scaled_after() {
         .agrees(TILED);
     }
 }
+
+#[test]
+fn one_loop_may_stand_for_rows_and_columns() {
+    for shape in SHAPES {
+        product([F32; 2], shape, |[a, b, c], [m, n, k]| {
+            shared(1, m * n, |t| {
+                let total = sum(k, F32, |p| a.at(t / n * k + p) * b.at(p * n + t % n));
+                c.set(t, total + t.to(F32));
+            });
+        })
+        .agrees(TILED);
+    }
+}

@@ -1,0 +1,46 @@
+//! Sees a loop over `t` whose body uses `t / n` and `t % n` as the two loops that it stands for.
+
+use super::{Contraction, Obstacle, plan_nest};
+use crate::analysis::nest::Level;
+use crate::ir::{Handle, Label};
+use crate::plan::{Draft, Problem, Slot};
+
+/// Iteration `outer * width + inner` of the real loop, whose label the inner one keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Flat {
+    /// No loop of the region has this label.
+    pub outer: Label,
+    pub inner: Label,
+    pub width: Slot,
+}
+
+pub fn plan(problem: &Problem, draft: &mut Draft) -> Result<Contraction, Option<Obstacle>> {
+    let mut nest = problem.nest.clone();
+    let level = nest
+        .levels
+        .pop()
+        .filter(|_| nest.twins.is_empty())
+        .ok_or(None)?;
+    let outer = Label::from_index(problem.region.kernel.labels.len());
+    let facts = problem.facts.unflattened(level.label, outer).ok_or(None)?;
+    nest.levels.extend([
+        Level {
+            label: outer,
+            ..level
+        },
+        level,
+    ]);
+    let split = Problem {
+        facts: &facts,
+        nest: &nest,
+        buffer_bytes: problem.buffer_bytes.clone(),
+        ..*problem
+    };
+    let mut contraction = plan_nest(&split, draft)?;
+    contraction.flat = Some(Flat {
+        outer,
+        inner: level.label,
+        width: draft.extra(facts.loops[&level.label].most_trips),
+    });
+    Ok(contraction)
+}
