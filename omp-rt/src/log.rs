@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
 
 use crate::settings::settings;
 
@@ -39,6 +40,15 @@ pub fn debug(message: impl FnOnce() -> String) {
     if settings().is_ok_and(|settings| settings.debug) {
         print(&format!("omptarget --> {}\n", message()));
     }
+}
+
+/// Runs one of the passes that build `region`, and gives its time to the debug log.
+pub fn timed<T>(region: &str, pass: &str, run: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = run();
+    let seconds = start.elapsed().as_secs_f64();
+    debug(|| format!("{region}: {pass} took {seconds:.6} s"));
+    result
 }
 
 /// Writes a warning, unless this process has already written the same one.

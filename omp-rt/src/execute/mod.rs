@@ -75,8 +75,9 @@ struct Prepared {
 
 impl Executable {
     pub fn new(region: Region) -> Self {
+        let name = region.kernel.name.clone();
         Self {
-            planner: Planner::new(region),
+            planner: log::timed(&name, "analyse", || Planner::new(region)),
             launches: Memo::new(REMEMBERED),
             variants: Memo::new(REMEMBERED),
             tables: Memo::new(usize::MAX),
@@ -187,9 +188,9 @@ impl Executable {
                 .with_tables(buffers, &tables)
                 .map(Buffer::bytes)
                 .collect();
-            let launch = self
-                .planner
-                .plan(device.target(), scalars, &sizes, limits)?;
+            let launch = log::timed(self.name(), "analyse", || {
+                self.planner.plan(device.target(), scalars, &sizes, limits)
+            })?;
             let variant = if launch.geometries.is_empty() {
                 Arc::default()
             } else {
@@ -222,11 +223,16 @@ impl Executable {
 
     fn build(&self, device: &Device, plan: &Plan) -> Result<Variant, Failure> {
         dump::text(self.name(), "ir", || self.region().kernel.to_string());
-        let program = schedule::generate(self.region(), plan, device.target())?;
+        let program = log::timed(self.name(), "schedule", || {
+            schedule::generate(self.region(), plan, device.target())
+        })?;
         let mut kernels = Vec::new();
         for kernel in &program.kernels {
             dump::text(self.name(), "scheduled.ir", || kernel.to_string());
-            kernels.push(device.build(&emit::emit(kernel, device.target())?, self.name())?);
+            let module = log::timed(self.name(), "emit", || emit::emit(kernel, device.target()))?;
+            kernels.push(log::timed(self.name(), "driver build", || {
+                device.build(&module, self.name())
+            })?);
         }
         Ok(Variant {
             kernels,

@@ -10,6 +10,7 @@ use omp_compiler::{FpModel, Refusal};
 use super::Captured;
 use crate::device::Device;
 use crate::execute::Executable;
+use crate::log;
 use crate::witness::Table;
 
 /// A value that is only read goes as kernel arguments, where the analysis can see it, unless it has
@@ -118,7 +119,8 @@ impl Instance {
         describe: &(dyn Fn(&mut Table) + Sync),
         captured: &[Captured<'_>],
     ) -> Self {
-        let Witness::Function(source) = on_large_stack(|| Table::describe(id, describe)) else {
+        let describe = || log::timed(&name, "describe", || Table::describe(id, describe));
+        let Witness::Function(source) = on_large_stack(describe) else {
             unreachable!("a region has a body")
         };
         let captures: Vec<_> = captured.iter().map(describe_capture).collect();
@@ -180,8 +182,10 @@ impl Instance {
                 for_host: *form == Form::Host,
             };
             on_large_stack(|| {
-                lower::lower(&self.source, &captures, &options)
-                    .map(|region| Arc::new(Executable::new(region)))
+                log::timed(&self.name, "lower", || {
+                    lower::lower(&self.source, &captures, &options)
+                })
+                .map(|region| Arc::new(Executable::new(region)))
             })
         })
     }
