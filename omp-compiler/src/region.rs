@@ -86,13 +86,22 @@ pub enum Message {
     Template(String),
     /// Rust's own formatting of the operands' bytes, laid end to end.
     Formatter(fn(&[u8]) -> String),
+    /// Plain text, and then the message.
+    Introduced(String, Box<Message>),
 }
 
 impl Site {
     /// The text of the panic or the print, with any final newline.
     pub fn text(&self, operands: &[Constant]) -> String {
-        match &self.message {
+        self.message.text(operands)
+    }
+}
+
+impl Message {
+    fn text(&self, operands: &[Constant]) -> String {
+        match self {
             Message::None => String::new(),
+            Message::Introduced(text, rest) => text.clone() + &rest.text(operands),
             Message::Template(template) => {
                 operands.iter().fold(template.clone(), |text, operand| {
                     text.replacen("{}", &debug_text(*operand), 1)

@@ -7,7 +7,9 @@ use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Data, DataEnum, DeriveInput, Error, Fields, Ident, Member, Result, Type, parse_quote};
+use syn::{
+    Data, DataEnum, DeriveInput, Error, Fields, Generics, Ident, Member, Result, Type, parse_quote,
+};
 
 use crate::paths::{local, private, private_at};
 
@@ -33,7 +35,8 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     };
     if let Some(lifetime) = item.generics.lifetimes().next() {
         let message = "a type that borrows can't be `DeviceCopy`: remove the derive, and name its \
-                       fields in the region one by one, as in `grid.u`";
+                       fields in the region one by one, as in `grid.u`. If device code makes its \
+                       values, put `#[declare_target]` on it";
         return Err(Error::new_spanned(lifetime, message));
     }
     Ok(impls(item, &types, bodies))
@@ -68,15 +71,9 @@ fn impls(item: &DeriveInput, types: &[&Type], bodies: Bodies) -> TokenStream {
         encode,
         decode,
     } = bodies;
+    let value_impl = value_impl(name, &generics, &data_type);
     quote! {
-        #[automatically_derived]
-        unsafe impl #parameters #private::data::DeviceValue for #name #arguments #bounds {
-            fn data_type() -> #private::DataType {
-                use #private::comparators::{DeclaredEquality as _, DeclaredOrder as _, HostEquality as _, HostOrder as _, NoComparison as _};
-                let probe = &&&#private::comparators::Probe::<Self>::NEW;
-                #private::comparators::compared(#data_type, probe.equality(), probe.order())
-            }
-        }
+        #value_impl
 
         #[automatically_derived]
         unsafe impl #parameters #private::data::DeviceCopy for #name #arguments #bounds {
@@ -87,6 +84,20 @@ fn impls(item: &DeriveInput, types: &[&Type], bodies: Bodies) -> TokenStream {
 
             #[inline]
             fn omp_decode(#bytes: &[::core::primitive::u8]) -> Self { #decode }
+        }
+    }
+}
+
+pub fn value_impl(name: &Ident, generics: &Generics, data_type: &TokenStream) -> TokenStream {
+    let (private, (parameters, arguments, bounds)) = (private(), generics.split_for_impl());
+    quote! {
+        #[automatically_derived]
+        unsafe impl #parameters #private::data::DeviceValue for #name #arguments #bounds {
+            fn data_type() -> #private::DataType {
+                use #private::comparators::{DeclaredEquality as _, DeclaredOrder as _, HostEquality as _, HostOrder as _, NoComparison as _};
+                let probe = &&&#private::comparators::Probe::<Self>::NEW;
+                #private::comparators::compared(#data_type, probe.equality(), probe.order())
+            }
         }
     }
 }
@@ -111,8 +122,8 @@ fn of_struct(item: &DeriveInput, fields: &Fields) -> Bodies {
     }
 }
 
-fn of_enum(item: &DeriveInput, data: &DataEnum) -> Result<Bodies> {
-    let tag: Type = match data.variants.len() {
+pub fn tag_type(item: &DeriveInput, data: &DataEnum) -> Result<Type> {
+    Ok(match data.variants.len() {
         0 => {
             let message = "an enum with no variants has no value to copy: remove the derive";
             return Err(Error::new_spanned(&item.ident, message));
@@ -120,7 +131,11 @@ fn of_enum(item: &DeriveInput, data: &DataEnum) -> Result<Bodies> {
         1..=0x100 => parse_quote!(::core::primitive::u8),
         0x101..=0x1_0000 => parse_quote!(::core::primitive::u16),
         _ => parse_quote!(::core::primitive::u32),
-    };
+    })
+}
+
+fn of_enum(item: &DeriveInput, data: &DataEnum) -> Result<Bodies> {
+    let tag = tag_type(item, data)?;
     let (private, own) = (private(), own_shape());
     let (value, bytes, tag_codec) = (local("value"), local("bytes"), device_copy(&tag));
     let (mut members, mut encode, mut decode) = (vec![&tag], Vec::new(), Vec::new());
@@ -137,10 +152,12 @@ fn of_enum(item: &DeriveInput, data: &DataEnum) -> Result<Bodies> {
             false => quote!(#number => #built),
         });
     }
-    let (name, variants) = (
-        item.ident.unraw().to_string(),
-        describe_variants(item, data),
-    );
+    let name = item.ident.unraw().to_string();
+    let fields = data
+        .variants
+        .iter()
+        .map(|variant| field_names(&variant.fields));
+    let variants = describe_variants(item, data, fields.collect());
     let members = members.into_iter().map(device_copy);
     Ok(Bodies {
         data_type: quote!(#own.describe_enum(#name, &[#(#variants),*])),
@@ -154,18 +171,19 @@ fn of_enum(item: &DeriveInput, data: &DataEnum) -> Result<Bodies> {
     })
 }
 
-/// Each variant's name, discriminant and field names.
-fn describe_variants(item: &DeriveInput, data: &DataEnum) -> Vec<TokenStream> {
+/// Each variant's name, discriminant and entry of `fields`.
+pub fn describe_variants(
+    item: &DeriveInput,
+    data: &DataEnum,
+    fields: Vec<TokenStream>,
+) -> Vec<TokenStream> {
     let representation = representation(item);
     let (mut written, mut since) = (quote!(0), 0_i128);
-    let describe = |variant: &syn::Variant| {
+    let describe = |(variant, fields): (&syn::Variant, TokenStream)| {
         if let Some((_, expression)) = &variant.discriminant {
             (written, since) = (expression.to_token_stream(), 0);
         }
-        let (name, fields) = (
-            variant.ident.unraw().to_string(),
-            field_names(&variant.fields),
-        );
+        let name = variant.ident.unraw().to_string();
         let discriminant = quote! {
             (::core::convert::identity::<::core::primitive::#representation>(#written)
                 as ::core::primitive::i128).wrapping_add(#since)
@@ -173,7 +191,7 @@ fn describe_variants(item: &DeriveInput, data: &DataEnum) -> Vec<TokenStream> {
         since += 1;
         quote!((#name, #discriminant, #fields))
     };
-    data.variants.iter().map(describe).collect()
+    data.variants.iter().zip(fields).map(describe).collect()
 }
 
 /// The integer type of an enum's discriminants.

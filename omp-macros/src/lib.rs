@@ -47,6 +47,9 @@ pub fn omp(_: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Lets regions in any crate use a function, an `impl`, a trait, a `static` or a `let` closure. The
 /// host can still use it.
+///
+/// On a struct or an enum, it lets device code make values of a type that borrows or is not `Copy`.
+/// Only a `DeviceCopy` type can be captured or printed.
 #[proc_macro_attribute]
 pub fn declare_target(arguments: TokenStream, item: TokenStream) -> TokenStream {
     with_item(

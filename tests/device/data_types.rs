@@ -279,7 +279,6 @@ fn the_number_bounds_give_arithmetic() {
     assert_eq!(ones(5_usize), 3);
 }
 
-#[cfg(feature = "num-complex")]
 #[test]
 fn a_complex_number_is_a_struct() {
     survives([num_complex::Complex::new(1.0_f32, -2.0); 3]);

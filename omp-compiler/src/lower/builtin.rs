@@ -84,7 +84,10 @@ impl Lowerer {
                 self.check(succeeded, message, &[])?;
                 Ok(value)
             }
-            ("min" | "max", _, [left, right]) if self.scalar_type(left).is_err() => {
+            ("omp_introduced", _, [Object::Text(text), fail]) => self.introduced(text, fail),
+            ("min" | "max", _, [left, right])
+                if matches!(right, Object::Reference { .. }) || self.scalar_type(left).is_err() =>
+            {
                 let (if_less, otherwise) = if name == "min" {
                     (right, left)
                 } else {

@@ -65,6 +65,16 @@ impl Lowerer {
         }
     }
 
+    /// Calls `fail`, which panics, and puts `text` before its message.
+    pub(super) fn introduced(&mut self, text: &str, fail: &Object) -> Flow<Object> {
+        let outcome = self.call(fail, Vec::new());
+        if let Some((site, _)) = self.sites.iter().last() {
+            let rest = Box::new(self.sites[site].message.clone());
+            self.sites[site].message = Message::Introduced(text.to_owned(), rest);
+        }
+        outcome
+    }
+
     pub(super) fn output(&mut self, to: Output, format: &Format, at: Position) -> Flow<Object> {
         let mut operands = Vec::new();
         for (ty, argument) in &format.arguments {

@@ -1,25 +1,31 @@
 //! `#[device_library]`, with which `omp-offload` writes `std`'s functions for devices.
 //!
 //! Only siblings are emitted, since the host has the real functions. A function with no body is
-//! built into the lowering, and `#[giving(W)]` hands it the witness `W`.
+//! built into the lowering, and `#[giving(W)]` hands it the witness `W`. With `#[same_as(C)]` it
+//! is the callee `C` instead.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::{FnArg, ImplItem, ItemImpl, Result, TraitItemFn, parse_quote};
+use syn::{Attribute, FnArg, ImplItem, ItemImpl, Result, TraitItemFn, parse_quote};
 
 use super::sibling::{Owner, Sibling};
 use crate::syntax::{arguments_of, take_attribute};
+
+/// The call of a method of `Table` that describes a function with no body.
+fn take_description(attributes: &mut Vec<Attribute>) -> Option<TokenStream> {
+    let mut take = |name| take_attribute(attributes, name).as_ref().map(arguments_of);
+    let giving = take("giving").map(|witness| quote!(builtin_giving::<#witness>()));
+    giving.or(take("same_as").map(|callee| quote!(same_as::<#callee>())))
+}
 
 pub fn expand(tokens: TokenStream) -> Result<TokenStream> {
     if let Ok(block) = syn::parse2::<ItemImpl>(tokens.clone()) {
         return of_impl(block);
     }
     let mut function: TraitItemFn = syn::parse2(tokens)?;
-    let giving = take_attribute(&mut function.attrs, "giving")
-        .as_ref()
-        .map(arguments_of);
+    let description = take_description(&mut function.attrs);
     let mut sibling = Sibling::function(&function.sig, function.default.as_ref());
-    (sibling.is_library, sibling.giving) = (true, giving);
+    (sibling.is_library, sibling.description) = (true, description);
     Ok(super::twin(
         &function.sig.ident,
         &parse_quote!(pub),
@@ -51,12 +57,10 @@ fn of_impl(mut block: ItemImpl) -> Result<TokenStream> {
     let (mut declarations, mut siblings, mut names) = (Vec::new(), Vec::new(), Vec::new());
     for item in items {
         let mut function: TraitItemFn = syn::parse2(item.into_token_stream())?;
-        let giving = take_attribute(&mut function.attrs, "giving")
-            .as_ref()
-            .map(arguments_of);
+        let description = take_description(&mut function.attrs);
         let is_internal = take_attribute(&mut function.attrs, "internal").is_some();
         let mut sibling = Sibling::method(&function.sig, function.default.as_ref(), owner);
-        sibling.giving = giving;
+        sibling.description = description;
         let mut declaration = sibling.signature();
         if let Some(FnArg::Receiver(own)) = declaration.inputs.first_mut() {
             own.mutability = own.mutability.filter(|_| own.reference.is_some());

@@ -4,6 +4,7 @@ mod closure;
 pub mod library;
 mod sibling;
 mod std_traits;
+mod value_type;
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
@@ -26,11 +27,11 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
             "`#[declare_target]` takes no arguments",
         ));
     }
-    const PLACES: &str = "`#[declare_target]` goes on a function, an `impl`, a trait or a `static`; on a `let` closure it needs `#[offload]` on the enclosing function";
+    const PLACES: &str = "`#[declare_target]` goes on a function, an `impl`, a trait, a type or a `static`; on a `let` closure it needs `#[offload]` on the enclosing function";
     match syn::parse2(tokens.clone()).map_err(|_| Error::new_spanned(&tokens, PLACES))? {
         Item::Fn(function)
             if function.sig.receiver().is_some()
-                || mentions_self(function.sig.to_token_stream()) =>
+                || mentions(function.sig.to_token_stream(), "Self") =>
         {
             let sibling = Sibling::method(&function.sig, Some(&function.block), Owner::default())
                 .expand(&function.vis)?;
@@ -47,18 +48,18 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
         }
         // A region copies any constant or static that it names.
         Item::Static(_) | Item::Const(_) => Ok(tokens),
-        Item::Struct(_) | Item::Enum(_) => Err(Error::new(
-            proc_macro2::Span::call_site(),
-            "for a struct or an enum, write `#[derive(Clone, Copy, DeviceCopy)]`",
-        )),
+        Item::Struct(_) | Item::Enum(_) => {
+            let value_impl = value_type::expand(&syn::parse2(tokens.clone())?)?;
+            Ok(quote!(#tokens #value_impl))
+        }
         _ => Err(Error::new(proc_macro2::Span::call_site(), PLACES)),
     }
 }
 
-fn mentions_self(tokens: TokenStream) -> bool {
+fn mentions(tokens: TokenStream, word: &str) -> bool {
     tokens.into_iter().any(|token| match token {
-        proc_macro2::TokenTree::Ident(ident) => ident == "Self",
-        proc_macro2::TokenTree::Group(group) => mentions_self(group.stream()),
+        proc_macro2::TokenTree::Ident(ident) => ident == word,
+        proc_macro2::TokenTree::Group(group) => mentions(group.stream(), word),
         _ => false,
     })
 }

@@ -34,8 +34,8 @@ pub struct Sibling<'a> {
     /// `None` for a free function.
     owner: Option<Owner<'a>>,
     pub is_library: bool,
-    /// For a builtin: the witness of what its arguments don't determine.
-    pub giving: Option<TokenStream>,
+    /// For a function of the library with no body: the call on the table that describes it.
+    pub description: Option<TokenStream>,
 }
 
 fn holds_impl(ty: &Type) -> bool {
@@ -57,7 +57,7 @@ impl<'a> Sibling<'a> {
             body,
             owner: None,
             is_library: false,
-            giving: None,
+            description: None,
         }
     }
 
@@ -176,9 +176,9 @@ impl<'a> Sibling<'a> {
     /// The closure that describes the function. `argument` gives a value of each parameter's type.
     pub fn describer(&self, argument: impl Fn(usize) -> TokenStream) -> Result<TokenStream> {
         let table = local("table");
-        let describe = match (self.body, &self.giving) {
+        let describe = match (self.body, &self.description) {
             (Some(body), _) => self.describe_body(body, argument)?,
-            (None, Some(giving)) => quote!(#table.builtin_giving::<#giving>()),
+            (None, Some(call)) => quote!(#table.#call),
             (None, None) if self.is_library => quote!(#table.builtin()),
             (None, None) => TokenStream::new(),
         };

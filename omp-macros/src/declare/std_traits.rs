@@ -25,8 +25,6 @@ const UNSUPPORTED: &[&str] = &[
     "Drop",
     "Display",
     "Debug",
-    "Sum",
-    "Product",
     "TryFrom",
     "Into",
     "AsRef",
@@ -47,7 +45,7 @@ pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
         }
         _ => parse_quote!(Self),
     };
-    let (method, right) = match name.as_str() {
+    let (method, mut right) = match name.as_str() {
         _ if NOTHING_TO_ADD.contains(&name.as_str()) => return Ok(Some(TokenStream::new())),
         _ if UNSUPPORTED.contains(&name.as_str()) => {
             let message = format!(
@@ -57,6 +55,7 @@ pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
         }
         _ if BINARY.contains(&name.trim_end_matches("Assign")) => (None, argument),
         "Index" | "From" => (None, argument),
+        "Sum" | "Product" => (None, argument),
         "Neg" | "Not" => (None, parse_quote!(())),
         "PartialEq" => (Some("eq"), argument),
         "PartialOrd" => (Some("partial_cmp"), argument),
@@ -74,7 +73,17 @@ pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
         return Ok(Some(TokenStream::new()));
     };
     QualifyOutput(path).visit_impl_item_fn_mut(&mut function);
-    let (own, (parameters, _, bounds)) = (&block.self_ty, block.generics.split_for_impl());
+    // The operand of `sum` and `product` is the iterator, whose type the method is generic over.
+    let mut generics = block.generics.clone();
+    if let Some(iterator) = function.sig.generics.type_params().next() {
+        let name = &iterator.ident;
+        right = parse_quote!(#name);
+        generics.params.push(iterator.clone().into());
+        let bounds = function.sig.generics.where_clause.iter();
+        let bounds = bounds.flat_map(|clause| clause.predicates.clone());
+        generics.make_where_clause().predicates.extend(bounds);
+    }
+    let (own, (parameters, _, bounds)) = (&block.self_ty, generics.split_for_impl());
     let owner = Owner {
         self_type: Some(own),
         trait_path: Some(path),

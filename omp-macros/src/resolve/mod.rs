@@ -3,6 +3,7 @@
 //! Every variable is replaced by a marker that points into a table of [`Use`]s. Later steps then
 //! need no scopes, and each copy of the code puts back what it needs with [`Names::restore`].
 
+mod by_name;
 pub mod std_macros;
 
 use std::rc::Rc;
@@ -397,6 +398,13 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    fn visit_argument(&mut self, argument: &mut Expr) {
+        if let Some(closure) = by_name::as_closure(argument) {
+            *argument = closure;
+        }
+        self.visit_operand(argument);
+    }
+
     fn visit_method_call(&mut self, call: &mut syn::ExprMethodCall) {
         let name = call.method.to_string();
         let access = if name.ends_with("_mut") || MUTATING_METHODS.contains(&name.as_str()) {
@@ -412,7 +420,7 @@ impl<'a> Resolver<'a> {
         self.visit_place(&mut call.receiver, access);
         call.args
             .iter_mut()
-            .for_each(|argument| self.visit_operand(argument));
+            .for_each(|argument| self.visit_argument(argument));
     }
 
     fn visit_macro_call(&mut self, expr: &mut Expr) -> Result<()> {
@@ -526,9 +534,12 @@ impl VisitMut for Resolver<'_> {
                 self.visit_expr_mut(&mut binary.right);
             }
             Expr::MethodCall(call) => self.visit_method_call(call),
-            Expr::Call(call) => std::iter::once(&mut *call.func)
-                .chain(&mut call.args)
-                .for_each(|operand| self.visit_operand(operand)),
+            Expr::Call(call) => {
+                self.visit_operand(&mut call.func);
+                call.args
+                    .iter_mut()
+                    .for_each(|argument| self.visit_argument(argument));
+            }
             Expr::Repeat(repeat) => self.visit_expr_mut(&mut repeat.expr),
             Expr::Const(_) => {}
             Expr::Macro(_) => {

@@ -152,20 +152,6 @@ impl Translator<'_> {
     fn argument(&mut self, argument: &mut Expr) -> Result<Tree> {
         let is_variable = self.names.find(argument).is_some();
         match unwrapped_mut(argument) {
-            Expr::Path(path)
-                if !is_variable
-                    && ["from", "into", "Some", "Ok", "Err"]
-                        .contains(&name_of(last_ident(path)).as_str()) =>
-            {
-                let name = last_ident(path);
-                Err(Error::new(
-                    name.span(),
-                    format!(
-                        "device code can't pass `{name}` by name: write a closure, as in `|x| {}(x)`",
-                        quote::quote!(#path).to_string().replace(' ', "")
-                    ),
-                ))
-            }
             Expr::Path(path) if !is_variable && !is_capitalised(last_ident(path)) => {
                 Ok(self.function_value(unwrapped_mut(argument)))
             }

@@ -1,8 +1,11 @@
 //! `DeviceValue` and `DeviceCopy` for other crates' types that are built from parts.
 
+use std::array::TryFromSliceError;
 use std::cmp::Ordering;
+use std::convert::Infallible;
 use std::marker::PhantomData;
 use std::mem::offset_of;
+use std::num::TryFromIntError;
 use std::sync::Arc;
 
 use omp_compiler::data_type::DataType;
@@ -31,6 +34,9 @@ device_value! {
     [T: DeviceValue] [T] => DataType::Slice(Arc::new(T::data_type()));
     [T: DeviceValue, const N: usize] [T; N] => DataType::Array(Arc::new(T::data_type()), N);
     [] () => tuple(Vec::new());
+    [] Infallible => <()>::data_type();
+    [] TryFromIntError => <()>::data_type();
+    [] TryFromSliceError => <()>::data_type();
     [T: ?Sized] PhantomData<T> => <()>::OMP_SHAPE.describe_struct("PhantomData", &[]);
     [T: DeviceValue] Option<T> => enumeration("Option", Scalar::U8, [
         ("None", 0, Vec::new()),
@@ -85,6 +91,8 @@ macro_rules! empty {
 
 empty! {
     [] () => Default::default();
+    [] TryFromIntError => u8::try_from(256).unwrap_err();
+    [] TryFromSliceError => <[u8; 1]>::try_from(&[][..]).unwrap_err();
     [T: ?Sized + Send + Sync + 'static] PhantomData<T> => PhantomData;
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use omp_compiler::data_type::{Comparisons, DataType, Enum, Field, Record, Variant};
 use omp_compiler::ir::Scalar;
 
-use super::Shape;
 use super::shape::Sequence;
+use super::{DeviceInt, Shape};
 
 type Fields = Vec<(&'static str, DataType)>;
 
@@ -19,8 +19,23 @@ fn place(sequence: &mut Sequence, fields: Fields) -> Vec<Field> {
     fields.into_iter().map(place).collect()
 }
 
+pub fn record(name: &'static str, fields: Fields) -> DataType {
+    DataType::Record(Arc::new(Record::in_order(name, fields)))
+}
+
 pub(super) fn tuple(fields: Fields) -> DataType {
-    DataType::Record(Arc::new(Record::in_order("", fields)))
+    record("", fields)
+}
+
+/// An [`enumeration`] whose tag has the type `Tag`.
+pub fn tagged<Tag: DeviceInt>(
+    name: &'static str,
+    variants: impl IntoIterator<Item = (&'static str, i128, Fields)>,
+) -> DataType {
+    let DataType::Scalar(tag) = Tag::data_type() else {
+        unreachable!("an integer is a scalar");
+    };
+    enumeration(name, tag, variants)
 }
 
 /// Each variant is its name, its discriminant and its fields.

@@ -9,6 +9,7 @@ mod shape;
 mod value;
 mod view;
 
+pub use describe::{record, tagged};
 pub use mapped::{IsMapped, Mapped, require_mapped};
 pub use number::{DeviceFloat, DeviceInt, DeviceNum};
 pub use shape::{Member, Shape};

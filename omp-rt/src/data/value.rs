@@ -12,7 +12,7 @@ use super::Shape;
 #[diagnostic::on_unimplemented(
     message = "a region can't use a value of type `{Self}`",
     label = "a device can't hold this",
-    note = "for a struct or enum of your own, add `#[derive(Clone, Copy, DeviceCopy)]`",
+    note = "for a struct or enum of your own, add `#[derive(Clone, Copy, DeviceCopy)]`, or `#[declare_target]` if it borrows or must not be `Copy`",
     note = "a region can't allocate: use an array, or make the `Vec` or `String` before the region"
 )]
 pub unsafe trait DeviceValue {

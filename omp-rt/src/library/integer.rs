@@ -16,8 +16,6 @@ fn is_signed<T: DeviceInt>() -> bool {
 
 #[device_library]
 impl<T: DeviceInt> IntegerMethods<T> for T {
-    fn min(self, other: T) -> T;
-    fn max(self, other: T) -> T;
     fn pow(self, exponent: u32) -> T;
     fn wrapping_pow(self, exponent: u32) -> T;
     fn count_ones(self) -> u32;

@@ -10,12 +10,10 @@ use std::ops::{Add, Mul, Range, RangeInclusive};
 use omp_macros::device_library;
 
 use crate::data::{DeviceCopy, DeviceNum, DeviceValue};
-use crate::witness::{DeviceOperator, operators};
+use crate::witness::DeviceOperator;
+use crate::witness::operators::{self, Operator};
 
-#[diagnostic::on_unimplemented(
-    message = "device code can't `sum` or `product` values of type `{Self}`",
-    note = "use `fold`"
-)]
+/// A type whose `Sum` and `Product` are folds of its operators.
 pub trait Total:
     DeviceCopy
     + Add<Output = Self>
@@ -26,6 +24,28 @@ pub trait Total:
 }
 
 impl<T: DeviceNum> Total for T {}
+
+#[device_library]
+#[diagnostic::do_not_recommend]
+impl<T: Total + Sum<I::Item>, I: Iterator> DeviceOperator<operators::Sum, I> for T {
+    fn sum(items: I) -> T {
+        items.fold(host!(T::sum(iter::empty())), |total, item| {
+            let term: T = assume!(item);
+            total + term
+        })
+    }
+}
+
+#[device_library]
+#[diagnostic::do_not_recommend]
+impl<T: Total + Product<I::Item>, I: Iterator> DeviceOperator<operators::Product, I> for T {
+    fn product(items: I) -> T {
+        items.fold(host!(T::product(iter::empty())), |total, item| {
+            let factor: T = assume!(item);
+            total * factor
+        })
+    }
+}
 
 #[device_library]
 impl<C: IntoIterator> IntoIteratorMethods<C> for C {
@@ -108,19 +128,11 @@ impl<I: Iterator> IteratorMethods<I> for I {
         self.fold(0, |count, _| count + 1)
     }
 
-    fn sum<S: Sum<I::Item> + Total>(self) -> S {
-        self.fold(host!(S::sum(iter::empty())), |total, item| {
-            let term: S = assume!(item);
-            total + term
-        })
-    }
+    #[same_as(Operator<operators::Sum, S, I>)]
+    fn sum<S: Sum<I::Item> + DeviceOperator<operators::Sum, I>>(self) -> S;
 
-    fn product<P: Product<I::Item> + Total>(self) -> P {
-        self.fold(host!(P::product(iter::empty())), |total, item| {
-            let factor: P = assume!(item);
-            total * factor
-        })
-    }
+    #[same_as(Operator<operators::Product, P, I>)]
+    fn product<P: Product<I::Item> + DeviceOperator<operators::Product, I>>(self) -> P;
 
     fn any<F: FnMut(I::Item) -> bool>(&mut self, test: F) -> bool {
         for item in self {

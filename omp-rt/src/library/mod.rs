@@ -4,6 +4,10 @@
 //! `a + b` is all that `wrapping_add` needs. A function with no body is built into the compiler.
 //! `assume!(x)` is `x` under any type, and `host!(x)` is a constant that the host works out.
 
+mod ascii;
+#[cfg(feature = "num-complex")]
+mod complex;
+mod conversion;
 mod float;
 pub mod functions;
 mod integer;
@@ -17,6 +21,10 @@ mod value;
 /// The traits in which device code's method calls find their siblings. They come without their
 /// names, which could hide the user's.
 pub mod methods {
+    pub use super::ascii::AsciiMethods as _;
+    #[cfg(feature = "num-complex")]
+    pub use super::complex::ComplexMethods as _;
+    pub use super::conversion::{IntegerConversions as _, SliceConversions as _};
     pub use super::float::{BitMethods as _, FloatMethods as _, HalfMethods as _};
     pub use super::integer::{
         ByteMethods as _, IntegerMethods as _, SignedMethods as _, UnsignedMethods as _,
@@ -26,7 +34,7 @@ pub mod methods {
     pub use super::option::{OptionMethods as _, ResultMethods as _};
     pub use super::slice::{ArrayMethods as _, NestedSliceMethods as _, SliceMethods as _};
     pub use super::value::{
-        BoolMethods as _, CopyMethods as _, NumberMethods as _, OrderMethods as _,
-        OrderingMethods as _,
+        BoolMethods as _, CopyMethods as _, NumberMethods as _, OperatorMethods as _,
+        OrderMethods as _, OrderingMethods as _, TotalOrderMethods as _,
     };
 }

@@ -1,5 +1,6 @@
 //! The methods of `Option` and `Result`.
 
+use std::convert::Infallible;
 use std::fmt::Debug;
 
 use omp_macros::device_library;
@@ -123,6 +124,28 @@ impl<T: DeviceValue> OptionMethods<T> for Option<T> {
     }
 }
 
+/// An error that `unwrap` and `expect` can show.
+#[diagnostic::on_unimplemented(
+    message = "device code can't show an error of type `{Self}`",
+    note = "add `#[derive(Clone, Copy, Debug, DeviceCopy)]` to it, or use `ok()` or `match`"
+)]
+pub trait Reportable {
+    type Shown: DeviceCopy + Debug;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: DeviceCopy + Debug> Reportable for E {
+    type Shown = E;
+}
+
+impl Reportable for Infallible {
+    type Shown = ();
+}
+
+/// Calls `fail`, whose panic's message then starts with `text`.
+#[device_library]
+fn omp_introduced<T, F: FnOnce() -> T>(text: &str, fail: F) -> T;
+
 #[device_library]
 impl<T: DeviceValue, E: DeviceValue> ResultMethods<T, E> for Result<T, E> {
     fn map_or_else<U, D: FnOnce(E) -> U, F: FnOnce(T) -> U>(self, default: D, change: F) -> U {
@@ -150,10 +173,18 @@ impl<T: DeviceValue, E: DeviceValue> ResultMethods<T, E> for Result<T, E> {
 
     fn unwrap(self) -> T
     where
-        E: DeviceCopy + Debug,
+        E: Reportable,
+    {
+        self.expect("called `Result::unwrap()` on an `Err` value")
+    }
+
+    fn expect(self, message: &str) -> T
+    where
+        E: Reportable,
     {
         self.unwrap_or_else(|error| {
-            panic!("called `Result::unwrap()` on an `Err` value: {error:?}")
+            let error: E::Shown = assume!(error);
+            omp_introduced(message, || panic!(": {error:?}"))
         })
     }
 

@@ -8,7 +8,7 @@ use omp_macros::device_library;
 use crate::data::DeviceValue;
 
 #[device_library]
-impl<T: DeviceValue> SliceMethods<T> for [T] {
+impl<T> SliceMethods<T> for [T] {
     fn len(&self) -> usize;
     fn iter(&self) -> Iter<'_, T>;
     fn iter_mut(&mut self) -> IterMut<'_, T>;
@@ -30,7 +30,10 @@ impl<T: DeviceValue> SliceMethods<T> for [T] {
         &mut self[..]
     }
 
-    fn get(&self, index: usize) -> Option<&T> {
+    fn get(&self, index: usize) -> Option<&T>
+    where
+        T: DeviceValue,
+    {
         if index < self.len() {
             Some(&self[index])
         } else {
@@ -38,7 +41,10 @@ impl<T: DeviceValue> SliceMethods<T> for [T] {
         }
     }
 
-    fn get_mut(&mut self, index: usize) -> Option<&mut T> {
+    fn get_mut(&mut self, index: usize) -> Option<&mut T>
+    where
+        T: DeviceValue,
+    {
         if index < self.len() {
             Some(&mut self[index])
         } else {
@@ -46,19 +52,31 @@ impl<T: DeviceValue> SliceMethods<T> for [T] {
         }
     }
 
-    fn first(&self) -> Option<&T> {
+    fn first(&self) -> Option<&T>
+    where
+        T: DeviceValue,
+    {
         self.get(0)
     }
 
-    fn first_mut(&mut self) -> Option<&mut T> {
+    fn first_mut(&mut self) -> Option<&mut T>
+    where
+        T: DeviceValue,
+    {
         self.get_mut(0)
     }
 
-    fn last(&self) -> Option<&T> {
+    fn last(&self) -> Option<&T>
+    where
+        T: DeviceValue,
+    {
         self.get(self.len().saturating_sub(1))
     }
 
-    fn last_mut(&mut self) -> Option<&mut T> {
+    fn last_mut(&mut self) -> Option<&mut T>
+    where
+        T: DeviceValue,
+    {
         self.get_mut(self.len().saturating_sub(1))
     }
 
@@ -72,7 +90,10 @@ impl<T: DeviceValue> SliceMethods<T> for [T] {
         (&mut self[..middle], &mut self[middle..])
     }
 
-    fn split_first(&self) -> Option<(&T, &[T])> {
+    fn split_first(&self) -> Option<(&T, &[T])>
+    where
+        T: DeviceValue,
+    {
         if let [first, rest @ ..] = self {
             Some((first, rest))
         } else {
@@ -80,7 +101,10 @@ impl<T: DeviceValue> SliceMethods<T> for [T] {
         }
     }
 
-    fn split_last(&self) -> Option<(&T, &[T])> {
+    fn split_last(&self) -> Option<(&T, &[T])>
+    where
+        T: DeviceValue,
+    {
         if let [rest @ .., last] = self {
             Some((last, rest))
         } else {

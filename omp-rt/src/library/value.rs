@@ -100,6 +100,36 @@ impl<T: PartialOrd> OrderMethods<T> for T {
 }
 
 #[device_library]
+impl<T: Ord> TotalOrderMethods<T> for T {
+    fn min(self, other: T) -> T;
+    fn max(self, other: T) -> T;
+}
+
+/// Only on numbers. On another type, a method of its own with one of these names could lose to it.
+#[device_library]
+impl<T: DeviceNum> OperatorMethods<T> for T {
+    fn add(self, other: T) -> T {
+        self + other
+    }
+
+    fn sub(self, other: T) -> T {
+        self - other
+    }
+
+    fn mul(self, other: T) -> T {
+        self * other
+    }
+
+    fn div(self, other: T) -> T {
+        self / other
+    }
+
+    fn rem(self, other: T) -> T {
+        self % other
+    }
+}
+
+#[device_library]
 impl OrderingMethods for Ordering {
     fn is_eq(self) -> bool {
         self == Ordering::Equal

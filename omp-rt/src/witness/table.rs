@@ -73,6 +73,11 @@ impl Table {
         self.witnesses.push(function);
     }
 
+    /// Describes the open function as `C`.
+    pub fn same_as<C: Callee>(&mut self) {
+        C::describer()(self);
+    }
+
     pub fn builtin(&mut self) {
         self.witnesses.push(Witness::Builtin);
     }
