@@ -3,10 +3,13 @@
 
 #![forbid(unsafe_code)]
 
+mod complex;
+mod conversions;
 mod data_blocks;
 mod data_exits;
 mod data_regions;
 mod data_support;
 mod data_types;
 mod data_unstructured;
+mod examples;
 mod language;

@@ -1,0 +1,25 @@
+//! Every example's own check. `matmul` reads the command line, so the scripts run it.
+
+macro_rules! examples {
+    ($($name:ident $path:literal)*) => {$(
+        #[path = $path]
+        mod $name;
+
+        #[test]
+        fn $name() {
+            $name::main();
+        }
+    )*};
+}
+
+examples! {
+    alignment "../../examples/alignment.rs"
+    fft "../../examples/fft.rs"
+    heat "../../examples/heat.rs"
+    lattice_boltzmann "../../examples/lattice_boltzmann.rs"
+    maths "../../examples/maths.rs"
+    nbody "../../examples/nbody.rs"
+    option_pricing "../../examples/option_pricing.rs"
+    page_rank "../../examples/page_rank.rs"
+    ray_tracer "../../examples/ray_tracer.rs"
+}
