@@ -16,7 +16,7 @@ type Converted = (
 #[declare_target]
 fn convert(x: i64) -> Converted {
     let unsigned = match x.try_into() {
-        Ok(fits) => fits,
+        Ok(fits) => u64::count_ones(fits).into(),
         Err(_) => 7,
     };
     (

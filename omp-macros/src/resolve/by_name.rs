@@ -4,11 +4,26 @@ use proc_macro2::TokenStream;
 use quote::quote_spanned;
 use syn::{Expr, parse_quote_spanned};
 
+use super::Resolver;
 use crate::paths::{generated_at, local};
 use crate::syntax::unwrapped;
 
+impl Resolver<'_> {
+    pub(super) fn visit_arguments<'e>(
+        &mut self,
+        arguments: impl IntoIterator<Item = &'e mut Expr>,
+    ) {
+        for argument in arguments {
+            if let Some(closure) = as_closure(argument) {
+                *argument = closure;
+            }
+            self.visit_operand(argument);
+        }
+    }
+}
+
 /// The closure that does what the function that `argument` names does.
-pub fn as_closure(argument: &Expr) -> Option<Expr> {
+fn as_closure(argument: &Expr) -> Option<Expr> {
     let Expr::Path(path) = unwrapped(argument) else {
         return None;
     };

@@ -398,13 +398,6 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn visit_argument(&mut self, argument: &mut Expr) {
-        if let Some(closure) = by_name::as_closure(argument) {
-            *argument = closure;
-        }
-        self.visit_operand(argument);
-    }
-
     fn visit_method_call(&mut self, call: &mut syn::ExprMethodCall) {
         let name = call.method.to_string();
         let access = if name.ends_with("_mut") || MUTATING_METHODS.contains(&name.as_str()) {
@@ -418,9 +411,7 @@ impl<'a> Resolver<'a> {
         };
         self.is_indexed = name == "len";
         self.visit_place(&mut call.receiver, access);
-        call.args
-            .iter_mut()
-            .for_each(|argument| self.visit_argument(argument));
+        self.visit_arguments(&mut call.args);
     }
 
     fn visit_macro_call(&mut self, expr: &mut Expr) -> Result<()> {
@@ -536,9 +527,7 @@ impl VisitMut for Resolver<'_> {
             Expr::MethodCall(call) => self.visit_method_call(call),
             Expr::Call(call) => {
                 self.visit_operand(&mut call.func);
-                call.args
-                    .iter_mut()
-                    .for_each(|argument| self.visit_argument(argument));
+                self.visit_arguments(&mut call.args);
             }
             Expr::Repeat(repeat) => self.visit_expr_mut(&mut repeat.expr),
             Expr::Const(_) => {}
