@@ -210,6 +210,13 @@ impl VisitMut for Walker {
         self.walk_local(local);
     }
 
+    fn visit_item_use_mut(&mut self, import: &mut syn::ItemUse) {
+        // The attributes that it brings in are gone by the time rustc looks for their uses.
+        if matches!(&import.tree, syn::UseTree::Path(path) if path.ident == "omp_offload") {
+            import.attrs.push(syn::parse_quote!(#[allow(unused_imports)]));
+        }
+    }
+
     fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {
         // A declared function is device code, whose inner directives are its own macro's business.
         if !function

@@ -8,7 +8,7 @@ mod races;
 
 use omp_syntax::Receiver;
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::visit_mut::VisitMut;
 use syn::{Expr, Result};
 
@@ -16,7 +16,7 @@ pub use forms::{expand, expand_closure, expand_on_host, move_into_body};
 
 use self::captures::Captures;
 use crate::directive::Directive;
-use crate::paths::{local, location, private};
+use crate::paths::{local, location, private, private_at};
 use crate::resolve::{Access, Names, Resolver};
 use crate::scope::Scopes;
 use crate::translate::{Translation, Translator, allow_all, imports};
@@ -168,9 +168,7 @@ impl Region {
         quote!(#private::Clauses::#start() #(#calls)*)
     }
 
-    fn conclusion(&self, outcome: &syn::Ident) -> TokenStream {
-        let private = private();
-        let value = self
+    fn conclusion(&self, outcome: &syn::Ident) -> TokenStream { let value = self
             .result
             .as_ref()
             .map(|result| quote!(#result.expect("the region has run to its end")));
@@ -178,8 +176,8 @@ impl Region {
             (Some(_), None) => quote!(#outcome),
             (Some(_), Some(value)) => quote!(#outcome.map(|()| #value)),
             (None, value) => {
-                let raise = quote::quote_spanned!(self.directive.span=> raise(#outcome));
-                quote!(#private::mapping::#raise; #value)
+                let (span, private) = (self.directive.span, private_at(self.directive.span));
+ quote_spanned!(span=> #private::mapping::raise(#outcome); #value)
             }
         }
     }

@@ -1,0 +1,36 @@
+use omp_offload::prelude::*;
+
+#[derive(Clone, Copy, DeviceCopy)]
+struct Counter(u32);
+
+#[declare_target]
+impl Counter {
+    fn bump(&mut self) {
+        self.0 += 1;
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn unseen_write(counters: &mut [Counter]) {
+    for i in 0..counters.len() {
+        counters[i].bump();
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn not_mutable(a: &[f32]) {
+    for i in 0..a.len() {
+        a[i] = 0.0;
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn two_borrows(a: &mut [f32]) {
+    for i in 0..a.len() {
+        let mut pair = [a[i]; 2];
+        let (first, second) = (&mut pair[0], &mut pair[1]);
+        a[i] = *first + *second;
+    }
+}
+
+fn main() {}

@@ -1,0 +1,61 @@
+use omp_offload::prelude::*;
+
+#[target(teams, distribute, parallel_for)]
+fn mixed_floats(a: &mut [f32], factor: f64) {
+    for i in 0..a.len() {
+        a[i] = a[i] * factor;
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn wrong_index(n: i32, a: &mut [f32], b: &[f32]) {
+    for i in 0..n {
+        a[i as usize] = b[i];
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn wrong_output_index(n: i32, a: &mut [f32]) {
+    for i in 0..n {
+        a[i] = 0.0;
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn integer_for_float(a: &mut [f32]) {
+    for i in 0..a.len() {
+        let half: f32 = 1;
+        a[i] = half;
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn misspelt(a: &mut [f32], scale: f32) {
+    for i in 0..a.len() {
+        a[i] = scael * scale;
+    }
+}
+
+#[declare_target]
+fn square(x: f32) -> f32 {
+    x * x
+}
+
+#[target(teams, distribute, parallel_for)]
+fn wrong_argument(a: &mut [f32]) {
+    for i in 0..a.len() {
+        a[i] = square(i);
+    }
+}
+
+#[declare_target]
+fn wrong_result(x: f32) -> f64 {
+    x.sqrt()
+}
+
+#[declare_target]
+fn wrong_field(pair: (f32, f32)) -> f32 {
+    pair.2
+}
+
+fn main() {}

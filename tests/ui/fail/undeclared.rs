@@ -1,0 +1,69 @@
+use omp_offload::prelude::*;
+
+fn helper(x: f32) -> f32 {
+    x + 1.0
+}
+
+#[derive(Clone, Copy, DeviceCopy)]
+struct Metres(f32);
+
+impl Metres {
+    fn doubled(self) -> Self {
+        Self(self.0 * 2.0)
+    }
+}
+
+impl std::ops::Add for Metres {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn function(a: &mut [f32]) {
+    for i in 0..a.len() {
+        a[i] = helper(a[i]);
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn method(a: &mut [Metres]) {
+    for i in 0..a.len() {
+        a[i] = a[i].doubled();
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn operator(a: &mut [Metres]) {
+    for i in 0..a.len() {
+        a[i] = a[i] + a[i];
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn method_of_std(a: &mut [f32]) {
+    for i in 0..a.len() {
+        a[i] = a[i].next_up();
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn nested_vectors(rows: &[Vec<f32>], a: &mut [f32]) {
+    for i in 0..a.len() {
+        a[i] = rows[i][0];
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Plain(f32);
+
+#[target(teams, distribute, parallel_for)]
+fn no_derive(points: &[Plain], a: &mut [f32]) {
+    for i in 0..a.len() {
+        a[i] = points[i].0;
+    }
+}
+
+fn main() {}
