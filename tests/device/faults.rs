@@ -5,12 +5,15 @@ use omp_offload::prelude::*;
 use crate::process::printed_by;
 
 fn panic_of<T>(run: impl FnOnce() -> T) -> String {
- crate::data_support::panic_of(|| drop(run())).expect("it panics")
+    crate::data_support::panic_of(|| drop(run())).expect("it panics")
 }
 
 #[track_caller]
 fn assert_says(message: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| message.contains(part)), "{parts:?} are not all in: {message}");
+    assert!(
+        parts.iter().all(|part| message.contains(part)),
+        "{parts:?} are not all in: {message}"
+    );
 }
 
 const COPY_LINE: u32 = line!() + 5;
@@ -26,13 +29,25 @@ fn copy(n: usize, from: &[f32], to: &mut [f32]) {
 fn a_short_slice_panics_and_the_next_region_works() {
     let (from, mut to) = (vec![1.0; 400_000], vec![0.0; 500_000]);
     let message = panic_of(|| copy(500_000, &from, &mut to));
-    assert!(message.starts_with("index out of bounds: the len is 400000 but the index is 400000\n"), "{message}");
+    assert!(
+        message.starts_with("index out of bounds: the len is 400000 but the index is 400000\n"),
+        "{message}"
+    );
     assert_says(&message, &[&format!("faults.rs:{COPY_LINE}:17")]);
     if omp_get_num_devices() > 0 {
         assert_says(&message, &["iteration 400000 "]);
-        assert!(to.iter().all(|value| *value == 0.0), "a faulting region copied back");
+        assert!(
+            to.iter().all(|value| *value == 0.0),
+            "a faulting region copied back"
+        );
     }
-    assert_says(&panic_of(|| copy(9, &from, &mut to[..5])), &["the len is 5 but the index is 5", &format!("faults.rs:{COPY_LINE}:")]);
+    assert_says(
+        &panic_of(|| copy(9, &from, &mut to[..5])),
+        &[
+            "the len is 5 but the index is 5",
+            &format!("faults.rs:{COPY_LINE}:"),
+        ],
+    );
     copy(400_000, &from, &mut to);
     assert_eq!(to[399_999..400_001], [1.0, 0.0]);
 }
@@ -46,7 +61,10 @@ fn the_lowest_faulting_iteration_is_the_one_reported() {
     for i in 0..indices.len() {
         results[i] = table[indices[i]];
     };
-    assert_says(&outcome.unwrap_err().to_string(), &["the len is 1 but the index is 77777\n"]);
+    assert_says(
+        &outcome.unwrap_err().to_string(),
+        &["the len is 1 but the index is 77777\n"],
+    );
     let outcome = #[target(teams, distribute, parallel_for, fallible)]
     for i in 0..77_777 {
         results[i] = table[indices[i]];
@@ -65,7 +83,14 @@ const CASES: usize = 27;
 #[declare_target]
 fn misbehave(case: usize, zero: i32, values: &mut [i32]) -> i32 {
     let (none, far) = (zero.checked_div(zero), values.len() + 4);
-    let reading = if zero == 0 { Reading::Valid { value: 0.25, flags: [true, false] } } else { Reading::Missing };
+    let reading = if zero == 0 {
+        Reading::Valid {
+            value: 0.25,
+            flags: [true, false],
+        }
+    } else {
+        Reading::Missing
+    };
     match case {
         0 => 1 / zero,
         1 => 1 % zero,
@@ -90,7 +115,7 @@ fn misbehave(case: usize, zero: i32, values: &mut [i32]) -> i32 {
         20 => unreachable!("case {}", case as u128 * u64::MAX as u128),
         21 => todo!(),
         _ => {
-            assert!(case != 22 || zero  >  1);
+            assert!(case != 22 || zero > 1);
             assert!(case != 23, "{} is {}", "this", 'ü');
             assert_eq!((case == 24, reading), (false, reading), "with {far}");
             assert_ne!(case, 25);
@@ -112,8 +137,15 @@ fn panics_have_rusts_own_messages() {
             misbehave(case, zero, &mut values)
         };
         let message = outcome.unwrap_err().to_string();
-        assert_eq!(message.split_once("\n  at ").unwrap().0, expected, "case {case}");
-        assert!(omp_get_num_devices() == 0 || message.contains("faults.rs:"), "{message}");
+        assert_eq!(
+            message.split_once("\n  at ").unwrap().0,
+            expected,
+            "case {case}"
+        );
+        assert!(
+            omp_get_num_devices() == 0 || message.contains("faults.rs:"),
+            "{message}"
+        );
     }
 }
 
@@ -125,14 +157,25 @@ fn prints_come_in_serial_order_with_rusts_formatting() {
         #[target(teams, distribute, parallel_for)]
         for (i, value) in values.iter().enumerate() {
             print!("{i}:");
-            println!("{value:>width$.2} {:?}", (i > 0).then_some(Reading::Missing));
+            println!(
+                "{value:>width$.2} {:?}",
+                (i > 0).then_some(Reading::Missing)
+            );
             if dbg!(i * 2) == 4 {
                 eprintln!();
             }
         }
     });
-    assert_eq!(printed.stdout, "0:   1.50 None\n1:  -0.25 Some(Missing)\n2:    inf Some(Missing)\n");
-    let lines = Vec::from_iter(printed.stderr.lines().map(|line| line.split_once("] ").map_or(line, |(_, shown)| shown)));
+    assert_eq!(
+        printed.stdout,
+        "0:   1.50 None\n1:  -0.25 Some(Missing)\n2:    inf Some(Missing)\n"
+    );
+    let lines = Vec::from_iter(
+        printed
+            .stderr
+            .lines()
+            .map(|line| line.split_once("] ").map_or(line, |(_, shown)| shown)),
+    );
     assert_eq!(lines, ["i * 2 = 0", "i * 2 = 2", "i * 2 = 4", ""]);
     assert_says(&printed.stderr, &["faults.rs:"]);
 }
@@ -148,7 +191,10 @@ fn shift(distance: usize, values: &mut [i32]) {
 #[test]
 fn a_dependence_that_only_the_sizes_show_is_refused_when_it_is_there() {
     let mut values = [0; 8];
-    assert_says(&panic_of(|| shift(2, &mut values)), &["`values`", "faults.rs:"]);
+    assert_says(
+        &panic_of(|| shift(2, &mut values)),
+        &["`values`", "faults.rs:"],
+    );
     shift(4, &mut values);
     shift(0, &mut values);
     assert_eq!(values, [1; 8]);
@@ -203,21 +249,55 @@ fn beyond_a_device(n: u32) -> [Result<bool, omp_offload::Error>; 2] {
 #[test]
 fn what_a_device_cannot_run_goes_to_the_host_with_one_warning() {
     let has_device = omp_get_num_devices() > 0;
-    let printed = printed_by(&[("OMP_TARGET_OFFLOAD", if has_device { "DEFAULT" } else { "DISABLED" })], || {
-        assert_eq!([beyond_a_device(4), beyond_a_device(6)], [[Ok(true), Ok(true)], [Ok(true), Ok(true)]]);
-    });
-    assert_eq!(printed.stderr.lines().count(), if has_device { 2 } else { 0 }, "{}", printed.stderr);
+    let printed = printed_by(
+        &[(
+            "OMP_TARGET_OFFLOAD",
+            if has_device { "DEFAULT" } else { "DISABLED" },
+        )],
+        || {
+            assert_eq!(
+                [beyond_a_device(4), beyond_a_device(6)],
+                [[Ok(true), Ok(true)], [Ok(true), Ok(true)]]
+            );
+        },
+    );
+    assert_eq!(
+        printed.stderr.lines().count(),
+        if has_device { 2 } else { 0 },
+        "{}",
+        printed.stderr
+    );
     if has_device {
-        assert_says(&printed.stderr, &["`Loose` has a `PartialEq` of its own", "is recursive", "runs on the host"]);
+        assert_says(
+            &printed.stderr,
+            &[
+                "`Loose` has a `PartialEq` of its own",
+                "is recursive",
+                "runs on the host",
+            ],
+        );
     }
 }
 
 #[test]
 fn mandatory_offload_forbids_the_host() {
-    let printed = printed_by(&[("OMP_TARGET_OFFLOAD", "MANDATORY"), ("LIBOMPTARGET_PLUGIN", "OPENCL")], || {
-        beyond_a_device(4).into_iter().for_each(|outcome| println!("{}", outcome.unwrap_err()));
-    });
-    assert_eq!(printed.stdout.matches("MANDATORY").count(), 2, "{}", printed.stdout);
+    let printed = printed_by(
+        &[
+            ("OMP_TARGET_OFFLOAD", "MANDATORY"),
+            ("LIBOMPTARGET_PLUGIN", "OPENCL"),
+        ],
+        || {
+            beyond_a_device(4)
+                .into_iter()
+                .for_each(|outcome| println!("{}", outcome.unwrap_err()));
+        },
+    );
+    assert_eq!(
+        printed.stdout.matches("MANDATORY").count(),
+        2,
+        "{}",
+        printed.stdout
+    );
 }
 
 #[declare_target]
@@ -245,12 +325,18 @@ fn undeclared_code_is_never_taken_for_something_else() {
     {
         n.scaled()
     };
-    assert_says(&through_a_trait.unwrap_err().to_string(), &["`i32`'s impl of `Scale`", "#[declare_target]"]);
+    assert_says(
+        &through_a_trait.unwrap_err().to_string(),
+        &["`i32`'s impl of `Scale`", "#[declare_target]"],
+    );
     let named_as_in_std = #[target(fallible)]
     {
         min(n, 1)
     };
-    assert_says(&named_as_in_std.unwrap_err().to_string(), &["faults::min", "#[declare_target]"]);
+    assert_says(
+        &named_as_in_std.unwrap_err().to_string(),
+        &["faults::min", "#[declare_target]"],
+    );
 }
 
 #[test]
@@ -261,5 +347,8 @@ fn a_negative_count_is_an_error() {
     for i in 0..2 {
         values[i] = 1;
     };
-    assert_says(&outcome.unwrap_err().to_string(), &["`num_teams`", "negative"]);
+    assert_says(
+        &outcome.unwrap_err().to_string(),
+        &["`num_teams`", "negative"],
+    );
 }

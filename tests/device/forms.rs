@@ -15,7 +15,10 @@ fn a_block_runs_once_on_the_device() {
         on_host = omp_is_initial_device();
         devices = omp_get_num_devices();
     }
-    assert_eq!((runs, on_host, devices), (1, omp_get_num_devices() == 0, omp_get_num_devices()));
+    assert_eq!(
+        (runs, on_host, devices),
+        (1, omp_get_num_devices() == 0, omp_get_num_devices())
+    );
 }
 
 #[test]
@@ -62,7 +65,10 @@ fn a_function_offloads_its_loop_or_its_body() {
     let mut values = vec![2.0; 5000];
     assert_eq!(scale(&mut values, 0.5), 5001);
     assert!(values[..5000] == [10.0; 5000] && values[5000] == 9.5);
-    assert_eq!((first_negative(&[3, -1, -2]), first_negative(&[])), (Some(1), None));
+    assert_eq!(
+        (first_negative(&[3, -1, -2]), first_negative(&[])),
+        (Some(1), None)
+    );
 
     let mut values = [-5.0, 0.5, 5.0];
     omp_test_crate::clamp_all(&mut values, omp_test_crate::Interval::new(0.0, 1.0));
@@ -112,7 +118,13 @@ fn a_block_can_hold_loops_with_directives() {
             second[i] = first[299 - i];
         }
     }
-    assert!(second.iter().rev().enumerate().all(|(i, value)| *value == 3 * i));
+    assert!(
+        second
+            .iter()
+            .rev()
+            .enumerate()
+            .all(|(i, value)| *value == 3 * i)
+    );
 }
 
 struct Grid {
@@ -139,7 +151,9 @@ impl Solver {
         for row in 1..self.height() - 1 {
             for column in 0..self.grid.width {
                 let at = row * self.grid.width + column;
-                self.next[at] = (self.grid.cells[at - self.grid.width] + self.grid.cells[at + self.grid.width]) / 2.0;
+                self.next[at] = (self.grid.cells[at - self.grid.width]
+                    + self.grid.cells[at + self.grid.width])
+                    / 2.0;
             }
         }
     }
@@ -157,9 +171,16 @@ impl Solver {
 #[test]
 fn methods_capture_field_paths() {
     let cells = Box::from_iter((0..600 * 500).map(|at| (at / 500) as f32));
-    let mut solver = Solver { grid: Grid { width: 500, cells }, next: vec![-1.0; 600 * 500], steps: Rc::default() };
+    let mut solver = Solver {
+        grid: Grid { width: 500, cells },
+        next: vec![-1.0; 600 * 500],
+        steps: Rc::default(),
+    };
     solver.smooth();
-    assert!(solver.next[..500] == [-1.0; 500] && solver.next[500..599 * 500] == solver.grid.cells[500..599 * 500]);
+    assert!(
+        solver.next[..500] == [-1.0; 500]
+            && solver.next[500..599 * 500] == solver.grid.cells[500..599 * 500]
+    );
     assert_eq!((solver.largest(), solver.steps.get()), (598.0, 1));
 }
 
@@ -203,8 +224,24 @@ fn reductions_take_every_operator() {
         most = most.max(value as i32);
     }
     assert_eq!(sum, 7 + values.iter().copied().map(u64::from).sum::<u64>());
-    assert_eq!((product, and, or, xor), (24.0, 0x100, 0xFF0, values.iter().fold(5, |xor, value| xor ^ value)));
-    assert_eq!((all, any, least, Some(most)), (true, true, 1.0, values.iter().map(|&value| value as i32).max()));
+    assert_eq!(
+        (product, and, or, xor),
+        (
+            24.0,
+            0x100,
+            0xFF0,
+            values.iter().fold(5, |xor, value| xor ^ value)
+        )
+    );
+    assert_eq!(
+        (all, any, least, Some(most)),
+        (
+            true,
+            true,
+            1.0,
+            values.iter().map(|&value| value as i32).max()
+        )
+    );
 }
 
 #[test]
@@ -219,7 +256,10 @@ fn a_float_reduction_gives_the_same_bits_on_every_run() {
         }
         sum
     });
-    assert!(sums == [sums[0]; 4] && (sums[0] - 13.6996).abs() < 0.02, "{sums:?}");
+    assert!(
+        sums == [sums[0]; 4] && (sums[0] - 13.6996).abs() < 0.02,
+        "{sums:?}"
+    );
 }
 
 #[test]
@@ -231,5 +271,8 @@ fn the_host_shares_a_large_loop_among_its_threads() {
     for _ in 0..1 << 20 {
         sum += f32::EPSILON / 4.0;
     }
-    assert_eq!(sum > 1.0, std::thread::available_parallelism().unwrap().get() > 1);
+    assert_eq!(
+        sum > 1.0,
+        std::thread::available_parallelism().unwrap().get() > 1
+    );
 }

@@ -12,4 +12,8 @@ mod data_support;
 mod data_types;
 mod data_unstructured;
 mod examples;
+mod faults;
+mod forms;
 mod language;
+mod matmul;
+mod process;

@@ -13,9 +13,18 @@ fn matrix(length: usize, seed: usize) -> Vec<f32> {
 fn serial(rows: usize, columns: usize, depth: usize, a: &[f32], b: &[f32]) -> Vec<f32> {
     // The columns of `b` repeat with this period, so the product's do too.
     let period = columns.min(13);
-    let entry = |i: usize, j: usize| (0..depth).map(|k| a[i * depth + k] * b[k * columns + j]).sum::<f32>() + 0.0;
-    let distinct = Vec::from_iter((0..rows * period).map(|index| entry(index / period, index % period)));
-    Vec::from_iter((0..rows * columns).map(|index| distinct[index / columns * period + index % columns % period]))
+    let entry = |i: usize, j: usize| {
+        (0..depth)
+            .map(|k| a[i * depth + k] * b[k * columns + j])
+            .sum::<f32>()
+            + 0.0
+    };
+    let distinct =
+        Vec::from_iter((0..rows * period).map(|index| entry(index / period, index % period)));
+    Vec::from_iter(
+        (0..rows * columns)
+            .map(|index| distinct[index / columns * period + index % columns % period]),
+    )
 }
 
 #[offload]
@@ -52,7 +61,12 @@ fn with_iterators(rows: usize, columns: usize, depth: usize, a: &[f32], b: &[f32
     assert_eq!(c.len(), rows * columns);
     for (out, row) in c.chunks_mut(columns).zip(a.chunks(depth)) {
         for (j, result) in out.iter_mut().enumerate() {
-            *result = row.iter().zip(b[j..].iter().step_by(columns)).map(|(x, y)| x * y).sum::<f32>() + 0.0;
+            *result = row
+                .iter()
+                .zip(b[j..].iter().step_by(columns))
+                .map(|(x, y)| x * y)
+                .sum::<f32>()
+                + 0.0;
         }
     }
 }
@@ -115,32 +129,67 @@ fn nested_product_is_right() {
     let mut c = [[5; MAX]; MAX];
     nested(&a, &b, &mut c);
     for (i, j) in (0..MAX * MAX).map(|index| (index / MAX, index % MAX)) {
-        assert_eq!(c[i][j], 5 + (0..MAX).map(|k| a[i][k] * b[k][j]).sum::<i32>());
+        assert_eq!(
+            c[i][j],
+            5 + (0..MAX).map(|k| a[i][k] * b[k][j]).sum::<i32>()
+        );
     }
 }
 
 #[test]
 fn every_spelling_gets_the_contraction_schedule() {
     let printed = printed_by(&[("LIBOMPTARGET_INFO", "16")], || {
-        let (a, b, mut c) = (matrix(150 * 77, 3), matrix(77 * 131, 4), vec![0.0; 150 * 131]);
+        let (a, b, mut c) = (
+            matrix(150 * 77, 3),
+            matrix(77 * 131, 4),
+            vec![0.0; 150 * 131],
+        );
         for multiply in [rectangular, with_iterators, column_major] {
             multiply(150, 131, 77, &a, &b, &mut c);
         }
         nested_product_is_right();
     });
     let contractions = printed.stderr.matches("contraction schedule").count();
-    assert_eq!(contractions, if omp_get_num_devices() > 0 { 4 } else { 0 }, "{}", printed.stderr);
+    assert_eq!(
+        contractions,
+        if omp_get_num_devices() > 0 { 4 } else { 0 },
+        "{}",
+        printed.stderr
+    );
 }
 
 #[test]
 fn the_profiler_prints_its_table_and_nothing_else_speaks() {
-    let printed = printed_by(&[("LIBOMPTARGET_PLUGIN_PROFILE", "T")], || square(1, &[2.0], &[3.0], &mut [0.0]));
+    let printed = printed_by(&[("LIBOMPTARGET_PLUGIN_PROFILE", "T")], || {
+        square(1, &[2.0], &[3.0], &mut [0.0])
+    });
+    if omp_get_num_devices() == 0 {
+        return assert!(printed.stderr.contains("nothing ran on a device"));
+    }
     let lines = Vec::from_iter(printed.stderr.lines());
     assert_eq!(printed.stdout, "");
-    assert_eq!(lines.is_empty(), omp_get_num_devices() == 0);
-    assert!(lines.iter().all(|line| line.starts_with(['=', '-']) || line.starts_with("LIBOMPTARGET_PLUGIN_PROFILE(")), "{}", printed.stderr);
-    for row in ["_square_l", "-- Compiling", "-- DataRead", "-- DataWrite", "-- Kernel 0", "-- Total"] {
-        assert!(lines.is_empty() || printed.stderr.contains(row), "no {row} in {}", printed.stderr);
+
+    assert!(
+        lines
+            .iter()
+            .all(|line| line.starts_with(['=', '-'])
+                || line.starts_with("LIBOMPTARGET_PLUGIN_PROFILE(")),
+        "{}",
+        printed.stderr
+    );
+    for row in [
+        "_square_l",
+        "-- Compiling",
+        "-- DataRead",
+        "-- DataWrite",
+        "-- Kernel 0",
+        "-- Total",
+    ] {
+        assert!(
+            printed.stderr.contains(row),
+            "no {row} in {}",
+            printed.stderr
+        );
     }
 }
 

@@ -17,10 +17,22 @@ pub fn printed_by(environment: &[(&str, &str)], body: impl FnOnce()) -> Printed 
         body();
         std::process::exit(0);
     }
-    let test = std::thread::current().name().expect("a test's thread has its name").to_owned();
+    let test = std::thread::current()
+        .name()
+        .expect("a test's thread has its name")
+        .to_owned();
     let mut child = Command::new(std::env::current_exe().unwrap());
-    let output = child.args([&test, "--exact", "--nocapture"]).env(IN_CHILD, "1").envs(environment.iter().copied()).output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let output = child
+        .args([&test, "--exact", "--nocapture"])
+        .env(IN_CHILD, "1")
+        .envs(environment.iter().copied())
+        .output()
+        .unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(output.status.success(), "{stdout}\n{stderr}");
-    Printed { stdout: stdout.split_once(START).unwrap().1.to_owned(), stderr }
+    Printed {
+        stdout: stdout.split_once(START).unwrap().1.to_owned(),
+        stderr,
+    }
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use omp_syntax::{Expr as Tree, Pattern, Receiver};
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
+use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::visit_mut::VisitMut;
 use syn::{
@@ -80,7 +81,10 @@ impl<'a> Sibling<'a> {
     fn argument(&self, position: usize) -> TokenStream {
         match &self.signature.inputs[position] {
             FnArg::Receiver(own) => own.self_token.to_token_stream(),
-            FnArg::Typed(_) => local(&format!("argument_{position}")).to_token_stream(),
+            FnArg::Typed(typed) => {
+                Ident::new(&format!("__omp_argument_{position}"), typed.pat.span())
+                    .to_token_stream()
+            }
         }
     }
 

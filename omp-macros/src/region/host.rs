@@ -6,38 +6,38 @@ use syn::{Expr, ExprForLoop};
 
 use super::captures::{Capture, Captures};
 use super::{Region, header};
-use crate::paths::{local, private};
+use crate::paths::{generated_at, local, private};
 use crate::resolve::{Meaning, Names, Part};
+use crate::syntax::start_of;
 
 /// The name under which the copy sees a capture. For one that is only read it is a shared
 /// reference, named so that rustc's error for a write that the macro missed names the cure.
 fn binding(number: usize, capture: &Capture, captures: &Captures) -> Ident {
-    let name: String = capture
-        .name
-        .chars()
-        .map(|letter| {
-            if letter.is_alphanumeric() {
-                letter
-            } else {
-                '_'
-            }
-        })
-        .collect();
-    let is_repeated = captures.list[..number].iter().any(|other| {
-        other.name.replace(['.', ' '], "_") == capture.name.replace(['.', ' '], "_")
-            || name.starts_with("the_loop")
-    });
+    let stem = |capture: &Capture| {
+        capture
+            .name
+            .replace(|letter: char| !letter.is_alphanumeric(), "_")
+    };
+    let name = stem(capture);
+    let is_repeated = captures.list[..number]
+        .iter()
+        .any(|other| stem(other) == name);
     let suffix = if is_repeated {
         number.to_string()
     } else {
         String::new()
     };
     let cure = if capture.is_written {
-        "part"
+        "in_this_task"
     } else {
         "needs_map_tofrom"
     };
-    Ident::new(&format!("{name}_{cure}{suffix}"), Span::mixed_site())
+    // With the user's own span, its errors match those of the copy that witnesses types.
+    Ident::new(&format!("{name}_{cure}{suffix}"), start_of(&capture.place))
+}
+
+fn is_shared(capture: &Capture) -> bool {
+    capture.is_written && capture.in_body && capture.reduction.is_none()
 }
 
 /// `(a, (b, ()))`.
@@ -47,42 +47,79 @@ fn list(items: impl DoubleEndedIterator<Item = TokenStream>) -> TokenStream {
         .fold(quote!(()), |rest, item| quote!((#item, #rest)))
 }
 
-pub fn copy(region: &Region, names: &Names, captures: &Captures) -> TokenStream {
-    let bindings: Vec<_> = captures
-        .list
-        .iter()
-        .enumerate()
-        .map(|(number, capture)| binding(number, capture, captures))
-        .collect();
-    let copy = Copy {
-        names,
-        captures,
-        bindings,
-    };
-    let borrows = copy
-        .each(|capture| !capture.is_written && (capture.in_body || capture.in_header))
-        .map(|(_, capture, name)| {
-            let place = &capture.place;
-            quote!(let #name = &#place;)
-        });
-    let code = region
-        .shared_loop()
-        .and_then(|outermost| copy.parallel(outermost))
-        .unwrap_or_else(|| copy.restore(&region.code, false));
-    quote!({
-        #(#borrows)*
-        #[allow(unused_parens, unused_labels, unused_mut, non_shorthand_field_patterns, clippy::style, clippy::complexity, clippy::pedantic, clippy::nursery)]
-        let () = #code;
-    })
-}
-
-struct Copy<'a> {
+pub struct HostCopy<'a> {
+    region: &'a Region,
     names: &'a Names,
     captures: &'a Captures,
     bindings: Vec<Ident>,
+    /// The loop's source and each task's adaptors, if each thread can own all that it writes.
+    split: Option<(TokenStream, TokenStream)>,
 }
 
-impl Copy<'_> {
+impl<'a> HostCopy<'a> {
+    pub fn new(region: &'a Region, names: &'a Names, captures: &'a Captures) -> Self {
+        let bindings = captures
+            .list
+            .iter()
+            .enumerate()
+            .map(|(number, capture)| binding(number, capture, captures))
+            .collect();
+        let mut copy = Self {
+            region,
+            names,
+            captures,
+            bindings,
+            split: None,
+        };
+        if let Some(ExprForLoop { expr, .. }) = region.shared_loop()
+            && let Expr::Call(wrapper) = &**expr
+            && copy
+                .each(is_shared)
+                .all(|(_, capture, _)| capture.is_only_indexed)
+            && !copy.header_closure_writes(&wrapper.args[0])
+        {
+            copy.split = header::split(&wrapper.args[0]);
+        }
+        copy
+    }
+
+    /// Borrows each buffer that the tasks share out. It comes before either copy of the code.
+    pub fn windows(&self) -> TokenStream {
+        let private = private();
+        let windows = self.each(|capture| self.split.is_some() && is_shared(capture)).map(|(number, capture, name)| {
+            let place = &capture.place;
+            let window = quote_spanned!(generated_at(start_of(place))=> #place.omp_window(#number));
+            quote!(#[allow(non_snake_case, unused_mut)] let mut #name = { use #private::host::SliceSources as _; #window };)
+        });
+        windows.collect()
+    }
+
+    /// The window that stands for a use in the copy that witnesses types.
+    pub fn window_at(&self, position: usize, span: Span) -> Option<TokenStream> {
+        let capture = &self.captures.list[self.captures.by_use.get(&position)?.0 as usize];
+        self.replacement(position, span, true)
+            .filter(|_| self.split.is_some() && is_shared(capture))
+    }
+
+    pub fn code(&self) -> TokenStream {
+        let borrows = self
+            .each(|capture| !capture.is_written && (capture.in_body || capture.in_header))
+            .map(|(_, capture, name)| {
+                let place = &capture.place;
+                quote!(let #name = &#place;)
+            });
+        let code = match (self.region.shared_loop(), &self.split) {
+            (Some(outermost), Some((source, adaptors))) => {
+                self.parallel(outermost, source, adaptors)
+            }
+            _ => self.restore(&self.region.code, false),
+        };
+        quote!({
+            #[allow(non_snake_case, unused_parens, unused_labels, unused_mut, non_shorthand_field_patterns, clippy::style, clippy::complexity, clippy::pedantic, clippy::nursery)]
+            let () = { #(#borrows)* #code };
+        })
+    }
+
     fn each(
         &self,
         wanted: impl Fn(&Capture) -> bool,
@@ -92,50 +129,43 @@ impl Copy<'_> {
             .filter(move |(_, capture, _)| wanted(capture))
     }
 
-    /// With `in_task`, a thread's own window or partial result stands for each written capture.
     fn restore(&self, code: &impl ToTokens, in_task: bool) -> TokenStream {
         self.names
             .restore(code.to_token_stream(), &|position, span| {
-                let (number, below) = self.captures.by_use.get(&position)?;
-                let (capture, mut name) = (
-                    &self.captures.list[*number as usize],
-                    self.bindings[*number as usize].clone(),
-                );
-                name.set_span(name.span().located_at(span));
-                let Meaning::Captured(captured) = &self.names.uses[position].meaning else {
-                    unreachable!()
-                };
-                let fields = &captured.fields[captured.fields.len() - below.len()..];
-                match capture.is_written {
-                    false => Some(quote_spanned!(span=> (*#name) #(.#fields)*)),
-                    true => {
-                        (in_task && captured.part == Part::Body).then(|| name.into_token_stream())
-                    }
-                }
+                self.replacement(position, span, in_task)
             })
     }
 
-    /// The loop as tasks, if each thread can own all that it writes.
-    fn parallel(&self, outermost: &ExprForLoop) -> Option<TokenStream> {
-        let Expr::Call(wrapper) = &*outermost.expr else {
-            unreachable!("a directive wraps its loop's source")
+    /// With `in_task`, a thread's own window or partial result stands for each written capture.
+    fn replacement(&self, position: usize, span: Span, in_task: bool) -> Option<TokenStream> {
+        let (number, below) = self.captures.by_use.get(&position)?;
+        let (capture, mut name) = (
+            &self.captures.list[*number as usize],
+            self.bindings[*number as usize].clone(),
+        );
+        name.set_span(name.span().located_at(span));
+        let Meaning::Captured(captured) = &self.names.uses[position].meaning else {
+            unreachable!()
         };
-        let (source, adaptors) = header::split(&wrapper.args[0])?;
-        let is_shared = |capture: &Capture| {
-            capture.is_written && capture.in_body && capture.reduction.is_none()
-        };
-        if self
-            .each(is_shared)
-            .any(|(_, capture, _)| !capture.is_only_indexed)
-            || self.header_closure_writes(&wrapper.args[0])
-        {
-            return None;
+        let fields = &captured.fields[captured.fields.len() - below.len()..];
+        match capture.is_written {
+            false => Some(quote_spanned!(span=> (*#name) #(.#fields)*)),
+            true => (in_task && captured.part == Part::Body).then(|| name.into_token_stream()),
         }
+    }
+
+    /// The loop as tasks.
+    fn parallel(
+        &self,
+        outermost: &ExprForLoop,
+        source: &TokenStream,
+        adaptors: &TokenStream,
+    ) -> TokenStream {
         let (private, host, items) = (private(), local("host"), local("items"));
-        let windows = list(self.each(is_shared).map(|(number, capture, _)| {
-            let place = &capture.place;
-            quote!(#place.omp_window(#number))
-        }));
+        let windows = list(
+            self.each(is_shared)
+                .map(|(_, _, name)| name.to_token_stream()),
+        );
         let reduced = || self.each(|capture| capture.reduction.is_some());
         let totals = list(reduced().map(|(_, capture, _)| {
             let (place, operator) = (
@@ -182,7 +212,7 @@ impl Copy<'_> {
             true,
         );
         let (source, apply) = (self.restore(&source, false), local("apply"));
-        Some(quote!({
+        quote!({
             #[allow(unused_imports)]
             use #private::host::{SliceSources as _, Source as _};
             #[inline(always)]
@@ -192,7 +222,7 @@ impl Copy<'_> {
                 #apply(#(#shared,)* |#(#shared),*| { #task });
                 #partials
             });
-        }))
+        })
     }
 
     /// Whether an adaptor's closure writes a capture, which only one thread could do.

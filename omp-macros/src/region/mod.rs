@@ -15,6 +15,7 @@ use syn::{Expr, Result};
 pub use forms::{expand, expand_closure, expand_on_host, move_into_body};
 
 use self::captures::Captures;
+use self::host::HostCopy;
 use crate::directive::Directive;
 use crate::paths::{local, location, private, private_at};
 use crate::resolve::{Access, Names, Resolver};
@@ -59,7 +60,10 @@ impl Region {
             Vec::new(),
             tree,
         );
-        let copy = names.restore(copy.into_token_stream(), &|_, _| None);
+        let host_copy = HostCopy::new(&self, &names, &captures);
+        let copy = names.restore(copy.into_token_stream(), &|position, span| {
+            host_copy.window_at(position, span)
+        });
 
         let (private, allow, imports, table) = (private(), allow_all(), imports(), local("table"));
         let (describe, placed, outcome, host) = (
@@ -71,7 +75,7 @@ impl Region {
         let (site, clauses, prologue) =
             (self.site(context.function), self.clauses(), &self.prologue);
         let (sections, items) = captures.items();
-        let on_host = host::copy(&self, &names, &captures);
+        let (windows, on_host) = (host_copy.windows(), host_copy.code());
         let conclusion = self.conclusion(&outcome);
         Ok(quote!({
             #prologue
@@ -79,7 +83,7 @@ impl Region {
             let #describe = {
                 #imports
                 #slots
-                if false { __omp::never(); #copy; }
+                if false { __omp::never(); #windows #copy; }
                 move |#table: &mut __omp::Table| { #description }
             };
             #allow
@@ -89,6 +93,7 @@ impl Region {
                 #sections
                 __OMP_SITE.offload(#describe, #clauses, &mut [#(#items),*])
             };
+            #windows
             let #outcome = #private::Host::finish(#placed, |#host| #on_host);
             #conclusion
         }))
@@ -168,7 +173,8 @@ impl Region {
         quote!(#private::Clauses::#start() #(#calls)*)
     }
 
-    fn conclusion(&self, outcome: &syn::Ident) -> TokenStream { let value = self
+    fn conclusion(&self, outcome: &syn::Ident) -> TokenStream {
+        let value = self
             .result
             .as_ref()
             .map(|result| quote!(#result.expect("the region has run to its end")));
@@ -177,7 +183,7 @@ impl Region {
             (Some(_), Some(value)) => quote!(#outcome.map(|()| #value)),
             (None, value) => {
                 let (span, private) = (self.directive.span, private_at(self.directive.span));
- quote_spanned!(span=> #private::mapping::raise(#outcome); #value)
+                quote_spanned!(span=> #private::mapping::raise(#outcome); #value)
             }
         }
     }

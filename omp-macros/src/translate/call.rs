@@ -6,7 +6,7 @@
 
 use omp_syntax::{Callee, Expr as Tree, Slot};
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote_spanned};
+use quote::quote_spanned;
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, ExprPath, Lit, PathArguments, Result, Token};
 
@@ -63,8 +63,8 @@ const RESIZING_METHODS: &[&str] = &[
     "truncate",
     "clear",
 ];
-/// The most arguments for which the runtime has a stand-in that explains a missing attribute.
-const MAX_EXPLAINED_ARITY: usize = 12;
+/// The most arguments of a function that the runtime can tie to its sibling.
+const MAX_TIED_ARITY: usize = 20;
 
 fn last_ident(path: &ExprPath) -> &Ident {
     &path
@@ -92,33 +92,25 @@ fn is_associated(path: &ExprPath) -> bool {
             .is_some_and(|parent| is_type(&parent.ident))
 }
 
-/// The path of the function's sibling, and what must be imported round it, outermost first.
-fn sibling(path: &ExprPath, fallback: Option<TokenStream>) -> (TokenStream, Vec<TokenStream>) {
+/// The function's sibling. `fallback` stands in if a free function has none.
+fn sibling(path: &ExprPath, fallback: &TokenStream) -> TokenStream {
     let mut path = path.clone();
     let is_associated = is_associated(&path);
     let last = path.path.segments.last_mut().expect("a path has a segment");
     let span = last.ident.span();
     if is_associated {
         last.ident = sibling_name(&last.ident);
-        return (quote_spanned!(span=> #path), Vec::new());
+        return quote_spanned!(span=> #path);
     }
     // Importing a declared function also imports the type of the same name, which hides the fallback.
     let arguments = std::mem::replace(&mut last.arguments, PathArguments::None);
-    let imports = fallback
-        .into_iter()
-        .chain([quote_spanned!(span=> #path)])
-        .map(|path| quote_spanned!(span=> use #path as __OmpCallee;));
-    (
-        quote_spanned!(span=> __OmpCallee::declare_target #arguments),
-        imports.collect(),
-    )
-}
-
-fn within(imports: Vec<TokenStream>, inner: TokenStream, span: Span) -> TokenStream {
-    imports.into_iter().rev().fold(
-        inner,
-        |inner, import| quote_spanned!(span=> { #import #inner }),
-    )
+    quote_spanned!(span=> ({
+        use #fallback as __OmpCallee;
+        {
+            use #path as __OmpCallee;
+            __OmpCallee::declare_target #arguments
+        }
+    }))
 }
 
 impl Translator<'_> {
@@ -172,13 +164,19 @@ impl Translator<'_> {
         };
         let (last, span) = (last_ident(path), last_ident(path).span());
         let name = name_of(last);
-        let fallback = STD_FUNCTIONS
-            .contains(&name.as_str())
-            .then(|| quote_spanned!(span=> __omp::library::functions::#last));
-        let (sibling, imports) = sibling(path, fallback);
-        let (slot, ident) = self.new_slot(span, true);
-        let sibling = within(imports, sibling, span);
-        *expr = Expr::Verbatim(quote_spanned!(span=> __omp::function(#ident, #path, #sibling)));
+        let (tie, fallback) = if STD_FUNCTIONS.contains(&name.as_str()) && !is_associated(path) {
+            (
+                quote_spanned!(span=> std_function),
+                quote_spanned!(span=> __omp::library::functions::#last),
+            )
+        } else {
+            (
+                quote_spanned!(span=> function),
+                quote_spanned!(span=> __omp::Undeclared),
+            )
+        };
+        let (sibling, (slot, ident)) = (sibling(path, &fallback), self.new_slot(span, true));
+        *expr = Expr::Verbatim(quote_spanned!(span=> __omp::#tie(#ident, #path, #sibling)));
         Tree::Function(Callee {
             name,
             witness: Some(slot),
@@ -258,18 +256,16 @@ impl Translator<'_> {
                     name,
                     witness: Some(slot),
                 })
-            } else if !is_associated(&path) && STD_FUNCTIONS.contains(&name.as_str()) {
+            } else if !is_associated(&path) && call.args.len() <= MAX_TIED_ARITY {
+                // The copy calls the function itself, so a wrong argument gives the same error twice, and rustc prints it once.
                 self.function_value(unwrapped_mut(&mut call.func))
             } else {
-                let stand_in = format_ident!("Undeclared{}", call.args.len(), span = span);
-                let fallback = (call.args.len() <= MAX_EXPLAINED_ARITY)
-                    .then(|| quote_spanned!(span=> __omp::undeclared::#stand_in));
-                let ((sibling, imports), values) = (sibling(&path, fallback), &call.args);
-                let mut inner = sibling;
-                call.paren_token.surround(&mut inner, |inside| {
-                    quote::ToTokens::to_tokens(values, inside)
-                });
-                *expr = Expr::Verbatim(within(imports, inner, span));
+                if is_associated(&path) {
+                    self.methods
+                        .insert(sibling_name(last_ident(&path)).to_string());
+                }
+                *call.func =
+                    Expr::Verbatim(sibling(&path, &quote_spanned!(span=> __omp::Undeclared)));
                 Tree::Function(Callee {
                     name,
                     witness: Some(self.witness_call(expr, &arguments, span)),
@@ -315,6 +311,7 @@ impl Translator<'_> {
             Some(slot)
         } else {
             call.method = sibling_name(&call.method);
+            self.methods.insert(call.method.to_string());
             Some(self.witness_call(expr, &arguments, span))
         };
         Ok(Tree::MethodCall {

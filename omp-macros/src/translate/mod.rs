@@ -46,6 +46,8 @@ pub struct Translator<'a> {
     captures: &'a HashMap<usize, (u32, Vec<String>)>,
     is_library: bool,
     slots: Vec<SlotInfo>,
+    /// The siblings that the copy calls by name.
+    methods: BTreeSet<String>,
     /// Constants by their spelling.
     constants: HashMap<String, Slot>,
     /// Witnesses that go first in the current block.
@@ -88,6 +90,7 @@ impl<'a> Translator<'a> {
             captures,
             is_library,
             slots: Vec::new(),
+            methods: BTreeSet::new(),
             constants: HashMap::new(),
             hoisted: Vec::new(),
             closures: Vec::new(),
@@ -126,16 +129,27 @@ impl<'a> Translator<'a> {
             .slots
             .iter()
             .zip(&idents)
-            .map(|(SlotInfo { span, is_callee }, slot)| match is_callee {
-                true => {
-                    let table = Ident::new(&table.to_string(), slot.span());
-                    quote_spanned!(*span=> #table.open(#slot)(#table);)
+            .map(|(SlotInfo { is_callee, .. }, slot)| {
+                let table = Ident::new(&table.to_string(), slot.span());
+                match is_callee {
+                    true => quote_spanned!(slot.span()=> #table.open(#slot)(#table);),
+                    false => quote_spanned!(slot.span()=> #table.add(#slot);),
                 }
-                false => quote_spanned!(*span=> #table.add(#slot);),
             });
+        // No type has these methods, but rustc names the unmet bound when it finds no others.
+        let methods = self
+            .methods
+            .iter()
+            .map(|name| Ident::new(name, Span::call_site()));
+        let fallback = (!self.methods.is_empty()).then(|| {
+            quote! {
+                trait __OmpUndeclared { #(fn #methods(&self) {})* }
+                impl<T: __omp::Declared + ?Sized> __OmpUndeclared for T {}
+            }
+        });
         let file = quote_spanned!(span=> ::core::file!());
         Translation {
-            slots: quote!(#(let #idents = __omp::slot();)*),
+            slots: quote!(#fallback #(let #idents = __omp::slot();)*),
             description: quote!(if #table.begin() { #(#entries)* #table.end(#syntax, #file); }),
         }
     }

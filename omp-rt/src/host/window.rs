@@ -7,6 +7,7 @@ use std::ops::{
 
 use crate::data::DeviceCopy;
 use crate::execute::HostPlan;
+use crate::witness::{Call, Describe, DeviceOperator, Table, operators};
 
 pub struct Window<'a, T> {
     elements: &'a mut [T],
@@ -30,6 +31,10 @@ impl<'a, T> Window<'a, T> {
     #[inline]
     pub fn len(&self) -> usize {
         self.whole_length
+    }
+
+    pub fn declare_target_len(&self) -> Call<usize, impl Describe> {
+        Call::new(Table::builtin)
     }
 
     #[inline]
@@ -66,25 +71,34 @@ fn outside(index: usize, length: usize) -> ! {
     unreachable!("the analysis proved that each iteration stays in its own part of the buffer")
 }
 
-impl<T> Index<usize> for Window<'_, T> {
+#[diagnostic::on_unimplemented(
+    message = "the type `[{T}]` cannot be indexed by `{Self}`",
+    label = "slice indices are of type `usize` or ranges of `usize`"
+)]
+pub trait WindowIndex<T> {
+    type Output: ?Sized;
+
+    fn of<'a>(self, window: &'a Window<'_, T>) -> &'a Self::Output;
+    fn of_mut<'a>(self, window: &'a mut Window<'_, T>) -> &'a mut Self::Output;
+}
+
+impl<T> WindowIndex<T> for usize {
     type Output = T;
 
     #[track_caller]
     #[inline]
-    fn index(&self, index: usize) -> &T {
-        let Some(element) = self.elements.get(index.wrapping_sub(self.first)) else {
-            outside(index, self.whole_length)
+    fn of<'a>(self, window: &'a Window<'_, T>) -> &'a T {
+        let Some(element) = window.elements.get(self.wrapping_sub(window.first)) else {
+            outside(self, window.whole_length)
         };
         element
     }
-}
 
-impl<T> IndexMut<usize> for Window<'_, T> {
     #[track_caller]
     #[inline]
-    fn index_mut(&mut self, index: usize) -> &mut T {
-        let Some(element) = self.elements.get_mut(index.wrapping_sub(self.first)) else {
-            outside(index, self.whole_length)
+    fn of_mut<'a>(self, window: &'a mut Window<'_, T>) -> &'a mut T {
+        let Some(element) = window.elements.get_mut(self.wrapping_sub(window.first)) else {
+            outside(self, window.whole_length)
         };
         element
     }
@@ -92,24 +106,23 @@ impl<T> IndexMut<usize> for Window<'_, T> {
 
 macro_rules! by_range {
     ($($range:ty),*) => {$(
-        impl<T> Index<$range> for Window<'_, T> {
+        #[diagnostic::do_not_recommend]
+        impl<T> WindowIndex<T> for $range {
             type Output = [T];
 
             #[track_caller]
             #[inline]
-            fn index(&self, range: $range) -> &[T] {
-                check(range.clone(), self.whole_length);
-                &self.elements[self.own(&range)]
+            fn of<'a>(self, window: &'a Window<'_, T>) -> &'a [T] {
+                check(self.clone(), window.whole_length);
+                &window.elements[window.own(&self)]
             }
-        }
 
-        impl<T> IndexMut<$range> for Window<'_, T> {
             #[track_caller]
             #[inline]
-            fn index_mut(&mut self, range: $range) -> &mut [T] {
-                check(range.clone(), self.whole_length);
-                let own = self.own(&range);
-                &mut self.elements[own]
+            fn of_mut<'a>(self, window: &'a mut Window<'_, T>) -> &'a mut [T] {
+                check(self.clone(), window.whole_length);
+                let own = window.own(&self);
+                &mut window.elements[own]
             }
         }
     )*};
@@ -123,6 +136,31 @@ by_range!(
     RangeToInclusive<usize>,
     RangeFull
 );
+
+impl<T, I: WindowIndex<T>> Index<I> for Window<'_, T> {
+    type Output = I::Output;
+
+    #[track_caller]
+    #[inline]
+    fn index(&self, index: I) -> &I::Output {
+        index.of(self)
+    }
+}
+
+impl<T, I: WindowIndex<T>> IndexMut<I> for Window<'_, T> {
+    #[track_caller]
+    #[inline]
+    fn index_mut(&mut self, index: I) -> &mut I::Output {
+        index.of_mut(self)
+    }
+}
+
+/// The copy that witnesses types indexes the same window, so that its errors are the same too.
+impl<T, I> DeviceOperator<operators::Index, I> for Window<'_, T> {
+    fn describer() -> impl Describe {
+        Table::builtin
+    }
+}
 
 /// A list of windows, as `(a, (b, ()))`.
 pub trait Windows: Sized + Send {

@@ -42,7 +42,7 @@ pub fn call<R, D>(_: Slot<Function<D>>, _: Call<R, D>) -> R {
 
 pub fn yielding<Item, I: Iterator<Item = Item>>(_: impl FnOnce() -> I) {}
 
-/// The function `F`, which was passed by name.
+/// The function `F`, which has the name of one of `std`'s.
 pub struct Named<F, D>(PhantomData<(F, D)>);
 
 impl<F, D: Describe> Callee for Named<F, D> {
@@ -61,51 +61,55 @@ impl<F, D: Describe> Callee for Named<F, D> {
 }
 
 /// A function and its sibling, which take `Arguments`.
+#[diagnostic::on_unimplemented(
+    message = "device code calls a function that has no `#[declare_target]`",
+    label = "not available on a device",
+    note = "put `#[declare_target]` on the function, or call it before the region"
+)]
 pub trait Siblings<Arguments, D> {}
 
-pub fn function<Arguments, F, S, D>(_: Slot<Named<F, D>>, function: F, _: S) -> F
+macro_rules! arities {
+    ($($first:ident $($argument:ident)*)?) => {
+        #[diagnostic::do_not_recommend]
+        impl<F, S, R, D, $($first, $($argument),*)?> Siblings<($($first, $($argument),*)?), D> for (F, S)
+        where
+            F: Fn($($first, $($argument),*)?) -> R,
+            S: Fn($($first, $($argument),*)?) -> Call<R, D>,
+        {}
+
+        $(arities!($($argument)*);)?
+    };
+}
+
+arities!(A1 A2 A3 A4 A5 A6 A7 A8 A9 A10 A11 A12 A13 A14 A15 A16 A17 A18 A19 A20);
+
+pub fn function<Arguments, F, S, D>(_: Slot<Function<D>>, function: F, _: S) -> F
 where
     (F, S): Siblings<Arguments, D>,
 {
     function
 }
 
+pub fn std_function<Arguments, F, S, D>(_: Slot<Named<F, D>>, function: F, _: S) -> F
+where
+    (F, S): Siblings<Arguments, D>,
+{
+    function
+}
+
+/// Stands in for the twin type of a function that has none, so that the error is [`Siblings`]'s.
+pub struct Undeclared {}
+
+impl Undeclared {
+    #[allow(non_upper_case_globals)]
+    pub const declare_target: () = ();
+}
+
+/// Nothing implements it. It is the bound on the stand-ins for methods that have no sibling.
 #[diagnostic::on_unimplemented(
-    message = "device code calls a function that has no `#[declare_target]`",
+    message = "device code can't call this method of `{Self}`",
     label = "not available on a device",
-    note = "put `#[declare_target]` on the function, or call it before the region"
+    note = "for a method of your own, put `#[declare_target]` on its `impl`",
+    note = "`docs/language.md` lists the methods of `std` that a device has"
 )]
 pub trait Declared {}
-
-macro_rules! arities {
-    ($($stand_in:ident($($argument:ident)*))*) => {
-        $(impl<F, S, R, D, $($argument),*> Siblings<($($argument,)*), D> for (F, S)
-        where
-            F: Fn($($argument),*) -> R,
-            S: Fn($($argument),*) -> Call<R, D>,
-        {})*
-
-        /// Each stands in for the sibling of a function that has none, to give a clear error.
-        pub mod undeclared {
-            use super::*;
-
-            $(pub struct $stand_in {}
-
-            impl $stand_in {
-                #[allow(clippy::too_many_arguments)]
-                pub fn declare_target<R, $($argument),*>($(_: $argument),*) -> Call<R, fn(&mut Table)>
-                where
-                    Slot<R>: Declared,
-                {
-                    never()
-                }
-            })*
-        }
-    };
-}
-
-arities! {
-    Undeclared0() Undeclared1(A) Undeclared2(A B) Undeclared3(A B C) Undeclared4(A B C E) Undeclared5(A B C E G)
-    Undeclared6(A B C E G H) Undeclared7(A B C E G H I) Undeclared8(A B C E G H I J) Undeclared9(A B C E G H I J K)
-    Undeclared10(A B C E G H I J K L) Undeclared11(A B C E G H I J K L M) Undeclared12(A B C E G H I J K L M N)
-}

@@ -3,7 +3,7 @@ use omp_offload::prelude::*;
 #[target(teams, distribute, parallel_for)]
 fn mixed_floats(a: &mut [f32], factor: f64) {
     for i in 0..a.len() {
-        a[i] = a[i] * factor;
+        a[i] = factor * 2.0;
     }
 }
 
@@ -56,6 +56,23 @@ fn wrong_result(x: f32) -> f64 {
 #[declare_target]
 fn wrong_field(pair: (f32, f32)) -> f32 {
     pair.2
+}
+
+#[derive(Clone, Copy, DeviceCopy)]
+struct Point(f32);
+
+#[declare_target]
+impl Point {
+    fn moved(self, distance: f32) -> Self {
+        Self(self.0 + distance)
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn wrong_method_argument(points: &mut [Point]) {
+    for i in 0..points.len() {
+        points[i] = points[i].moved(i);
+    }
 }
 
 fn main() {}
