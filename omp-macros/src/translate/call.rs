@@ -183,6 +183,12 @@ impl Translator<'_> {
         })
     }
 
+    /// Whether the copy can call the function itself. The library's own have only their siblings.
+    fn is_tied(&self, path: &ExprPath, arity: usize) -> bool {
+        let is_own = self.is_library && !STD_FUNCTIONS.iter().any(|name| last_ident(path) == name);
+        !is_associated(path) && !is_own && arity <= MAX_TIED_ARITY
+    }
+
     /// A closure's parameters may get their types from the result that is expected, as in `fold`.
     fn witness_call(&mut self, call: &mut Expr, arguments: &[Tree], span: Span) -> Slot {
         let slot = self.witness("call", call, span);
@@ -256,7 +262,7 @@ impl Translator<'_> {
                     name,
                     witness: Some(slot),
                 })
-            } else if !is_associated(&path) && call.args.len() <= MAX_TIED_ARITY {
+            } else if self.is_tied(&path, call.args.len()) {
                 // The copy calls the function itself, so a wrong argument gives the same error twice, and rustc prints it once.
                 self.function_value(unwrapped_mut(&mut call.func))
             } else {
