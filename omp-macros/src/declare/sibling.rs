@@ -98,7 +98,12 @@ impl<'a> Sibling<'a> {
             format_ident!("declare_target")
         };
         (signature.constness, signature.abi) = (None, None);
-        signature.output = parse_quote!(-> #private::Call<#result, impl #private::Describe>);
+        signature.output = match self.owner {
+            None if holds_impl(&result) => {
+                parse_quote!(-> #private::Opaque<impl #private::Describe>)
+            }
+            _ => parse_quote!(-> #private::Call<#result, impl #private::Describe>),
+        };
         for (position, input) in signature.inputs.iter_mut().enumerate() {
             if let FnArg::Typed(typed) = input {
                 *typed.pat = Pat::Verbatim(self.argument(position));
@@ -138,11 +143,13 @@ impl<'a> Sibling<'a> {
             let slot = local(&format!("parameter_{position}"));
             quote!(__omp::value_of(#slot))
         })?;
-        let call = if holds_impl(&self.result_type()) {
-            let original = self.call_of_original();
-            quote!(__omp::Call::like(#original, #describe))
-        } else {
-            quote!(__omp::Call::new(#describe))
+        let call = match self.owner {
+            _ if !holds_impl(&self.result_type()) => quote!(__omp::Call::new(#describe)),
+            None => quote!(__omp::Opaque(#describe)),
+            Some(owner) => {
+                let original = self.call_of_original(owner);
+                quote!(__omp::Call::like(#original, #describe))
+            }
         };
         Ok(quote! {
             #[doc(hidden)]
@@ -153,16 +160,11 @@ impl<'a> Sibling<'a> {
     }
 
     /// Only a call of the original can give the sibling its `impl Trait` type.
-    fn call_of_original(&self) -> TokenStream {
+    fn call_of_original(&self, owner: Owner<'_>) -> TokenStream {
         let name = &self.signature.ident;
-        let path = match self.owner {
-            Some(Owner {
-                trait_path: Some(path),
-                ..
-            }) => quote!(<Self as #path>::#name),
-            Some(_) => quote!(Self::#name),
-            None => quote!(#name),
-        };
+        let path = owner
+            .trait_path
+            .map_or(quote!(Self::#name), |path| quote!(<Self as #path>::#name));
         let generics =
             self.signature
                 .generics

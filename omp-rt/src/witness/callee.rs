@@ -28,6 +28,16 @@ impl<R, D: Fn(&mut Table)> Call<R, D> {
     }
 }
 
+/// What a free function's sibling returns if the function returns `impl Trait`, which no other
+/// signature can name.
+pub struct Opaque<D>(pub D);
+
+/// A sibling's result that goes with the function's result `R`.
+pub trait Describes<R, D> {}
+
+impl<R, D> Describes<R, D> for Call<R, D> {}
+impl<R, D> Describes<R, D> for Opaque<D> {}
+
 pub struct Function<D>(PhantomData<D>);
 
 impl<D: Describe> Callee for Function<D> {
@@ -71,10 +81,10 @@ pub trait Siblings<Arguments, D> {}
 macro_rules! arities {
     ($($first:ident $($argument:ident)*)?) => {
         #[diagnostic::do_not_recommend]
-        impl<F, S, R, D, $($first, $($argument),*)?> Siblings<($($first, $($argument),*)?), D> for (F, S)
+        impl<F, S, R, C: Describes<R, D>, D, $($first, $($argument),*)?> Siblings<($($first, $($argument),*)?), D> for (F, S)
         where
             F: Fn($($first, $($argument),*)?) -> R,
-            S: Fn($($first, $($argument),*)?) -> Call<R, D>,
+            S: Fn($($first, $($argument),*)?) -> C,
         {}
 
         $(arities!($($argument)*);)?

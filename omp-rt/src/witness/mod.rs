@@ -13,7 +13,9 @@ mod value;
 
 use std::marker::PhantomData;
 
-pub use callee::{Call, Declared, Describe, Undeclared, call, function, std_function, yielding};
+pub use callee::{
+    Call, Declared, Describe, Opaque, Undeclared, call, function, std_function, yielding,
+};
 pub use format::{Shown, formatter};
 pub use operators::{
     DeviceOperator, Operand, convert_from, convert_into, left, only, place, right,

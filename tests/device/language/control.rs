@@ -142,7 +142,6 @@ agree! {
         (both, a < table.len() && table[a] > 2, b == 0 || a / b > 1, calls, (a > 0) ^ (b > 0), !both & (a < b))
     }
 
-    #[allow(clippy::needless_late_init)]
     fn variables_shadow_and_start_late(n in -3..4) {
         let value = n * 2;
         let value = value as f32 / 4.0;

@@ -40,7 +40,6 @@ integers!(unsigned: of_u8: u8, of_u16: u16, of_u32: u32, of_usize: usize, of_u12
 type Wide = u64;
 
 agree! {
-    #[allow(clippy::unnecessary_cast)]
     fn literals_get_the_types_that_rustc_gives_them(k in 0..40_u32) {
         let bit: u64 = 1 << k;
         let casts = (3_000_000_000 as u64, 3_000_000_000 as Wide, !0 as u64, !0xFFFF_FFFF as u64, 16_777_217 as f32, 0.1 as f32, 300.7 as u8, -1i8 as u32);

@@ -1,13 +1,15 @@
 //! Each feature of Rust in a region, against the same code run serially.
 
+// The spellings that lints dislike have to work too.
+#![allow(clippy::style, clippy::complexity)]
+
 use std::fmt::Debug;
 
 /// Tests that run a body on each input, as plain Rust and in a region, and compare the results.
 macro_rules! agree {
-    ($($(#[$attribute:meta])* fn $name:ident($input:pat in $inputs:expr) $body:block)*) => {$(
+    ($(fn $name:ident($input:pat in $inputs:expr) $body:block)*) => {$(
         #[test]
         #[offload]
-        $(#[$attribute])*
         fn $name() {
             let inputs = Vec::from_iter($inputs);
             let expected = Vec::from_iter(inputs.iter().copied().map(|$input| Some($body)));
