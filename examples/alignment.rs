@@ -42,7 +42,7 @@ impl Scoring {
                 current[i + 1] = [0, diagonal, gapped].into_iter().max().unwrap();
             }
             let score = *current.iter().max().expect("a column is never empty");
-            best = best.max(Alignment { score, end });
+            best = std::cmp::max(best, Alignment { score, end });
             previous = current;
         }
         best

@@ -1,4 +1,24 @@
-//! OpenMP target offload for stable Rust.
+//! OpenMP offload for stable Rust. Put an attribute on an ordinary loop, and it runs on the GPU,
+//! or on the host's threads if there is none.
+//!
+//! ```
+//! use omp_offload::prelude::*;
+//!
+//! #[offload]
+//! fn dot(x: &[f64], y: &[f64]) -> f64 {
+//!     let mut sum = 0.0;
+//!     #[target(teams, distribute, parallel_for, reduction(+: sum))]
+//!     for (x, y) in x.iter().zip(y) {
+//!         sum += x * y;
+//!     }
+//!     sum
+//! }
+//!
+//! assert_eq!(dot(&[1.0, 2.0], &[3.0, 4.0]), 11.0);
+//! ```
+//!
+//! Start from [`macro@target`]. [`macro@target_data`] keeps data on the device between regions, and
+//! [`macro@declare_target`] lets regions call your own functions. The manual is in `docs/`.
 
 pub use half::{bf16, f16};
 pub use omp_macros::{DeviceCopy, declare_target, offload, omp, target};

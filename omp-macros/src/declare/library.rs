@@ -54,11 +54,10 @@ fn of_impl(mut block: ItemImpl) -> Result<TokenStream> {
         )?)];
         return Ok(block.into_token_stream());
     }
-    let (mut declarations, mut siblings, mut names) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut declarations, mut siblings) = (Vec::new(), Vec::new());
     for item in items {
         let mut function: TraitItemFn = syn::parse2(item.into_token_stream())?;
         let description = take_description(&mut function.attrs);
-        let is_internal = take_attribute(&mut function.attrs, "internal").is_some();
         let mut sibling = Sibling::method(&function.sig, function.default.as_ref(), owner);
         sibling.description = description;
         let mut declaration = sibling.signature();
@@ -69,17 +68,12 @@ fn of_impl(mut block: ItemImpl) -> Result<TokenStream> {
         siblings.push(ImplItem::Verbatim(
             sibling.expand(&syn::Visibility::Inherited)?,
         ));
-        names.extend((!is_internal).then(|| function.sig.ident.to_string()));
     }
     let (parameters, _, bounds) = block.generics.split_for_impl();
     let sized = (!matches!(*block.self_ty, syn::Type::Slice(_))).then(|| quote!(: Sized));
-    let list = quote::format_ident!("{}", name.to_string().to_uppercase());
     let definition = quote! {
         #[allow(clippy::all)]
         pub trait #name #parameters #sized #bounds { #(#declarations;)* }
-
-        #[cfg(test)]
-        pub(crate) const #list: &[&str] = &[#(#names),*];
     };
     block.items = siblings;
     Ok(quote!(#definition #block))

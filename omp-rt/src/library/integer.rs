@@ -16,12 +16,13 @@ fn is_signed<T: DeviceInt>() -> bool {
 
 #[device_library]
 impl<T: DeviceInt> IntegerMethods<T> for T {
+    fn min(self, other: T) -> T;
+    fn max(self, other: T) -> T;
     fn pow(self, exponent: u32) -> T;
     fn wrapping_pow(self, exponent: u32) -> T;
     fn count_ones(self) -> u32;
     fn leading_zeros(self) -> u32;
     fn trailing_zeros(self) -> u32;
-    #[internal]
     fn omp_mul_high(self, other: T) -> T;
 
     fn clamp(self, min: T, max: T) -> T {
@@ -116,7 +117,6 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         (!overflows).then_some(result)
     }
 
-    #[internal]
     fn omp_division_overflows(self, other: T) -> bool {
         host!(is_signed::<T>()) && self == T::min_value() && other == !T::zero()
     }
@@ -155,7 +155,6 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         Some(product)
     }
 
-    #[internal]
     fn omp_limit(negative: bool) -> T {
         if negative {
             T::min_value()
@@ -224,7 +223,6 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
     }
 
     /// Reverses the order of the pieces that are `width` bits wide.
-    #[internal]
     fn omp_mirror(self, width: u32) -> T {
         let mask = T::one().wrapping_shl(width - 1).wrapping_shl(1) - T::one();
         (0..host!(bits::<T>()) / width).fold(T::zero(), |mirrored, piece| {

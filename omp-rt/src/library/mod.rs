@@ -3,6 +3,7 @@
 //! Nothing here runs on the host, which has the real ones. On a device integer arithmetic wraps, so
 //! `a + b` is all that `wrapping_add` needs. A function with no body is built into the compiler.
 //! `assume!(x)` is `x` under any type, and `host!(x)` is a constant that the host works out.
+//! A name that starts with `omp_` is the library's own, and `docs/language.md` lists the rest.
 
 mod ascii;
 #[cfg(feature = "num-complex")]

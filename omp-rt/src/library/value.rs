@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use num_traits::ToPrimitive;
 use omp_macros::device_library;
 
-use crate::data::{DeviceCopy, DeviceNum, DeviceValue};
+use crate::data::{DeviceCopy, DeviceInt, DeviceNum, DeviceValue};
 use crate::witness::{DeviceOperator, Type, operators};
 
 #[device_library]
@@ -18,16 +18,13 @@ impl<T: DeviceCopy> CopyMethods<T> for T {
 #[device_library]
 impl<T: DeviceNum> NumberMethods<T> for T {
     /// `self as U`.
-    #[internal]
     #[giving(Type<U>)]
     fn omp_cast<U: DeviceNum>(self) -> U;
 
     /// Whether that neither wraps nor saturates.
-    #[internal]
     #[giving(Type<U>)]
     fn omp_fits<U: DeviceNum>(self) -> bool;
 
-    #[internal]
     fn omp_checked_cast<U: DeviceNum>(self) -> Option<U> {
         if self.omp_fits::<U>() {
             Some(self.omp_cast())
@@ -99,8 +96,21 @@ impl<T: PartialOrd> OrderMethods<T> for T {
     }
 }
 
+/// `std`'s ordered types, other than the integers. A user's type may have a `min` of its own, which
+/// must never lose to `Ord`'s.
+pub trait Ordered: Ord {}
+
+impl Ordered for bool {}
+impl Ordered for char {}
+impl Ordered for Ordering {}
+impl<T: DeviceInt> Ordered for &T {}
+impl<T: Ord> Ordered for Option<T> {}
+impl<A: Ord, B: Ord> Ordered for (A, B) {}
+impl<A: Ord, B: Ord, C: Ord> Ordered for (A, B, C) {}
+impl<T: Ord, const N: usize> Ordered for [T; N] {}
+
 #[device_library]
-impl<T: Ord> TotalOrderMethods<T> for T {
+impl<T: Ordered> TotalOrderMethods<T> for T {
     fn min(self, other: T) -> T;
     fn max(self, other: T) -> T;
 }

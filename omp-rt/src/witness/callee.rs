@@ -120,6 +120,6 @@ impl Undeclared {
     message = "device code can't call this method of `{Self}`",
     label = "not available on a device",
     note = "for a method of your own, put `#[declare_target]` on its `impl`",
-    note = "`docs/language.md` lists the methods of `std` that a device has"
+    note = "`docs/language.md` lists the methods of `std` that a device has; for `Ord::max` on a type of your own, call `std::cmp::max`"
 )]
 pub trait Declared {}

@@ -55,6 +55,26 @@ floats! {
     f64_is_exact, f64_functions_are_close: f64;
 }
 
+#[declare_target]
+fn through_traits<T: DeviceFloat>(
+    x: T,
+    y: T,
+) -> (bool, Option<i32>, Option<usize>, Option<f64>, [T; 2]) {
+    (
+        x.is_zero(),
+        x.to_i32(),
+        x.to_usize(),
+        x.to_f64(),
+        [x.div(y), x.rem(y)],
+    )
+}
+
+agree! {
+    fn generic_floats_have_num_traits_methods(x in [f32::NAN, -0.0, -0.9, 7.5, -2_147_483_648.0, 2_147_483_648.0, 2.0e19]) {
+        through_traits(x, 2.0)
+    }
+}
+
 macro_rules! halves {
     ($($name:ident: $ty:ident;)*) => {$(
         agree! {

@@ -88,7 +88,12 @@ agree! {
         up.sort_unstable();
         by_size.sort_by_key(|value| value.abs());
         floats.sort_by(|a, b| b.partial_cmp(a).unwrap());
-        (up, by_size, floats, up.partition_point(|&value| value < 3), row.contains(&0))
+        let mut copies = [row; 3];
+        copies[0].sort();
+        copies[1].sort_unstable_by(|a, b| b.cmp(a));
+        copies[2].sort_unstable_by_key(|value| -value);
+        copies.as_flattened_mut()[8] = std::convert::identity(99);
+        (copies, up, by_size, floats, up.partition_point(|&value| value < 3), row.contains(&0))
     }
 }
 

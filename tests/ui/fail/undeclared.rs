@@ -66,4 +66,20 @@ fn no_derive(points: &[Plain], a: &mut [f32]) {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, DeviceCopy)]
+struct Corner(i32, i32);
+
+impl Corner {
+    fn min(self, other: Self) -> Self {
+        Self(self.0.min(other.0), self.1.min(other.1))
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn named_as_in_std(corners: &mut [Corner], limit: Corner) {
+    for i in 0..corners.len() {
+        corners[i] = corners[i].min(limit);
+    }
+}
+
 fn main() {}
