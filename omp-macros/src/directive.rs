@@ -7,6 +7,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, Ident, LitInt, Result, Token, parenthesized};
 
+use crate::clauses::{atomic, private};
 use crate::map_clause::{Kind, MapList, place_name};
 
 const CONSTRUCTS: &[&str] = &[
@@ -27,20 +28,19 @@ const LOOP_CLAUSES: &[&str] = &[
     "num_threads",
     "reduction",
     "independent",
+    "private",
+    "firstprivate",
+    "lastprivate",
 ];
 /// OpenMP's words that have no meaning here yet.
 const MISSING: &[&str] = &[
     "allocate",
-    "atomic",
     "critical",
     "depend",
     "dist_schedule",
-    "firstprivate",
     "is_device_ptr",
-    "lastprivate",
     "master",
     "nowait",
-    "private",
     "schedule",
     "section",
     "sections",
@@ -57,6 +57,7 @@ pub struct Directive {
     pub collapse: Option<LitInt>,
     pub reductions: Vec<(ReductionOperator, Expr)>,
     pub independent: Vec<Expr>,
+    pub privates: private::Privates,
     pub num_teams: Option<Expr>,
     pub thread_limit: Option<Expr>,
     pub num_threads: Option<Expr>,
@@ -88,6 +89,7 @@ impl Directive {
             collapse: None,
             reductions: Vec::new(),
             independent: Vec::new(),
+            privates: Default::default(),
             num_teams: None,
             thread_limit: None,
             num_threads: None,
@@ -121,6 +123,9 @@ impl Directive {
     fn parse_word(&mut self, word: Ident, input: ParseStream<'_>, is_target: bool) -> Result<()> {
         let name = word.to_string();
         let refuse = |message: String| Err(Error::new(word.span(), message));
+        if name == "atomic" {
+            return refuse(atomic::MISPLACED.to_owned());
+        }
         if MISSING.contains(&name.as_str()) {
             return refuse(format!("`{name}` is not supported yet"));
         }
@@ -143,6 +148,7 @@ impl Directive {
         }
         if self.word(&name).is_some()
             && !["map", "reduction", "independent"].contains(&name.as_str())
+            && !private::CLAUSES.contains(&name.as_str())
         {
             return refuse(format!("`{name}` is given twice: remove one"));
         }
@@ -179,6 +185,7 @@ impl Directive {
                 }
             }
             "independent" => self.independent.extend(parse_places(input)?),
+            _ if private::CLAUSES.contains(&name) => self.privates.parse_clause(name, input)?,
             "fp_model" => self.fp_model = Some(parse_fp_model(input)?),
             "num_teams" => self.num_teams = Some(input.parse()?),
             "thread_limit" => self.thread_limit = Some(input.parse()?),

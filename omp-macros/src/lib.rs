@@ -1,5 +1,6 @@
 //! The macros behind `omp-offload`.
 
+mod clauses;
 mod data;
 mod declare;
 mod derive;
@@ -112,9 +113,12 @@ fn or_error(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
 fn with_item(item: &TokenStream, expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
     expansion.map_or_else(
         |error| {
-            [error.into_compile_error().into(), item.clone()]
-                .into_iter()
-                .collect()
+            [
+                error.into_compile_error().into(),
+                TokenStream::from(declare::without_directives(item.clone().into())),
+            ]
+            .into_iter()
+            .collect()
         },
         TokenStream::from,
     )

@@ -131,6 +131,9 @@ pub enum Expr {
         value: Box<Expr>,
     },
     Continue(Label),
+    Atomic(Box<crate::Atomic>),
+    /// Assignments that end each iteration of a directive's loops, of which only the last counts.
+    InLastIteration(Box<Expr>),
     /// `operand?`, in a body with this label and return type.
     Try {
         operand: Box<Expr>,

@@ -6,11 +6,13 @@
 
 #![forbid(unsafe_code)]
 
+mod atomic;
 mod expression;
 mod pattern;
 
 use nanoserde::{DeBin, SerBin};
 
+pub use atomic::{Atomic, AtomicAction, AtomicOutcome};
 pub use expression::{
     Arm, BinaryOperator, Callee, Closure, Comparison, Directive, Expr, Format, Number, NumberType,
     Output, Primitive, ReductionOperator, Statement, UnaryOperator,

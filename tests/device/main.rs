@@ -3,6 +3,7 @@
 
 #![forbid(unsafe_code)]
 
+mod atomics;
 mod complex;
 mod conversions;
 mod data_blocks;
@@ -16,4 +17,5 @@ mod faults;
 mod forms;
 mod language;
 mod matmul;
+mod privates;
 mod process;

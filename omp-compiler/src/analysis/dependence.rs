@@ -178,12 +178,13 @@ impl Question<'_> {
     }
 }
 
-/// Accesses of different types never share a byte. Repeated accesses are listed once.
+/// Accesses of different sizes never share a byte, but an atomic sees a float as an integer.
+/// Repeated accesses are listed once.
 fn by_memory(accesses: &[Access]) -> BTreeMap<(Memory, Scalar), Vec<&Access>> {
     let mut seen = HashSet::new();
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for access in accesses {
-        let key = (access.memory, access.scalar);
+        let key = (access.memory, access.scalar.unsigned());
         let stored = access.writes().then_some(access.value);
         if seen.insert((key, &access.form, access.path, stored)) {
             groups.entry(key).or_default().push(access);

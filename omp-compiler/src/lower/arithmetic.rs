@@ -29,7 +29,7 @@ fn primitive_scalar(primitive: Primitive) -> Scalar {
     }
 }
 
-fn binary_op(operator: BinaryOperator) -> BinaryOp {
+pub(super) fn binary_op(operator: BinaryOperator) -> BinaryOp {
     match operator {
         BinaryOperator::Add => BinaryOp::Add,
         BinaryOperator::Sub => BinaryOp::Sub,

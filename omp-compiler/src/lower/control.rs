@@ -6,6 +6,7 @@ use std::rc::Rc;
 use omp_syntax::{Arm, Directive, Expr, Pattern, ReductionOperator};
 
 use super::iterator::Iter;
+use super::last::Collapsed;
 use super::object::Object;
 use super::{Flow, Lowerer, Stop};
 use crate::Message;
@@ -214,6 +215,7 @@ impl Lowerer {
             Statement::Let(value) => !matches!(
                 self.ir.kernel.operation(*value),
                 Operation::Load { .. }
+                    | Operation::Atomic { .. }
                     | Operation::Math(..)
                     | Operation::Binary(BinaryOp::Div | BinaryOp::Rem, ..)
             ),
@@ -382,7 +384,8 @@ impl Lowerer {
             let mut range = self.counted_loop(&source);
             self.destination(name, range.label);
             range.body = self.loop_body(|this| {
-                (source.item)(this, range.index).and_then(|value| iteration(this, value))
+                let value = (source.item)(this, range.index)?;
+                this.inside_loop(Some(&range), |this| iteration(this, value))
             })?;
             self.ir.push(Statement::For(range));
             return Ok(());
@@ -392,7 +395,7 @@ impl Lowerer {
             this.drive(&source, false, &mut |this, value| {
                 this.scope(|this, next| {
                     destination.iteration.set(Some(next));
-                    iteration(this, value)
+                    this.inside_loop(None, |this| iteration(this, value))
                 })
             })
         })
@@ -450,7 +453,18 @@ impl Lowerer {
             reductions,
             independent,
         });
-        run(self)?;
+        self.collapsed.push(Collapsed::new(collapse as usize));
+        let nest = self.block(run);
+        let in_order = self
+            .collapsed
+            .pop()
+            .is_some_and(|nest| nest.must_run_in_order);
+        let (mut nest, finished) = nest?;
+        if in_order {
+            crate::schedule::drop_directives(&mut nest);
+        }
+        self.splice(nest);
+        finished.ok_or(Stop::Diverged)?;
         for (capture, original, place) in in_buffers {
             let variable = std::mem::replace(&mut self.captures[capture], original);
             let total = self.read(&variable)?;

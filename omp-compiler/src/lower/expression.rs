@@ -199,6 +199,8 @@ impl Lowerer {
             Expr::Break { label, value } => self
                 .value(value)
                 .and_then(|value| self.break_with(*label, &value)),
+            Expr::Atomic(atomic) => self.atomic(atomic),
+            Expr::InLastIteration(code) => self.in_last_iteration(code),
             Expr::Continue(label) => self.continue_loop(*label),
             Expr::Try {
                 operand,

@@ -127,7 +127,7 @@ impl Lowerer {
     }
 
     /// Runs `access` on whichever memory the address is in.
-    fn access(
+    pub(super) fn access(
         &mut self,
         address: &Address,
         scalar: Scalar,

@@ -6,6 +6,7 @@
 
 mod adaptor;
 mod arithmetic;
+mod atomic;
 mod builtin;
 mod call;
 mod comparison;
@@ -13,6 +14,7 @@ mod control;
 mod expression;
 mod input;
 mod iterator;
+mod last;
 mod memory;
 mod object;
 mod output;
@@ -73,6 +75,7 @@ pub fn lower(
         probed: HashSet::new(),
         loop_depth: 0,
         next_loop_sharing: None,
+        collapsed: Vec::new(),
     };
     match lowerer
         .bind_captures(captures)
@@ -158,6 +161,8 @@ struct Lowerer {
     loop_depth: usize,
     /// The directive for the loop that an iterator is about to make.
     next_loop_sharing: Option<Sharing>,
+    /// One for each enclosing loop directive.
+    collapsed: Vec<last::Collapsed>,
 }
 
 impl Lowerer {

@@ -35,7 +35,7 @@ pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Vec<S
     [first].into_iter().chain(second).collect()
 }
 
-pub(super) fn drop_directives(block: &mut Block) {
+pub(crate) fn drop_directives(block: &mut Block) {
     for statement in block {
         if let Statement::For(range) = statement {
             range.sharing = None;

@@ -56,6 +56,7 @@ pub fn declare_closure(statement: &Local, scopes: &mut Scopes) -> Result<Vec<Stm
                 Some(if is_moved { quote!(#name) } else { quote!((*#name)) })
             }
             Meaning::Closure(inner, _) => Some(inner.alias.to_token_stream()),
+            Meaning::Atomic(_, attribute) => Some(attribute.to_token_stream()),
             _ => None,
         });
     }
@@ -75,7 +76,7 @@ pub fn declare_closure(statement: &Local, scopes: &mut Scopes) -> Result<Vec<Stm
     }
     let name = &name.ident;
     statements.extend([
-        Stmt::Local(statement.clone()),
+        syn::parse2(super::without_directives(statement.to_token_stream()))?,
         parse_quote!(let #alias = &#name;),
     ]);
     Ok(statements)

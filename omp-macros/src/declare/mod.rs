@@ -27,6 +27,7 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
             "`#[declare_target]` takes no arguments",
         ));
     }
+    let host = without_directives(tokens.clone());
     const PLACES: &str = "`#[declare_target]` goes on a function, an `impl`, a trait, a type or a `static`; on a `let` closure it needs `#[offload]` on the enclosing function";
     match syn::parse2(tokens.clone()).map_err(|_| Error::new_spanned(&tokens, PLACES))? {
         Item::Fn(function)
@@ -35,11 +36,11 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
         {
             let sibling = Sibling::method(&function.sig, Some(&function.block), Owner::default())
                 .expand(&function.vis)?;
-            Ok(quote!(#tokens #sibling))
+            Ok(quote!(#host #sibling))
         }
-        Item::Fn(function) => free_function(&function).map(|twin| quote!(#tokens #twin)),
-        Item::Impl(block) => of_impl(block),
-        Item::Trait(definition) => of_trait(definition),
+        Item::Fn(function) => free_function(&function).map(|twin| quote!(#host #twin)),
+        Item::Impl(block) => of_impl(block).map(without_directives),
+        Item::Trait(definition) => of_trait(definition).map(without_directives),
         Item::Static(item) if !matches!(item.mutability, syn::StaticMutability::None) => {
             Err(Error::new_spanned(
                 item.mutability,
@@ -62,6 +63,35 @@ fn mentions(tokens: TokenStream, word: &str) -> bool {
         proc_macro2::TokenTree::Group(group) => mentions(group.stream(), word),
         _ => false,
     })
+}
+
+/// The host runs declared code as it is written, on one thread.
+pub fn without_directives(tokens: TokenStream) -> TokenStream {
+    use proc_macro2::{Group, TokenTree};
+    let mut kept = Vec::new();
+    for token in tokens {
+        match (&token, kept.last()) {
+            (TokenTree::Group(group), Some(TokenTree::Punct(hash)))
+                if hash.as_char() == '#'
+                    && syn::parse2::<syn::MetaList>(group.stream()).is_ok_and(|list| {
+                        list.path
+                            .segments
+                            .last()
+                            .is_some_and(|last| last.ident == "omp")
+                    }) =>
+            {
+                kept.pop();
+            }
+            // A group that is made afresh has one span for both of its delimiters.
+            (TokenTree::Group(group), _) if mentions(group.stream(), "omp") => {
+                let mut inner = Group::new(group.delimiter(), without_directives(group.stream()));
+                inner.set_span(group.span());
+                kept.push(inner.into());
+            }
+            _ => kept.push(token),
+        }
+    }
+    kept.into_iter().collect()
 }
 
 fn free_function(function: &ItemFn) -> Result<TokenStream> {

@@ -167,6 +167,10 @@ fn region(mut directive: Directive, mut code: Expr) -> Result<Region> {
             {
                 code = only.clone()
             }
+            other if crate::clauses::atomic::take(&mut other.clone()).is_some() => {
+                code = parse_quote!({ #other; });
+                break;
+            }
             other => match attributes_mut(other)
                 .and_then(|attributes| take_attribute(attributes, "omp"))
             {

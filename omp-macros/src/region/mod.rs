@@ -16,6 +16,7 @@ pub use forms::{expand, expand_closure, expand_on_host, move_into_body};
 
 use self::captures::Captures;
 use self::host::HostCopy;
+use crate::clauses::private::{privatise, require_copies};
 use crate::directive::Directive;
 use crate::paths::{local, location, private, private_at};
 use crate::resolve::{Access, Names, Resolver};
@@ -115,6 +116,10 @@ impl Region {
             self.prologue
                 .extend(header::hoist(&mut outermost.expr, scopes));
         }
+        self.prologue
+            .extend(require_copies(&self.directive, scopes));
+        self.prologue
+            .extend(privatise(&self.directive, &mut self.code, scopes)?);
         let mut resolver = Resolver::capturing(scopes);
         match &mut self.code {
             Expr::ForLoop(outermost) if self.directive.shares_work() => {

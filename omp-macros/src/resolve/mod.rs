@@ -4,6 +4,7 @@
 //! need no scopes, and each copy of the code puts back what it needs with [`Names::restore`].
 
 mod by_name;
+mod statements;
 pub mod std_macros;
 
 use std::rc::Rc;
@@ -71,6 +72,10 @@ pub enum Meaning {
     Captured(Captured),
     /// A `#[declare_target]` closure from outside, with a resolved copy of its code.
     Closure(Rc<DeclaredClosure>, Box<Expr>),
+    /// Wraps a statement that had this attribute.
+    Atomic(crate::clauses::atomic::Kind, Box<Attribute>),
+    /// Wraps the assignments of a `lastprivate` clause.
+    InLastIteration,
     /// Wraps what a `for` with an inner directive runs over.
     Directive(Box<omp_syntax::Directive>, Vec<Expr>),
 }
@@ -477,6 +482,9 @@ impl VisitMut for Resolver<'_> {
             std::mem::replace(&mut self.access, Access::Read),
             std::mem::take(&mut self.is_indexed),
         );
+        if self.visit_special(expr) {
+            return;
+        }
         let mut directive = None;
         if let Some(attributes) = attributes_mut(expr).filter(|attributes| !attributes.is_empty()) {
             let attribute = take_attribute(attributes, "omp");
@@ -571,6 +579,7 @@ impl VisitMut for Resolver<'_> {
     fn visit_local_mut(&mut self, local: &mut syn::Local) {
         // A closure that is made in device code is already usable there.
         take_attribute(&mut local.attrs, "declare_target");
+        self.visit_atomic_let(local);
         self.refuse_attributes(&local.attrs);
         if local
             .init

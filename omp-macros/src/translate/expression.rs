@@ -61,7 +61,15 @@ impl Translator<'_> {
             }
             Expr::Struct(_) => self.struct_literal(expr),
             Expr::Range(range) => self.range(range),
-            Expr::Call(_) => self.call(expr),
+            Expr::Call(call) => match self.names.find(&call.func).map(|found| &found.meaning) {
+                Some(Meaning::Atomic(kind, _)) => {
+                    self.atomic(*kind, &mut call.args[0], start_of(&call.func))
+                }
+                Some(Meaning::InLastIteration) => {
+                    self.boxed(&mut call.args[0]).map(Tree::InLastIteration)
+                }
+                _ => self.call(expr),
+            },
             Expr::MethodCall(_) => self.method_call(expr),
             Expr::Closure(closure) => self.closure(closure),
             Expr::Macro(_) => self.macro_call(expr),
@@ -119,6 +127,7 @@ impl Translator<'_> {
                 })));
                 Ok(tree)
             }
+            Meaning::Atomic(..) | Meaning::InLastIteration => unreachable!("it wraps a statement"),
             Meaning::Directive(..) => unreachable!("only a loop's source has a directive"),
         }
     }

@@ -3,6 +3,7 @@
 //! The copy is the same code with calls such as `typed(slot, 0.0)` round what the tree needs a type
 //! for. It is type-checked but never run, and rustc's inference fills in the type of each slot.
 
+mod atomic;
 mod call;
 mod control;
 mod expression;
@@ -18,7 +19,7 @@ use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Expr;
 
-pub use operator::is_update;
+pub use operator::{Operator, is_update, operator_of};
 
 use self::control::Target;
 use crate::paths::private;

@@ -11,7 +11,7 @@ use syn::{BinOp, Error, Expr, Result, UnOp};
 use super::{Translator, wrap};
 use crate::syntax::{as_ident, position, start_of, unwrapped};
 
-enum Kind {
+pub enum Operator {
     Arithmetic(BinaryOperator),
     Update(BinaryOperator),
     Compare(Comparison),
@@ -19,15 +19,15 @@ enum Kind {
     Or,
 }
 
-fn kind(op: &BinOp) -> Option<Kind> {
+pub fn operator_of(op: &BinOp) -> Option<Operator> {
     macro_rules! table {
         ($($plain:ident $update:ident)*; $($comparison:ident)*) => {
             match op {
-                $(BinOp::$plain(_) => Some(Kind::Arithmetic(BinaryOperator::$plain)),)*
-                $(BinOp::$update(_) => Some(Kind::Update(BinaryOperator::$plain)),)*
-                $(BinOp::$comparison(_) => Some(Kind::Compare(Comparison::$comparison)),)*
-                BinOp::And(_) => Some(Kind::And),
-                BinOp::Or(_) => Some(Kind::Or),
+                $(BinOp::$plain(_) => Some(Operator::Arithmetic(BinaryOperator::$plain)),)*
+                $(BinOp::$update(_) => Some(Operator::Update(BinaryOperator::$plain)),)*
+                $(BinOp::$comparison(_) => Some(Operator::Compare(Comparison::$comparison)),)*
+                BinOp::And(_) => Some(Operator::And),
+                BinOp::Or(_) => Some(Operator::Or),
                 _ => None,
             }
         };
@@ -37,7 +37,7 @@ fn kind(op: &BinOp) -> Option<Kind> {
 }
 
 pub fn is_update(op: &BinOp) -> bool {
-    matches!(kind(op), Some(Kind::Update(_)))
+    matches!(operator_of(op), Some(Operator::Update(_)))
 }
 
 /// The type of a literal that can have any: an amount to shift by.
@@ -94,12 +94,12 @@ impl Translator<'_> {
             left, op, right, ..
         } = binary;
         let (at, span) = (position(start_of(left)), op.span());
-        let kind =
-            kind(op).ok_or_else(|| Error::new(span, "device code doesn't have this operator"))?;
+        let kind = operator_of(op)
+            .ok_or_else(|| Error::new(span, "device code doesn't have this operator"))?;
         let (operator, is_update) = match kind {
-            Kind::Arithmetic(operator) => (operator, false),
-            Kind::Update(operator) => (operator, true),
-            Kind::Compare(comparison) => {
+            Operator::Arithmetic(operator) => (operator, false),
+            Operator::Update(operator) => (operator, true),
+            Operator::Compare(comparison) => {
                 let (left, right) = self.peers(left, right)?;
                 return Ok(Tree::Compare {
                     comparison,
@@ -108,10 +108,10 @@ impl Translator<'_> {
                     at,
                 });
             }
-            Kind::And | Kind::Or => {
+            Operator::And | Operator::Or => {
                 let (condition, rest) = (Box::new(self.expr(left)?), Box::new(self.expr(right)?));
                 return Ok(match kind {
-                    Kind::And => Tree::If {
+                    Operator::And => Tree::If {
                         condition,
                         then: rest,
                         otherwise: Box::new(Tree::Bool(false)),

@@ -147,7 +147,8 @@ impl Device {
     fn block_size(&self, bytes: usize) -> usize {
         let size = size_class(bytes);
         if size as u64 > self.description.max_allocation_bytes {
-            bytes
+            // An atomic on the last byte swaps the whole word.
+            bytes.checked_next_multiple_of(4).unwrap_or(bytes)
         } else {
             size
         }

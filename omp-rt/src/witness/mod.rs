@@ -5,6 +5,7 @@
 //! run then reads each slot's type into a [`Table`].
 
 mod callee;
+mod clauses;
 pub mod comparators;
 mod format;
 pub mod operators;
@@ -16,6 +17,7 @@ use std::marker::PhantomData;
 pub use callee::{
     Call, Declared, Describe, Opaque, Undeclared, call, function, std_function, yielding,
 };
+pub use clauses::{atomic, private};
 pub use format::{Shown, formatter};
 pub use operators::{
     DeviceOperator, Operand, convert_from, convert_into, left, only, place, right,

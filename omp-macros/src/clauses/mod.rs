@@ -1,0 +1,4 @@
+//! `atomic`, and the clauses that say what each thread has of a variable.
+
+pub mod atomic;
+pub mod private;

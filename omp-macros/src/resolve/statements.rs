@@ -1,0 +1,90 @@
+//! Statements that a device runs in a way of its own, and the host as they are written.
+
+use proc_macro2::Span;
+use syn::spanned::Spanned;
+use syn::visit_mut::VisitMut;
+use syn::{Attribute, Expr, Meta, Result, parse_quote};
+
+use super::{Meaning, Resolver};
+use crate::clauses::atomic::{self, Kind};
+use crate::clauses::private;
+use crate::directive::Directive;
+use crate::known::Known;
+use crate::syntax::{arguments_of, attributes_mut, is_named, take_attribute};
+
+impl Resolver<'_> {
+    /// Resolves `expr` and wraps it in a marker, if it is such a statement.
+    pub(super) fn visit_special(&mut self, expr: &mut Expr) -> bool {
+        if let Some(attribute) = atomic::take(expr) {
+            let kind = self.record(Kind::parse(&attribute));
+            self.wrap_atomic(expr, kind.unwrap_or(Kind::Update), attribute);
+            return true;
+        }
+        if let Some(outcome) = self.privatise_inner(expr) {
+            self.record(outcome);
+            self.visit_expr_mut(expr);
+            return true;
+        }
+        let last = attributes_mut(expr).and_then(|all| take_attribute(all, private::LAST));
+        if last.is_some() {
+            self.wrap(expr, Span::call_site(), Meaning::InLastIteration);
+        }
+        last.is_some()
+    }
+
+    /// Replaces an inner directive's private clauses with plain code, if it has any.
+    fn privatise_inner(&mut self, expr: &mut Expr) -> Option<Result<()>> {
+        let attribute = attributes_mut(expr)?
+            .iter_mut()
+            .find(|attribute| is_named(attribute, "omp"))?;
+        let (arguments, span) = (arguments_of(attribute), attribute.path().span());
+        let Meta::List(list) = &mut attribute.meta else {
+            return None;
+        };
+        list.tokens = private::without_clauses(&arguments)?;
+        Some(
+            Directive::parse_inner(arguments, span).and_then(|directive| {
+                if let Expr::ForLoop(outermost) = expr {
+                    directive.check_nest(outermost)?;
+                }
+                let before = private::privatise(&directive, expr, self.scopes)?;
+                if !before.is_empty() {
+                    *expr = parse_quote!({ #before #expr });
+                }
+                Ok(())
+            }),
+        )
+    }
+
+    /// Hands the directive of `#[omp(atomic, read)] let v = x;` to the value.
+    pub(super) fn visit_atomic_let(&mut self, local: &mut syn::Local) {
+        let Some(attribute) = atomic::take_from(&mut local.attrs) else {
+            return;
+        };
+        match (self.record(Kind::parse(&attribute)), &mut local.init) {
+            (Some(Kind::Read), Some(syn::LocalInit { expr: value, .. })) => {
+                **value = parse_quote!(#attribute (#value));
+            }
+            (Some(kind), _) => {
+                self.record::<()>(Err(syn::Error::new(attribute.path().span(), kind.forms())));
+            }
+            (None, _) => {}
+        }
+    }
+
+    fn wrap_atomic(&mut self, expr: &mut Expr, kind: Kind, attribute: Attribute) {
+        let kind = match crate::syntax::unwrapped(expr) {
+            Expr::Assign(_) => kind,
+            _ if kind == Kind::Read => Kind::Load,
+            _ => kind,
+        };
+        let span = attribute.path().span();
+        self.wrap(expr, span, Meaning::Atomic(kind, Box::new(attribute)));
+    }
+
+    fn wrap(&mut self, expr: &mut Expr, span: Span, meaning: Meaning) {
+        self.visit_expr_mut(expr);
+        let marker = self.mark(Default::default(), span, Known::Unknown, meaning);
+        *expr = parse_quote!({ #marker(#expr) });
+    }
+}

@@ -1,0 +1,41 @@
+//! `#[omp(atomic)]`, with every statement form brought to one shape.
+
+use nanoserde::{DeBin, SerBin};
+
+use crate::{BinaryOperator, Comparison, Expr, Position};
+
+/// Its value is what the place held before.
+#[derive(Debug, SerBin, DeBin)]
+pub struct Atomic {
+    pub place: Expr,
+    pub action: AtomicAction,
+    /// Worked out once, before the place is touched.
+    pub operands: Vec<Expr>,
+    /// Other places, which are assigned afterwards.
+    pub captures: Vec<(AtomicOutcome, Expr)>,
+    pub at: Position,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, SerBin, DeBin)]
+pub enum AtomicAction {
+    Read,
+    Write,
+    /// `x = x op e`.
+    Update(BinaryOperator),
+    /// `x = e op x`.
+    UpdateReversed(BinaryOperator),
+    Min,
+    Max,
+    /// If the place compares so with the first operand, it becomes the last.
+    Replace(Comparison),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, SerBin, DeBin)]
+pub enum AtomicOutcome {
+    Old,
+    New,
+    /// Whether the comparison held.
+    Replaced,
+    /// The old value, which is assigned only if the comparison did not hold.
+    Kept,
+}
