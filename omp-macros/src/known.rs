@@ -18,6 +18,8 @@ pub enum Known {
     /// `bool` or `char`.
     OtherPrimitive,
     Sequence(Box<Known>),
+    /// `start..end`.
+    Range,
     Tuple(Vec<Known>),
 }
 
@@ -87,16 +89,25 @@ impl Known {
     }
 
     pub fn is_sequence(&self) -> bool {
-        matches!(self, Self::Sequence(_))
+        matches!(self, Self::Sequence(_) | Self::Range)
     }
 
     fn sequence(self) -> Self {
         Self::Sequence(Box::new(self))
     }
 
+    fn into_items(self) -> Self {
+        if self == Self::Range {
+            Self::Integer.sequence()
+        } else {
+            self
+        }
+    }
+
     pub fn element(self) -> Self {
         match self {
             Self::Sequence(element) => *element,
+            Self::Range => Self::Integer,
             _ => Self::Unknown,
         }
     }
@@ -119,6 +130,15 @@ impl Known {
             Type::Tuple(tuple) => Self::Tuple(tuple.elems.iter().map(Self::of_type).collect()),
             Type::Path(path) if path.path.is_ident("bool") || path.path.is_ident("char") => {
                 Self::OtherPrimitive
+            }
+            Type::Path(path)
+                if path
+                    .path
+                    .segments
+                    .last()
+                    .is_some_and(|last| last.ident == "Range" && !last.arguments.is_none()) =>
+            {
+                Self::Range
             }
             Type::Path(path)
                 if let Some(last) = path.path.segments.last()
@@ -163,13 +183,19 @@ impl Known {
                     .unwrap_or_default(),
                 _ => Self::Unknown,
             },
+            Expr::Range(syn::ExprRange {
+                start: Some(_),
+                end: Some(_),
+                limits: syn::RangeLimits::HalfOpen(_),
+                ..
+            }) => Self::Range,
             Expr::Range(_) => Self::Integer.sequence(),
             Expr::Repeat(repeat) => of(&repeat.expr).sequence(),
             Expr::Array(array) => array.elems.first().map(of).unwrap_or_default().sequence(),
             Expr::Tuple(tuple) => Self::Tuple(tuple.elems.iter().map(of).collect()),
             Expr::Index(index) => match of(&index.index) {
                 Self::Integer => of(&index.expr).element(),
-                Self::Sequence(_) => Some(of(&index.expr))
+                Self::Sequence(_) | Self::Range => Some(of(&index.expr))
                     .filter(Self::is_sequence)
                     .unwrap_or_default(),
                 _ => Self::Unknown,
@@ -181,7 +207,10 @@ impl Known {
                 of(value)
             }
             Expr::MethodCall(call) => {
-                match (of(&call.receiver), call.method.to_string().as_str()) {
+                match (
+                    of(&call.receiver).into_items(),
+                    call.method.to_string().as_str(),
+                ) {
                     (Self::Float, name) if FLOAT_BUILTINS.contains(&name) => Self::Float,
                     (
                         Self::Integer,

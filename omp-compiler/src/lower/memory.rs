@@ -191,7 +191,7 @@ impl Lowerer {
             },
             ty,
         );
-        self.declare(anchor, Statement::Reserve(memory));
+        self.reserve(memory, anchor);
         Ok(Object::Stored(Address::start_of(memory), ty.clone()))
     }
 

@@ -35,6 +35,7 @@ pub use source::{Capture, Options, Passing, Source, Witness};
 use self::control::Destination;
 use self::memory::Window;
 use self::object::Object;
+use self::pointer::Foresight;
 use crate::data_type::DataType;
 use crate::ir::{Arena, Block, Builder, Kernel, Label, Memory, Scalar, Sharing, SiteId};
 use crate::{BufferSource, Location, ParameterSource, Refusal, Region, Site};
@@ -46,10 +47,31 @@ const USIZE: Scalar = if usize::BITS == 64 {
     Scalar::U32
 };
 
+/// Each attempt learns more of where references point, and two nearly always do.
+const MAX_ATTEMPTS: usize = 8;
+
 pub fn lower(
     source: &Arc<Source>,
     captures: &[Capture],
     options: &Options,
+) -> Result<Region, Refusal> {
+    let (mut foresight, mut attempts) = (Foresight::default(), 0);
+    loop {
+        let region = attempt(source, captures, options, &mut foresight);
+        attempts += 1;
+        match foresight.restart() {
+            None => return region,
+            Some(refusal) if attempts == MAX_ATTEMPTS => return Err(refusal),
+            Some(_) => {}
+        }
+    }
+}
+
+fn attempt(
+    source: &Arc<Source>,
+    captures: &[Capture],
+    options: &Options,
+    foresight: &mut Foresight,
 ) -> Result<Region, Refusal> {
     let kernel = Kernel {
         name: options.name.clone(),
@@ -69,18 +91,21 @@ pub fn lower(
         tables: HashMap::new(),
         functions: HashMap::new(),
         late_declarations: HashMap::new(),
+        reservations: HashMap::new(),
         at: function.location(function.body.at),
         frame: Frame::new(Rc::clone(&function)),
         inlining: HashMap::new(),
         probed: HashSet::new(),
         loop_depth: 0,
+        foresight: std::mem::take(foresight),
         next_loop_sharing: None,
         collapsed: Vec::new(),
     };
-    match lowerer
+    let outcome = lowerer
         .bind_captures(captures)
-        .and_then(|()| lowerer.value(&function.body.value))
-    {
+        .and_then(|()| lowerer.value(&function.body.value));
+    *foresight = std::mem::take(&mut lowerer.foresight);
+    match outcome {
         Ok(_) | Err(Stop::Diverged) => Ok(lowerer.finish()),
         Err(Stop::Refused(refusal)) => Err(refusal),
     }
@@ -151,6 +176,8 @@ struct Lowerer {
     functions: HashMap<*const Source, Rc<Function>>,
     /// What goes in place of each [`storage::Anchor`].
     late_declarations: HashMap<Label, Block>,
+    /// The anchor of each private memory.
+    reservations: HashMap<Memory, Label>,
     /// The user's code that is being lowered.
     at: Location,
     frame: Frame,
@@ -159,6 +186,7 @@ struct Lowerer {
     /// The host comparisons that have been found to be structural, by address.
     probed: HashSet<usize>,
     loop_depth: usize,
+    foresight: Foresight,
     /// The directive for the loop that an iterator is about to make.
     next_loop_sharing: Option<Sharing>,
     /// One for each enclosing loop directive.

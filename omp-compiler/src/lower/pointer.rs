@@ -4,17 +4,38 @@
 //! pointed at, and a selector says which is current when the region runs.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::memory::Address;
 use super::object::Object;
 use super::sequence::{Backing, Slice};
 use super::storage::Anchor;
-use super::{Flow, Lowerer, USIZE};
+use super::{Flow, Lowerer, Stop, USIZE};
+use crate::Refusal;
 use crate::data_type::DataType;
 use crate::ir::{Handle, Memory, Variable};
 
+/// The memory that pointers were found to reach only after a loop had read them, by their numbers.
+/// The lowering then starts again, and gives each pointer those targets from the start.
+#[derive(Default)]
+pub struct Foresight {
+    targets: HashMap<usize, (Vec<Memory>, DataType)>,
+    pointers: usize,
+    /// Why this attempt's IR is wrong.
+    missed: Option<Refusal>,
+}
+
+impl Foresight {
+    /// Makes ready for another attempt, and says why if one is needed.
+    pub fn restart(&mut self) -> Option<Refusal> {
+        self.pointers = 0;
+        self.missed.take()
+    }
+}
+
 pub struct Pointer {
+    number: usize,
     anchor: Anchor,
     /// A position in `targets`.
     selector: Variable,
@@ -81,13 +102,27 @@ fn alignment(ty: &DataType) -> usize {
 impl Lowerer {
     pub(super) fn new_pointer(&mut self, anchor: Anchor) -> Rc<Pointer> {
         let [selector, memory, offset, length] = [(); 4].map(|()| self.new_variable(USIZE, anchor));
+        let number = self.foresight.pointers;
+        self.foresight.pointers += 1;
+        let exists = |memory: &Memory| memory.index() < self.ir.kernel.memories.len();
+        let foreseen = self
+            .foresight
+            .targets
+            .get(&number)
+            .filter(|(memories, _)| memories.iter().all(exists));
+        let targets = Vec::from_iter(
+            foreseen
+                .cloned()
+                .map(|(memories, ty)| Target::Memory { memories, ty }),
+        );
         Rc::new(Pointer {
+            number,
             anchor,
             selector,
             memory,
             offset,
             length,
-            targets: RefCell::default(),
+            targets: RefCell::new(targets),
             absent: RefCell::default(),
             mutable: Cell::new(false),
             read_in_loop: Cell::new(false),
@@ -211,6 +246,9 @@ impl Lowerer {
         address: &Address,
         ty: &DataType,
     ) -> Flow<usize> {
+        for memory in address.memories.iter() {
+            self.extend_reservation(*memory, pointer.anchor);
+        }
         let offset = self.index_of(address, alignment(ty));
         self.ir.set(pointer.offset, offset);
         let memory = address
@@ -218,19 +256,19 @@ impl Lowerer {
             .unwrap_or_else(|| self.usize(address.memories[0].index()));
         self.ir.set(pointer.memory, memory);
 
-        let Some(position) = pointer.find(|target| matches!(target, Target::Memory { .. })) else {
-            return self.add_target(
-                pointer,
-                Target::Memory {
-                    memories: address.memories.to_vec(),
-                    ty: ty.clone(),
-                },
-            );
-        };
+        let found = pointer.find(|target| matches!(target, Target::Memory { .. }));
+        let mut targets = pointer.targets.borrow_mut();
+        let position = found.unwrap_or_else(|| {
+            targets.push(Target::Memory {
+                memories: Vec::new(),
+                ty: ty.clone(),
+            });
+            targets.len() - 1
+        });
         let Target::Memory {
             memories,
             ty: known,
-        } = &mut pointer.targets.borrow_mut()[position]
+        } = &mut targets[position]
         else {
             unreachable!()
         };
@@ -242,11 +280,15 @@ impl Lowerer {
             .iter()
             .filter(|memory| !memories.contains(memory))
             .collect();
-        if !added.is_empty() || common != *known {
-            self.allow_growth(pointer)?;
-        }
+        let grows = !added.is_empty() || common != *known;
         memories.extend(added);
         *known = common;
+        if grows && let Err(Stop::Refused(refusal)) = self.allow_growth(pointer) {
+            self.foresight
+                .targets
+                .insert(pointer.number, (memories.clone(), known.clone()));
+            self.foresight.missed = Some(refusal);
+        }
         Ok(position)
     }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::object::{Late, Object};
 use super::{Flow, Lowerer};
 use crate::data_type::{DataType, Record};
-use crate::ir::{Block, Label, Scalar, Statement, Variable};
+use crate::ir::{Block, Label, Memory, Scalar, Statement, Variable};
 
 /// An array of up to this many scalars is read into plain values.
 pub const SMALL_ARRAY: usize = 16;
@@ -58,6 +58,25 @@ impl Lowerer {
             .entry(anchor.label)
             .or_default()
             .push(declaration);
+    }
+
+    pub(super) fn reserve(&mut self, memory: Memory, anchor: Anchor) {
+        self.reservations.insert(memory, anchor.label);
+        self.declare(anchor, Statement::Reserve(memory));
+    }
+
+    /// Makes private memory last at least as long as what is declared at `anchor`.
+    pub(super) fn extend_reservation(&mut self, memory: Memory, anchor: Anchor) {
+        // Of two anchors that are both in reach, the earlier encloses the later.
+        if let Some(later) = self
+            .reservations
+            .get(&memory)
+            .filter(|label| **label > anchor.label)
+        {
+            let declarations = self.late_declarations.entry(*later).or_default();
+            declarations.retain(|declaration| *declaration != Statement::Reserve(memory));
+            self.reserve(memory, anchor);
+        }
     }
 
     pub(super) fn new_variable(&mut self, scalar: Scalar, anchor: Anchor) -> Variable {

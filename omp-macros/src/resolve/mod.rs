@@ -13,7 +13,9 @@ use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Error, Expr, Ident, Member, Result, Stmt, UnOp, parse_quote};
+use syn::{
+    Attribute, Error, Expr, Ident, Member, Result, Stmt, UnOp, parse_quote, parse_quote_spanned,
+};
 
 use crate::declare::DeclaredClosure;
 use crate::directive::Directive;
@@ -367,6 +369,16 @@ impl<'a> Resolver<'a> {
                 self.part = outer;
                 Meaning::Closure(Rc::clone(closure), Box::new(copy))
             }
+            // A range is not `Copy`, so its ends are captured instead.
+            Some(_)
+                if known == Known::Range
+                    && access != Access::Write
+                    && self.part != Part::Elsewhere =>
+            {
+                *expr = parse_quote_spanned!(root.span()=> (#root.start..#root.end));
+                self.visit_expr_mut(expr);
+                return true;
+            }
             None if self.first_inner.is_none()
                 || is_capitalised(&root)
                 || (may_be_function && fields.is_empty()) =>
@@ -405,7 +417,10 @@ impl<'a> Resolver<'a> {
 
     fn visit_method_call(&mut self, call: &mut syn::ExprMethodCall) {
         let name = call.method.to_string();
-        let access = if name.ends_with("_mut") || MUTATING_METHODS.contains(&name.as_str()) {
+        // Integers have a `rotate_left` too, which changes nothing.
+        let is_mutating = MUTATING_METHODS.contains(&name.as_str())
+            || (name.starts_with("rotate_") && self.known(&call.receiver).is_sequence());
+        let access = if name.ends_with("_mut") || is_mutating {
             Access::Write
         } else if READING_METHODS.contains(&name.as_str())
             || self.known(&call.receiver).is_primitive()

@@ -35,7 +35,19 @@ const CONSTANT_FUNCTIONS: &[&str] = &[
 ];
 /// The free functions of `std` that the device library has.
 const STD_FUNCTIONS: &[&str] = &[
-    "min", "max", "swap", "replace", "from_fn", "zip", "identity", "drop",
+    "min",
+    "max",
+    "swap",
+    "replace",
+    "from_fn",
+    "zip",
+    "identity",
+    "drop",
+    "take",
+    "once",
+    "repeat",
+    "repeat_n",
+    "successors",
 ];
 const ALLOCATING_TYPES: &[&str] = &[
     "Vec",
@@ -90,6 +102,12 @@ fn is_associated(path: &ExprPath) -> bool {
             .iter()
             .nth_back(1)
             .is_some_and(|parent| is_type(&parent.ident))
+}
+
+/// Whether it is `f32::sqrt` or its like, which no trait can replace, and so needs no witness.
+fn is_float_builtin(path: &ExprPath) -> bool {
+    matches!(Vec::from_iter(&path.path.segments)[..], [float, name]
+        if (float.ident == "f32" || float.ident == "f64") && FLOAT_BUILTINS.iter().any(|builtin| name.ident == builtin))
 }
 
 /// The function's sibling. `fallback` stands in if a free function has none.
@@ -164,6 +182,12 @@ impl Translator<'_> {
         };
         let (last, span) = (last_ident(path), last_ident(path).span());
         let name = name_of(last);
+        if is_float_builtin(path) {
+            return Tree::Function(Callee {
+                name,
+                witness: None,
+            });
+        }
         let (tie, fallback) = if STD_FUNCTIONS.contains(&name.as_str()) && !is_associated(path) {
             (
                 quote_spanned!(span=> std_function),
@@ -186,7 +210,7 @@ impl Translator<'_> {
     /// Whether the copy can call the function itself. The library's own have only their siblings.
     fn is_tied(&self, path: &ExprPath, arity: usize) -> bool {
         let is_own = self.is_library && !STD_FUNCTIONS.iter().any(|name| last_ident(path) == name);
-        !is_associated(path) && !is_own && arity <= MAX_TIED_ARITY
+        is_float_builtin(path) || (!is_associated(path) && !is_own && arity <= MAX_TIED_ARITY)
     }
 
     /// A closure's parameters may get their types from the result that is expected, as in `fold`.
@@ -230,10 +254,10 @@ impl Translator<'_> {
         {
             return Err(Error::new_spanned(&path, NO_ALLOCATION));
         }
-        if call.args.is_empty()
-            && CONSTANT_FUNCTIONS.contains(&name.as_str())
-            && (is_associated(&path) || name.ends_with("_of"))
-        {
+        // `num_traits` has constants such as `T::PI()`.
+        let is_constant =
+            CONSTANT_FUNCTIONS.contains(&name.as_str()) || !name.contains(char::is_lowercase);
+        if call.args.is_empty() && is_constant && (is_associated(&path) || name.ends_with("_of")) {
             return Ok(self.constant(expr, span));
         }
         let arguments = self.arguments(&mut call.args)?;

@@ -1,9 +1,10 @@
 //! `std`'s free functions.
 
-use std::iter::Zip;
+use std::iter::{Once, Repeat, RepeatN, Successors, Zip};
 
 use omp_macros::device_library;
 
+use crate::data::{DeviceCopy, DeviceValue};
 use crate::witness::Length;
 
 pub(crate) const PATH: &str = module_path!();
@@ -40,3 +41,35 @@ fn identity<T>(value: T) -> T {
 
 #[device_library]
 fn drop<T>(value: T) {}
+
+#[device_library]
+fn take<T: DeviceCopy + Default>(place: &mut T) -> T {
+    std::mem::replace(place, T::default())
+}
+
+#[device_library]
+fn once<T>(item: T) -> Once<T> {
+    assume!([item].into_iter())
+}
+
+#[device_library]
+fn repeat<T: Clone>(item: T) -> Repeat<T> {
+    assume!((0_usize..).map(|_| item))
+}
+
+#[device_library]
+fn repeat_n<T: Clone>(item: T, count: usize) -> RepeatN<T> {
+    assume!((0..count).map(|_| item))
+}
+
+#[device_library]
+fn successors<T: DeviceValue, F: FnMut(&T) -> Option<T>>(
+    first: Option<T>,
+    next: F,
+) -> Successors<T, F> {
+    assume!((0_usize..).scan(first, |waiting, _| {
+        let item = waiting.take()?;
+        *waiting = next(&item);
+        Some(item)
+    }))
+}

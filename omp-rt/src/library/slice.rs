@@ -150,6 +150,49 @@ impl<T> SliceMethods<T> for [T] {
         }
     }
 
+    fn rotate_left(&mut self, mid: usize) {
+        assert!(mid <= self.len());
+        self[..mid].reverse();
+        self[mid..].reverse();
+        self.reverse();
+    }
+
+    fn rotate_right(&mut self, k: usize) {
+        assert!(k <= self.len());
+        self.rotate_left(self.len() - k);
+    }
+
+    fn ends_with(&self, end: &[T]) -> bool
+    where
+        T: PartialEq,
+    {
+        end.len() <= self.len() && self[self.len() - end.len()..] == *end
+    }
+
+    fn is_sorted(&self) -> bool
+    where
+        T: PartialOrd,
+    {
+        self.windows(2).all(|pair| pair[0] <= pair[1])
+    }
+
+    /// Among equal elements it finds the last, as `std` does today.
+    fn binary_search_by<F: FnMut(&T) -> Ordering>(&self, compare: F) -> Result<usize, usize> {
+        let after = self.partition_point(|element| compare(element).is_le());
+        if after > 0 && compare(&self[after - 1]).is_eq() {
+            Ok(after - 1)
+        } else {
+            Err(after)
+        }
+    }
+
+    fn binary_search(&self, wanted: &T) -> Result<usize, usize>
+    where
+        T: Ord,
+    {
+        self.binary_search_by(|element| element.cmp(wanted))
+    }
+
     fn contains(&self, wanted: &T) -> bool
     where
         T: PartialEq,

@@ -73,9 +73,9 @@ indexed! {
     [T, const N: usize] [T; N] => Table::builtin;
     [T] Vec<T> => Table::builtin;
     [T] Mapped<T> => Table::builtin;
-    [T] Box<[T]> => Table::builtin;
-    [T] Rc<[T]> => Table::builtin;
-    [T] Arc<[T]> => Table::builtin;
+    [T: DeviceOperator<Index, I> + ?Sized] Box<T> => T::describer();
+    [T: DeviceOperator<Index, I> + ?Sized] Rc<T> => T::describer();
+    [T: DeviceOperator<Index, I> + ?Sized] Arc<T> => T::describer();
     [T: DeviceOperator<Index, I> + ?Sized] &T => T::describer();
     [T: DeviceOperator<Index, I> + ?Sized] &mut T => T::describer();
 }

@@ -28,6 +28,7 @@ mod control;
 mod data;
 mod floats;
 mod functions;
+mod idioms;
 mod integers;
 mod iterators;
 mod references;
