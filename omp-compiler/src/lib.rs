@@ -16,5 +16,5 @@ pub mod schedule;
 mod target;
 
 pub use module::{Code, FpModel, Geometry, Module};
-pub use region::{BufferSource, Location, Message, ParameterSource, Refusal, Region, Site};
+pub use region::{BufferSource, Location, Merge, Message, ParameterSource, Refusal, Region, Site};
 pub use target::{DeviceClass, Language, Target, Vendor};

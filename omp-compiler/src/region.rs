@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::ir::{Arena, Constant, Kernel, Scalar, SiteId};
+use crate::ir::{Arena, BinaryOp, Block, Constant, Kernel, Memory, Scalar, SiteId, Value};
 
 /// Run by one thread from top to bottom, `kernel` computes what the serial Rust code does. The
 /// user's directives are the [`Sharing`](crate::ir::Sharing) on its loops.
@@ -17,6 +17,30 @@ pub struct Region {
     /// Where each of the kernel's buffers comes from.
     pub buffers: Vec<BufferSource>,
     pub sites: Arena<SiteId, Site>,
+    /// The reductions of the first loop with a directive whose variables are in memory.
+    pub merges: Vec<Merge>,
+}
+
+/// Elements of a buffer that threads may accumulate apart, and the code that combines two of them.
+/// The values that it names or uses are computed before the loop.
+#[derive(Clone, Debug)]
+pub struct Merge {
+    pub memory: Memory,
+    /// Where the elements start and how many they are, as `U64`.
+    pub first_byte: Value,
+    pub count: Value,
+    pub element_bytes: usize,
+    /// The offset and type of each scalar of an element.
+    pub scalars: Vec<(usize, Scalar)>,
+    /// The operator, if the elements are integers.
+    pub integer_op: Option<BinaryOp>,
+    /// Private memories of one element each, which the blocks below don't reserve.
+    pub early: Memory,
+    pub late: Memory,
+    /// Writes the identity to `early`. Absent if the initial value may count many times.
+    pub identity: Option<Block>,
+    /// Combines `early` and `late` into `early`.
+    pub combine: Block,
 }
 
 /// Captures are counted in the order that the region lists them.

@@ -76,6 +76,13 @@ fn impls(item: &DeriveInput, types: &[&Type], bodies: Bodies) -> TokenStream {
         #value_impl
 
         #[automatically_derived]
+        impl #parameters #private::host::reduce::methods::Reducible for #name #arguments #bounds {
+            type Element = Self;
+
+            fn omp_flatten(#value: &mut [Self]) -> &mut [Self] { #value }
+        }
+
+        #[automatically_derived]
         unsafe impl #parameters #private::data::DeviceCopy for #name #arguments #bounds {
             const OMP_SHAPE: &'static #private::data::Shape = &#shape;
 

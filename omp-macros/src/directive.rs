@@ -1,13 +1,12 @@
 //! The constructs and clauses of `#[target(..)]` and `#[omp(..)]`.
 
-use omp_syntax::ReductionOperator;
 use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, Ident, LitInt, Result, Token, parenthesized};
 
-use crate::clauses::{atomic, private};
+use crate::clauses::{atomic, private, reduction};
 use crate::map_clause::{Kind, MapList, place_name};
 
 const CONSTRUCTS: &[&str] = &[
@@ -55,7 +54,7 @@ pub struct Directive {
     words: Vec<Ident>,
     pub maps: MapList,
     pub collapse: Option<LitInt>,
-    pub reductions: Vec<(ReductionOperator, Expr)>,
+    pub reductions: Vec<reduction::Reduction>,
     pub independent: Vec<Expr>,
     pub privates: private::Privates,
     pub num_teams: Option<Expr>,
@@ -168,22 +167,7 @@ impl Directive {
         match name {
             "map" => self.maps.parse_clause(input)?,
             "collapse" => self.collapse = Some(parse_collapse(input)?),
-            "reduction" => {
-                let operator = parse_reduction_operator(input)?;
-                for place in parse_places(input)? {
-                    if self
-                        .reductions
-                        .iter()
-                        .any(|(_, other)| place_name(other) == place_name(&place))
-                    {
-                        return Err(Error::new_spanned(
-                            place,
-                            "this is already in a `reduction`: name it once",
-                        ));
-                    }
-                    self.reductions.push((operator, place));
-                }
-            }
+            "reduction" => reduction::parse_clause(input, &mut self.reductions)?,
             "independent" => self.independent.extend(parse_places(input)?),
             _ if private::CLAUSES.contains(&name) => self.privates.parse_clause(name, input)?,
             "fp_model" => self.fp_model = Some(parse_fp_model(input)?),
@@ -308,31 +292,6 @@ fn parse_fp_model(input: ParseStream<'_>) -> Result<Ident> {
             "`fp_model` takes `fast`, `precise` or `relaxed`",
         )),
     }
-}
-
-fn parse_reduction_operator(input: ParseStream<'_>) -> Result<ReductionOperator> {
-    let span = input.span();
-    let mut written = String::new();
-    while !input.is_empty() && !input.peek(Token![:]) && !input.peek(Token![=]) {
-        written += &input.parse::<proc_macro2::TokenTree>()?.to_string();
-    }
-    let operator = match written.as_str() {
-        "+" => Some(ReductionOperator::Add),
-        "*" => Some(ReductionOperator::Mul),
-        "&" | "&&" => Some(ReductionOperator::And),
-        "|" | "||" => Some(ReductionOperator::Or),
-        "^" => Some(ReductionOperator::Xor),
-        "min" => Some(ReductionOperator::Min),
-        "max" => Some(ReductionOperator::Max),
-        _ => None,
-    };
-    let separated = input.parse::<proc_macro2::Punct>().is_ok();
-    operator.filter(|_| separated).ok_or_else(|| {
-        Error::new(
-            span,
-            "expected one of `+ * & | ^ && || min max` and a colon, as in `reduction(+: sum)`",
-        )
-    })
 }
 
 fn parse_places(input: ParseStream<'_>) -> Result<Vec<Expr>> {

@@ -242,8 +242,28 @@ pub struct Directive {
     pub among_teams: bool,
     pub among_threads: bool,
     pub collapse: u32,
-    pub reductions: Vec<(ReductionOperator, Expr)>,
+    pub reductions: Vec<Reduction>,
     pub independent: Vec<Expr>,
+}
+
+/// One variable of a `reduction` clause.
+#[derive(Debug, SerBin, DeBin)]
+pub struct Reduction {
+    pub place: Expr,
+    /// A range.
+    pub section: Option<Expr>,
+    /// The type of what is combined. Absent where the macro can see that the place is a number.
+    pub element: Option<Slot>,
+    pub combiner: Combiner,
+    /// Absent where the operator implies it.
+    pub identity: Option<Expr>,
+}
+
+#[derive(Debug, SerBin, DeBin)]
+pub enum Combiner {
+    /// With its overload, if it may have one.
+    Operator(ReductionOperator, Option<Slot>),
+    Function(Expr),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, SerBin, DeBin)]

@@ -14,8 +14,8 @@ use nanoserde::{DeBin, SerBin};
 
 pub use atomic::{Atomic, AtomicAction, AtomicOutcome};
 pub use expression::{
-    Arm, BinaryOperator, Callee, Closure, Comparison, Directive, Expr, Format, Number, NumberType,
-    Output, Primitive, ReductionOperator, Statement, UnaryOperator,
+    Arm, BinaryOperator, Callee, Closure, Combiner, Comparison, Directive, Expr, Format, Number,
+    NumberType, Output, Primitive, Reduction, ReductionOperator, Statement, UnaryOperator,
 };
 pub use pattern::{Binding, Pattern};
 

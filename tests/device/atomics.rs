@@ -251,3 +251,15 @@ fn a_division_by_zero_panics() {
     });
     assert!(message.unwrap().contains("attempt to divide by zero"));
 }
+
+#[test]
+#[offload]
+fn an_index_may_use_its_slices_length() {
+    let bins = &mut [0u32; 8][..];
+    #[target(teams, distribute, parallel_for)]
+    for i in 0..N {
+        #[omp(atomic)]
+        bins[i % bins.len()] += 1;
+    }
+    assert_eq!(bins, [N as u32 / 8; 8]);
+}

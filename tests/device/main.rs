@@ -17,5 +17,7 @@ mod faults;
 mod forms;
 mod language;
 mod matmul;
+mod nests;
 mod privates;
 mod process;
+mod reductions;

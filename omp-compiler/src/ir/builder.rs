@@ -55,6 +55,11 @@ impl Builder {
         block
     }
 
+    /// Whether statements go straight to the kernel's body.
+    pub fn is_at_top_level(&self) -> bool {
+        self.open_blocks.len() == 1
+    }
+
     /// The statements that `fill` writes.
     pub fn block(&mut self, fill: impl FnOnce(&mut Self)) -> Block {
         self.open_block();

@@ -28,7 +28,7 @@ impl Lowerer {
         Some(self.callee(slot)).filter(|witness| !matches!(witness, Witness::Builtin))
     }
 
-    fn function(&mut self, source: &Arc<Source>) -> Rc<Function> {
+    pub(super) fn function(&mut self, source: &Arc<Source>) -> Rc<Function> {
         Rc::clone(
             self.functions
                 .entry(Arc::as_ptr(source))

@@ -3,17 +3,16 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use omp_syntax::{Arm, Directive, Expr, Pattern, ReductionOperator};
+use omp_syntax::{Arm, Directive, Expr, Pattern};
 
 use super::iterator::Iter;
 use super::last::Collapsed;
 use super::object::Object;
 use super::{Flow, Lowerer, Stop};
 use crate::Message;
-use crate::data_type::DataType;
 use crate::ir::{
-    BinaryOp, Block, CompareOp, Constant, Label, Operation, Reduction, Scalar, Sharing, Statement,
-    UnaryOp, Value,
+    BinaryOp, Block, CompareOp, Constant, Label, Operation, Scalar, Sharing, Statement, UnaryOp,
+    Value,
 };
 
 /// A branch of up to this many cheap operations is computed whether or not it is taken.
@@ -408,33 +407,8 @@ impl Lowerer {
         run: impl FnOnce(&mut Self) -> Flow<()>,
     ) -> Flow<()> {
         let site = self.site(Message::None, &[]);
-        let mut reductions = Vec::new();
-        let mut in_buffers = Vec::new();
-        for (operator, name) in &directive.reductions {
-            let place = self.place(name)?;
-            let mut place = self.peel(&place)?;
-            // The loop accumulates a captured scalar in a variable, and stores it once.
-            if let (Expr::Capture(capture), Object::Stored(_, DataType::Scalar(_))) = (name, &place)
-            {
-                let value = self.read(&place)?;
-                let variable = self.mutable(value)?;
-                let original =
-                    std::mem::replace(&mut self.captures[*capture as usize], variable.clone());
-                in_buffers.push((
-                    *capture as usize,
-                    original,
-                    std::mem::replace(&mut place, variable),
-                ));
-            }
-            let Object::Variable(variable) = place else {
-                return self.unexpected("a number or a `bool` to reduce", &place);
-            };
-            reductions.push(Reduction {
-                variable,
-                op: reduction_op(*operator),
-            });
-        }
-        let mut independent = Vec::new();
+        let mut reduced = self.begin_reductions(&directive.reductions)?;
+        let mut independent = Vec::from_iter(reduced.merges.iter().map(|merge| merge.memory));
         for name in &directive.independent {
             let place = self.place(name)?;
             independent.extend(self.memories_of(&place)?);
@@ -450,7 +424,7 @@ impl Lowerer {
             among_teams,
             among_threads,
             collapse: collapse as usize,
-            reductions,
+            reductions: std::mem::take(&mut reduced.variables),
             independent,
         });
         self.collapsed.push(Collapsed::new(collapse as usize));
@@ -460,17 +434,14 @@ impl Lowerer {
             .pop()
             .is_some_and(|nest| nest.must_run_in_order);
         let (mut nest, finished) = nest?;
-        if in_order {
+        if in_order || reduced.must_run_in_order {
             crate::schedule::drop_directives(&mut nest);
+        } else {
+            self.merges.append(&mut reduced.merges);
         }
         self.splice(nest);
         finished.ok_or(Stop::Diverged)?;
-        for (capture, original, place) in in_buffers {
-            let variable = std::mem::replace(&mut self.captures[capture], original);
-            let total = self.read(&variable)?;
-            self.assign(&place, &total)?;
-        }
-        Ok(())
+        self.end_reductions(reduced)
     }
 
     pub(super) fn match_arms(&mut self, scrutinee: &Object, arms: &[Arm]) -> Flow<Object> {
@@ -495,17 +466,5 @@ impl Lowerer {
         })?;
         debug_assert_eq!(self.ir.scalar_of(passes), Scalar::Bool);
         self.branch(passes, take, |this| this.match_arms(scrutinee, later))
-    }
-}
-
-fn reduction_op(operator: ReductionOperator) -> BinaryOp {
-    match operator {
-        ReductionOperator::Add => BinaryOp::Add,
-        ReductionOperator::Mul => BinaryOp::Mul,
-        ReductionOperator::And => BinaryOp::And,
-        ReductionOperator::Or => BinaryOp::Or,
-        ReductionOperator::Xor => BinaryOp::Xor,
-        ReductionOperator::Min => BinaryOp::Min,
-        ReductionOperator::Max => BinaryOp::Max,
     }
 }

@@ -101,6 +101,7 @@ impl Lowerer {
                     Scalar::I64,
                 ),
                 element_bytes: element.layout().size,
+                is_reduced: false,
             };
             self.windows.insert(memory, window);
         }

@@ -63,6 +63,8 @@ pub struct Window {
     pub end: Value,
     pub shift: Value,
     pub element_bytes: usize,
+    /// Whether a `reduction` clause's section bounds it.
+    pub is_reduced: bool,
 }
 
 impl Lowerer {
@@ -160,8 +162,13 @@ impl Lowerer {
             (window.element_bytes / scalar.bytes() as usize) as u64,
         );
         let name = &self.ir.kernel.memories[memory].name;
+        let (state, clause) = if window.is_reduced {
+            ("reduced", "reduction")
+        } else {
+            ("mapped", "map")
+        };
         let message = format!(
-            "element {{}} of `{name}` is outside the section that is mapped: widen the section in its `map` clause"
+            "element {{}} of `{name}` is outside the section that is {state}: widen the section in its `{clause}` clause"
         );
         let from_start = self.ir.compare(CompareOp::Ge, index, start);
         self.check(from_start, &message, &[element])?;

@@ -20,6 +20,7 @@ mod object;
 mod output;
 mod pattern;
 mod pointer;
+mod reduction;
 mod sequence;
 mod source;
 mod storage;
@@ -100,6 +101,8 @@ fn attempt(
         foresight: std::mem::take(foresight),
         next_loop_sharing: None,
         collapsed: Vec::new(),
+        has_directive: false,
+        merges: Vec::new(),
     };
     let outcome = lowerer
         .bind_captures(captures)
@@ -191,6 +194,9 @@ struct Lowerer {
     next_loop_sharing: Option<Sharing>,
     /// One for each enclosing loop directive.
     collapsed: Vec<last::Collapsed>,
+    /// Whether any loop so far has had a directive.
+    has_directive: bool,
+    merges: Vec<crate::Merge>,
 }
 
 impl Lowerer {
@@ -202,6 +208,7 @@ impl Lowerer {
             parameters: self.parameters,
             buffers: self.buffers,
             sites: self.sites,
+            merges: self.merges,
         }
     }
 

@@ -5,6 +5,7 @@
 
 pub(crate) mod contraction;
 mod host;
+pub(crate) mod merge;
 pub(crate) mod plain;
 
 use std::collections::HashMap;
@@ -155,6 +156,7 @@ impl Planner {
         limits: Limits,
     ) -> Result<Launch, Refusal> {
         let mut facts = self.analyser.facts(&self.region.kernel, scalars);
+        merge::keep_checks(&self.region, &mut facts);
         let nest = nest::find(&self.region, &facts)?;
         for (twin, main) in &nest.twins {
             facts.merge_counters(*twin, *main);
@@ -207,9 +209,11 @@ fn choose(problem: &Problem, draft: &mut Draft) -> Schedule {
         draft.explanation = "no kernel, because these arguments leave nothing to do".into();
         return Schedule::Serial;
     }
-    let untiled = match contraction::plan(problem, draft) {
-        Ok(contraction) => return Schedule::Contraction(contraction),
-        Err(obstacle) => obstacle,
+    let may_tile = problem.region.merges.is_empty();
+    let untiled = match may_tile.then(|| contraction::plan(problem, draft)) {
+        Some(Ok(contraction)) => return Schedule::Contraction(contraction),
+        Some(Err(obstacle)) => obstacle,
+        None => None,
     };
     *draft = Draft::default();
     if let Some(plain) = plain::plan(problem, draft) {

@@ -1,5 +1,6 @@
 //! Plans the plain schedule, in which threads share out the iterations of the parallel loops.
 
+use super::merge::{self, Merging};
 use super::{Draft, Problem, Slot};
 use crate::DeviceClass;
 use crate::analysis::nest::{self, Level};
@@ -28,6 +29,7 @@ pub struct Plain {
     /// Whether a second kernel combines the reductions and runs the epilogue.
     pub has_epilogue: bool,
     pub total_groups: Slot,
+    pub merging: Merging,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -61,16 +63,19 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Plain> {
     let trips: Vec<u64> = axes.iter().map(|(_, range)| range.most_trips).collect();
     let reductions = reductions(problem);
     let is_known = axes.iter().all(|(_, range)| range.is_known);
-    let (spread, group_size, groups) = spread(problem, &trips, is_known && reductions.is_empty());
-    let total = groups.iter().product();
+    let reduces = !(reductions.is_empty() && problem.region.merges.is_empty());
+    let sketch = merge::sketch(problem, draft);
+    let (spread, group_size, groups) =
+        spread(problem, &trips, is_known && !reduces, sketch.most_threads);
+    let (total, threads): (u64, u32) = (groups.iter().product(), group_size.iter().product());
     draft.launch(total, group_size);
+    // A partial result takes 16 bytes at most.
+    draft.scratch_bytes = vec![16 * total as usize; reductions.len()];
+    let merging = sketch.finish(problem, total * u64::from(threads), draft);
     if problem.nest.has_epilogue {
-        let threads = group_size.iter().product();
         draft.launch(1, [if reductions.is_empty() { 1 } else { threads }, 1, 1]);
-        // A partial result takes 16 bytes at most.
-        draft.scratch_bytes = vec![16 * total as usize; reductions.len()];
     }
-    draft.explanation = explain(problem, axes.len(), !reductions.is_empty());
+    draft.explanation = explain(problem, axes.len(), reduces) + &merging.explain(problem.region);
     let axes = axes.iter().zip(groups).map(|((label, _), groups)| Axis {
         label: *label,
         groups: draft.extra(groups),
@@ -88,6 +93,7 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Plain> {
         ordinals,
         has_epilogue: problem.nest.has_epilogue,
         total_groups: draft.extra(total),
+        merging,
     })
 }
 
@@ -138,8 +144,13 @@ fn traffic(problem: &Problem, range: &LoopFacts) -> u128 {
 }
 
 /// The spread, the group's shape, and the groups along each axis.
-fn spread(problem: &Problem, trips: &[u64], may_run_once: bool) -> (Spread, [u32; 3], Vec<u64>) {
-    let shape = group_shape(trips, group_size(problem, trips));
+fn spread(
+    problem: &Problem,
+    trips: &[u64],
+    may_run_once: bool,
+    most_threads: u64,
+) -> (Spread, [u32; 3], Vec<u64>) {
+    let shape = group_shape(trips, group_size(problem, trips, most_threads));
     let needed = |shape: [u32; 3]| {
         let sizes = shape.into_iter().chain(std::iter::repeat(1));
         let each = trips.iter().zip(sizes);
@@ -150,10 +161,14 @@ fn spread(problem: &Problem, trips: &[u64], may_run_once: bool) -> (Spread, [u32
         return (Spread::Once, shape, needed(shape));
     }
     let most = u64::from(problem.target.compute_units.max(1)) * GROUPS_PER_UNIT;
-    let mut left = most.min(problem.max_groups());
-    let take = |groups: &mut u64| {
-        *groups = left.min(*groups);
-        left /= *groups;
+    let taking = |group_size: u32| {
+        let mut left = most
+            .min(problem.max_groups())
+            .min(most_threads / u64::from(group_size));
+        move |groups: &mut u64| {
+            *groups = left.min(*groups);
+            left /= *groups;
+        }
     };
     // A run that starts at a huge ordinal could not number its faults.
     let is_chunked = problem.target.class == DeviceClass::Cpu
@@ -161,24 +176,27 @@ fn spread(problem: &Problem, trips: &[u64], may_run_once: bool) -> (Spread, [u32
         && trips.iter().all(|trips| *trips <= ORDINALS);
     if is_chunked {
         let mut groups = trips.to_vec();
-        groups.iter_mut().rev().for_each(take);
+        groups.iter_mut().rev().for_each(taking(1));
         return (Spread::Chunked, [1; 3], groups);
     }
     let mut groups = needed(shape);
-    groups.iter_mut().for_each(take);
+    groups.iter_mut().for_each(taking(shape.iter().product()));
     (Spread::Strided, shape, groups)
 }
 
 /// Few iterations get small groups, so that every compute unit has some.
-fn group_size(problem: &Problem, trips: &[u64]) -> u32 {
+fn group_size(problem: &Problem, trips: &[u64], most_threads: u64) -> u32 {
     let iterations = trips.iter().copied().fold(1, u64::saturating_mul);
-    let is_few = iterations < u64::from(GROUP_SIZE) * u64::from(problem.target.compute_units);
+    let is_few = iterations.min(most_threads)
+        < u64::from(GROUP_SIZE) * u64::from(problem.target.compute_units);
     let wanted = match problem.target.class {
         _ if !is_few => GROUP_SIZE,
         DeviceClass::Gpu => 32,
         DeviceClass::Cpu => 8,
     };
-    1 << problem.max_group_size().min(wanted).ilog2()
+    1 << u64::from(problem.max_group_size().min(wanted))
+        .min(most_threads)
+        .ilog2()
 }
 
 /// Sides are powers of 4, so that few shapes exist, and the slowest axis takes what is left.

@@ -3,6 +3,7 @@
 mod arguments;
 mod contraction;
 mod dead_code;
+mod merge;
 mod narrow;
 mod plain;
 mod prune;
@@ -46,7 +47,10 @@ struct Context<'a> {
 
 type Pass = fn(Stage, &Context) -> Vec<Stage>;
 
-const PASSES: [(&str, Pass); 6] = [
+const PASSES: [(&str, Pass); 7] = [
+    ("reduce through atomics", |stage, context| {
+        stage.map(|kernel| merge::use_atomics(kernel, context))
+    }),
     ("remove proved checks", |stage, context| {
         stage.map(|kernel| prune::run(kernel, context.plan))
     }),

@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 
+use super::merge::Merger;
 use super::reduction::Reducer;
 use super::report::{LAST_ORDINAL, Watch};
 use super::{Context, Stage, push_rewritten, redefine, reopen};
@@ -13,6 +14,7 @@ use crate::ir::{
     BinaryOp, Block, Builder, Builtin, CompareOp, For, Kernel, Label, Operation, Scalar, Statement,
     Value,
 };
+use crate::plan::merge::Step;
 use crate::plan::plain::{Plain, Spread};
 
 pub(super) fn serial(mut kernel: Kernel, _: &Context) -> Vec<Stage> {
@@ -28,11 +30,14 @@ pub(super) fn serial(mut kernel: Kernel, _: &Context) -> Vec<Stage> {
 pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Vec<Stage> {
     let root = root_position(&kernel).expect("the plain schedule has a shared loop");
     let reducer = Reducer::new(&mut kernel, root, plain);
+    let merger = Merger::new(&mut kernel, &plain.merging, plain.group_size, context);
     drop_directives(&mut kernel.body);
+    let steps = plain.merging.steps.iter();
+    let merges = Vec::from_iter(steps.map(|step| merge(kernel.clone(), root, &merger, *step)));
     let second = plain.has_epilogue.then(|| kernel.clone());
     let second = second.map(|kernel| epilogue(kernel, root, &reducer, plain, context));
-    let first = shared(kernel, root, &reducer, plain, context);
-    [first].into_iter().chain(second).collect()
+    let first = shared(kernel, root, &reducer, &merger, plain, context);
+    [first].into_iter().chain(merges).chain(second).collect()
 }
 
 pub(crate) fn drop_directives(block: &mut Block) {
@@ -46,6 +51,16 @@ pub(crate) fn drop_directives(block: &mut Block) {
 
 pub(super) fn builtin(builder: &mut Builder, builtin: Builtin) -> Value {
     builder.compute(Scalar::U32, Operation::Builtin(builtin))
+}
+
+pub(super) fn thread_in_group(builder: &mut Builder, group_size: [u32; 3]) -> Value {
+    let mut thread = builder.number(Scalar::U32, 0);
+    for (axis, side) in group_size.into_iter().enumerate().rev() {
+        let place = builtin(builder, Builtin::ThreadInGroup(axis));
+        thread = builder.binary_with(BinaryOp::Mul, thread, side);
+        thread = builder.binary(BinaryOp::Add, thread, place);
+    }
+    thread
 }
 
 fn watch(builder: &mut Builder, is_later_kernel: bool) -> Watch {
@@ -70,6 +85,7 @@ fn shared(
     kernel: Kernel,
     root: usize,
     reducer: &Reducer,
+    merger: &Merger,
     plain: &Plain,
     context: &Context,
 ) -> Stage {
@@ -85,18 +101,36 @@ fn shared(
         watch,
     };
     let results = reducer.declare_results(&mut builder);
+    merger.start_group(&mut builder);
     let body = builder.block(|builder| {
         prologue
             .into_iter()
             .for_each(|statement| builder.push(statement));
         reducer.start(builder);
+        let nest = merger.start_thread(builder, nest);
         let first = builder.number(Scalar::U64, 1);
         sharer.block(builder, nest, first);
         reducer.keep(builder, &results);
     });
     let label = watch.scope;
     builder.push(Statement::Scope { label, body });
+    merger.finish_group(&mut builder);
     reducer.store_partials(&mut builder, &results);
+    finish(builder, watch)
+}
+
+/// A kernel that merges the threads' copies of the reductions in memory.
+fn merge(kernel: Kernel, root: usize, merger: &Merger, step: Step) -> Stage {
+    let (mut builder, mut prologue) = reopen(kernel);
+    builder.kernel.name += if step.to.is_some() { "_fold" } else { "_merge" };
+    builder.kernel.group_size = Some([step.group_size, 1, 1]);
+    prologue.truncate(root);
+    let watch = watch(&mut builder, true);
+    prologue.extend(builder.block(|builder| merger.merge_copies(builder, step)));
+    builder.push(Statement::Scope {
+        label: watch.scope,
+        body: prologue,
+    });
     finish(builder, watch)
 }
 

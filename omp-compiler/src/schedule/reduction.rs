@@ -3,7 +3,7 @@
 //! The order depends only on the launch's geometry, so every run gives the same bits.
 
 use super::add_memory;
-use super::plain::{builtin, strided_trips};
+use super::plain::{builtin, strided_trips, thread_in_group};
 use crate::ir::{
     BinaryOp, Builder, Builtin, CompareOp, Constant, Kernel, Memory, Scalar, Space, Statement,
     Value, Variable,
@@ -103,12 +103,7 @@ impl Reducer {
     }
 
     pub fn store_partials(&self, builder: &mut Builder, results: &[Variable]) {
-        let mut thread = builder.number(Scalar::U32, 0);
-        for (axis, side) in self.group_size.into_iter().enumerate().rev() {
-            let place = builtin(builder, Builtin::ThreadInGroup(axis));
-            thread = builder.binary_with(BinaryOp::Mul, thread, side);
-            thread = builder.binary(BinaryOp::Add, thread, place);
-        }
+        let thread = thread_in_group(builder, self.group_size);
         let threads = builder.number(Scalar::U32, self.threads());
         self.combine_threads(builder, results, thread, threads);
         let is_first = builder.compare_with(CompareOp::Eq, thread, 0);

@@ -74,7 +74,7 @@ fn refuse_conflicts(directive: &Directive) -> Result<()> {
     let reduced = directive
         .reductions
         .iter()
-        .map(|(_, place)| (place, "reduction"));
+        .map(|reduction| (&reduction.place, "reduction"));
     let independent = directive
         .independent
         .iter()

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use omp_syntax::ReductionOperator;
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Error, Expr, Result, parse_quote};
 
+use crate::clauses::reduction::Reduction;
 use crate::directive::Directive;
 use crate::map_clause::{Kind, MapItem, view_tokens};
 use crate::paths::{local, private};
@@ -23,8 +23,8 @@ pub struct Capture {
     pub in_body: bool,
     /// Whether the body only indexes it, or asks for its length.
     pub is_only_indexed: bool,
-    /// The operator of the region's own `reduction` on it.
-    pub reduction: Option<ReductionOperator>,
+    /// The region's own `reduction` on it.
+    pub reduction: Option<Reduction>,
 }
 
 pub struct Captures {
@@ -164,7 +164,7 @@ impl Captures {
         in_code
             .iter()
             .for_each(|(position, captured, _)| captures.note(*position, captured));
-        for (operator, place) in &directive.reductions {
+        for reduction @ Reduction { place, .. } in &directive.reductions {
             let name = crate::map_clause::place_name(place);
             let Some(capture) = captures
                 .list
@@ -176,7 +176,7 @@ impl Captures {
                     "a `reduction` takes a `mut` variable, or a field of a struct that the region doesn't use whole",
                 ));
             };
-            capture.reduction = Some(*operator).filter(|_| !matches!(place, Expr::Unary(_)));
+            capture.reduction = Some(reduction.clone());
         }
         Ok(captures)
     }

@@ -6,6 +6,7 @@ use syn::{Expr, ExprForLoop};
 
 use super::captures::{Capture, Captures};
 use super::{Region, header};
+use crate::clauses::reduction::Reduction;
 use crate::paths::{generated_at, local, private};
 use crate::resolve::{Meaning, Names, Part};
 use crate::syntax::start_of;
@@ -34,6 +35,11 @@ fn binding(number: usize, capture: &Capture, captures: &Captures) -> Ident {
     };
     // With the user's own span, its errors match those of the copy that witnesses types.
     Ident::new(&format!("{name}_{cure}{suffix}"), start_of(&capture.place))
+}
+
+/// What answers `len` for a window. Unlike a slice, one can't be asked inside its own index.
+fn length_of(number: usize) -> Ident {
+    local(&format!("length_{number}"))
 }
 
 fn is_shared(capture: &Capture) -> bool {
@@ -76,6 +82,9 @@ impl<'a> HostCopy<'a> {
             && copy
                 .each(is_shared)
                 .all(|(_, capture, _)| capture.is_only_indexed)
+            && copy
+                .reduced()
+                .all(|(_, capture, reduction, _)| !capture.in_header && reduction.section.is_none())
             && !copy.header_closure_writes(&wrapper.args[0])
         {
             copy.split = header::split(&wrapper.args[0]);
@@ -89,7 +98,11 @@ impl<'a> HostCopy<'a> {
         let windows = self.each(|capture| self.split.is_some() && is_shared(capture)).map(|(number, capture, name)| {
             let place = &capture.place;
             let window = quote_spanned!(generated_at(start_of(place))=> #place.omp_window(#number));
-            quote!(#[allow(non_snake_case, unused_mut)] let mut #name = { use #private::host::SliceSources as _; #window };)
+            let length = length_of(number);
+            quote! {
+                #[allow(non_snake_case, unused_mut)] let mut #name = { use #private::host::SliceSources as _; #window };
+                let #length = &[(); usize::MAX][..#name.len()];
+            }
         });
         windows.collect()
     }
@@ -129,6 +142,12 @@ impl<'a> HostCopy<'a> {
             .filter(move |(_, capture, _)| wanted(capture))
     }
 
+    fn reduced(&self) -> impl DoubleEndedIterator<Item = (usize, &Capture, &Reduction, &Ident)> {
+        self.each(|_| true).filter_map(|(number, capture, name)| {
+            Some((number, capture, capture.reduction.as_ref()?, name))
+        })
+    }
+
     fn restore(&self, code: &impl ToTokens, in_task: bool) -> TokenStream {
         self.names
             .restore(code.to_token_stream(), &|position, span| {
@@ -150,7 +169,12 @@ impl<'a> HostCopy<'a> {
         let fields = &captured.fields[captured.fields.len() - below.len()..];
         match capture.is_written {
             false => Some(quote_spanned!(span=> (*#name) #(.#fields)*)),
-            true => (in_task && captured.part == Part::Body).then(|| name.into_token_stream()),
+            true if !in_task || captured.part != Part::Body => None,
+            true if capture.reduction.is_some() => {
+                Some(quote_spanned!(span=> (*#name) #(.#fields)*))
+            }
+            true if captured.asks_length => Some(length_of(*number as usize).into_token_stream()),
+            true => Some(name.into_token_stream()),
         }
     }
 
@@ -166,29 +190,19 @@ impl<'a> HostCopy<'a> {
             self.each(is_shared)
                 .map(|(_, _, name)| name.to_token_stream()),
         );
-        let reduced = || self.each(|capture| capture.reduction.is_some());
-        let totals = list(reduced().map(|(_, capture, _)| {
-            let (place, operator) = (
-                &capture.place,
-                format_ident!(
-                    "{}",
-                    format!("{:?}", capture.reduction.expect("it is reduced"))
-                ),
-            );
-            quote!(#private::host::Partial(#private::host::reduce::#operator, #place))
-        }));
-        let partials = list(reduced().map(|(number, _, name)| {
-            let operator = local(&format!("operator_{number}"));
-            quote!(#private::host::Partial(#operator, #name))
-        }));
-        let own_partials = list(reduced().map(|(number, _, name)| {
-            let operator = local(&format!("operator_{number}"));
-            quote!(#private::host::Partial(#operator, mut #name))
-        }));
-        let results = list(reduced().map(|(_, capture, _)| {
-            let place = &capture.place;
-            quote!(#private::host::Partial(_, #place))
-        }));
+        let totals = list(
+            self.reduced()
+                .map(|(_, capture, reduction, _)| reduction.total(&capture.place)),
+        );
+        let partials = list(self.reduced().map(|(.., name)| name.to_token_stream()));
+        let own_partials = list(self.reduced().map(|(.., name)| quote!(mut #name)));
+        let (mut lenders, mut lent) = (Vec::new(), Vec::new());
+        for (number, Capture { place, .. }, _, name) in self.reduced() {
+            let lender = local(&format!("lender_{number}"));
+            lenders.push(quote!(let #lender = (&#private::slot_of(&#place)).omp_lender();));
+            lent.push(quote!(#lender.lend(&mut #name.whole())));
+        }
+        let reduced: Vec<_> = self.reduced().map(|(.., name)| name).collect();
         let own_windows = list(self.each(is_shared).map(|(_, _, name)| quote!(mut #name)));
 
         // As arguments, the references tell the optimiser that the loop's stores leave them alone.
@@ -196,7 +210,8 @@ impl<'a> HostCopy<'a> {
             .each(|capture| !capture.is_written && capture.in_body)
             .map(|(_, _, name)| name)
             .collect();
-        let types: Vec<_> = (0..shared.len())
+        let arguments = [&shared[..], &reduced].concat();
+        let types: Vec<_> = (0..arguments.len())
             .map(|number| format_ident!("A{number}"))
             .collect();
         let ExprForLoop {
@@ -214,12 +229,13 @@ impl<'a> HostCopy<'a> {
         let (source, apply) = (self.restore(&source, false), local("apply"));
         quote!({
             #[allow(unused_imports)]
-            use #private::host::{SliceSources as _, Source as _};
+            use #private::host::{SliceSources as _, Source as _, reduce::methods::*};
             #[inline(always)]
             #[allow(clippy::too_many_arguments)]
-            fn #apply<#(#types),*>(#(#shared: #types,)* task: impl FnOnce(#(#types),*)) { task(#(#shared),*) }
-            #results = #host.share(#source, #windows, #totals, |#items, #own_windows, #own_partials| {
-                #apply(#(#shared,)* |#(#shared),*| { #task });
+            fn #apply<#(#types),*>(#(#arguments: #types,)* task: impl FnOnce(#(#types),*)) { task(#(#arguments),*) }
+            #(#lenders)*
+            #host.share(#source, #windows, #totals, |#items, #own_windows, #own_partials| {
+                #apply(#(#shared,)* #(#lent,)* |#(#shared,)* #(mut #reduced),*| { #task });
                 #partials
             });
         })

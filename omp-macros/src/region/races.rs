@@ -20,7 +20,7 @@ pub fn refuse_visible(
         let mut named = directive
             .reductions
             .iter()
-            .map(|(_, place)| place)
+            .map(|reduction| &reduction.place)
             .chain(&directive.independent);
         named.any(|place| place_name(place).is_some_and(|named| named == name))
     };

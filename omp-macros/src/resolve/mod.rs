@@ -17,6 +17,7 @@ use syn::{
     Attribute, Error, Expr, Ident, Member, Result, Stmt, UnOp, parse_quote, parse_quote_spanned,
 };
 
+use crate::clauses::reduction::Reduction;
 use crate::declare::DeclaredClosure;
 use crate::directive::Directive;
 use crate::known::Known;
@@ -79,7 +80,7 @@ pub enum Meaning {
     /// Wraps the assignments of a `lastprivate` clause.
     InLastIteration,
     /// Wraps what a `for` with an inner directive runs over.
-    Directive(Box<omp_syntax::Directive>, Vec<Expr>),
+    Directive(Box<omp_syntax::Directive>, Vec<Reduction>, Vec<Expr>),
 }
 
 /// One mention of a variable from outside.
@@ -93,6 +94,7 @@ pub struct Captured {
     pub access: Access,
     /// Whether it is only indexed, or asked for its length.
     pub is_indexed: bool,
+    pub asks_length: bool,
     pub part: Part,
 }
 
@@ -245,36 +247,29 @@ impl<'a> Resolver<'a> {
 
     /// Resolves a directive's variables, and wraps the loop's source in a marker for it.
     fn attach(&mut self, directive: &Directive, source: &mut Expr) {
-        let reduced = directive
+        let reductions = directive
             .reductions
             .iter()
-            .map(|(_, place)| (place, Access::Write));
-        let named = reduced.chain(
-            directive
-                .independent
-                .iter()
-                .map(|place| (place, Access::Read)),
-        );
-        let places = named
-            .map(|(place, access)| self.mention(place, access))
+            .map(|reduction| self.resolve_reduction(reduction))
+            .collect();
+        let places = directive
+            .independent
+            .iter()
+            .map(|place| self.mention(place, Access::Read))
             .collect();
         if directive.shares_work() {
             let syntax = omp_syntax::Directive {
                 among_teams: directive.among_teams(),
                 among_threads: directive.among_threads(),
                 collapse: directive.depth(),
-                reductions: directive
-                    .reductions
-                    .iter()
-                    .map(|(operator, _)| (*operator, omp_syntax::Expr::unit()))
-                    .collect(),
+                reductions: Vec::new(),
                 independent: Vec::new(),
             };
             let marker = self.mark(
                 TokenStream::new(),
                 directive.span,
                 Known::Unknown,
-                Meaning::Directive(Box::new(syntax), places),
+                Meaning::Directive(Box::new(syntax), reductions, places),
             );
             let arguments = [std::mem::replace(source, Expr::PLACEHOLDER)]
                 .into_iter()
@@ -398,6 +393,7 @@ impl<'a> Resolver<'a> {
                     fields,
                     access,
                     is_indexed,
+                    asks_length: false,
                     part: self.part,
                 })
             }
@@ -431,6 +427,11 @@ impl<'a> Resolver<'a> {
         };
         self.is_indexed = name == "len";
         self.visit_place(&mut call.receiver, access);
+        if let Some(position) = as_ident(&call.receiver).and_then(Names::position)
+            && let Meaning::Captured(captured) = &mut self.names.uses[position].meaning
+        {
+            captured.asks_length = name == "len";
+        }
         self.visit_arguments(&mut call.args);
     }
 

@@ -1,13 +1,14 @@
-//! Statements that a device runs in a way of its own, and the host as they are written.
+//! Atomics, and the clauses that give each thread a copy of a variable.
 
 use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
 use syn::{Attribute, Expr, Meta, Result, parse_quote};
 
-use super::{Meaning, Resolver};
+use super::{Access, Meaning, Part, Resolver};
 use crate::clauses::atomic::{self, Kind};
 use crate::clauses::private;
+use crate::clauses::reduction::Reduction;
 use crate::directive::Directive;
 use crate::known::Known;
 use crate::syntax::{arguments_of, attributes_mut, is_named, take_attribute};
@@ -54,6 +55,22 @@ impl Resolver<'_> {
                 Ok(())
             }),
         )
+    }
+
+    pub(super) fn resolve_reduction(&mut self, written: &Reduction) -> Reduction {
+        let mut reduction = Reduction {
+            place: self.mention(&written.place, Access::Write),
+            ..written.clone()
+        };
+        let outer = std::mem::replace(&mut self.part, Part::Elsewhere);
+        for value in [&mut reduction.identity, &mut reduction.section]
+            .into_iter()
+            .flatten()
+        {
+            self.visit_expr_mut(value);
+        }
+        self.part = outer;
+        reduction
     }
 
     /// Hands the directive of `#[omp(atomic, read)] let v = x;` to the value.

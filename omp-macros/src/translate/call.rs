@@ -159,7 +159,7 @@ impl Translator<'_> {
     }
 
     /// An argument, where a bare name that no variable has is a function.
-    fn argument(&mut self, argument: &mut Expr) -> Result<Tree> {
+    pub(super) fn argument(&mut self, argument: &mut Expr) -> Result<Tree> {
         let is_variable = self.names.find(argument).is_some();
         match unwrapped_mut(argument) {
             Expr::Path(path) if !is_variable && !is_capitalised(last_ident(path)) => {

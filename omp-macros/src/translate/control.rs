@@ -213,22 +213,24 @@ impl Translator<'_> {
         let mut directive = None;
         let source = match &mut *inner.expr {
             Expr::Call(wrapper)
-                if let Some(Meaning::Directive(syntax, places)) =
+                if let Some(Meaning::Directive(syntax, reductions, places)) =
                     names.find(&wrapper.func).map(|found| &found.meaning) =>
             {
-                let mut places = self.exprs(&mut places.clone())?.into_iter();
-                let reductions = syntax
-                    .reductions
+                let mut witnesses = proc_macro2::TokenStream::new();
+                let reductions = reductions
                     .iter()
-                    .map(|(operator, _)| *operator)
-                    .zip(&mut places)
-                    .collect();
+                    .map(|clause| self.reduction(clause, &mut witnesses));
                 directive = Some(Directive {
-                    reductions,
-                    independent: places.collect(),
+                    reductions: reductions.collect::<Result<_>>()?,
+                    independent: self.exprs(&mut places.clone())?,
                     ..**syntax
                 });
-                self.boxed(&mut wrapper.args[0])?
+                let source = &mut wrapper.args[0];
+                let tree = self.boxed(source)?;
+                if !witnesses.is_empty() {
+                    *source = Expr::Verbatim(quote::quote!({ #witnesses; (#source) }));
+                }
+                tree
             }
             source => self.boxed(source)?,
         };

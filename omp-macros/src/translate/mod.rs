@@ -11,6 +11,7 @@ mod literal;
 mod operator;
 mod output;
 mod pattern;
+mod reduction;
 
 use std::collections::{BTreeSet, HashMap};
 

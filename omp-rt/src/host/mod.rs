@@ -13,7 +13,6 @@ use std::sync::OnceLock;
 use omp_compiler::Location;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-pub use reduce::Partial;
 pub use source::{SliceSources, Source, source};
 
 use self::reduce::Partials;
@@ -70,14 +69,14 @@ impl Host {
         &self,
         source: S,
         windows: W,
-        totals: P,
+        mut totals: P,
         task: impl Fn(S, W, P) -> P + Sync,
     ) -> P {
         let plan = self.plan.as_ref().filter(|plan| {
             plan.is_parallel && !plan.likely_fault && !plan.prints && windows.can_split(plan)
         });
         let Some((plan, tasks @ 2..)) =
-            plan.map(|plan| (plan, self.task_count(plan, source.omp_len())))
+            plan.map(|plan| (plan, self.task_count(plan, source.omp_len(), totals.size())))
         else {
             return task(source, windows, totals);
         };
@@ -103,9 +102,11 @@ impl Host {
         }))
     }
 
-    fn task_count(&self, plan: &HostPlan, iterations: usize) -> usize {
-        let worthwhile = (plan.work.max(1).saturating_mul(iterations as u64) / LEAST_TASK_WORK)
-            .min(iterations as u64);
+    fn task_count(&self, plan: &HostPlan, iterations: usize, reduced: usize) -> usize {
+        // A task also copies and merges each element of the reductions.
+        let least = LEAST_TASK_WORK + 8 * reduced as u64;
+        let worthwhile =
+            (plan.work.max(1).saturating_mul(iterations as u64) / least).min(iterations as u64);
         if worthwhile < 2 {
             return 1;
         }
@@ -141,7 +142,7 @@ impl<F: Sync> Shared<'_, F> {
         Part {
             source,
             windows,
-            totals,
+            mut totals,
             first,
         }: Part<S, W, P>,
         tasks: usize,

@@ -1,6 +1,14 @@
 //! What directives and clauses ask of their variables' types.
 
-use super::Operand;
+use std::marker::PhantomData;
+
+use omp_compiler::lower::Witness;
+
+use super::operators::Operator;
+use super::table::Witnessed;
+use super::value::Bake;
+use super::{Operand, Slot, Type};
+use crate::host::reduce::{Form, Unit};
 
 #[diagnostic::on_unimplemented(
     message = "`atomic` can't work on a `{Self}`",
@@ -24,3 +32,29 @@ impl<T: Copy> Private for T {}
 
 #[inline(always)]
 pub fn private<T: Private>(_: &T) {}
+
+pub fn reduces<E, F: Form>(_: Slot<Operator<F::Operator, E, E>>, _: Slot<Type<E>>, _: F) {}
+
+pub fn merges<E>(_: Slot<Type<E>>, _: impl Fn(E, E) -> E) {}
+
+#[diagnostic::on_unimplemented(
+    message = "`min` and `max` can't reduce a `{Self}`",
+    note = "they take numbers: for any other type, name a function, as in `reduction(larger, identity = LEAST: x)`"
+)]
+pub trait Ordered {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Operand> Ordered for T {}
+
+pub fn ordered<E: Ordered>(_: Slot<Type<E>>) {}
+
+/// The identity of a product.
+pub struct One<E>(PhantomData<E>);
+
+impl<E: Unit> Witnessed for One<E> {
+    fn witness() -> Witness {
+        Bake::witness(&E::unit())
+    }
+}
+
+pub fn one<E: Unit>(_: Slot<One<E>>, _: Slot<Type<E>>) {}

@@ -17,7 +17,7 @@ use std::marker::PhantomData;
 pub use callee::{
     Call, Declared, Describe, Opaque, Undeclared, call, function, std_function, yielding,
 };
-pub use clauses::{atomic, private};
+pub use clauses::{atomic, merges, one, ordered, private, reduces};
 pub use format::{Shown, formatter};
 pub use operators::{
     DeviceOperator, Operand, convert_from, convert_into, left, only, place, right,

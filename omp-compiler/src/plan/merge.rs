@@ -1,0 +1,255 @@
+//! Plans the reductions whose variables stay in memory: arrays, slices and structs.
+
+use std::collections::HashMap;
+use std::slice;
+
+use super::{Draft, Problem, Slot};
+use crate::analysis::structure::{inputs, walk};
+use crate::analysis::{Facts, nest};
+use crate::ir::{AtomicOp, BinaryOp, Kernel, Operation, Statement, Value};
+use crate::{DeviceClass, Merge, Region};
+
+/// The most that the threads' copies take together, unless one alone is larger.
+const COPIES_BYTES: u64 = 128 << 20;
+const MAX_COPIES: u64 = 1 << 16;
+/// One thread merges up to this many copies of an element. More take two steps.
+const ONE_STEP: u64 = 128;
+/// Up to this size, a copy for each thread of a GPU beats atomics.
+const SMALL_BYTES: u64 = 64;
+/// What the groups' copies may take of local memory.
+const LOCAL_BYTES: u64 = 16 << 10;
+const GROUP_SIZE: u32 = 64;
+
+/// Where the threads put their updates of one [`Merge`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Keeping {
+    /// Each has a copy of the buffer, this many bytes after the last.
+    Copies { stride: Slot },
+    /// Integers give one result in any order, so atomics update the buffer itself.
+    Atomics,
+    /// The same, on each group's copy in local memory, which holds this many of the buffer's scalars.
+    GroupAtomics { bytes: u32, scalars: Slot },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Merging {
+    /// One for each of the region's merges.
+    pub keepings: Vec<Keeping>,
+    /// The kernels that merge the copies.
+    pub steps: Vec<Step>,
+}
+
+/// Merges `from` copies into the first `to`, or into the buffer itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Step {
+    pub from: Slot,
+    pub to: Option<Slot>,
+    pub group_size: u32,
+}
+
+impl Merging {
+    pub fn explain(&self, region: &Region) -> String {
+        let each = region
+            .merges
+            .iter()
+            .zip(&self.keepings)
+            .map(|(merge, keeping)| {
+                let way = match keeping {
+                    Keeping::Copies { .. } => "a copy for each thread",
+                    Keeping::Atomics => "atomics",
+                    Keeping::GroupAtomics { .. } => "atomics on a copy for each team",
+                };
+                format!(
+                    "; `{}` is reduced through {way}",
+                    region.kernel.memories[merge.memory].name
+                )
+            });
+        each.collect()
+    }
+}
+
+/// The analysis doesn't see the code that merges, so all of its checks stay.
+pub fn keep_checks(region: &Region, facts: &mut Facts) {
+    for merge in &region.merges {
+        for block in merge.identity.iter().chain([&merge.combine]) {
+            walk(block, |statement| match statement {
+                Statement::Check {
+                    condition, site, ..
+                } => drop(facts.unproved.insert((*condition, *site))),
+                Statement::Print { .. } => facts.prints = true,
+                _ => {}
+            });
+        }
+    }
+}
+
+/// A merge's choices, before the threads are known.
+pub struct Sketch {
+    keepings: Vec<Keeping>,
+    strides: Vec<u64>,
+    /// Of the variables that are copied.
+    elements: u64,
+    /// Few enough that their copies fit, and cost less than the loop itself.
+    pub most_threads: u64,
+}
+
+fn most_copies(problem: &Problem, bytes: u64, elements: u64) -> u64 {
+    let worthwhile = problem.facts.work as u64 / (4 * elements).max(1);
+    (COPIES_BYTES / bytes.max(1))
+        .min(worthwhile)
+        .clamp(1, MAX_COPIES)
+}
+
+pub fn sketch(problem: &Problem, draft: &mut Draft) -> Sketch {
+    let (mut keepings, mut strides, mut elements) = (Vec::new(), Vec::new(), 0);
+    let (target, mut local_room) = (problem.target, LOCAL_BYTES);
+    let is_gpu = target.class == DeviceClass::Gpu;
+    for merge in &problem.region.merges {
+        let (bytes, size) = (
+            problem.buffer_bytes(merge.memory) as u64,
+            merge.element_bytes as u64,
+        );
+        let is_large = match is_gpu {
+            true => bytes > SMALL_BYTES,
+            false => most_copies(problem, bytes, bytes / size) < target.compute_units.into(),
+        };
+        let has_atomics = size <= 4 || size == 8 && target.has_64_bit_atomics;
+        let local = bytes.next_power_of_two();
+        keepings.push(
+            if !(is_large && has_atomics && updates(&problem.region.kernel, merge).is_some()) {
+                // A CPU's threads must not share a cache line.
+                let stride = bytes.max(1).next_multiple_of(if is_gpu { 16 } else { 64 });
+                strides.push(stride);
+                elements += bytes / size;
+                Keeping::Copies {
+                    stride: draft.extra(stride),
+                }
+            } else if is_gpu && local <= local_room {
+                local_room -= local;
+                Keeping::GroupAtomics {
+                    bytes: local as u32,
+                    scalars: draft.extra(bytes / size),
+                }
+            } else {
+                Keeping::Atomics
+            },
+        );
+    }
+    Sketch {
+        most_threads: match strides.iter().sum() {
+            0 => u64::MAX,
+            bytes => most_copies(problem, bytes, elements),
+        },
+        keepings,
+        strides,
+        elements,
+    }
+}
+
+impl Sketch {
+    /// Adds the launches that follow one of `threads` threads, and their buffers.
+    pub fn finish(self, problem: &Problem, threads: u64, draft: &mut Draft) -> Merging {
+        let sizes = self
+            .strides
+            .iter()
+            .map(|stride| (stride * threads) as usize);
+        draft.scratch_bytes.extend(sizes);
+        let group_size = 1 << problem.max_group_size().min(GROUP_SIZE).ilog2();
+        let mut step = |from, to: Option<u64>| {
+            let groups = (self.elements * to.unwrap_or(1)).div_ceil(group_size.into());
+            draft.launch(groups.clamp(1, u16::MAX.into()), [group_size, 1, 1]);
+            Step {
+                from: draft.extra(from),
+                to: to.map(|to| draft.extra(to)),
+                group_size,
+            }
+        };
+        let steps = match threads {
+            _ if self.strides.is_empty() => Vec::new(),
+            ..=ONE_STEP => vec![step(threads, None)],
+            _ => vec![
+                step(threads, Some(threads.isqrt())),
+                step(threads.isqrt(), None),
+            ],
+        };
+        Merging {
+            keepings: self.keepings,
+            steps,
+        }
+    }
+}
+
+pub fn atomic_op(merge: &Merge) -> Option<AtomicOp> {
+    use AtomicOp::{Add, And, Max, Min, Or, Xor};
+    let op = merge.integer_op?;
+    [Add, And, Max, Min, Or, Xor]
+        .into_iter()
+        .find(|atomic| atomic.binary() == Some(op))
+}
+
+/// If the root loop only ever does `x[k] = x[k] op e`: each new value, and the atomic that can
+/// replace it and its store.
+pub fn updates(kernel: &Kernel, merge: &Merge) -> Option<Vec<(Value, Operation)>> {
+    let op = atomic_op(merge)?;
+    let root = slice::from_ref(&kernel.body[nest::root_position(kernel)?]);
+    let (mut uses, mut blocks) = (HashMap::<Value, usize>::new(), Vec::new());
+    walk(root, |statement| {
+        let mut read = inputs(statement);
+        if let Statement::Let(value) = statement {
+            read = kernel.operation(*value).operands();
+        }
+        read.into_iter()
+            .for_each(|value| *uses.entry(value).or_default() += 1);
+        blocks.extend(statement.blocks());
+    });
+    let mut found = Vec::new();
+    for block in blocks {
+        // The load that waits for its store, and its index.
+        let mut pending = None;
+        for statement in block {
+            match *statement {
+                Statement::Let(value) => match *kernel.operation(value) {
+                    Operation::Load { memory, index, .. } if memory == merge.memory => {
+                        (pending.replace((value, index)).is_none() && uses.get(&value) == Some(&1))
+                            .then_some(())?;
+                    }
+                    Operation::Atomic { memory, .. } if memory == merge.memory => return None,
+                    _ => {}
+                },
+                Statement::Store {
+                    memory,
+                    index,
+                    value,
+                    ..
+                } if memory == merge.memory => {
+                    let (old, _) = pending
+                        .take()
+                        .filter(|load| load.1 == index && uses[&value] == 1)?;
+                    let operand = other_operand(kernel.operation(value), op.binary()?, old)?;
+                    found.push((
+                        value,
+                        Operation::Atomic {
+                            op,
+                            memory,
+                            index,
+                            value: operand,
+                        },
+                    ));
+                }
+                Statement::Check { .. } | Statement::Declare(_) | Statement::Set(..) => {}
+                _ if pending.is_some() => return None,
+                _ => {}
+            }
+        }
+        pending.is_none().then_some(())?;
+    }
+    Some(found)
+}
+
+fn other_operand(operation: &Operation, wanted: BinaryOp, old: Value) -> Option<Value> {
+    match *operation {
+        Operation::Binary(op, left, right) if op == wanted && left == old => Some(right),
+        Operation::Binary(op, left, right) if op == wanted && right == old => Some(left),
+        _ => None,
+    }
+}

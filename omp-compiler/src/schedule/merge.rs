@@ -1,0 +1,306 @@
+//! Reductions whose variables stay in memory.
+//!
+//! Each thread works on a copy of the buffer, and later kernels merge the copies in an order that
+//! depends only on their number. Atomics serve for integers, whose order never shows.
+
+use super::plain::{builtin, strided_trips, thread_in_group};
+use super::{Context, add_memory, push_rewritten};
+use crate::Merge;
+use crate::analysis::nest::root_position;
+use crate::ir::BinaryOp::{Add, Div, Mul, Rem};
+use crate::ir::{
+    AtomicOp, Block, Builder, Builtin, CompareOp, Constant, Kernel, Memory, Operation, Scalar,
+    Space, Statement, UnaryOp, Value,
+};
+use crate::plan::merge::{Keeping, Merging, Step, atomic_op, updates};
+use crate::plan::{Schedule, Slot};
+
+/// Replaces the updates of the merges that the plan leaves to atomics.
+pub(super) fn use_atomics(mut kernel: Kernel, context: &Context) -> Kernel {
+    let Schedule::Plain(plain) = &context.plan.schedule else {
+        return kernel;
+    };
+    for (merge, keeping) in context.region.merges.iter().zip(&plain.merging.keepings) {
+        if !matches!(keeping, Keeping::Copies { .. }) {
+            for (value, atomic) in updates(&kernel, merge).expect("the plan found them") {
+                kernel.values[value].operation = atomic;
+            }
+            let root = root_position(&kernel).expect("it has updates");
+            drop_stores(&mut kernel.body[root], merge.memory);
+        }
+    }
+    kernel
+}
+
+fn drop_stores(statement: &mut Statement, to: Memory) {
+    for block in statement.blocks_mut() {
+        block.retain(|inner| !matches!(inner, Statement::Store { memory, .. } if *memory == to));
+        block.iter_mut().for_each(|inner| drop_stores(inner, to));
+    }
+}
+
+pub(super) struct Merger<'a> {
+    context: &'a Context<'a>,
+    group_size: [u32; 3],
+    /// Each with the buffer of all copies, and the stride between them.
+    per_thread: Vec<(&'a Merge, Memory, Slot)>,
+    /// Each with the group's copy, and its number of scalars.
+    per_group: Vec<(&'a Merge, Memory, Slot)>,
+}
+
+/// A byte's offset in a memory, as `U64`.
+type Place = (Memory, Value);
+
+/// Runs `body` for `first`, `first + step` and so on below `end`.
+fn strided(
+    builder: &mut Builder,
+    [first, end, step]: [Value; 3],
+    body: impl FnOnce(&mut Builder, Value),
+) {
+    let has_work = builder.compare(CompareOp::Lt, first, end);
+    builder.if_then(has_work, |builder| {
+        let (zero, trips) = (
+            builder.number(builder.scalar_of(first), 0),
+            strided_trips(builder, end, first, step),
+        );
+        builder.for_range(zero, trips, |builder, trip| {
+            let index = advanced(builder, first, trip, step);
+            body(builder, index);
+        });
+    });
+}
+
+/// `start + count * step`.
+fn advanced(builder: &mut Builder, start: Value, count: Value, step: Value) -> Value {
+    let distance = builder.binary(Mul, count, step);
+    builder.binary(Add, start, distance)
+}
+
+fn run(builder: &mut Builder, block: &Block) {
+    block
+        .iter()
+        .for_each(|statement| builder.push(statement.clone()));
+}
+
+fn copy_element(builder: &mut Builder, merge: &Merge, to: Place, from: Place) {
+    for (offset, scalar) in &merge.scalars {
+        let [to_index, from_index] = [to.1, from.1].map(|start| {
+            let byte = builder.binary_with(Add, start, *offset as u64);
+            builder.binary_with(Div, byte, scalar.bytes())
+        });
+        let value = builder.load(*scalar, from.0, from_index);
+        builder.store(to.0, to_index, value);
+    }
+}
+
+/// The offset of an element in the buffer, and in each copy of it.
+fn offset_of(builder: &mut Builder, merge: &Merge, element: Value) -> Value {
+    let size = builder.number(Scalar::U64, merge.element_bytes as u64);
+    advanced(builder, merge.first_byte, element, size)
+}
+
+/// This thread's number in the launch, and how many there are.
+fn place_in_launch(builder: &mut Builder, group_size: [u32; 3]) -> [Value; 2] {
+    let thread = thread_in_group(builder, group_size);
+    let [group, groups] =
+        [Builtin::Group(0), Builtin::GroupCount(0)].map(|which| builtin(builder, which));
+    let [thread, group, groups] =
+        [thread, group, groups].map(|value| builder.cast(value, Scalar::U64));
+    let size = builder.number(Scalar::U64, group_size.iter().product::<u32>());
+    [
+        advanced(builder, thread, group, size),
+        builder.binary(Mul, groups, size),
+    ]
+}
+
+/// Moves the accesses of one memory to `to`.
+fn redirect(builder: &mut Builder, block: Block, from: Memory, to: Place) {
+    let moved = |builder: &mut Builder, memory: &mut Memory, index: &mut Value, of: Value| {
+        if *memory == from {
+            let skipped = builder.binary_with(Div, to.1, builder.scalar_of(of).bytes());
+            let own = builder.cast(*index, Scalar::U64);
+            (*memory, *index) = (to.0, builder.binary(Add, skipped, own));
+        }
+    };
+    for mut statement in block {
+        match &mut statement {
+            Statement::Store {
+                memory,
+                index,
+                value,
+                ..
+            } => moved(builder, memory, index, *value),
+            Statement::Let(value) => {
+                let mut operation = builder.kernel.operation(*value).clone();
+                if let Operation::Load { memory, index, .. }
+                | Operation::Atomic { memory, index, .. } = &mut operation
+                {
+                    moved(builder, memory, index, *value);
+                    builder.kernel.values[*value].operation = operation;
+                }
+            }
+            _ => {}
+        }
+        push_rewritten(builder, statement, |builder, inner| {
+            redirect(builder, inner, from, to)
+        });
+    }
+}
+
+fn atomic_identity(builder: &mut Builder, merge: &Merge) -> (AtomicOp, Value) {
+    let (op, scalar) = (
+        atomic_op(merge).expect("the plan chose atomics"),
+        merge.scalars[0].1,
+    );
+    let (zero, least) = (Constant::from_bits(scalar, 0), Constant::min(scalar));
+    let identity = match op {
+        AtomicOp::And => zero.unary(UnaryOp::Not),
+        AtomicOp::Min => least.unary(UnaryOp::Not),
+        AtomicOp::Max => least,
+        _ => zero,
+    };
+    (op, builder.constant(identity))
+}
+
+impl<'a> Merger<'a> {
+    /// Adds the memory for the copies.
+    pub fn new(
+        kernel: &mut Kernel,
+        merging: &Merging,
+        group_size: [u32; 3],
+        context: &'a Context<'a>,
+    ) -> Self {
+        let (mut per_thread, mut per_group) = (Vec::new(), Vec::new());
+        for (merge, keeping) in context.region.merges.iter().zip(&merging.keepings) {
+            let element = kernel.memories[merge.memory].element;
+            let mut memory = |space| add_memory(kernel, "copies", space, element);
+            match *keeping {
+                Keeping::Copies { stride } => {
+                    per_thread.push((merge, memory(Space::Global { writable: true }), stride))
+                }
+                Keeping::GroupAtomics { bytes, scalars } => {
+                    per_group.push((merge, memory(Space::Local { bytes }), scalars))
+                }
+                Keeping::Atomics => {}
+            }
+        }
+        Self {
+            context,
+            group_size,
+            per_thread,
+            per_group,
+        }
+    }
+
+    /// Has the group's threads share out the scalars of each of its copies.
+    fn for_group_scalars(
+        &self,
+        builder: &mut Builder,
+        visit: impl Fn(&mut Builder, &Merge, Memory, Value),
+    ) {
+        for (merge, copy, scalars) in &self.per_group {
+            let thread = thread_in_group(builder, self.group_size);
+            let threads = builder.number(Scalar::U32, self.group_size.iter().product::<u32>());
+            let scalars = self.context.extra(builder, *scalars, Scalar::U32);
+            strided(builder, [thread, scalars, threads], |builder, index| {
+                visit(builder, merge, *copy, index)
+            });
+        }
+    }
+
+    pub fn start_group(&self, builder: &mut Builder) {
+        self.for_group_scalars(builder, |builder, merge, copy, index| {
+            let (_, identity) = atomic_identity(builder, merge);
+            builder.store(copy, index, identity);
+        });
+        if !self.per_group.is_empty() {
+            builder.push(Statement::Barrier);
+        }
+    }
+
+    pub fn finish_group(&self, builder: &mut Builder) {
+        if !self.per_group.is_empty() {
+            builder.push(Statement::Barrier);
+        }
+        self.for_group_scalars(builder, |builder, merge, copy, index| {
+            let ((op, identity), (_, scalar)) = (atomic_identity(builder, merge), merge.scalars[0]);
+            let (value, memory) = (builder.load(scalar, copy, index), merge.memory);
+            let matters = builder.compare(CompareOp::Ne, value, identity);
+            builder.if_then(matters, |builder| {
+                builder.compute(
+                    scalar,
+                    Operation::Atomic {
+                        op,
+                        memory,
+                        index,
+                        value,
+                    },
+                );
+            });
+        });
+    }
+
+    /// Fills this thread's copies, and gives a `nest` that works on them and on the group's.
+    pub fn start_thread(&self, builder: &mut Builder, mut nest: Block) -> Block {
+        let zero = builder.number(Scalar::U64, 0);
+        for (merge, copy, _) in &self.per_group {
+            nest = builder.block(|builder| redirect(builder, nest, merge.memory, (*copy, zero)));
+        }
+        for &(merge, copies, stride) in &self.per_thread {
+            let [thread, _] = place_in_launch(builder, self.group_size);
+            let stride = self.context.extra(builder, stride, Scalar::U64);
+            let own = builder.binary(Mul, thread, stride);
+            builder.push(Statement::Reserve(merge.early));
+            merge
+                .identity
+                .iter()
+                .for_each(|identity| run(builder, identity));
+            builder.for_range(zero, merge.count, |builder, element| {
+                let offset = offset_of(builder, merge, element);
+                let from = if merge.identity.is_some() {
+                    (merge.early, zero)
+                } else {
+                    (merge.memory, offset)
+                };
+                let to = (copies, builder.binary(Add, own, offset));
+                copy_element(builder, merge, to, from);
+            });
+            nest = builder.block(|builder| redirect(builder, nest, merge.memory, (copies, own)));
+        }
+        nest
+    }
+
+    /// The body of a kernel that merges copies. Each thread takes one element of one result.
+    pub fn merge_copies(&self, builder: &mut Builder, step: Step) {
+        let [thread, threads] = place_in_launch(builder, [step.group_size, 1, 1]);
+        let [zero, one] = [0, 1].map(|number| builder.number(Scalar::U64, number));
+        let sources = self.context.extra(builder, step.from, Scalar::U64);
+        let results = step
+            .to
+            .map_or(one, |to| self.context.extra(builder, to, Scalar::U64));
+        for &(merge, copies, stride) in &self.per_thread {
+            let stride = self.context.extra(builder, stride, Scalar::U64);
+            let items = builder.binary(Mul, merge.count, results);
+            strided(builder, [thread, items, threads], |builder, item| {
+                let [result, element] = [Div, Rem].map(|op| builder.binary(op, item, merge.count));
+                let offset = offset_of(builder, merge, element);
+                let (total, first) = match step.to {
+                    Some(_) => (
+                        (copies, advanced(builder, offset, result, stride)),
+                        builder.binary(Add, result, results),
+                    ),
+                    None => ((merge.memory, offset), zero),
+                };
+                builder.push(Statement::Reserve(merge.early));
+                builder.push(Statement::Reserve(merge.late));
+                copy_element(builder, merge, (merge.early, zero), total);
+                strided(builder, [first, sources, results], |builder, source| {
+                    let from = (copies, advanced(builder, offset, source, stride));
+                    copy_element(builder, merge, (merge.late, zero), from);
+                    run(builder, &merge.combine);
+                });
+                copy_element(builder, merge, total, (merge.early, zero));
+            });
+        }
+    }
+}

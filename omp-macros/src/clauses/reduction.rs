@@ -1,0 +1,161 @@
+//! The `reduction` clause.
+
+use omp_syntax::ReductionOperator as Operator;
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::{quote, quote_spanned};
+use syn::parse::ParseStream;
+use syn::punctuated::Punctuated;
+use syn::{Error, Expr, Result, Token};
+
+use crate::map_clause::place_name;
+use crate::paths::{generated_at, private_at};
+use crate::syntax::{as_ident, start_of, unwrapped};
+
+/// One variable of a clause.
+#[derive(Clone)]
+pub struct Reduction {
+    pub combiner: Combiner,
+    pub identity: Option<Expr>,
+    pub place: Expr,
+    /// A range.
+    pub section: Option<Expr>,
+}
+
+#[derive(Clone)]
+pub enum Combiner {
+    Operator(Operator),
+    /// A path.
+    Function(Box<Expr>),
+}
+
+const USAGE: &str = "expected one of `+ * & | ^ && || min max` and a colon, as in `reduction(+: sum)`, or a function and its identity, as in `reduction(merge, identity = ZERO: x)`";
+
+/// Adds what is between the parentheses of one `reduction(..)`.
+pub fn parse_clause(input: ParseStream<'_>, all: &mut Vec<Reduction>) -> Result<()> {
+    let span = input.span();
+    let (combiner, identity) = parse_head(input).ok_or_else(|| Error::new(span, USAGE))?;
+    for written in Punctuated::<Expr, Token![,]>::parse_separated_nonempty(input)? {
+        let (place, section) = match unwrapped(&written) {
+            Expr::Index(index) if matches!(unwrapped(&index.index), Expr::Range(_)) => {
+                (&*index.expr, Some((*index.index).clone()))
+            }
+            _ => (&written, None),
+        };
+        let Some(name) = place_name(place).filter(|name| !name.contains('[')) else {
+            let message = "expected a variable such as `sum`, a field path such as `self.sum`, or a section such as `bins[lo..hi]`";
+            return Err(Error::new_spanned(written, message));
+        };
+        if all
+            .iter()
+            .any(|other| place_name(&other.place).as_ref() == Some(&name))
+        {
+            let message = format!("`{name}` is already in a `reduction`: name it once");
+            return Err(Error::new_spanned(place, message));
+        }
+        all.push(Reduction {
+            combiner: combiner.clone(),
+            identity: identity.clone(),
+            place: place.clone(),
+            section,
+        });
+    }
+    Ok(())
+}
+
+/// All up to the variables.
+fn parse_head(input: ParseStream<'_>) -> Option<(Combiner, Option<Expr>)> {
+    let combiner = if input.fork().parse::<syn::ExprPath>().is_ok() {
+        let path = Expr::Path(input.parse().ok()?);
+        match as_ident(&path) {
+            Some(name) if name == "min" => Combiner::Operator(Operator::Min),
+            Some(name) if name == "max" => Combiner::Operator(Operator::Max),
+            _ => Combiner::Function(Box::new(path)),
+        }
+    } else {
+        let mut symbol = String::new();
+        while !(input.peek(Token![:]) || input.peek(Token![=]) || input.peek(Token![,])) {
+            symbol += &input.parse::<TokenTree>().ok()?.to_string();
+        }
+        Combiner::Operator(match symbol.as_str() {
+            "+" => Operator::Add,
+            "*" => Operator::Mul,
+            "&" | "&&" => Operator::And,
+            "|" | "||" => Operator::Or,
+            "^" => Operator::Xor,
+            _ => return None,
+        })
+    };
+    let is_separator =
+        || matches!(input.parse(), Ok(TokenTree::Punct(mark)) if ":=".contains(mark.as_char()));
+    let mut identity = None;
+    if input.parse::<Token![,]>().is_ok() {
+        (input.parse::<Ident>().ok()? == "identity" && is_separator()).then_some(())?;
+        identity = Some(input.parse().ok()?);
+    }
+    let is_complete = identity.is_some() || matches!(combiner, Combiner::Operator(_));
+    (is_complete && is_separator()).then_some((combiner, identity))
+}
+
+impl Reduction {
+    /// Where errors about its type point.
+    pub fn span(&self) -> Span {
+        generated_at(start_of(&self.place))
+    }
+
+    /// The path of the runtime's support.
+    pub fn runtime(&self) -> TokenStream {
+        let private = private_at(self.span());
+        quote_spanned!(self.span()=> #private::host::reduce)
+    }
+
+    /// The slice of the values in `whole` that are combined one by one.
+    pub fn elements(&self, whole: &impl quote::ToTokens) -> TokenStream {
+        match self.combiner {
+            Combiner::Operator(_) => quote_spanned!(self.span()=> #whole.omp_elements()),
+            Combiner::Function(_) => quote_spanned!(self.span()=> #whole.omp_holding()),
+        }
+    }
+
+    /// For an operator that has a trait: whichever of its two forms the elements of `whole` declare.
+    pub fn operator_form(&self, whole: &Expr) -> Option<TokenStream> {
+        let name = match self.combiner {
+            Combiner::Operator(Operator::Add) => "Add",
+            Combiner::Operator(Operator::Mul) => "Mul",
+            Combiner::Operator(Operator::And) => "BitAnd",
+            Combiner::Operator(Operator::Or) => "BitOr",
+            Combiner::Operator(Operator::Xor) => "BitXor",
+            _ => return None,
+        };
+        let span = self.span();
+        let (private, name, elements) = (
+            private_at(span),
+            Ident::new(name, span),
+            self.elements(whole),
+        );
+        Some(
+            quote_spanned!(span=> (&#private::host::reduce::forms(#private::operators::#name, #elements)).omp_form()),
+        )
+    }
+
+    /// The host's total for `whole`, which its tasks copy and merge.
+    pub fn total(&self, whole: &Expr) -> TokenStream {
+        let (span, runtime) = (self.span(), self.runtime());
+        let merge = match &self.combiner {
+            Combiner::Function(path) => quote!(#runtime::Function(#path)),
+            Combiner::Operator(Operator::Min) => quote_spanned!(span=> #runtime::Min),
+            Combiner::Operator(Operator::Max) => quote_spanned!(span=> #runtime::Max),
+            Combiner::Operator(_) => self.operator_form(whole).expect("the others have traits"),
+        };
+        let identity = match (&self.identity, &self.combiner) {
+            (Some(given), _) => quote_spanned!(span=> #runtime::always(#given)),
+            (_, Combiner::Operator(Operator::Add | Operator::Xor)) => {
+                quote_spanned!(span=> #runtime::zero)
+            }
+            (_, Combiner::Operator(Operator::Mul)) => quote_spanned!(span=> #runtime::one),
+            _ => quote_spanned!(span=> ::core::convert::identity),
+        };
+        let own = Ident::new("own", span);
+        let elements = self.elements(&own);
+        quote_spanned!(span=> #runtime::Partial::new(#identity, #merge, #whole.omp_whole(), |#own| #elements))
+    }
+}

@@ -1,0 +1,119 @@
+//! Each task's share of a `reduction`.
+
+pub mod methods;
+mod operators;
+
+pub use operators::{Form, Function, Max, Merge, Min, Unit, always, forms, one, zero};
+
+use self::methods::Whole;
+
+/// The variable itself, for the first task, or another task's copy of it.
+enum Storage<'a, W: Whole + ?Sized> {
+    Original(&'a mut W),
+    /// On the heap, since a large array would not fit on a worker's stack.
+    Copy(Vec<W::Item>),
+}
+
+/// A variable of type `W` that is made of elements `E`.
+pub struct Partial<'a, W: Whole + ?Sized, E, I, M> {
+    storage: Storage<'a, W>,
+    elements: fn(&mut W) -> &mut [E],
+    /// Gives what changes nothing when it is merged with a total that began as its argument.
+    identity: I,
+    merge: M,
+}
+
+impl<'a, W: Whole + ?Sized, E, I: Fn(E) -> E, M: Merge<E>> Partial<'a, W, E, I, M> {
+    pub fn new(identity: I, merge: M, whole: &'a mut W, elements: fn(&mut W) -> &mut [E]) -> Self {
+        Self {
+            storage: Storage::Original(whole),
+            elements,
+            identity,
+            merge,
+        }
+    }
+
+    #[inline]
+    pub fn whole(&mut self) -> &mut W {
+        match &mut self.storage {
+            Storage::Original(whole) => whole,
+            Storage::Copy(items) => W::omp_from_items(items),
+        }
+    }
+
+    fn elements(&mut self) -> &mut [E] {
+        (self.elements)(self.whole())
+    }
+}
+
+/// A list of partial results, as `(a, (b, ()))`.
+pub trait Partials: Send {
+    /// How many elements a task copies and merges.
+    fn size(&mut self) -> usize;
+    fn identity(&mut self) -> Self;
+    fn merge(self, late: Self) -> Self;
+}
+
+impl Partials for () {
+    fn size(&mut self) -> usize {
+        0
+    }
+
+    fn identity(&mut self) {}
+
+    fn merge(self, (): ()) {}
+}
+
+impl<W, E, I, M, Rest> Partials for (Partial<'_, W, E, I, M>, Rest)
+where
+    W: Whole<Item: Send> + Send + ?Sized,
+    E: Copy,
+    I: Fn(E) -> E + Copy + Send,
+    M: Merge<E>,
+    Rest: Partials,
+{
+    fn size(&mut self) -> usize {
+        self.0.elements().len() + self.1.size()
+    }
+
+    fn identity(&mut self) -> Self {
+        let mut copy = Partial {
+            storage: Storage::Copy(self.0.whole().omp_as_items().to_vec()),
+            ..self.0
+        };
+        for element in copy.elements() {
+            *element = (self.0.identity)(*element);
+        }
+        (copy, self.1.identity())
+    }
+
+    fn merge(mut self, mut late: Self) -> Self {
+        let merge = self.0.merge;
+        for (early, late) in self.0.elements().iter_mut().zip(late.0.elements()) {
+            *early = merge.merge(*early, *late);
+        }
+        (self.0, self.1.merge(late.1))
+    }
+}
+
+/// Lends a task its copy so that `*lent` has the type of a variable that is a `&mut`.
+#[derive(Clone, Copy)]
+pub struct AsReference;
+
+/// The same for any other variable.
+#[derive(Clone, Copy)]
+pub struct AsValue;
+
+impl AsReference {
+    #[inline]
+    pub fn lend<'a, 'b, W: ?Sized>(self, whole: &'a mut &'b mut W) -> &'a mut &'b mut W {
+        whole
+    }
+}
+
+impl AsValue {
+    #[inline]
+    pub fn lend<'a, W>(self, whole: &'a mut &mut W) -> &'a mut W {
+        whole
+    }
+}

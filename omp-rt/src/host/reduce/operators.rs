@@ -1,0 +1,151 @@
+//! How two elements of a reduction become one, and what a task's copy starts as.
+
+use std::any::Any;
+use std::marker::PhantomData;
+use std::num::Wrapping;
+use std::ops;
+
+use crate::data::{DeviceCopy, DeviceNum, decode};
+use crate::witness::operators as markers;
+
+#[diagnostic::on_unimplemented(
+    message = "`reduction` can't combine values of type `{E}` in this way",
+    note = "an operator needs a `#[declare_target]` impl, `min` and `max` need numbers, and a function must be `fn(T, T) -> T`"
+)]
+pub trait Merge<E>: Copy + Send {
+    fn merge(self, early: E, late: E) -> E;
+}
+
+#[derive(Clone, Copy)]
+pub struct Function<F>(pub F);
+
+impl<E, F: Fn(E, E) -> E + Copy + Send> Merge<E> for Function<F> {
+    fn merge(self, early: E, late: E) -> E {
+        self.0(early, late)
+    }
+}
+
+macro_rules! extremes {
+    ($($name:ident $beats:tt),*) => {$(
+        #[derive(Clone, Copy)]
+        pub struct $name;
+
+        /// As `f32::min` has it, a NaN loses to a number.
+        impl<E: DeviceNum + PartialOrd> Merge<E> for $name {
+            fn merge(self, early: E, late: E) -> E {
+                if late $beats early || early.partial_cmp(&early).is_none() { late } else { early }
+            }
+        }
+    )*};
+}
+
+extremes!(Min <, Max >);
+
+/// The choice between `a + b` and `a += b`, of which a struct may declare only one.
+pub struct Forms<Op, E>(PhantomData<(Op, E)>);
+
+pub fn forms<Op, E>(_: Op, _: &mut [E]) -> Forms<Op, E> {
+    Forms(PhantomData)
+}
+
+pub struct Chosen<Op, const IN_PLACE: bool>(PhantomData<fn() -> Op>);
+pub type ByValue<Op> = Chosen<Op, false>;
+pub type InPlace<Op> = Chosen<Op, true>;
+
+impl<Op, const IN_PLACE: bool> Chosen<Op, IN_PLACE> {
+    pub(super) const NEW: Self = Self(PhantomData);
+}
+
+impl<Op, const IN_PLACE: bool> Clone for Chosen<Op, IN_PLACE> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<Op, const IN_PLACE: bool> Copy for Chosen<Op, IN_PLACE> {}
+
+pub trait Form {
+    /// The marker of the operator's trait.
+    type Operator;
+}
+
+/// Returns early if the operands are integers. Partial results may overflow where the serial loop
+/// doesn't, so they wrap in a debug build too.
+macro_rules! wrap_integers {
+    ($early:ident $symbol:tt $late:ident) => {
+        wrap_integers!($early $symbol $late: i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize)
+    };
+    ($early:ident $symbol:tt $late:ident: $($ty:ty)*) => {$(
+        let (total, next): (&mut dyn Any, &dyn Any) = (&mut $early, &$late);
+        if let (Some(total), Some(next)) = (total.downcast_mut::<$ty>(), next.downcast_ref()) {
+            *total = (Wrapping(*total) $symbol Wrapping(*next)).0;
+            return $early;
+        }
+    )*};
+}
+
+macro_rules! operators {
+    ($($plain:ident $symbol:tt $update:ident $assign:tt;)*) => {$(
+        impl Form for ByValue<markers::$plain> {
+            type Operator = markers::$plain;
+        }
+
+        impl Form for InPlace<markers::$plain> {
+            type Operator = markers::$update;
+        }
+
+        impl<E: ops::$plain<Output = E> + 'static> Merge<E> for ByValue<markers::$plain> {
+            fn merge(self, mut early: E, late: E) -> E {
+                wrap_integers!(early $symbol late);
+                early $symbol late
+            }
+        }
+
+        impl<E: ops::$update> Merge<E> for InPlace<markers::$plain> {
+            fn merge(self, mut early: E, late: E) -> E {
+                early $assign late;
+                early
+            }
+        }
+    )*};
+}
+
+operators! {
+    Add + AddAssign +=;
+    Mul * MulAssign *=;
+    BitAnd & BitAndAssign &=;
+    BitOr | BitOrAssign |=;
+    BitXor ^ BitXorAssign ^=;
+}
+
+/// Every field is zero.
+pub fn zero<E: DeviceCopy>(_: E) -> E {
+    static ZEROS: [u8; 1024] = [0; 1024];
+    match E::OMP_SHAPE.layout.size {
+        ..=1024 => decode(&ZEROS),
+        size => decode(&vec![0; size]),
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`reduction` doesn't know which `{Self}` leaves a product unchanged",
+    note = "name it, as in `reduction(*, identity = ONE: x)`, or implement `num_traits::One`"
+)]
+pub trait Unit: DeviceCopy {
+    fn unit() -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: DeviceCopy + num_traits::One> Unit for E {
+    fn unit() -> E {
+        E::one()
+    }
+}
+
+pub fn one<E: Unit>(_: E) -> E {
+    E::unit()
+}
+
+pub fn always<E: Copy + Send>(identity: E) -> impl Fn(E) -> E + Copy + Send {
+    move |_| identity
+}
