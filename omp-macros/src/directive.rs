@@ -8,6 +8,7 @@ use syn::{Error, Expr, Ident, LitInt, Result, Token, parenthesized};
 
 use crate::clauses::{atomic, private, reduction};
 use crate::map_clause::{Kind, MapList, place_name};
+use crate::task_clauses::TaskClauses;
 
 const CONSTRUCTS: &[&str] = &[
     "teams",
@@ -19,7 +20,16 @@ const CONSTRUCTS: &[&str] = &[
     "loop",
 ];
 /// What only `#[target]` takes.
-const REGION_CLAUSES: &[&str] = &["map", "device", "if", "fp_model", "fallible"];
+const REGION_CLAUSES: &[&str] = &[
+    "map",
+    "device",
+    "if",
+    "fp_model",
+    "fallible",
+    "nowait",
+    "depend",
+    "is_device_ptr",
+];
 const LOOP_CLAUSES: &[&str] = &[
     "collapse",
     "num_teams",
@@ -35,11 +45,8 @@ const LOOP_CLAUSES: &[&str] = &[
 const MISSING: &[&str] = &[
     "allocate",
     "critical",
-    "depend",
     "dist_schedule",
-    "is_device_ptr",
     "master",
-    "nowait",
     "schedule",
     "section",
     "sections",
@@ -64,6 +71,8 @@ pub struct Directive {
     pub condition: Option<Expr>,
     /// A variant of the compiler's `FpModel`.
     pub fp_model: Option<Ident>,
+    pub task: TaskClauses,
+    pub device_pointers: Vec<Expr>,
 }
 
 impl Directive {
@@ -71,6 +80,11 @@ impl Directive {
         let mut directive = Self::new(span);
         directive.add(arguments, true)?;
         directive.maps.check_for_region()?;
+        // A `fallible` region's value is its outcome, so it has to wait.
+        let nowait = directive
+            .word("nowait")
+            .filter(|_| directive.word("fallible").is_none());
+        directive.task.nowait = nowait.map(Ident::span);
         Ok(directive)
     }
 
@@ -95,6 +109,8 @@ impl Directive {
             device: None,
             condition: None,
             fp_model: None,
+            task: TaskClauses::default(),
+            device_pointers: Vec::new(),
         }
     }
 
@@ -146,12 +162,13 @@ impl Directive {
             ));
         }
         if self.word(&name).is_some()
-            && !["map", "reduction", "independent"].contains(&name.as_str())
             && !private::CLAUSES.contains(&name.as_str())
+            && !["map", "reduction", "independent", "depend", "is_device_ptr"]
+                .contains(&name.as_str())
         {
             return refuse(format!("`{name}` is given twice: remove one"));
         }
-        if !CONSTRUCTS.contains(&name.as_str()) && name != "fallible" {
+        if !CONSTRUCTS.contains(&name.as_str()) && name != "fallible" && name != "nowait" {
             if !input.peek(syn::token::Paren) {
                 return refuse(format!("`{name}` needs arguments: write `{name}(..)`"));
             }
@@ -170,6 +187,8 @@ impl Directive {
             "reduction" => reduction::parse_clause(input, &mut self.reductions)?,
             "independent" => self.independent.extend(parse_places(input)?),
             _ if private::CLAUSES.contains(&name) => self.privates.parse_clause(name, input)?,
+            "depend" => self.task.parse_depend(input)?,
+            "is_device_ptr" => self.device_pointers.extend(parse_places(input)?),
             "fp_model" => self.fp_model = Some(parse_fp_model(input)?),
             "num_teams" => self.num_teams = Some(input.parse()?),
             "thread_limit" => self.thread_limit = Some(input.parse()?),

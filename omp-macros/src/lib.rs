@@ -13,7 +13,9 @@ mod region;
 mod resolve;
 mod scope;
 mod syntax;
+mod task_clauses;
 mod translate;
+mod variant;
 
 use proc_macro::TokenStream;
 
@@ -53,9 +55,35 @@ pub fn omp(_: TokenStream, item: TokenStream) -> TokenStream {
 /// Only a `DeviceCopy` type can be captured or printed.
 #[proc_macro_attribute]
 pub fn declare_target(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    if let Some(reordered) = variant::reordered(item.clone().into()) {
+        return reordered.into();
+    }
     with_item(
         &item,
         declare::expand(arguments.into(), item.clone().into()),
+    )
+}
+
+/// Names a function that is called in place of this one where `match` holds:
+/// `#[declare_variant(fast, match(construct = {dispatch}, device = {plugin(cuda)}))]`.
+///
+/// With `adjust_args(need_device_ptr: a, b)` the variant takes a `DevicePtr` for each, and with
+/// `append_args(interop(targetsync))` an `&Interop` after the rest. Call with `#[omp(dispatch)]`.
+#[proc_macro_attribute]
+pub fn declare_variant(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    with_item(
+        &item,
+        variant::expand(arguments.into(), item.clone().into()),
+    )
+}
+
+/// Lets a loop that calls this function be vectorised, by inlining it. The clauses `simdlen`,
+/// `uniform`, `linear`, `aligned`, `inbranch` and `notinbranch` are checked, and change nothing.
+#[proc_macro_attribute]
+pub fn declare_simd(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    with_item(
+        &item,
+        variant::expand_simd(arguments.into(), item.clone().into()),
     )
 }
 
@@ -81,7 +109,7 @@ pub fn target_data(_: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Copies mapped data now: `target_update!(to = a[lo..hi])` or `target_update!(from = c)`.
 ///
-/// It takes `device` and `if` clauses, and `present` before `to` or `from`.
+/// It takes `device`, `if`, `nowait` and `depend` clauses, and `present` before `to` or `from`.
 #[proc_macro]
 pub fn target_update(clauses: TokenStream) -> TokenStream {
     or_error(data::expand_update(clauses.into()))
@@ -89,7 +117,7 @@ pub fn target_update(clauses: TokenStream) -> TokenStream {
 
 /// Puts `Mapped` buffers on a device until `target_exit_data!`: `target_enter_data!(map(to = u))`.
 ///
-/// It takes `map` clauses of the kinds `to` and `alloc`, and `device` and `if`.
+/// It takes `map` clauses of the kinds `to` and `alloc`, and `device`, `if`, `nowait` and `depend`.
 #[proc_macro]
 pub fn target_enter_data(clauses: TokenStream) -> TokenStream {
     or_error(data::expand_enter_data(clauses.into()))
@@ -97,10 +125,19 @@ pub fn target_enter_data(clauses: TokenStream) -> TokenStream {
 
 /// Undoes one `target_enter_data!`: `target_exit_data!(map(from = u))`.
 ///
-/// It takes `map` clauses of the kinds `from`, `release` and `delete`, and `device` and `if`.
+/// It takes `map` clauses of the kinds `from`, `release` and `delete`, and `device`, `if`, `nowait`
+/// and `depend`.
 #[proc_macro]
 pub fn target_exit_data(clauses: TokenStream) -> TokenStream {
     or_error(data::expand_exit_data(clauses.into()))
+}
+
+/// Waits for this thread's `nowait` work, and panics with its faults.
+///
+/// With `depend(..)` clauses, it waits only for the work that a region with them would follow.
+#[proc_macro]
+pub fn taskwait(clauses: TokenStream) -> TokenStream {
+    or_error(task_clauses::expand_taskwait(clauses.into()))
 }
 
 fn or_error(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {

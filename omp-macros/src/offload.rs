@@ -171,6 +171,9 @@ impl Scoped for Walker {
 
 impl VisitMut for Walker {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if let Err(error) = crate::variant::expand_dispatch(expr) {
+            return give_up(expr, error);
+        }
         // Attributes such as `cfg` and `allow` stay on what replaces the expression.
         match self.expand_directive(expr) {
             None => self.walk_expr(expr),

@@ -17,7 +17,9 @@ mod plugins;
 mod pool;
 pub mod profile;
 mod region;
+pub mod routines;
 pub mod settings;
+pub mod tasks;
 mod witness;
 
 pub use device::{Absence, DeviceInfo, Devices, devices, omp_get_num_devices};
@@ -32,5 +34,5 @@ pub mod __private {
     pub use crate::host::Host;
     pub use crate::region::{Captured, Clauses, ReferenceKind, RegionSite, ValueKind};
     pub use crate::witness::*;
-    pub use crate::{data, host, library, mapping};
+    pub use crate::{data, host, library, mapping, routines, tasks};
 }

@@ -3,7 +3,7 @@
 macro_rules! examples {
     ($($name:ident $path:literal)*) => {$(
         #[path = $path]
-        mod $name;
+        pub mod $name;
 
         #[test]
         fn $name() {
@@ -16,6 +16,7 @@ examples! {
     alignment "../../examples/alignment.rs"
     fft "../../examples/fft.rs"
     heat "../../examples/heat.rs"
+    jacobi "../../examples/jacobi.rs"
     lattice_boltzmann "../../examples/lattice_boltzmann.rs"
     maths "../../examples/maths.rs"
     nbody "../../examples/nbody.rs"

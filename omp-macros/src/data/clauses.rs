@@ -8,6 +8,7 @@ use syn::{Error, Expr, Ident, Result, Token, parenthesized, parse_quote, token};
 
 use crate::map_clause::{Kind, MapList, view_tokens};
 use crate::paths::{local, location, private};
+use crate::task_clauses::TaskClauses;
 
 pub struct Clauses {
     pub maps: MapList,
@@ -16,6 +17,7 @@ pub struct Clauses {
     indices: Vec<TokenStream>,
     device: Option<Expr>,
     condition: Option<Expr>,
+    pub task: TaskClauses,
     span: Span,
 }
 
@@ -84,18 +86,19 @@ impl Clauses {
             indices: Vec::new(),
             device: None,
             condition: None,
+            task: TaskClauses::default(),
             span,
         }
     }
 
-    /// Parses `device(..)` or `if(..)`, if one is next.
+    /// Parses `device(..)`, `if(..)`, `depend(..)` or `nowait`, if one is next.
     fn parse_common(&mut self, input: ParseStream<'_>) -> Result<bool> {
         let slot = if at_clause(input, "device") {
             &mut self.device
         } else if at_clause(input, "if") {
             &mut self.condition
         } else {
-            return Ok(false);
+            return self.task.parse_next(input);
         };
         let content;
         let word = Ident::parse_any(input)?;
@@ -138,12 +141,17 @@ impl Clauses {
             quote!(let #variable = #section;)
         });
         let indices = &self.indices;
+        let ordered = self
+            .task
+            .ordered()
+            .map(|ordered| quote!(let #construct = #private::mapping::raise(#construct #ordered);));
         quote! {
             let #construct = #private::mapping::raise(
                 #private::mapping::Construct::new(#location, #device, #condition),
             );
             #(#indices)*
             #(#sections)*
+            #ordered
         }
     }
 

@@ -23,6 +23,14 @@ pub fn expand_target_data(arguments: TokenStream, mut block: Block) -> Result<To
     let span = arguments.clone().into_iter().next();
     let span = span.map_or(block.brace_token.span.open(), |token| token.span());
     let clauses = Clauses::parse("target_data", Kind::STRUCTURED, arguments, span)?;
+    if !clauses.task.is_empty() {
+        let message = "`target_data` takes no `nowait` or `depend`: put them on the regions inside, \
+                       or use `target_enter_data!` and `target_exit_data!`";
+        return Err(syn::Error::new(
+            clauses.task.nowait.unwrap_or(span),
+            message,
+        ));
+    }
     let offers = owners::offers(&clauses.maps, &clauses.places, Some(&block));
     let jumps = Jumps::reroute(&mut block)?;
     replacements::watch(&mut block, &clauses, &jumps.scope);

@@ -19,6 +19,7 @@ const PLAIN_MACROS: &[&str] = &[
     "panic",
     "print",
     "target_",
+    "taskwait",
 ];
 
 /// Every name that some code may declare.

@@ -122,6 +122,11 @@ fn of_impl(mut block: ItemImpl) -> Result<TokenStream> {
     for item in &mut block.items {
         if let ImplItem::Fn(method) = item {
             take_attribute(&mut method.attrs, "declare_target");
+            if let Some(variant) = take_attribute(&mut method.attrs, "declare_variant") {
+                let message = "devices would miss this variant: move the method to an `impl` \
+                               without `#[declare_target]`, and put that on the method";
+                return Err(Error::new_spanned(variant.path(), message));
+            }
         }
     }
     if let Some(beside) = std_traits::expand(&block)? {

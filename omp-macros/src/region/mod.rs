@@ -1,6 +1,7 @@
 //! `#[target]`: outlines a loop or a block, and writes the code that runs it.
 
 mod captures;
+mod device_pointers;
 mod forms;
 mod header;
 mod host;
@@ -77,9 +78,11 @@ impl Region {
             (self.site(context.function), self.clauses(), &self.prologue);
         let (sections, items) = captures.items();
         let (windows, on_host) = (host_copy.windows(), host_copy.code());
+        let (slices, pointers) = device_pointers::expand(&self.directive, &captures)?;
         let conclusion = self.conclusion(&outcome);
         Ok(quote!({
             #prologue
+            #slices
             #allow
             let #describe = {
                 #imports
@@ -92,7 +95,7 @@ impl Region {
                 use #private::{ReferenceKind as _, ValueKind as _, data::Viewable as _};
                 #site
                 #sections
-                __OMP_SITE.offload(#describe, #clauses, &mut [#(#items),*])
+                __OMP_SITE.offload(#describe, #clauses #pointers, &mut [#(#items),*])
             };
             #windows
             let #outcome = #private::Host::finish(#placed, |#host| #on_host);
@@ -175,7 +178,8 @@ impl Region {
         } else {
             quote!(default)
         };
-        quote!(#private::Clauses::#start() #(#calls)*)
+        let ordered = self.directive.task.ordered();
+        quote!(#private::Clauses::#start() #(#calls)* #ordered)
     }
 
     fn conclusion(&self, outcome: &syn::Ident) -> TokenStream {

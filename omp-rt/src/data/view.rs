@@ -160,6 +160,11 @@ impl View<'_> {
         self.first.addr().get()
     }
 
+    /// The address, for foreign code to use.
+    pub(crate) fn exposed_address(&self) -> usize {
+        self.first.expose_provenance().get()
+    }
+
     /// The size on a device.
     #[inline]
     pub fn bytes(&self) -> usize {

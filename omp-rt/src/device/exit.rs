@@ -89,6 +89,11 @@ fn is_owner() -> bool {
     OWNER.load(Ordering::Relaxed) == process::id()
 }
 
+/// Whether a new thread could still get into a driver.
+pub fn may_enter_drivers() -> bool {
+    is_owner() && !IS_EXITING.get()
+}
+
 fn quiet_the_drivers() {
     if IS_EXITING.replace(true) {
         return;
@@ -101,6 +106,7 @@ fn quiet_the_drivers() {
     // On another thread, because neither a lock nor a queue can be waited for with a time limit.
     let (done, is_done) = mpsc::channel::<()>();
     let _ = thread::Builder::new().spawn(move || {
+        crate::tasks::abandon(None);
         mem::forget(DOOR.write());
         for device in registry::discovered() {
             if let Some(Ok(open)) = device.open.get() {

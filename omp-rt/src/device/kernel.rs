@@ -90,6 +90,20 @@ impl Device {
         arguments: &[Argument<'_>],
         geometry: Geometry,
     ) -> Result<()> {
+        // SAFETY: the kernel and the buffers are this device's, and the caller vouches for the rest.
+        self.with_launch(kernel, arguments, geometry, |command, region| unsafe {
+            self.submit(command, region)
+        })
+    }
+
+    /// Checks and logs a launch, and gives `submit` its command and its region's name.
+    pub(super) fn with_launch(
+        &self,
+        kernel: &Kernel,
+        arguments: &[Argument<'_>],
+        geometry: Geometry,
+        submit: impl FnOnce(Command<'_>, &str) -> Result<()>,
+    ) -> Result<()> {
         let Geometry { groups, group_size } = geometry;
         if groups.contains(&0) || group_size.contains(&0) {
             return Ok(());
@@ -105,8 +119,7 @@ impl Device {
             geometry,
         };
         self.check_launch(kernel, arguments)
-            // SAFETY: the kernel and the buffers are this device's, and the caller vouches for the rest.
-            .and_then(|()| unsafe { self.submit(command, region) })
+            .and_then(|()| submit(command, region))
             .map_err(|error| {
                 error.context(format_args!(
                     "cannot launch {region} on {self} with {shape}"

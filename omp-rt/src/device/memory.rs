@@ -1,14 +1,17 @@
 //! Device memory: pooled buffers, and copies to and from them.
 
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{MutexGuard, PoisonError};
 
 use super::{Device, Open};
 use crate::error::{Error, Result};
 use crate::log;
-use crate::plugins::{Command, Memory};
+use crate::plugins::{Command, Memory, Unified};
 use crate::pool::{Pool, size_class};
 use crate::profile::Activity;
 use crate::profile::recorder::Sample;
+use crate::tasks::{self, Access};
 
 /// Memory on one device, aligned to at least 128 bytes. Dropping it returns it to the pool.
 #[derive(Debug)]
@@ -16,9 +19,40 @@ pub struct Buffer {
     device: &'static Device,
     memory: Memory,
     bytes: usize,
+    identity: u64,
+    /// The host's address of unified memory, which is never pooled.
+    unified: Option<(usize, Unified)>,
 }
 
 impl Buffer {
+    fn new(device: &'static Device, memory: Memory, bytes: usize) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self {
+            device,
+            memory,
+            bytes,
+            identity: NEXT.fetch_add(1, Ordering::Relaxed),
+            unified: None,
+        }
+    }
+
+    pub(crate) fn device(&self) -> &'static Device {
+        self.device
+    }
+
+    /// Unlike its memory, this is never another buffer's.
+    pub(crate) fn identity(&self) -> u64 {
+        self.identity
+    }
+
+    pub(crate) fn is_unified(&self) -> bool {
+        self.unified.is_some()
+    }
+
+    pub(crate) fn host_address(&self) -> Option<NonNull<u8>> {
+        NonNull::new(ptr::with_exposed_provenance_mut(self.unified?.0))
+    }
+
     /// The size that was asked for.
     pub fn bytes(&self) -> usize {
         self.bytes
@@ -32,6 +66,14 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         let device = self.device;
+        if let Some(((_, kind), address)) = self.unified.zip(self.host_address()) {
+            let _ = device.with_driver(|open| {
+                open.queue.wait()?;
+                // SAFETY: the buffer owns the memory, no task holds the buffer, and the queue is empty.
+                unsafe { open.context.free_unified(self.memory, address, kind) }
+            });
+            return;
+        }
         // Commands run in order, so the next owner's come after any that still use this block.
         let evicted = device
             .pool()
@@ -56,11 +98,33 @@ impl Device {
                 error.context(format_args!("cannot allocate {bytes} bytes on {self}"))
             })?,
         };
-        Ok(Buffer {
-            device: self,
-            memory,
-            bytes,
-        })
+        Ok(Buffer::new(self, memory, bytes))
+    }
+
+    /// A buffer of `bytes > 0` zeros that the host can use in place.
+    pub(crate) fn allocate_unified(&'static self, bytes: usize, kind: Unified) -> Result<Buffer> {
+        let allocated = self.with_driver(|open| {
+            // A driver may promise more, and then hang when it is touched.
+            if bytes as u64 > self.description.max_allocation_bytes {
+                return Err(Error::new("that is more than the device can hold"));
+            }
+            let sample = Sample::start(Activity::DataAlloc, "", bytes);
+            let allocated = open.context.allocate_unified(bytes, kind)?;
+            sample.finish(self);
+            Ok(allocated)
+        });
+        let (memory, address) = allocated.map_err(|error| {
+            let kind = format!("{kind:?}").to_lowercase();
+            Error::new(format!(
+                "cannot allocate {bytes} bytes of {kind} memory on {self}: {error}. \
+                 Use a `map` clause or `omp_target_alloc` instead"
+            ))
+        })?;
+        // SAFETY: the memory is new, and has that many bytes.
+        unsafe { address.write_bytes(0, bytes) };
+        let mut buffer = Buffer::new(self, memory, bytes);
+        buffer.unified = Some((address.expose_provenance().get(), kind));
+        Ok(buffer)
     }
 
     /// Copies `data` to byte `offset` of `buffer`. `data` is free again on return.
@@ -128,6 +192,8 @@ impl Device {
         if bytes == 0 {
             return Ok(());
         }
+        let writes = !matches!(command, Command::Read { .. });
+        tasks::wait_for(&[Access::of(buffer, offset..offset + bytes, writes)])?;
         // SAFETY: the buffer is live and this device's, and the range is inside it and not empty.
         unsafe { self.submit(command, "") }
             .map_err(|error| error.context(format_args!("cannot transfer {bytes} bytes on {self}")))

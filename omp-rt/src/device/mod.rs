@@ -1,9 +1,11 @@
 //! Devices: the code that every plugin shares.
 //!
-//! A [`Device`] runs its copies and launches in order, whichever threads they come from.
+//! A [`Device`] runs its copies and launches in order, whichever threads they come from. Only
+//! `nowait` launches run beside them.
 
 mod exit;
 mod kernel;
+mod lanes;
 mod listing;
 mod memory;
 mod registry;
@@ -15,16 +17,18 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use omp_compiler::{DeviceClass, Target};
 
-pub use crate::plugins::Argument;
+pub use crate::plugins::{Argument, Native, Natives, Unified};
+pub(crate) use exit::may_enter_drivers;
 pub use kernel::Kernel;
+pub use lanes::{Flight, LANES};
 pub use listing::{Absence, DeviceInfo, Devices, devices};
 pub use memory::Buffer;
-pub use registry::{Placement, omp_get_num_devices, select};
+pub use registry::{Placement, omp_get_num_devices, select, select_for};
 
 use crate::cache::Cache;
 use crate::error::{Error, Result};
 use crate::log;
-use crate::plugins::{Adapter, Command, Context, Description, Queue};
+use crate::plugins::{Adapter, Command, Context, Description, Lane, Queue};
 use crate::pool::Pool;
 use crate::profile::Activity;
 use crate::profile::recorder::{self, Sample};
@@ -46,6 +50,8 @@ pub struct Device {
 struct Open {
     context: Box<dyn Context>,
     queue: Box<dyn Queue>,
+    /// Made for the first `nowait` region.
+    lanes: OnceLock<Vec<Box<dyn Lane>>>,
 }
 
 impl Device {
@@ -102,6 +108,11 @@ impl Device {
             .map_err(|error| error.context(self))
     }
 
+    pub fn natives(&self) -> Result<Natives> {
+        self.with_driver(|open| open.queue.natives())
+            .map_err(|error| error.context(self))
+    }
+
     /// # Safety
     /// As for [`Queue::submit`].
     unsafe fn submit(&self, command: Command<'_>, region: &str) -> Result<()> {
@@ -141,7 +152,7 @@ impl Device {
     }
 
     /// The one way into the driver. It must not be nested.
-    fn with_driver<T>(&self, calls: impl FnOnce(&Open) -> Result<T>) -> Result<T> {
+    fn with_driver<'a, T>(&'a self, calls: impl FnOnce(&'a Open) -> Result<T>) -> Result<T> {
         exit::in_driver(|| {
             calls(
                 self.open
@@ -159,7 +170,11 @@ impl Device {
         let queue = context.create_queue()?;
         exit::go_first();
         sample.finish(self);
-        Ok(Open { context, queue })
+        Ok(Open {
+            context,
+            queue,
+            lanes: OnceLock::new(),
+        })
     }
 }
 

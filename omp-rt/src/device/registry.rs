@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::log;
 use crate::plugins::{Adapter, Description, PLUGINS, Plugin};
 use crate::profile::recorder;
+use crate::routines::chosen_device;
 use crate::settings::{Offload, PluginChoice, Settings, settings};
 
 /// Where a construct runs.
@@ -16,12 +17,30 @@ pub enum Placement {
     Host,
 }
 
+impl Placement {
+    pub fn device(self) -> Option<&'static Device> {
+        match self {
+            Self::Device(device) => Some(device),
+            Self::Host => None,
+        }
+    }
+}
+
 /// The place for a construct with this `device` clause, or with none.
 ///
 /// Fails on a bad setting, on a number out of range, and under `MANDATORY` with no device.
 pub fn select(number: Option<usize>) -> Result<Placement> {
+    match (number, chosen_device()) {
+        (Some(number), _) => select_for("the device clause", number),
+        (None, Some(number)) => select_for("omp_set_default_device", number),
+        (None, None) => select_for("OMP_DEFAULT_DEVICE", settings()?.default_device),
+    }
+}
+
+/// The place with the number that `source` gives.
+pub fn select_for(source: &str, number: usize) -> Result<Placement> {
     let settings = settings()?;
-    let device = registry(settings).select(settings, number)?;
+    let device = registry(settings).select(settings, source, number)?;
     Ok(device.map_or(Placement::Host, Placement::Device))
 }
 
@@ -131,8 +150,12 @@ impl Registry {
     }
 
     /// `None` is the host.
-    pub fn select(&self, settings: &Settings, number: Option<usize>) -> Result<Option<&Device>> {
-        let wanted = number.unwrap_or(settings.default_device);
+    pub fn select(
+        &self,
+        settings: &Settings,
+        source: &str,
+        wanted: usize,
+    ) -> Result<Option<&Device>> {
         if let Some(device) = self.devices.get(wanted) {
             return Ok(Some(device));
         }
@@ -147,11 +170,6 @@ impl Registry {
             )));
         }
         if wanted > host {
-            let source = if number.is_some() {
-                "the device clause"
-            } else {
-                "OMP_DEFAULT_DEVICE"
-            };
             let found = self.findings();
             return Err(Error::new(format!(
                 "{source} asks for device {wanted}, but the highest number is {host}, the host{found}"

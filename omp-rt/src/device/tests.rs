@@ -251,19 +251,26 @@ fn numbers_select_a_device_then_the_host_then_fail() {
         ..Settings::default()
     };
     let registry = machine(twin_cards, everything, &settings);
-    let select = |number| Ok(registry.select(&settings, number)?.map(Device::number));
-    assert_eq!(select(None), Ok(Some(2)));
-    assert_eq!(select(Some(0)), Ok(Some(0)));
-    assert_eq!(select(Some(4)), Ok(None));
+    let select = |number| {
+        Ok(registry
+            .select(&settings, "the device clause", number)?
+            .map(Device::number))
+    };
+    assert_eq!(select(2), Ok(Some(2)));
+    assert_eq!(select(0), Ok(Some(0)));
+    assert_eq!(select(4), Ok(None));
     assert_says(
-        select(Some(5)),
+        select(5),
         &["device clause", "device 5", "highest number is 4"],
     );
     let settings = Settings {
         default_device: 9,
         ..Settings::default()
     };
-    assert_says(registry.select(&settings, None), &["OMP_DEFAULT_DEVICE"]);
+    assert_says(
+        registry.select(&settings, "OMP_DEFAULT_DEVICE", settings.default_device),
+        &["OMP_DEFAULT_DEVICE"],
+    );
 }
 
 #[test]
@@ -280,7 +287,9 @@ fn with_no_device_mandatory_says_what_each_plugin_found() {
             only_a_cpu,
             &settings,
         );
-        Ok(registry.select(&settings, None)?.map(Device::number))
+        Ok(registry
+            .select(&settings, "OMP_DEFAULT_DEVICE", 0)?
+            .map(Device::number))
     };
     assert_eq!(select(Offload::Default, None), Ok(None));
     assert_eq!(

@@ -1,6 +1,7 @@
 //! Runs a region on a device: plans the launch, builds its kernels once, and reads their report.
 
 mod memo;
+mod nowait;
 
 use std::sync::Arc;
 
@@ -73,6 +74,28 @@ struct Prepared {
     explanation: String,
 }
 
+/// One run, with all that its kernels need besides the captures.
+struct Staged {
+    prepared: Arc<Prepared>,
+    scalars: Vec<[u8; 8]>,
+    own: Vec<Buffer>,
+}
+
+impl Staged {
+    fn launches(&self) -> impl Iterator<Item = (&Kernel, &Geometry)> {
+        self.prepared
+            .variant
+            .kernels
+            .iter()
+            .zip(&self.prepared.geometries)
+    }
+
+    fn report(&self) -> Option<(Layout, &Buffer)> {
+        let layout = self.prepared.variant.report?;
+        Some((layout, &self.own[self.prepared.scratch_bytes.len()]))
+    }
+}
+
 impl Executable {
     pub fn new(region: Region) -> Self {
         let name = region.kernel.name.clone();
@@ -123,33 +146,55 @@ impl Executable {
         buffers: &[&Buffer],
         limits: Limits,
     ) -> Result<(), Failure> {
+        let staged = self.stage(device, scalars, buffers, limits)?;
+        let arguments = self.arguments(&staged, buffers);
+        for (kernel, geometry) in staged.launches() {
+            // SAFETY: the arguments are laid out as `Program` says. The plan was made for these
+            // parameters and sizes, so its kernels stay in bounds if the serial one does.
+            // After a failure, an earlier kernel may still be using the host's unified memory.
+            unsafe { device.launch(kernel, &arguments, *geometry) }
+                .inspect_err(|_| drop(device.wait()))?;
+        }
+        match staged.report() {
+            Some((layout, report)) => self.read_report(device, layout, report),
+            None => Ok(device.wait()?),
+        }
+    }
+
+    fn stage(
+        &self,
+        device: &'static Device,
+        scalars: &[u64],
+        buffers: &[&Buffer],
+        limits: Limits,
+    ) -> Result<Staged, Failure> {
         let prepared = self.prepare(device, scalars, buffers, limits)?;
         log::info(Info::Kernel, device.number(), || {
             format!("{}: {}", self.name(), prepared.explanation)
         });
-        let variant = &prepared.variant;
         let scalars = scalars.iter().chain(&prepared.extras);
         let scalars: Vec<[u8; 8]> = scalars.map(|bits| bits.to_le_bytes()).collect();
-        let own = prepared.allocate(device, &scalars)?;
-        let all = self.with_tables(buffers, &prepared.tables).chain(&own);
+        Ok(Staged {
+            own: prepared.allocate(device, &scalars)?,
+            scalars,
+            prepared,
+        })
+    }
+
+    fn arguments<'a>(&'a self, staged: &'a Staged, buffers: &'a [&Buffer]) -> Vec<Argument<'a>> {
+        let all = self
+            .with_tables(buffers, &staged.prepared.tables)
+            .chain(&staged.own);
         let mut arguments: Vec<_> = all.map(Argument::Buffer).collect();
-        if !variant.is_packed {
+        if !staged.prepared.variant.is_packed {
             let types = self.region().kernel.parameters.iter();
             let sizes = types
                 .map(|scalar| scalar.bytes() as usize)
                 .chain(std::iter::repeat(8));
-            let sized = scalars.iter().zip(sizes);
+            let sized = staged.scalars.iter().zip(sizes);
             arguments.extend(sized.map(|(bytes, size)| Argument::Scalar(&bytes[..size])));
         }
-        for (kernel, geometry) in variant.kernels.iter().zip(&prepared.geometries) {
-            // SAFETY: the arguments are laid out as `Program` says. The plan was made for these
-            // parameters and sizes, so its kernels stay in bounds if the serial one does.
-            unsafe { device.launch(kernel, &arguments, *geometry) }?;
-        }
-        match variant.report {
-            Some(layout) => self.read_report(device, layout, &own[prepared.scratch_bytes.len()]),
-            None => Ok(device.wait()?),
-        }
+        arguments
     }
 
     /// The region's buffers, in order.

@@ -8,7 +8,7 @@ pub mod reduce;
 mod source;
 mod window;
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, PoisonError};
 
 use omp_compiler::Location;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -33,16 +33,20 @@ pub struct Host {
     thread_limit: Option<usize>,
 }
 
-/// The pool that `OMP_NUM_THREADS` asks for. Without it, regions share rayon's own.
+/// The pool that `omp_set_num_threads` or `OMP_NUM_THREADS` asks for. Without either, regions share
+/// rayon's own.
 fn own_pool() -> Option<&'static ThreadPool> {
-    static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
-    let build = || {
-        ThreadPoolBuilder::new()
-            .num_threads(settings().ok()?.num_threads?)
-            .build()
-            .ok()
-    };
-    POOL.get_or_init(build).as_ref()
+    static POOLS: Mutex<Vec<&'static ThreadPool>> = Mutex::new(Vec::new());
+    let threads = crate::routines::chosen_threads().or(settings().ok()?.num_threads)?;
+    let threads = threads.min(rayon::max_num_threads());
+    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+    let found = pools
+        .iter()
+        .find(|pool| pool.current_num_threads() == threads);
+    found.copied().or_else(|| {
+        let pool = ThreadPoolBuilder::new().num_threads(threads).build().ok()?;
+        Some(*pools.push_mut(Box::leak(Box::new(pool))))
+    })
 }
 
 impl Host {

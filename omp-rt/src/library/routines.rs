@@ -15,7 +15,7 @@ fn omp_get_num_devices() -> usize;
 /// # Panics
 /// If one of the runtime's environment variables has a value that is not valid.
 pub fn omp_get_default_device() -> usize {
-    raise(settings()).default_device
+    crate::routines::chosen_device().unwrap_or(raise(settings()).default_device)
 }
 
 /// Whether this code is running on the host.

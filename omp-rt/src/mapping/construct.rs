@@ -13,6 +13,7 @@ use super::transfer::{Transfer, log_arguments, new_buffer};
 use crate::data::View;
 use crate::device::{Buffer, Device, Placement, select};
 use crate::error::{Error, Result};
+use crate::tasks::{self, Access};
 
 /// One run of a data directive.
 #[derive(Clone, Copy)]
@@ -20,6 +21,7 @@ pub struct Construct {
     /// `None` on the host, where nothing is mapped but bad use is still refused.
     pub(super) table: Option<&'static Table>,
     pub(super) location: Location,
+    nowait: bool,
 }
 
 /// One item's place on the device.
@@ -42,17 +44,20 @@ impl Construct {
             true => select(device).map_err(|error| error.context(location))?,
             false => Placement::Host,
         };
-        Ok(match placement {
-            Placement::Device(device) => Self::on(Some(device), location),
-            Placement::Host => Self::on(None, location),
-        })
+        Ok(Self::on(placement.device(), location))
     }
 
     pub(super) fn on(device: Option<&'static Device>, location: Location) -> Self {
         Self {
             table: device.map(Table::of),
             location,
+            nowait: false,
         }
+    }
+
+    /// The `depend` and `nowait` clauses. Copies borrow the host's memory, so they are never put off.
+    pub fn ordered(self, depend: &[Access], nowait: bool) -> Result<Self> {
+        tasks::wait_for(depend).map(|()| Self { nowait, ..self })
     }
 
     /// Maps all of the items, or none of them.
@@ -182,6 +187,7 @@ impl Scope {
             self.release(entries);
             entries.log(self.construct.location);
         }
+        let endings = self.endings(entries.as_deref());
         let departure = |Hold { request, resident }| {
             let comes_back = |resident: &Resident| {
                 let is_last = entries
@@ -191,10 +197,19 @@ impl Scope {
             };
             Departure::new(request, resident.filter(comes_back))
         };
-        Exit::new(
-            self.construct,
-            self.holds.drain(..).map(departure).collect(),
-        )
+        let departures = self.holds.drain(..).map(departure).collect();
+        drop(entries);
+        Exit::new(self.construct, departures, tasks::wait_for(&endings))
+    }
+
+    /// What the exit must wait for: every use of the mappings that have left the table.
+    fn endings(&self, entries: Option<&Entries>) -> Vec<Access> {
+        let Some(entries) = entries.filter(|_| tasks::any() && !self.construct.nowait) else {
+            return Vec::new();
+        };
+        let mappings = self.holds.iter().filter_map(Hold::mapping);
+        let gone = mappings.filter(|mapping| !entries.contains(mapping));
+        gone.filter_map(|mapping| mapping.ending()).collect()
     }
 
     fn acquire(&mut self, table: &Table, items: &[Item<'_>]) -> Result<()> {
@@ -204,7 +219,7 @@ impl Scope {
         self.reserve(&mut table.write(), &mut created)?;
         for (creator, mapping) in &created.0 {
             let buffer = self.fill(table.device, items, *creator, mapping)?;
-            mapping.arrival.get_or_init(|| Ok(buffer));
+            mapping.arrival.get_or_init(|| Ok(Arc::new(buffer)));
         }
         for (hold, item) in self.holds.iter().zip(items) {
             let Some(resident) = &hold.resident else {

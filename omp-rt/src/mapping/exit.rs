@@ -24,11 +24,15 @@ pub(super) struct Departure {
 }
 
 impl Exit {
-    pub(super) fn new(construct: Construct, departures: Vec<Departure>) -> Self {
+    pub(super) fn new(
+        construct: Construct,
+        departures: Vec<Departure>,
+        outcome: Result<()>,
+    ) -> Self {
         Self {
             construct,
             departures,
-            outcome: Ok(()),
+            outcome,
         }
     }
 

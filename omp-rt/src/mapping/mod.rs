@@ -7,6 +7,7 @@ mod construct;
 mod exit;
 mod extent;
 mod item;
+mod pinned;
 mod region;
 mod table;
 #[cfg(test)]
@@ -17,5 +18,6 @@ pub use block::{Carrier, Flow, Writable, WritableOwner, conclude, raise};
 pub use construct::{Construct, Scope};
 pub use exit::Exit;
 pub use item::{Item, Map, MapKind};
+pub(crate) use pinned::{check_device_pointer, locate, pin, unpin};
 pub use region::{RegionData, Window, current_bytes, resident_device};
-pub(crate) use table::forget;
+pub(crate) use table::{Role, forget};

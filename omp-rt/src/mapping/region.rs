@@ -10,11 +10,12 @@ use omp_compiler::Location;
 
 use super::extent::{Extent, Overlap};
 use super::item::{Item, MapKind, Request};
-use super::table::{Mapping, Table, mismatch};
+use super::table::{Mapping, Role, Table, mismatch};
 use super::transfer::{Transfer, log_arguments, new_buffer};
 use crate::data::View;
 use crate::device::{Buffer, Device};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::tasks::Access;
 
 /// The captures of one run of a region. Dropping it copies nothing back.
 pub struct RegionData<'a> {
@@ -32,7 +33,7 @@ struct Capture<'a> {
 
 enum Storage {
     Resident(Arc<Mapping>),
-    Own(Buffer),
+    Own(Arc<Buffer>),
     /// The buffer of this earlier capture, which reads the same memory.
     Twin(usize),
 }
@@ -72,10 +73,14 @@ impl<'a> RegionData<'a> {
     }
 
     pub fn buffer(&self, capture: usize) -> &Buffer {
+        self.shared_buffer(capture)
+    }
+
+    fn shared_buffer(&self, capture: usize) -> &Arc<Buffer> {
         match &self.captures[capture].storage {
             Storage::Resident(mapping) => mapping.buffer().expect("`map` saw the bytes arrive"),
             Storage::Own(buffer) => buffer,
-            Storage::Twin(earlier) => self.buffer(*earlier),
+            Storage::Twin(earlier) => self.shared_buffer(*earlier),
         }
     }
 
@@ -96,17 +101,30 @@ impl<'a> RegionData<'a> {
         matches!(self.captures[capture].storage, Storage::Resident(_))
     }
 
+    /// What the region does to resident data.
+    pub(crate) fn accesses(&self) -> impl Iterator<Item = Access> {
+        self.captures.iter().filter_map(Capture::access)
+    }
+
+    /// The buffers, for a task to keep. `None` if the region needs the host's memory until it ends.
+    pub(crate) fn detach(&self) -> Option<Vec<Arc<Buffer>>> {
+        let keep = |(position, capture): (usize, &Capture<'_>)| {
+            let buffer = self.shared_buffer(position);
+            (!capture.comes_back() && !buffer.is_unified()).then(|| Arc::clone(buffer))
+        };
+        self.captures.iter().enumerate().map(keep).collect()
+    }
+
     /// Copies back what the clauses ask for, after everything that was submitted to the device.
     pub fn finish(mut self) -> Result<()> {
         for capture in &mut self.captures {
-            let map = capture.request.map;
-            if !map.copies_out() || !capture.view.is_mutable() {
+            if !capture.comes_back() {
                 continue;
             }
             let buffer = match &capture.storage {
                 Storage::Own(buffer) => buffer,
-                Storage::Resident(mapping) if map.always_from => mapping.buffer()?,
-                Storage::Resident(_) | Storage::Twin(_) => continue,
+                Storage::Resident(mapping) => mapping.buffer()?,
+                Storage::Twin(_) => continue,
             };
             Transfer::new(self.device, &capture.request, &capture.overlap, buffer)
                 .copy_out(&mut capture.view)
@@ -136,6 +154,9 @@ impl<'a> RegionData<'a> {
                 return Err(mismatch(&request, mapping));
             }
             let buffer = mapping.buffer()?;
+            if mapping.role != Role::Directive {
+                self.refuse_alias(&capture)?;
+            }
             if request.map.always_to {
                 Transfer::new(self.device, &request, &capture.overlap, buffer)
                     .copy_in(&capture.view)?;
@@ -143,6 +164,21 @@ impl<'a> RegionData<'a> {
         }
         self.captures.push(capture);
         Ok(())
+    }
+
+    /// Borrows keep variables apart on the host, but two may be associated with one buffer.
+    fn refuse_alias(&self, capture: &Capture<'_>) -> Result<()> {
+        let is_alias = |other: &&Capture<'_>| {
+            let both = capture.access().zip(other.access());
+            both.is_some_and(|(own, other)| own.conflicts_with(&other))
+        };
+        self.captures.iter().find(is_alias).map_or(Ok(()), |other| {
+            Err(Error::new(format!(
+                "{} and {} are the same memory on the device, and the region writes it: \
+                 use only one of them",
+                other.request.label, capture.request.label
+            )))
+        })
     }
 
     fn private_storage(&self, view: &View<'_>, request: &Request) -> Result<Storage> {
@@ -162,11 +198,30 @@ impl<'a> RegionData<'a> {
         }
         // `from` copies in too, so that the elements that the region doesn't write are kept.
         let source = (request.map.kind != MapKind::Alloc).then_some(view);
-        new_buffer(self.device, request, source).map(Storage::Own)
+        new_buffer(self.device, request, source).map(|buffer| Storage::Own(Arc::new(buffer)))
     }
 }
 
 impl Capture<'_> {
+    fn comes_back(&self) -> bool {
+        let map = self.request.map;
+        let is_resident = matches!(self.storage, Storage::Resident(_));
+        map.copies_out() && self.view.is_mutable() && (map.always_from || !is_resident)
+    }
+
+    fn access(&self) -> Option<Access> {
+        let Storage::Resident(mapping) = &self.storage else {
+            return None;
+        };
+        let Overlap { bytes, offset } = &self.overlap;
+        let bytes = *offset..offset + bytes.len();
+        Some(Access::of(
+            mapping.buffer().ok()?,
+            bytes,
+            self.view.is_mutable(),
+        ))
+    }
+
     fn window(&self) -> Window {
         let start = self.request.start + self.overlap.bytes.start;
         Window {
@@ -210,9 +265,14 @@ pub fn current_bytes(
     overlay().map_err(|error| error.context(location))
 }
 
-/// A device on which any part of `view` is resident.
+/// A device on which any part of `view` is resident, and out of the host's reach.
 pub fn resident_device(view: &View<'_>) -> Option<&'static Device> {
     let host = Extent::of(view).host();
-    let holds_some = |table: &&Table| table.read().touching(host.clone()).next().is_some();
+    let holds_some = |table: &&Table| {
+        table
+            .read()
+            .touching(host.clone())
+            .any(|mapping| !mapping.is_unified())
+    };
     Table::all().find(holds_some).map(|table| table.device)
 }

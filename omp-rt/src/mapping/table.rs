@@ -13,6 +13,7 @@ use super::transfer::Transfer;
 use crate::device::{Buffer, Device};
 use crate::error::{Error, Result};
 use crate::log::{self, Info};
+use crate::tasks::{self, Access};
 
 /// A list that only grows, so that finding a table takes no lock and opens no driver.
 static FIRST_TABLE: OnceLock<&'static Table> = OnceLock::new();
@@ -41,7 +42,18 @@ pub(super) struct Mapping {
     label: Label,
     location: Location,
     /// Set once the bytes have arrived, or have failed to.
-    pub arrival: OnceLock<Result<Buffer>>,
+    pub arrival: OnceLock<Result<Arc<Buffer>>>,
+    /// Where in the buffer it starts.
+    pub offset: usize,
+    pub role: Role,
+}
+
+/// What made a mapping. Only a directive's has a count that can reach zero.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Directive,
+    Associated,
+    Allocated,
 }
 
 /// The part of a request that one mapping holds.
@@ -89,15 +101,37 @@ pub(crate) fn forget(host: Range<usize>) {
     for table in Table::all() {
         let doomed: Vec<_> = table.read().touching(host.clone()).cloned().collect();
         for mapping in doomed {
-            table.write().release(&mapping, usize::MAX);
+            table.write().remove(&mapping);
+            mapping.outlast_tasks();
         }
     }
 }
 
 impl Mapping {
     /// Waits for the thread that is filling the buffer.
-    pub fn buffer(&self) -> Result<&Buffer> {
+    pub fn buffer(&self) -> Result<&Arc<Buffer>> {
         self.arrival.wait().as_ref().map_err(Error::clone)
+    }
+
+    /// Whether the device's copy is the host's.
+    pub fn is_unified(&self) -> bool {
+        matches!(self.arrival.get(), Some(Ok(buffer)) if buffer.is_unified())
+    }
+
+    /// What the mapping's end does to its part of the buffer. Until that has arrived, no task uses it.
+    pub fn ending(&self) -> Option<Access> {
+        let buffer = self.arrival.get()?.as_ref().ok()?;
+        Some(Access::of(
+            buffer,
+            self.offset..self.offset + self.extent.bytes(),
+            true,
+        ))
+    }
+
+    pub fn outlast_tasks(&self) {
+        if tasks::any() {
+            tasks::outlast(self.ending().as_slice());
+        }
     }
 }
 
@@ -121,8 +155,10 @@ impl fmt::Display for Entry {
 impl Resident {
     fn new(request: &Request, mapping: &Arc<Mapping>) -> Result<Self> {
         let overlap = request.extent.overlap(&mapping.extent);
+        let mut overlap = overlap.ok_or_else(|| mismatch(request, mapping))?;
+        overlap.offset += mapping.offset;
         Ok(Self {
-            overlap: overlap.ok_or_else(|| mismatch(request, mapping))?,
+            overlap,
             mapping: Arc::clone(mapping),
         })
     }
@@ -204,11 +240,23 @@ impl Entries {
     /// Adds a mapping with one reference. The caller has found the request absent, and must set
     /// the mapping's `arrival`.
     pub fn insert(&mut self, request: &Request, location: Location) -> Resident {
+        self.insert_as(Role::Directive, 0, request, location)
+    }
+
+    pub fn insert_as(
+        &mut self,
+        role: Role,
+        offset: usize,
+        request: &Request,
+        location: Location,
+    ) -> Resident {
         let mapping = Arc::new(Mapping {
             extent: request.extent,
             label: request.label,
             location,
             arrival: OnceLock::new(),
+            offset,
+            role,
         });
         let entry = Entry {
             mapping: Arc::clone(&mapping),
@@ -223,13 +271,27 @@ impl Entries {
     }
 
     pub fn retain(&mut self, mapping: &Arc<Mapping>) {
-        if let Some(entry) = self.entry(mapping) {
+        if let Some(entry) = self
+            .entry(mapping)
+            .filter(|_| mapping.role == Role::Directive)
+        {
             entry.count += 1;
         }
     }
 
     /// Takes away up to `references`, and removes the mapping if none is left.
     pub fn release(&mut self, mapping: &Arc<Mapping>, references: usize) {
+        if mapping.role == Role::Directive {
+            self.take_away(mapping, references);
+        }
+    }
+
+    /// Whatever its count and role.
+    pub fn remove(&mut self, mapping: &Arc<Mapping>) {
+        self.take_away(mapping, usize::MAX);
+    }
+
+    fn take_away(&mut self, mapping: &Arc<Mapping>, references: usize) {
         let device = self.device;
         let Some(entry) = self.entry(mapping) else {
             return;

@@ -63,7 +63,8 @@ impl<'a> Transfer<'a> {
 
     fn logged(&self, direction: &str, copy: impl FnOnce() -> Result<()>) -> Result<()> {
         let (label, bytes) = (self.label, self.bytes.len());
-        if bytes == 0 {
+        // Unified memory is the host's own copy.
+        if bytes == 0 || self.buffer.is_unified() {
             return Ok(());
         }
         log::info(Info::Transfer, self.device.number(), || {

@@ -8,6 +8,8 @@ pub mod mock;
 mod opencl;
 
 use std::any::Any;
+use std::ops::Range;
+use std::ptr::NonNull;
 use std::time::Duration;
 
 use omp_compiler::{Geometry, Module, Target};
@@ -58,6 +60,22 @@ pub trait Context: Send + Sync {
     /// `memory` is from this context's `allocate`, and is not used again.
     unsafe fn free(&self, memory: Memory) -> Result<()>;
 
+    /// Allocates `bytes > 0` bytes, aligned to at least 128, that the host can use at the address
+    /// that comes with them. Or says what the device lacks.
+    fn allocate_unified(&self, _bytes: usize, _: Unified) -> Result<(Memory, NonNull<u8>)> {
+        Err(unsupported("unified memory"))
+    }
+
+    /// # Safety
+    /// The arguments are those of one `allocate_unified`, and nothing uses the memory any more.
+    unsafe fn free_unified(&self, _: Memory, _address: NonNull<u8>, _: Unified) -> Result<()> {
+        Err(unsupported("unified memory"))
+    }
+
+    fn create_lane(&self) -> Result<Box<dyn Lane>> {
+        Err(unsupported("second queue"))
+    }
+
     /// The options that `compile` gives the driver for `module`.
     fn options(&self, module: &Module) -> String;
 
@@ -87,6 +105,66 @@ pub trait Queue: Send + Sync {
 
     /// Waits for every submitted command.
     fn wait(&self) -> Result<()>;
+
+    /// The end of the commands that have been submitted so far. A plugin with lanes needs it.
+    fn mark(&self) -> Result<Box<dyn Event>> {
+        Err(unsupported("events"))
+    }
+
+    /// The driver's handles, ready for use on this thread.
+    fn natives(&self) -> Result<Natives> {
+        Err(unsupported("native handles"))
+    }
+}
+
+/// Runs launches in order, beside the device's queue and its other lanes.
+pub trait Lane: Send + Sync {
+    /// Makes later launches wait for an event of the same device. The host doesn't.
+    fn follow(&self, event: &dyn Event) -> Result<()>;
+
+    /// # Safety
+    /// As for [`Queue::submit`], and the command is a launch.
+    unsafe fn start(&self, command: Command<'_>, is_timed: bool) -> Result<Box<dyn Event>>;
+}
+
+/// The end of a command. It may be dropped before then.
+pub trait Event: Any + Send + Sync {
+    /// Also after a failure, which `wait` then gives.
+    fn has_ended(&self) -> bool;
+    fn wait(&self) -> Result<()>;
+    /// When a timed command ran, from its submission and by the device's clock. It has ended.
+    fn span(&self) -> Result<Range<Duration>>;
+}
+
+/// The kinds of memory that both the host and a device address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unified {
+    /// It stays on the host.
+    Host,
+    /// The driver may move it.
+    Shared,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Natives {
+    /// OpenMP's number and name for the driver's API.
+    pub runtime: (usize, &'static str),
+    pub platform: Option<Native>,
+    pub device: Native,
+    pub context: Native,
+    pub queue: Native,
+}
+
+/// A value for interop. A number comes with its type in C.
+#[derive(Clone, Copy, Debug)]
+pub enum Native {
+    Int(usize, &'static str),
+    Ptr(usize, &'static str),
+    Str(&'static str),
+}
+
+fn unsupported(feature: &str) -> Error {
+    Error::new(format!("its plugin has no {feature}"))
 }
 
 /// The driver's handle or address for one allocation.

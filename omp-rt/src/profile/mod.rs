@@ -2,7 +2,7 @@
 //!
 //! `LIBOMPTARGET_PLUGIN_PROFILE=T` turns it on and prints its table at exit. A program can also
 //! call [`enable`] and read [`rows`]. While it is on, each copy and launch runs to its end before
-//! the next starts.
+//! the next starts, except for `nowait` launches.
 
 pub(crate) mod recorder;
 mod table;

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -25,6 +26,8 @@ pub struct Sample<'a> {
     pub started: Instant,
     /// `None` for work that the host does.
     pub device_time: Option<Duration>,
+    /// For a `nowait` launch: its lane, and how long after `started` it began to run.
+    pub lane: Option<(usize, Duration)>,
 }
 
 impl<'a> Sample<'a> {
@@ -35,6 +38,7 @@ impl<'a> Sample<'a> {
             bytes,
             started: Instant::now(),
             device_time: None,
+            lane: None,
         }
     }
 
@@ -44,6 +48,38 @@ impl<'a> Sample<'a> {
             let host_time = self.started.elapsed();
             lock().record(device, thread_number(), &self, host_time);
         }
+    }
+}
+
+/// A `nowait` launch whose end nobody has seen yet.
+pub struct Launched {
+    region: String,
+    lane: usize,
+    thread: usize,
+    started: Instant,
+    host_time: Duration,
+}
+
+impl Launched {
+    pub fn new(region: &str, lane: usize, started: Instant) -> Self {
+        Self {
+            region: region.to_owned(),
+            lane,
+            thread: thread_number(),
+            started,
+            host_time: started.elapsed(),
+        }
+    }
+
+    /// `span` counts from the launch.
+    pub fn finish(&self, device: &Device, span: Range<Duration>) {
+        let sample = Sample {
+            started: self.started,
+            device_time: Some(span.end.saturating_sub(span.start)),
+            lane: Some((self.lane, span.start)),
+            ..Sample::start(Activity::Kernel, &self.region, 0)
+        };
+        lock().record(device, self.thread, &sample, self.host_time);
     }
 }
 

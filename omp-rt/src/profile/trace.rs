@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use super::Activity;
 use super::recorder::Sample;
-use crate::device::Device;
+use crate::device::{Device, LANES};
 use crate::log;
 
-/// A device's own tracks. Those of the host threads that use it follow.
+/// A device's own tracks. Those of its lanes follow, and then those of the host threads that use it.
 const DEVICE_TRACKS: [&str; 4] = ["Kernels", "Host to Device", "Device to Host", "Fills"];
 
 pub struct Trace {
@@ -46,19 +46,23 @@ impl Trace {
         host_time: Duration,
     ) {
         let track = match sample.activity {
-            Activity::Kernel => 0,
+            Activity::Kernel => sample
+                .lane
+                .map_or(0, |(lane, _)| DEVICE_TRACKS.len() + lane),
             Activity::DataWrite => 1,
             Activity::DataRead => 2,
             Activity::DataZero => 3,
             Activity::Compiling | Activity::DataAlloc | Activity::OffloadEntriesInit => {
-                DEVICE_TRACKS.len() + thread
+                DEVICE_TRACKS.len() + LANES + thread
             }
         };
         let place = format!(r#""pid":{},"tid":{track}"#, device.number());
         if self.named.insert((device.number(), track)) {
-            let track_name = DEVICE_TRACKS
-                .get(track)
-                .map_or(format!("Host thread {thread}"), |&name| name.into());
+            let track_name = match (DEVICE_TRACKS.get(track), sample.lane) {
+                (Some(&name), _) => name.into(),
+                (None, Some((lane, _))) => format!("Kernels (nowait {lane})"),
+                (None, None) => format!("Host thread {thread}"),
+            };
             for (kind, name) in [
                 ("process_name", device.to_string()),
                 ("thread_name", track_name),
@@ -69,9 +73,13 @@ impl Trace {
                 ));
             }
         }
-        // The two clocks share no origin, so the device's span is drawn to end where the host's does.
-        let duration = sample.device_time.unwrap_or(host_time).min(host_time);
-        let start = (sample.started + (host_time - duration)).duration_since(self.epoch);
+        let duration = sample.device_time.unwrap_or(host_time);
+        let (delay, duration) = match sample.lane {
+            Some((_, delay)) => (delay, duration),
+            // The two clocks share no origin, so the device's span is drawn to end where the host's does.
+            None => (host_time.saturating_sub(duration), duration.min(host_time)),
+        };
+        let start = (sample.started + delay).duration_since(self.epoch);
         let [start, duration] = [start, duration].map(|time| time.as_secs_f64() * 1e6);
         let (name, region, bytes) = (Json(name), Json(sample.region), sample.bytes);
         self.event(format_args!(

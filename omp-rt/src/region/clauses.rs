@@ -4,9 +4,10 @@ use crate::device::{Placement, select};
 use crate::error::{Error, Result};
 use crate::execute::Limits;
 use crate::settings::settings;
+use crate::tasks::Access;
 
 #[derive(Clone, Copy, Default)]
-pub struct Clauses {
+pub struct Clauses<'a> {
     on_host: bool,
     device: Option<usize>,
     num_teams: Option<usize>,
@@ -14,9 +15,13 @@ pub struct Clauses {
     num_threads: Option<usize>,
     /// A clause that was given a negative number.
     negative: Option<&'static str>,
+    pub(super) nowait: bool,
+    pub(super) depend: &'a [Access],
+    /// The captures that `is_device_ptr` names.
+    pub(super) device_pointers: &'a [&'a str],
 }
 
-impl Clauses {
+impl<'a> Clauses<'a> {
     pub fn on_host() -> Self {
         Self {
             on_host: true,
@@ -34,6 +39,21 @@ impl Clauses {
     pub fn device(self, number: usize) -> Self {
         Self {
             device: Some(number),
+            ..self
+        }
+    }
+
+    pub fn ordered(self, depend: &'a [Access], nowait: bool) -> Self {
+        Self {
+            depend,
+            nowait,
+            ..self
+        }
+    }
+
+    pub fn device_pointers(self, device_pointers: &'a [&'a str]) -> Self {
+        Self {
+            device_pointers,
             ..self
         }
     }

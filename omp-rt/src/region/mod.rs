@@ -17,8 +17,11 @@ use crate::error::{Error, Result};
 use crate::execute::Failure;
 use crate::host::Host;
 use crate::log;
-use crate::mapping::{Item, RegionData, Window, current_bytes, resident_device};
+use crate::mapping::{
+    Item, RegionData, Window, check_device_pointer, current_bytes, resident_device,
+};
 use crate::settings::{Offload, settings};
+use crate::tasks;
 use crate::witness::{Describe, Slot, Table};
 
 /// One `#[target]` in the user's source.
@@ -74,7 +77,7 @@ impl RegionSite {
     /// Runs the region on a device, or else says how the host is to run it.
     #[inline]
     pub fn offload<D: Describe + Sync>(
-        &self,
+        &'static self,
         describe: D,
         clauses: Clauses,
         captures: &mut [Captured<'_>],
@@ -83,7 +86,7 @@ impl RegionSite {
     }
 
     fn place(
-        &self,
+        &'static self,
         id: TypeId,
         describe: &(dyn Fn(&mut Table) + Sync),
         clauses: &Clauses,
@@ -92,6 +95,7 @@ impl RegionSite {
         let placement = clauses
             .placement()
             .map_err(|error| error.context(self.location))?;
+        self.check_device_pointers(placement, clauses, captures)?;
         let instance = self.instance(id, describe, captures);
         if let Placement::Device(device) = placement {
             match self.run_on(device, &instance, clauses, captures) {
@@ -99,18 +103,38 @@ impl RegionSite {
                 Err(Failure::Refused(Refusal::Unsupported(reason))) => {
                     self.allow_fallback(device, &reason, captures)?
                 }
-                Err(Failure::Refused(Refusal::Invalid(reason))) => {
-                    return Err(self.refusal(&reason));
-                }
-                Err(Failure::Driver(error)) => return Err(error),
-                Err(Failure::Fault {
-                    location,
-                    message,
-                    indices,
-                }) => return Err(self.fault(&message, location, &indices, device)),
+                Err(failure) => return Err(self.explain(failure, device)),
             }
         }
+        tasks::wait_for(clauses.depend)?;
         self.plan_for_host(&instance, clauses, captures).map(Some)
+    }
+
+    fn check_device_pointers(
+        &self,
+        placement: Placement,
+        clauses: &Clauses,
+        captures: &[Captured<'_>],
+    ) -> Result<()> {
+        let items = captures.iter().map(|captured| &captured.item);
+        items
+            .filter(|item| clauses.device_pointers.contains(&item.name))
+            .try_for_each(|item| check_device_pointer(placement.device(), item))
+            .map_err(|error| error.context(self.location))
+    }
+
+    fn explain(&self, failure: Failure, device: &Device) -> Error {
+        match failure {
+            Failure::Refused(Refusal::Invalid(reason) | Refusal::Unsupported(reason)) => {
+                self.refusal(&reason)
+            }
+            Failure::Driver(error) => error,
+            Failure::Fault {
+                location,
+                message,
+                indices,
+            } => self.fault(&message, location, &indices, device),
+        }
     }
 
     fn instance(
@@ -153,7 +177,7 @@ impl RegionSite {
     }
 
     fn run_on(
-        &self,
+        &'static self,
         device: &'static Device,
         instance: &Instance,
         clauses: &Clauses,
@@ -195,6 +219,23 @@ impl RegionSite {
                 BufferSource::Table(_) => None,
             });
         let (buffers, scalars) = (Vec::from_iter(buffers), arguments.scalars(variant.region()));
+        let accesses = || Vec::from_iter(data.accesses().chain(clauses.depend.iter().cloned()));
+        if clauses.nowait
+            && let Some(kept) = data.detach().filter(|_| device.has_lanes())
+        {
+            let explain = move |failure| {
+                drop(kept);
+                self.explain(failure, device)
+            };
+            let limits = clauses.limits()?;
+            // SAFETY: as below, and `explain` holds the buffers.
+            return unsafe {
+                variant.start(device, &scalars, &buffers, limits, accesses(), explain)
+            };
+        }
+        if tasks::any() {
+            tasks::wait_for(&accesses())?;
+        }
         // SAFETY: the lowering checks each access against its capture's length or window, and the
         // scalars give those of these buffers.
         unsafe { variant.run(device, &scalars, &buffers, clauses.limits()?) }?;

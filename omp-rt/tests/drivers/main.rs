@@ -1,6 +1,10 @@
 //! The device layer on a real driver: whichever the environment selects. It fails without one.
 
+// The macros name the runtime as users do.
+extern crate omp_rt as omp_offload;
+
 mod emitted;
+mod interop;
 mod kernels;
 mod launch;
 mod memory;

@@ -109,7 +109,7 @@ fn target(device: CUdevice, capability: (u32, u32)) -> Result<Target> {
     })
 }
 
-fn attribute(device: CUdevice, which: sys::CUdevice_attribute) -> Result<u32> {
+pub fn attribute(device: CUdevice, which: sys::CUdevice_attribute) -> Result<u32> {
     let mut value = 0;
     // SAFETY: the driver listed the device, and `value` is writable.
     unsafe { call!(cuDeviceGetAttribute(&raw mut value, which, device)) }?;

@@ -31,6 +31,18 @@ impl Event {
         unsafe { call!(cuEventSynchronize(self.0.0)) }
     }
 
+    /// Also after a failure.
+    pub fn has_ended(&self) -> bool {
+        // SAFETY: the event is live.
+        unsafe { sys::cuEventQuery(self.0.0) != CUresult::CUDA_ERROR_NOT_READY }
+    }
+
+    /// Makes the stream's later commands wait for the event.
+    pub fn hold_up(&self, stream: Stream) -> Result<()> {
+        // SAFETY: the event and the stream are live.
+        unsafe { call!(cuStreamWaitEvent(stream.raw(), self.0.0, 0)) }
+    }
+
     pub fn since(&self, start: &Self) -> Result<Duration> {
         // `cudarc` binds only CUDA 13's name for this, which drivers before 12.8 lack.
         const NAME: &str = "cuEventElapsedTime";

@@ -9,21 +9,26 @@ macro_rules! call {
 
 mod discover;
 mod event;
+mod lane;
 mod nvrtc;
 mod queue;
 mod staging;
+mod unified;
 
 use std::ffi::{CStr, CString};
-use std::ptr::{null, null_mut};
-use std::sync::Arc;
+use std::ptr::{NonNull, null, null_mut};
+use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
 use omp_compiler::{Code, Module};
 
-use super::{Adapter, Context, Description, Memory, NativeKernel, Plugin, Queue, call_failed};
+use super::{
+    Adapter, Context, Description, Lane, Memory, NativeKernel, Plugin, Queue, Unified, call_failed,
+};
 use crate::error::{Error, Result};
 use crate::settings::PluginChoice;
 use nvrtc::Nvrtc;
+use queue::Stream;
 
 pub const PLUGIN: Plugin = Plugin {
     name: "CUDA",
@@ -48,6 +53,8 @@ impl Adapter for CudaAdapter {
         // SAFETY: the driver listed the device, and `context` is writable.
         unsafe { call!(cuDevicePrimaryCtxRetain(&raw mut context, self.device)) }?;
         Ok(Box::new(CudaContext {
+            device: self.device,
+            clock: OnceLock::new(),
             primary: Primary(Shared(context)),
             capability: self.capability,
             nvrtc: Arc::clone(&self.nvrtc),
@@ -90,6 +97,9 @@ impl Primary {
 }
 
 struct CudaContext {
+    device: sys::CUdevice,
+    /// The lanes share it.
+    clock: OnceLock<Result<Stream>>,
     primary: Primary,
     capability: (u32, u32),
     nvrtc: Arc<Nvrtc>,
@@ -97,7 +107,7 @@ struct CudaContext {
 
 impl Context for CudaContext {
     fn create_queue(&self) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(queue::CudaQueue::new(self.primary)?))
+        Ok(Box::new(queue::CudaQueue::new(self.primary, self.device)?))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Memory> {
@@ -112,6 +122,32 @@ impl Context for CudaContext {
         self.primary.synchronize()?;
         // SAFETY: the caller gives the allocation up, and no command still uses it.
         unsafe { call!(cuMemFree_v2(memory.0)) }
+    }
+
+    fn allocate_unified(&self, bytes: usize, kind: Unified) -> Result<(Memory, NonNull<u8>)> {
+        self.primary.bind()?;
+        unified::allocate(self.device, bytes, kind)
+    }
+
+    unsafe fn free_unified(
+        &self,
+        memory: Memory,
+        address: NonNull<u8>,
+        kind: Unified,
+    ) -> Result<()> {
+        self.primary.bind()?;
+        // SAFETY: the caller's promise.
+        unsafe { unified::free(memory, address, kind) }
+    }
+
+    fn create_lane(&self) -> Result<Box<dyn Lane>> {
+        Ok(Box::new(lane::CudaLane {
+            stream: Stream::new(self.primary)?,
+            clock: self
+                .clock
+                .get_or_init(|| Stream::new(self.primary))
+                .clone()?,
+        }))
     }
 
     fn options(&self, module: &Module) -> String {

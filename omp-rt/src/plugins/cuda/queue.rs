@@ -9,10 +9,11 @@ use cudarc::driver::sys::{self, CUevent_flags, CUstream_flags};
 use omp_compiler::Geometry;
 
 use super::event::Event;
+use super::lane::CudaEvent;
 use super::staging::Staging;
 use super::{CudaKernel, Primary, Shared};
 use crate::error::Result;
-use crate::plugins::{Argument, Command, Queue, downcast};
+use crate::plugins::{self, Argument, Command, Native, Natives, Queue, downcast};
 
 /// A launch with up to this many arguments allocates nothing.
 const INLINE_ARGUMENTS: usize = 32;
@@ -28,14 +29,7 @@ impl Stream {
     pub fn raw(self) -> sys::CUstream {
         self.handle.0
     }
-}
 
-pub struct CudaQueue {
-    stream: Stream,
-    staging: Mutex<Staging>,
-}
-
-impl CudaQueue {
     pub fn new(primary: Primary) -> Result<Self> {
         primary.bind()?;
         let mut handle = null_mut();
@@ -46,20 +40,16 @@ impl CudaQueue {
                 CUstream_flags::CU_STREAM_NON_BLOCKING as u32
             ))
         }?;
-        let stream = Stream {
+        Ok(Self {
             primary,
             handle: Shared(handle),
-        };
-        Ok(Self {
-            stream,
-            staging: Mutex::new(Staging::new(stream)?),
         })
     }
 
     /// # Safety
     /// As for a launch in [`Queue::submit`].
-    unsafe fn launch(
-        &self,
+    pub unsafe fn launch(
+        self,
         kernel: &CudaKernel,
         arguments: &[Argument<'_>],
         geometry: Geometry,
@@ -90,11 +80,28 @@ impl CudaQueue {
                 height,
                 depth,
                 kernel.local_bytes,
-                self.stream.raw(),
+                self.raw(),
                 values.as_mut_ptr(),
                 null_mut(),
             ))
         }
+    }
+}
+
+pub struct CudaQueue {
+    device: sys::CUdevice,
+    stream: Stream,
+    staging: Mutex<Staging>,
+}
+
+impl CudaQueue {
+    pub fn new(primary: Primary, device: sys::CUdevice) -> Result<Self> {
+        let stream = Stream::new(primary)?;
+        Ok(Self {
+            device,
+            stream,
+            staging: Mutex::new(Staging::new(stream)?),
+        })
     }
 }
 
@@ -131,7 +138,7 @@ impl Queue for CudaQueue {
                     kernel,
                     arguments,
                     geometry,
-                } => self.launch(downcast(kernel), arguments, geometry),
+                } => self.stream.launch(downcast(kernel), arguments, geometry),
             }
         }
     }
@@ -152,5 +159,21 @@ impl Queue for CudaQueue {
         self.stream.primary.bind()?;
         // SAFETY: the stream is live.
         unsafe { call!(cuStreamSynchronize(self.stream.raw())) }
+    }
+
+    fn mark(&self) -> Result<Box<dyn plugins::Event>> {
+        self.stream.primary.bind()?;
+        CudaEvent::ending(self.stream, None)
+    }
+
+    fn natives(&self) -> Result<Natives> {
+        self.stream.primary.bind()?;
+        Ok(Natives {
+            runtime: (2, "cuda_driver"),
+            platform: None,
+            device: Native::Int(self.device as usize, "CUdevice"),
+            context: Native::Ptr(self.stream.primary.0.0.expose_provenance(), "CUcontext"),
+            queue: Native::Ptr(self.stream.raw().expose_provenance(), "CUstream"),
+        })
     }
 }

@@ -1,10 +1,12 @@
 //! The OpenCL plugin: any vendor's driver, through the ICD loader.
 
 mod discover;
+mod lane;
 mod program;
 mod queue;
+mod unified;
 
-use std::ptr;
+use std::ptr::{self, NonNull};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use omp_compiler::{Module, Target};
@@ -13,7 +15,8 @@ use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 use opencl3::types::{cl_int, cl_mem};
 
 use super::{
-    Adapter, Command, Context, Description, Memory, NativeKernel, Plugin, Queue, call_failed,
+    Adapter, Command, Context, Description, Lane, Memory, NativeKernel, Plugin, Queue, Unified,
+    call_failed,
 };
 use crate::error::{Error, Result};
 use crate::settings::PluginChoice;
@@ -92,6 +95,19 @@ impl Context for ClContext {
     unsafe fn free(&self, memory: Memory) -> Result<()> {
         // SAFETY: the caller gives up the one reference. Commands in flight keep the buffer alive.
         unsafe { release_mem_object(handle(memory)) }.during("clReleaseMemObject")
+    }
+
+    fn allocate_unified(&self, bytes: usize, _: Unified) -> Result<(Memory, NonNull<u8>)> {
+        unified::allocate(&self.context, bytes)
+    }
+
+    unsafe fn free_unified(&self, memory: Memory, address: NonNull<u8>, _: Unified) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { unified::free(&self.context, memory, address) }
+    }
+
+    fn create_lane(&self) -> Result<Box<dyn Lane>> {
+        Ok(Box::new(lane::ClLane::new(&self.context)?))
     }
 
     fn options(&self, module: &Module) -> String {

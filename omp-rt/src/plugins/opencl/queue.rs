@@ -14,9 +14,9 @@ use opencl3::event::Event;
 use opencl3::types::{CL_BLOCKING, cl_command_queue, cl_event, cl_mem};
 
 use super::program::ClKernel;
-use super::{During, failure, handle};
+use super::{During, failure, handle, lane};
 use crate::error::{Error, Result};
-use crate::plugins::{Argument, Command, Queue, downcast};
+use crate::plugins::{self, Argument, Command, Native, Natives, Queue, downcast};
 
 /// Calls a function of the loader that returns a status.
 macro_rules! call {
@@ -46,7 +46,7 @@ impl ClQueue {
     }
 }
 
-fn create(context: &Context, properties: u64) -> Result<CommandQueue> {
+pub fn create(context: &Context, properties: u64) -> Result<CommandQueue> {
     CommandQueue::create_default(context, properties).during("clCreateCommandQueue")
 }
 
@@ -79,11 +79,33 @@ impl Queue for ClQueue {
     fn wait(&self) -> Result<()> {
         self.plain.finish().during("clFinish")
     }
+
+    fn mark(&self) -> Result<Box<dyn plugins::Event>> {
+        // SAFETY: the list is empty.
+        let marker = unsafe { self.plain.enqueue_marker_with_wait_list(&[]) };
+        lane::flushed(&self.plain, marker.during("clEnqueueMarkerWithWaitList")?)
+    }
+
+    fn natives(&self) -> Result<Natives> {
+        let device = self.context.default_device();
+        let platform = opencl3::device::Device::new(device)
+            .platform()
+            .during("clGetDeviceInfo")?;
+        let native =
+            |handle: *mut std::ffi::c_void, name| Native::Ptr(handle.expose_provenance(), name);
+        Ok(Natives {
+            runtime: (3, "opencl"),
+            platform: Some(native(platform, "cl_platform_id")),
+            device: native(device, "cl_device_id"),
+            context: native(self.context.get(), "cl_context"),
+            queue: native(self.plain.get(), "cl_command_queue"),
+        })
+    }
 }
 
 /// # Safety
 /// As for [`Queue::submit`]. `event` is null or writable.
-unsafe fn enqueue(
+pub unsafe fn enqueue(
     queue: cl_command_queue,
     command: Command<'_>,
     event: *mut cl_event,

@@ -1,0 +1,143 @@
+//! `#[declare_variant]`, `#[omp(dispatch)]` and `#[declare_simd]`.
+
+mod dispatch;
+mod parse;
+mod simd;
+
+use std::cmp::Reverse;
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, quote};
+use syn::{Error, FnArg, Item, ItemFn, Pat, Result, Signature, Stmt, parse_quote};
+
+pub use dispatch::expand_dispatch;
+pub use simd::expand_simd;
+
+use self::parse::Variant;
+use crate::map_clause::{import_views, view_tokens};
+use crate::paths::{local, private};
+use crate::syntax::{arguments_of, is_named, name_of, take_attribute};
+
+/// Expands all of a function's `#[declare_variant]`s, and its `#[declare_target]`.
+pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
+    let misplaced = |_| {
+        Error::new_spanned(
+            &tokens,
+            "`#[declare_variant]` goes on a function with a body",
+        )
+    };
+    let mut function: ItemFn = syn::parse2(tokens.clone()).map_err(misplaced)?;
+    let mut variants = vec![Variant::parse(arguments, &function.sig)?];
+    while let Some(attribute) = take_attribute(&mut function.attrs, "declare_variant") {
+        variants.push(Variant::parse(arguments_of(&attribute), &function.sig)?);
+    }
+    // The most particular goes first, and of equals the first that is written.
+    variants.sort_by_key(|variant| Reverse(variant.selectors()));
+    let (dispatched, always): (Vec<_>, Vec<_>) =
+        variants.iter().partition(|variant| variant.needs_dispatch);
+    let choices = always.iter().map(|variant| choice(variant, &function.sig));
+    let choices = choices.collect::<Result<Vec<_>>>()?;
+    function.block.stmts.splice(..0, choices);
+
+    // Devices get the function as it is now, since only the host can dispatch.
+    let mut beside = Vec::new();
+    if take_attribute(&mut function.attrs, "declare_target").is_some() {
+        let declared = crate::declare::expand(TokenStream::new(), function.to_token_stream())?;
+        beside = syn::parse2::<syn::File>(declared)?.items.split_off(1);
+    }
+    if !dispatched.is_empty() {
+        let choices = dispatched
+            .iter()
+            .map(|variant| choice(variant, &function.sig));
+        let choices = choices.collect::<Result<Vec<_>>>()?;
+        let (private, offer, name) = (private(), local("offer"), name_of(&function.sig.ident));
+        let taken = parse_quote! {
+            if let ::core::option::Option::Some(#offer) = #private::routines::dispatch::Offer::take(#name) {
+                #(#choices)*
+            }
+        };
+        function.block.stmts.insert(0, taken);
+    }
+    Ok(quote!(#function #(#beside)*))
+}
+
+/// For `#[declare_target]` above `#[declare_variant]`: the function with the two the other way round.
+pub fn reordered(tokens: TokenStream) -> Option<TokenStream> {
+    let Ok(Item::Fn(mut function)) = syn::parse2(tokens) else {
+        return None;
+    };
+    function
+        .attrs
+        .iter()
+        .find(|attribute| is_named(attribute, "declare_variant"))?;
+    function
+        .attrs
+        .push(parse_quote!(#[::omp_offload::declare_target]));
+    Some(function.into_token_stream())
+}
+
+/// The statement that hands the call over to `variant`, if it matches.
+fn choice(variant: &Variant, signature: &Signature) -> Result<Stmt> {
+    let (private, offer, views) = (private(), local("offer"), import_views());
+    let traits = variant
+        .traits
+        .iter()
+        .map(|word| match word.to_string().as_str() {
+            word if variant.needs_dispatch => quote!(#offer.has(#word)),
+            "host" => quote!(::omp_offload::omp_is_initial_device()),
+            "nohost" => quote!(!::omp_offload::omp_is_initial_device()),
+            _ => quote!(true),
+        });
+    let mut tests =
+        Vec::from_iter(traits.chain(variant.condition.iter().map(|test| quote!((#test)))));
+    if tests.is_empty() {
+        tests.push(quote!(true));
+    }
+    let pass = |name: Ident| match variant.device_pointers.contains(&name) {
+        true => {
+            let (text, view) = (name_of(&name), view_tokens(&parse_quote!(#name), false));
+            quote!({ #views #private::mapping::raise(#offer.device_ptr(#text, #view)) })
+        }
+        false => name.into_token_stream(),
+    };
+    let mut arguments = Vec::from_iter(parameters(signature)?.into_iter().map(pass));
+    if variant.takes_interop {
+        arguments.push(quote!(&#private::mapping::raise(#offer.interop())));
+    }
+    let callee = &variant.callee;
+    Ok(parse_quote! {
+        if #(#tests)&&* { return #callee(#(#arguments),*); }
+    })
+}
+
+fn parameters(signature: &Signature) -> Result<Vec<Ident>> {
+    let name = |parameter| {
+        let message = "this parameter is passed on, so give it a plain name";
+        parameter_name(parameter).ok_or_else(|| Error::new_spanned(parameter, message))
+    };
+    signature.inputs.iter().map(name).collect()
+}
+
+fn parameter_name(parameter: &FnArg) -> Option<Ident> {
+    match parameter {
+        FnArg::Receiver(own) => Some(own.self_token.into()),
+        FnArg::Typed(typed) if let Pat::Ident(plain) = &*typed.pat => Some(plain.ident.clone()),
+        FnArg::Typed(_) => None,
+    }
+}
+
+/// Fails unless `name` is one of the function's parameters.
+fn check_parameter(name: &Ident, signature: &Signature) -> Result<()> {
+    match signature
+        .inputs
+        .iter()
+        .filter_map(parameter_name)
+        .any(|own| own == *name)
+    {
+        true => Ok(()),
+        false => Err(Error::new(
+            name.span(),
+            format!("`{}` has no parameter `{name}`", signature.ident),
+        )),
+    }
+}

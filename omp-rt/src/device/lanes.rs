@@ -1,0 +1,128 @@
+//! Launches that the host doesn't wait for. They run in lanes, beside the device's own queue.
+
+use std::time::Instant;
+
+use omp_compiler::Geometry;
+
+use super::{Argument, Device, Kernel, exit};
+use crate::error::Result;
+use crate::log;
+use crate::plugins::{Event, Lane};
+use crate::profile::recorder::{self, Launched};
+
+pub const LANES: usize = 4;
+
+/// Work that a device has been given.
+pub struct Flight {
+    pub device: &'static Device,
+    /// `None` is the device's own queue.
+    pub lane: Option<usize>,
+    /// One for each launch, with what the profiler needs if it was on. The last ends the flight.
+    events: Vec<(Box<dyn Event>, Option<Launched>)>,
+}
+
+impl Flight {
+    pub fn has_ended(&self) -> bool {
+        exit::in_driver(|| self.events.last().is_none_or(|(end, _)| end.has_ended()))
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        exit::in_driver(|| self.events.last().map_or(Ok(()), |(end, _)| end.wait()))
+            .map_err(|error| error.context(self.device))
+    }
+
+    /// Gives the profiler the launches of a flight that has ended.
+    pub fn record(&self) -> Result<()> {
+        for (event, launched) in &self.events {
+            if let Some(launched) = launched {
+                launched.finish(self.device, exit::in_driver(|| event.span())?);
+            }
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`Device::launch`].
+    unsafe fn add(
+        &mut self,
+        lane: &dyn Lane,
+        kernel: &Kernel,
+        arguments: &[Argument<'_>],
+        geometry: Geometry,
+    ) -> Result<()> {
+        let (is_timed, started) = (recorder::is_enabled(), Instant::now());
+        self.device
+            .with_launch(kernel, arguments, geometry, |command, region| {
+                // SAFETY: the kernel and the buffers are this device's, and the caller vouches for the rest.
+                let event = exit::in_driver(|| unsafe { lane.start(command, is_timed) })?;
+                let launched = || Launched::new(region, self.lane.unwrap_or(0), started);
+                self.events.push((event, is_timed.then(launched)));
+                Ok(())
+            })
+    }
+}
+
+impl Drop for Flight {
+    fn drop(&mut self) {
+        exit::in_driver(|| self.events.clear());
+    }
+}
+
+impl Device {
+    /// Without lanes, `nowait` regions wait.
+    pub fn has_lanes(&self) -> bool {
+        self.open_lanes().is_ok_and(|lanes| !lanes.is_empty())
+    }
+
+    fn open_lanes(&self) -> Result<&[Box<dyn Lane>]> {
+        self.with_driver(|open| {
+            let create = || {
+                let lanes: Result<_> = (0..LANES).map(|_| open.context.create_lane()).collect();
+                lanes
+                    .inspect_err(|error| log::debug(|| format!("{self} has no lanes: {error}")))
+                    .unwrap_or_default()
+            };
+            Ok(&open.lanes.get_or_init(create)[..])
+        })
+    }
+
+    /// What is in the device's own queue now.
+    pub fn queued(&'static self) -> Result<Flight> {
+        Ok(Flight {
+            device: self,
+            lane: None,
+            events: vec![(self.with_driver(|open| open.queue.mark())?, None)],
+        })
+    }
+
+    /// Starts the kernels in turn, after `earlier` and after what is in the device's own queue.
+    ///
+    /// # Safety
+    /// As for [`Self::launch`]. The buffers live until the flight has ended, and `earlier` is this
+    /// device's.
+    pub unsafe fn start<'a>(
+        &'static self,
+        lane: usize,
+        earlier: &[&Flight],
+        launches: impl Iterator<Item = (&'a Kernel, &'a Geometry)>,
+        arguments: &[Argument<'_>],
+    ) -> Result<Flight> {
+        let mut flight = Flight {
+            device: self,
+            lane: Some(lane),
+            events: Vec::new(),
+        };
+        let (lane, queued) = (&*self.open_lanes()?[lane], self.queued()?);
+        for earlier in earlier.iter().copied().chain([&queued]) {
+            if let Some((end, _)) = earlier.events.last() {
+                exit::in_driver(|| lane.follow(&**end))?;
+            }
+        }
+        for (kernel, geometry) in launches {
+            // SAFETY: the caller's promise. After a failure nothing keeps the buffers, hence the wait.
+            unsafe { flight.add(lane, kernel, arguments, *geometry) }
+                .inspect_err(|_| drop(flight.wait()))?;
+        }
+        Ok(flight)
+    }
+}

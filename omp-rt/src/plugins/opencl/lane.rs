@@ -1,0 +1,70 @@
+//! Queues for `nowait` launches, and their events.
+
+use std::any::Any;
+use std::ops::Range;
+use std::ptr::null_mut;
+use std::time::Duration;
+
+use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
+use opencl3::context::Context;
+use opencl3::event::CL_COMPLETE;
+
+use super::During;
+use super::queue::{create, enqueue};
+use crate::error::Result;
+use crate::plugins::{Command, Event, Lane};
+
+pub struct ClLane(CommandQueue);
+
+impl ClLane {
+    pub fn new(context: &Context) -> Result<Self> {
+        create(context, CL_QUEUE_PROFILING_ENABLE).map(Self)
+    }
+}
+
+impl Lane for ClLane {
+    fn follow(&self, event: &dyn Event) -> Result<()> {
+        let ClEvent(event) = (event as &dyn Any)
+            .downcast_ref()
+            .expect("a lane follows only its own device's events");
+        // SAFETY: the event is live, and of this queue's context.
+        unsafe { self.0.enqueue_barrier_with_wait_list(&[event.get()]) }
+            .during("clEnqueueBarrierWithWaitList")
+            .map(drop)
+    }
+
+    unsafe fn start(&self, command: Command<'_>, _: bool) -> Result<Box<dyn Event>> {
+        let mut event = null_mut();
+        // SAFETY: the caller vouches for the command, and `event` outlives the call.
+        unsafe { enqueue(self.0.get(), command, &raw mut event) }?;
+        flushed(&self.0, opencl3::event::Event::new(event))
+    }
+}
+
+/// A driver may hold commands back until a flush, and another queue would then wait for ever.
+pub fn flushed(queue: &CommandQueue, event: opencl3::event::Event) -> Result<Box<dyn Event>> {
+    queue.flush().during("clFlush")?;
+    Ok(Box::new(ClEvent(event)))
+}
+
+struct ClEvent(opencl3::event::Event);
+
+impl Event for ClEvent {
+    fn has_ended(&self) -> bool {
+        // A command that failed has a negative status.
+        let status = self.0.command_execution_status();
+        !status.is_ok_and(|status| status.0 > CL_COMPLETE)
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.0.wait().during("clWaitForEvents")
+    }
+
+    fn span(&self) -> Result<Range<Duration>> {
+        const CALL: &str = "clGetEventProfilingInfo";
+        let queued = self.0.profiling_command_queued().during(CALL)?;
+        let since = |time: u64| Duration::from_nanos(time.saturating_sub(queued));
+        let start = self.0.profiling_command_start().during(CALL)?;
+        Ok(since(start)..since(self.0.profiling_command_end().during(CALL)?))
+    }
+}

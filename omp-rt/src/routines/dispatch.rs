@@ -1,0 +1,133 @@
+//! What `#[omp(dispatch)]` and `#[declare_variant]` expand to.
+//!
+//! A dispatch leaves an offer for the function that it calls, which takes it on entry and chooses a
+//! variant. So a call site needs to know nothing about its callee's variants.
+
+use std::cell::Cell;
+
+use omp_compiler::{DeviceClass, Location, Vendor};
+
+use super::control::DEVICE;
+use super::{DevicePtr, Interop};
+use crate::data::View;
+use crate::device::{Device, select};
+use crate::error::{Error, Result};
+use crate::tasks::{self, Access};
+
+thread_local!(static OFFER: Cell<Option<Offer>> = const { Cell::new(None) });
+
+/// One run of a dispatch. Until it is dropped, its device is the thread's default.
+pub struct Dispatch {
+    offer: Offer,
+    allows_variants: bool,
+    outer: (Option<Offer>, Option<usize>),
+    depend: Vec<Access>,
+}
+
+/// What a base function chooses its variant by.
+#[derive(Clone, Copy)]
+pub struct Offer {
+    callee: &'static str,
+    location: Location,
+    device: Option<&'static Device>,
+}
+
+impl Dispatch {
+    pub fn new(
+        location: Location,
+        callee: &'static str,
+        number: Option<usize>,
+        objections: &[bool],
+        depend: &[Access],
+    ) -> Result<Self> {
+        let device = select(number)
+            .map_err(|error| error.context(location))?
+            .device();
+        tasks::wait_for(depend)?;
+        let dispatch = Self {
+            offer: Offer {
+                callee,
+                location,
+                device,
+            },
+            allows_variants: !objections.contains(&true),
+            outer: (OFFER.get(), DEVICE.replace(number.or(DEVICE.get()))),
+            depend: depend.to_vec(),
+        };
+        dispatch.resume();
+        Ok(dispatch)
+    }
+
+    /// Withdraws the offer while an argument is worked out, which may call the same function.
+    pub fn pause(&self) {
+        OFFER.set(None);
+    }
+
+    pub fn resume(&self) {
+        OFFER.set(self.allows_variants.then_some(self.offer));
+    }
+
+    /// Waits for what the callee left in the device's queue, or else makes a task of it.
+    pub fn finish(&self, nowait: bool) -> Result<()> {
+        match self.offer.device {
+            Some(device) if nowait && device.has_lanes() => {
+                let conclusion = Box::new(|| Ok(()));
+                tasks::start(device, self.depend.clone(), conclusion, |_, _| {
+                    device.queued()
+                })
+            }
+            Some(device) => device.wait(),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Drop for Dispatch {
+    fn drop(&mut self) {
+        OFFER.set(self.outer.0);
+        DEVICE.set(self.outer.1);
+    }
+}
+
+impl Offer {
+    /// The offer, if a dispatch is calling the function `name`.
+    pub fn take(name: &str) -> Option<Self> {
+        OFFER
+            .get()
+            .filter(|offer| offer.callee == name)
+            .and_then(|_| OFFER.take())
+    }
+
+    /// Whether the device has a trait of a `match` clause, such as `gpu` of `kind(gpu)`.
+    pub fn has(&self, word: &str) -> bool {
+        let Some(device) = self.device else {
+            return matches!(word, "any" | "host" | "cpu");
+        };
+        let target = device.target();
+        match word {
+            "any" | "nohost" => true,
+            "cpu" => target.class == DeviceClass::Cpu,
+            "gpu" => target.class == DeviceClass::Gpu,
+            "amd" => target.vendor == Vendor::Amd,
+            "intel" => target.vendor == Vendor::Intel,
+            "nvidia" => matches!(target.vendor, Vendor::Nvidia { .. }),
+            plugin => device.plugin().eq_ignore_ascii_case(plugin),
+        }
+    }
+
+    /// For `need_device_ptr`.
+    pub fn device_ptr(&self, name: &str, view: View<'_>) -> Result<DevicePtr> {
+        DevicePtr::find(self.device, view)?.ok_or_else(|| {
+            Error::new(format!(
+                "{}: the variant of `{}` needs `{name}` on the device, but it is not all mapped: \
+                 put the dispatch inside a `#[target_data]` that maps it",
+                self.location, self.callee
+            ))
+        })
+    }
+
+    /// For `append_args(interop(..))`.
+    pub fn interop(&self) -> Result<Interop> {
+        Interop::on(self.device).map_err(|error| error.context(self.location))
+    }
+}

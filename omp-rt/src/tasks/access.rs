@@ -1,0 +1,47 @@
+//! What a piece of work reads and writes.
+
+use std::ops::Range;
+
+use crate::data::View;
+use crate::device::Buffer;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// A buffer's identity, or `None` for the host's addresses.
+    space: Option<u64>,
+    bytes: Range<usize>,
+    writes: bool,
+}
+
+impl Access {
+    /// An item of a `depend` clause. One of no size still has an address.
+    pub fn depend(view: &View<'_>, writes: bool) -> Self {
+        let bytes = view.leaves() * view.leaf().host_size;
+        Self {
+            space: None,
+            bytes: view.address()..view.address() + bytes.max(1),
+            writes,
+        }
+    }
+
+    pub(crate) fn of(buffer: &Buffer, bytes: Range<usize>, writes: bool) -> Self {
+        Self {
+            space: Some(buffer.identity()),
+            bytes,
+            writes,
+        }
+    }
+
+    pub(crate) fn conflicts_with(&self, other: &Self) -> bool {
+        self.space == other.space
+            && (self.writes || other.writes)
+            && self.bytes.start.max(other.bytes.start) < self.bytes.end.min(other.bytes.end)
+    }
+}
+
+/// Whether two pieces of work must keep their order.
+pub(super) fn conflict(these: &[Access], those: &[Access]) -> bool {
+    these
+        .iter()
+        .any(|this| those.iter().any(|that| this.conflicts_with(that)))
+}
