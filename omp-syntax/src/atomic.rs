@@ -5,7 +5,7 @@ use nanoserde::{DeBin, SerBin};
 use crate::{BinaryOperator, Comparison, Expr, Position};
 
 /// Its value is what the place held before.
-#[derive(Debug, SerBin, DeBin)]
+#[derive(Clone, Debug, SerBin, DeBin)]
 pub struct Atomic {
     pub place: Expr,
     pub action: AtomicAction,

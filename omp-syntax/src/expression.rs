@@ -4,7 +4,7 @@ use nanoserde::{DeBin, SerBin};
 
 use crate::{Label, Local, Pattern, Position, Slot};
 
-#[derive(Debug, SerBin, DeBin)]
+#[derive(Clone, Debug, SerBin, DeBin)]
 pub enum Expr {
     Number(Number),
     Bool(bool),
@@ -174,7 +174,7 @@ impl Expr {
     }
 }
 
-#[derive(Debug, SerBin, DeBin)]
+#[derive(Clone, Debug, SerBin, DeBin)]
 pub enum Statement {
     /// With no value, it is assigned later.
     Let {
@@ -189,7 +189,7 @@ pub enum Statement {
     },
 }
 
-#[derive(Debug, SerBin, DeBin)]
+#[derive(Clone, Debug, SerBin, DeBin)]
 pub struct Closure {
     pub parameters: Vec<Pattern>,
     pub body: Expr,
@@ -197,7 +197,7 @@ pub struct Closure {
     pub moves: bool,
 }
 
-#[derive(Debug, SerBin, DeBin)]
+#[derive(Clone, Debug, SerBin, DeBin)]
 pub struct Arm {
     pub pattern: Pattern,
     pub guard: Option<Expr>,
@@ -205,7 +205,7 @@ pub struct Arm {
 }
 
 /// A numeric literal. It stays text until its type is known, so that it is rounded once.
-#[derive(Debug, SerBin, DeBin)]
+#[derive(Clone, Debug, SerBin, DeBin)]
 pub struct Number {
     /// In base ten, with any minus sign.
     pub digits: String,
@@ -229,7 +229,7 @@ pub enum Primitive {
     Float(u8),
 }
 
-#[derive(Debug, SerBin, DeBin)]
+#[derive(Clone, Debug, SerBin, DeBin)]
 pub struct Callee {
     /// The method's name, or the last segment of the path.
     pub name: String,
@@ -237,7 +237,7 @@ pub struct Callee {
     pub witness: Option<Slot>,
 }
 
-#[derive(Debug, SerBin, DeBin)]
+#[derive(Clone, Debug, SerBin, DeBin)]
 pub struct Directive {
     pub among_teams: bool,
     pub among_threads: bool,
@@ -247,7 +247,7 @@ pub struct Directive {
 }
 
 /// One variable of a `reduction` clause.
-#[derive(Debug, SerBin, DeBin)]
+#[derive(Clone, Debug, SerBin, DeBin)]
 pub struct Reduction {
     pub place: Expr,
     /// A range.
@@ -259,7 +259,7 @@ pub struct Reduction {
     pub identity: Option<Expr>,
 }
 
-#[derive(Debug, SerBin, DeBin)]
+#[derive(Clone, Debug, SerBin, DeBin)]
 pub enum Combiner {
     /// With its overload, if it may have one.
     Operator(ReductionOperator, Option<Slot>),
@@ -284,7 +284,7 @@ pub enum Output {
     Panic,
 }
 
-#[derive(Debug, SerBin, DeBin)]
+#[derive(Clone, Debug, SerBin, DeBin)]
 pub struct Format {
     /// The host function that makes the text.
     pub formatter: Slot,

@@ -4,7 +4,7 @@ use nanoserde::{DeBin, SerBin};
 
 use crate::{Expr, Local, Position};
 
-#[derive(Debug, SerBin, DeBin)]
+#[derive(Clone, Debug, SerBin, DeBin)]
 pub enum Pattern {
     Wild,
     /// `local @ inner`.
@@ -52,6 +52,38 @@ pub enum Pattern {
 }
 
 impl Pattern {
+    /// The same pattern as alternatives, none of which holds an `|` that binds a variable.
+    pub fn alternatives(mut self) -> Vec<Self> {
+        let Some(Self::Or(cases)) = self.first_binding_or().map(|or| or.clone()) else {
+            return vec![self];
+        };
+        let with_case = |case| {
+            let mut whole = self.clone();
+            *whole.first_binding_or().expect("it was found above") = case;
+            whole.alternatives()
+        };
+        cases.into_iter().flat_map(with_case).collect()
+    }
+
+    fn first_binding_or(&mut self) -> Option<&mut Self> {
+        if matches!(self, Self::Or(_)) {
+            return (!self.locals().is_empty()).then_some(self);
+        }
+        match self {
+            Self::Bind { inner, .. } | Self::Reference(inner) | Self::Coerced { inner, .. } => {
+                inner.first_binding_or()
+            }
+            Self::Named { fields, .. } => fields
+                .iter_mut()
+                .find_map(|(_, field)| field.first_binding_or()),
+            Self::Positional { first, last, .. } | Self::Slice { first, last, .. } => first
+                .iter_mut()
+                .chain(last)
+                .find_map(Self::first_binding_or),
+            _ => None,
+        }
+    }
+
     /// The variables that it binds.
     pub fn locals(&self) -> Vec<Local> {
         match self {

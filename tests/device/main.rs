@@ -23,5 +23,6 @@ mod nowait;
 mod privates;
 mod process;
 mod reductions;
+mod reordering;
 mod routines;
 mod variants;

@@ -16,12 +16,20 @@ pub struct Parts {
 }
 
 impl Parts {
-    /// `None` if a condition or a jump can skip the loop. The region's epilogue is left out.
+    /// `None` if a condition or a jump can skip the loop, or end it early. The region's epilogue is left out.
     pub fn split(kernel: &Kernel, label: Label) -> Option<Self> {
         let mut parts = Self::default();
         parts.descend(&kernel.body[..=root_position(kernel)?], label)?;
         let blocks = [&parts.before, &parts.step, &parts.after];
-        (!blocks.iter().any(|block| jumps_out(block, None))).then_some(parts)
+        // Each statement is judged alone, so that a loop with no body hides no jump out of it.
+        let is_skipped = blocks
+            .into_iter()
+            .flatten()
+            .any(|statement| jumps_out(slice::from_ref(statement), None));
+        let is_cut_short = any(&parts.step, |statement| {
+            *statement == Statement::Break(label)
+        });
+        (!is_cut_short && !is_skipped).then_some(parts)
     }
 
     fn descend(&mut self, block: &[Statement], label: Label) -> Option<()> {

@@ -121,10 +121,23 @@ impl Translator<'_> {
                         .as_mut()
                         .map(|(_, guard)| self.expr(guard))
                         .transpose()?;
+                    let body = self.expr(&mut arm.body)?;
+                    // A guard that fails is tried again with what the next alternative binds.
+                    let mut patterns = if guard.is_some() {
+                        pattern.alternatives()
+                    } else {
+                        vec![pattern]
+                    };
+                    let pattern = patterns.pop().expect("a pattern has an alternative");
+                    arms.extend(patterns.into_iter().map(|pattern| Arm {
+                        pattern,
+                        guard: guard.clone(),
+                        body: body.clone(),
+                    }));
                     arms.push(Arm {
                         pattern,
                         guard,
-                        body: self.expr(&mut arm.body)?,
+                        body,
                     });
                 }
                 Ok(Tree::Match { scrutinee, arms })

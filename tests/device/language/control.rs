@@ -104,6 +104,7 @@ agree! {
         };
         let paired = match (a, b) {
             (0, other) | (other, 0) => other,
+            (wanted, _) | (_, wanted) if wanted == 12 => -wanted,
             (1.., 1..) => 100,
             (..=-1, _) if a < b => 200,
             _ => 300,
