@@ -6,6 +6,7 @@ use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Error, Expr, Item, Result, Signature, Stmt};
 
+use crate::clauses::atomic;
 use crate::declare::declare_closure;
 use crate::known::Known;
 use crate::region::{self, Context};
@@ -100,6 +101,9 @@ impl Walker {
                 .and_then(|attributes| take_attribute(attributes, "target"))
         {
             return Some(region::expand_closure(&attribute, call, context));
+        }
+        if let Some(attribute) = atomic::take(expr) {
+            return Some(Err(Error::new_spanned(attribute, atomic::MISPLACED)));
         }
         let attributes = attributes_mut(expr)?;
         let position = attributes.iter().position(|attribute| {
