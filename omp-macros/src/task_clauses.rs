@@ -1,13 +1,14 @@
 //! `nowait`, `depend` and `taskwait!`.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
+use syn::spanned::Spanned;
 use syn::{Error, Expr, Ident, Result, Token, parenthesized, token};
 
-use crate::map_clause::{import_views, place_name, view_tokens};
-use crate::paths::private;
+use crate::map_clause::place_name;
+use crate::paths::{generated_at, private};
 
 #[derive(Default)]
 pub struct TaskClauses {
@@ -68,10 +69,10 @@ impl TaskClauses {
 
     /// A `&[Access]`, which borrows none of the places.
     pub fn depend_tokens(&self) -> TokenStream {
-        let (private, views) = (private(), import_views());
+        let private = private();
         let items = self.depend.iter().map(|(place, writes)| {
-            let view = view_tokens(place, false);
-            quote!({ #views #private::tasks::Access::depend(&#view, #writes) })
+            let view = locate(place);
+            quote!(#private::tasks::Access::depend(&#view, #writes))
         });
         quote!(&[#(#items),*])
     }
@@ -81,6 +82,13 @@ impl TaskClauses {
         let (depend, nowait) = (self.depend_tokens(), self.nowait.is_some());
         (!self.is_empty()).then(|| quote!(.ordered(#depend, #nowait)))
     }
+}
+
+/// A `View` that tells where `place` is.
+pub fn locate(place: &Expr) -> TokenStream {
+    let private = private();
+    let view = quote_spanned!(generated_at(place.span())=> (#place).omp_locate());
+    quote!({ use #private::routines::Locate as _; #view })
 }
 
 /// Whether the kind that is next, if any, writes.

@@ -112,7 +112,7 @@ fn a_region_uses_device_memory_only_where_it_is() {
         double(&from, &mut into, device);
         assert_eq!(contents(&into), [2, 4, 6]);
         for other in (0..=omp_get_num_devices()).filter(|other| *other != device) {
-            assert_refused(&["`into`", "memory", "the region runs on"], || {
+            assert_refused(&["`into`", "memory", "the construct runs on"], || {
                 double(&from, &mut into, other)
             });
         }

@@ -107,7 +107,13 @@ fn taskwait_raises_this_threads_faults_once() {
     if start_failing(&mut a, &tokens[0]) {
         step(&mut other, 1, 0, &tokens[1]);
         assert_eq!(seen(&other), [4]);
-        thread::spawn(|| taskwait!()).join().unwrap();
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                taskwait!();
+                taskwait!(depend(in: tokens));
+                assert_refused(&[FAULT], || _ = seen(&a));
+            });
+        });
         assert_refused(&[FAULT, "nowait.rs", "iteration 1"], || taskwait!());
     }
     taskwait!();

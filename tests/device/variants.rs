@@ -156,3 +156,25 @@ fn device_code_calls_the_variant_for_devices() {
         (by_memory([3, 6], [2, 4]), 2, -1)
     );
 }
+
+#[declare_variant(Some, match(construct = dispatch), adjust_args(need_device_ptr: _buffer))]
+fn place_of(_buffer: &DeviceBuffer<i32>) -> Option<DevicePtr> {
+    None
+}
+
+#[test]
+#[offload]
+fn a_variant_gets_device_memory_only_where_it_is() {
+    let buffer = omp_target_alloc(4, 0).unwrap();
+    let find = |device| {
+        #[omp(dispatch, device(device), depend(in: buffer))]
+        place_of(&buffer)
+    };
+    assert_eq!(
+        find(0),
+        buffer.device_ptr().ok().filter(|place| place.bytes == 16)
+    );
+    assert_refused_on_device(&["`_buffer` is memory of device 0"], || {
+        _ = find(omp_get_initial_device())
+    });
+}

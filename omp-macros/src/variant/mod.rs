@@ -14,9 +14,9 @@ pub use dispatch::expand_dispatch;
 pub use simd::expand_simd;
 
 use self::parse::Variant;
-use crate::map_clause::{import_views, view_tokens};
 use crate::paths::{local, private};
 use crate::syntax::{arguments_of, is_named, name_of, take_attribute};
+use crate::task_clauses::locate;
 
 /// Expands all of a function's `#[declare_variant]`s, and its `#[declare_target]`.
 pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
@@ -78,7 +78,7 @@ pub fn reordered(tokens: TokenStream) -> Option<TokenStream> {
 
 /// The statement that hands the call over to `variant`, if it matches.
 fn choice(variant: &Variant, signature: &Signature) -> Result<Stmt> {
-    let (private, offer, views) = (private(), local("offer"), import_views());
+    let (private, offer) = (private(), local("offer"));
     let traits = variant
         .traits
         .iter()
@@ -95,8 +95,8 @@ fn choice(variant: &Variant, signature: &Signature) -> Result<Stmt> {
     }
     let pass = |name: Ident| match variant.device_pointers.contains(&name) {
         true => {
-            let (text, view) = (name_of(&name), view_tokens(&parse_quote!(#name), false));
-            quote!({ #views #private::mapping::raise(#offer.device_ptr(#text, #view)) })
+            let (text, view) = (name_of(&name), locate(&parse_quote!(#name)));
+            quote!(#private::mapping::raise(#offer.device_ptr(#text, #view)))
         }
         false => name.into_token_stream(),
     };

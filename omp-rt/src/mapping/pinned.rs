@@ -87,13 +87,13 @@ pub(crate) fn check_device_pointer(device: Option<&'static Device>, item: &Item<
     let place = device.map_or("the host".to_owned(), ToString::to_string);
     match Table::all().find(|table| holds(table, &is_private)) {
         Some(table) => Err(Error::new(format!(
-            "`{name}` is memory of {}, but the region runs on {place}: \
-             give the region `device({})`, or copy with `omp_target_memcpy`",
+            "`{name}` is memory of {}, but the construct runs on {place}: \
+             give it `device({})`, or copy with `omp_target_memcpy`",
             table.device,
             table.device.number()
         ))),
         None if device.is_some() => Err(Error::new(format!(
-            "`is_device_ptr` names `{name}`, which is the host's memory, but the region runs on \
+            "`is_device_ptr` names `{name}`, which is the host's memory, but the construct runs on \
              {place}: allocate it there with `omp_target_alloc`, or use a `map` clause"
         ))),
         None => Ok(()),

@@ -7,8 +7,8 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::{caller, numbered};
-use crate::data::{DeviceCopy, Viewable};
+use super::{DevicePtr, caller, numbered};
+use crate::data::{DeviceCopy, View, Viewable};
 use crate::device::{Buffer, Device, Unified};
 use crate::error::{Error, Result};
 use crate::mapping::{self, Role};
@@ -140,6 +140,18 @@ impl<T> DeviceBuffer<T> {
     }
 }
 
+impl<T: DeviceCopy> DeviceBuffer<T> {
+    /// Where the elements are, for a vendor's library. It first waits for the `nowait` regions that
+    /// use them, and fails if one did.
+    pub fn device_ptr(&self) -> Result<DevicePtr> {
+        let found = DevicePtr::find(
+            self.buffer().map(|buffer| buffer.device()),
+            self.omp_locate(),
+        )?;
+        Ok(found.expect("an allocation stays in the table"))
+    }
+}
+
 impl<T> fmt::Debug for DeviceBuffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
@@ -211,6 +223,29 @@ impl<T> DeviceSlice<T> for [T] {
 
     fn omp_device_slice_mut(&mut self) -> &mut [T] {
         self
+    }
+}
+
+/// What `depend` and `need_device_ptr` can name. Only the view's place is used, never its bytes.
+pub trait Locate {
+    fn omp_locate(&self) -> View<'_>;
+}
+
+impl<T: DeviceCopy> Locate for T {
+    fn omp_locate(&self) -> View<'_> {
+        self.omp_view()
+    }
+}
+
+impl<T: DeviceCopy> Locate for [T] {
+    fn omp_locate(&self) -> View<'_> {
+        self.omp_view()
+    }
+}
+
+impl<T: DeviceCopy> Locate for DeviceBuffer<T> {
+    fn omp_locate(&self) -> View<'_> {
+        self.0.slice().omp_view()
     }
 }
 

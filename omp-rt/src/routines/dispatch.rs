@@ -12,6 +12,7 @@ use super::{DevicePtr, Interop};
 use crate::data::View;
 use crate::device::{Device, select};
 use crate::error::{Error, Result};
+use crate::mapping::{Item, check_device_pointer};
 use crate::tasks::{self, Access};
 
 thread_local!(static OFFER: Cell<Option<Offer>> = const { Cell::new(None) });
@@ -116,7 +117,11 @@ impl Offer {
     }
 
     /// For `need_device_ptr`.
-    pub fn device_ptr(&self, name: &str, view: View<'_>) -> Result<DevicePtr> {
+    pub fn device_ptr(&self, name: &'static str, mut view: View<'_>) -> Result<DevicePtr> {
+        if self.device.is_none() {
+            check_device_pointer(None, &Item::implicit(name, view.reborrow()))
+                .map_err(|error| error.context(self.location))?;
+        }
         DevicePtr::find(self.device, view)?.ok_or_else(|| {
             Error::new(format!(
                 "{}: the variant of `{}` needs `{name}` on the device, but it is not all mapped: \

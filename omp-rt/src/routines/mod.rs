@@ -28,7 +28,7 @@ pub mod public {
     };
 }
 
-pub use allocation::DeviceSlice;
+pub use allocation::{DeviceSlice, Locate};
 pub(crate) use control::{chosen_device, chosen_threads};
 use public::{DeviceBuffer, DevicePtr, Interop};
 

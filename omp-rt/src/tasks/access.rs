@@ -2,15 +2,23 @@
 
 use std::ops::Range;
 
+use super::Owner;
 use crate::data::View;
 use crate::device::Buffer;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Access {
-    /// A buffer's identity, or `None` for the host's addresses.
-    space: Option<u64>,
+    space: Space,
     bytes: Range<usize>,
     writes: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Space {
+    /// By its identity.
+    Buffer(u64),
+    /// The host's addresses. As in OpenMP, `depend` orders only one thread's work.
+    Depend(Owner),
 }
 
 impl Access {
@@ -18,7 +26,7 @@ impl Access {
     pub fn depend(view: &View<'_>, writes: bool) -> Self {
         let bytes = view.leaves() * view.leaf().host_size;
         Self {
-            space: None,
+            space: Space::Depend(Owner::current()),
             bytes: view.address()..view.address() + bytes.max(1),
             writes,
         }
@@ -26,7 +34,7 @@ impl Access {
 
     pub(crate) fn of(buffer: &Buffer, bytes: Range<usize>, writes: bool) -> Self {
         Self {
-            space: Some(buffer.identity()),
+            space: Space::Buffer(buffer.identity()),
             bytes,
             writes,
         }

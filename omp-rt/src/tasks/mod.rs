@@ -78,7 +78,7 @@ pub(crate) fn any() -> bool {
     IS_IN_USE.load(Ordering::Acquire)
 }
 
-/// Waits for the tasks that must come before `accesses`, and collects their first fault.
+/// Waits for the tasks that must come before `accesses`, and collects their faults.
 #[inline]
 pub fn wait_for(accesses: &[Access]) -> Result<()> {
     if !any() {
@@ -256,11 +256,15 @@ fn retire(task: &Task) {
     });
 }
 
-/// Takes the chosen faults, as one error.
+/// The chosen faults, as one error. Those of other threads stay, for them to learn of too.
 fn collect(is_chosen: impl Fn(&Fault) -> bool) -> Result<()> {
-    let errors: Vec<_> = change(|ledger| {
-        let chosen = ledger.faults.extract_if(.., |fault| is_chosen(fault));
-        chosen.map(|fault| fault.error.to_string()).collect()
+    let (owner, mut errors) = (Owner::current(), Vec::new());
+    change(|ledger| {
+        ledger.faults.retain(|fault| {
+            let is_chosen = is_chosen(fault);
+            errors.extend(is_chosen.then(|| fault.error.to_string()));
+            !is_chosen || (fault.owner != owner && !fault.is_reported)
+        });
     });
     match errors.is_empty() {
         true => Ok(()),

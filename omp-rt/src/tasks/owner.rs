@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Owner(u64);
 
 thread_local! {
@@ -28,12 +28,16 @@ struct Farewell;
 
 impl Drop for Farewell {
     fn drop(&mut self) {
+        if !super::any() || !crate::device::may_enter_drivers() {
+            return;
+        }
         let owner = Owner::current();
-        // On another thread, because a driver's thread-locals may be gone from this one.
-        if super::any()
-            && crate::device::may_enter_drivers()
-            && let Ok(waiter) = thread::Builder::new().spawn(move || super::abandon(Some(owner)))
-        {
+        let wait = move || super::abandon(Some(owner));
+        // A driver's thread-locals may be gone from this thread. But Windows starts no other until
+        // this one has ended.
+        if cfg!(windows) {
+            wait();
+        } else if let Ok(waiter) = thread::Builder::new().spawn(wait) {
             let _ = waiter.join();
         }
     }
