@@ -102,7 +102,7 @@ fn function(number: usize) -> String {
         text: format!(
             "#[declare_target]
              fn stage{number}(state: &State, v0: f64, dt: f64) -> State {{
-             let mut weights = [0.25, 0.5, 0.25];\n"
+             let mut weights = [0.25_f64, 0.5, 0.25];\n"
         ),
         random: fastrand::Rng::with_seed(number as u64),
         values: 1,
