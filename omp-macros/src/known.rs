@@ -4,9 +4,9 @@
 //! wrong guess is never silent: the lowering then finds something else and refuses the region.
 
 use omp_syntax::Primitive;
-use syn::{BinOp, Expr, GenericArgument, Ident, Lit, PathArguments, Type};
+use syn::{BinOp, Expr, GenericArgument, Ident, Lit, Pat, PathArguments, Type};
 
-use crate::syntax::unwrapped;
+use crate::syntax::{has_let, unwrapped};
 
 /// References count as what they point at, and iterators as sequences.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -200,11 +200,24 @@ impl Known {
                     .unwrap_or_default(),
                 _ => Self::Unknown,
             },
+            // A block with no statements binds no names, so its value means here what it does there.
             Expr::If(branch)
-                if let [syn::Stmt::Expr(value @ Expr::Lit(_), None)] =
-                    &branch.then_branch.stmts[..] =>
+                if let [syn::Stmt::Expr(value, None)] = &branch.then_branch.stmts[..]
+                    && (matches!(value, Expr::Lit(_)) || !has_let(&branch.cond)) =>
             {
-                of(value)
+                Some(of(value))
+                    .filter(Self::is_primitive)
+                    .unwrap_or_default()
+            }
+            Expr::Match(choice)
+                if let Some(arm) = choice
+                    .arms
+                    .iter()
+                    .find(|arm| matches!(arm.pat, Pat::Wild(_) | Pat::Lit(_))) =>
+            {
+                Some(of(&arm.body))
+                    .filter(Self::is_primitive)
+                    .unwrap_or_default()
             }
             Expr::MethodCall(call) => {
                 match (

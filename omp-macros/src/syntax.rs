@@ -30,6 +30,15 @@ pub fn as_ident(expr: &Expr) -> Option<&Ident> {
     }
 }
 
+pub fn has_let(condition: &Expr) -> bool {
+    match condition {
+        Expr::Binary(binary) if matches!(binary.op, syn::BinOp::And(_)) => {
+            has_let(&binary.left) || has_let(&binary.right)
+        }
+        other => matches!(other, Expr::Let(_)),
+    }
+}
+
 pub fn ident_expr(ident: Ident) -> Expr {
     Expr::Path(syn::ExprPath {
         attrs: Vec::new(),
@@ -79,6 +88,13 @@ pub fn start_of(expr: &Expr) -> Span {
         })
         | Expr::Try(syn::ExprTry { expr: inner, .. }) => start_of(inner),
         Expr::Block(block) => block.block.brace_token.span.open(),
+        Expr::Lit(literal) if literal.attrs.is_empty() => literal.lit.span(),
+        Expr::Path(path)
+            if path.qself.is_none()
+                && let Some(name) = path.path.get_ident() =>
+        {
+            name.span()
+        }
         Expr::Paren(inner) => inner.paren_token.span.open(),
         Expr::ForLoop(inner) => inner.for_token.span,
         Expr::If(inner) => inner.if_token.span,

@@ -216,7 +216,8 @@ pub struct Number {
 pub enum NumberType {
     Written(Primitive),
     Witnessed(Slot),
-    /// That of the other operand, the place assigned to, the value matched, or the cast.
+    /// That of the other operand, the place assigned to, the value matched, or the cast. Under a
+    /// user's operator, it is what that takes.
     OfPeer,
 }
 

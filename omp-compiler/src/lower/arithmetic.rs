@@ -5,7 +5,7 @@ use omp_syntax::{
 };
 
 use super::object::{Enum, Object};
-use super::{Flow, Lowerer, USIZE};
+use super::{Flow, Lowerer, USIZE, Witness};
 use crate::data_type::DataType;
 use crate::ir::{BinaryOp, CompareOp, Constant, Scalar, UnaryOp, Value};
 
@@ -130,6 +130,20 @@ impl Lowerer {
         .map(Object::Value)
     }
 
+    /// The value of an operand of a user's operator, which gives a bare literal its type.
+    fn operand(&mut self, expr: &Expr, overload: &Witness) -> Flow<Object> {
+        match (expr, overload) {
+            (Expr::Number(number), Witness::Function(source))
+                if let Some(scalar) = source.number =>
+            {
+                Ok(Object::Value(self.literal(&number.digits, scalar)))
+            }
+            // The call is about to be refused.
+            (Expr::Number(_), Witness::Recursive | Witness::Unavailable(_)) => Ok(Object::unit()),
+            _ => self.value(expr),
+        }
+    }
+
     pub(super) fn binary_expr(
         &mut self,
         operator: BinaryOperator,
@@ -138,11 +152,16 @@ impl Lowerer {
         overload: Option<Slot>,
         at: Position,
     ) -> Flow<Object> {
+        if let Some(overload) = self.overload(overload) {
+            let operands = vec![
+                self.operand(left, &overload)?,
+                self.operand(right, &overload)?,
+            ];
+            self.move_to(at);
+            return self.call_function("operator", &overload, operands);
+        }
         let (left, right) = self.peers(left, right)?;
         self.move_to(at);
-        if let Some(overload) = self.overload(overload) {
-            return self.call_function("operator", &overload, vec![left, right]);
-        }
         let (left, right) = (self.scalar(&left)?, self.scalar(&right)?);
         self.arithmetic(binary_op(operator), left, right)
             .map(Object::Value)
@@ -157,7 +176,10 @@ impl Lowerer {
         at: Position,
     ) -> Flow<()> {
         if let Some(overload) = self.overload(overload) {
-            let arguments = vec![self.place(place)?.borrowed(true), self.value(value)?];
+            let arguments = vec![
+                self.place(place)?.borrowed(true),
+                self.operand(value, &overload)?,
+            ];
             self.move_to(at);
             return self
                 .call_function("operator", &overload, arguments)

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::FpModel;
 use crate::data_type::DataType;
+use crate::ir::Scalar;
 
 /// A region, or one instance of a function.
 #[derive(Debug)]
@@ -11,6 +12,8 @@ pub struct Source {
     /// An [`omp_syntax::Body`].
     pub syntax: &'static [u8],
     pub file: &'static str,
+    /// For an operator with a built-in number as one operand: its type, which a literal there takes.
+    pub number: Option<Scalar>,
     /// One for each of the tree's slots.
     pub witnesses: Vec<Witness>,
 }

@@ -233,7 +233,12 @@ impl<'a> Sibling<'a> {
             .collect::<Result<_>>()?;
         let value: Tree = translator.function_body(|translator| translator.block(&mut body))?;
         let name = &self.signature.ident;
-        let Translation { slots, description } = translator.finish(
+        let Translation {
+            slots,
+            dead,
+            ties,
+            description,
+        } = translator.finish(
             name_of(name),
             name.span(),
             self.receiver(),
@@ -251,10 +256,14 @@ impl<'a> Sibling<'a> {
                 .then(|| local("self").to_token_stream())
                 .map(|ident| respanned(ident, span))
         };
-        let copy = names.restore(
-            self.typed_closure(quote!(__omp::never(); #(#bindings)* #body)),
-            &own,
-        );
+        let body = names.restore(quote!(#(#bindings)* #body), &own);
+        // An `if` would hide from a returned closure the signature that is expected of it.
+        let body = if ties.is_empty() || holds_impl(&self.result_type()) {
+            quote!(#ties #body)
+        } else {
+            quote!(if true { #body } else { #ties __omp::never() })
+        };
+        let copy = self.typed_closure(quote!(__omp::never(); #dead #body));
         Ok(quote!(#slots #copy; #description))
     }
 

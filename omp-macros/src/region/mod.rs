@@ -55,7 +55,12 @@ impl Region {
         };
         let mut translator = Translator::new(&names, &captures.by_use, false);
         let tree = translator.block(&mut copy)?;
-        let Translation { slots, description } = translator.finish(
+        let Translation {
+            slots,
+            dead,
+            ties,
+            description,
+        } = translator.finish(
             context.function.to_owned(),
             self.directive.span,
             Receiver::Value,
@@ -87,7 +92,7 @@ impl Region {
             let #describe = {
                 #imports
                 #slots
-                if false { __omp::never(); #windows #copy; }
+                if false { __omp::never(); #dead #windows #copy; #ties }
                 move |#table: &mut __omp::Table| { #description }
             };
             #allow

@@ -10,6 +10,7 @@ use quote::quote_spanned;
 use syn::punctuated::Punctuated;
 use syn::{Error, Expr, ExprPath, Lit, PathArguments, Result, Token};
 
+use super::slots::Holds;
 use super::{NO_ALLOCATION, Translator, insulate, wrap};
 use crate::declare::sibling_name;
 use crate::known::{FLOAT_BUILTINS, Known, primitive_named};
@@ -199,7 +200,10 @@ impl Translator<'_> {
                 quote_spanned!(span=> __omp::Undeclared),
             )
         };
-        let (sibling, (slot, ident)) = (sibling(path, &fallback), self.new_slot(span, true));
+        let (sibling, (slot, ident)) = (
+            sibling(path, &fallback),
+            self.slots.push(span, Holds::Function),
+        );
         *expr = Expr::Verbatim(quote_spanned!(span=> __omp::#tie(#ident, #path, #sibling)));
         Tree::Function(Callee {
             name,
@@ -279,7 +283,7 @@ impl Translator<'_> {
         }
         let callee =
             if is_associated(&path) && call.args.len() == 1 && (name == "from" || name == "into") {
-                let (slot, ident) = self.new_slot(span, true);
+                let (slot, ident) = self.slots.push(span, Holds::Function);
                 wrap("convert_from", &ident, &mut call.args[0], span);
                 wrap("convert_into", &ident, expr, span);
                 Tree::Function(Callee {
@@ -335,7 +339,7 @@ impl Translator<'_> {
         {
             None
         } else if name == "into" && arguments.is_empty() {
-            let (slot, ident) = self.new_slot(span, true);
+            let (slot, ident) = self.slots.push(span, Holds::Function);
             wrap("convert_from", &ident, &mut call.receiver, span);
             wrap("convert_into", &ident, expr, span);
             Some(slot)

@@ -3,11 +3,12 @@
 use omp_syntax::{Arm, Directive, Expr as Tree, Label, Pattern, Statement};
 use proc_macro2::Span;
 use quote::quote_spanned;
-use syn::{BinOp, Error, Expr, Lifetime, Result};
+use syn::{Error, Expr, Lifetime, Result};
 
 use super::Translator;
+use super::slots::Holds;
 use crate::resolve::Meaning;
-use crate::syntax::{position, unwrapped_mut};
+use crate::syntax::{has_let, position, unwrapped_mut};
 
 /// Something that a jump can go to, or must not cross.
 pub struct Target {
@@ -49,15 +50,6 @@ fn matching(scrutinee: Tree, pattern: Pattern, then: Tree, otherwise: Tree) -> T
     Tree::Match {
         scrutinee: Box::new(scrutinee),
         arms,
-    }
-}
-
-fn has_let(condition: &Expr) -> bool {
-    match condition {
-        Expr::Binary(binary) if matches!(binary.op, BinOp::And(_)) => {
-            has_let(&binary.left) || has_let(&binary.right)
-        }
-        other => matches!(other, Expr::Let(_)),
     }
 }
 
@@ -317,7 +309,7 @@ impl Translator<'_> {
                     self.target("?", None, span)?,
                     self.boxed(&mut attempt.expr)?,
                 );
-                let (return_type, slot) = self.new_slot(span, false);
+                let (return_type, slot) = self.slots.push(span, Holds::Fact);
                 *expr = Expr::Verbatim(
                     quote_spanned!(span=> (if false { return __omp::typed(#slot, __omp::any()) } else { #attempt })),
                 );

@@ -101,7 +101,7 @@ impl Translator<'_> {
         let (span, written) = (cast.as_token.span, primitive_type(&cast.ty));
         // The slot that the cast is about to take, if nothing inside it takes one first.
         let own = written.map_or(
-            NumberType::Witnessed(self.slots.len() as u32),
+            NumberType::Witnessed(self.slots.next()),
             NumberType::Written,
         );
         let operand = match cast_literal(&cast.expr, own) {

@@ -12,6 +12,7 @@ mod operator;
 mod output;
 mod pattern;
 mod reduction;
+mod slots;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -23,6 +24,7 @@ use syn::Expr;
 pub use operator::{Operator, is_update, operator_of};
 
 use self::control::Target;
+use self::slots::{Holds, SlotCode, Slots};
 use crate::paths::private;
 use crate::resolve::Names;
 use crate::syntax::position;
@@ -47,7 +49,7 @@ pub struct Translator<'a> {
     /// For each use of a capture: the capture, and the fields below it.
     captures: &'a HashMap<usize, (u32, Vec<String>)>,
     is_library: bool,
-    slots: Vec<SlotInfo>,
+    slots: Slots,
     /// The siblings that the copy calls by name.
     methods: BTreeSet<String>,
     /// Constants by their spelling.
@@ -61,24 +63,16 @@ pub struct Translator<'a> {
     labels: u32,
 }
 
-struct SlotInfo {
-    span: Span,
-    is_callee: bool,
-}
-
 /// What the copy's surroundings need.
 pub struct Translation {
     /// Declares the slots.
     pub slots: TokenStream,
+    /// Goes in dead code, before the copy.
+    pub dead: TokenStream,
+    /// Goes in the same dead code. rustc is quickest if it follows the copy.
+    pub ties: TokenStream,
     /// Statements that fill `__omp_table` from the slots, and finish it with the tree.
     pub description: TokenStream,
-}
-
-fn slot_ident(slot: Slot, span: Span) -> Ident {
-    Ident::new(
-        &format!("__omp_slot_{slot}"),
-        Span::mixed_site().located_at(span),
-    )
 }
 
 impl<'a> Translator<'a> {
@@ -91,7 +85,7 @@ impl<'a> Translator<'a> {
             names,
             captures,
             is_library,
-            slots: Vec::new(),
+            slots: Slots::default(),
             methods: BTreeSet::new(),
             constants: HashMap::new(),
             hoisted: Vec::new(),
@@ -123,21 +117,12 @@ impl<'a> Translator<'a> {
             Literal::byte_string(&body.to_bytes()),
             crate::paths::local("table"),
         );
-        let idents: Vec<_> = (0..)
-            .zip(&self.slots)
-            .map(|(slot, info)| slot_ident(slot, info.span))
-            .collect();
-        let entries = self
-            .slots
-            .iter()
-            .zip(&idents)
-            .map(|(SlotInfo { is_callee, .. }, slot)| {
-                let table = Ident::new(&table.to_string(), slot.span());
-                match is_callee {
-                    true => quote_spanned!(slot.span()=> #table.open(#slot)(#table);),
-                    false => quote_spanned!(slot.span()=> #table.add(#slot);),
-                }
-            });
+        let SlotCode {
+            live,
+            dead,
+            ties,
+            entries,
+        } = self.slots.code();
         // No type has these methods, but rustc names the unmet bound when it finds no others.
         let methods = self
             .methods
@@ -151,27 +136,30 @@ impl<'a> Translator<'a> {
         });
         let file = quote_spanned!(span=> ::core::file!());
         Translation {
-            slots: quote!(#fallback #(let #idents = __omp::slot();)*),
-            description: quote!(if #table.begin() { #(#entries)* #table.end(#syntax, #file); }),
+            slots: quote!(#fallback #live),
+            dead,
+            ties,
+            description: quote!(if #table.begin() { #entries #table.end(#syntax, #file); }),
         }
-    }
-
-    fn new_slot(&mut self, span: Span, is_callee: bool) -> (Slot, Ident) {
-        self.slots.push(SlotInfo { span, is_callee });
-        let slot = self.slots.len() as Slot - 1;
-        (slot, slot_ident(slot, span))
     }
 
     /// Replaces `expr` with `witness(slot, expr)`, in a new slot.
     fn witness(&mut self, witness: &str, expr: &mut Expr, span: Span) -> Slot {
-        let (slot, ident) = self.new_slot(span, witness == "call");
+        let (slot, ident) = self.slots.push(
+            span,
+            if witness == "call" {
+                Holds::Function
+            } else {
+                Holds::Fact
+            },
+        );
         wrap(witness, &ident, expr, span);
         slot
     }
 
     /// Has the host work out `expr`, once for each instance of the code.
     fn constant(&mut self, expr: &mut Expr, span: Span) -> Tree {
-        let (slot, ident) = self.new_slot(span, false);
+        let (slot, ident) = self.slots.push(span, Holds::Fact);
         *expr =
             Expr::Verbatim(quote_spanned!(span=> __omp::constant(#ident, || __omp::bake(&#expr))));
         insulate(expr, span);
@@ -184,7 +172,7 @@ impl<'a> Translator<'a> {
         if let Some(slot) = self.constants.get(&spelling) {
             return Tree::Constant(*slot);
         }
-        self.constants.insert(spelling, self.slots.len() as Slot);
+        self.constants.insert(spelling, self.slots.next());
         self.constant(path, span)
     }
 }

@@ -8,6 +8,7 @@ use quote::quote_spanned;
 use syn::spanned::Spanned;
 use syn::{BinOp, Error, Expr, Result, UnOp};
 
+use super::slots::Holds;
 use super::{Translator, wrap};
 use crate::syntax::{as_ident, position, start_of, unwrapped};
 
@@ -54,7 +55,7 @@ impl Translator<'_> {
         borrows: bool,
         span: Span,
     ) -> Slot {
-        let (slot, ident) = self.new_slot(span, true);
+        let (slot, ident) = self.slots.push(span, Holds::Operator);
         let (marker, left_span) = (Ident::new(trait_name, span), start_of(left));
         let marker = quote_spanned!(span=> __omp::operators::#marker);
         *left = Expr::Verbatim(match (&right, borrows) {
@@ -127,7 +128,6 @@ impl Translator<'_> {
         let is_builtin =
             self.names.known(right).is_primitive() && self.names.known(left).is_primitive();
         let (first, second) = match operator {
-            _ if !is_builtin => (Box::new(self.expr(left)?), Box::new(self.expr(right)?)),
             BinaryOperator::Shl | BinaryOperator::Shr => (
                 Box::new(self.expr(left)?),
                 Box::new(self.expr_typed(right, ANY_INTEGER)?),

@@ -5,6 +5,7 @@ use quote::{quote, quote_spanned};
 use syn::{Expr, Lit, Result};
 
 use super::Translator;
+use super::slots::Holds;
 use crate::paths::local;
 use crate::resolve::std_macros::{self, CONSTANTS, argument_value, macro_name};
 use crate::syntax::{is_capitalised, position, start_of, unwrapped};
@@ -56,7 +57,7 @@ impl Translator<'_> {
         {
             let span = start_of(argument);
             let tree = self.expr(argument)?;
-            let (slot, ident) = self.new_slot(span, false);
+            let (slot, ident) = self.slots.push(span, Holds::Fact);
             arguments.push((slot, tree));
             witnesses.push(quote_spanned!(span=> __omp::typed(#ident, (#argument).omp_shown());));
             *argument = Expr::Verbatim(quote_spanned!(span=> #reader.next(#ident)));
@@ -68,7 +69,7 @@ impl Translator<'_> {
         };
         let newline = name.ends_with("ln").then(|| quote!(+ "\n"));
         let diverges = (to == Output::Panic).then(|| quote!(__omp::never()));
-        let (formatter, ident) = self.new_slot(span, false);
+        let (formatter, ident) = self.slots.push(span, Holds::Fact);
         *expr = Expr::Verbatim(quote_spanned!(span=> ({
             #(#witnesses)*
             __omp::formatter(#ident, move |#reader| #text #newline);

@@ -6,6 +6,7 @@ use quote::quote_spanned;
 use syn::Result;
 
 use super::Translator;
+use super::slots::Holds;
 use crate::clauses::reduction::{Combiner, Reduction};
 
 impl Translator<'_> {
@@ -28,13 +29,13 @@ impl Translator<'_> {
                 identity: None,
             });
         }
-        let (element, ty) = self.new_slot(span, false);
+        let (element, ty) = self.slots.push(span, Holds::Fact);
         let (mut identity, mut section, mut witnesses) = (None, None, TokenStream::new());
         if let Some(mut given) = clause.identity.clone() {
             identity = Some(self.expr(&mut given)?);
             witnesses.extend(quote_spanned!(span=> __omp::typed(#ty, #given);));
         } else if matches!(clause.combiner, Combiner::Operator(ReductionOperator::Mul)) {
-            let (slot, one) = self.new_slot(span, false);
+            let (slot, one) = self.slots.push(span, Holds::Fact);
             identity = Some(Tree::Constant(slot));
             witnesses.extend(quote_spanned!(span=> __omp::one(#one, #ty);));
         }
@@ -52,7 +53,7 @@ impl Translator<'_> {
                 TreeCombiner::Function(function)
             }
             (Combiner::Operator(operator), Some(form)) => {
-                let (slot, callee) = self.new_slot(span, true);
+                let (slot, callee) = self.slots.push(span, Holds::Function);
                 witnesses.extend(quote_spanned!(span=> __omp::reduces(#callee, #ty, #form);));
                 TreeCombiner::Operator(operator, Some(slot))
             }

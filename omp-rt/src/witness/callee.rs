@@ -3,6 +3,8 @@
 use std::any::type_name;
 use std::marker::PhantomData;
 
+use omp_compiler::ir::Scalar;
+
 use super::{Slot, Table, conjure, never};
 
 /// Adds one function's witness to the table.
@@ -13,6 +15,11 @@ impl<F: Fn(&mut Table) + Copy> Describe for F {}
 /// What a slot that holds a function stands for.
 pub trait Callee {
     fn describer() -> impl Describe;
+
+    /// For an operator, the type of an operand that is a built-in number.
+    fn number() -> Option<Scalar> {
+        None
+    }
 }
 
 /// What a sibling returns: the function's result, and its description.

@@ -8,6 +8,7 @@ mod callee;
 mod clauses;
 pub mod comparators;
 mod format;
+mod group;
 pub mod operators;
 mod table;
 mod value;
@@ -19,6 +20,7 @@ pub use callee::{
 };
 pub use clauses::{atomic, merges, one, ordered, private, reduces};
 pub use format::{Shown, formatter};
+pub use group::{group, tie};
 pub use operators::{
     DeviceOperator, Operand, convert_from, convert_into, left, only, place, right,
 };

@@ -1,10 +1,13 @@
 //! Witnesses of operators and conversions, whose impls rustc finds from the operands' types.
 
+use std::any::TypeId;
 use std::marker::PhantomData;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use half::{bf16, f16};
+use omp_compiler::data_type::DataType;
+use omp_compiler::ir::Scalar;
 
 use super::callee::{Callee, Describe};
 use super::{Slot, Table, Type};
@@ -85,6 +88,22 @@ pub struct Operator<Op, Left: ?Sized, Right>(PhantomData<(Op, Right, Left)>);
 impl<Op, Left: DeviceOperator<Op, Right> + ?Sized, Right> Callee for Operator<Op, Left, Right> {
     fn describer() -> impl Describe {
         Left::describer()
+    }
+
+    fn number() -> Option<Scalar> {
+        literal_type(typeid::of::<Left>()).or(literal_type(typeid::of::<Right>()))
+    }
+}
+
+/// The type with this id, if a literal can have it.
+fn literal_type(id: TypeId) -> Option<Scalar> {
+    macro_rules! among {
+        ($($ty:ty)*) => { [$((TypeId::of::<$ty>(), <$ty>::data_type as fn() -> DataType)),*] };
+    }
+    let types = among!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f32 f64);
+    match types.iter().find(|(own, _)| *own == id)?.1() {
+        DataType::Scalar(scalar) => Some(scalar),
+        _ => None,
     }
 }
 

@@ -4,10 +4,12 @@ use std::any::{TypeId, type_name};
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use omp_compiler::ir::Scalar;
 use omp_compiler::lower::{Source, Witness};
 
 use super::Slot;
 use super::callee::{Callee, Describe};
+use super::group::{Group, Members};
 
 /// What a slot that holds no function stands for.
 pub trait Witnessed {
@@ -18,18 +20,18 @@ pub trait Witnessed {
 pub struct Table {
     /// Those of every function that is being described, innermost last.
     witnesses: Vec<Witness>,
-    /// Each such function, and where its witnesses start.
-    open: Vec<(TypeId, usize)>,
+    /// Each such function, where its witnesses start, and its [`Source::number`].
+    open: Vec<(TypeId, usize, Option<Scalar>)>,
     /// [`Witness::Recursive`] while it is open.
     described: HashMap<TypeId, Witness>,
-    next: Option<TypeId>,
+    next: Option<(TypeId, Option<Scalar>)>,
 }
 
 impl Table {
     /// Describes a region or a function with all that it calls.
     pub(crate) fn describe(id: TypeId, describe: impl FnOnce(&mut Self)) -> Witness {
         let mut table = Self {
-            next: Some(id),
+            next: Some((id, None)),
             ..Self::default()
         };
         describe(&mut table);
@@ -43,30 +45,45 @@ impl Table {
         self.witnesses.push(W::witness());
     }
 
+    /// Adds a group round the open function's other witnesses, which end up at `positions`.
+    pub fn add_between<G: Group>(&mut self, _: Slot<G>, positions: &[usize]) {
+        self.interleave(G::MEMBERS, positions);
+    }
+
+    fn interleave(&mut self, members: &Members, positions: &[usize]) {
+        let first = self.witnesses.len() - positions.len();
+        let others = self.witnesses.split_off(first);
+        members.add_to(self);
+        for (position, witness) in positions.iter().zip(others) {
+            self.witnesses.insert(first + position, witness);
+        }
+    }
+
     /// The caller calls the result at once. If this did, it would be instantiated inside itself
     /// for every call in a chain, and a long chain would pass rustc's recursion limit.
     pub fn open<C: Callee>(&mut self, _: Slot<C>) -> impl Describe + use<C> {
-        self.next = Some(typeid::of::<C>());
+        self.next = Some((typeid::of::<C>(), C::number()));
         C::describer()
     }
 
     /// Whether the function still needs describing. If so, [`Self::end`] follows its witnesses.
     pub fn begin(&mut self) -> bool {
-        let id = self.next.take().expect("`open` comes first");
+        let (id, number) = self.next.take().expect("`open` comes first");
         if let Some(known) = self.described.get(&id) {
             self.witnesses.push(known.clone());
             return false;
         }
         self.described.insert(id, Witness::Recursive);
-        self.open.push((id, self.witnesses.len()));
+        self.open.push((id, self.witnesses.len(), number));
         true
     }
 
     pub fn end(&mut self, syntax: &'static [u8], file: &'static str) {
-        let (id, first) = self.open.pop().expect("`begin` comes first");
+        let (id, first, number) = self.open.pop().expect("`begin` comes first");
         let function = Witness::Function(Arc::new(Source {
             syntax,
             file,
+            number,
             witnesses: self.witnesses.split_off(first),
         }));
         self.described.insert(id, function.clone());
