@@ -7,7 +7,6 @@ mod generate;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::time::Instant;
 
 /// As the runtime's debug log names them.
 const OWN_PASSES: [&str; 5] = ["describe", "lower", "analyse", "schedule", "emit"];
@@ -22,6 +21,17 @@ fn succeed(command: &mut Command) -> Output {
     let errors = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{command:?} failed:\n{errors}");
     output
+}
+
+/// Processor time, which unlike the clock's depends little on the number of cores or on other work.
+fn seconds_of_children() -> f64 {
+    let stat = fs::read_to_string("/proc/self/stat").expect("this benchmark needs Linux");
+    let (_, after_name) = stat.rsplit_once(')').unwrap();
+    // `cutime` and `cstime`, in hundredths.
+    let times = after_name.split_whitespace().skip(13).take(2);
+    times
+        .map(|ticks| ticks.parse::<f64>().unwrap() / 100.0)
+        .sum()
 }
 
 impl Package {
@@ -42,17 +52,17 @@ impl Package {
         package
     }
 
-    /// The seconds that it took.
+    /// The seconds of processor time that it took.
     fn build(&self, source: &str, profile: &str) -> f64 {
         fs::write(self.0.join("src/main.rs"), source).unwrap();
-        let start = Instant::now();
+        let start = seconds_of_children();
         succeed(
             Command::new(env!("CARGO"))
                 .args(["build", "--target-dir", "target", "--profile", profile])
                 .env("CARGO_INCREMENTAL", "0")
                 .current_dir(&self.0),
         );
-        start.elapsed().as_secs_f64()
+        seconds_of_children() - start
     }
 
     /// Runs the last release build on the device, with an empty kernel cache.

@@ -370,7 +370,12 @@ impl Lowerer {
         }
     }
 
-    fn variant(&mut self, zero: &Enum, name: &str, given: &[(&str, Object)]) -> Flow<Object> {
+    pub(super) fn variant(
+        &mut self,
+        zero: &Enum,
+        name: &str,
+        given: &[(&str, Object)],
+    ) -> Flow<Object> {
         let Some(position) = zero.position(name) else {
             return self.unsupported(format!(
                 "`{}` has no variant `{name}`: call the variant by its own name",

@@ -138,6 +138,11 @@ impl Lowerer {
         let function = Rc::clone(&self.frame.function);
         match &function.source.witnesses[slot as usize] {
             Witness::Constant { ty, bytes } => self.decode(ty, bytes),
+            Witness::Variant(ty, name) => match self.zero(ty)? {
+                Object::Enum(zero) => self.variant(&zero, name, &[]),
+                other => self.unexpected("an enum", &other),
+            },
+            Witness::Unavailable(problem) => self.unsupported(problem),
             other => unreachable!("the macro asked for a constant, and got {other:?}"),
         }
     }

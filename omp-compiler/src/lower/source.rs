@@ -28,6 +28,8 @@ pub enum Witness {
         ty: DataType,
         bytes: Vec<u8>,
     },
+    /// A variant with no fields, of an enum that has no device layout.
+    Variant(DataType, &'static str),
     /// An operator or a function that the lowering itself provides.
     Builtin,
     /// The same, where the arguments don't determine the result's type or length.
@@ -35,7 +37,7 @@ pub enum Witness {
     Function(Arc<Source>),
     /// A function that is already being described, and so calls itself.
     Recursive,
-    /// A function that no device can call, with the reason and the cure.
+    /// A function or a constant that no device can use, with the reason and the cure.
     Unavailable(String),
     /// Formats the arguments of a print or a panic from their scalars, laid end to end.
     Formatter(fn(&[u8]) -> String),

@@ -4,7 +4,7 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Error, Fields, Result, parse_quote};
+use syn::{Data, DeriveInput, Error, Fields, Generics, Result, parse_quote};
 
 use super::mentions;
 use crate::derive::{describe_variants, tag_type, value_impl};
@@ -42,7 +42,39 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
         };
         #data_type
     }};
-    Ok(value_impl(&item.ident, &generics, &checked))
+    let value_impl = value_impl(&item.ident, &generics, &checked);
+    let unit_variants = unit_variants(item, &generics);
+    Ok(quote!(#value_impl #unit_variants))
+}
+
+/// A variant with no fields is written as a constant is, so it reaches the device as one.
+fn unit_variants(item: &DeriveInput, generics: &Generics) -> Option<TokenStream> {
+    let Data::Enum(data) = &item.data else {
+        return None;
+    };
+    let units = data
+        .variants
+        .iter()
+        .filter(|variant| variant.fields.is_empty());
+    let units = Vec::from_iter(units.map(|variant| &variant.ident));
+    let (private, name, names) = (
+        private(),
+        &item.ident,
+        units.iter().map(|unit| name_of(unit)),
+    );
+    let (parameters, arguments, bounds) = generics.split_for_impl();
+    Some(quote! {
+        #[automatically_derived]
+        #[allow(unreachable_patterns)]
+        impl #parameters #private::Bake for #name #arguments #bounds {
+            fn witness(&self) -> #private::Witness {
+                #private::unit_variant::<Self>(match self {
+                    #(Self::#units { .. } => ::core::option::Option::Some(#names),)*
+                    _ => ::core::option::Option::None,
+                })
+            }
+        }
+    })
 }
 
 fn describe_fields(item: &DeriveInput, fields: &Fields) -> Result<TokenStream> {

@@ -9,7 +9,7 @@ use quote::{quote, quote_spanned};
 
 use crate::paths::local;
 
-/// As many as the runtime's `group` takes.
+/// The length of the tuples of slots that the runtime takes.
 const GROUP: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +17,7 @@ pub enum Holds {
     /// A type, a length, a constant or a formatter.
     Fact,
     Operator,
-    /// It is never in a group, so that a long chain of calls doesn't nest `group` inside itself
+    /// It is never in a group, so that a long chain of calls doesn't nest the table's methods
     /// past rustc's recursion limit.
     Function,
 }
@@ -70,9 +70,9 @@ impl Slots {
         if !dead.is_empty() {
             let groups = groups(&dead);
             code.live.extend(quote!(let #all = __omp::slot();));
-            code.ties = quote!(__omp::tie(#all, #groups););
-            code.entries
-                .extend(quote!(#table.add_between(#all, &[#(#single),*]);));
+            // rustc points at a slot in the call only if the two have one hygiene.
+            code.ties = quote_spanned!(Span::mixed_site()=> __omp::tie(#all, move |#table| #table.add_between(#groups, &[#(#single),*])););
+            code.entries.extend(quote!(#table.open(#all)(#table);));
         }
         code
     }
@@ -90,9 +90,9 @@ impl Slots {
 /// Nested pairs of groups, balanced to stay far from rustc's recursion limit.
 fn groups(slots: &[&Ident]) -> TokenStream {
     if slots.len() == GROUP {
-        return quote!(__omp::group(#(#slots),*));
+        return quote_spanned!(Span::mixed_site()=> (#(#slots),*));
     }
     let (first, second) = slots.split_at(slots.len() / GROUP / 2 * GROUP);
     let (first, second) = (groups(first), groups(second));
-    quote!((#first, #second))
+    quote_spanned!(Span::mixed_site()=> (#first, #second))
 }

@@ -1,20 +1,33 @@
 //! Many slots as one, which is how a long body's slots leave its dead copy. A group is constant
 //! data, so rustc generates no code for it.
 
-use std::marker::PhantomData;
-
+use super::callee::Function;
+use super::format::Formatter;
 use super::operators::{DeviceOperator, Operator};
 use super::table::Witnessed;
+use super::value::{Constant, Length, Type};
 use super::{Slot, Table, slot};
 
 pub trait Member {
     fn add_to(table: &mut Table);
 }
 
-impl<W: Witnessed> Member for W {
-    fn add_to(table: &mut Table) {
-        table.add(slot::<W>());
-    }
+/// With a blanket impl, rustc would name `Member` in its errors, and not the bound that is unmet.
+macro_rules! facts {
+    ($([$($generics:tt)*] $fact:ty;)*) => {$(
+        impl<$($generics)*> Member for $fact where Self: Witnessed {
+            fn add_to(table: &mut Table) {
+                table.add(slot::<Self>());
+            }
+        }
+    )*};
+}
+
+facts! {
+    [T] Type<T>;
+    [const N: usize] Length<N>;
+    [F] Constant<F>;
+    [F] Formatter<F>;
 }
 
 impl<Op, Left: DeviceOperator<Op, Right> + ?Sized, Right> Member for Operator<Op, Left, Right> {
@@ -50,18 +63,13 @@ impl<First: Group, Second: Group> Group for (First, Second) {
 
 macro_rules! group {
     ($($member:ident)*) => {
-        impl<$($member: Member),*> Group for PhantomData<($($member),*)> {
+        impl<$($member: Member),*> Group for ($(Slot<$member>),*) {
             const MEMBERS: &'static Members = &Members::Each(&[$($member::add_to),*]);
-        }
-
-        /// The bounds are checked here alone, so an unmet one gives one error, at its slot.
-        #[allow(clippy::too_many_arguments)]
-        pub fn group<$($member: Member),*>($(_: Slot<$member>),*) -> impl Group {
-            PhantomData::<($($member),*)>
         }
     };
 }
 
 group!(A B C D E F G H I J K L M N O P);
 
-pub fn tie<G>(_: Slot<G>, _: G) {}
+/// The closure's type carries the group out without its bounds, so an unmet one gives one error.
+pub fn tie<D: Fn(&mut Table)>(_: Slot<Function<D>>, _: D) {}

@@ -20,12 +20,13 @@ pub use callee::{
 };
 pub use clauses::{atomic, merges, one, ordered, private, reduces};
 pub use format::{Shown, formatter};
-pub use group::{group, tie};
+pub use group::tie;
+pub use omp_compiler::lower::Witness;
 pub use operators::{
     DeviceOperator, Operand, convert_from, convert_into, left, only, place, right,
 };
 pub use table::Table;
-pub use value::{Length, Type, bake, constant, length, moved, typed};
+pub use value::{Bake, Length, Type, bake, constant, length, moved, typed, unit_variant};
 
 pub struct Slot<W: ?Sized>(PhantomData<fn() -> Box<W>>);
 

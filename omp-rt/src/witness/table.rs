@@ -46,7 +46,7 @@ impl Table {
     }
 
     /// Adds a group round the open function's other witnesses, which end up at `positions`.
-    pub fn add_between<G: Group>(&mut self, _: Slot<G>, positions: &[usize]) {
+    pub fn add_between<G: Group>(&mut self, _: G, positions: &[usize]) {
         self.interleave(G::MEMBERS, positions);
     }
 

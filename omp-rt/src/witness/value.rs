@@ -83,6 +83,17 @@ impl<T: DeviceCopy, const N: usize> Bake for &[T; N] {
     }
 }
 
+/// The constant of an enum that is not `DeviceCopy`. `name` is `None` if it has fields.
+pub fn unit_variant<T: DeviceValue>(name: Option<&'static str>) -> Witness {
+    match name {
+        Some(name) => Witness::Variant(T::data_type(), name),
+        None => Witness::Unavailable(format!(
+            "a constant of type `{}` can't hold fields, since that is not `DeviceCopy`: write its value out",
+            std::any::type_name::<T>()
+        )),
+    }
+}
+
 pub fn bake<T: Bake>(value: &T) -> Baked<T> {
     Baked(value.witness(), PhantomData)
 }

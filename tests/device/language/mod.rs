@@ -31,6 +31,7 @@ mod functions;
 mod idioms;
 mod integers;
 mod iterators;
+mod own_types;
 mod references;
 
 /// Compares debug text, in which NaN equals NaN and the two zeros differ.
