@@ -2,6 +2,7 @@
 //! data, so rustc generates no code for it.
 
 use super::callee::Function;
+use super::clauses::One;
 use super::format::Formatter;
 use super::operators::{DeviceOperator, Operator};
 use super::table::Witnessed;
@@ -28,6 +29,7 @@ facts! {
     [const N: usize] Length<N>;
     [F] Constant<F>;
     [F] Formatter<F>;
+    [E] One<E>;
 }
 
 impl<Op, Left: DeviceOperator<Op, Right> + ?Sized, Right> Member for Operator<Op, Left, Right> {
