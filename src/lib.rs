@@ -21,7 +21,7 @@
 //! [`macro@declare_target`] lets regions call your own functions. The manual is in `docs/`.
 
 pub use half::{bf16, f16};
-pub use omp_macros::{DeviceCopy, declare_target, offload, omp, target};
+pub use omp_macros::{DeviceCopy, barrier, declare_target, offload, omp, target};
 pub use omp_macros::{declare_simd, declare_variant, taskwait};
 pub use omp_macros::{target_data, target_enter_data, target_exit_data, target_update};
 #[doc(hidden)]
@@ -31,6 +31,7 @@ pub use omp_rt::library::math;
 pub use omp_rt::library::routines::{
     omp_get_default_device, omp_get_num_devices, omp_is_initial_device,
 };
+pub use omp_rt::library::threads::*;
 pub use omp_rt::routines::public::*;
 pub use omp_rt::{Absence, DeviceInfo, Devices, Error, devices, profile};
 
@@ -39,8 +40,9 @@ pub mod prelude {
     pub use omp_rt::routines::public::*;
 
     pub use crate::{DeviceCopy, DeviceFloat, DeviceInt, DeviceNum, Mapped, bf16, f16};
+    pub use crate::{barrier, declare_target, offload, omp, target};
     pub use crate::{declare_simd, declare_variant, taskwait};
-    pub use crate::{declare_target, offload, omp, target};
     pub use crate::{omp_get_default_device, omp_get_num_devices, omp_is_initial_device};
     pub use crate::{target_data, target_enter_data, target_exit_data, target_update};
+    pub use omp_rt::library::threads::*;
 }

@@ -14,6 +14,7 @@ pub mod plan;
 mod region;
 pub mod schedule;
 mod target;
+mod team;
 
 pub use module::{Code, FpModel, Geometry, Module};
 pub use region::{BufferSource, Location, Merge, Message, ParameterSource, Refusal, Region, Site};

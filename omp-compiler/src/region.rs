@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::ir::{Arena, BinaryOp, Block, Constant, Kernel, Memory, Scalar, SiteId, Value};
+use crate::team::Teamwork;
 
 /// Run by one thread from top to bottom, `kernel` computes what the serial Rust code does. The
 /// user's directives are the [`Sharing`](crate::ir::Sharing) on its loops.
@@ -19,6 +20,7 @@ pub struct Region {
     pub sites: Arena<SiteId, Site>,
     /// The reductions of the first loop with a directive whose variables are in memory.
     pub merges: Vec<Merge>,
+    pub teamwork: Teamwork,
 }
 
 /// Elements of a buffer that threads may accumulate apart, and the code that combines two of them.

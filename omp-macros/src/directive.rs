@@ -9,6 +9,7 @@ use syn::{Error, Expr, Ident, LitInt, Result, Token, parenthesized};
 use crate::clauses::{atomic, private, reduction};
 use crate::map_clause::{Kind, MapList, place_name};
 use crate::task_clauses::TaskClauses;
+use crate::team::{self, TeamClauses};
 
 const CONSTRUCTS: &[&str] = &[
     "teams",
@@ -41,25 +42,13 @@ const LOOP_CLAUSES: &[&str] = &[
     "firstprivate",
     "lastprivate",
 ];
-/// OpenMP's words that have no meaning here yet.
-const MISSING: &[&str] = &[
-    "allocate",
-    "critical",
-    "dist_schedule",
-    "master",
-    "schedule",
-    "section",
-    "sections",
-    "simdlen",
-    "single",
-    "unroll",
-];
 
 pub struct Directive {
     pub span: Span,
     /// Every construct and clause, as written.
     words: Vec<Ident>,
     pub maps: MapList,
+    pub team: TeamClauses,
     pub collapse: Option<LitInt>,
     pub reductions: Vec<reduction::Reduction>,
     pub independent: Vec<Expr>,
@@ -98,6 +87,7 @@ impl Directive {
         Self {
             span,
             words: Vec::new(),
+            team: TeamClauses::default(),
             maps: MapList::new("target", Kind::STRUCTURED),
             collapse: None,
             reductions: Vec::new(),
@@ -115,6 +105,7 @@ impl Directive {
     }
 
     pub fn add(&mut self, arguments: TokenStream, is_target: bool) -> Result<()> {
+        self.team.written.extend(team::clauses_in(&arguments));
         let parse = |input: ParseStream<'_>| {
             while !input.is_empty() {
                 let word = input.call(Ident::parse_any).map_err(|error| {
@@ -141,8 +132,13 @@ impl Directive {
         if name == "atomic" {
             return refuse(atomic::MISPLACED.to_owned());
         }
-        if MISSING.contains(&name.as_str()) {
-            return refuse(format!("`{name}` is not supported yet"));
+        if team::words(is_target).any(|known| known == name) && self.word(&name).is_none() {
+            self.team.parse(&word, input, is_target)?;
+            self.words.push(word);
+            return Ok(());
+        }
+        if team::words(is_target).any(|known| known == name) {
+            return refuse(format!("`{name}` is given twice: remove one"));
         }
         if REGION_CLAUSES.contains(&name.as_str()) && !is_target {
             return refuse(format!(
@@ -154,8 +150,16 @@ impl Directive {
             .contains(&name.as_str())
         {
             let (constructs, clauses) = (
-                CONSTRUCTS.join("`, `"),
-                [REGION_CLAUSES, LOOP_CLAUSES].concat().join("`, `"),
+                [CONSTRUCTS, &["sections"], team::SOLITARY]
+                    .concat()
+                    .join("`, `"),
+                [
+                    REGION_CLAUSES,
+                    LOOP_CLAUSES,
+                    &team::CLAUSES.map(|(clause, _)| clause),
+                ]
+                .concat()
+                .join("`, `"),
             );
             return refuse(format!(
                 "unknown word `{name}`: the constructs are `{constructs}`, and the clauses are `{clauses}`"
@@ -203,7 +207,7 @@ impl Directive {
         self.words.iter().find(|word| *word == name)
     }
 
-    fn first_of(&self, names: &[&str]) -> Option<&Ident> {
+    pub fn first_of(&self, names: &[&str]) -> Option<&Ident> {
         names.iter().find_map(|name| self.word(name))
     }
 
@@ -217,7 +221,7 @@ impl Directive {
 
     /// Whether the loop's iterations may run at once.
     pub fn shares_work(&self) -> bool {
-        self.among_teams() || self.among_threads()
+        self.among_teams() || self.among_threads() || self.team.is_block
     }
 
     /// A construct that needs a loop.
@@ -231,33 +235,6 @@ impl Directive {
                 .base10_parse()
                 .expect("it was checked when it was parsed")
         })
-    }
-
-    /// Refuses what would run the same code in every team or thread, and clauses with nothing to act on.
-    pub fn check_constructs(&self) -> Result<()> {
-        let refuse = |word: &Ident, message: &str| Err(Error::new(word.span(), message));
-        match (self.word("teams"), self.word("parallel"), self.word("for")) {
-            (Some(teams), ..) if !self.among_teams() => refuse(
-                teams,
-                "every team would run all of this: add `distribute` and put the directive on a loop",
-            ),
-            (_, Some(parallel), _) if self.first_of(&["for", "loop"]).is_none() => refuse(
-                parallel,
-                "`parallel` blocks are not supported yet: use `parallel_for` on a loop",
-            ),
-            (_, None, Some(word)) => {
-                refuse(word, "`for` needs a team of threads: write `parallel_for`")
-            }
-            _ => match self.first_of(&["collapse", "reduction", "independent"]) {
-                Some(clause) if self.loop_construct().is_none() => refuse(
-                    clause,
-                    &format!(
-                        "`{clause}` needs a loop construct: add `teams, distribute, parallel_for`"
-                    ),
-                ),
-                _ => Ok(()),
-            },
-        }
     }
 
     /// Checks that `collapse` has as many loops as it says, each directly in the last.

@@ -14,6 +14,7 @@ mod resolve;
 mod scope;
 mod syntax;
 mod task_clauses;
+mod team;
 mod translate;
 mod variant;
 
@@ -38,6 +39,14 @@ pub fn target(arguments: TokenStream, item: TokenStream) -> TokenStream {
     offload::expand_target(arguments.into(), item.into()).into()
 }
 
+/// Waits for all threads of the innermost `parallel` block, each of which must reach it.
+#[proc_macro]
+pub fn barrier(arguments: TokenStream) -> TokenStream {
+    let runtime = team::runtime();
+    let nothing = syn::parse::<syn::parse::Nothing>(arguments);
+    or_error(nothing.map(|_| quote::quote!(#runtime::barrier())))
+}
+
 /// Shares an inner loop of a region among a team's threads: `#[omp(parallel_for)]`.
 ///
 /// Outside a region, it runs the loop on the host's threads.
@@ -60,7 +69,7 @@ pub fn declare_target(arguments: TokenStream, item: TokenStream) -> TokenStream 
     }
     with_item(
         &item,
-        declare::expand(arguments.into(), item.clone().into()),
+        declare::expand(arguments.into(), item.clone().into()).map(team::host::strip),
     )
 }
 

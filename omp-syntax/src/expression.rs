@@ -145,6 +145,12 @@ pub enum Expr {
         format: Format,
         at: Position,
     },
+    Team {
+        construct: crate::team::Construct,
+        arguments: Vec<Expr>,
+        body: Box<Expr>,
+        at: Position,
+    },
 }
 
 impl Expr {

@@ -9,6 +9,7 @@
 mod atomic;
 mod expression;
 mod pattern;
+pub mod team;
 
 use nanoserde::{DeBin, SerBin};
 

@@ -23,4 +23,5 @@ examples! {
     option_pricing "../../examples/option_pricing.rs"
     page_rank "../../examples/page_rank.rs"
     ray_tracer "../../examples/ray_tracer.rs"
+    tiled_matmul "../../examples/tiled_matmul.rs"
 }

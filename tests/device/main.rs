@@ -25,4 +25,5 @@ mod process;
 mod reductions;
 mod reordering;
 mod routines;
+mod teams;
 mod variants;

@@ -118,7 +118,7 @@ impl Flow<'_> {
                 condition, site, ..
             } => return self.check(*condition, *site),
             Statement::Print { .. } => self.facts.prints = true,
-            Statement::Reserve(_) | Statement::Barrier => {}
+            Statement::Reserve(_) | Statement::Barrier | Statement::Fence => {}
         }
         true
     }

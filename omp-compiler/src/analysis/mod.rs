@@ -11,6 +11,7 @@ pub mod parts;
 mod solver;
 pub mod structure;
 mod symbols;
+pub mod teams;
 mod truth;
 mod twins;
 mod values;

@@ -322,7 +322,7 @@ fn race(region: &Region, facts: &Facts, range: &For, sharing: &Sharing) -> Optio
 }
 
 /// Whether an iteration reads what an earlier one left in a variable with no `reduction`.
-fn accumulates(kernel: &Kernel, range: &For, sharing: &Sharing) -> bool {
+pub(super) fn accumulates(kernel: &Kernel, range: &For, sharing: &Sharing) -> bool {
     let mut stale: HashSet<_> = structure::outer_assignments(&range.body)
         .into_iter()
         .collect();

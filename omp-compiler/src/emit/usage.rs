@@ -79,7 +79,7 @@ impl Usage {
                 Operation::Atomic { memory, .. } => (memory, value, true),
                 _ => return,
             },
-            Statement::Barrier => return self.has_barrier = true,
+            Statement::Barrier | Statement::Fence => return self.has_barrier = true,
             _ => return,
         };
         let entry = &mut self.memories[memory];

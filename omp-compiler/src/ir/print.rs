@@ -150,6 +150,7 @@ impl Display for Line<'_> {
                 format!("print site{}({})", site.index(), self.list(operands))
             }
             Statement::Barrier => "barrier".to_owned(),
+            Statement::Fence => "fence".to_owned(),
         })
     }
 }

@@ -61,6 +61,8 @@ pub enum Statement {
     },
     /// Waits for the whole group, and orders its local and global accesses.
     Barrier,
+    /// Orders this thread's accesses before and after it, as every thread of the device sees them.
+    Fence,
 }
 
 /// `for index in start..end`. The three have one integer type of at most 64 bits.

@@ -229,7 +229,7 @@ impl Rewriter<'_> {
             },
             Statement::Break(label) => Statement::Break(renamed(&self.labels, label)),
             Statement::Continue(label) => Statement::Continue(renamed(&self.labels, label)),
-            Statement::Reserve(_) | Statement::Barrier => statement.clone(),
+            Statement::Reserve(_) | Statement::Barrier | Statement::Fence => statement.clone(),
             Statement::Check { .. } | Statement::Print { .. } => {
                 unreachable!("schedules turn checks and prints into plain statements")
             }

@@ -61,6 +61,10 @@ impl Lowerer {
             Object::Stored(address, DataType::Scalar(scalar)) if self.may_be_shared(address) => {
                 self.change_shared(address, *scalar, change)
             }
+            Object::Variable(variable) if self.is_team_variable(*variable) => self
+                .through_memory(*variable, |this, address, scalar| {
+                    this.change_shared(address, scalar, change)
+                }),
             Object::Choice { selector, options } => {
                 let keys = Vec::from_iter(0..options.len());
                 let old = self.switch(Some(*selector), &keys, &mut |this, position| {
@@ -86,7 +90,7 @@ impl Lowerer {
             matches!(
                 space,
                 Space::Global { writable: true } | Space::Local { .. }
-            )
+            ) || self.is_team_memory(*memory)
         })
     }
 

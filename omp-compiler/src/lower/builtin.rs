@@ -70,6 +70,9 @@ impl Lowerer {
         result: Option<&Witness>,
         arguments: &[Object],
     ) -> Flow<Object> {
+        if let Some(answer) = self.team_routine(name, arguments)? {
+            return Ok(Object::Value(answer));
+        }
         match (name, result, arguments) {
             ("omp_is_initial_device", ..) => Ok(Object::Value(self.ir.boolean(self.for_host))),
             ("omp_get_num_devices", ..) => Ok(Object::Value(

@@ -51,7 +51,7 @@ impl Lowerer {
         Ok(body?.0)
     }
 
-    fn splice(&mut self, block: Block) {
+    pub(super) fn splice(&mut self, block: Block) {
         block
             .into_iter()
             .for_each(|statement| self.ir.push(statement));

@@ -208,6 +208,16 @@ impl Lowerer {
                 return_type,
             } => self.try_expr(operand, *label, *return_type),
             Expr::Output { to, format, at } => self.output(*to, format, *at),
+            Expr::Team {
+                construct,
+                arguments,
+                body,
+                at,
+            } => {
+                self.move_to(*at);
+                self.team_construct(*construct, arguments, body)
+                    .map(|()| Object::unit())
+            }
         }
     }
 

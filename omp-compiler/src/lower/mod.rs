@@ -24,6 +24,7 @@ mod reduction;
 mod sequence;
 mod source;
 mod storage;
+mod team;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -32,6 +33,7 @@ use std::sync::Arc;
 use omp_syntax::{Body, Position, Slot};
 
 pub use source::{Capture, Options, Passing, Source, Witness};
+pub use team::DIVERGED;
 
 use self::control::Destination;
 use self::memory::Window;
@@ -39,6 +41,7 @@ use self::object::Object;
 use self::pointer::Foresight;
 use crate::data_type::DataType;
 use crate::ir::{Arena, Block, Builder, Kernel, Label, Memory, Scalar, Sharing, SiteId};
+use crate::team::Teamwork;
 use crate::{BufferSource, Location, ParameterSource, Refusal, Region, Site};
 
 /// The IR's type for lengths and indices.
@@ -97,6 +100,10 @@ fn attempt(
         frame: Frame::new(Rc::clone(&function)),
         inlining: HashMap::new(),
         probed: HashSet::new(),
+        teamwork: Teamwork::default(),
+        level: team::Level::default(),
+        is_top_level_loop: false,
+        team_level: team::Declared::default(),
         loop_depth: 0,
         foresight: std::mem::take(foresight),
         next_loop_sharing: None,
@@ -188,6 +195,11 @@ struct Lowerer {
     inlining: HashMap<*const u8, usize>,
     /// The host comparisons that have been found to be structural, by address.
     probed: HashSet<usize>,
+    teamwork: Teamwork,
+    level: team::Level,
+    /// Whether the latest construct is a loop that is inside no other statement.
+    is_top_level_loop: bool,
+    team_level: team::Declared,
     loop_depth: usize,
     foresight: Foresight,
     /// The directive for the loop that an iterator is about to make.
@@ -209,6 +221,7 @@ impl Lowerer {
             buffers: self.buffers,
             sites: self.sites,
             merges: self.merges,
+            teamwork: self.teamwork,
         }
     }
 

@@ -41,7 +41,7 @@ fn binary_op(operator: ReductionOperator) -> BinaryOp {
 
 impl Lowerer {
     pub(super) fn begin_reductions(&mut self, clauses: &[omp_syntax::Reduction]) -> Flow<Reduced> {
-        let is_root = self.ir.is_at_top_level() && !self.has_directive;
+        let is_root = self.is_top_level_loop && !self.has_directive;
         self.has_directive = true;
         let mut reduced = Reduced::default();
         for clause in clauses {

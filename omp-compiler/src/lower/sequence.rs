@@ -179,7 +179,7 @@ impl Lowerer {
 
     /// `[element; length]`.
     pub(super) fn repeat(&mut self, element: Object, length: usize) -> Flow<Object> {
-        self.generate(length, &mut |_, _| Ok(element.clone()))
+        self.copying(|this| this.generate(length, &mut |_, _| Ok(element.clone())))
     }
 
     /// An array of what `make` gives for each index in turn.

@@ -95,7 +95,9 @@ impl Lowerer {
     /// `let mut variable = value;`
     pub(super) fn mutable(&mut self, value: Object) -> Flow<Object> {
         match value {
-            Object::Iterator(iterator) => Ok(Object::Iterator(self.resumable(iterator))),
+            Object::Iterator(iterator) => Ok(Object::Iterator(
+                self.tying(|this| this.resumable(iterator)),
+            )),
             Object::Closure(_) | Object::Function(..) => Ok(value),
             _ => {
                 let anchor = self.anchor();
@@ -111,7 +113,7 @@ impl Lowerer {
             Object::Value(value) => Ok(Object::Variable(self.new_variable(self.ir.scalar_of(*value), anchor))),
             Object::Array(_) | Object::Stored(..) if let Some(ty) = self.storable_type(value) => self.private_memory(&ty, anchor),
             Object::Array(_) | Object::Record(_) | Object::Enum(_) => value.map_parts(|part| self.storage_like(part, anchor)),
-            Object::Reference { .. } => Ok(Object::Pointer(self.new_pointer(anchor))),
+            Object::Reference { .. } => Ok(Object::Pointer(self.tying(|this| this.new_pointer(anchor)))),
             _ => self.unsupported(format!(
                 "a device can't keep {} in a variable that changes, nor choose one as it runs: use it where it is made",
                 value.description()
@@ -264,7 +266,7 @@ impl Lowerer {
                     copy(self, index)
                 })
             }
-            _ => self.count_to(to.length, &mut copy),
+            _ => self.copying(|this| this.count_to(to.length, &mut copy)),
         }
     }
 

@@ -16,6 +16,8 @@ pub struct HostPlan {
     /// Whether any check is unproved.
     pub may_fault: bool,
     pub prints: bool,
+    /// Whether the region can tell which team runs an iteration.
+    pub is_observed: bool,
     /// Roughly how many operations an iteration of the outer loop does.
     pub work: u64,
 }
@@ -52,7 +54,9 @@ pub fn plan(region: &Region, analyser: &Analyser, facts: &Facts, nest: &Nest) ->
     });
     HostPlan {
         windows: windows.collect(),
-        is_parallel: nest.levels.first().is_some_and(|level| level.is_parallel),
+        is_observed: region.teamwork.is_observed,
+        is_parallel: !region.teamwork.is_observed
+            && nest.levels.first().is_some_and(|level| level.is_parallel),
         likely_fault: facts.likely_fault,
         may_fault: !facts.unproved.is_empty(),
         prints: facts.prints,

@@ -7,14 +7,15 @@ pub(crate) mod contraction;
 mod host;
 pub(crate) mod merge;
 pub(crate) mod plain;
+pub(crate) mod team;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 pub use host::{HostPlan, Window};
 
 use crate::analysis::{Analyser, Facts, nest};
 use crate::ir::{Label, Memory, SiteId, Value};
-use crate::{DeviceClass, Geometry, Refusal, Region, Target};
+use crate::{DeviceClass, Geometry, Refusal, Region, Target, emit};
 
 /// The `num_teams` and `thread_limit` clauses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -44,6 +45,7 @@ pub(crate) enum Schedule {
     Serial,
     Plain(plain::Plain),
     Contraction(contraction::Contraction),
+    Team(team::Team),
 }
 
 impl Plan {
@@ -113,7 +115,7 @@ impl Problem<'_> {
 
     fn max_group_size(&self) -> u32 {
         let limit = self.limits.thread_limit.unwrap_or(usize::MAX);
-        let room = crate::emit::max_group_size(&self.region.kernel, self.target);
+        let room = emit::max_group_size(&self.region.kernel, self.target);
         limit.clamp(1, room as usize) as u32
     }
 
@@ -128,14 +130,50 @@ impl Problem<'_> {
 pub struct Planner {
     region: Region,
     analyser: Analyser,
+    teams: Option<team::TeamPlanner>,
+    steering: Vec<usize>,
 }
 
 impl Planner {
     pub fn new(region: Region) -> Self {
+        let (analyser, teams) = (
+            Analyser::new(&region.kernel),
+            team::TeamPlanner::new(&region),
+        );
+        let mut steering = BTreeSet::from_iter(analyser.steering().iter().copied());
+        steering.extend(teams.iter().flat_map(team::TeamPlanner::steering));
         Self {
-            analyser: Analyser::new(&region.kernel),
             region,
+            analyser,
+            teams,
+            steering: steering.into_iter().collect(),
         }
+    }
+
+    /// The team planner, if the region observes threads or its arrays fit only in a team's memory.
+    fn required_teams(&self, target: &Target) -> Option<&team::TeamPlanner> {
+        let fits_threads = || emit::check_support(&self.region.kernel, target).is_ok();
+        (self.teams.as_ref()).filter(|teams| {
+            self.region.teamwork.is_observed
+                || !fits_threads() && teams.check_support(target).is_ok()
+        })
+    }
+
+    /// Whether the device has the types, the arithmetic and the memory that the region needs.
+    pub fn check_support(&self, target: &Target) -> Result<(), Refusal> {
+        match self.required_teams(target) {
+            Some(teams) => teams.check_support(target),
+            None => emit::check_support(&self.region.kernel, target),
+        }
+    }
+
+    /// Also refuses a region with a visible race.
+    fn nest(&self, facts: &Facts) -> Result<nest::Nest, Refusal> {
+        let teams = self
+            .teams
+            .as_ref()
+            .filter(|_| self.region.teamwork.is_observed);
+        nest::find(teams.map_or(&self.region, |teams| &teams.excused), facts)
     }
 
     pub fn region(&self) -> &Region {
@@ -144,7 +182,7 @@ impl Planner {
 
     /// The positions of the only parameters that plans depend on.
     pub fn steering(&self) -> &[usize] {
-        self.analyser.steering()
+        &self.steering
     }
 
     /// `scalars` has the bits of each parameter, and `buffer_bytes` the size of each buffer.
@@ -157,7 +195,7 @@ impl Planner {
     ) -> Result<Launch, Refusal> {
         let mut facts = self.analyser.facts(&self.region.kernel, scalars);
         merge::keep_checks(&self.region, &mut facts);
-        let nest = nest::find(&self.region, &facts)?;
+        let nest = self.nest(&facts)?;
         for (twin, main) in &nest.twins {
             facts.merge_counters(*twin, *main);
         }
@@ -176,7 +214,17 @@ impl Planner {
                 .collect(),
         };
         let mut draft = Draft::default();
+        if let Some(teams) = self.required_teams(target) {
+            return teams.plan(&problem, scalars);
+        }
         let schedule = choose(&problem, &mut draft);
+        if let Some(teams) = &self.teams
+            && !matches!(schedule, Schedule::Contraction(_))
+            && !draft.geometries.is_empty()
+            && teams.pays(&problem)
+        {
+            return teams.plan(&problem, scalars);
+        }
         // 64-bit indices cost a CPU nothing, and its vectoriser prefers them.
         let narrows = target.class == DeviceClass::Gpu;
         Ok(Launch {
@@ -198,7 +246,7 @@ impl Planner {
     /// How host threads can share a loop region with these parameters.
     pub fn host_plan(&self, scalars: &[u64]) -> Result<HostPlan, Refusal> {
         let facts = self.analyser.facts(&self.region.kernel, scalars);
-        let nest = nest::find(&self.region, &facts)?;
+        let nest = self.nest(&facts)?;
         Ok(host::plan(&self.region, &self.analyser, &facts, &nest))
     }
 }

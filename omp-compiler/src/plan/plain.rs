@@ -129,7 +129,7 @@ fn useful_levels<'a>(problem: &Problem<'a>) -> &'a [Level] {
 }
 
 /// Roughly the bytes that move if neighbouring threads take neighbouring iterations of `range`.
-fn traffic(problem: &Problem, range: &LoopFacts) -> u128 {
+pub(super) fn traffic(problem: &Problem, range: &LoopFacts) -> u128 {
     if range.most_trips == 1 {
         return u128::MAX;
     }

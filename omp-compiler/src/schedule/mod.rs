@@ -9,6 +9,7 @@ mod plain;
 mod prune;
 mod reduction;
 pub mod report;
+pub(crate) mod team;
 
 use std::collections::HashMap;
 
@@ -60,6 +61,7 @@ const PASSES: [(&str, Pass); 7] = [
     ("schedule", |stage, context| match &context.plan.schedule {
         Schedule::Serial => plain::serial(stage.kernel, context),
         Schedule::Plain(plain) => plain::run(stage.kernel, plain, context),
+        Schedule::Team(plan) => team::run(stage.kernel, plan, context),
         Schedule::Contraction(plan) => stage.map(|kernel| contraction::run(kernel, plan, context)),
     }),
     ("write reports", report::run),
@@ -91,7 +93,10 @@ pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program
         target,
         report: plan.reports().then(|| Layout::new(region, plan)),
     };
-    let mut kernel = region.kernel.clone();
+    let mut kernel = match &plan.schedule {
+        Schedule::Team(plan) => team::start(region, plan)?,
+        _ => region.kernel.clone(),
+    };
     kernel.parameters.extend(vec![Scalar::U64; plan.extras]);
     let scalars = kernel.parameters.len();
     let mut stages = vec![Stage {

@@ -210,7 +210,7 @@ struct Sharer<'a> {
 }
 
 /// `end - start` for `start <= end`, in an unsigned type of at least 32 bits.
-fn distance(builder: &mut Builder, start: Value, end: Value) -> Value {
+pub(super) fn distance(builder: &mut Builder, start: Value, end: Value) -> Value {
     let unsigned = builder.scalar_of(start).unsigned();
     let difference = builder.binary(BinaryOp::Sub, end, start);
     let difference = builder.cast(difference, unsigned);

@@ -9,6 +9,7 @@ use syn::{
 };
 
 use super::{Context, Region};
+use crate::clauses::private::privatise;
 use crate::directive::Directive;
 use crate::paths::local;
 use crate::syntax::{
@@ -40,11 +41,17 @@ pub fn expand_on_host(
             format!("`{word}` is for a device: write `#[target(..)]` in place of `#[omp(..)]`"),
         ));
     }
-    Region {
-        stays_on_host: true,
-        ..region(directive, code.clone())?
+    if let Some(word) = directive.solitary_construct().or(directive.word("nowait")) {
+        let message = format!("`{word}` goes inside a region, or inside a `parallel` block");
+        return Err(Error::new(word.span(), message));
     }
-    .expand(context)
+    let mut region = region(directive, code.clone())?;
+    if region.directive.block_construct().is_some() {
+        privatise(&region.directive, &mut region.code, context.scopes)?;
+        return crate::team::threads::expand(&region.directive, region.code, context.scopes);
+    }
+    region.stays_on_host = true;
+    region.expand(context)
 }
 
 /// `source.for_each(#[target(..)] |item| ..)`.
@@ -157,6 +164,7 @@ fn region(mut directive: Directive, mut code: Expr) -> Result<Region> {
     if let Some(attributes) = attributes_mut(&mut code) {
         attributes.retain(|attribute| !is_named(attribute, "cfg"));
     }
+    directive.check_repeats(&code)?;
     // A block round one loop, as in `#[target(teams)] { #[omp(distribute)] for .. }`, is that loop.
     while directive.loop_construct().is_none() {
         match &mut code {
@@ -171,17 +179,28 @@ fn region(mut directive: Directive, mut code: Expr) -> Result<Region> {
                 code = parse_quote!({ #other; });
                 break;
             }
-            other => match attributes_mut(other)
-                .and_then(|attributes| take_attribute(attributes, "omp"))
-            {
-                Some(inner) => directive.add(arguments_of(&inner), false)?,
-                None => break,
-            },
+            other => {
+                let inner =
+                    attributes_mut(&mut other.clone()).and_then(|all| take_attribute(all, "omp"));
+                let Some(inner) = inner else { break };
+                let span = inner.path().span();
+                if !directive.combines_with(&Directive::parse_inner(arguments_of(&inner), span)?) {
+                    code = parse_quote!({ #other; });
+                    break;
+                }
+                attributes_mut(other).and_then(|all| take_attribute(all, "omp"));
+                directive.add(arguments_of(&inner), false)?;
+            }
         }
     }
     directive.check_constructs()?;
+    if let (Some(word), None) = (directive.word("for"), directive.word("parallel")) {
+        let message = "`for` needs a team of threads: write `parallel_for`";
+        return Err(Error::new(word.span(), message));
+    }
     let (mut prologue, mut result) = (TokenStream::new(), None);
     match (&code, directive.loop_construct()) {
+        _ if directive.block_construct().is_some() => {}
         (Expr::ForLoop(outermost), _) => directive.check_nest(outermost)?,
         (_, Some(construct)) => {
             let message = format!(

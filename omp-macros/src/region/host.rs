@@ -10,6 +10,7 @@ use crate::clauses::reduction::Reduction;
 use crate::paths::{generated_at, local, private};
 use crate::resolve::{Meaning, Names, Part};
 use crate::syntax::start_of;
+use crate::team;
 
 /// The name under which the copy sees a capture. For one that is only read it is a shared
 /// reference, named so that rustc's error for a write that the macro missed names the cure.
@@ -78,6 +79,7 @@ impl<'a> HostCopy<'a> {
             split: None,
         };
         if let Some(ExprForLoop { expr, .. }) = region.shared_loop()
+            && !region.directive.team.is_block
             && let Expr::Call(wrapper) = &**expr
             && copy
                 .each(is_shared)
@@ -125,7 +127,10 @@ impl<'a> HostCopy<'a> {
             (Some(outermost), Some((source, adaptors))) => {
                 self.parallel(outermost, source, adaptors)
             }
-            _ => self.restore(&self.region.code, false),
+            _ => self.restore(
+                &team::host::serial(&self.region.directive, &self.region.code, self.names),
+                false,
+            ),
         };
         quote!({
             #[allow(non_snake_case, unused_parens, unused_labels, unused_mut, non_shorthand_field_patterns, clippy::style, clippy::complexity, clippy::pedantic, clippy::nursery)]
@@ -222,8 +227,13 @@ impl<'a> HostCopy<'a> {
             body,
             ..
         } = outermost;
+        let items_of_task = team::host::numbered(
+            &self.region.directive,
+            &self.region.code,
+            quote!(#items.omp_items()),
+        );
         let task = self.restore(
-            &quote!(#(#attrs)* #label #for_token #pat in #items.omp_items() #adaptors #body),
+            &quote!(#(#attrs)* #label #for_token #pat in #items_of_task #adaptors #body),
             true,
         );
         let (source, apply) = (self.restore(&source, false), local("apply"));

@@ -43,15 +43,15 @@ struct Region {
 
 impl Region {
     fn expand(mut self, context: Context<'_>) -> Result<TokenStream> {
-        let (names, mapped) = self.resolve(context.scopes)?;
+        let (names, mapped, in_construct) = self.resolve(context.scopes)?;
         let captures = Captures::collect(&names, &self.directive, &mapped)?;
-        if let Some(outermost) = self.shared_loop() {
+        if let Some(outermost) = self.shared_loop().filter(|_| !self.directive.team.is_block) {
             races::refuse_visible(outermost, &self.directive, &names, &captures)?;
         }
 
         let mut copy = syn::Block {
             brace_token: Default::default(),
-            stmts: vec![syn::Stmt::Expr(self.code.clone(), None)],
+            stmts: vec![syn::Stmt::Expr(in_construct, None)],
         };
         let mut translator = Translator::new(&names, &captures.by_use, false);
         let tree = translator.block(&mut copy)?;
@@ -115,8 +115,8 @@ impl Region {
         }
     }
 
-    /// Also gives the marker of each item of the `map` clauses.
-    fn resolve(&mut self, scopes: &mut Scopes) -> Result<(Names, Vec<Expr>)> {
+    /// Also gives the marker of each item of the `map` clauses, and the code inside its construct.
+    fn resolve(&mut self, scopes: &mut Scopes) -> Result<(Names, Vec<Expr>, Expr)> {
         if let Some(result) = &self.result {
             scopes.bind(result, Default::default());
         }
@@ -128,13 +128,18 @@ impl Region {
             .extend(require_copies(&self.directive, scopes));
         self.prologue
             .extend(privatise(&self.directive, &mut self.code, scopes)?);
+        self.prologue.extend(self.directive.hoist_chunks(scopes));
+        self.directive.open_block(&mut self.code)?;
         let mut resolver = Resolver::capturing(scopes);
-        match &mut self.code {
+        let in_construct = match &mut self.code {
             Expr::ForLoop(outermost) if self.directive.shares_work() => {
-                resolver.visit_shared_loop(outermost, &self.directive)
+                resolver.visit_region_loop(outermost, &self.directive)
             }
-            code => resolver.visit_expr_mut(code),
-        }
+            code => {
+                resolver.visit_expr_mut(code);
+                code.clone()
+            }
+        };
         let mapped = self
             .directive
             .maps
@@ -142,7 +147,7 @@ impl Region {
             .iter()
             .map(|item| resolver.mention(&item.place, Access::Read))
             .collect();
-        Ok((resolver.finish()?, mapped))
+        Ok((resolver.finish()?, mapped, in_construct))
     }
 
     fn site(&self, function: &str) -> TokenStream {

@@ -6,6 +6,7 @@
 mod by_name;
 mod statements;
 pub mod std_macros;
+mod team;
 
 use std::rc::Rc;
 
@@ -13,9 +14,7 @@ use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{
-    Attribute, Error, Expr, Ident, Member, Result, Stmt, UnOp, parse_quote, parse_quote_spanned,
-};
+use syn::{Attribute, Error, Expr, Ident, Member, Result, Stmt, UnOp, parse_quote_spanned};
 
 use crate::clauses::reduction::Reduction;
 use crate::declare::DeclaredClosure;
@@ -23,8 +22,8 @@ use crate::directive::Directive;
 use crate::known::Known;
 use crate::scope::{Scoped, Scopes};
 use crate::syntax::{
-    arguments_of, as_ident, attributes_mut, ident_expr, is_capitalised, is_named, name_of,
-    take_attribute, unwrapped, unwrapped_mut,
+    as_ident, attributes_mut, ident_expr, is_capitalised, is_named, name_of, take_attribute,
+    unwrapped, unwrapped_mut,
 };
 
 const MARKER: &str = "__omp_use_";
@@ -79,6 +78,8 @@ pub enum Meaning {
     Atomic(crate::clauses::atomic::Kind, Box<Attribute>),
     /// Wraps the assignments of a `lastprivate` clause.
     InLastIteration,
+    /// Wraps a construct's arguments and its code.
+    Team(omp_syntax::team::Construct),
     /// Wraps what a `for` with an inner directive runs over.
     Directive(Box<omp_syntax::Directive>, Vec<Reduction>, Vec<Expr>),
 }
@@ -171,6 +172,7 @@ pub struct Resolver<'a> {
     /// Whether to leave declared closures for a later pass to inline.
     pub leaves_closures: bool,
     is_library: bool,
+    nesting: team::Nesting,
 }
 
 impl<'a> Resolver<'a> {
@@ -193,6 +195,7 @@ impl<'a> Resolver<'a> {
             part: Part::Body,
             leaves_closures: false,
             is_library,
+            nesting: team::Nesting::default(),
         }
     }
 
@@ -233,7 +236,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// The loop that a region's own directive is on.
-    pub fn visit_shared_loop(&mut self, outermost: &mut syn::ExprForLoop, directive: &Directive) {
+    fn visit_shared_loop(&mut self, outermost: &mut syn::ExprForLoop, directive: &Directive) {
         let item = self.known(&outermost.expr).element();
         self.part = Part::Header;
         self.visit_place(&mut outermost.expr, Access::Unseen);
@@ -283,39 +286,12 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn inner_directive(&mut self, attribute: &Attribute, expr: &Expr) -> Result<Directive> {
-        let directive = Directive::parse_inner(arguments_of(attribute), attribute.path().span())?;
-        directive.check_constructs()?;
-        if let Some(word) = ["teams", "num_teams", "thread_limit"]
-            .iter()
-            .find_map(|name| directive.word(name))
-        {
-            return Err(Error::new(
-                word.span(),
-                format!(
-                    "`{word}` applies to the whole region: move it to `#[target(..)]`, and leave only the loop in the region"
-                ),
-            ));
-        }
-        match (expr, directive.loop_construct()) {
-            (Expr::ForLoop(inner), Some(_)) => directive.check_nest(inner).map(|()| directive),
-            (_, Some(construct)) => Err(Error::new(
-                construct.span(),
-                format!("`{construct}` goes on a `for` loop"),
-            )),
-            (_, None) => Err(Error::new_spanned(
-                attribute,
-                "expected a construct, as in `#[omp(parallel_for)]`",
-            )),
-        }
-    }
-
     fn refuse_attributes(&mut self, attributes: &[Attribute]) {
         let refusal = attributes.iter().find_map(|attribute| {
             let message = match () {
                 () if is_named(attribute, "target") => "this is already device code, so it can't hold a region: use `#[omp(parallel_for)]` for an inner loop",
                 () if is_named(attribute, "target_data") => "a data directive runs on the host: move it out of the region",
-                () if is_named(attribute, "omp") => "a directive goes on a `for` loop, and each loop takes one",
+                () if is_named(attribute, "omp") => "a loop takes one directive, and a `let` only `allocate` or `atomic`",
                 () if is_named(attribute, "cfg") => "device code can't see through `#[cfg]`: write `if cfg!(..)`",
                 () => return None,
             };
@@ -498,17 +474,11 @@ impl VisitMut for Resolver<'_> {
             std::mem::replace(&mut self.access, Access::Read),
             std::mem::take(&mut self.is_indexed),
         );
-        if self.visit_special(expr) {
+        if self.visit_special(expr) || self.visit_construct(expr) {
             return;
         }
-        let mut directive = None;
-        if let Some(attributes) = attributes_mut(expr).filter(|attributes| !attributes.is_empty()) {
-            let attribute = take_attribute(attributes, "omp");
+        if let Some(attributes) = attributes_mut(expr) {
             self.refuse_attributes(attributes);
-            directive = attribute.and_then(|attribute| {
-                let directive = self.inner_directive(&attribute, expr);
-                self.record(directive)
-            });
         }
         if matches!(expr, Expr::Path(_) | Expr::Field(_))
             && self.resolve_variable(expr, access, is_indexed, false)
@@ -571,24 +541,15 @@ impl VisitMut for Resolver<'_> {
                 self.walk_expr(expr);
             }
         }
-        if let (Some(directive), Expr::ForLoop(inner)) = (directive, expr) {
-            self.attach(&directive, &mut inner.expr);
-        }
     }
 
     fn visit_stmt_mut(&mut self, statement: &mut Stmt) {
-        if let Stmt::Macro(syn::StmtMacro {
-            attrs,
-            mac,
-            semi_token,
-        }) = statement
-        {
-            *statement = Stmt::Expr(parse_quote!(#(#attrs)* #mac), *semi_token);
-        }
+        crate::team::macro_as_expression(statement);
         visit_mut::visit_stmt_mut(self, statement);
     }
 
     fn visit_block_mut(&mut self, block: &mut syn::Block) {
+        self.place_allocations(block);
         self.walk_block(block);
     }
 

@@ -19,11 +19,12 @@ pub struct Target {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub(super) enum Kind {
     Function,
     Block,
     Loop,
     ParallelLoop,
+    Construct,
 }
 
 fn labelled(label: Label, value: Tree) -> Tree {
@@ -60,7 +61,7 @@ impl Translator<'_> {
     }
 
     /// Translates the inside of a target. Also gives its label, and whether anything jumps to it.
-    fn inside<T>(
+    pub(super) fn inside<T>(
         &mut self,
         kind: Kind,
         name: Option<&syn::Label>,
@@ -272,6 +273,9 @@ impl Translator<'_> {
                     "`{keyword}` can't leave a parallel loop, whose iterations run at once: `continue` ends one iteration, and a `reduction` can carry a result out"
                 );
                 return Err(Error::new(span, message));
+            }
+            if target.kind == Kind::Construct {
+                return Err(Error::new(span, crate::team::NO_JUMPS));
             }
             if is_goal {
                 target.is_used = true;

@@ -65,6 +65,7 @@ impl Translator<'_> {
                 Some(Meaning::Atomic(kind, _)) => {
                     self.atomic(*kind, &mut call.args[0], start_of(&call.func))
                 }
+                Some(Meaning::Team(construct)) => self.team_construct(*construct, call),
                 Some(Meaning::InLastIteration) => {
                     self.boxed(&mut call.args[0]).map(Tree::InLastIteration)
                 }
@@ -128,7 +129,9 @@ impl Translator<'_> {
                 Ok(tree)
             }
             Meaning::Atomic(..) | Meaning::InLastIteration => unreachable!("it wraps a statement"),
-            Meaning::Directive(..) => unreachable!("only a loop's source has a directive"),
+            Meaning::Team(_) | Meaning::Directive(..) => {
+                unreachable!("only a loop's source has a directive")
+            }
         }
     }
 
@@ -214,6 +217,8 @@ impl Translator<'_> {
         let (mut statements, mut value) = (Vec::new(), Tree::unit());
         let (count, waiting) = (block.stmts.len(), std::mem::take(&mut self.hoisted));
         for (index, statement) in block.stmts.iter_mut().enumerate() {
+            // Code that the resolver has wrapped is parsed afresh, with its macros as statements.
+            crate::team::macro_as_expression(statement);
             match statement {
                 Stmt::Local(local) => statements.push(self.local(local)?),
                 Stmt::Expr(expr, None) if index + 1 == count => value = self.expr(expr)?,

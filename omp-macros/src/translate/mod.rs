@@ -13,6 +13,7 @@ mod output;
 mod pattern;
 mod reduction;
 mod slots;
+mod team;
 
 use std::collections::{BTreeSet, HashMap};
 

@@ -118,7 +118,7 @@ impl Executable {
 
     /// Whether the device has the types and the arithmetic that the region needs.
     pub fn supports(&self, device: &Device) -> Result<(), Refusal> {
-        emit::check_support(&self.region().kernel, device.target())
+        self.planner.check_support(device.target())
     }
 
     /// How host threads can share the region's loop. `scalars` has the bits of each parameter.

@@ -40,6 +40,7 @@ fn with_catching<T>(catching: bool, run: impl FnOnce() -> T) -> std::thread::Res
 
 pub fn catch<T>(region: Location, run: impl FnOnce() -> T) -> Result<T> {
     install_hook();
+    let _region = super::team::enter_region();
     with_catching(true, run).map_err(|payload| describe(payload, region))
 }
 

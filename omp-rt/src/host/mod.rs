@@ -6,6 +6,8 @@
 mod fault;
 pub mod reduce;
 mod source;
+pub mod team;
+pub mod threads;
 mod window;
 
 use std::sync::{Mutex, PoisonError};
@@ -31,6 +33,7 @@ pub struct Host {
     location: Location,
     plan: Option<HostPlan>,
     thread_limit: Option<usize>,
+    teams: usize,
 }
 
 /// The pool that `omp_set_num_threads` or `OMP_NUM_THREADS` asks for. Without either, regions share
@@ -49,16 +52,23 @@ fn own_pool() -> Option<&'static ThreadPool> {
     })
 }
 
+/// How many threads the host gives a loop or a block that asks for no number.
+pub(crate) fn max_threads() -> usize {
+    own_pool().map_or_else(rayon::current_num_threads, ThreadPool::current_num_threads)
+}
+
 impl Host {
     pub(crate) fn new(
         location: Location,
         plan: Option<HostPlan>,
         thread_limit: Option<usize>,
+        teams: usize,
     ) -> Self {
         Self {
             location,
             plan,
             thread_limit,
+            teams,
         }
     }
 
@@ -114,8 +124,7 @@ impl Host {
         if worthwhile < 2 {
             return 1;
         }
-        let threads =
-            own_pool().map_or_else(rayon::current_num_threads, ThreadPool::current_num_threads);
+        let threads = max_threads();
         let most = match self.thread_limit {
             Some(limit) if limit < threads => limit,
             _ if threads == 1 => 1,

@@ -17,6 +17,7 @@ pub mod math;
 mod option;
 pub mod routines;
 mod slice;
+pub mod threads;
 mod value;
 
 /// The traits in which device code's method calls find their siblings. They come without their

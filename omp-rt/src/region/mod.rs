@@ -297,7 +297,13 @@ impl RegionSite {
             }
             outcome => outcome.ok(),
         };
-        Ok(Host::new(self.location, plan, clauses.host_threads()))
+        let teams = clauses.limits()?.num_teams.unwrap_or(1);
+        Ok(Host::new(
+            self.location,
+            plan,
+            clauses.host_threads(),
+            teams,
+        ))
     }
 
     fn refusal(&self, reason: &str) -> Error {

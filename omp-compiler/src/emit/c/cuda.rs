@@ -105,6 +105,10 @@ impl Dialect for Cuda {
         "__syncthreads();"
     }
 
+    fn fence(&self, _: &crate::Target) -> &'static str {
+        "__threadfence();"
+    }
+
     /// In C++ a loop with no effect may be assumed to end.
     fn endless_loop(&self) -> &'static str {
         "for (;;) { asm volatile(\"\");"

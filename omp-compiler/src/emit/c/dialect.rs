@@ -18,6 +18,7 @@ pub(in crate::emit) trait Dialect {
     /// Declares a local memory, given its declaration as a plain `array`.
     fn local_memory(&self, job: Job, memory: Memory, array: &str) -> String;
     fn barrier(&self) -> &'static str;
+    fn fence(&self, target: &crate::Target) -> &'static str;
     /// The head of a loop that is allowed never to end.
     fn endless_loop(&self) -> &'static str;
     fn builtin(&self, builtin: Builtin) -> String;

@@ -126,6 +126,14 @@ impl Dialect for OpenCl {
         "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"
     }
 
+    /// NVIDIA's `mem_fence` reaches no further than the group.
+    fn fence(&self, target: &crate::Target) -> &'static str {
+        match target.vendor {
+            crate::Vendor::Nvidia { .. } => r#"asm volatile("membar.gl;" ::: "memory");"#,
+            _ => "mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
+        }
+    }
+
     fn endless_loop(&self) -> &'static str {
         "for (;;) {"
     }

@@ -73,6 +73,7 @@ impl Writer<'_> {
             Statement::Break(label) => self.jump("break", label),
             Statement::Continue(label) => self.jump("continue", label),
             Statement::Barrier => self.line(self.dialect.barrier()),
+            Statement::Fence => self.line(self.dialect.fence(self.job.target)),
             _ => unreachable!("a legal kernel has no other plain statement"),
         }
     }

@@ -108,19 +108,32 @@ impl Writer<'_> {
             Statement::Continue(label) => self.jump(self.flow.exits[&label][0]),
             Statement::Break(label) => self.jump(self.flow.exits[&label][1]),
             Statement::Barrier => self.barrier(),
+            Statement::Fence => self.fence(),
             _ => unreachable!("a legal kernel has no other plain statement"),
         }
     }
 
     fn barrier(&mut self) {
-        let semantics = MemorySemantics::SEQUENTIALLY_CONSISTENT
-            | MemorySemantics::WORKGROUP_MEMORY
-            | MemorySemantics::CROSS_WORKGROUP_MEMORY;
         let group = self.number(Scalar::U32, Scope::Workgroup as u32);
-        let semantics = self.number(Scalar::U32, semantics.bits());
+        let semantics = self.all_memory();
         self.module
             .control_barrier(group, group, semantics)
             .expect(IN_ORDER);
+    }
+
+    fn fence(&mut self) {
+        let device = self.number(Scalar::U32, Scope::Device as u32);
+        let semantics = self.all_memory();
+        self.module
+            .memory_barrier(device, semantics)
+            .expect(IN_ORDER);
+    }
+
+    fn all_memory(&mut self) -> Word {
+        let semantics = MemorySemantics::SEQUENTIALLY_CONSISTENT
+            | MemorySemantics::WORKGROUP_MEMORY
+            | MemorySemantics::CROSS_WORKGROUP_MEMORY;
+        self.number(Scalar::U32, semantics.bits())
     }
 
     fn branch(&mut self, condition: Value, then: &Block, otherwise: &Block) {

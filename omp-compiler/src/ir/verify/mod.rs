@@ -192,7 +192,7 @@ impl Verifier<'_> {
                 ..
             } => self.condition(*condition).and(self.reported(operands)),
             Statement::Print { operands, .. } => self.reported(operands),
-            Statement::Barrier => Ok(()),
+            Statement::Barrier | Statement::Fence => Ok(()),
         }
     }
 

@@ -181,7 +181,10 @@ impl<'a> Replica<'a> {
             },
             Statement::Break(label) => Statement::Break(self.labels[&label]),
             Statement::Continue(label) => Statement::Continue(self.labels[&label]),
-            Statement::Check { .. } | Statement::Print { .. } | Statement::Barrier => {
+            Statement::Check { .. }
+            | Statement::Print { .. }
+            | Statement::Barrier
+            | Statement::Fence => {
                 unreachable!("a contraction has no checks, prints or barriers")
             }
         };

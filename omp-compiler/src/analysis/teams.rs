@@ -1,0 +1,138 @@
+//! The dependences of shared loops in a region whose teams have real threads.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::Facts;
+use super::dependence::{Dependence, Question};
+use super::structure::{self, outer_assignments, walk};
+use super::symbols::Varies;
+use crate::Region;
+use crate::ir::{
+    BinaryOp, Block, For, Kernel, Memory, Operation, Reduction, Statement, Value, Variable,
+};
+use crate::team::{Query, Role};
+
+/// The region with every dependence excused that its threads take care of: those under `critical`
+/// or a test of a thread's number, and those on a thread's own variables.
+pub fn excuse(region: &Region) -> Region {
+    let mut excuser = Excuser {
+        region,
+        numbered: region.teamwork.queries.keys().copied().collect(),
+        memories: BTreeSet::new(),
+        variables: region.teamwork.aliases.values().copied().collect(),
+    };
+    excuser.gather(&region.kernel.body, false, false);
+    let mut excused = region.clone();
+    excuser.apply(&mut excused.kernel.body);
+    excused
+}
+
+struct Excuser<'a> {
+    region: &'a Region,
+    /// The values that come from the routines.
+    numbered: HashSet<Value>,
+    memories: BTreeSet<Memory>,
+    variables: BTreeSet<Variable>,
+}
+
+impl Excuser<'_> {
+    fn gather(&mut self, block: &[Statement], is_guarded: bool, is_parallel: bool) {
+        let Region {
+            kernel, teamwork, ..
+        } = self.region;
+        for statement in block {
+            let (mut guards, mut opens) = (false, false);
+            match statement {
+                Statement::Let(value) => {
+                    let operands = kernel.operation(*value).operands();
+                    if operands.iter().any(|from| self.numbered.contains(from)) {
+                        self.numbered.insert(*value);
+                    }
+                }
+                Statement::Declare(variable) if is_parallel => {
+                    self.variables.insert(*variable);
+                }
+                Statement::Set(variable, _) if is_guarded => {
+                    self.variables.insert(*variable);
+                }
+                Statement::Store { memory, value, .. } if is_guarded || self.is_count(*value) => {
+                    self.memories.insert(*memory);
+                }
+                Statement::If { condition, .. } => guards = self.numbered.contains(condition),
+                Statement::Scope { label, .. } => guards = teamwork.roles.contains_key(label),
+                Statement::For(range) => {
+                    opens = matches!(
+                        teamwork.roles.get(&range.label),
+                        Some(Role::Parallel { .. })
+                    );
+                }
+                _ => {}
+            }
+            for inner in statement.blocks() {
+                self.gather(inner, is_guarded || guards, is_parallel || opens);
+            }
+        }
+    }
+
+    /// Whether `value` is a count of threads or teams, which every iteration may store.
+    fn is_count(&self, value: Value) -> bool {
+        match *self.region.kernel.operation(value) {
+            Operation::Cast(from) => self.is_count(from),
+            _ => (self.region.teamwork.queries.get(&value))
+                .is_some_and(|query| !matches!(query, Query::Thread | Query::Team)),
+        }
+    }
+
+    fn apply(&self, block: &mut Block) {
+        for statement in block {
+            if let Statement::For(range) = statement
+                && let Some(sharing) = &mut range.sharing
+            {
+                sharing.independent.extend(&self.memories);
+                let own = &outer_assignments(&range.body) & &self.variables;
+                let op = BinaryOp::Add;
+                (sharing.reductions)
+                    .extend(own.into_iter().map(|variable| Reduction { variable, op }));
+            }
+            statement.blocks_mut().for_each(|inner| self.apply(inner));
+        }
+    }
+}
+
+/// How many loops of the nest that `range`'s directive covers may run at once, from the outside.
+pub fn parallel_depth(kernel: &Kernel, facts: &Facts, range: &For) -> usize {
+    let sharing = range.sharing.as_ref().expect("the loop has a directive");
+    let is_parallel = |range: &&For| {
+        let is_free = |own: &super::LoopFacts| {
+            let question = Question {
+                facts,
+                range: own,
+                equal: Varies::loops_above(own.depth),
+            };
+            question.carried(&sharing.independent) <= Dependence::Unknown
+        };
+        !structure::breaks_out(range)
+            && !super::nest::accumulates(kernel, range, sharing)
+            && facts.loops.get(&range.label).is_none_or(is_free)
+    };
+    let nest = std::iter::successors(Some(range), |outer| inner_loop(outer));
+    nest.take(sharing.collapse).take_while(is_parallel).count()
+}
+
+/// The loop that ends the body of `range`.
+pub fn inner_loop(range: &For) -> Option<&For> {
+    match range.body.last()? {
+        Statement::For(inner) => Some(inner),
+        _ => None,
+    }
+}
+
+/// Each loop with a directive.
+pub fn shared_loops(block: &[Statement]) -> Vec<&For> {
+    let mut found = Vec::new();
+    walk(block, |statement| match statement {
+        Statement::For(range) if range.sharing.is_some() => found.push(range),
+        _ => {}
+    });
+    found
+}

@@ -1,0 +1,360 @@
+//! Plans the team schedule, in which a team is a work-group and its threads are real.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use omp_syntax::team::Placement;
+
+use super::plain::traffic;
+use super::{Draft, Launch, Limits, Plan, Problem, Schedule, checks_left};
+use crate::analysis::structure::{self, any, walk};
+use crate::analysis::{Analyser, Facts, LoopFacts, teams};
+use crate::ir::{For, Label, Memory, Operation, Space, Statement};
+use crate::team::{Form, Role, SIZES};
+use crate::{DeviceClass, Refusal, Region, Target};
+
+/// The threads of a team whose size nothing settles.
+const GPU_THREADS: u64 = 256;
+const CPU_THREADS: u64 = 16;
+/// A GPU runs this many threads in lockstep, so a shorter loop is not worth a team.
+const LEAST_GPU_THREADS: u64 = 32;
+/// A thread with this many iterations keeps several loads in flight.
+const ITERATIONS_PER_THREAD: u64 = 8;
+const TEAMS_PER_UNIT: u64 = 8;
+const MAX_DEFAULT_TEAMS: u64 = 1 << 20;
+/// The most global memory for the variables of teams whose number no clause gives.
+const SPILL_BYTES: u64 = 256 << 20;
+/// The widest scalar, and what local memory is aligned to.
+const SLOT_BYTES: u64 = 16;
+const ALIGNMENT: u64 = 64;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Team {
+    pub threads: u32,
+    /// For each shared loop, how many loops of its nest are shared. With none, it runs in order.
+    pub depths: Vec<(Label, usize)>,
+    /// Each `parallel` that may leave some of the threads idle.
+    pub partial: Vec<Label>,
+    /// The team's memories that go in a scratch buffer, and each team's bytes of it.
+    pub spilled: Vec<(Memory, u64)>,
+    /// Whether a later kernel combines the teams' reductions and runs the epilogue.
+    pub has_epilogue: bool,
+}
+
+/// What planning teams needs, whatever the parameters are.
+#[derive(Debug)]
+pub struct TeamPlanner {
+    /// The region, as the search for races should see it.
+    pub excused: Region,
+    form: Result<(Form, Analyser), Refusal>,
+}
+
+impl TeamPlanner {
+    /// `None` if only the region's own loop has a directive, and nothing observes threads.
+    pub fn new(region: &Region) -> Option<Self> {
+        let is_inner = |role: &Role| matches!(role, Role::Work(work) if !work.opens_teams);
+        let teamwork = &region.teamwork;
+        (teamwork.is_observed || teamwork.roles.values().any(is_inner)).then(|| Self {
+            excused: teams::excuse(region),
+            form: Form::new(region).map(|form| {
+                let analyser = Analyser::new(&form.kernel);
+                (form, analyser)
+            }),
+        })
+    }
+
+    pub fn steering(&self) -> impl Iterator<Item = usize> {
+        let own = self.excused.kernel.parameters.len();
+        let all = self
+            .form
+            .iter()
+            .flat_map(|(_, analyser)| analyser.steering());
+        all.copied().filter(move |position| *position < own)
+    }
+
+    pub fn check_support(&self, target: &Target) -> Result<(), Refusal> {
+        let (form, _) = self.form.as_ref().map_err(Refusal::clone)?;
+        crate::emit::check_support(&form.without_team_memory(), target)
+    }
+
+    /// Whether a region that can't tell is faster with teams: it has a long inner shared loop that
+    /// the plain schedule would run in one thread.
+    pub fn pays(&self, problem: &Problem) -> bool {
+        let Ok((form, _)) = &self.form else {
+            return false;
+        };
+        let (nest, facts) = (problem.nest, problem.facts);
+        let outer = || nest.levels.iter().map(|level| &facts.loops[&level.label]);
+        let iterations = outer()
+            .map(|level| level.most_trips)
+            .fold(1, u64::saturating_mul);
+        let is_few = iterations < u64::from(problem.target.compute_units) * LEAST_GPU_THREADS;
+        let reads_better = |own: &LoopFacts| {
+            is_few || outer().all(|level| traffic(problem, own) < traffic(problem, level))
+        };
+        let is_left_out = |range: &&For| {
+            let role = self.excused.teamwork.roles.get(&range.label);
+            matches!(role, Some(Role::Work(work)) if work.opens_parallel.is_some() && !work.opens_teams)
+                && !(nest.levels.iter())
+                    .any(|level| level.is_parallel && level.label == range.label)
+                && nest.twins.iter().all(|(twin, _)| *twin != range.label)
+                && teams::parallel_depth(&self.excused.kernel, facts, range) > 0
+                && (facts.loops.get(&range.label))
+                    .is_some_and(|own| own.most_trips >= LEAST_GPU_THREADS && reads_better(own))
+        };
+        let has_teams = form.league(&form.kernel.body).is_some();
+        let writes_team_memory = |range: &&For| {
+            any(&range.body, |statement| {
+                structure::writes(&form.kernel, statement)
+                    .is_some_and(|memory| form.memories.contains(&memory))
+            })
+        };
+        problem.target.class == DeviceClass::Gpu
+            && nest.levels.iter().all(|level| level.is_directed)
+            && has_teams != nest.levels.is_empty()
+            && !form.parallels().iter().any(writes_team_memory)
+            && teams::shared_loops(&self.excused.kernel.body)
+                .iter()
+                .any(is_left_out)
+    }
+
+    pub fn plan(&self, problem: &Problem, scalars: &[u64]) -> Result<Launch, Refusal> {
+        let (form, analyser) = self.form.as_ref().map_err(Refusal::clone)?;
+        let target = problem.target;
+        let facts_for =
+            |sizes: [u64; SIZES]| analyser.facts(&form.kernel, &[scalars, &sizes].concat());
+        let units = u64::from(target.compute_units.max(1));
+        let room = room(form, problem);
+        let sizer = Sizer {
+            form,
+            problem,
+            facts: &facts_for([units, room, units]),
+        };
+        let threads = sizer.threads(room);
+        let spilled = sizer.spilled(threads);
+        let league = form.league(&form.kernel.body);
+        let teams = league.map_or(1, |(_, reductions)| {
+            sizer.teams(threads, &spilled, !reductions.is_empty())
+        });
+        let sizes = [teams, threads, units];
+        let facts = facts_for(sizes);
+        let is_partial = |range: &&For| {
+            let own = facts.loops.get(&range.label);
+            !own.is_some_and(|own| own.is_uniform && own.most_trips == threads)
+                && range.end != form.threads
+        };
+        let depth = |range: &For| {
+            (
+                range.label,
+                teams::parallel_depth(&self.excused.kernel, problem.facts, range),
+            )
+        };
+        let shared = teams::shared_loops(&self.excused.kernel.body);
+        let team = Team {
+            threads: threads as u32,
+            depths: shared.into_iter().map(depth).collect(),
+            partial: Vec::from_iter(
+                form.parallels()
+                    .into_iter()
+                    .filter(is_partial)
+                    .map(|range| range.label),
+            ),
+            spilled,
+            has_epilogue: league.is_some_and(|(at, _)| at + 1 < form.kernel.body.len()),
+        };
+        let draft = draft(form, &team, teams);
+        let mut checks = facts.unproved.clone();
+        // The schedule makes this check, so any value stands for its condition.
+        checks.extend(form.doubtful_barrier().map(|site| (form.threads, site)));
+        let narrows = target.class == DeviceClass::Gpu;
+        Ok(Launch {
+            explanation: draft.explanation + &checks_left(&facts),
+            plan: Plan {
+                checks: checks.into_iter().collect(),
+                prints: facts.prints,
+                wide: narrows.then(|| facts.wide.into_iter().collect()),
+                schedule: Schedule::Team(team),
+                twins: Vec::new(),
+                extras: SIZES,
+            },
+            geometries: draft.geometries,
+            extras: sizes.to_vec(),
+            scratch_bytes: draft.scratch_bytes,
+        })
+    }
+}
+
+/// The launches, and the scratch buffers: the spilled memories, the partial results and the lock.
+fn draft(form: &Form, team: &Team, teams: u64) -> Draft {
+    let mut draft = Draft::default();
+    let spilled = team.spilled.iter().map(|(_, bytes)| *bytes);
+    let reductions = form
+        .league(&form.kernel.body)
+        .map_or(0, |league| league.1.len());
+    let each = spilled.chain(std::iter::repeat_n(SLOT_BYTES, reductions));
+    draft.scratch_bytes = each.map(|bytes| (bytes * teams) as usize).collect();
+    if form.has_critical() {
+        draft.scratch_bytes.push(SLOT_BYTES as usize);
+        draft.launch(1, [1; 3]);
+    }
+    draft.launch(teams, [team.threads, 1, 1]);
+    if team.has_epilogue {
+        draft.launch(1, [team.threads, 1, 1]);
+    }
+    draft.explanation = format!("team schedule: {teams} teams of {} threads", team.threads);
+    if !form.memories.is_empty() {
+        let global = team.spilled.len();
+        let local = form.memories.len() - global;
+        draft.explanation +=
+            &format!(", with {local} variables in local memory and {global} in global");
+    }
+    draft
+}
+
+/// The most threads that a team may have.
+fn room(form: &Form, problem: &Problem) -> u64 {
+    let kernel = form.without_team_memory();
+    let mut room = u64::from(crate::emit::max_group_size(&kernel, problem.target));
+    while room > 1 && exchange_bytes(form, room) > problem.target.local_memory_bytes.into() {
+        room /= 2;
+    }
+    let limit = problem.limits.thread_limit.unwrap_or(usize::MAX);
+    room.min(limit.max(1) as u64)
+}
+
+/// The local memory through which the threads combine and broadcast, at most.
+fn exchange_bytes(form: &Form, threads: u64) -> u64 {
+    let mut scalars = HashSet::new();
+    let reduced = teams::shared_loops(&form.kernel.body).into_iter();
+    let in_loops = reduced.flat_map(|range| range.sharing.iter().flat_map(|own| &own.reductions));
+    let in_blocks = form.roles.values().flat_map(|role| match role {
+        Role::Teams(reductions) | Role::Parallel { reductions, .. } => &reductions[..],
+        _ => &[],
+    });
+    for reduction in in_loops.chain(in_blocks) {
+        scalars.insert(form.kernel.variables[reduction.variable].scalar);
+    }
+    let each = scalars
+        .iter()
+        .map(|scalar| u64::from(scalar.bytes().max(4)));
+    threads * each.sum::<u64>() + crate::schedule::team::BROADCAST_BYTES
+}
+
+struct Sizer<'a> {
+    form: &'a Form,
+    problem: &'a Problem<'a>,
+    /// For the largest team.
+    facts: &'a Facts,
+}
+
+impl Sizer<'_> {
+    /// The iterations of each loop that threads share, or else that teams share, if they are known.
+    fn iterations(&self, among_threads: bool) -> impl Iterator<Item = (Option<u64>, bool)> {
+        let shared = teams::shared_loops(&self.form.kernel.body).into_iter();
+        shared.filter_map(move |range| {
+            let Some(Role::Work(work)) = self.form.roles.get(&range.label) else {
+                return None;
+            };
+            let nest = std::iter::successors(Some(range), |outer| teams::inner_loop(outer));
+            let mut trips = nest.take(range.sharing.as_ref()?.collapse).map(|level| {
+                let own = self.facts.loops.get(&level.label);
+                own.map_or(Some(0), |own| own.is_known.then_some(own.most_trips))
+            });
+            let total = trips.try_fold(1, |total: u64, trips| Some(total.saturating_mul(trips?)));
+            let deal = if among_threads {
+                work.threads
+            } else {
+                work.teams
+            };
+            deal.map(|_| (total, work.teams.is_some() && work.threads.is_some()))
+        })
+    }
+
+    fn threads(&self, room: u64) -> u64 {
+        let is_observed = self.problem.region.teamwork.is_observed;
+        if is_observed && self.problem.limits.thread_limit.is_some() {
+            return room;
+        }
+        let usual = match self.problem.target.class {
+            DeviceClass::Cpu => CPU_THREADS,
+            DeviceClass::Gpu if is_observed => GPU_THREADS,
+            DeviceClass::Gpu => {
+                let longest = self.iterations(true).filter_map(|(trips, _)| trips).max();
+                let busy = (longest.unwrap_or(0) / ITERATIONS_PER_THREAD).min(GPU_THREADS);
+                busy.max(LEAST_GPU_THREADS).next_power_of_two()
+            }
+        };
+        let wanted = |range: &For| match self.facts.loops.get(&range.label) {
+            Some(own)
+                if range.end != self.form.threads && (own.is_uniform || own.most_trips < room) =>
+            {
+                own.most_trips
+            }
+            _ => usual,
+        };
+        let most = self.form.parallels().into_iter().map(wanted).max();
+        most.unwrap_or(1).min(room)
+    }
+
+    fn teams(&self, threads: u64, spilled: &[(Memory, u64)], reduces: bool) -> u64 {
+        // Every thread of the launch has a number that fits in 31 bits.
+        let most = self.problem.max_groups().min((1 << 31) / threads);
+        let Limits { num_teams, .. } = self.problem.limits;
+        if num_teams.is_some() {
+            return most;
+        }
+        let target = self.problem.target;
+        let units = u64::from(target.compute_units.max(1));
+        let needed = self.iterations(false).map(|(trips, has_threads)| {
+            let per_team = if has_threads { threads } else { 1 };
+            trips.map_or(units * TEAMS_PER_UNIT, |trips| trips.div_ceil(per_team))
+        });
+        let spill: u64 = spilled.iter().map(|(_, bytes)| bytes).sum();
+        let enough = if self.form.has_critical() {
+            units
+        } else if reduces || spill > 0 || target.class == DeviceClass::Cpu {
+            (units * TEAMS_PER_UNIT).min(SPILL_BYTES / spill.max(1))
+        } else {
+            MAX_DEFAULT_TEAMS
+        };
+        needed.max().unwrap_or(units).min(enough).clamp(1, most)
+    }
+
+    /// Gives local memory to what `allocate` asks it for, and then to what the threads use most.
+    fn spilled(&self, threads: u64) -> Vec<(Memory, u64)> {
+        let (form, placements) = (self.form, &self.problem.region.teamwork.placements);
+        let mut in_parallel = HashSet::new();
+        for range in form.parallels() {
+            walk(&range.body, |statement| {
+                in_parallel.extend(structure::writes(&form.kernel, statement));
+                if let Statement::Let(value) = statement
+                    && let Operation::Load { memory, .. } = form.kernel.operation(*value)
+                {
+                    in_parallel.insert(*memory);
+                }
+            });
+        }
+        let placement = |memory: &Memory| placements.get(memory).copied().unwrap_or(Placement::Any);
+        let bytes = |memory: Memory| match form.kernel.memories[memory].space {
+            Space::Private { bytes } => u64::from(bytes).next_multiple_of(ALIGNMENT),
+            _ => unreachable!("a team's memory is private until it is scheduled"),
+        };
+        let mut sized =
+            Vec::from_iter(form.memories.iter().map(|memory| (*memory, bytes(*memory))));
+        sized.sort_by_key(|(memory, bytes)| {
+            (
+                placement(memory),
+                Reverse(in_parallel.contains(memory)),
+                *bytes,
+            )
+        });
+        let all = u64::from(self.problem.target.local_memory_bytes);
+        let mut left = all.saturating_sub(exchange_bytes(form, threads));
+        sized.retain(|(memory, bytes)| {
+            let is_local = placement(memory) != Placement::Global && *bytes <= left;
+            left -= if is_local { *bytes } else { 0 };
+            !is_local
+        });
+        sized
+    }
+}

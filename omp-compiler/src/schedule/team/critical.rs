@@ -1,0 +1,92 @@
+//! `critical`, with one lock for the whole launch.
+//!
+//! Threads that run in lockstep take turns at the lock, so a holder never waits for a thread that
+//! is spinning. No lock is held across a barrier, and a thread lets go before it faults.
+
+use super::Writer;
+use crate::ir::{
+    AtomicOp, BinaryOp, Block, CompareOp, Kernel, Memory, Operation, Scalar, Statement, Value,
+};
+use crate::schedule::report::Watch;
+use crate::schedule::{Stage, reopen};
+
+/// No device runs more threads than this in lockstep.
+const WIDEST_LOCKSTEP: u32 = 64;
+
+/// A kernel with the same arguments that only opens the lock.
+pub fn unlocker(kernel: &Kernel, lock: Memory) -> Stage {
+    let (mut builder, _) = reopen(kernel.clone());
+    builder.kernel.name += "_unlock";
+    builder.kernel.group_size = Some([1; 3]);
+    let [zero, first] = [Scalar::U32, Scalar::U64].map(|scalar| builder.number(scalar, 0));
+    builder.store(lock, zero, zero);
+    let watch = Watch {
+        scope: builder.label(),
+        ordinal: builder.variable(first),
+        is_later_kernel: false,
+    };
+    Stage {
+        kernel: builder.finish(),
+        watch: Some(watch),
+    }
+}
+
+impl Writer<'_> {
+    pub(super) fn critical(&mut self, mut body: Block) {
+        if self.holds_lock {
+            return self.all_apart(body);
+        }
+        let lockstep = self
+            .context
+            .target
+            .sub_group_size
+            .unwrap_or(WIDEST_LOCKSTEP);
+        let lanes = self
+            .builder
+            .number(Scalar::U32, lockstep.min(self.plan.threads));
+        let lane = self.builder.binary(BinaryOp::Rem, self.thread, lanes);
+        let turns = self.builder.label();
+        self.count_to(lanes, turns, &mut |this, turn| {
+            let is_own = this.builder.compare(CompareOp::Eq, lane, turn);
+            this.when(is_own, |this| this.locked(std::mem::take(&mut body)));
+        });
+    }
+
+    fn locked(&mut self, body: Block) {
+        let label = self.builder.label();
+        let body = self.block(|this| {
+            let open = this.builder.number(Scalar::U32, 0);
+            let before = this.write_lock(AtomicOp::CompareExchange(open), 1);
+            let has_lock = this.builder.compare(CompareOp::Eq, before, open);
+            this.when(has_lock, |this| {
+                this.builder.push(Statement::Fence);
+                this.holds_lock = true;
+                this.all_apart(body);
+                this.holds_lock = false;
+                this.unlock();
+                this.builder.push(Statement::Break(label));
+            });
+        });
+        self.builder.push(Statement::Loop { label, body });
+    }
+
+    pub(super) fn unlock(&mut self) {
+        self.builder.push(Statement::Fence);
+        self.write_lock(AtomicOp::Exchange, 0);
+    }
+
+    fn write_lock(&mut self, op: AtomicOp, state: u32) -> Value {
+        let memory = self
+            .scratch
+            .lock
+            .expect("a region with `critical` has a lock");
+        let [index, value] = [0, state].map(|number| self.builder.number(Scalar::U32, number));
+        let write = Operation::Atomic {
+            op,
+            memory,
+            index,
+            value,
+        };
+        self.builder.compute(Scalar::U32, write)
+    }
+}

@@ -1,0 +1,371 @@
+//! The constructs and clauses that say which of a team's threads run what.
+
+pub mod host;
+pub mod region;
+pub mod threads;
+
+use omp_syntax::team::{Placement, Split, Threads, Worksharing};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::quote;
+use syn::ext::IdentExt;
+use syn::parse::ParseStream;
+use syn::spanned::Spanned;
+use syn::{Attribute, Error, Expr, LitInt, Result, Stmt, Token, parse_quote, parse_quote_spanned};
+
+use crate::directive::Directive;
+use crate::paths::generated_at;
+use crate::syntax::{arguments_of, attributes_mut, is_named, unwrapped_mut};
+
+/// Constructs that only `#[omp]` takes, and that combine with no other.
+pub const SOLITARY: &[&str] = &[
+    "single", "master", "section", "critical", "allocate", "unroll",
+];
+/// Each clause, and the constructs of which it needs one.
+pub const CLAUSES: [(&str, &[&str]); 4] = [
+    ("schedule", &["parallel_for", "for"]),
+    ("dist_schedule", &["distribute"]),
+    ("simdlen", &["simd"]),
+    ("allocator", &["allocate"]),
+];
+const ALLOCATORS: &[(&str, Placement)] = &[
+    ("omp_pteam_mem_alloc", Placement::Local),
+    ("omp_cgroup_mem_alloc", Placement::Local),
+    ("omp_low_lat_mem_alloc", Placement::Local),
+    ("omp_default_mem_alloc", Placement::Global),
+    ("omp_large_cap_mem_alloc", Placement::Global),
+    ("omp_high_bw_mem_alloc", Placement::Global),
+];
+
+#[derive(Default)]
+pub struct TeamClauses {
+    /// `None` leaves the choice to the device, and `Some(None)` gives each party one run.
+    pub schedule: Option<Option<Expr>>,
+    pub dist_schedule: Option<Option<Expr>>,
+    pub placement: Option<Placement>,
+    /// Whether the loop stands for a `teams` or a `parallel` block.
+    pub is_block: bool,
+    /// The directive's clauses as they are written.
+    pub written: Vec<TokenStream>,
+}
+
+/// Every word that [`TeamClauses::parse`] takes.
+pub fn words(is_target: bool) -> impl Iterator<Item = &'static str> {
+    let clauses = CLAUSES.map(|(clause, _)| clause).into_iter();
+    let clauses = clauses.chain((!is_target).then_some("nowait"));
+    SOLITARY.iter().copied().chain(["sections"]).chain(clauses)
+}
+
+impl TeamClauses {
+    /// Parses what follows `word`.
+    pub fn parse(&mut self, word: &Ident, input: ParseStream<'_>, is_target: bool) -> Result<()> {
+        let name = word.to_string();
+        let refuse = |message: String| Err(Error::new(word.span(), message));
+        if is_target && SOLITARY.contains(&name.as_str()) {
+            return refuse(format!(
+                "`{name}` goes inside a region: write `#[omp({name})]` on a statement"
+            ));
+        }
+        let is_clause = CLAUSES.iter().any(|(clause, _)| *clause == name);
+        if !input.peek(syn::token::Paren) {
+            return match is_clause {
+                true => refuse(format!("`{name}` needs arguments: write `{name}(..)`")),
+                false => Ok(()),
+            };
+        }
+        let content;
+        syn::parenthesized!(content in input);
+        match name.as_str() {
+            "schedule" => {
+                self.schedule = parse_schedule(&content, &["static", "dynamic", "guided", "auto"])?
+            }
+            "dist_schedule" => self.dist_schedule = parse_schedule(&content, &["static"])?,
+            "allocate" | "allocator" => self.placement = Some(parse_allocator(&content)?),
+            "critical" => drop(content.call(Ident::parse_any)?),
+            "simdlen" => {
+                let length = content
+                    .parse::<LitInt>()
+                    .and_then(|length| length.base10_parse::<u32>());
+                if !length.is_ok_and(|length| length > 0) {
+                    return refuse("`simdlen` takes a positive literal, as in `simdlen(8)`".into());
+                }
+            }
+            _ => return refuse(format!("`{name}` takes no arguments")),
+        }
+        Ok(())
+    }
+}
+
+/// Iterations go to threads in a fixed order under every kind, which each of them allows.
+fn parse_schedule(input: ParseStream<'_>, kinds: &[&str]) -> Result<Option<Option<Expr>>> {
+    let span = input.span();
+    let kind = input.call(Ident::parse_any).map(|kind| kind.to_string());
+    let Some(kind) = kind.ok().filter(|kind| kinds.contains(&kind.as_str())) else {
+        let message = format!(
+            "expected `{}`, and then perhaps a chunk size, as in `static, 4`",
+            kinds.join("`, `")
+        );
+        return Err(Error::new(span, message));
+    };
+    if input.parse::<Option<Token![,]>>()?.is_none() {
+        return Ok((kind == "static").then_some(None));
+    }
+    if kind == "auto" {
+        return Err(input.error("`auto` takes no chunk size: remove it, or write `static`"));
+    }
+    Ok(Some(Some(input.parse()?)))
+}
+
+fn parse_allocator(input: ParseStream<'_>) -> Result<Placement> {
+    let (span, name) = (input.span(), input.parse::<TokenStream>()?.to_string());
+    let found = ALLOCATORS.iter().find(|(known, _)| *known == name);
+    found.map(|(_, placement)| *placement).ok_or_else(|| {
+        let message = "expected an allocator: `omp_pteam_mem_alloc` for local memory, or `omp_large_cap_mem_alloc` for global memory. The `let` that follows names the variable";
+        Error::new(span, message)
+    })
+}
+
+fn split(schedule: &Option<Option<Expr>>) -> Split {
+    match schedule {
+        None => Split::Any,
+        Some(None) => Split::Blocks,
+        Some(Some(_)) => Split::Chunks,
+    }
+}
+
+/// A clause's value as a `usize`, or 0 if it is not given.
+pub fn count(value: Option<&Expr>) -> Expr {
+    match value {
+        Some(value) => parse_quote_spanned!(generated_at(value.span())=> (#value) as usize),
+        None => parse_quote!(0usize),
+    }
+}
+
+impl Directive {
+    /// The construct that runs a block in every team or in every thread.
+    pub fn block_construct(&self) -> Option<&Ident> {
+        let is_loop = self
+            .first_of(&["distribute", "parallel_for", "for", "loop", "simd"])
+            .is_some();
+        self.first_of(&["teams", "parallel"]).filter(|_| !is_loop)
+    }
+
+    pub fn solitary_construct(&self) -> Option<&Ident> {
+        self.first_of(SOLITARY)
+    }
+
+    /// Refuses constructs that don't combine, and clauses with nothing to act on.
+    pub fn check_constructs(&self) -> Result<()> {
+        let refuse = |word: &Ident, message: String| Err(Error::new(word.span(), message));
+        for (clause, constructs) in CLAUSES {
+            if let (Some(word), None) = (self.word(clause), self.first_of(constructs)) {
+                return refuse(
+                    word,
+                    format!(
+                        "`{clause}` is a clause of `{}`: add that, or remove it",
+                        constructs[0]
+                    ),
+                );
+            }
+        }
+        let others = self
+            .loop_construct()
+            .or(self.first_of(&["teams", "parallel", "sections"]));
+        let mut solitary = SOLITARY.iter().filter_map(|name| self.word(name));
+        let clash = match (solitary.next(), self.word("sections")) {
+            (Some(word), _) => solitary.next().or(others).map(|other| (word, other)),
+            (None, sections) => sections.zip(self.loop_construct()),
+        };
+        if let Some((word, other)) = clash {
+            return refuse(
+                word,
+                format!("`{word}` doesn't combine with `{other}`: give each its own `#[omp(..)]`"),
+            );
+        }
+        let is_block = self.block_construct().is_some();
+        match (self.word("teams"), self.word("parallel")) {
+            (Some(teams), _) if !is_block && !self.among_teams() => refuse(
+                teams,
+                "every team would run all of this loop: add `distribute`".into(),
+            ),
+            (_, Some(parallel)) if !is_block && self.first_of(&["for", "loop"]).is_none() => {
+                refuse(
+                    parallel,
+                    "every thread would run all of this loop: write `parallel_for`".into(),
+                )
+            }
+            _ => match self.first_of(&["collapse", "reduction", "independent"]) {
+                Some(clause) if clause == "reduction" && is_block => Ok(()),
+                Some(clause) if clause == "reduction" && self.word("sections").is_some() => refuse(
+                    clause,
+                    "move this `reduction` to the `parallel` around the `sections`".into(),
+                ),
+                Some(clause) if self.loop_construct().is_none() => refuse(
+                    clause,
+                    format!(
+                        "`{clause}` needs a loop construct: add `teams, distribute, parallel_for`"
+                    ),
+                ),
+                _ => Ok(()),
+            },
+        }
+    }
+
+    /// Refuses a block's construct on a loop that nothing divides, which is a missing word.
+    pub fn check_repeats(&self, code: &Expr) -> Result<()> {
+        let divides =
+            |word: &str| word == "omp" || word == "barrier" || word.starts_with("omp_get_");
+        match (self.block_construct(), code) {
+            (Some(word), Expr::ForLoop(_)) if !has_word(quote!(#code), &divides) => {
+                let cure = if word == "teams" {
+                    "add `distribute`"
+                } else {
+                    "write `parallel_for`"
+                };
+                let message = format!(
+                    "`{word}` alone repeats all of this loop: {cure} to share it out, or put it in a block to repeat it"
+                );
+                Err(Error::new(word.span(), message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn worksharing(&self, opens_teams: bool, distributes: bool) -> Worksharing {
+        Worksharing {
+            opens_teams,
+            teams: distributes.then(|| split(&self.team.dist_schedule)),
+            threads: match self.first_of(&["parallel_for", "parallel", "for", "loop"]) {
+                Some(word) if word == "for" => Threads::Enclosing,
+                Some(word) if word == "loop" => Threads::Either,
+                Some(_) => Threads::Own,
+                None => Threads::None,
+            },
+            schedule: split(&self.team.schedule),
+            nowait: self.word("nowait").is_some(),
+        }
+    }
+
+    /// The chunk of `schedule`, and that of `dist_schedule`.
+    pub fn chunks(&self) -> [Expr; 2] {
+        [&self.team.schedule, &self.team.dist_schedule]
+            .map(|schedule| count(schedule.as_ref().and_then(Option::as_ref)))
+    }
+
+    /// The clauses with these names, as they are written.
+    fn written(&self, names: &[&str]) -> impl Iterator<Item = &TokenStream> {
+        self.team.written.iter().filter(move |clause| {
+            matches!((*clause).clone().into_iter().next(), Some(TokenTree::Ident(word)) if names.iter().any(|name| word == name))
+        })
+    }
+}
+
+/// Whether any identifier in `tokens` passes `test`.
+fn has_word(tokens: TokenStream, test: &dyn Fn(&str) -> bool) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(ident) => test(&ident.to_string()),
+        TokenTree::Group(group) => has_word(group.stream(), test),
+        _ => false,
+    })
+}
+
+/// The clauses in a directive's arguments.
+pub fn clauses_in(arguments: &TokenStream) -> Vec<TokenStream> {
+    let tokens = Vec::from_iter(arguments.clone());
+    let clauses =
+        tokens.split(|token| matches!(token, TokenTree::Punct(comma) if comma.as_char() == ','));
+    clauses
+        .map(|clause| clause.iter().cloned().collect())
+        .collect()
+}
+
+/// The attributes that are written before a statement. syn gives those of `x += 1` to `x`.
+pub fn leading_attributes(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
+    match expr {
+        Expr::Assign(syn::ExprAssign { left, attrs, .. })
+        | Expr::Binary(syn::ExprBinary { left, attrs, .. }) => match attrs.is_empty() {
+            true => leading_attributes(left),
+            false => Some(attrs),
+        },
+        _ => attributes_mut(expr),
+    }
+}
+
+/// A loop of one iteration round `code`, which carries a block's data clauses as any loop does.
+pub fn once(code: &Expr, span: Span) -> Result<Expr> {
+    struct Finder(Option<Span>);
+    impl syn::visit::Visit<'_> for Finder {
+        fn visit_expr(&mut self, expr: &Expr) {
+            match expr {
+                Expr::Continue(syn::ExprContinue { label: None, .. })
+                | Expr::Break(syn::ExprBreak { label: None, .. }) => self.0 = Some(expr.span()),
+                Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => {}
+                _ => syn::visit::visit_expr(self, expr),
+            }
+        }
+    }
+    let mut finder = Finder(None);
+    syn::visit::Visit::visit_expr(&mut finder, code);
+    match finder.0 {
+        Some(jump) => Err(Error::new(jump, NO_JUMPS)),
+        None => Ok(parse_quote_spanned!(generated_at(span)=> for _ in 0usize..1usize { #code; })),
+    }
+}
+
+pub const NO_JUMPS: &str = "control can't jump out of this construct, which every thread must leave at its end: set a variable, and test it afterwards";
+
+/// Splits the block of a `sections` into its leading `let`s, which every thread runs, and its sections.
+pub fn sections(code: &Expr, word: &Ident) -> Result<(Vec<Stmt>, Vec<Expr>)> {
+    let Expr::Block(block) = code else {
+        return Err(Error::new(
+            word.span(),
+            "`sections` goes on a block of `#[omp(section)]` statements",
+        ));
+    };
+    let (mut shared, mut sections) = (Vec::new(), Vec::new());
+    for mut statement in block.block.stmts.clone() {
+        macro_as_expression(&mut statement);
+        match &mut statement {
+            Stmt::Local(_) | Stmt::Item(_) if sections.is_empty() => shared.push(statement),
+            // As in OpenMP, the first section needs no directive.
+            Stmt::Expr(section, _)
+                if take_section(unwrapped_mut(&mut section.clone())) || sections.is_empty() =>
+            {
+                take_section(unwrapped_mut(section));
+                sections.push(parse_quote!({ #section; }));
+            }
+            _ => {
+                return Err(Error::new_spanned(
+                    statement,
+                    "this is in no section: put it in a block with `#[omp(section)]`",
+                ));
+            }
+        }
+    }
+    Ok((shared, sections))
+}
+
+/// A macro that is a statement becomes an expression, on which a directive is found as on any other.
+pub fn macro_as_expression(statement: &mut Stmt) {
+    if let Stmt::Macro(syn::StmtMacro {
+        attrs,
+        mac,
+        semi_token,
+    }) = statement
+    {
+        *statement = Stmt::Expr(parse_quote!(#(#attrs)* #mac), *semi_token);
+    }
+}
+
+fn take_section(code: &mut Expr) -> bool {
+    let is_section = |attribute: &Attribute| {
+        is_named(attribute, "omp") && arguments_of(attribute).to_string() == "section"
+    };
+    leading_attributes(code)
+        .is_some_and(|attributes| attributes.extract_if(.., |own| is_section(own)).count() > 0)
+}
+
+/// The path of the runtime's side of these constructs.
+pub fn runtime() -> TokenStream {
+    let private = crate::paths::private();
+    quote!(#private::host::team)
+}
