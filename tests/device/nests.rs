@@ -33,7 +33,7 @@ fn triangular_nests_run_each_iteration_once() {
         pairs,
         (0..n)
             .flat_map(|i| (i + 1..n).step_by(2).map(move |j| i * j))
-            .sum()
+            .sum::<usize>()
     );
     assert_eq!(triples, 39 * 40 * 41 / 6);
 }

@@ -343,3 +343,61 @@ fn fields_and_owners_of_any_kind_resident_or_not() {
         (&[150_000.0; 2][..], 2 * N)
     );
 }
+
+#[test]
+#[offload]
+fn a_loop_in_order_keeps_its_inner_loops_shared() {
+    let (mut last, mut sums) = (0, vec![0; 10]);
+    #[target(teams, distribute, lastprivate(last))]
+    for row in (0..10).filter(|row| row % 2 == 0) {
+        let (mut sum, mut counts) = (0, [0; 2]);
+        #[omp(parallel_for, num_threads(4), reduction(+: sum))]
+        for j in 0..1000 {
+            sum += j + usize::from(omp_get_thread_num() >= omp_get_num_threads());
+        }
+        #[omp(parallel_for, reduction(+: counts))]
+        for j in 0..1000 {
+            counts[j % 2] += row;
+        }
+        (last, sums[row]) = (row, sum + counts[1]);
+    }
+    assert_eq!((last, sums[8], sums[9]), (8, 503_500, 0));
+}
+
+#[test]
+#[offload]
+fn a_parallel_block_reduces_an_array_on_the_host_or_says_why_not() {
+    let mut counts = [0; 2];
+    let outcome = #[target(parallel, num_threads(2), reduction(+: counts), fallible)]
+    {
+        let step = 1;
+        #[omp(for)]
+        for j in 0..1000 {
+            counts[j % 2] += step;
+        }
+    };
+    match outcome {
+        Ok(()) => assert_eq!(counts, [500; 2]),
+        Err(error) => assert!(error.to_string().contains("a device reduces only numbers")),
+    }
+}
+
+#[test]
+#[offload]
+fn a_teams_threads_take_the_private_clauses() {
+    let mut out = [(0, 0); 3];
+    #[target(teams, distribute, thread_limit(8))]
+    for team in 0..3 {
+        let (base, mut last) = (team, 0);
+        #[omp(parallel, firstprivate(base))]
+        {
+            base += 100;
+            #[omp(for, lastprivate(last))]
+            for j in 0..50 {
+                last = base + j;
+            }
+        }
+        out[team] = (base, last);
+    }
+    assert_eq!(out, [(0, 149), (1, 150), (2, 151)]);
+}

@@ -433,9 +433,9 @@ impl Lowerer {
             .collapsed
             .pop()
             .is_some_and(|nest| nest.must_run_in_order);
-        let (mut nest, finished) = nest?;
+        let (nest, finished) = nest?;
         if in_order || reduced.must_run_in_order {
-            crate::schedule::drop_directives(&mut nest);
+            self.in_order.insert(site);
         } else {
             self.merges.append(&mut reduced.merges);
         }

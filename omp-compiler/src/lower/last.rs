@@ -1,10 +1,14 @@
 //! `lastprivate`: what only a nest's last iteration needs to do.
 
+use std::collections::HashSet;
+
 use omp_syntax::Expr;
 
 use super::object::Object;
 use super::{Flow, Lowerer};
-use crate::ir::{BinaryOp, CompareOp, For, Handle, Kernel, Operation, Value};
+use crate::ir::{
+    BinaryOp, Block, CompareOp, For, Handle, Kernel, Operation, SiteId, Statement, Value,
+};
 
 /// The loops under one directive, as far as they have been entered.
 pub struct Collapsed {
@@ -47,7 +51,34 @@ impl Collapsed {
     }
 }
 
+pub fn drop_directives(block: &mut Block, sites: &HashSet<SiteId>) {
+    for statement in block {
+        if let Statement::For(range) = statement {
+            range
+                .sharing
+                .take_if(|sharing| sites.contains(&sharing.site));
+        }
+        statement
+            .blocks_mut()
+            .for_each(|inner| drop_directives(inner, sites));
+    }
+}
+
 impl Lowerer {
+    /// Whether the loop's clauses keep it in order. If `has_team`, several threads meet it anyway.
+    pub(super) fn runs_in_order(&self, range: &For, has_team: bool) -> Flow<bool> {
+        let sharing = range.sharing.as_ref();
+        let in_order = sharing.is_some_and(|sharing| self.in_order.contains(&sharing.site));
+        if in_order && has_team {
+            return self.unsupported(
+                "inside `teams` or `parallel` blocks a device reduces only numbers, with an operator, \
+                 and `lastprivate` needs a loop over a rectangle: put the clause on a combined \
+                 `#[target(teams, distribute, parallel_for)]`",
+            );
+        }
+        Ok(in_order)
+    }
+
     /// Lowers the body of a user's `for`.
     pub(super) fn inside_loop<T>(
         &mut self,

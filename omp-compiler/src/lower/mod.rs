@@ -109,6 +109,7 @@ fn attempt(
         next_loop_sharing: None,
         collapsed: Vec::new(),
         has_directive: false,
+        in_order: HashSet::new(),
         merges: Vec::new(),
     };
     let outcome = lowerer
@@ -208,6 +209,8 @@ struct Lowerer {
     collapsed: Vec<last::Collapsed>,
     /// Whether any loop so far has had a directive.
     has_directive: bool,
+    /// The directives whose clauses keep their loops in order.
+    in_order: HashSet<SiteId>,
     merges: Vec<crate::Merge>,
 }
 
@@ -215,6 +218,7 @@ impl Lowerer {
     fn finish(mut self) -> Region {
         let mut kernel = self.ir.finish();
         storage::place_declarations(&mut kernel.body, &mut self.late_declarations);
+        last::drop_directives(&mut kernel.body, &self.in_order);
         Region {
             kernel,
             parameters: self.parameters,

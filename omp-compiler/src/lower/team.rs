@@ -165,6 +165,9 @@ impl Lowerer {
         };
         let mut block = self.at_level(level, body)?;
         let own = first_loop(&mut block, &|range| range.sharing.is_some());
+        if let Some(range) = &own {
+            self.runs_in_order(range, level != Level::Alone)?;
+        }
         let own = own.and_then(|range| Some((range.label, range.sharing.take()?)));
         if level != Level::Alone {
             let Some((label, sharing)) = own else {
@@ -205,11 +208,13 @@ impl Lowerer {
         // Threads meet to combine a reduction, so they must agree on reaching it.
         let reduces = |range: &For| range.sharing.iter().any(|own| !own.reductions.is_empty());
         let waits = !clauses.nowait || first_loop(&mut block, &reduces).is_some();
+        let has_team = joins || (work.teams.is_some() && !work.opens_teams);
         match first_loop(&mut block, &|range| range.sharing.is_some()) {
+            Some(range) if self.runs_in_order(range, has_team)? => {}
             Some(range) if work.teams.or(work.threads).is_some() => {
                 self.teamwork.roles.insert(range.label, Role::Work(work));
             }
-            None if joins || (work.teams.is_some() && !work.opens_teams) => {
+            None if has_team => {
                 return self.unsupported(
                     format!("threads can't share this loop. It must run over a range or a slice, and it {ONLY_NUMBERS}"),
                 );

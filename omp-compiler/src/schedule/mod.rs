@@ -18,7 +18,6 @@ use crate::ir::{
 };
 use crate::plan::{Plan, Schedule, Slot};
 use crate::{Refusal, Region, Target};
-pub(crate) use plain::drop_directives;
 use report::{Layout, Watch};
 
 /// The kernels of one plan. All take the same arguments: the region's buffers, the scratch buffers,

@@ -40,7 +40,7 @@ pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Vec<S
     [first].into_iter().chain(merges).chain(second).collect()
 }
 
-pub(crate) fn drop_directives(block: &mut Block) {
+pub(super) fn drop_directives(block: &mut Block) {
     for statement in block {
         if let Statement::For(range) = statement {
             range.sharing = None;
