@@ -7,6 +7,7 @@
 mod adaptor;
 mod arithmetic;
 mod atomic;
+mod branch;
 mod builtin;
 mod call;
 mod comparison;
