@@ -98,6 +98,10 @@ impl Device {
         self.plugin
     }
 
+    pub(crate) fn barrier_cure(&self) -> Option<&'static str> {
+        self.description.barrier_cure
+    }
+
     pub fn target(&self) -> &Target {
         &self.description.target
     }

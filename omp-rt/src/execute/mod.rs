@@ -5,6 +5,7 @@ mod nowait;
 
 use std::sync::Arc;
 
+use omp_compiler::ir::Statement;
 pub use omp_compiler::plan::{HostPlan, Limits, Window};
 use omp_compiler::plan::{Plan, Planner};
 use omp_compiler::schedule::{self, report::Layout};
@@ -274,6 +275,13 @@ impl Executable {
         let mut kernels = Vec::new();
         for kernel in &program.kernels {
             dump::text(self.name(), "scheduled.ir", || kernel.to_string());
+            if let Some(cure) = device.barrier_cure()
+                && has_conditional_barrier(&kernel.body, false)
+            {
+                let reason =
+                    format!("its driver miscompiles a barrier that is inside an `if`: set {cure}");
+                return Err(Refusal::Unsupported(reason).into());
+            }
             let module = log::timed(self.name(), "emit", || emit::emit(kernel, device.target()))?;
             kernels.push(log::timed(self.name(), "driver build", || {
                 device.build(&module, self.name())
@@ -345,4 +353,13 @@ fn upload(device: &'static Device, bytes: &[u8]) -> Result<Buffer, Error> {
     let buffer = device.allocate(bytes.len())?;
     device.write(&buffer, 0, bytes)?;
     Ok(buffer)
+}
+
+fn has_conditional_barrier(block: &[Statement], in_condition: bool) -> bool {
+    block.iter().any(|statement| {
+        let in_condition = in_condition || matches!(statement, Statement::If { .. });
+        let mut inner = statement.blocks();
+        (in_condition && *statement == Statement::Barrier)
+            || inner.any(|block| has_conditional_barrier(block, in_condition))
+    })
 }

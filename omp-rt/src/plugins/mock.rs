@@ -42,6 +42,7 @@ impl State {
 impl Mock {
     pub fn gpu(name: &str) -> Self {
         let description = Description {
+            barrier_cure: None,
             name: name.into(),
             driver: "mock 1".into(),
             uuid: None,

@@ -38,6 +38,8 @@ pub trait Adapter: Send + Sync {
 #[derive(Clone, Debug, Hash)]
 pub struct Description {
     pub name: String,
+    /// Set if the driver miscompiles a barrier inside an `if`, to the setting that cures it.
+    pub barrier_cure: Option<&'static str>,
     /// The driver and its compiler, with their versions.
     pub driver: String,
     /// The same for one device under every driver.

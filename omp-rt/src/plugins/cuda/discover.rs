@@ -67,6 +67,7 @@ fn adapter(ordinal: i32, driver: &str, nvrtc: &Arc<Nvrtc>) -> Result<Box<dyn Ada
         .check_supports(capability)
         .map_err(|error| error.context(&name))?;
     let description = Description {
+        barrier_cure: None,
         name: name.into_owned(),
         driver: format!("{driver}, {nvrtc}"),
         uuid: Some(uuid.bytes.map(|byte| byte.to_ne_bytes()[0])),

@@ -88,6 +88,7 @@ fn describe(platform: &Platform, device: &Device) -> opencl3::Result<Description
         .then(|| device.uuid_khr())
         .transpose()?;
     Ok(Description {
+        barrier_cure: barrier_cure(&platform.name()?),
         name: device.name()?.trim().to_owned(),
         driver: format!(
             "{} {} ({})",
@@ -182,4 +183,10 @@ fn version(device: &Device) -> opencl3::Result<(u32, u32)> {
 
 fn saturate(value: u64) -> u32 {
     value.try_into().unwrap_or(u32::MAX)
+}
+
+/// PoCL's default way of running a work-group can skip one thread's work round a barrier that is inside an `if`.
+fn barrier_cure(platform: &str) -> Option<&'static str> {
+    let is_cured = std::env::var_os("POCL_WORK_GROUP_METHOD").is_some_and(|method| method == "cbs");
+    (platform == "Portable Computing Language" && !is_cured).then_some("POCL_WORK_GROUP_METHOD=cbs")
 }
