@@ -1,0 +1,189 @@
+//! Times one row: a region and its peer, in turns.
+
+use std::error::Error;
+use std::time::{Duration, Instant};
+
+use criterion::{Criterion, SamplingMode};
+use omp_offload::profile::{self, Activity};
+use rayon::prelude::*;
+
+use crate::cuda::Cuda;
+use crate::record::Record;
+
+pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// What is measured, and what it must reach.
+pub struct Row {
+    /// With the size, it identifies the row in the results and in `clang.c`.
+    pub name: String,
+    pub size: String,
+    pub work: Work,
+    pub peer: &'static str,
+    /// The least ratio of the loop's speed to the peer's.
+    pub least: f64,
+}
+
+/// What one call does.
+#[derive(Clone, Copy)]
+pub enum Work {
+    /// Each input read once, and each output written once.
+    Bytes(usize),
+    #[allow(dead_code, reason = "for rows that arithmetic limits")]
+    Operations(f64),
+    /// Only its time matters.
+    Call,
+}
+
+impl Work {
+    fn figure(self, time: Duration) -> (f64, &'static str) {
+        let seconds = time.as_secs_f64();
+        match self {
+            Self::Bytes(bytes) => (bytes as f64 / seconds / 1e9, "GB/s"),
+            Self::Operations(count) => (count / seconds / 1e12, "Top/s"),
+            Self::Call => (seconds * 1e6, "µs"),
+        }
+    }
+}
+
+pub struct Bench {
+    criterion: Criterion,
+    /// `None` on the host.
+    pub device: Option<omp_offload::DeviceInfo>,
+    /// The peers on an NVIDIA GPU.
+    pub cuda: Option<Cuda>,
+    words: Vec<String>,
+    measured: usize,
+}
+
+impl Bench {
+    pub fn new(words: Vec<String>) -> Result<Self> {
+        let device = omp_offload::devices()
+            .get(omp_offload::omp_get_default_device())
+            .cloned();
+        let is_nvidia = |device: &&omp_offload::DeviceInfo| device.name.contains("NVIDIA");
+        let cuda = device.as_ref().filter(is_nvidia).map(|_| Cuda::new());
+        Ok(Self {
+            criterion: Criterion::default()
+                .without_plots()
+                .sample_size(10)
+                .nresamples(1001)
+                .warm_up_time(Duration::from_millis(30))
+                .measurement_time(Duration::from_millis(200)),
+            cuda: cuda.transpose()?,
+            device,
+            words,
+            measured: 0,
+        })
+    }
+
+    /// Whether the command line asks for this row. Ask before making its data.
+    pub fn wants(&self, name: &str) -> bool {
+        self.words.is_empty() || self.words.iter().any(|word| name.contains(word))
+    }
+
+    /// Each closure makes one call and gives its time. They take turns, so that a drift in the
+    /// clock favours neither. Criterion chooses how often, and tracks the loop from run to run.
+    ///
+    /// Give the record to [`Self::accept`] once the loop's result has been checked.
+    pub fn measure(
+        &mut self,
+        row: Row,
+        mut ours: impl FnMut() -> Duration,
+        mut peer: impl FnMut() -> Result<Duration>,
+    ) -> Result<Record> {
+        // The first calls build the kernels.
+        ours();
+        peer()?;
+        let (runner, machine) = match &self.device {
+            Some(device) => (device.plugin, device.name.clone()),
+            None => ("HOST", format!("{} threads", rayon::current_num_threads())),
+        };
+        let (mut our_times, mut peer_times) = (Vec::new(), Vec::new());
+        let mut group = self.criterion.benchmark_group(runner);
+        group.sampling_mode(SamplingMode::Flat);
+        group.bench_function(format!("{} {}", row.name, row.size), |bencher| {
+            bencher.iter_custom(|calls| {
+                let first = our_times.len();
+                our_times.extend((0..calls).map(|_| ours()));
+                peer_times.extend((0..calls).map(|_| peer()));
+                our_times[first..].iter().sum()
+            });
+        });
+        group.finish();
+        let ours = median(our_times);
+        let theirs = median(peer_times.into_iter().collect::<Result<_>>()?);
+        let (figure, unit) = row.work.figure(ours);
+        Ok(Record {
+            name: row.name,
+            size: row.size,
+            runner: runner.into(),
+            machine,
+            figure,
+            unit: unit.into(),
+            peer: row.peer.into(),
+            ratio: theirs.div_duration_f64(ours),
+            least: row.least,
+        })
+    }
+
+    pub fn accept(&mut self, record: &Record) {
+        println!("{record}");
+        self.measured += 1;
+    }
+
+    pub fn finish(self) -> Result<()> {
+        if self.measured == 0 {
+            return Err(format!("no row for this device has {:?} in its name", self.words).into());
+        }
+        Ok(())
+    }
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
+
+/// By the host's clock.
+pub fn wall_time(call: impl FnOnce()) -> Duration {
+    let start = Instant::now();
+    call();
+    start.elapsed()
+}
+
+/// What the call's kernels take by the device's clock, with the clearing of their buffers.
+pub fn device_time(call: impl FnOnce()) -> Duration {
+    profile::enable();
+    profile::reset();
+    call();
+    let rows = profile::rows().into_iter();
+    rows.filter(|row| matches!(row.activity, Activity::Kernel | Activity::DataZero))
+        .map(|row| row.device_time)
+        .sum()
+}
+
+/// `make` turns a number that is uniform in `0..1` into an element.
+pub fn random<T: Send>(length: usize, seed: u64, make: impl Fn(f64) -> T + Sync) -> Vec<T> {
+    // The first numbers from neighbouring seeds are correlated, so a seed is itself drawn.
+    let seeded = fastrand::Rng::with_seed;
+    let element = |at: usize| make(seeded(seeded(seed << 40 | at as u64).u64(..)).f64());
+    (0..length).into_par_iter().map(element).collect()
+}
+
+/// Fails unless each element is within `tolerance` of the wanted one. NaN never is.
+pub fn check<T: Copy + Into<f64> + Sync>(
+    name: &str,
+    found: &[T],
+    wanted: &[T],
+    tolerance: f64,
+) -> Result<()> {
+    let pairs = found.par_iter().zip_eq(wanted);
+    let pairs = pairs.map(|(found, wanted)| ((*found).into(), (*wanted).into()));
+    let is_close = |(found, wanted): (f64, f64)| (found - wanted).abs() <= tolerance;
+    match pairs.enumerate().find_first(|(_, pair)| !is_close(*pair)) {
+        Some((at, (found, wanted))) => {
+            Err(format!("{name}: element {at} is {found}, not {wanted}").into())
+        }
+        None => Ok(()),
+    }
+}

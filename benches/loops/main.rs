@@ -1,0 +1,31 @@
+//! Times plain loops beside their peers, on the device that the environment selects, or on the host.
+//!
+//! - `cargo bench --bench loops [-- WORD...]` runs the rows whose names have one of the words.
+//! - `cargo bench --bench loops -- report [LOG...]` puts the results in those logs into the docs.
+//!
+//! `docs/benchmarks.md` has the method.
+
+mod chart;
+mod cuda;
+mod frame;
+mod host;
+mod kernels;
+mod overheads;
+mod record;
+mod report;
+mod streams;
+
+use frame::{Bench, Result};
+
+fn main() -> Result<()> {
+    let is_flag = |word: &String| word.starts_with("--");
+    let words: Vec<String> = std::env::args().skip(1).filter(|w| !is_flag(w)).collect();
+    if words.first().is_some_and(|word| word == "report") {
+        return report::write(&words[1..]);
+    }
+    let mut bench = Bench::new(words)?;
+    // These go first: the others turn the profiler on, which slows launches and copies.
+    overheads::run(&mut bench)?;
+    streams::run(&mut bench)?;
+    bench.finish()
+}

@@ -1,0 +1,118 @@
+//! Merges logs into `results.tsv`, and writes the docs' tables and chart from that.
+
+use std::fs;
+
+use crate::chart;
+use crate::frame::Result;
+use crate::record::Record;
+
+const RESULTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/loops/results.tsv");
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/performance.md");
+const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/performance.svg");
+
+pub fn write(logs: &[String]) -> Result<()> {
+    let mut records = read(RESULTS)?;
+    for log in logs {
+        let found = read(log)?;
+        if found.is_empty() {
+            return Err(format!("{log} has no results").into());
+        }
+        for record in found {
+            let is_replaced =
+                |old: &Record| old.is_same_row(&record) && old.runner == record.runner;
+            match records.iter().position(is_replaced) {
+                Some(at) => records[at] = record,
+                None => records.push(record),
+            }
+        }
+    }
+    let (gpu, cpu) = split(&records);
+    let page = fs::read_to_string(PAGE)?;
+    let page = replace(&page, "gpu", &gpu_table(&gpu, &records))?;
+    fs::write(PAGE, replace(&page, "cpu", &cpu_table(&cpu))?)?;
+    fs::write(CHART, chart::draw(&gpu))?;
+    let lines: Vec<_> = records.iter().map(|record| format!("{record}\n")).collect();
+    Ok(fs::write(RESULTS, lines.concat())?)
+}
+
+fn read(path: &str) -> Result<Vec<Record>> {
+    let text = fs::read_to_string(path).map_err(|error| format!("{path}: {error}"))?;
+    Ok(text.lines().filter_map(Record::parse).collect())
+}
+
+/// The rows through CUDA, and those on a CPU. The rest are further columns of the first.
+fn split(records: &[Record]) -> (Vec<&Record>, Vec<&Record>) {
+    let is_column = |record: &&Record| {
+        record.runner == "clang" || (record.runner != "CUDA" && record.machine.contains("NVIDIA"))
+    };
+    let rows = records.iter().filter(|record| !is_column(record));
+    rows.partition(|record| record.runner == "CUDA")
+}
+
+/// Puts `table` between the page's two markers for it.
+fn replace(page: &str, name: &str, table: &str) -> Result<String> {
+    let (open, close) = (format!("<!-- {name} -->\n"), format!("<!-- /{name} -->"));
+    let missing = || format!("{PAGE} lacks the markers of the {name} table");
+    let (before, rest) = page.split_once(&open).ok_or_else(missing)?;
+    let (_, after) = rest.split_once(&close).ok_or_else(missing)?;
+    Ok([before, &open, table, &close, after].concat())
+}
+
+fn gpu_table(rows: &[&Record], all: &[Record]) -> String {
+    let mut table = String::from(
+        "| Loop | Size | Peer | Goal | CUDA | Ratio | OpenCL's ratio | clang | Card |\n\
+         |---|---|---|---:|---:|---:|---:|---:|---|\n",
+    );
+    for row in rows {
+        let column = |runner: &str, show: fn(&Record) -> String| {
+            let is_wanted = |other: &&Record| other.is_same_row(row) && other.runner == runner;
+            let card = |other: &Record| match other.machine == row.machine {
+                true => show(other),
+                false => format!("{} ({})", show(other), short(&other.machine)),
+            };
+            all.iter().find(is_wanted).map(card).unwrap_or_default()
+        };
+        let others = [column("OPENCL", ratio), column("clang", figure)];
+        table += &line(row, &others, short(&row.machine));
+    }
+    table
+}
+
+fn cpu_table(rows: &[&Record]) -> String {
+    let mut table = String::from(
+        "| Loop | Size | Peer | Goal | Speed | Ratio | Runs on |\n|---|---|---|---:|---:|---:|---|\n",
+    );
+    for row in rows {
+        table += &line(row, &[], &format!("{}, {}", row.runner, row.machine));
+    }
+    table
+}
+
+fn line(row: &Record, others: &[String], place: &str) -> String {
+    let start = format!(
+        "| {} | {} | {} | {:.2}",
+        row.name, row.size, row.peer, row.least
+    );
+    let cells = [&[start, figure(row), ratio(row)], others].concat();
+    format!("{} | {place} |\n", cells.join(" | "))
+}
+
+/// `NVIDIA H100 80GB HBM3` is `H100`.
+fn short(card: &str) -> &str {
+    card.split(' ').nth(1).unwrap_or(card)
+}
+
+fn figure(record: &Record) -> String {
+    let decimals = usize::from(record.figure < 100.0) + usize::from(record.figure < 1.0);
+    format!("{:.decimals$} {}", record.figure, record.unit)
+}
+
+/// Bold if it is short of its goal.
+fn ratio(record: &Record) -> String {
+    let mark = if record.ratio < record.least {
+        "**"
+    } else {
+        ""
+    };
+    format!("{mark}{:.2}{mark}", record.ratio)
+}

@@ -1,0 +1,369 @@
+//! The rows that memory limits. A device's peer is a copy that moves as many bytes, and the host
+//! path's is the same loop on rayon, or on one thread.
+
+use std::time::Duration;
+
+use omp_offload::prelude::*;
+
+use crate::frame::{Bench, Result, Row, Work, check, device_time, random, wall_time};
+use crate::host::{Host, PIECE};
+use crate::kernels;
+
+pub fn run(bench: &mut Bench) -> Result<()> {
+    let passes: &[(usize, Host)] = match &bench.device {
+        Some(device) if device.is_gpu => &[(16384, Host::Rayon)],
+        Some(_) => &[(1024, Host::Rayon)],
+        // At the smaller size, the fastest of the serial loops takes about 50 µs.
+        None => &[(8192, Host::Rayon), (512, Host::Serial)],
+    };
+    for &(n, host) in passes {
+        let mut pass = Pass { bench, n, host };
+        pass.vectors::<f32>()?;
+        pass.vectors::<f64>()?;
+        pass.matvecs()?;
+        pass.sums()?;
+        pass.stencils()?;
+        pass.convolution::<3>()?;
+        pass.convolution::<5>()?;
+        pass.clamped_blur()?;
+        pass.transpose()?;
+        pass.histogram()?;
+    }
+    Ok(())
+}
+
+/// Every row at one size: the bytes of `n × n` `f32`s.
+struct Pass<'a> {
+    bench: &'a mut Bench,
+    n: usize,
+    /// Computes the wanted result.
+    host: Host,
+}
+
+/// A loop from two inputs to an output.
+struct Case {
+    name: String,
+    size: String,
+    /// Of the inputs, then the output.
+    lengths: [usize; 3],
+    /// On a device.
+    least: f64,
+    tolerance: f64,
+}
+
+fn case(name: &str, size: String, lengths: [usize; 3], least: f64) -> Case {
+    Case {
+        name: name.into(),
+        size,
+        lengths,
+        least,
+        // Each input is in `-1..1`, and an output's rounding grows with its terms.
+        tolerance: 1e-5 + 2e-7 * (lengths[0] / lengths[2]) as f64,
+    }
+}
+
+trait Input: DeviceCopy + Send + Sync {
+    fn from_uniform(number: f64) -> Self;
+}
+
+impl Input for f32 {
+    fn from_uniform(number: f64) -> Self {
+        f64::from_uniform(number) as f32
+    }
+}
+
+impl Input for f64 {
+    fn from_uniform(number: f64) -> Self {
+        2.0 * number - 1.0
+    }
+}
+
+impl Input for u8 {
+    fn from_uniform(number: f64) -> Self {
+        (number * 256.0) as u8
+    }
+}
+
+#[offload]
+impl Pass<'_> {
+    fn row<I: Input, O: DeviceCopy + Default + Into<f64> + Send + Sync>(
+        &mut self,
+        case: Case,
+        region: impl Fn(&[I], &[I], &mut [O]),
+        reference: impl Fn(Host, &[I], &[I], &mut [O]),
+    ) -> Result<()> {
+        if !self.bench.wants(&case.name) {
+            return Ok(());
+        }
+        let [a, b] = [0, 1].map(|at| random(case.lengths[at], at as u64 + 1, I::from_uniform));
+        let blank = || random(case.lengths[2], 0, |_| O::default());
+        let (mut found, mut wanted) = (blank(), blank());
+        reference(self.host, &a, &b, &mut wanted);
+        let bytes = size_of_val(&a[..]) + size_of_val(&b[..]) + size_of_val(&found[..]);
+        // A lone result is a variable, which the region returns to the host itself.
+        let resident = if found.len() == 1 { 0 } else { found.len() };
+        let (on_device, host) = (self.bench.device.is_some(), self.host);
+        #[target_data(map(to = a, b))]
+        {
+            region(&a, &b, &mut found);
+            check(&case.name, &found, &wanted, case.tolerance)?;
+            let (peer, least, time_peer): (_, _, Box<dyn FnMut() -> Result<Duration>>) =
+                match self.bench.cuda.clone() {
+                    Some(cuda) => (
+                        "device copy",
+                        case.least,
+                        Box::new(cuda.device_copy(bytes)?),
+                    ),
+                    None => {
+                        let time = || Ok(wall_time(|| reference(host, &a, &b, &mut wanted)));
+                        match host {
+                            Host::Rayon => ("rayon", 0.9, Box::new(time)),
+                            Host::Serial => ("serial loop", 0.95, Box::new(time)),
+                        }
+                    }
+                };
+            let row = Row {
+                name: case.name,
+                size: case.size,
+                work: Work::Bytes(bytes),
+                peer,
+                least,
+            };
+            #[target_data(map(to = found[..resident]))]
+            {
+                let ours = || {
+                    let call = || region(&a, &b, &mut found);
+                    if on_device {
+                        device_time(call)
+                    } else {
+                        wall_time(call)
+                    }
+                };
+                let record = self.bench.measure(row, ours, time_peer)?;
+                self.bench.accept(&record);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Pass<'_> {
+    fn square(&self, name: &str, lengths: [usize; 3], least: f64) -> Case {
+        case(name, format!("{}²", self.n), lengths, least)
+    }
+
+    fn vectors<T: DeviceFloat + Input + Default + Into<f64>>(&mut self) -> Result<()> {
+        let length = self.n * self.n * 4 / size_of::<T>();
+        let named = |name: &str, results| {
+            let name = format!("{name} {}", std::any::type_name::<T>());
+            let size = format!("2^{}", length.ilog2());
+            case(&name, size, [length, length, results], 0.9)
+        };
+        let scale = T::from_uniform(0.7);
+        self.row(
+            named("triad", length),
+            |b: &[T], c, a| kernels::triad(scale, b, c, a),
+            |host, b, c, a| {
+                host.rows(a, PIECE, |piece, a| {
+                    let inputs = b[piece * PIECE..].iter().zip(&c[piece * PIECE..]);
+                    for (a, (b, c)) in a.iter_mut().zip(inputs) {
+                        *a = *b + scale * *c;
+                    }
+                });
+            },
+        )?;
+        let tolerance = 1e3 * T::epsilon().into() * (length as f64).sqrt();
+        self.row(
+            Case {
+                tolerance,
+                ..named("dot", 1)
+            },
+            |x: &[T], y, sum| sum[0] = kernels::dot(x, y),
+            |host, x, y, sum| {
+                let part = |at: std::ops::Range<usize>| dot(&x[at.clone()], &y[at]);
+                sum[0] = host.reduce(length, part, |left, right| left + right);
+            },
+        )
+    }
+
+    fn matvecs(&mut self) -> Result<()> {
+        let n = self.n;
+        self.row(
+            self.square("matvec", [n * n, n, n], 0.9),
+            |a, x, y| kernels::matvec(n, a, x, y),
+            |host, a, x, y| host.rows(y, 1, |i, y| y[0] = dot(&a[i * n..][..n], x)),
+        )?;
+        self.row(
+            self.square("matvec, transposed", [n * n, n, n], 0.9),
+            |a, x, y| kernels::matvec_transposed(n, a, x, y),
+            |host, a, x, y| {
+                host.rows(y, 1, |j, y| {
+                    y[0] = (0..n).map(|i| a[i * n + j] * x[i]).sum()
+                })
+            },
+        )
+    }
+
+    fn sums(&mut self) -> Result<()> {
+        let (n, all) = (self.n, self.n * self.n);
+        for (name, rows) in [("", n), (", short rows", all / 32), (", few rows", 16)] {
+            let columns = all / rows;
+            let size = format!("{rows} × {columns}");
+            self.row(
+                case(&format!("row sums{name}"), size, [all, 0, rows], 0.9),
+                |a, _, sums| kernels::row_sums(columns, a, sums),
+                |host, a, _, sums| {
+                    host.rows(sums, 1, |i, sum| {
+                        sum[0] = a[i * columns..][..columns].iter().sum()
+                    });
+                },
+            )?;
+        }
+        for (name, shape) in [
+            ("column sums", [1, n, n]),
+            ("column sums, few columns", [1, all / 16, 16]),
+            ("middle-axis sums", [n / 16, 64, n / 4]),
+        ] {
+            let [outer, middle, inner] = shape;
+            let size = format!("{outer} × {middle} × {inner}");
+            self.row(
+                case(name, size, [all, 0, outer * inner], 0.9),
+                |a, _, sums| kernels::axis_sums(shape, a, sums),
+                |host, a, _, sums| {
+                    host.rows(sums, 1, |at, sum| {
+                        let first = at / inner * middle * inner + at % inner;
+                        sum[0] = (0..middle).map(|j| a[first + j * inner]).sum();
+                    });
+                },
+            )?;
+        }
+        Ok(())
+    }
+
+    fn stencils(&mut self) -> Result<()> {
+        let n = self.n;
+        self.row(
+            self.square("2-D Jacobi", [n * n, 0, n * n], 0.85),
+            |u, _, next| kernels::jacobi(n, u, next),
+            |host, u, _, next| {
+                host.rows(&mut next[n..n * (n - 1)], n, |above, next| {
+                    for (at, next) in ((above + 1) * n + 1..).zip(&mut next[1..n - 1]) {
+                        *next = 0.25 * (u[at - n] + u[at + n] + u[at - 1] + u[at + 1]);
+                    }
+                });
+            },
+        )?;
+        let n = (((n * n) as f64).cbrt().round() as usize) / 32 * 32;
+        let plane = n * n;
+        self.row(
+            case(
+                "3-D stencil, 7 points",
+                format!("{n}³"),
+                [n * plane, 0, n * plane],
+                0.65,
+            ),
+            |u, _, next| kernels::seven_points(n, u, next),
+            |host, u, _, next| {
+                host.rows(&mut next[plane..plane * (n - 1)], plane, |before, next| {
+                    for j in 1..n - 1 {
+                        for k in 1..n - 1 {
+                            let at = (before + 1) * plane + j * n + k;
+                            let around = u[at - 1] + u[at + 1] + u[at - n] + u[at + n];
+                            let around = around + u[at - plane] + u[at + plane];
+                            next[j * n + k] = 0.4 * u[at] + 0.1 * around;
+                        }
+                    }
+                });
+            },
+        )
+    }
+
+    fn convolution<const K: usize>(&mut self) -> Result<()> {
+        let (n, edge) = (self.n, K / 2);
+        self.row(
+            self.square(
+                &format!("convolution {K} × {K}"),
+                [n * n, K * K, n * n],
+                0.65,
+            ),
+            |image, weights, out| kernels::convolve::<K>(n, image, weights, out),
+            |host, image, weights, out| {
+                host.rows(&mut out[edge * n..(n - edge) * n], n, |top, out| {
+                    for x in edge..n - edge {
+                        let mut sum = 0.0;
+                        for dy in 0..K {
+                            for dx in 0..K {
+                                sum += weights[dy * K + dx] * image[(top + dy) * n + x + dx - edge];
+                            }
+                        }
+                        out[x] = sum;
+                    }
+                });
+            },
+        )
+    }
+
+    fn clamped_blur(&mut self) -> Result<()> {
+        let n = self.n;
+        let near = |at: usize, by: i32| (at as i32 + by).clamp(0, n as i32 - 1) as usize;
+        self.row(
+            self.square("blur 3 × 3, clamped", [n * n, 0, n * n], 0.65),
+            |image, _, out| kernels::clamped_blur(n, image, out),
+            |host, image, _, out| {
+                host.rows(out, n, |y, out| {
+                    for (x, out) in out.iter_mut().enumerate() {
+                        let mut sum = 0.0;
+                        for dy in -1..=1 {
+                            for dx in -1..=1 {
+                                sum += image[near(y, dy) * n + near(x, dx)];
+                            }
+                        }
+                        *out = sum * (1.0 / 9.0);
+                    }
+                });
+            },
+        )
+    }
+
+    fn transpose(&mut self) -> Result<()> {
+        let n = self.n;
+        self.row(
+            self.square("transpose", [n * n, 0, n * n], 0.85),
+            |a, _, t| kernels::transpose(n, a, t),
+            |host, a, _, t| {
+                host.rows(t, n, |j, t| {
+                    for (i, t) in t.iter_mut().enumerate() {
+                        *t = a[i * n + j];
+                    }
+                });
+            },
+        )
+    }
+
+    fn histogram(&mut self) -> Result<()> {
+        let length = self.n * self.n;
+        let size = format!("2^{}", length.ilog2());
+        self.row(
+            Case {
+                tolerance: 0.0,
+                ..case("byte histogram", size, [length, 0, 256], 0.4)
+            },
+            |bytes, _, bins| kernels::histogram(bytes, bins),
+            |host, bytes: &[u8], _, bins| {
+                let part = |at: std::ops::Range<usize>| {
+                    let mut counts = [0; 256];
+                    bytes[at]
+                        .iter()
+                        .for_each(|byte| counts[usize::from(*byte)] += 1);
+                    counts
+                };
+                let merge = |x: [u32; 256], y: [u32; 256]| std::array::from_fn(|at| x[at] + y[at]);
+                bins.copy_from_slice(&host.reduce(length, part, merge));
+            },
+        )
+    }
+}
+
+fn dot<T: DeviceFloat>(x: &[T], y: &[T]) -> T {
+    x.iter().zip(y).fold(T::zero(), |sum, (x, y)| sum + *x * *y)
+}
