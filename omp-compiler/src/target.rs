@@ -1,5 +1,7 @@
 //! What the compiler knows about a device.
 
+use crate::ir::{MatrixUnit, Scalar};
+
 /// The properties that schedules and emitters may depend on. A plugin reads them from its driver.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
@@ -55,6 +57,19 @@ pub enum Language {
 }
 
 impl Target {
+    /// The matrix units that multiply these elements, the fastest first.
+    pub fn matrix_units(&self, element: Scalar) -> &'static [MatrixUnit] {
+        let (Vendor::Nvidia { capability }, Language::CudaC) = (self.vendor, self.language) else {
+            return &[];
+        };
+        match (capability, element) {
+            ((9 | 10, 0), Scalar::F64) => &[MatrixUnit::Fragments],
+            ((..=7, _), _) | (_, Scalar::F64) => &[],
+            ((9, 0), _) => &[MatrixUnit::Slabs, MatrixUnit::Fragments],
+            _ => &[MatrixUnit::Fragments],
+        }
+    }
+
     /// A data-centre GPU, for tests and for reading kernels without a device.
     pub fn example_gpu(language: Language) -> Self {
         Self {

@@ -118,7 +118,10 @@ impl Flow<'_> {
                 condition, site, ..
             } => return self.check(*condition, *site),
             Statement::Print { .. } => self.facts.prints = true,
-            Statement::Reserve(_) | Statement::Barrier | Statement::Fence => {}
+            Statement::Reserve(_)
+            | Statement::Barrier
+            | Statement::Fence
+            | Statement::Matrix(_) => {}
         }
         true
     }

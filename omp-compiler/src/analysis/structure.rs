@@ -118,6 +118,7 @@ pub fn inputs(statement: &Statement) -> Vec<Value> {
             ..
         } => [&[*condition], &operands[..]].concat(),
         Statement::Print { operands, .. } => operands.clone(),
+        Statement::Matrix(matrix) => matrix.operands(),
         _ => Vec::new(),
     }
 }

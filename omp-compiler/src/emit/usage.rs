@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::analysis::structure::walk;
-use crate::ir::{Arena, Kernel, Memory, Operation, Scalar, Space, Statement, Type, Value};
+use crate::ir::{Arena, Kernel, Matrix, Memory, Operation, Scalar, Space, Statement, Type, Value};
 use crate::legalize::loads_to_read_once;
 
 /// The alignment that every buffer starts with.
@@ -14,6 +14,8 @@ pub struct Usage {
     /// All local memory, laid end to end.
     pub local_bytes: u64,
     pub has_barrier: bool,
+    /// Whether matrix units read local memory themselves.
+    pub has_slabs: bool,
     /// The loads that must be volatile.
     pub read_once: HashSet<Value>,
 }
@@ -50,6 +52,7 @@ impl Usage {
             memories: Arena::default(),
             local_bytes: 0,
             has_barrier: false,
+            has_slabs: false,
             read_once: loads_to_read_once(kernel),
         };
         for _ in kernel.memories.iter() {
@@ -80,10 +83,27 @@ impl Usage {
                 _ => return,
             },
             Statement::Barrier | Statement::Fence => return self.has_barrier = true,
+            Statement::Matrix(ref matrix) => return self.note_matrix(kernel, matrix),
             _ => return,
         };
-        let entry = &mut self.memories[memory];
         let alignment = kernel.type_of(value).bytes().min(GREATEST_ALIGNMENT);
+        self.note_access(kernel, memory, alignment, writes);
+    }
+
+    fn note_matrix(&mut self, kernel: &Kernel, matrix: &Matrix) {
+        let has_slabs = matches!(matrix, Matrix::MultiplySlabs { .. });
+        self.has_slabs |= has_slabs;
+        for (memory, writes) in matrix.memories() {
+            let alignment = match kernel.memories[memory].space {
+                Space::Local { .. } if has_slabs => Matrix::SLAB_ALIGNMENT,
+                _ => Matrix::CHUNK_BYTES,
+            };
+            self.note_access(kernel, memory, alignment, writes);
+        }
+    }
+
+    fn note_access(&mut self, kernel: &Kernel, memory: Memory, alignment: u32, writes: bool) {
+        let entry = &mut self.memories[memory];
         entry.element = kernel.memories[memory].element.unwrap_or(Scalar::U8);
         entry.alignment = entry.alignment.max(alignment);
         entry.is_written |= writes;

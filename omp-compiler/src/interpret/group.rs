@@ -2,9 +2,9 @@
 
 use super::program::{Program, Step};
 use super::thread::{JUNK, Shared, Stop, Thread};
-use super::{InterpretError, Outcome};
+use super::{InterpretError, Outcome, matrix};
 use crate::Geometry;
-use crate::ir::Line;
+use crate::ir::{Line, Statement};
 
 pub struct Launch<'a> {
     program: &'a Program<'a>,
@@ -56,7 +56,7 @@ impl<'a> Launch<'a> {
                     return Ok(());
                 }
             }
-            if !self.exchange_shuffles()? && !self.pass_barrier()? {
+            if !self.exchange_shuffles()? && !self.multiply_fragments()? && !self.pass_barrier()? {
                 return Ok(());
             }
         }
@@ -81,6 +81,28 @@ impl<'a> Launch<'a> {
             thread.stop = None;
         }
         Ok(!deliveries.is_empty())
+    }
+
+    /// Gives whether any thread was waiting at a product of fragments.
+    fn multiply_fragments(&mut self) -> Result<bool, InterpretError> {
+        let waits = |thread: &Thread| thread.stop == Some(Stop::Fragments);
+        let Some(first) = self.threads.iter().position(waits) else {
+            return Ok(false);
+        };
+        let step = self.threads[first].next_step;
+        let is_there = |thread: &Thread| waits(thread) && thread.next_step == step;
+        match (
+            self.threads.get_mut(first..first + 32),
+            self.program.steps[step - 1],
+        ) {
+            (Some(threads), Step::Plain(Statement::Matrix(product)))
+                if first % 32 == 0 && threads.iter().all(is_there) =>
+            {
+                matrix::multiply_fragments(threads, product, &mut self.shared);
+                Ok(true)
+            }
+            _ => Err(self.error(first, "its neighbours did not reach the product")),
+        }
     }
 
     /// Gives whether any thread was waiting at a barrier.

@@ -5,6 +5,7 @@
 
 mod group;
 mod math;
+mod matrix;
 mod program;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! What one thread does at each step.
 
+use super::matrix::UnderWay;
 use super::program::{Home, Program, Step};
 use super::{Outcome, Report, math};
 use crate::ir::{
@@ -23,6 +24,7 @@ pub struct Shared<'a> {
 pub enum Stop {
     Finished,
     Barrier,
+    Fragments,
     Shuffle {
         result: Value,
         sent: Value,
@@ -31,12 +33,13 @@ pub enum Stop {
 }
 
 pub struct Thread<'a> {
-    program: &'a Program<'a>,
+    pub program: &'a Program<'a>,
     pub place: [u32; 3],
     pub next_step: usize,
     pub stop: Option<Stop>,
     pub slots: Vec<u128>,
     private: Vec<u8>,
+    pub under_way: UnderWay,
 }
 
 /// One load, store or atomic.
@@ -54,11 +57,7 @@ impl Access {
         private: &'b mut [u8],
         shared: &'b mut Shared,
     ) -> Result<&'b mut [u8], String> {
-        let whole = match program.home(self.memory) {
-            Home::Buffer(position) => &mut *shared.buffers[position],
-            Home::Local(range) => &mut shared.local[range],
-            Home::Private(range) => &mut private[range],
-        };
+        let whole = whole(program.home(self.memory), private, shared);
         let (index, size) = (self.index.as_integer(), self.ty.scalar.bytes() as usize);
         let (lanes, length) = (self.ty.lanes as usize, whole.len() / size);
         let name = &program.kernel.memories[self.memory].name;
@@ -73,6 +72,14 @@ impl Access {
                 "index {index} is out of range for {name:?}, which has {length} scalars"
             )),
         }
+    }
+}
+
+fn whole<'b>(home: Home, private: &'b mut [u8], shared: &'b mut Shared) -> &'b mut [u8] {
+    match home {
+        Home::Buffer(position) => shared.buffers[position],
+        Home::Local(range) => &mut shared.local[range],
+        Home::Private(range) => &mut private[range],
     }
 }
 
@@ -102,6 +109,7 @@ impl<'a> Thread<'a> {
             stop: None,
             slots: program.initial_slots.clone(),
             private: vec![JUNK; program.private_bytes],
+            under_way: UnderWay::default(),
         }
     }
 
@@ -143,7 +151,11 @@ impl<'a> Thread<'a> {
         Ok(())
     }
 
-    fn scalar(&self, value: Value) -> Constant {
+    pub fn whole<'b>(&'b mut self, memory: Memory, shared: &'b mut Shared) -> &'b mut [u8] {
+        whole(self.program.home(memory), &mut self.private, shared)
+    }
+
+    pub fn scalar(&self, value: Value) -> Constant {
         self.lane(value, 0)
     }
 
@@ -211,6 +223,7 @@ impl<'a> Thread<'a> {
                 shared.outcome.prints.push(self.report(site, operands));
             }
             Statement::Barrier => self.stop = Some(Stop::Barrier),
+            Statement::Matrix(ref matrix) => self.matrix(matrix, shared)?,
             _ => unreachable!("control flow is flattened into jumps"),
         }
         Ok(())

@@ -3,8 +3,8 @@
 use std::fmt::{self, Debug, Display, Formatter};
 
 use super::{
-    AtomicOp, Block, Constant, For, Handle, Kernel, Label, Memory, Operation, Scalar, Sharing,
-    Space, Statement, Type, Value, Variable,
+    AtomicOp, Block, Constant, For, Handle, Kernel, Label, Matrix, Memory, Operation, Scalar,
+    Sharing, Space, Statement, Type, Value, Variable,
 };
 
 /// The name of an enum's variant in lower case.
@@ -151,6 +151,7 @@ impl Display for Line<'_> {
             }
             Statement::Barrier => "barrier".to_owned(),
             Statement::Fence => "fence".to_owned(),
+            Statement::Matrix(matrix) => self.matrix(matrix),
         })
     }
 }
@@ -176,6 +177,31 @@ impl Line<'_> {
     fn place(&self, memory: Memory, index: Value, aligned: bool) -> String {
         let prefix = if aligned { "" } else { "unaligned " };
         format!("{prefix}{memory}[{}]", self.operand(index))
+    }
+
+    fn matrix(&self, matrix: &Matrix) -> String {
+        let name = match matrix {
+            Matrix::Copy { .. } => "copy".to_owned(),
+            Matrix::EndBatch => "end_batch".to_owned(),
+            Matrix::AwaitCopies { pending } => format!("await_copies({pending})"),
+            Matrix::AwaitProducts { pending, .. } => format!("await_products({pending})"),
+            Matrix::MultiplySlabs {
+                columns, factors, ..
+            } => {
+                let turned = |is_turned| if is_turned { "turned " } else { "" };
+                let [left, right] =
+                    factors.map(|slab| format!("{}{}", turned(slab.is_turned), slab.element));
+                format!("multiply_slabs({left}, {right}, {columns})")
+            }
+            Matrix::MultiplyFragments {
+                patch,
+                elements: [left, right],
+                ..
+            } => format!("multiply_fragments({left}, {right}, {patch})"),
+        };
+        let memories = matrix.memories().into_iter();
+        let memories = String::from_iter(memories.map(|(memory, _)| format!("{memory}, ")));
+        format!("{name} {memories}{}", self.list(&matrix.operands()))
     }
 
     fn range(&self, range: &For) -> String {

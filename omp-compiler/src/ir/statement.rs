@@ -1,7 +1,7 @@
 //! Control flow and effects.
 
 use super::arena::handle;
-use super::{BinaryOp, Label, Memory, Value, Variable};
+use super::{BinaryOp, Label, Matrix, Memory, Value, Variable};
 
 handle! {
     /// A place in the user's source: see [`Site`](crate::Site).
@@ -63,6 +63,8 @@ pub enum Statement {
     Barrier,
     /// Orders this thread's accesses before and after it, as every thread of the device sees them.
     Fence,
+    /// Only for a target that has the [`MatrixUnit`](super::MatrixUnit).
+    Matrix(Matrix),
 }
 
 /// `for index in start..end`. The three have one integer type of at most 64 bits.

@@ -229,6 +229,13 @@ impl Rewriter<'_> {
             },
             Statement::Break(label) => Statement::Break(renamed(&self.labels, label)),
             Statement::Continue(label) => Statement::Continue(renamed(&self.labels, label)),
+            Statement::Matrix(ref matrix) => {
+                let mut matrix = matrix.clone();
+                for operand in matrix.operands_mut() {
+                    *operand = self.value(*operand);
+                }
+                Statement::Matrix(matrix)
+            }
             Statement::Reserve(_) | Statement::Barrier | Statement::Fence => statement.clone(),
             Statement::Check { .. } | Statement::Print { .. } => {
                 unreachable!("schedules turn checks and prints into plain statements")

@@ -3,7 +3,7 @@
 use super::dialect::Dialect;
 use crate::FpModel;
 use crate::emit::{Job, Usage};
-use crate::ir::{AtomicOp, BinaryOp, Builtin, Memory, Scalar, Space, Type, UnaryOp};
+use crate::ir::{AtomicOp, BinaryOp, Builtin, Matrix, Memory, Scalar, Space, Type, UnaryOp};
 
 pub struct Cuda;
 
@@ -12,7 +12,7 @@ const STATIC_LOCAL_LIMIT: u64 = 48 << 10;
 
 pub fn dynamic_local_bytes(usage: &Usage) -> u32 {
     match usage.local_bytes {
-        ..=STATIC_LOCAL_LIMIT => 0,
+        ..=STATIC_LOCAL_LIMIT if !usage.has_slabs => 0,
         bytes => u32::try_from(bytes).expect("it fits the device's local memory"),
     }
 }
@@ -57,7 +57,8 @@ impl Dialect for Cuda {
             }
         }
         if dynamic_local_bytes(job.usage) > 0 {
-            text += "extern __shared__ __align__(64) u8 local_memory[];\n";
+            let alignment = Matrix::SLAB_ALIGNMENT;
+            text += &format!("extern __shared__ __align__({alignment}) u8 local_memory[];\n");
         }
         text
     }

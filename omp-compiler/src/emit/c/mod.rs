@@ -5,6 +5,7 @@
 mod cuda;
 mod dialect;
 mod expression;
+mod matrix;
 mod opencl;
 mod statement;
 

@@ -74,6 +74,7 @@ impl Writer<'_> {
             Statement::Continue(label) => self.jump("continue", label),
             Statement::Barrier => self.line(self.dialect.barrier()),
             Statement::Fence => self.line(self.dialect.fence(self.job.target)),
+            Statement::Matrix(ref matrix) => self.matrix(matrix),
             _ => unreachable!("a legal kernel has no other plain statement"),
         }
     }

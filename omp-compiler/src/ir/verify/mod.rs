@@ -1,5 +1,6 @@
 //! Checks that a kernel is well formed, in time linear in its size.
 
+mod matrix;
 mod operations;
 #[cfg(test)]
 mod tests;
@@ -193,6 +194,7 @@ impl Verifier<'_> {
             } => self.condition(*condition).and(self.reported(operands)),
             Statement::Print { operands, .. } => self.reported(operands),
             Statement::Barrier | Statement::Fence => Ok(()),
+            Statement::Matrix(matrix) => self.matrix(matrix),
         }
     }
 

@@ -148,7 +148,7 @@ impl Verifier<'_> {
         }
     }
 
-    fn all_have(&self, ty: Type, operands: &[Value]) -> Verdict {
+    pub(super) fn all_have(&self, ty: Type, operands: &[Value]) -> Verdict {
         operands.iter().try_for_each(|operand| {
             require(
                 self.operand(*operand)? == ty,

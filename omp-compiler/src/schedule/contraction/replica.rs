@@ -184,7 +184,8 @@ impl<'a> Replica<'a> {
             Statement::Check { .. }
             | Statement::Print { .. }
             | Statement::Barrier
-            | Statement::Fence => {
+            | Statement::Fence
+            | Statement::Matrix(_) => {
                 unreachable!("a contraction has no checks, prints or barriers")
             }
         };
