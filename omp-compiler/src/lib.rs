@@ -16,6 +16,6 @@ pub mod schedule;
 mod target;
 mod team;
 
-pub use module::{Code, FpModel, Geometry, Module};
+pub use module::{Code, FpModel, Geometry, Interpreted, Module};
 pub use region::{BufferSource, Location, Merge, Message, ParameterSource, Refusal, Region, Site};
 pub use target::{DeviceClass, Language, Target, Vendor};

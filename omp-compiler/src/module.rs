@@ -1,5 +1,10 @@
 //! What the compiler hands to a driver.
 
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use crate::interpret::Program;
+
 /// One kernel, ready for a driver to build.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Module {
@@ -17,6 +22,23 @@ pub enum Code {
     SpirV(Vec<u32>),
     OpenClC(String),
     CudaC(String),
+    Ir(Interpreted),
+}
+
+/// A kernel for the interpreter. Nothing is built from it or cached, so it equals only itself.
+#[derive(Clone, Debug)]
+pub struct Interpreted(pub Arc<Program>);
+
+impl PartialEq for Interpreted {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Interpreted {}
+
+impl Hash for Interpreted {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 /// How far floating-point results may stray from the serial loop's.

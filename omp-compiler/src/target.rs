@@ -54,6 +54,8 @@ pub enum Language {
     SpirV,
     OpenClC,
     CudaC,
+    /// The scheduled kernel itself, for the interpreter.
+    Ir,
 }
 
 impl Target {

@@ -25,6 +25,7 @@ pub(crate) fn module(region: &str, module: &Module) {
             Code::SpirV(_) => "spv",
             Code::OpenClC(_) => "cl",
             Code::CudaC(_) => "cu",
+            Code::Ir(_) => "scheduled.ir",
         };
         write(folder, region, extension, &code_bytes(&module.code));
     }
@@ -34,6 +35,7 @@ pub(crate) fn code_bytes(code: &Code) -> Cow<'_, [u8]> {
     match code {
         Code::SpirV(words) => words.iter().flat_map(|word| word.to_ne_bytes()).collect(),
         Code::OpenClC(source) | Code::CudaC(source) => source.as_bytes().into(),
+        Code::Ir(program) => program.0.kernel().to_string().into_bytes().into(),
     }
 }
 

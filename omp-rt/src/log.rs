@@ -53,10 +53,15 @@ pub fn timed<T>(region: &str, pass: &str, run: impl FnOnce() -> T) -> T {
 
 /// Writes a warning, unless this process has already written the same one.
 pub fn warn_once(message: &str) {
+    warn_once_about(message, message);
+}
+
+/// Writes a warning, unless this process has already written one on the same topic.
+pub fn warn_once_about(topic: &str, message: &str) {
     static SEEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
-    if !seen.contains(message) {
-        seen.insert(message.to_owned());
+    if !seen.contains(topic) {
+        seen.insert(topic.to_owned());
         print(&format!("omptarget warning: {message}\n"));
     }
 }

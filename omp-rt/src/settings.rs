@@ -68,6 +68,7 @@ pub enum Offload {
 pub enum PluginChoice {
     OpenCl,
     Cuda,
+    Check,
     Host,
 }
 
@@ -113,6 +114,7 @@ const OFFLOAD: Choices<Offload> = &[
 const PLUGINS: Choices<PluginChoice> = &[
     ("OPENCL", PluginChoice::OpenCl),
     ("CUDA", PluginChoice::Cuda),
+    ("CHECK", PluginChoice::Check),
     ("X86_64", PluginChoice::Host),
     ("HOST", PluginChoice::Host),
 ];
@@ -189,6 +191,10 @@ impl Settings {
                 })?
                 .unwrap_or_default(),
         })
+    }
+
+    pub fn checks(&self) -> bool {
+        self.plugin == Some(PluginChoice::Check)
     }
 
     /// OpenMP's report for `OMP_DISPLAY_ENV`.

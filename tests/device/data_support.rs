@@ -13,6 +13,18 @@ pub fn by_memory<T>(separate: T, shared: T) -> T {
     }
 }
 
+/// Whether the device is the interpreter, which has one schedule and no driver.
+pub fn is_checked() -> bool {
+    omp_offload::devices()
+        .iter()
+        .any(|device| device.plugin == "CHECK")
+}
+
+/// An amount of work: the interpreter is some thousands of times slower than a driver's code.
+pub fn by_speed<T>(compiled: T, interpreted: T) -> T {
+    if is_checked() { interpreted } else { compiled }
+}
+
 #[offload]
 pub fn add(a: &mut [i32], amount: i32) {
     let n = a.len();

@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod atomics;
+mod check;
 mod complex;
 mod conversions;
 mod data_blocks;

@@ -2,6 +2,7 @@
 
 use omp_offload::prelude::*;
 
+use crate::data_support::{by_memory, by_speed};
 use crate::process::printed_by;
 
 /// Small whole numbers, whose sums are exact in any order.
@@ -99,7 +100,7 @@ fn nested(a: &[[i32; MAX]; MAX], b: &[[i32; MAX]; MAX], c: &mut [[i32; MAX]; MAX
 
 #[test]
 fn square_matrices_give_the_serial_answer() {
-    for n in [0, 1, 127, 128, 129, 1000] {
+    for n in by_speed(vec![0, 1, 127, 128, 129, 1000], vec![0, 1, 33]) {
         let (a, b, mut c) = (matrix(n * n, 1), matrix(n * n, 2), vec![f32::NAN; n * n]);
         square(n, &a, &b, &mut c);
         assert!(c == serial(n, n, n, &a, &b), "at n = {n}");
@@ -152,7 +153,7 @@ fn every_spelling_gets_the_contraction_schedule() {
     let contractions = printed.stderr.matches("contraction schedule").count();
     assert_eq!(
         contractions,
-        if omp_get_num_devices() > 0 { 4 } else { 0 },
+        by_memory(by_speed(4, 0), 0),
         "{}",
         printed.stderr
     );

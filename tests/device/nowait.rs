@@ -13,6 +13,7 @@ const FAULT: &str = "a negative element";
 /// `a[i] = 3 * a[i] + amount`, slowly enough that what fails to wait sees the old values.
 #[offload]
 fn step(a: &mut [i32], amount: i32, rounds: u32, token: &u8) {
+    let rounds = by_speed(rounds, rounds / 1000);
     #[target(teams, distribute, parallel_for, nowait, depend(out: *token))]
     for i in 0..a.len() {
         assert!(a[i] >= 0, "a negative element");

@@ -4,7 +4,7 @@ use std::ops::{AddAssign, Mul};
 
 use omp_offload::prelude::*;
 
-use crate::data_support::{by_memory, panic_of};
+use crate::data_support::{by_memory, is_checked, panic_of};
 
 const N: usize = 300_000;
 
@@ -299,7 +299,7 @@ fn threads_have_copies_of_their_own() {
         counts[i % 2] += 1.0;
     }
     let has_threads = std::thread::available_parallelism().is_ok_and(|count| count.get() > 1);
-    assert_eq!(counts[0] > STUCK, by_memory(true, has_threads));
+    assert_eq!(counts[0] > STUCK, by_memory(!is_checked(), has_threads));
 }
 
 struct Survey<'a> {

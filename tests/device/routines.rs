@@ -84,9 +84,8 @@ fn the_variables_limit_teams_and_their_threads() {
         add(&mut a, 1);
         assert_eq!(a, [2; 100_000]);
     });
-    let is_limited = printed
-        .stderr
-        .contains("with [3, 1, 1] teams of [1, 1, 1] threads");
+    let launch = format!("with [{}, 1, 1] teams of [1, 1, 1] threads", by_speed(3, 1));
+    let is_limited = printed.stderr.contains(&launch);
     assert_eq!(is_limited, omp_get_num_devices() > 0, "{}", printed.stderr);
 }
 

@@ -18,6 +18,10 @@ fn interop_describes_the_device() {
     assert_eq!(omp_get_num_interop_properties(&host), 0);
     for device in omp_offload::devices() {
         let interop = &Interop::init(device.number).unwrap();
+        if device.plugin == "CHECK" {
+            assert_eq!(omp_get_interop_int(interop, FrId), Err(InteropRc::Empty));
+            continue;
+        }
         let (id, name, queue, platform) = match device.plugin {
             "CUDA" => (2, "cuda_driver", "CUstream", Some(InteropRc::NoValue)),
             _ => (3, "opencl", "cl_command_queue", None),
@@ -119,7 +123,7 @@ fn a_variant_gets_device_pointers_and_interop() {
     });
     #[target_data(map(to = a))]
     {
-        let expected = omp_get_mapped_ptr(&a[1..], 0).zip(Some(omp_get_num_devices() > 0));
+        let expected = omp_get_mapped_ptr(&a[1..], 0).zip(Some(by_memory(!is_checked(), false)));
         assert_eq!(find(&mut a[1..]), expected);
     }
 }

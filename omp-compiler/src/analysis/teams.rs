@@ -136,3 +136,18 @@ pub fn shared_loops(block: &[Statement]) -> Vec<&For> {
     });
     found
 }
+
+/// The loops that the directive on `directed` covers, outermost first.
+pub fn covered_loops<'a>(directed: &'a For) -> Vec<&'a For> {
+    fn first_loop(block: &[Statement]) -> Option<&For> {
+        block.iter().find_map(|statement| match statement {
+            Statement::For(range) => Some(range),
+            _ => statement.blocks().find_map(|inner| first_loop(inner)),
+        })
+    }
+    let collapse = directed.sharing.as_ref().map_or(0, |own| own.collapse);
+    let next = |outer: &&'a For| inner_loop(outer).or_else(|| first_loop(&outer.body));
+    std::iter::successors(Some(directed), next)
+        .take(collapse)
+        .collect()
+}

@@ -7,9 +7,10 @@ mod support;
 mod tests;
 mod usage;
 
+use crate::interpret::Program;
 use crate::ir::{Kernel, MathFn, Scalar, verify};
 use crate::legalize::legalize;
-use crate::{Code, DeviceClass, FpModel, Language, Module, Refusal, Target};
+use crate::{Code, DeviceClass, FpModel, Interpreted, Language, Module, Refusal, Target};
 pub use support::{check_support, max_group_size};
 use usage::Usage;
 
@@ -24,7 +25,8 @@ pub fn emit(kernel: &Kernel, target: &Target) -> Result<Module, Refusal> {
     if let Err(error) = verify(kernel) {
         panic!("{error}");
     }
-    let kernel = &legalize(kernel, target);
+    let legal = (target.language != Language::Ir).then(|| legalize(kernel, target));
+    let kernel = legal.as_ref().unwrap_or(kernel);
     let usage = &Usage::of(kernel);
     check_support(kernel, target)?;
     support::check_launch(kernel, usage, target)?;
@@ -43,6 +45,10 @@ pub fn emit(kernel: &Kernel, target: &Target) -> Result<Module, Refusal> {
             Code::CudaC(c::write(job, &c::Cuda)),
             c::dynamic_local_bytes(usage),
         ),
+        Language::Ir => {
+            let program = Program::watched(kernel.clone());
+            (Code::Ir(Interpreted(program.into())), 0)
+        }
     };
     Ok(Module {
         entry,

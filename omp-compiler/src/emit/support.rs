@@ -3,13 +3,18 @@
 use super::Usage;
 use crate::analysis::structure::walk;
 use crate::ir::{BinaryOp, Kernel, MathFn, Operation, Scalar, Space, Statement, Value};
-use crate::{DeviceClass, FpModel, Refusal, Target};
+use crate::{DeviceClass, FpModel, Language, Refusal, Target};
 
 /// The most private memory for one thread of a GPU. NVIDIA's limit is twice this, spills included.
 const GPU_THREAD_BYTES: u64 = 256 << 10;
 /// The most for a whole group on a CPU. Its runtimes put all of it on one stack, which may be that
 /// of the thread that waits for the kernel, and Rust gives a thread 2 MiB.
 const CPU_GROUP_BYTES: u64 = 1 << 20;
+
+/// The interpreter has a GPU's limits.
+fn shares_a_stack(target: &Target) -> bool {
+    target.class == DeviceClass::Cpu && target.language != Language::Ir
+}
 
 fn refuse_if(lacks: bool, reason: impl FnOnce() -> String) -> Result<(), Refusal> {
     if lacks {
@@ -43,9 +48,9 @@ pub fn check_support(kernel: &Kernel, target: &Target) -> Result<(), Refusal> {
         Err(Refusal::Unsupported(reason.to_owned()))
     })?;
     let needed = private_bytes(kernel);
-    let limit = match target.class {
-        DeviceClass::Gpu => GPU_THREAD_BYTES,
-        DeviceClass::Cpu => CPU_GROUP_BYTES,
+    let limit = match shares_a_stack(target) {
+        false => GPU_THREAD_BYTES,
+        true => CPU_GROUP_BYTES,
     };
     refuse_if(needed > limit, || {
         format!(
@@ -58,9 +63,9 @@ pub fn check_support(kernel: &Kernel, target: &Target) -> Result<(), Refusal> {
 /// The most threads in a group that runs `kernel`, whose private memory may leave room for fewer
 /// than the device allows.
 pub fn max_group_size(kernel: &Kernel, target: &Target) -> u32 {
-    let room = match target.class {
-        DeviceClass::Gpu => u32::MAX,
-        DeviceClass::Cpu => (CPU_GROUP_BYTES / private_bytes(kernel).max(1)) as u32,
+    let room = match shares_a_stack(target) {
+        false => u32::MAX,
+        true => (CPU_GROUP_BYTES / private_bytes(kernel).max(1)) as u32,
     };
     target.max_group_size.min(room.max(1))
 }

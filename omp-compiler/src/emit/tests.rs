@@ -42,6 +42,7 @@ fn source(kernel: &Kernel, target: &Target) -> String {
             use rspirv::binary::Disassemble;
             rspirv::dr::load_words(words).unwrap().disassemble()
         }
+        Code::Ir(program) => program.0.kernel().to_string(),
     }
 }
 

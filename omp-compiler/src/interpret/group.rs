@@ -1,13 +1,14 @@
 //! Takes a group's threads through their barriers and shuffles together.
 
-use super::program::{Program, Step};
+use super::program::Program;
 use super::thread::{JUNK, Shared, Stop, Thread};
-use super::{InterpretError, Outcome, matrix};
+use super::watcher::Watcher;
+use super::{InterpretError, Outcome, Storage, matrix};
 use crate::Geometry;
 use crate::ir::{Line, Statement};
 
 pub struct Launch<'a> {
-    program: &'a Program<'a>,
+    program: &'a Program,
     shared: Shared<'a>,
     threads: Vec<Thread<'a>>,
 }
@@ -18,31 +19,43 @@ fn places([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
 }
 
 impl<'a> Launch<'a> {
-    pub fn new(program: &'a Program<'a>, geometry: Geometry, buffers: Vec<&'a mut [u8]>) -> Self {
+    pub fn new(
+        program: &'a Program,
+        geometry: Geometry,
+        (storages, storage_of): (Vec<Storage<'a>>, &'a [usize]),
+        parameters: &[u128],
+    ) -> Self {
+        let slots = program.initial_slots(parameters);
+        let sizes = Box::from_iter(storage_of.iter().map(|own| storages[*own].bytes.len()));
         Self {
             program,
             shared: Shared {
-                buffers,
-                local: vec![JUNK; program.local_bytes],
+                storages: storages.into(),
+                places: storage_of,
+                watcher: Watcher::new(program, geometry, storage_of, &sizes),
+                sizes,
+                local: vec![JUNK; program.local_bytes].into(),
                 group: [0; 3],
                 groups: geometry.groups,
                 outcome: Outcome::default(),
             },
-            threads: places(geometry.group_size)
-                .map(|place| Thread::new(program, place))
+            threads: (places(geometry.group_size).zip(0..))
+                .map(|(place, number)| Thread::new(program, number, place, slots.clone()))
                 .collect(),
         }
     }
 
     pub fn run(mut self) -> Result<Outcome, InterpretError> {
-        for group in places(self.shared.groups) {
-            self.shared.group = group;
+        for (group, number) in places(self.shared.groups).zip(0..) {
+            (self.shared.group, self.shared.watcher.group) = (group, number);
             self.shared.local.fill(JUNK);
+            self.shared.watcher.renew(None);
             self.run_group()?;
             if self.shared.outcome.fault.is_some() {
                 break;
             }
         }
+        self.shared.outcome.warnings = self.shared.watcher.warnings;
         Ok(self.shared.outcome)
     }
 
@@ -56,10 +69,21 @@ impl<'a> Launch<'a> {
                     return Ok(());
                 }
             }
-            if !self.exchange_shuffles()? && !self.multiply_fragments()? && !self.pass_barrier()? {
+            if !self.resume()
+                && !self.exchange_shuffles()?
+                && !self.multiply_fragments()?
+                && !self.pass_barrier()?
+            {
                 return Ok(());
             }
         }
+    }
+
+    /// Gives whether any thread had made way for the others.
+    fn resume(&mut self) -> bool {
+        let stops = self.threads.iter_mut().map(|thread| &mut thread.stop);
+        let resumed = stops.filter_map(|stop| stop.take_if(|stop| *stop == Stop::Yield));
+        resumed.count() > 0
     }
 
     /// Gives whether any thread was waiting at a shuffle.
@@ -71,13 +95,13 @@ impl<'a> Launch<'a> {
                     .filter(|partner| partner.next_step == thread.next_step)
                     .filter(|partner| partner.stop == thread.stop)
                     .ok_or_else(|| self.error(number, "its partner did not reach the shuffle"))?;
-                let lanes = partner.slots[self.program.slots(sent)].to_vec();
+                let lanes = partner.slots[self.program.slots.of(sent)].to_vec();
                 deliveries.push((number, result, lanes));
             }
         }
         for (number, result, lanes) in &deliveries {
             let thread = &mut self.threads[*number];
-            thread.slots[self.program.slots(*result)].copy_from_slice(lanes);
+            thread.slots[self.program.slots.of(*result)].copy_from_slice(lanes);
             thread.stop = None;
         }
         Ok(!deliveries.is_empty())
@@ -93,9 +117,9 @@ impl<'a> Launch<'a> {
         let is_there = |thread: &Thread| waits(thread) && thread.next_step == step;
         match (
             self.threads.get_mut(first..first + 32),
-            self.program.steps[step - 1],
+            &self.program.statements[step - 1],
         ) {
-            (Some(threads), Step::Plain(Statement::Matrix(product)))
+            (Some(threads), Some(Statement::Matrix(product)))
                 if first % 32 == 0 && threads.iter().all(is_there) =>
             {
                 matrix::multiply_fragments(threads, product, &mut self.shared);
@@ -118,16 +142,17 @@ impl<'a> Launch<'a> {
             return Err(self.error(first, &problem));
         }
         for thread in &mut self.threads {
-            thread.stop = None;
+            (thread.stop, thread.party) = (None, 0);
         }
+        self.shared.watcher.phase = self.shared.watcher.phase.wrapping_add(1);
         Ok(true)
     }
 
     fn error(&self, number: usize, problem: &str) -> InterpretError {
         let thread = &self.threads[number];
         let mut text = format!("thread {:?} of group {:?}", thread.place, self.shared.group);
-        if let Step::Plain(statement) = self.program.steps[thread.next_step - 1] {
-            text += &format!(" at `{}`", Line(self.program.kernel, statement));
+        if let Some(statement) = &self.program.statements[thread.next_step - 1] {
+            text += &format!(" at `{}`", Line(&self.program.kernel, statement));
         }
         InterpretError(format!("{text}: {problem}"))
     }

@@ -1,5 +1,6 @@
 //! The maths functions, as the host's Rust computes them.
 
+use super::quick::Float;
 use crate::ir::{Constant, MathFn, Scalar};
 
 macro_rules! functions_of {
@@ -50,15 +51,43 @@ macro_rules! functions_of {
 functions_of!(of_f32, f32);
 functions_of!(of_f64, f64);
 
+macro_rules! operations_of {
+    ($name:ident, $functions:ident, $float:ty) => {
+        /// Operands and result are bits. An integer operand has been widened to 64 of them.
+        pub fn $name(op: Float, left: u64, right: u64, third: u64) -> u64 {
+            let (x, y) = (
+                <$float>::from_bits(left as _),
+                <$float>::from_bits(right as _),
+            );
+            let result = match op {
+                Float::Add => x + y,
+                Float::Sub => x - y,
+                Float::Mul => x * y,
+                Float::Div => x / y,
+                Float::Eq => return (x == y) as u64,
+                Float::Ne => return (x != y) as u64,
+                Float::Lt => return (x < y) as u64,
+                Float::Le => return (x <= y) as u64,
+                Float::Math(function) => {
+                    $functions(function, [x, y, <$float>::from_bits(third as _)])
+                }
+                Float::FromSigned => left as i64 as $float,
+                Float::FromUnsigned => left as $float,
+            };
+            result.to_bits() as u64
+        }
+    };
+}
+operations_of!(single, of_f32, f32);
+operations_of!(double, of_f64, f64);
+
 /// Arguments past the function's arity are ignored.
 pub fn apply(function: MathFn, arguments: [Constant; 3]) -> Constant {
-    let (scalar, bits) = (arguments[0].scalar(), arguments.map(Constant::bits));
+    let scalar = arguments[0].scalar();
+    let [x, y, z] = arguments.map(|argument| argument.bits() as u64);
     let result = match scalar {
-        Scalar::F32 => {
-            let result = of_f32(function, bits.map(|bits| f32::from_bits(bits as u32)));
-            result.to_bits().into()
-        }
-        _ => of_f64(function, bits.map(|bits| f64::from_bits(bits as u64))).to_bits(),
+        Scalar::F32 => single(Float::Math(function), x, y, z),
+        _ => double(Float::Math(function), x, y, z),
     };
     Constant::from_bits(scalar, result.into())
 }

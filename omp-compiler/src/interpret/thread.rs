@@ -1,11 +1,15 @@
-//! What one thread does at each step.
+//! What one thread does at each step that has no quick form.
 
 use super::matrix::UnderWay;
-use super::program::{Home, Program, Step};
-use super::{Outcome, Report, math};
+use super::memory::Home;
+use super::program::Program;
+use super::quick::Op;
+use super::watcher::Watcher;
+use super::{Outcome, Report, Storage, math};
+use crate::analysis::structure::is_private;
 use crate::ir::{
-    AtomicOp, BinaryOp, Builtin, CompareOp, Constant, Definition, Memory, Operation, SiteId,
-    Statement, Type, Value,
+    BinaryOp, Builtin, Constant, Definition, Handle, Memory, Operation, SiteId, Statement, Type,
+    Value,
 };
 
 /// Fills memory that nothing has written. As a float it is huge, so that a stray read shows.
@@ -13,8 +17,12 @@ pub const JUNK: u8 = 0x7B;
 
 /// What the threads of the running group share.
 pub struct Shared<'a> {
-    pub buffers: Vec<&'a mut [u8]>,
-    pub local: Vec<u8>,
+    pub storages: Box<[Storage<'a>]>,
+    /// For each buffer argument: its storage, and its size.
+    pub places: &'a [usize],
+    pub sizes: Box<[usize]>,
+    pub local: Box<[u8]>,
+    pub watcher: Watcher<'a>,
     pub group: [u32; 3],
     pub groups: [u32; 3],
     pub outcome: Outcome,
@@ -25,6 +33,8 @@ pub enum Stop {
     Finished,
     Barrier,
     Fragments,
+    /// It lets the others run, in case it is waiting for one of them.
+    Yield,
     Shuffle {
         result: Value,
         sent: Value,
@@ -33,54 +43,19 @@ pub enum Stop {
 }
 
 pub struct Thread<'a> {
-    pub program: &'a Program<'a>,
+    pub program: &'a Program,
+    /// Its position in the group, and its place along each axis.
+    pub number: u32,
     pub place: [u32; 3],
     pub next_step: usize,
     pub stop: Option<Stop>,
-    pub slots: Vec<u128>,
-    private: Vec<u8>,
+    pub slots: Box<[u128]>,
+    pub private: Box<[u8]>,
+    /// The watcher's party for what it is doing in this nest, or 0 if it needs a new one.
+    pub party: u32,
+    pub nest: usize,
+    pub idle_atomics: u32,
     pub under_way: UnderWay,
-}
-
-/// One load, store or atomic.
-struct Access {
-    memory: Memory,
-    index: Constant,
-    ty: Type,
-    aligned: bool,
-}
-
-impl Access {
-    fn bytes<'b>(
-        &self,
-        program: &Program,
-        private: &'b mut [u8],
-        shared: &'b mut Shared,
-    ) -> Result<&'b mut [u8], String> {
-        let whole = whole(program.home(self.memory), private, shared);
-        let (index, size) = (self.index.as_integer(), self.ty.scalar.bytes() as usize);
-        let (lanes, length) = (self.ty.lanes as usize, whole.len() / size);
-        let name = &program.kernel.memories[self.memory].name;
-        match usize::try_from(index) {
-            Ok(first) if first < length && lanes <= length - first => {
-                if self.aligned && first % lanes != 0 {
-                    return Err(format!("index {index} of {name:?} is misaligned"));
-                }
-                Ok(&mut whole[first * size..(first + lanes) * size])
-            }
-            _ => Err(format!(
-                "index {index} is out of range for {name:?}, which has {length} scalars"
-            )),
-        }
-    }
-}
-
-fn whole<'b>(home: Home, private: &'b mut [u8], shared: &'b mut Shared) -> &'b mut [u8] {
-    match home {
-        Home::Buffer(position) => shared.buffers[position],
-        Home::Local(range) => &mut shared.local[range],
-        Home::Private(range) => &mut private[range],
-    }
 }
 
 fn write_lanes(bytes: &mut [u8], lanes: &[u128]) {
@@ -101,58 +76,49 @@ fn binary(op: BinaryOp, left: Constant, right: Constant) -> Result<Constant, Str
 }
 
 impl<'a> Thread<'a> {
-    pub fn new(program: &'a Program<'a>, place: [u32; 3]) -> Self {
+    pub fn new(program: &'a Program, number: u32, place: [u32; 3], slots: Box<[u128]>) -> Self {
         Self {
             program,
+            number,
             place,
             next_step: 0,
             stop: None,
-            slots: program.initial_slots.clone(),
-            private: vec![JUNK; program.private_bytes],
+            slots,
+            private: vec![JUNK; program.private_bytes].into(),
+            party: 0,
+            nest: 0,
+            idle_atomics: 0,
             under_way: UnderWay::default(),
         }
     }
 
     /// Starts again for the next group. Every slot is written before it is read.
     pub fn restart(&mut self) {
-        (self.next_step, self.stop) = (0, None);
+        (self.next_step, self.stop, self.party) = (0, None, 0);
     }
 
     /// Runs until it stops.
     pub fn run(&mut self, shared: &mut Shared) -> Result<(), String> {
         let program = self.program;
         while self.stop.is_none() {
-            let Some(&step) = program.steps.get(self.next_step) else {
-                self.stop = Some(Stop::Finished);
-                break;
-            };
-            self.next_step += 1;
-            match step {
-                Step::Plain(statement) => self.execute(statement, shared)?,
-                Step::Jump(mark) => self.next_step = program.marks[mark],
-                Step::JumpUnless(condition, mark) => {
-                    if !self.scalar(condition).as_bool() {
-                        self.next_step = program.marks[mark];
-                    }
-                }
-                Step::StartLoop(range) => self.set(range.index, self.scalar(range.start)),
-                Step::TestLoop(range, mark) => {
-                    if (self.scalar(range.index)).compare(CompareOp::Ge, self.scalar(range.end)) {
-                        self.next_step = program.marks[mark];
-                    }
-                }
-                Step::AdvanceLoop(range) => {
-                    let index = self.scalar(range.index);
-                    let next = Constant::from_bits(index.scalar(), index.bits() + 1);
-                    self.set(range.index, next);
-                }
+            self.run_quickly(shared);
+            let step = &program.steps[self.next_step - 1];
+            match (step.op, &program.statements[self.next_step - 1]) {
+                _ if self.stop.is_some() => {}
+                (Op::Access, _) => return Err(self.explain_access(step.to, shared)),
+                (_, Some(statement)) => self.execute(statement, shared)?,
+                (_, None) => self.stop = Some(Stop::Finished),
             }
         }
         Ok(())
     }
 
     pub fn whole<'b>(&'b mut self, memory: Memory, shared: &'b mut Shared) -> &'b mut [u8] {
-        whole(self.program.home(memory), &mut self.private, shared)
+        match self.program.homes[memory.index()] {
+            Home::Buffer(position) => shared.storages[shared.places[position]].bytes,
+            Home::Local { start, bytes } => &mut shared.local[start..][..bytes],
+            Home::Private { start, bytes } => &mut self.private[start..][..bytes],
+        }
     }
 
     pub fn scalar(&self, value: Value) -> Constant {
@@ -161,22 +127,9 @@ impl<'a> Thread<'a> {
 
     /// A scalar is the same in every lane.
     fn lane(&self, value: Value, lane: usize) -> Constant {
-        let slots = self.program.slots(value);
+        let slots = self.program.slots.of(value);
         let bits = self.slots[(slots.start + lane).min(slots.end - 1)];
         Constant::from_bits(self.program.kernel.type_of(value).scalar, bits)
-    }
-
-    fn set(&mut self, value: Value, to: Constant) {
-        self.slots[self.program.slots(value).start] = to.bits();
-    }
-
-    fn access(&self, memory: Memory, index: Value, data: Value, aligned: bool) -> Access {
-        Access {
-            memory,
-            index: self.scalar(index),
-            ty: self.program.kernel.type_of(data),
-            aligned,
-        }
     }
 
     fn report(&self, site: SiteId, operands: &[Value]) -> Report {
@@ -188,26 +141,17 @@ impl<'a> Thread<'a> {
         let program = self.program;
         match *statement {
             Statement::Let(value) => self.compute(value, shared)?,
-            Statement::Declare(variable) => self.slots[program.variable_slots(variable)].fill(0),
+            Statement::Declare(variable) => self.slots[program.slots.of_variable(variable)].fill(0),
             Statement::Reserve(memory) => {
-                if let Home::Private(range) = program.home(memory) {
-                    self.private[range].fill(JUNK);
+                if is_private(&program.kernel, memory) {
+                    self.whole(memory, shared).fill(JUNK);
                 }
+                shared.watcher.renew(Some(memory));
+                self.party = 0;
             }
             Statement::Set(variable, value) => {
-                let destination = program.variable_slots(variable).start;
-                self.slots.copy_within(program.slots(value), destination);
-            }
-            Statement::Store {
-                memory,
-                index,
-                value,
-                aligned,
-                ..
-            } => {
-                let access = self.access(memory, index, value, aligned);
-                let bytes = access.bytes(program, &mut self.private, shared)?;
-                write_lanes(bytes, &self.slots[program.slots(value)]);
+                let destination = program.slots.of_variable(variable).start;
+                self.slots.copy_within(program.slots.of(value), destination);
             }
             Statement::Check {
                 condition,
@@ -224,7 +168,11 @@ impl<'a> Thread<'a> {
             }
             Statement::Barrier => self.stop = Some(Stop::Barrier),
             Statement::Matrix(ref matrix) => self.matrix(matrix, shared)?,
-            _ => unreachable!("control flow is flattened into jumps"),
+            Statement::Fence => {
+                shared.watcher.fence(self.number);
+                self.party = 0;
+            }
+            _ => unreachable!("control flow and accesses have steps of their own"),
         }
         Ok(())
     }
@@ -232,7 +180,7 @@ impl<'a> Thread<'a> {
     fn compute(&mut self, result: Value, shared: &mut Shared) -> Result<(), String> {
         let program = self.program;
         let Definition { ty, ref operation } = program.kernel.values[result];
-        let slots = program.slots(result);
+        let slots = program.slots.of(result);
         match *operation {
             Operation::Builtin(builtin) => {
                 self.slots[slots.start] = u128::from(match builtin {
@@ -242,36 +190,11 @@ impl<'a> Thread<'a> {
                 });
             }
             Operation::Get(variable) => {
-                (self.slots).copy_within(program.variable_slots(variable), slots.start);
-            }
-            Operation::Load {
-                memory,
-                index,
-                aligned,
-            } => {
-                let access = self.access(memory, index, result, aligned);
-                let bytes = access.bytes(program, &mut self.private, shared)?;
-                read_lanes(bytes, ty, &mut self.slots[slots]);
-            }
-            Operation::Atomic {
-                op,
-                memory,
-                index,
-                value,
-            } => {
-                let access = self.access(memory, index, result, true);
-                let old = access.bytes(program, &mut self.private, shared)?;
-                let old = Constant::from_bytes(ty.scalar, old);
-                let new = self.updated(op, old, self.scalar(value))?;
-                write_lanes(
-                    access.bytes(program, &mut self.private, shared)?,
-                    &[new.bits()],
-                );
-                self.set(result, old);
+                (self.slots).copy_within(program.slots.of_variable(variable), slots.start);
             }
             Operation::Bitcast(value) => {
                 let bytes = &mut [0; 256][..ty.bytes() as usize];
-                write_lanes(bytes, &self.slots[program.slots(value)]);
+                write_lanes(bytes, &self.slots[program.slots.of(value)]);
                 read_lanes(bytes, ty, &mut self.slots[slots]);
             }
             Operation::ShuffleXor { value: sent, mask } => {
@@ -284,13 +207,6 @@ impl<'a> Thread<'a> {
             }
         }
         Ok(())
-    }
-
-    fn updated(&self, op: AtomicOp, old: Constant, value: Constant) -> Result<Constant, String> {
-        match op {
-            AtomicOp::CompareExchange(expected) if self.scalar(expected) != old => Ok(old),
-            _ => op.binary().map_or(Ok(value), |op| binary(op, old, value)),
-        }
     }
 
     fn compute_lane(

@@ -1,7 +1,7 @@
 //! A kernel and the tables that its statements point into.
 
 use super::arena::handle;
-use super::{Arena, Block, Constant, Operation, Scalar, Type};
+use super::{Arena, Block, Constant, Notes, Operation, Scalar, Type};
 use crate::FpModel;
 
 handle! {
@@ -38,6 +38,8 @@ pub struct Kernel {
     pub group_size: Option<[u32; 3]>,
     /// Asks the driver to use few enough registers that this many groups fit in a compute unit.
     pub groups_per_unit: Option<u32>,
+    /// Empty unless the kernel is for the interpreter.
+    pub notes: Notes,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -113,8 +113,9 @@ impl Lowerer {
             let space = this.ir.kernel.memories[memory].space;
             // A slice that may lie in either of two buffers is only written in a writable one.
             if space != (Space::Global { writable: false }) {
-                let site =
-                    matches!(space, Space::Global { .. }).then(|| this.site(Message::None, &[]));
+                let is_shared =
+                    matches!(space, Space::Global { .. }) || this.is_team_memory(memory);
+                let site = is_shared.then(|| this.site(Message::None, &[]));
                 this.ir.push(Statement::Store {
                     memory,
                     index,

@@ -222,6 +222,10 @@ impl Lowerer {
             (Object::Variable(variable), Object::Value(value))
                 if self.ir.kernel.variables[*variable] == self.ir.kernel.type_of(*value) =>
             {
+                if self.is_team_variable(*variable) {
+                    let site = self.site(crate::Message::None, &[]);
+                    self.teamwork.assignments.insert((*variable, *value), site);
+                }
                 self.ir.set(*variable, *value);
                 Ok(())
             }

@@ -3,6 +3,7 @@
 //! A [`Plan`] holds only what changes the generated code. Sizes and strides reach the kernels as
 //! extra arguments, so that a thousand sizes share a handful of plans.
 
+mod checked;
 pub(crate) mod contraction;
 mod host;
 pub(crate) mod merge;
@@ -43,6 +44,8 @@ pub struct Plan {
 pub(crate) enum Schedule {
     /// One thread runs the region as it is written.
     Serial,
+    /// The same in the interpreter, which watches these loops for races between their iterations.
+    Checked(Vec<Label>),
     Plain(plain::Plain),
     Contraction(contraction::Contraction),
     Team(team::Team),
@@ -256,6 +259,9 @@ fn choose(problem: &Problem, draft: &mut Draft) -> Schedule {
     if !facts.reports() && !facts.accesses.iter().any(|access| access.writes()) {
         draft.explanation = "no kernel, because these arguments leave nothing to do".into();
         return Schedule::Serial;
+    }
+    if let Some(checked) = checked::plan(problem, draft) {
+        return checked;
     }
     let may_tile = problem.region.merges.is_empty();
     let untiled = match may_tile.then(|| contraction::plan(problem, draft)) {

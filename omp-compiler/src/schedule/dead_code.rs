@@ -11,7 +11,7 @@ pub fn run(kernel: Kernel) -> Kernel {
 }
 
 fn sweep(mut kernel: Kernel) -> Kernel {
-    let mut roots = Vec::new();
+    let mut roots = Vec::from_iter(kernel.notes.indices.keys().copied());
     walk(&kernel.body, |statement| match statement {
         Statement::Let(value) if matches!(kernel.operation(*value), Operation::Atomic { .. }) => {
             roots.push(*value);

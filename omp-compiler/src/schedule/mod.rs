@@ -5,6 +5,7 @@ mod contraction;
 mod dead_code;
 mod merge;
 mod narrow;
+mod notes;
 mod plain;
 mod prune;
 mod reduction;
@@ -17,7 +18,7 @@ use crate::ir::{
     self, Builder, Kernel, Label, Memory, MemoryInfo, Operation, Scalar, Space, Value,
 };
 use crate::plan::{Plan, Schedule, Slot};
-use crate::{Refusal, Region, Target};
+use crate::{Language, Refusal, Region, Target};
 use report::{Layout, Watch};
 
 /// The kernels of one plan. All take the same arguments: the region's buffers, the scratch buffers,
@@ -58,7 +59,7 @@ const PASSES: [(&str, Pass); 7] = [
         stage.map(|kernel| narrow::run(kernel, context.plan.wide.as_deref()))
     }),
     ("schedule", |stage, context| match &context.plan.schedule {
-        Schedule::Serial => plain::serial(stage.kernel, context),
+        Schedule::Serial | Schedule::Checked(_) => plain::serial(stage.kernel, context),
         Schedule::Plain(plain) => plain::run(stage.kernel, plain, context),
         Schedule::Team(plan) => team::run(stage.kernel, plan, context),
         Schedule::Contraction(plan) => stage.map(|kernel| contraction::run(kernel, plan, context)),
@@ -97,6 +98,9 @@ pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program
         _ => region.kernel.clone(),
     };
     kernel.parameters.extend(vec![Scalar::U64; plan.extras]);
+    if target.language == Language::Ir {
+        kernel.notes = notes::gather(region, plan);
+    }
     let scalars = kernel.parameters.len();
     let mut stages = vec![Stage {
         kernel,

@@ -176,6 +176,7 @@ pub(super) fn run(mut stage: Stage, context: &Context) -> Vec<Stage> {
     };
     let space = Space::Global { writable: true };
     let memory = add_memory(&mut stage.kernel, "report", space, Some(Scalar::U64));
+    stage.kernel.notes.excused.push(memory);
     stage.map(|kernel| {
         let (mut builder, body) = reopen(kernel);
         let nothing = builder.number(Scalar::U64, u64::MAX);

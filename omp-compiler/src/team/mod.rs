@@ -31,6 +31,8 @@ pub struct Teamwork {
     pub(crate) aliases: HashMap<Memory, Variable>,
     /// What is read from each of those afterwards, to assign to the variable.
     pub(crate) write_backs: HashSet<Value>,
+    /// Where the source assigns each value to a team's variable.
+    pub(crate) assignments: HashMap<(Variable, Value), SiteId>,
     /// Whether the region can tell how many threads run it.
     pub(crate) is_observed: bool,
 }

@@ -8,8 +8,8 @@ use super::{Role, Teamwork};
 use crate::Refusal;
 use crate::analysis::structure::{outer_assignments, walk};
 use crate::ir::{
-    Block, Builder, CompareOp, For, Kernel, Label, Memory, MemoryInfo, Operation, Scalar, Space,
-    Statement, Value, Variable,
+    Block, Builder, CompareOp, For, Kernel, Label, Memory, MemoryInfo, Operation, Scalar, SiteId,
+    Space, Statement, Value, Variable,
 };
 
 /// `value` in a type that memory can hold.
@@ -107,9 +107,15 @@ fn unreduced_assignments(block: &[Statement], roles: &BTreeMap<Label, Role>) -> 
     block.iter().flat_map(assigned).collect()
 }
 
-fn store(builder: &mut Builder, cell: Memory, value: Value) {
-    let (first, value) = (builder.number(Scalar::U32, 0), to_stored(builder, value));
-    builder.store(cell, first, value);
+fn store(builder: &mut Builder, cell: Memory, value: Value, site: Option<SiteId>) {
+    let (index, value) = (builder.number(Scalar::U32, 0), to_stored(builder, value));
+    builder.push(Statement::Store {
+        memory: cell,
+        index,
+        value,
+        aligned: true,
+        site,
+    });
 }
 
 fn load(builder: &mut Builder, cell: Memory, variable: Variable) -> Value {
@@ -122,7 +128,7 @@ fn load(builder: &mut Builder, cell: Memory, variable: Variable) -> Value {
 impl Mover<'_> {
     fn move_in(&mut self, builder: &mut Builder, variable: Variable) {
         let (cell, value) = (self.cells[&variable], builder.get(variable));
-        store(builder, cell, value);
+        store(builder, cell, value, None);
         self.moved.insert(variable, cell);
     }
 
@@ -169,14 +175,20 @@ impl Mover<'_> {
                     builder.push(statement);
                 }
                 Statement::Set(variable, value) if let Some(cell) = self.moved.get(&variable) => {
-                    store(builder, *cell, value);
+                    let site = self.teamwork.assignments.get(&(variable, value));
+                    store(builder, *cell, value, site.copied());
                 }
                 Statement::Let(value)
                     if let Operation::Get(variable) = *builder.kernel.operation(value)
                         && let Some(cell) = self.moved.get(&variable) =>
                 {
+                    // Not through the variable, which would keep a load that nothing uses.
                     let loaded = load(builder, *cell, variable);
-                    builder.set(variable, loaded);
+                    builder.kernel.values[value].operation = match builder.kernel.operation(loaded)
+                    {
+                        Operation::Load { .. } => Operation::Cast(loaded),
+                        decoding => decoding.clone(),
+                    };
                     builder.push(statement);
                 }
                 Statement::For(range) => self.counted_loop(builder, range),

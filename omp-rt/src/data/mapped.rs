@@ -17,13 +17,18 @@ pub struct Mapped<T>(Vec<T>);
 impl<T> Mapped<T> {
     /// Removes the buffer from every device, without copying back, and returns the host's copy.
     pub fn into_vec(mut self) -> Vec<T> {
+        mapping::check_taken_back(self.addresses());
         self.leave_devices();
         mem::take(&mut self.0)
     }
 
     fn leave_devices(&self) {
+        mapping::forget(self.addresses());
+    }
+
+    fn addresses(&self) -> std::ops::Range<usize> {
         let elements = self.0.as_ptr_range();
-        mapping::forget(elements.start.addr()..elements.end.addr());
+        elements.start.addr()..elements.end.addr()
     }
 }
 

@@ -102,6 +102,11 @@ impl Device {
         self.description.barrier_cure
     }
 
+    /// Whether it is the `CHECK` plugin's interpreter.
+    pub(crate) fn is_checked(&self) -> bool {
+        self.target().language == omp_compiler::Language::Ir
+    }
+
     pub fn target(&self) -> &Target {
         &self.description.target
     }

@@ -84,7 +84,10 @@ pub(super) struct Registry {
 impl Registry {
     pub fn discover(plugins: &[Plugin], settings: &Settings) -> Self {
         let mut registry = Self::default();
-        for plugin in plugins {
+        // The interpreter is no way to run a program, so it is neither tried nor missed unless named.
+        let is_unwanted =
+            |plugin: &Plugin| plugin.choice == PluginChoice::Check && !settings.checks();
+        for plugin in plugins.iter().filter(|plugin| !is_unwanted(plugin)) {
             if let Err(reason) = registry.add(plugin, settings) {
                 log::debug(|| format!("{} found no device: {reason}", plugin.name));
                 registry.absences.push(Absence {
@@ -127,7 +130,7 @@ impl Registry {
 
     fn objection(&self, found: &Description, settings: &Settings) -> Option<String> {
         let name = &found.name;
-        if !settings.device_type.admits(found.target.class) {
+        if !settings.device_type.admits(found.target.class) && !settings.checks() {
             let class = format!("{:?}", found.target.class).to_uppercase();
             return Some(format!(
                 "{name} is a {class}: set LIBOMPTARGET_DEVICETYPE={class} to use it"

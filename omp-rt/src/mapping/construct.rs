@@ -107,7 +107,10 @@ impl Construct {
             parts.iter().try_for_each(|part| {
                 let transfer = part.transfer(device, &request)?;
                 match request.map.copies_out() {
-                    true => transfer.copy_out(&mut item.view),
+                    true => {
+                        part.check_fresh(&transfer, &item.view, location, "the update");
+                        transfer.copy_out(&mut item.view)
+                    }
                     false => transfer.copy_in(&item.view),
                 }
             })
@@ -188,6 +191,7 @@ impl Scope {
             entries.log(self.construct.location);
         }
         let endings = self.endings(entries.as_deref());
+        let unreturned = self.unreturned(entries.as_deref());
         let departure = |Hold { request, resident }| {
             let comes_back = |resident: &Resident| {
                 let is_last = entries
@@ -199,7 +203,21 @@ impl Scope {
         };
         let departures = self.holds.drain(..).map(departure).collect();
         drop(entries);
+        if let Some(table) = self.construct.table {
+            (unreturned.iter()).for_each(|mapping| mapping.check_nothing_lost(table.device));
+        }
         Exit::new(self.construct, departures, tasks::wait_for(&endings))
+    }
+
+    /// The `to` mappings that have left the table, and of which nothing is copied back.
+    fn unreturned(&self, entries: Option<&Entries>) -> Vec<Arc<Mapping>> {
+        let is_kept = |mapping: &Arc<Mapping>| {
+            entries.is_none_or(|entries| entries.contains(mapping))
+                || (self.holds.iter())
+                    .any(|hold| hold.is_in(mapping) && hold.request.map.kind != MapKind::To)
+        };
+        let mappings = self.holds.iter().filter_map(Hold::mapping);
+        mappings.filter(|own| !is_kept(own)).cloned().collect()
     }
 
     /// What the exit must wait for: every use of the mappings that have left the table.

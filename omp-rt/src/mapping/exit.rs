@@ -50,7 +50,11 @@ impl Exit {
                 && let Some(resident) = departure.copy.take_if(|_| view.is_mutable())
             {
                 let transfer = resident.transfer(table.device, &request);
-                let copied = transfer.and_then(|transfer| transfer.copy_out(&mut view));
+                let copied = transfer.and_then(|transfer| {
+                    let location = self.construct.location;
+                    resident.check_fresh(&transfer, &view, location, "the copy back");
+                    transfer.copy_out(&mut view)
+                });
                 self.outcome = self.outcome.clone().and(copied);
             }
         }

@@ -2,6 +2,7 @@
 //!
 //! The tables hold addresses as integers. Bytes move only through a live [`View`](crate::data::View).
 
+mod audit;
 mod block;
 mod construct;
 mod exit;
@@ -14,6 +15,7 @@ mod table;
 mod tests;
 mod transfer;
 
+pub(crate) use audit::{check_host_read, check_taken_back};
 pub use block::{Carrier, Flow, Writable, WritableOwner, conclude, raise};
 pub use construct::{Construct, Scope};
 pub use exit::Exit;

@@ -119,6 +119,7 @@ impl<'a> RegionData<'a> {
     pub fn finish(mut self) -> Result<()> {
         for capture in &mut self.captures {
             if !capture.comes_back() {
+                capture.check_nothing_lost(self.device, self.location);
                 continue;
             }
             let buffer = match &capture.storage {
@@ -157,9 +158,11 @@ impl<'a> RegionData<'a> {
             if mapping.role != Role::Directive {
                 self.refuse_alias(&capture)?;
             }
+            let transfer = Transfer::new(self.device, &request, &capture.overlap, buffer);
             if request.map.always_to {
-                Transfer::new(self.device, &request, &capture.overlap, buffer)
-                    .copy_in(&capture.view)?;
+                transfer.copy_in(&capture.view)?;
+            } else if mapping.role == Role::Directive {
+                transfer.observe(&capture.view);
             }
         }
         self.captures.push(capture);
@@ -207,6 +210,16 @@ impl Capture<'_> {
         let map = self.request.map;
         let is_resident = matches!(self.storage, Storage::Resident(_));
         map.copies_out() && self.view.is_mutable() && (map.always_from || !is_resident)
+    }
+
+    fn check_nothing_lost(&self, device: &Device, location: Location) {
+        if let Storage::Own(buffer) = &self.storage
+            && self.view.is_mutable()
+            && self.request.map.kind == MapKind::To
+        {
+            Transfer::new(device, &self.request, &self.overlap, buffer)
+                .check_nothing_lost(location, false);
+        }
     }
 
     fn access(&self) -> Option<Access> {
@@ -258,7 +271,10 @@ pub fn current_bytes(
             let transfer = part.transfer(device, &request)?;
             match request.map.always_to {
                 true => transfer.copy_in(&item.view),
-                false => transfer.peek(bytes),
+                false => {
+                    part.check_fresh(&transfer, &item.view, location, "the region");
+                    transfer.peek(bytes)
+                }
             }
         })
     };

@@ -39,8 +39,8 @@ struct Entry {
 /// A device's copy of some host memory. Whoever is using it keeps it alive after it has left the table.
 pub(super) struct Mapping {
     pub extent: Extent,
-    label: Label,
-    location: Location,
+    pub label: Label,
+    pub location: Location,
     /// Set once the bytes have arrived, or have failed to.
     pub arrival: OnceLock<Result<Arc<Buffer>>>,
     /// Where in the buffer it starts.

@@ -13,11 +13,11 @@ use crate::log::{self, Info};
 
 /// Some of a view's device bytes, and their place in a buffer.
 pub(super) struct Transfer<'a> {
-    device: &'a Device,
-    label: Label,
-    bytes: Range<usize>,
-    buffer: &'a Buffer,
-    offset: usize,
+    pub device: &'a Device,
+    pub label: Label,
+    pub bytes: Range<usize>,
+    pub buffer: &'a Buffer,
+    pub offset: usize,
 }
 
 impl<'a> Transfer<'a> {
@@ -43,6 +43,7 @@ impl<'a> Transfer<'a> {
                     .write(self.buffer, self.offset + distance, piece)
             })
         })
+        .map(|()| self.note_copy())
     }
 
     pub fn copy_out(&self, view: &mut View<'_>) -> Result<()> {
@@ -51,6 +52,7 @@ impl<'a> Transfer<'a> {
                 self.device.read(self.buffer, self.offset + distance, piece)
             })
         })
+        .map(|()| self.note_copy())
     }
 
     /// Copies into `whole`, which stands for all of the view's device bytes.

@@ -2,6 +2,7 @@
 //!
 //! Checks, pooling, caching, logging and profiling are in [`crate::device`], above every plugin.
 
+pub(crate) mod check;
 mod cuda;
 #[cfg(test)]
 pub mod mock;
@@ -18,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::settings::{PluginChoice, Settings};
 
 /// Every plugin, best first: a device that two of them reach goes to the earlier.
-pub const PLUGINS: &[Plugin] = &[cuda::PLUGIN, opencl::PLUGIN];
+pub const PLUGINS: &[Plugin] = &[cuda::PLUGIN, opencl::PLUGIN, check::PLUGIN];
 
 pub struct Plugin {
     pub name: &'static str,

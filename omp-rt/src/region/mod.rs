@@ -18,7 +18,7 @@ use crate::execute::Failure;
 use crate::host::Host;
 use crate::log;
 use crate::mapping::{
-    Item, RegionData, Window, check_device_pointer, current_bytes, resident_device,
+    Item, RegionData, Window, check_device_pointer, check_host_read, current_bytes, resident_device,
 };
 use crate::settings::{Offload, settings};
 use crate::tasks;
@@ -280,6 +280,7 @@ impl RegionSite {
         captures
             .iter()
             .try_for_each(|captured| captured.item.check(self.location))?;
+        (captures.iter()).for_each(|captured| check_host_read(&captured.item, self.location));
         let arguments =
             Arguments::new(instance, captures, omp_get_num_devices(), |item, bytes| {
                 item.view.encode(bytes);

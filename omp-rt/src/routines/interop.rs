@@ -18,7 +18,7 @@ type Answer<T> = std::result::Result<T, InteropRc>;
 /// order with them. The handles last as long as the process, and must not be released.
 #[derive(Debug)]
 pub struct Interop {
-    /// `None` is `omp_interop_none`, which the host gives.
+    /// `None` is `omp_interop_none`, which the host and the interpreter give.
     device: Option<(&'static Device, Natives)>,
     /// CUDA's context is current only on the thread that made this.
     thread: PhantomData<*const ()>,
@@ -32,6 +32,7 @@ impl Interop {
 
     pub(super) fn on(device: Option<&'static Device>) -> Result<Self> {
         let open = |device: &'static Device| device.natives().map(|natives| (device, natives));
+        let device = device.filter(|device| !device.is_checked());
         Ok(Self {
             device: device.map(open).transpose()?,
             thread: PhantomData,

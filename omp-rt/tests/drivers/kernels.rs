@@ -29,7 +29,7 @@ const OPENCL_PRELUDE: &str = "#define LOCAL_WORDS(name, count) local uint name[c
 pub fn from_source(source: &str) -> Module {
     module(match device().target().language {
         Language::CudaC => Code::CudaC(CUDA_PRELUDE.to_owned() + &source.replace("global ", "")),
-        Language::OpenClC | Language::SpirV => Code::OpenClC(format!("{OPENCL_PRELUDE}{source}")),
+        _ => Code::OpenClC(format!("{OPENCL_PRELUDE}{source}")),
     })
 }
 

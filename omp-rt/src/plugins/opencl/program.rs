@@ -46,7 +46,7 @@ pub fn compile(
             Program::create_from_source(context, &format!("{prelude}{source}\n"))
                 .during("clCreateProgramWithSource")?
         }
-        Code::CudaC(_) => return Err(Error::new("OpenCL cannot build CUDA C")),
+        _ => return Err(Error::new("OpenCL builds only SPIR-V and OpenCL C")),
     };
     let kernel = build(context, &mut program, module, options)?;
     let binary = program.get_binaries().ok().and_then(|mut all| all.pop());

@@ -1,0 +1,31 @@
+//! Plans the interpreter's schedule: one thread takes every iteration, and all are watched.
+//!
+//! A race then shows whichever threads a GPU would have given its two iterations to.
+
+use super::{Draft, Problem, Schedule};
+use crate::analysis::teams::{covered_loops, parallel_depth, shared_loops};
+use crate::{DeviceClass, Language};
+
+/// `None` for any other device, and for an interpreter that passes for a GPU.
+pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Schedule> {
+    if (problem.target.language, problem.target.class) != (Language::Ir, DeviceClass::Cpu) {
+        return None;
+    }
+    let kernel = &problem.region.kernel;
+    let levels = problem.nest.levels.iter();
+    let parallel = levels.filter(|level| level.is_parallel && level.is_directed);
+    let mut labels = Vec::from_iter(parallel.map(|level| level.label));
+    for directed in shared_loops(&kernel.body) {
+        let depth = parallel_depth(kernel, problem.facts, directed);
+        let covered = covered_loops(directed).into_iter();
+        labels.extend(covered.take(depth).map(|range| range.label));
+    }
+    labels.sort_unstable();
+    labels.dedup();
+    draft.launch(1, [1; 3]);
+    draft.explanation = format!(
+        "checked schedule: one thread runs the region, and watches for races in {} of its loops",
+        labels.len()
+    );
+    Some(Schedule::Checked(labels))
+}
