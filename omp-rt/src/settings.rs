@@ -66,6 +66,7 @@ pub enum Offload {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PluginChoice {
+    LevelZero,
     OpenCl,
     Cuda,
     Check,
@@ -112,6 +113,8 @@ const OFFLOAD: Choices<Offload> = &[
     ("DISABLED", Offload::Disabled),
 ];
 const PLUGINS: Choices<PluginChoice> = &[
+    ("LEVEL0", PluginChoice::LevelZero),
+    ("LEVEL_ZERO", PluginChoice::LevelZero),
     ("OPENCL", PluginChoice::OpenCl),
     ("CUDA", PluginChoice::Cuda),
     ("CHECK", PluginChoice::Check),

@@ -24,6 +24,7 @@ fn interop_describes_the_device() {
         }
         let (id, name, queue, platform) = match device.plugin {
             "CUDA" => (2, "cuda_driver", "CUstream", Some(InteropRc::NoValue)),
+            "LEVEL0" => (6, "level_zero", "ze_command_list_handle_t", None),
             _ => (3, "opencl", "cl_command_queue", None),
         };
         assert_eq!(omp_get_interop_int(interop, FrId), Ok(id));

@@ -11,7 +11,7 @@ use super::check_parameter;
 const DEVICE_TRAITS: &[(&str, &[&str])] = &[
     ("kind", &["any", "host", "nohost", "cpu", "gpu"]),
     ("vendor", &["amd", "intel", "nvidia"]),
-    ("plugin", &["cuda", "opencl"]),
+    ("plugin", &["cuda", "level0", "opencl"]),
 ];
 /// What device code knows about where it runs.
 const KNOWN_ANYWHERE: &[&str] = &["any", "host", "nohost"];

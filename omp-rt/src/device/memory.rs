@@ -68,9 +68,13 @@ impl Drop for Buffer {
         let device = self.device;
         if let Some(((_, kind), address)) = self.unified.zip(self.host_address()) {
             let _ = device.with_driver(|open| {
-                open.queue.wait()?;
-                // SAFETY: the buffer owns the memory, no task holds the buffer, and the queue is empty.
-                unsafe { open.context.free_unified(self.memory, address, kind) }
+                // SAFETY: the buffer owns the memory, and no task holds the buffer. It is freed only
+                // if the queue is empty.
+                unsafe {
+                    let waited = open.queue.wait();
+                    waited.inspect_err(|_| open.context.abandon(self.memory))?;
+                    open.context.free_unified(self.memory, address, kind)
+                }
             });
             return;
         }

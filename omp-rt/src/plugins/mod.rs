@@ -4,6 +4,7 @@
 
 pub(crate) mod check;
 mod cuda;
+mod level_zero;
 #[cfg(test)]
 pub mod mock;
 mod opencl;
@@ -19,7 +20,12 @@ use crate::error::{Error, Result};
 use crate::settings::{PluginChoice, Settings};
 
 /// Every plugin, best first: a device that two of them reach goes to the earlier.
-pub const PLUGINS: &[Plugin] = &[cuda::PLUGIN, opencl::PLUGIN, check::PLUGIN];
+pub const PLUGINS: &[Plugin] = &[
+    cuda::PLUGIN,
+    level_zero::PLUGIN,
+    opencl::PLUGIN,
+    check::PLUGIN,
+];
 
 pub struct Plugin {
     pub name: &'static str,
@@ -74,6 +80,13 @@ pub trait Context: Send + Sync {
     unsafe fn free_unified(&self, _: Memory, _address: NonNull<u8>, _: Unified) -> Result<()> {
         Err(unsupported("unified memory"))
     }
+
+    /// Takes memory that commands may still use, because waiting for them has failed. A plugin that
+    /// can't find out when they end never frees it.
+    ///
+    /// # Safety
+    /// `memory` is from this context, and is not used again.
+    unsafe fn abandon(&self, _memory: Memory) {}
 
     fn create_lane(&self) -> Result<Box<dyn Lane>> {
         Err(unsupported("second queue"))

@@ -73,21 +73,22 @@ impl Interop {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum InteropProperty {
-    /// The foreign runtime's number: 2 for CUDA's driver API, 3 for OpenCL.
+    /// The foreign runtime's number: 2 for CUDA's driver API, 3 for OpenCL, 6 for Level Zero.
     FrId,
-    /// `"cuda_driver"` or `"opencl"`.
+    /// `"cuda_driver"`, `"opencl"` or `"level_zero"`.
     FrName,
     /// 1 for AMD, 8 for Intel, 11 for NVIDIA, and otherwise 0.
     Vendor,
     VendorName,
     DeviceNum,
-    /// A `cl_platform_id`.
+    /// A `cl_platform_id` or a `ze_driver_handle_t`.
     Platform,
-    /// A `cl_device_id`, or a `CUdevice`, which is an integer.
+    /// A `cl_device_id`, a `ze_device_handle_t`, or a `CUdevice`, which is an integer.
     Device,
-    /// A `cl_context` or a `CUcontext`.
+    /// A `cl_context`, a `ze_context_handle_t` or a `CUcontext`.
     DeviceContext,
-    /// A `cl_command_queue` or a `CUstream`.
+    /// A `cl_command_queue`, a `CUstream`, or an immediate `ze_command_list_handle_t`. No other
+    /// thread may use the device during a call that appends to that list.
     Targetsync,
     /// The one property beyond OpenMP's.
     DeviceName,

@@ -24,7 +24,7 @@ pub struct DevicePtr {
 }
 
 impl DevicePtr {
-    /// `base` plus `offset`, for CUDA and the host. An OpenCL library takes the two apart.
+    /// `base` plus `offset`, for CUDA, Level Zero and the host. An OpenCL library takes the two apart.
     pub fn as_ptr<T>(self) -> *mut T {
         self.base.wrapping_byte_add(self.offset).cast()
     }

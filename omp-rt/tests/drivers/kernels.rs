@@ -1,5 +1,8 @@
 //! Small kernels written by hand, so that these tests do not depend on the compiler.
 
+use std::fs;
+use std::process::Command;
+
 use omp_compiler::{Code, FpModel, Geometry, Language, Module};
 use omp_rt::device::{Argument, Buffer, Kernel};
 use rspirv::binary::Assemble;
@@ -27,10 +30,36 @@ const OPENCL_PRELUDE: &str = "#define LOCAL_WORDS(name, count) local uint name[c
 
 /// `source` defines the kernel `k`. Every OpenCL driver takes source, even if it prefers SPIR-V.
 pub fn from_source(source: &str) -> Module {
+    match device().plugin() {
+        "LEVEL0" => module(Code::SpirV(spirv_of(source))),
+        _ => as_text(source),
+    }
+}
+
+/// The source as it is, even for a plugin that refuses any.
+pub fn as_text(source: &str) -> Module {
     module(match device().target().language {
         Language::CudaC => Code::CudaC(CUDA_PRELUDE.to_owned() + &source.replace("global ", "")),
         _ => Code::OpenClC(format!("{OPENCL_PRELUDE}{source}")),
     })
+}
+
+/// Level Zero takes no source, so the front end of Intel's compiler translates it.
+fn spirv_of(source: &str) -> Vec<u32> {
+    let folder = tempfile::tempdir().unwrap();
+    let source = format!("#pragma OPENCL FP_CONTRACT OFF\n{OPENCL_PRELUDE}{source}");
+    fs::write(folder.path().join("k.cl"), source).unwrap();
+    let arguments = "compile -file k.cl -device pvc -spv_only -output k -output_no_suffix";
+    let mut ocloc = Command::new("ocloc");
+    let output = ocloc
+        .args(arguments.split(' '))
+        .current_dir(&folder)
+        .output();
+    let output = output.expect("these tests need ocloc, from intel-opencl-icd or intel-ocloc");
+    assert!(output.status.success(), "{output:?}");
+    let bytes = fs::read(folder.path().join("k.spv")).unwrap();
+    let words = bytes.as_chunks().0.iter();
+    words.map(|word| u32::from_ne_bytes(*word)).collect()
 }
 
 /// `x[i] += n`, in the device's own language.

@@ -187,13 +187,20 @@ fn every_model_keeps_subnormals_and_nan() {
 
 #[test]
 fn a_failed_build_names_the_region_the_call_and_the_cause() {
-    let module = from_source("kernel void k(global uint *x) { x[0] = no_such_name; }");
+    let module = match device().plugin() {
+        "LEVEL0" => Module {
+            entry: "no_such_name".into(),
+            ..add()
+        },
+        _ => from_source("kernel void k(global uint *x) { x[0] = no_such_name; }"),
+    };
     let message = device()
         .build(&module, "my_region")
         .unwrap_err()
         .to_string();
     let call = match device().plugin() {
         "CUDA" => "nvrtcCompileProgram failed with NVRTC_ERROR_COMPILATION",
+        "LEVEL0" => "zeKernelCreate failed with ZE_RESULT_ERROR_INVALID_KERNEL_NAME",
         _ => "clBuildProgram failed with CL_BUILD_PROGRAM_FAILURE",
     };
     assert_contains(
@@ -210,9 +217,13 @@ fn a_refused_launch_names_the_region_and_the_next_works() {
     let arguments = [Argument::Buffer(&words), Argument::Scalar(&[0; 4])];
     // SAFETY: there is a word for each thread.
     let refusal = unsafe { device().launch(&kernel, &arguments, line(1, threads as u32)) };
+    let call = match device().plugin() {
+        "LEVEL0" => "zeKernelSetGroupSize failed with ZE_",
+        _ => "Kernel failed with C",
+    };
     assert_contains(
         &refusal.unwrap_err().to_string(),
-        &["my_region", "65536", "Kernel failed with C"],
+        &["my_region", "65536", call],
     );
     launch_add(&kernel, &words, 2);
     assert!(download(&words) == vec![2; threads]);

@@ -78,7 +78,7 @@ fn an_impossible_allocation_is_an_error_and_the_next_works() {
     let attempt = device().allocate(1 << 50);
     assert_contains(
         &attempt.unwrap_err().to_string(),
-        &[device().name(), " failed with C"],
+        &[device().name(), " failed with "],
     );
     assert_eq!(crate::download(&crate::upload(&[7])), [7]);
 }

@@ -7,7 +7,7 @@ use std::{env, fs, thread};
 
 use omp_rt::profile::{self, Activity};
 
-use crate::kernels::{add, from_source, launch_add};
+use crate::kernels::{add, as_text, from_source, launch_add};
 use crate::{assert_contains, device, download, upload};
 
 const CHILD: &str = "DRIVER_TEST_CHILD";
@@ -15,12 +15,12 @@ const REGION: &str = "__omp_offloading_\"é\\%n\n_l7";
 const TABLE: (&str, &str) = ("LIBOMPTARGET_PLUGIN_PROFILE", "T");
 
 /// In the child, runs `program` and gives `true`: the test then ends there.
-fn is_child(program: impl FnOnce()) -> bool {
+pub fn is_child(program: impl FnOnce()) -> bool {
     env::var_os(CHILD).map(|_| program()).is_some()
 }
 
 /// Runs the current test again as a child, expects `status` of it, and returns its stderr.
-fn spawn(variables: &[(&str, &str)], status: i32) -> String {
+pub fn spawn(variables: &[(&str, &str)], status: i32) -> String {
     let mut command = Command::new(env::current_exe().unwrap());
     for name in [
         TABLE.0,
@@ -291,7 +291,7 @@ fn a_module_is_dumped_even_if_it_does_not_build() {
     let program = || {
         omp_rt::dump::text("broken", "ir", || "some IR".into());
         device()
-            .build(&from_source("not a kernel"), "broken")
+            .build(&as_text("not a kernel"), "broken")
             .unwrap_err();
     };
     if is_child(program) {

@@ -1,12 +1,12 @@
 //! Memory in each space, barriers, atomics and shuffles.
 
+use omp_compiler::Vendor;
 use omp_compiler::ir::BinaryOp::{Add, And, Mul, Rem, Shr, Sub, Xor};
 use omp_compiler::ir::Scalar::{F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, U128};
 use omp_compiler::ir::{
     AtomicOp, Builtin, CompareOp, Constant, Memory, Operation, Scalar, Space, Statement, Type,
     Value,
 };
-use omp_compiler::{Language, Vendor};
 
 use super::edges::cases;
 use super::{GROUP_SIZE, Trial, add_memory};
@@ -304,8 +304,8 @@ fn atomics_give_the_old_value_in_every_space() {
 #[test]
 fn shuffles_move_every_type_or_are_refused() {
     let mut trial = Trial::new("shuffles", 64);
-    // Intel's drivers let a kernel choose its sub-group size, so they state none.
-    if trial.target.vendor == Vendor::Intel && trial.target.language != Language::CudaC {
+    // Intel's OpenCL drivers let a kernel choose its sub-group size, so they state none.
+    if trial.target.vendor == Vendor::Intel && crate::device().plugin() == "OPENCL" {
         trial.target.sub_group_size.get_or_insert(8);
     }
     let shapes = [(I8, 1), (F16, 1), (U32, 1), (F32, 2), (F64, 1), (U128, 1)];

@@ -1,0 +1,136 @@
+//! Holds a module to Level Zero's SPIR-V environment and the card's limits, and reads its kernel's
+//! signature. `spirv-val` checks the rest.
+
+use std::collections::HashMap;
+use std::ffi::CStr;
+
+use crate::cards::{CARD, MAX_ARGUMENT_BYTES};
+
+const MAGIC: u32 = 0x0723_0203;
+const HEADER_WORDS: usize = 5;
+
+const OP_EXTENSION: u32 = 10;
+const OP_MEMORY_MODEL: u32 = 14;
+const OP_ENTRY_POINT: u32 = 15;
+const OP_EXECUTION_MODE: u32 = 16;
+const OP_CAPABILITY: u32 = 17;
+const OP_TYPE_INT: u32 = 21;
+const OP_TYPE_FLOAT: u32 = 22;
+const OP_TYPE_POINTER: u32 = 32;
+const OP_FUNCTION: u32 = 54;
+const OP_FUNCTION_PARAMETER: u32 = 55;
+const OP_ATOMICS: std::ops::RangeInclusive<u32> = 227..=242;
+
+const LOCAL_SIZE: u32 = 17;
+const CROSS_WORKGROUP: u32 = 5;
+/// Physical64 and OpenCL.
+const MEMORY_MODEL: [u32; 2] = [2, 2];
+const FLOAT64: u32 = 10;
+/// Addresses, Linkage, Kernel, Vector16, Float16Buffer, Int64, Int64Atomics, Groups, Int16,
+/// GenericPointer and Int8.
+const CAPABILITIES: [u32; 11] = [4, 5, 6, 7, 8, 11, 12, 18, 22, 38, 39];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Parameter {
+    Pointer,
+    Bytes(usize),
+}
+
+impl Parameter {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Pointer => 8,
+            Self::Bytes(bytes) => bytes,
+        }
+    }
+}
+
+/// What the driver knows of a module's first kernel.
+#[derive(Clone, Default)]
+pub struct Signature {
+    pub name: String,
+    pub parameters: Vec<Parameter>,
+    pub group_size: Option<[u32; 3]>,
+    pub has_atomics: bool,
+}
+
+#[derive(Default)]
+struct Reader {
+    signature: Signature,
+    types: HashMap<u32, Parameter>,
+    entry: Option<u32>,
+    function: Option<u32>,
+}
+
+/// An error is the build's log.
+pub fn read(code: &[u8]) -> Result<Signature, String> {
+    let (words, spare) = code.as_chunks();
+    let words = Vec::from_iter(words.iter().map(|word| u32::from_ne_bytes(*word)));
+    if words.len() < HEADER_WORDS || words[0] != MAGIC || !spare.is_empty() {
+        return Err("the module is not SPIR-V".into());
+    }
+    let version = (words[1] >> 16, words[1] >> 8 & 0xFF);
+    if version > CARD.spirv_version {
+        return Err(format!("the device does not take SPIR-V {version:?}"));
+    }
+    let (mut reader, mut rest) = (Reader::default(), &words[HEADER_WORDS..]);
+    while let Some(first) = rest.first() {
+        let split = rest.split_at_checked((first >> 16).max(1) as usize);
+        let (instruction, later) = split.ok_or("an instruction is cut short")?;
+        reader.take(first & 0xFFFF, &instruction[1..])?;
+        rest = later;
+    }
+    let signature = reader.signature;
+    let sizes = signature.parameters.iter().map(|one| one.bytes());
+    if sizes.fold(0, |end: usize, size| end.next_multiple_of(size) + size)
+        > MAX_ARGUMENT_BYTES as usize
+    {
+        return Err("the kernel's arguments are too large".into());
+    }
+    Ok(signature)
+}
+
+impl Reader {
+    fn take(&mut self, op: u32, operands: &[u32]) -> Result<(), String> {
+        match (op, operands) {
+            (OP_CAPABILITY, &[FLOAT64]) if CARD.has_f64 => {}
+            (OP_CAPABILITY, [capability]) if !CAPABILITIES.contains(capability) => {
+                return Err(format!("the device lacks capability {capability}"));
+            }
+            (OP_EXTENSION, name) => return Err(format!("the device lacks {}", string(name))),
+            (OP_MEMORY_MODEL, model) if model != MEMORY_MODEL => {
+                return Err("the memory model is not Physical64 OpenCL".into());
+            }
+            (OP_ENTRY_POINT, [_, function, name @ ..]) if self.entry.is_none() => {
+                (self.entry, self.signature.name) = (Some(*function), string(name));
+            }
+            (OP_EXECUTION_MODE, &[_, LOCAL_SIZE, x, y, z]) => {
+                if x * y * z > CARD.max_group_size {
+                    return Err("the kernel's group is too large".into());
+                }
+                self.signature.group_size = Some([x, y, z]);
+            }
+            (OP_TYPE_INT, [_, _, 1]) => return Err("an integer type has a sign".into()),
+            (OP_TYPE_INT | OP_TYPE_FLOAT, &[id, bits, ..]) => {
+                self.types.insert(id, Parameter::Bytes(bits as usize / 8));
+            }
+            (OP_TYPE_POINTER, &[id, CROSS_WORKGROUP, _]) => {
+                self.types.insert(id, Parameter::Pointer);
+            }
+            (OP_FUNCTION, &[_, id, ..]) => self.function = Some(id),
+            (OP_FUNCTION_PARAMETER, [ty, _]) if self.function == self.entry => {
+                let parameter = self.types.get(ty);
+                let parameter = parameter.ok_or("a kernel can't take a parameter of that type")?;
+                self.signature.parameters.push(*parameter);
+            }
+            _ => self.signature.has_atomics |= OP_ATOMICS.contains(&op),
+        }
+        Ok(())
+    }
+}
+
+fn string(words: &[u32]) -> String {
+    let bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
+    let text = CStr::from_bytes_until_nul(&bytes).unwrap_or_default();
+    text.to_string_lossy().into_owned()
+}

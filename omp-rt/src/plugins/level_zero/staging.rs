@@ -1,0 +1,139 @@
+//! Copies between the program's memory and a device's.
+//!
+//! A device need not be able to reach ordinary memory, so copies go in chunks through the driver's
+//! host memory. The host fills or empties one slot while the device copies another.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Gpu;
+use super::event::Signal;
+use super::memory::{Allocation, pointer};
+use super::stream::{Engine, Stream};
+use crate::error::Result;
+use crate::plugins::Memory;
+
+const SLOTS: usize = 4;
+const SLOT_BYTES: usize = 2 << 20;
+/// A smaller copy stays on the compute engine, and saves a handover between engines.
+const COPY_ENGINE_FROM: usize = 64 << 10;
+
+pub struct Staging {
+    /// The copy that last used each slot, until it is known to have ended.
+    copies: [Option<Arc<Signal>>; SLOTS],
+    next: usize,
+    memory: Allocation,
+}
+
+/// One copy, in all its chunks.
+pub struct Transfer<'a> {
+    pub staging: &'a mut Staging,
+    pub stream: &'a Stream,
+    /// If it is timed: the device's time for the chunks that have ended.
+    pub time: Option<Duration>,
+}
+
+impl Staging {
+    pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
+        Ok(Self {
+            copies: Default::default(),
+            next: 0,
+            memory: Allocation::on_host(gpu, SLOTS * SLOT_BYTES)?,
+        })
+    }
+
+    fn address(&self, slot: usize) -> *mut u8 {
+        let start = self.memory.address().as_ptr();
+        start.wrapping_add(slot * SLOT_BYTES)
+    }
+}
+
+impl Transfer<'_> {
+    /// Returns once `data` is in the slots, or if it is timed, once it is on the device.
+    ///
+    /// # Safety
+    /// The range is inside `memory`, which lives until the stream has passed the copy.
+    pub unsafe fn write(&mut self, memory: Memory, offset: usize, data: &[u8]) -> Result<()> {
+        self.begin()?;
+        for (nth, chunk) in data.chunks(SLOT_BYTES).enumerate() {
+            let slot = self.staging.next;
+            self.finish(slot)?;
+            let (staged, bytes) = (self.staging.address(slot), chunk.len());
+            // SAFETY: the slot is idle and has room. The caller vouches for the device's range.
+            unsafe {
+                staged.copy_from_nonoverlapping(chunk.as_ptr(), bytes);
+                let to = pointer(memory, offset + nth * SLOT_BYTES);
+                self.start(to, staged.cast(), bytes)?;
+            }
+        }
+        if self.time.is_some() {
+            (0..SLOTS).try_for_each(|slot| self.finish(slot))?;
+        }
+        Ok(())
+    }
+
+    /// Only chunks that have arrived whole reach `data`.
+    ///
+    /// # Safety
+    /// As for [`Self::write`].
+    pub unsafe fn read(&mut self, memory: Memory, offset: usize, data: &mut [u8]) -> Result<()> {
+        self.begin()?;
+        let (total, first) = (data.len(), self.staging.next);
+        let mut starts = (0..total).step_by(SLOT_BYTES);
+        for (nth, chunk) in data.chunks_mut(SLOT_BYTES).enumerate() {
+            // Every slot at first, and then the one that has just been emptied.
+            for start in starts.by_ref().take(if nth == 0 { SLOTS } else { 1 }) {
+                let staged = self.staging.address(self.staging.next).cast();
+                let bytes = SLOT_BYTES.min(total - start);
+                // SAFETY: the slot has room, and the stream puts this after its earlier copies.
+                unsafe { self.start(staged, pointer(memory, offset + start), bytes) }?;
+            }
+            let slot = (first + nth) % SLOTS;
+            self.finish(slot)?;
+            let staged = self.staging.address(slot);
+            // SAFETY: the device has filled that much of the slot, and has finished with it.
+            unsafe { staged.copy_to_nonoverlapping(chunk.as_mut_ptr(), chunk.len()) };
+        }
+        Ok(())
+    }
+
+    /// Keeps earlier copies out of this one's time.
+    fn begin(&mut self) -> Result<()> {
+        if self.time.is_some() {
+            self.stream.wait()?;
+            self.staging.copies = Default::default();
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// One side is the next slot, and the device can reach `bytes` bytes on both.
+    unsafe fn start(&mut self, to: *mut c_void, from: *const c_void, bytes: usize) -> Result<()> {
+        let engine = match bytes >= COPY_ENGINE_FROM {
+            true => Engine::Copy,
+            false => Engine::Compute,
+        };
+        let (stream, staging) = (self.stream, &mut *self.staging);
+        // SAFETY: the caller's promise.
+        let appended = stream.append(engine, self.time.is_some(), None, |at| unsafe {
+            call!(zeCommandListAppendMemoryCopy(
+                at.list, to, from, bytes, at.signal, at.count, at.waits
+            ))
+        });
+        staging.copies[staging.next] = Some(appended?);
+        staging.next = (staging.next + 1) % SLOTS;
+        Ok(())
+    }
+
+    fn finish(&mut self, slot: usize) -> Result<()> {
+        if let Some(copy) = &self.staging.copies[slot] {
+            self.stream.wait_for(copy)?;
+            if let Some(time) = &mut self.time {
+                *time += copy.duration()?;
+            }
+            self.staging.copies[slot] = None;
+        }
+        Ok(())
+    }
+}
