@@ -43,6 +43,37 @@ const LOOP_CLAUSES: &[&str] = &[
     "lastprivate",
 ];
 
+/// Words of C and Fortran, and what to write for each.
+const ELSEWHERE: &[(&[&str], &str)] = &[
+    (
+        &["shared", "default"],
+        "a variable from outside is shared already, so remove the clause",
+    ),
+    (&["defaultmap"], "name the variables in `map`"),
+    (&["do"], "write `for` or `parallel_for`"),
+    (&["masked"], "write `master`"),
+    (&["barrier"], "write the statement `barrier!();`"),
+    (&["taskwait"], "write the statement `taskwait!();`"),
+    (&["data"], "write `#[target_data(..)]`"),
+    (
+        &["use_device_ptr", "use_device_addr"],
+        "call `omp_get_mapped_ptr`",
+    ),
+    (&["linear"], "compute the variable from the loop's index"),
+    (
+        &["safelen"],
+        "a `simd` loop that visibly carries a dependence runs in order, so remove the clause",
+    ),
+    (
+        &["full", "partial"],
+        "`unroll` alone unrolls a loop with constant bounds, and the driver may unroll any other",
+    ),
+    (
+        &["aligned", "proc_bind", "bind", "order"],
+        "it changes no result, so remove the clause",
+    ),
+];
+
 pub struct Directive {
     pub span: Span,
     /// Every construct and clause, as written.
@@ -58,6 +89,8 @@ pub struct Directive {
     pub num_threads: Option<Expr>,
     pub device: Option<Expr>,
     pub condition: Option<Expr>,
+    /// The `if` of a `parallel`, until it has become a part of `num_threads`.
+    parallel_condition: Option<Expr>,
     /// A variant of the compiler's `FpModel`.
     pub fp_model: Option<Ident>,
     pub task: TaskClauses,
@@ -98,6 +131,7 @@ impl Directive {
             num_threads: None,
             device: None,
             condition: None,
+            parallel_condition: None,
             fp_model: None,
             task: TaskClauses::default(),
             device_pointers: Vec::new(),
@@ -123,7 +157,12 @@ impl Directive {
             }
             Ok(())
         };
-        parse.parse2(arguments)
+        parse.parse2(arguments)?;
+        if let Some(condition) = self.parallel_condition.take() {
+            let threads = team::count(self.num_threads.as_ref());
+            self.num_threads = Some(syn::parse_quote!(if #condition { #threads } else { 1 }));
+        }
+        Ok(())
     }
 
     fn parse_word(&mut self, word: Ident, input: ParseStream<'_>, is_target: bool) -> Result<()> {
@@ -140,10 +179,16 @@ impl Directive {
         if team::words(is_target).any(|known| known == name) {
             return refuse(format!("`{name}` is given twice: remove one"));
         }
-        if REGION_CLAUSES.contains(&name.as_str()) && !is_target {
+        if REGION_CLAUSES.contains(&name.as_str()) && !is_target && name != "if" {
             return refuse(format!(
                 "`{name}` belongs to the whole region: move it to `#[target(..)]`"
             ));
+        }
+        if let Some((_, cure)) = ELSEWHERE
+            .iter()
+            .find(|(own, _)| own.contains(&name.as_str()))
+        {
+            return refuse(format!("there is no `{name}` here: {cure}"));
         }
         if ![CONSTRUCTS, REGION_CLAUSES, LOOP_CLAUSES]
             .concat()
@@ -167,8 +212,15 @@ impl Directive {
         }
         if self.word(&name).is_some()
             && !private::CLAUSES.contains(&name.as_str())
-            && !["map", "reduction", "independent", "depend", "is_device_ptr"]
-                .contains(&name.as_str())
+            && ![
+                "map",
+                "reduction",
+                "independent",
+                "depend",
+                "is_device_ptr",
+                "if",
+            ]
+            .contains(&name.as_str())
         {
             return refuse(format!("`{name}` is given twice: remove one"));
         }
@@ -178,7 +230,10 @@ impl Directive {
             }
             let content;
             parenthesized!(content in input);
-            self.parse_clause(&name, &content)?;
+            match name.as_str() {
+                "if" => self.parse_condition(&word, &content, is_target)?,
+                _ => self.parse_clause(&name, &content)?,
+            }
         }
         self.words.push(word);
         Ok(())
@@ -197,10 +252,32 @@ impl Directive {
             "num_teams" => self.num_teams = Some(input.parse()?),
             "thread_limit" => self.thread_limit = Some(input.parse()?),
             "num_threads" => self.num_threads = Some(input.parse()?),
-            "device" => self.device = Some(input.parse()?),
-            _ => self.condition = Some(input.parse()?),
+            _ => self.device = Some(input.parse()?),
         }
         Ok(())
+    }
+
+    /// `if(e)`, `if(target: e)` or `if(parallel: e)`.
+    fn parse_condition(
+        &mut self,
+        word: &Ident,
+        input: ParseStream<'_>,
+        is_target: bool,
+    ) -> Result<()> {
+        let modifier = team::take_modifier(input, &["target", "parallel"]);
+        let condition = match (modifier.map(|own| own == "target"), is_target) {
+            (None | Some(true), true) => &mut self.condition,
+            (Some(true), false) => {
+                let message =
+                    "`if(target: ..)` belongs to the whole region: move it to `#[target(..)]`";
+                return Err(Error::new(word.span(), message));
+            }
+            _ => &mut self.parallel_condition,
+        };
+        match condition.replace(input.parse()?) {
+            Some(_) => Err(Error::new(word.span(), "`if` is given twice: remove one")),
+            None => Ok(()),
+        }
     }
 
     pub fn word(&self, name: &str) -> Option<&Ident> {
@@ -219,9 +296,14 @@ impl Directive {
         self.first_of(&["parallel_for", "for", "loop"]).is_some()
     }
 
+    /// Whether `simd` is the loop's only construct, so that it may always run in order.
+    pub fn is_only_simd(&self) -> bool {
+        self.loop_construct().is_some_and(|word| word == "simd")
+    }
+
     /// Whether the loop's iterations may run at once.
     pub fn shares_work(&self) -> bool {
-        self.among_teams() || self.among_threads() || self.team.is_block
+        self.loop_construct().is_some() || self.team.is_block
     }
 
     /// A construct that needs a loop.

@@ -69,7 +69,7 @@ pub fn declare_target(arguments: TokenStream, item: TokenStream) -> TokenStream 
     }
     with_item(
         &item,
-        declare::expand(arguments.into(), item.clone().into()).map(team::host::strip),
+        declare::expand(arguments.into(), item.clone().into()),
     )
 }
 
@@ -86,8 +86,9 @@ pub fn declare_variant(arguments: TokenStream, item: TokenStream) -> TokenStream
     )
 }
 
-/// Lets a loop that calls this function be vectorised, by inlining it. The clauses `simdlen`,
-/// `uniform`, `linear`, `aligned`, `inbranch` and `notinbranch` are checked, and change nothing.
+/// Lets a loop that calls this function be vectorised, by inlining it. On a device, `simdlen` asks a
+/// `simd` loop around the call for that many lanes. The clauses `uniform`, `linear`, `aligned`,
+/// `inbranch` and `notinbranch` are checked, and inlining already shows all that they say.
 #[proc_macro_attribute]
 pub fn declare_simd(arguments: TokenStream, item: TokenStream) -> TokenStream {
     with_item(

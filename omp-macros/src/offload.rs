@@ -9,7 +9,7 @@ use syn::{Attribute, Block, Error, Expr, Item, Result, Signature, Stmt};
 use crate::clauses::atomic;
 use crate::declare::declare_closure;
 use crate::known::Known;
-use crate::region::{self, Context};
+use crate::region::{self, Context, OnHost};
 use crate::scope::{Scoped, Scopes};
 use crate::syntax::{
     arguments_of, attributes_mut, is_named, name_of, take_attribute, unwrapped_mut,
@@ -115,7 +115,13 @@ impl Walker {
         Some(if is_named(&attribute, "target") {
             region::expand(&attribute, expr, context)
         } else if is_named(&attribute, "omp") {
-            region::expand_on_host(&attribute, expr, context)
+            region::expand_on_host(&attribute, expr, context).map(|expanded| match expanded {
+                OnHost::Region(tokens) => tokens,
+                OnHost::Plain(mut code) => {
+                    self.visit_expr_mut(&mut code);
+                    code.into_token_stream()
+                }
+            })
         } else {
             self.expand_target_data(&attribute, expr)
         })

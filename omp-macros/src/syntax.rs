@@ -118,7 +118,7 @@ pub fn attributes_mut(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
             match expr { $(Expr::$kind(inner) => Some(&mut inner.attrs),)* _ => None }
         };
     }
-    of_kinds!(Assign Binary Block Call Closure Field ForLoop If Index Loop Macro Match MethodCall Paren Path Unary Unsafe While)
+    of_kinds!(Array Assign Binary Block Call Closure Field ForLoop If Index Loop Macro Match MethodCall Paren Path Struct Try Tuple Unary Unsafe While)
 }
 
 /// Whether the attribute is `#[name]`, by any path.

@@ -8,12 +8,13 @@ pub enum Construct {
     Teams,
     /// The same. Its argument is `num_threads`, or 0.
     Parallel,
-    /// A loop with a directive. Its arguments are `num_threads`, the chunk of `schedule` and that
-    /// of `dist_schedule`, each 0 if it is not given.
+    /// A loop with a directive. Its arguments are `num_threads`, the chunk of `schedule`, that
+    /// of `dist_schedule` and `simdlen`, each 0 if it is not given.
     Loop(Worksharing),
     /// Code for one thread: the one with this number, modulo the number of threads.
     Turn(u32),
-    Critical,
+    /// With a hash of its name.
+    Critical(u32),
     Barrier,
     /// Its arguments are references to the variables.
     Allocate(Placement),
@@ -29,6 +30,7 @@ pub struct Worksharing {
     pub threads: Threads,
     pub schedule: Split,
     pub nowait: bool,
+    pub simd: bool,
 }
 
 /// Which threads share a loop.
@@ -41,6 +43,8 @@ pub enum Threads {
     Enclosing,
     /// `loop`: the enclosing ones if there are any.
     Either,
+    /// `simd` alone: threads that stand for the lanes of one.
+    Lanes,
 }
 
 /// How iterations are dealt out.
@@ -51,6 +55,10 @@ pub enum Split {
     Blocks,
     /// Runs of a given length, to each in turn.
     Chunks,
+    /// Runs of a given length, to whichever is free.
+    Dynamic,
+    /// The same, with runs that shrink to that length.
+    Guided,
 }
 
 /// Where a team's variable should live. The earlier ones get local memory first.

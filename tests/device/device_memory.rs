@@ -222,3 +222,20 @@ fn unified_memory_is_never_copied() {
         );
     });
 }
+
+struct Solver {
+    state: DeviceBuffer<i32>,
+    step: i32,
+}
+
+#[test]
+#[offload]
+fn is_device_ptr_takes_a_field() {
+    let state = holding(&[1, 2, 3], omp_get_default_device());
+    let mut solver = Solver { state, step: 10 };
+    #[target(teams, loop, is_device_ptr(solver.state))]
+    for i in 0..solver.state.len() {
+        solver.state[i] += solver.step;
+    }
+    assert_eq!(contents(&solver.state), [11, 12, 13]);
+}

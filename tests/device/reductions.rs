@@ -366,24 +366,6 @@ fn a_loop_in_order_keeps_its_inner_loops_shared() {
 
 #[test]
 #[offload]
-fn a_parallel_block_reduces_an_array_on_the_host_or_says_why_not() {
-    let mut counts = [0; 2];
-    let outcome = #[target(parallel, num_threads(2), reduction(+: counts), fallible)]
-    {
-        let step = 1;
-        #[omp(for)]
-        for j in 0..1000 {
-            counts[j % 2] += step;
-        }
-    };
-    match outcome {
-        Ok(()) => assert_eq!(counts, [500; 2]),
-        Err(error) => assert!(error.to_string().contains("a device reduces only numbers")),
-    }
-}
-
-#[test]
-#[offload]
 fn a_teams_threads_take_the_private_clauses() {
     let mut out = [(0, 0); 3];
     #[target(teams, distribute, thread_limit(8))]

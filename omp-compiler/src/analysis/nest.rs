@@ -69,7 +69,8 @@ pub fn find(region: &Region, facts: &Facts) -> Result<Nest, Refusal> {
         parallel: 0,
         nest: Nest::default(),
     };
-    let obstacle = finder.descend().err();
+    let lost = root_position(&region.kernel).map_or(region.teamwork.obstacle, |_| None);
+    let obstacle = lost.or(finder.descend().err());
     let mut nest = finder.nest;
     nest.obstacle = nest.obstacle.or(obstacle);
     while nest.levels.pop_if(|level| !level.is_parallel).is_some() {}
@@ -250,7 +251,7 @@ impl<'a> Finder<'a> {
 fn refuse_races(region: &Region, facts: &Facts, block: &[Statement]) -> Result<(), Refusal> {
     for statement in block {
         if let Statement::For(range) = statement
-            && let Some(sharing) = &range.sharing
+            && let Some(sharing) = range.sharing.as_ref().filter(|own| !own.is_simd())
         {
             if let Some(message) = race(region, facts, range, sharing)
                 && !has_parallel_loop(region, facts, &range.body, sharing, sharing.collapse - 1)
@@ -322,7 +323,7 @@ fn race(region: &Region, facts: &Facts, range: &For, sharing: &Sharing) -> Optio
 }
 
 /// Whether an iteration reads what an earlier one left in a variable with no `reduction`.
-pub(super) fn accumulates(kernel: &Kernel, range: &For, sharing: &Sharing) -> bool {
+fn accumulates(kernel: &Kernel, range: &For, sharing: &Sharing) -> bool {
     let mut stale: HashSet<_> = structure::outer_assignments(&range.body)
         .into_iter()
         .collect();

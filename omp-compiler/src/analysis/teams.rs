@@ -8,7 +8,7 @@ use super::structure::{self, outer_assignments, walk};
 use super::symbols::Varies;
 use crate::Region;
 use crate::ir::{
-    BinaryOp, Block, For, Kernel, Memory, Operation, Reduction, Statement, Value, Variable,
+    BinaryOp, Block, For, Kernel, Memory, Operation, Reduction, Sharing, Statement, Value, Variable,
 };
 use crate::team::{Query, Role};
 
@@ -22,7 +22,10 @@ pub fn excuse(region: &Region) -> Region {
         variables: region.teamwork.aliases.values().copied().collect(),
     };
     excuser.gather(&region.kernel.body, false, false);
-    let mut excused = region.clone();
+    let (mut excused, teamwork) = (region.clone(), &region.teamwork);
+    teamwork.restore(&mut excused.kernel.body, &|label| {
+        !teamwork.ordered.contains(label)
+    });
     excuser.apply(&mut excused.kernel.body);
     excused
 }
@@ -112,11 +115,34 @@ pub fn parallel_depth(kernel: &Kernel, facts: &Facts, range: &For) -> usize {
             question.carried(&sharing.independent) <= Dependence::Unknown
         };
         !structure::breaks_out(range)
-            && !super::nest::accumulates(kernel, range, sharing)
+            && !shares_a_temporary(kernel, range, sharing)
             && facts.loops.get(&range.label).is_none_or(is_free)
     };
     let nest = std::iter::successors(Some(range), |outer| inner_loop(outer));
     nest.take(sharing.collapse).take_while(is_parallel).count()
+}
+
+/// Whether the iterations pass values through a variable from outside, or, where `simd` is all that
+/// says so, may do that through an array.
+fn shares_a_temporary(kernel: &Kernel, range: &For, sharing: &Sharing) -> bool {
+    let mut shared = outer_assignments(&range.body);
+    shared.retain(|variable| {
+        sharing
+            .reductions
+            .iter()
+            .all(|own| own.variable != *variable)
+    });
+    let mut own = HashSet::<Memory>::from_iter(sharing.independent.iter().copied());
+    structure::any(&range.body, |statement| match statement {
+        Statement::Let(value) if let Operation::Get(read) = kernel.operation(*value) => {
+            shared.contains(read)
+        }
+        Statement::Reserve(memory) => !own.insert(*memory),
+        Statement::Store { memory, .. } if sharing.is_simd() => {
+            structure::is_private(kernel, *memory) && !own.contains(memory)
+        }
+        _ => false,
+    })
 }
 
 /// The loop that ends the body of `range`.

@@ -103,6 +103,13 @@ pub struct Reduction {
     pub op: BinaryOp,
 }
 
+impl Sharing {
+    /// Whether `simd` is all that it says. Such a loop may always run in order.
+    pub fn is_simd(&self) -> bool {
+        !self.among_teams && !self.among_threads
+    }
+}
+
 impl Statement {
     /// The blocks directly inside.
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {

@@ -186,7 +186,7 @@ impl Lowerer {
     ) -> Flow<()> {
         let site = self.site(Message::None, &[]);
         let mut reduced = self.begin_reductions(&directive.reductions)?;
-        let mut independent = Vec::from_iter(reduced.merges.iter().map(|merge| merge.memory));
+        let mut independent = Vec::from_iter(reduced.merges.iter().map(|own| own.merge.memory));
         for name in &directive.independent {
             let place = self.place(name)?;
             independent.extend(self.memories_of(&place)?);
@@ -211,12 +211,10 @@ impl Lowerer {
             .collapsed
             .pop()
             .is_some_and(|nest| nest.must_run_in_order);
-        let (nest, finished) = nest?;
-        if in_order || reduced.must_run_in_order {
-            self.in_order.insert(site);
-        } else {
-            self.merges.append(&mut reduced.merges);
-        }
+        let (mut nest, finished) = nest?;
+        self.check_stand_ins(&reduced, &nest)?;
+        super::team::drop_idle_reductions(&mut nest, site);
+        self.note_clauses(site, &mut reduced, in_order);
         self.splice(nest);
         finished.ok_or(Stop::Diverged)?;
         self.end_reductions(reduced)

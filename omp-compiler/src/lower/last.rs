@@ -65,20 +65,6 @@ pub fn drop_directives(block: &mut Block, sites: &HashSet<SiteId>) {
 }
 
 impl Lowerer {
-    /// Whether the loop's clauses keep it in order. If `has_team`, several threads meet it anyway.
-    pub(super) fn runs_in_order(&self, range: &For, has_team: bool) -> Flow<bool> {
-        let sharing = range.sharing.as_ref();
-        let in_order = sharing.is_some_and(|sharing| self.in_order.contains(&sharing.site));
-        if in_order && has_team {
-            return self.unsupported(
-                "inside `teams` or `parallel` blocks a device reduces only numbers, with an operator, \
-                 and `lastprivate` needs a loop over a rectangle: put the clause on a combined \
-                 `#[target(teams, distribute, parallel_for)]`",
-            );
-        }
-        Ok(in_order)
-    }
-
     /// Lowers the body of a user's `for`.
     pub(super) fn inside_loop<T>(
         &mut self,

@@ -111,7 +111,10 @@ fn attempt(
         collapsed: Vec::new(),
         has_directive: false,
         in_order: HashSet::new(),
-        merges: Vec::new(),
+        directed: HashMap::new(),
+        parallel_depth: 0,
+        is_in_simd: false,
+        criticals: Vec::new(),
     };
     let outcome = lowerer
         .bind_captures(captures)
@@ -210,9 +213,13 @@ struct Lowerer {
     collapsed: Vec<last::Collapsed>,
     /// Whether any loop so far has had a directive.
     has_directive: bool,
-    /// The directives whose clauses keep their loops in order.
+    /// The directives whose clauses keep their loops in order, but for real teams.
     in_order: HashSet<SiteId>,
-    merges: Vec<crate::Merge>,
+    directed: HashMap<SiteId, team::Directed>,
+    /// How many `parallel` constructs, and which `critical` ones, are around the code in hand.
+    parallel_depth: u32,
+    criticals: Vec<u32>,
+    is_in_simd: bool,
 }
 
 impl Lowerer {
@@ -225,7 +232,12 @@ impl Lowerer {
             parameters: self.parameters,
             buffers: self.buffers,
             sites: self.sites,
-            merges: self.merges,
+            merges: (self
+                .teamwork
+                .team_merges
+                .iter()
+                .map(|own| own.merge.clone()))
+            .collect(),
             teamwork: self.teamwork,
         }
     }

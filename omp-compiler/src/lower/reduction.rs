@@ -1,7 +1,7 @@
 //! The variables of a `reduction` clause.
 //!
-//! A number that an operator combines stays in a variable. Anything else stays in its buffer, and
-//! the region gets a [`Merge`] with which a schedule can give each thread a copy.
+//! A number that an operator combines stays in a variable. Anything else is put in memory, and gets
+//! a [`Merge`] with which a schedule can give each thread a copy.
 
 use omp_syntax::{Combiner, Expr, Receiver, ReductionOperator};
 
@@ -9,22 +9,50 @@ use super::memory::{Address, Window};
 use super::object::Object;
 use super::sequence::Backing;
 use super::storage::place_declarations;
+use super::team::Level;
 use super::{Flow, Lowerer, Witness};
 use crate::Merge;
+use crate::analysis::structure::outer_assignments;
 use crate::data_type::DataType;
 use crate::ir::{BinaryOp, Block, Memory, Reduction, Scalar, Space, Value};
+use crate::team::Merged;
 
 /// What a directive's reductions have set up for its loop.
 #[derive(Default)]
 pub struct Reduced {
     pub variables: Vec<Reduction>,
-    pub merges: Vec<Merge>,
+    /// Whether the directive is the region's first, which every schedule can reduce for.
+    pub is_root: bool,
+    /// For the teams, if it is.
+    pub team_merges: Vec<Merged>,
+    pub merges: Vec<Merged>,
     /// Whether threads can have no copy of one of them.
     pub must_run_in_order: bool,
-    /// Each capture that a variable stands for, with what it was, and its place.
-    loaded: Vec<(usize, Object, Object)>,
+    staged: Vec<Staged>,
     /// Each memory that is cut to a section, with the window that it had.
     narrowed: Vec<(Memory, Option<Window>)>,
+}
+
+/// A variable for which another place stands during the construct.
+struct Staged {
+    name: Expr,
+    /// What `name` gave before, and the place that this leads to.
+    before: Object,
+    place: Object,
+    stand_in: Object,
+}
+
+/// The elements of a variable in memory.
+struct Extent {
+    memory: Memory,
+    first_byte: Value,
+    count: Value,
+    is_whole: bool,
+}
+
+/// Whether `outer` is `element`, or arrays of it.
+fn is_made_of(outer: &DataType, element: &DataType) -> bool {
+    outer == element || matches!(outer, DataType::Array(inner, _) if is_made_of(inner, element))
 }
 
 fn binary_op(operator: ReductionOperator) -> BinaryOp {
@@ -41,48 +69,118 @@ fn binary_op(operator: ReductionOperator) -> BinaryOp {
 
 impl Lowerer {
     pub(super) fn begin_reductions(&mut self, clauses: &[omp_syntax::Reduction]) -> Flow<Reduced> {
-        let is_root = self.is_top_level_loop && !self.has_directive;
+        let mut reduced = Reduced {
+            is_root: self.is_top_level_loop && !self.has_directive,
+            ..Reduced::default()
+        };
         self.has_directive = true;
-        let mut reduced = Reduced::default();
         for clause in clauses {
-            let place = self.place(&clause.place)?;
-            // Peeling would turn a struct in memory into its fields.
-            let place = self.deref(&place).map(|target| {
-                if matches!(place, Object::Reference { .. }) {
-                    target
-                } else {
-                    place
-                }
-            })?;
-            let (capture, op) = match (&clause.place, &clause.combiner) {
-                (Expr::Capture(capture), Combiner::Operator(operator, _)) => {
-                    (Some(*capture as usize), Some(binary_op(*operator)))
-                }
-                (Expr::Capture(capture), _) => (Some(*capture as usize), None),
-                (_, Combiner::Operator(operator, _)) => (None, Some(binary_op(*operator))),
-                _ => (None, None),
-            };
-            match (self.peel(&place)?, capture, op) {
-                (Object::Variable(variable), _, Some(op)) => {
-                    reduced.variables.push(Reduction { variable, op })
-                }
-                // The loop accumulates a captured scalar in a variable, and stores it once.
-                (stored @ Object::Stored(_, DataType::Scalar(_)), Some(capture), Some(op)) => {
-                    let value = self.scalar(&stored)?;
-                    let variable = self.ir.variable(value);
-                    let original =
-                        std::mem::replace(&mut self.captures[capture], Object::Variable(variable));
-                    reduced.loaded.push((capture, original, stored));
-                    reduced.variables.push(Reduction { variable, op });
-                }
-                (_, Some(_), _) if is_root => {
-                    let merge = self.merge(clause, &place, op, &mut reduced)?;
-                    reduced.merges.push(merge);
-                }
-                _ => reduced.must_run_in_order = true,
-            }
+            self.begin_reduction(clause, &mut reduced)?;
         }
         Ok(reduced)
+    }
+
+    fn begin_reduction(
+        &mut self,
+        clause: &omp_syntax::Reduction,
+        reduced: &mut Reduced,
+    ) -> Flow<()> {
+        let mut place = self.place(&clause.place)?;
+        // Peeling would turn a struct in memory into its fields.
+        while let Object::Reference { .. } | Object::Pointer(_) | Object::Late(_) = place {
+            place = self.deref(&place)?;
+        }
+        let op = match clause.combiner {
+            Combiner::Operator(operator, _) => Some(binary_op(operator)),
+            Combiner::Function(_) => None,
+        };
+        let ty = clause.element.map(|slot| self.witnessed_type(slot));
+        match (&place, op, ty) {
+            (&Object::Variable(variable), Some(op), _) => {
+                reduced.variables.push(Reduction { variable, op })
+            }
+            // The loop accumulates a number in a variable, and stores it once.
+            (Object::Stored(_, DataType::Scalar(_)), Some(op), _) => {
+                let value = self.scalar(&place)?;
+                let variable = self.ir.variable(value);
+                reduced.variables.push(Reduction { variable, op });
+                self.stage(&clause.place, place, Object::Variable(variable), reduced)?;
+            }
+            (Object::Variable(_) | Object::Record(_) | Object::Enum(_), _, Some(ty)) => {
+                let (value, anchor) = (self.read(&place)?, self.anchor());
+                let stand_in = self.private_memory(&ty, anchor)?;
+                self.assign(&stand_in, &value)?;
+                self.stage(&clause.place, place, stand_in.clone(), reduced)?;
+                self.merge(clause, (&stand_in, &ty), op, reduced)?;
+            }
+            (_, _, Some(ty)) => self.merge(clause, (&place, &ty), op, reduced)?,
+            (_, _, None) => reduced.must_run_in_order = true,
+        }
+        Ok(())
+    }
+
+    /// Has `name`, which leads to `place`, lead to `stand_in` until the construct ends.
+    fn stage(
+        &mut self,
+        name: &Expr,
+        place: Object,
+        stand_in: Object,
+        reduced: &mut Reduced,
+    ) -> Flow<()> {
+        let before = self.place(name)?;
+        self.rebind_target(name, stand_in.clone())?;
+        reduced.staged.push(Staged {
+            name: name.clone(),
+            before,
+            place,
+            stand_in,
+        });
+        Ok(())
+    }
+
+    /// Rebinds what `name` refers to, if it is a reference.
+    fn rebind_target(&mut self, name: &Expr, target: Object) -> Flow<()> {
+        match self.place(name)? {
+            Object::Reference { .. } | Object::Pointer(_) => {
+                self.rebind(name, target.borrowed(true))
+            }
+            _ => self.rebind(name, target),
+        }
+    }
+
+    fn rebind(&mut self, name: &Expr, object: Object) -> Flow<()> {
+        match name {
+            Expr::Local(local) => drop(self.frame.locals.insert(*local, object)),
+            Expr::Capture(capture) => self.captures[*capture as usize] = object,
+            Expr::Deref(reference) => self.rebind_target(reference, object)?,
+            Expr::Field { base, name } => {
+                let whole = self.place(base).and_then(|whole| self.peel(&whole))?;
+                let Object::Record(record) = &whole else {
+                    return self.unexpected("a struct", &whole);
+                };
+                let fields = record.fields.iter();
+                let parts = fields.map(|(own, part)| if own == name { &object } else { part });
+                self.rebind_target(base, whole.with_parts(parts.cloned().collect()))?;
+            }
+            _ => unreachable!("a `reduction` names a variable or a field path"),
+        }
+        Ok(())
+    }
+
+    /// Refuses a construct that changes a variable behind the back of what stands for it.
+    pub(super) fn check_stand_ins(&self, reduced: &Reduced, construct: &Block) -> Flow<()> {
+        if reduced.staged.is_empty() {
+            return Ok(());
+        }
+        let assigned = outer_assignments(construct);
+        let is_spared =
+            |leaf: &Object| !matches!(leaf, Object::Variable(own) if assigned.contains(own));
+        match (reduced.staged.iter()).all(|staged| staged.place.all_leaves(&is_spared)) {
+            true => Ok(()),
+            false => self.unsupported(
+                "a closure from outside this construct changes a variable of its `reduction`: make the closure inside",
+            ),
+        }
     }
 
     pub(super) fn end_reductions(&mut self, reduced: Reduced) -> Flow<()> {
@@ -90,29 +188,28 @@ impl Lowerer {
             self.windows.remove(&memory);
             self.windows.extend(window.map(|window| (memory, window)));
         }
-        for (capture, original, place) in reduced.loaded {
-            let variable = std::mem::replace(&mut self.captures[capture], original);
-            let total = self.read(&variable)?;
-            self.assign(&place, &total)?;
+        for staged in reduced.staged.into_iter().rev() {
+            self.rebind(&staged.name, staged.before)?;
+            let total = self.read(&staged.stand_in)?;
+            self.assign(&staged.place, &total)?;
         }
         Ok(())
     }
 
-    /// Where a capture or a section of one starts, how many items it has, and the size of each.
-    fn extent(&mut self, place: &Object) -> Flow<(Address, Value, usize)> {
+    /// Where a variable or a section of one starts, how many items it has, and the size of each.
+    fn span(&mut self, place: &Object) -> Option<(Address, Value, DataType)> {
         match place {
-            Object::Stored(address, ty) => Ok((address.clone(), self.usize(1), ty.layout().size)),
+            Object::Stored(address, ty) => Some((address.clone(), self.usize(1), ty.clone())),
             Object::Slice(slice) if let Backing::Memory { address, element } = &slice.backing => {
-                Ok((address.clone(), slice.length, element.layout().size))
+                Some((address.clone(), slice.length, element.clone()))
             }
-            _ => self.unexpected("a variable to reduce", place),
+            _ => None,
         }
     }
 
-    /// The bytes of the capture that are both reduced and on the device.
-    fn reduced_window(&mut self, place: &Object) -> Flow<(Memory, Window)> {
-        let (address, length, element_bytes) = self.extent(place)?;
-        let start = self.index_of(&address, 1);
+    /// The bytes of the variable that are both reduced and on the device.
+    fn reduced_window(&mut self, address: &Address, length: Value, element_bytes: usize) -> Window {
+        let start = self.index_of(address, 1);
         let bytes = self
             .ir
             .binary_with(BinaryOp::Mul, length, element_bytes as u64);
@@ -123,67 +220,104 @@ impl Lowerer {
             element_bytes,
             is_reduced: true,
         };
-        let memory = address.memories[0];
-        if let Some(mapped) = self.windows.get(&memory) {
+        if let Some(mapped) = self.windows.get(&address.memories[0]) {
             window.start = self.ir.binary(BinaryOp::Max, window.start, mapped.start);
             window.end = self.ir.binary(BinaryOp::Min, window.end, mapped.end);
             window.end = self.ir.binary(BinaryOp::Max, window.end, window.start);
             window.shift = mapped.shift;
         }
-        Ok((memory, window))
+        window
     }
 
-    fn merge(
+    /// `None` if the elements are not in one known memory.
+    fn extent(
         &mut self,
         clause: &omp_syntax::Reduction,
-        place: &Object,
-        op: Option<BinaryOp>,
+        (place, ty): (&Object, &DataType),
         reduced: &mut Reduced,
-    ) -> Flow<Merge> {
-        let Some(ty) = clause.element.map(|slot| self.witnessed_type(slot)) else {
-            return self.unexpected("a number or a `bool` to reduce", place);
-        };
+    ) -> Flow<Option<Extent>> {
         let place = match &clause.section {
             Some(range) => self
                 .value(range)
                 .and_then(|range| self.index(place, &range))?,
             None => place.clone(),
         };
-        let (memory, window) = self.reduced_window(&place)?;
-        if clause.section.is_some() {
-            reduced
-                .narrowed
-                .push((memory, self.windows.insert(memory, window)));
+        let span = self.span(&place);
+        let Some((address, length, item)) =
+            span.filter(|(address, _, item)| address.memories.len() == 1 && is_made_of(item, ty))
+        else {
+            return Ok(None);
+        };
+        let (memory, item_bytes) = (address.memories[0], item.layout().size);
+        let window = self.reduced_window(&address, length, item_bytes);
+        let is_capture = matches!(clause.place, Expr::Capture(_));
+        let is_cut = is_capture && reduced.is_root && clause.section.is_some();
+        if is_cut {
+            (reduced.narrowed).push((memory, self.windows.insert(memory, window)));
         }
-        let element_bytes = ty.layout().size.max(1);
         let bytes = self.ir.binary(BinaryOp::Sub, window.end, window.start);
-        let count = self
-            .ir
-            .binary_with(BinaryOp::Div, bytes, element_bytes as u64);
+        let fills_memory = matches!(
+            (self.ir.kernel.memories[memory].space, self.ir.kernel.as_constant(bytes)),
+            (Space::Private { bytes }, Some(own)) if own.bits() == bytes.into()
+        );
+        let count = (self.ir).binary_with(BinaryOp::Div, bytes, ty.layout().size.max(1) as u64);
         let [count, start, shift] =
             [count, window.start, window.shift].map(|value| self.ir.cast(value, Scalar::U64));
-        let first_byte = self.ir.binary(BinaryOp::Add, start, shift);
+        Ok(Some(Extent {
+            memory,
+            first_byte: self.ir.binary(BinaryOp::Add, start, shift),
+            count,
+            is_whole: is_cut || fills_memory || is_capture && clause.section.is_none(),
+        }))
+    }
 
+    fn merge(
+        &mut self,
+        clause: &omp_syntax::Reduction,
+        (place, ty): (&Object, &DataType),
+        op: Option<BinaryOp>,
+        reduced: &mut Reduced,
+    ) -> Flow<()> {
+        let Some(extent) = self.extent(clause, (place, ty), reduced)? else {
+            reduced.must_run_in_order = true;
+            return Ok(());
+        };
+        reduced.merges.push(self.merged(clause, ty, op, &extent)?);
+        // A kernel can hold a piece of code only once, so the teams get their own.
+        if reduced.is_root && matches!(clause.place, Expr::Capture(_)) {
+            (reduced.team_merges).push(self.merged(clause, ty, op, &extent)?);
+        }
+        Ok(())
+    }
+
+    fn merged(
+        &mut self,
+        clause: &omp_syntax::Reduction,
+        ty: &DataType,
+        op: Option<BinaryOp>,
+        extent: &Extent,
+    ) -> Flow<Merged> {
+        let element_bytes = ty.layout().size.max(1);
         let space = Space::Private {
             bytes: element_bytes as u32,
         };
-        let [early, late] = ["early", "late"].map(|name| self.new_memory(name, space, &ty));
+        let [early, late] = ["early", "late"].map(|name| self.new_memory(name, space, ty));
         let [total, next] =
             [early, late].map(|memory| Object::Stored(Address::start_of(memory), ty.clone()));
         let identity = match (&clause.identity, op) {
             (Some(identity), _) => Some(self.fragment(&total, |this| this.value(identity))?),
             (_, Some(BinaryOp::Add | BinaryOp::Xor)) => {
-                Some(self.fragment(&total, |this| this.zero(&ty))?)
+                Some(self.fragment(&total, |this| this.zero(ty))?)
             }
             _ => None,
         };
         let combine =
             self.fragment(&total, |this| this.combine(&clause.combiner, &total, &next))?;
         let scalars = ty.scalars().into_iter();
-        Ok(Merge {
-            memory,
-            first_byte,
-            count,
+        let merge = Merge {
+            memory: extent.memory,
+            first_byte: extent.first_byte,
+            count: extent.count,
             element_bytes,
             scalars: scalars
                 .map(|(offset, scalar)| (offset, scalar.in_memory()))
@@ -194,6 +328,11 @@ impl Lowerer {
             late,
             identity,
             combine,
+        };
+        Ok(Merged {
+            merge,
+            is_whole: extent.is_whole,
+            site: self.barrier_site(),
         })
     }
 
@@ -203,8 +342,10 @@ impl Lowerer {
         place: &Object,
         make: impl FnOnce(&mut Self) -> Flow<Object>,
     ) -> Flow<Block> {
-        let (mut block, _) =
-            self.block(|this| make(this).and_then(|value| this.assign(place, &value)))?;
+        let outer = std::mem::replace(&mut self.level, Level::Alone);
+        let block = self.block(|this| make(this).and_then(|value| this.assign(place, &value)));
+        self.level = outer;
+        let (mut block, _) = block?;
         place_declarations(&mut block, &mut self.late_declarations);
         Ok(block)
     }

@@ -5,18 +5,19 @@ use omp_syntax::team::{Construct, Split, Threads, Worksharing};
 
 use super::memory::Address;
 use super::object::Object;
+use super::reduction::Reduced;
 use super::{Flow, Lowerer, Stop, USIZE};
+use crate::analysis::structure::outer_assignments;
 use crate::data_type::DataType;
 use crate::ir::{
-    Block, Builtin, CompareOp, Definition, For, Handle, Label, Memory, Operation, Scalar, Space,
-    Statement, Value, Variable,
+    Block, Builtin, CompareOp, Definition, For, Handle, Label, Memory, Operation, Scalar, SiteId,
+    Space, Statement, Value, Variable,
 };
-use crate::team::{Deal, Query, Role, Work};
+use crate::team::{Deal, Merged, Query, Role, Work};
 use crate::{Message, ParameterSource, Refusal};
 
 pub const DIVERGED: &str = "only some of the team's threads reach this barrier: make the conditions \
                         and the loop bounds around it the same for all of them";
-const ONLY_NUMBERS: &str = "can only reduce numbers, with OpenMP's own operators: use `atomic` or `critical` for anything else";
 /// Longer loops are left to the driver's own judgement.
 const MAX_UNROLLED: i128 = 1024;
 
@@ -41,6 +42,14 @@ pub struct Declared {
     memories: usize,
 }
 
+/// What a directive's clauses leave for its construct.
+#[derive(Default)]
+pub struct Directed {
+    merges: Vec<Merged>,
+    /// Whether not even a team's threads can share the loop.
+    is_ordered: bool,
+}
+
 fn first_loop<'a>(block: &'a mut Block, wanted: &impl Fn(&For) -> bool) -> Option<&'a mut For> {
     block.iter_mut().find_map(|statement| {
         if !matches!(statement, Statement::For(range) if wanted(range)) {
@@ -55,11 +64,28 @@ fn first_loop<'a>(block: &'a mut Block, wanted: &impl Fn(&For) -> bool) -> Optio
     })
 }
 
+/// Drops the reductions of the directive at `site` that its loop never assigns. The analysis would
+/// prove checks for the variable's value, where each thread has the operator's identity.
+pub(super) fn drop_idle_reductions(block: &mut Block, site: SiteId) {
+    let is_own = |range: &For| range.sharing.as_ref().is_some_and(|own| own.site == site);
+    if let Some(For {
+        sharing: Some(sharing),
+        body,
+        ..
+    }) = first_loop(block, &is_own)
+    {
+        let assigned = outer_assignments(body);
+        (sharing.reductions).retain(|own| assigned.contains(&own.variable));
+    }
+}
+
 fn deal(split: Split, chunk: Value) -> Deal {
     match split {
         Split::Any => Deal::Any,
         Split::Blocks => Deal::Blocks,
         Split::Chunks => Deal::Chunks(chunk),
+        Split::Dynamic => Deal::Dynamic(chunk),
+        Split::Guided => Deal::Guided(chunk),
     }
 }
 
@@ -74,13 +100,13 @@ impl Lowerer {
         let arguments = self.values(arguments)?;
         self.at = at;
         self.is_top_level_loop =
-            matches!(construct, Construct::Loop(_)) && self.ir.is_at_top_level();
+            matches!(construct, Construct::Loop(_) | Construct::Teams) && self.ir.is_at_top_level();
         let mut number = |position: usize| self.scalar(&arguments[position]);
         match construct {
             Construct::Teams => self.team_block(None, body),
             Construct::Parallel => number(0).and_then(|wanted| self.team_block(Some(wanted), body)),
             Construct::Loop(clauses) => {
-                let numbers = [number(0)?, number(1)?, number(2)?];
+                let numbers = [number(0)?, number(1)?, number(2)?, number(3)?];
                 self.shared_loop(clauses, numbers, body)
             }
             Construct::Turn(_) if matches!(self.level, Level::Team | Level::Alone) => {
@@ -92,7 +118,7 @@ impl Lowerer {
                 self.push_role(Role::Turn(turn), block);
                 Ok(())
             }
-            Construct::Critical => self.critical(body),
+            Construct::Critical(name) => self.critical(name, body),
             Construct::Barrier => self.barrier(),
             Construct::Allocate(placement) => arguments.iter().try_for_each(|variable| {
                 let memories = self.memories_of(variable)?.into_iter();
@@ -156,6 +182,39 @@ impl Lowerer {
         self.ir.push(Statement::Scope { label, body });
     }
 
+    /// Keeps what the clauses of the directive at `site` need, and which schedules can give it.
+    pub(super) fn note_clauses(&mut self, site: SiteId, reduced: &mut Reduced, has_no_last: bool) {
+        let is_ordered = has_no_last || reduced.must_run_in_order;
+        let obstacle = match () {
+            () if has_no_last => Some(
+                "`lastprivate` can't tell the last iteration of a loop that is filtered or not a rectangle",
+            ),
+            () if is_ordered => {
+                Some("a variable of its `reduction` may be in either of two buffers")
+            }
+            () if reduced.team_merges.len() < reduced.merges.len() => {
+                Some("only a team of real threads can share its `reduction`")
+            }
+            () => None,
+        };
+        match obstacle {
+            Some(_) => drop(self.in_order.insert(site)),
+            None => self.teamwork.team_merges.append(&mut reduced.team_merges),
+        }
+        self.teamwork.obstacle = self.teamwork.obstacle.or(obstacle);
+        let mut merges = std::mem::take(&mut reduced.merges);
+        merges.retain(|_| !is_ordered);
+        self.directed.insert(site, Directed { merges, is_ordered });
+    }
+
+    /// Lowers a construct's code. If it `is_parallel`, that is one more level of nesting.
+    fn inside_construct(&mut self, level: Level, is_parallel: bool, body: &Expr) -> Flow<Block> {
+        self.parallel_depth += u32::from(is_parallel);
+        let block = self.at_level(level, body);
+        self.parallel_depth -= u32::from(is_parallel);
+        block
+    }
+
     /// A `teams` block, or a `parallel` one that asks for `wanted` threads.
     fn team_block(&mut self, wanted: Option<Value>, body: &Expr) -> Flow<()> {
         let level = match (wanted, self.level) {
@@ -163,16 +222,16 @@ impl Lowerer {
             (_, Level::Team) => Level::Parallel,
             _ => Level::Alone,
         };
-        let mut block = self.at_level(level, body)?;
+        let mut block = self.inside_construct(level, wanted.is_some(), body)?;
         let own = first_loop(&mut block, &|range| range.sharing.is_some());
-        if let Some(range) = &own {
-            self.runs_in_order(range, level != Level::Alone)?;
-        }
         let own = own.and_then(|range| Some((range.label, range.sharing.take()?)));
-        if level != Level::Alone {
-            let Some((label, sharing)) = own else {
-                return self.unsupported(format!("a `teams` or `parallel` block {ONLY_NUMBERS}"));
-            };
+        if let Some((label, sharing)) = own.filter(|_| level != Level::Alone) {
+            let directed = self.directed.remove(&sharing.site).unwrap_or_default();
+            if directed.is_ordered {
+                return self.unsupported(
+                    "a variable of this `reduction` may be in either of two buffers: reduce a variable of its own",
+                );
+            }
             let reductions = sharing.reductions;
             let role = match wanted {
                 Some(wanted) => Role::Parallel { wanted, reductions },
@@ -180,18 +239,20 @@ impl Lowerer {
             };
             self.teamwork.is_observed = true;
             self.teamwork.roles.insert(label, role);
+            self.teamwork.merges.insert(label, directed.merges);
         }
         self.splice(block);
         Ok(())
     }
 
-    fn shared_loop(&mut self, clauses: Worksharing, numbers: [Value; 3], body: &Expr) -> Flow<()> {
-        let [wanted, chunk, team_chunk] = numbers;
+    fn shared_loop(&mut self, clauses: Worksharing, numbers: [Value; 4], body: &Expr) -> Flow<()> {
+        let [wanted, chunk, team_chunk, simdlen] = numbers;
         let (outer, apart) = (self.level, Level::Apart("a loop that the threads share"));
         let (opens, joins, level) = match (clauses.threads, outer) {
             (Threads::Own | Threads::Either, Level::Team) => (true, false, apart),
             (Threads::Enclosing | Threads::Either, Level::Parallel) => (false, true, apart),
-            (Threads::Own, _) => (false, false, Level::Alone),
+            (Threads::Lanes, Level::Team) => (true, false, Level::Alone),
+            (Threads::Own | Threads::Lanes, _) => (false, false, Level::Alone),
             (Threads::Enclosing, Level::Apart(_)) => return self.barrier(),
             _ => (false, false, outer),
         };
@@ -203,29 +264,58 @@ impl Lowerer {
             opens_parallel: opens.then_some(wanted),
             teams: clauses.teams.map(|split| deal(split, team_chunk)),
             threads: (opens || joins).then(|| deal(clauses.schedule, chunk)),
+            is_simd: clauses.threads == Threads::Lanes,
         };
-        let mut block = self.at_level(level, body)?;
-        // Threads meet to combine a reduction, so they must agree on reaching it.
-        let reduces = |range: &For| range.sharing.iter().any(|own| !own.reductions.is_empty());
-        let waits = !clauses.nowait || first_loop(&mut block, &reduces).is_some();
+        let was_in_simd = self.is_in_simd;
+        self.is_in_simd |= clauses.simd;
+        self.ask_for_lanes(simdlen);
+        let is_parallel = clauses.threads == Threads::Own || opens && !work.is_simd;
+        let block = self.inside_construct(level, is_parallel, body);
+        self.is_in_simd = was_in_simd;
+        let mut block = block?;
         let has_team = joins || (work.teams.is_some() && !work.opens_teams);
-        match first_loop(&mut block, &|range| range.sharing.is_some()) {
-            Some(range) if self.runs_in_order(range, has_team)? => {}
-            Some(range) if work.teams.or(work.threads).is_some() => {
-                self.teamwork.roles.insert(range.label, Role::Work(work));
-            }
+        let must_meet = match first_loop(&mut block, &|range| range.sharing.is_some()) {
+            Some(range) => self.assign_work(range, work, has_team),
             None if has_team => {
-                return self.unsupported(
-                    format!("threads can't share this loop. It must run over a range or a slice, and it {ONLY_NUMBERS}"),
-                );
+                return self
+                    .unsupported("threads can't share this loop: run it over a range or a slice");
             }
-            _ => {}
-        }
+            None => false,
+        };
         self.splice(block);
-        if joins && waits {
+        if joins && (must_meet || !clauses.nowait) {
             self.barrier()?;
         }
         Ok(())
+    }
+
+    /// If `has_team`, several threads meet the loop anyway. Says whether they must meet after it,
+    /// to combine a reduction or before they count its iterations again.
+    fn assign_work(&mut self, range: &For, work: Work, has_team: bool) -> bool {
+        let sharing = range.sharing.as_ref().expect("the loop has a directive");
+        let Directed { merges, is_ordered } =
+            self.directed.remove(&sharing.site).unwrap_or_default();
+        if work.teams.or(work.threads).is_none() || is_ordered && !has_team {
+            return false;
+        }
+        let must_meet = !(sharing.reductions.is_empty() && merges.is_empty()) || work.is_dynamic();
+        let teamwork = &mut self.teamwork;
+        if self.in_order.contains(&sharing.site) {
+            teamwork.withheld.insert(range.label, sharing.clone());
+        }
+        teamwork.ordered.extend(is_ordered.then_some(range.label));
+        teamwork.merges.insert(range.label, merges);
+        teamwork.roles.insert(range.label, Role::Work(work));
+        must_meet
+    }
+
+    fn ask_for_lanes(&mut self, simdlen: Value) {
+        let known = self
+            .ir
+            .kernel
+            .as_constant(simdlen)
+            .filter(|_| self.is_in_simd);
+        self.teamwork.simd = (self.teamwork.simd).max(known.map(|own| own.bits() as u32));
     }
 
     fn invalid<T>(&self, problem: &str) -> Flow<T> {
@@ -233,11 +323,15 @@ impl Lowerer {
         Err(Stop::Refused(Refusal::Invalid(reason)))
     }
 
+    pub(super) fn barrier_site(&mut self) -> SiteId {
+        self.site(Message::Template(DIVERGED.into()), &[])
+    }
+
     fn barrier(&mut self) -> Flow<()> {
         match self.level {
             Level::Team | Level::Alone => {}
             Level::Parallel => {
-                let site = self.site(Message::Template(DIVERGED.into()), &[]);
+                let site = self.barrier_site();
                 self.push_role(Role::Barrier(site), Block::new());
             }
             Level::Apart(construct) => {
@@ -250,14 +344,18 @@ impl Lowerer {
         Ok(())
     }
 
-    /// All names share one lock, so no order of nesting can deadlock.
-    fn critical(&mut self, body: &Expr) -> Flow<()> {
+    fn critical(&mut self, name: u32, body: &Expr) -> Flow<()> {
         let level = match self.level {
             Level::Team | Level::Alone => Level::Alone,
             _ => Level::Apart("`critical`"),
         };
-        let block = self.at_level(level, body)?;
-        self.push_role(Role::Critical, block);
+        self.criticals.push(name);
+        for held in &self.criticals {
+            *self.teamwork.criticals.entry(*held).or_default() |= self.criticals.len() > 1;
+        }
+        let block = self.at_level(level, body);
+        self.criticals.pop();
+        self.push_role(Role::Critical(name), block?);
         Ok(())
     }
 
@@ -295,7 +393,17 @@ impl Lowerer {
                 let level = self.scalar(&arguments[0])?;
                 let is_outermost = self.ir.compare_with(CompareOp::Eq, level, 1);
                 let (threads, one) = (self.query(Query::Threads), self.usize(1));
-                self.ir.select(is_outermost, threads, one)
+                let size = self.ir.select(is_outermost, threads, one);
+                let exists = self
+                    .ir
+                    .compare_with(CompareOp::Le, level, self.parallel_depth);
+                let none = self.usize(0);
+                self.ir.select(exists, size, none)
+            }
+            "omp_simdlen" => {
+                let length = self.scalar(&arguments[0])?;
+                self.ask_for_lanes(length);
+                length
             }
             _ => return Ok(None),
         }))

@@ -76,6 +76,7 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Plain> {
         draft.launch(1, [if reductions.is_empty() { 1 } else { threads }, 1, 1]);
     }
     draft.explanation = explain(problem, axes.len(), reduces) + &merging.explain(problem.region);
+    draft.explanation += &super::team::lanes(problem, threads.into());
     let axes = axes.iter().zip(groups).map(|((label, _), groups)| Axis {
         label: *label,
         groups: draft.extra(groups),
@@ -173,6 +174,7 @@ fn spread(
     // A run that starts at a huge ordinal could not number its faults.
     let is_chunked = problem.target.class == DeviceClass::Cpu
         && problem.limits.thread_limit.is_none()
+        && problem.region.teamwork.lanes() == 1
         && trips.iter().all(|trips| *trips <= ORDINALS);
     if is_chunked {
         let mut groups = trips.to_vec();
@@ -194,6 +196,7 @@ fn group_size(problem: &Problem, trips: &[u64], most_threads: u64) -> u32 {
         DeviceClass::Gpu => 32,
         DeviceClass::Cpu => 8,
     };
+    let wanted = wanted.max(problem.region.teamwork.lanes());
     1 << u64::from(problem.max_group_size().min(wanted))
         .min(most_threads)
         .ilog2()

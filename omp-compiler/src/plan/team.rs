@@ -24,6 +24,8 @@ const TEAMS_PER_UNIT: u64 = 8;
 const MAX_DEFAULT_TEAMS: u64 = 1 << 20;
 /// The most global memory for the variables of teams whose number no clause gives.
 const SPILL_BYTES: u64 = 256 << 20;
+/// The most global memory for the copies of reductions, unless one team or thread needs more.
+const COPIES_BYTES: u64 = 128 << 20;
 /// The widest scalar, and what local memory is aligned to.
 const SLOT_BYTES: u64 = 16;
 const ALIGNMENT: u64 = 64;
@@ -92,6 +94,15 @@ impl TeamPlanner {
         let reads_better = |own: &LoopFacts| {
             is_few || outer().all(|level| traffic(problem, own) < traffic(problem, level))
         };
+        let is_one_team = form.league(&form.kernel.body).is_none();
+        // A region with no teams has one, which slows the nest that the whole device could share.
+        let work = |own: &LoopFacts| own.work * own.most_trips as f64;
+        let outweighs_nest = |own: &LoopFacts| {
+            let is_after = |first: &LoopFacts| first.accesses.end <= own.accesses.start;
+            outer()
+                .next()
+                .is_none_or(|first| is_after(first) && work(own) * GPU_THREADS as f64 > work(first))
+        };
         let is_left_out = |range: &&For| {
             let role = self.excused.teamwork.roles.get(&range.label);
             matches!(role, Some(Role::Work(work)) if work.opens_parallel.is_some() && !work.opens_teams)
@@ -99,19 +110,27 @@ impl TeamPlanner {
                     .any(|level| level.is_parallel && level.label == range.label)
                 && nest.twins.iter().all(|(twin, _)| *twin != range.label)
                 && teams::parallel_depth(&self.excused.kernel, facts, range) > 0
-                && (facts.loops.get(&range.label))
-                    .is_some_and(|own| own.most_trips >= LEAST_GPU_THREADS && reads_better(own))
+                && (facts.loops.get(&range.label)).is_some_and(|own| {
+                    own.most_trips >= LEAST_GPU_THREADS
+                        && if is_one_team {
+                            outweighs_nest(own)
+                        } else {
+                            reads_better(own)
+                        }
+                })
         };
-        let has_teams = form.league(&form.kernel.body).is_some();
         let writes_team_memory = |range: &&For| {
             any(&range.body, |statement| {
-                structure::writes(&form.kernel, statement)
-                    .is_some_and(|memory| form.memories.contains(&memory))
+                structure::writes(&form.kernel, statement).is_some_and(|memory| {
+                    form.memories.contains(&memory)
+                        && form.copies.iter().all(|own| own.source != memory)
+                })
             })
         };
         problem.target.class == DeviceClass::Gpu
-            && nest.levels.iter().all(|level| level.is_directed)
-            && has_teams != nest.levels.is_empty()
+            && (is_one_team
+                || !nest.levels.is_empty() && nest.levels.iter().all(|level| level.is_directed))
+            && form.copies.iter().all(|own| own.is_small)
             && !form.parallels().iter().any(writes_team_memory)
             && teams::shared_loops(&self.excused.kernel.body)
                 .iter()
@@ -130,7 +149,7 @@ impl TeamPlanner {
             problem,
             facts: &facts_for([units, room, units]),
         };
-        let threads = sizer.threads(room);
+        let threads = sizer.threads(room).min(sizer.most_copies());
         let spilled = sizer.spilled(threads);
         let league = form.league(&form.kernel.body);
         let teams = league.map_or(1, |(_, reductions)| {
@@ -150,9 +169,11 @@ impl TeamPlanner {
             )
         };
         let shared = teams::shared_loops(&self.excused.kernel.body);
+        let teamwork = &problem.region.teamwork;
+        let ordered = teamwork.ordered.iter().map(|label| (*label, 0));
         let team = Team {
             threads: threads as u32,
-            depths: shared.into_iter().map(depth).collect(),
+            depths: shared.into_iter().map(depth).chain(ordered).collect(),
             partial: Vec::from_iter(
                 form.parallels()
                     .into_iter()
@@ -162,13 +183,19 @@ impl TeamPlanner {
             spilled,
             has_epilogue: league.is_some_and(|(at, _)| at + 1 < form.kernel.body.len()),
         };
-        let draft = draft(form, &team, teams);
+        let mut draft = draft(form, &team, teams, teamwork.locks());
+        let sizer = Sizer {
+            facts: &facts,
+            ..sizer
+        };
+        let copies = (sizer.copies(threads)).map(|bytes| bytes.saturating_mul(teams) as usize);
+        draft.scratch_bytes.splice(..0, copies);
         let mut checks = facts.unproved.clone();
         // The schedule makes this check, so any value stands for its condition.
         checks.extend(form.doubtful_barrier().map(|site| (form.threads, site)));
         let narrows = target.class == DeviceClass::Gpu;
         Ok(Launch {
-            explanation: draft.explanation + &checks_left(&facts),
+            explanation: draft.explanation + &lanes(problem, threads) + &checks_left(&facts),
             plan: Plan {
                 checks: checks.into_iter().collect(),
                 prints: facts.prints,
@@ -184,8 +211,8 @@ impl TeamPlanner {
     }
 }
 
-/// The launches, and the scratch buffers: the spilled memories, the partial results and the lock.
-fn draft(form: &Form, team: &Team, teams: u64) -> Draft {
+/// The launches, and the scratch buffers: the spilled memories, the partial results and the locks.
+fn draft(form: &Form, team: &Team, teams: u64, locks: u32) -> Draft {
     let mut draft = Draft::default();
     let spilled = team.spilled.iter().map(|(_, bytes)| *bytes);
     let reductions = form
@@ -193,8 +220,10 @@ fn draft(form: &Form, team: &Team, teams: u64) -> Draft {
         .map_or(0, |league| league.1.len());
     let each = spilled.chain(std::iter::repeat_n(SLOT_BYTES, reductions));
     draft.scratch_bytes = each.map(|bytes| (bytes * teams) as usize).collect();
-    if form.has_critical() {
-        draft.scratch_bytes.push(SLOT_BYTES as usize);
+    if locks > 0 {
+        draft
+            .scratch_bytes
+            .push(SLOT_BYTES as usize * locks as usize);
         draft.launch(1, [1; 3]);
     }
     draft.launch(teams, [team.threads, 1, 1]);
@@ -208,7 +237,29 @@ fn draft(form: &Form, team: &Team, teams: u64) -> Draft {
         draft.explanation +=
             &format!(", with {local} variables in local memory and {global} in global");
     }
+    let is_dynamic = |role: &&Role| matches!(role, Role::Work(work) if work.is_dynamic());
+    for (what, count) in [
+        (
+            "loops that deal to whichever thread is free",
+            form.roles.values().filter(is_dynamic).count(),
+        ),
+        ("reductions through copies", form.copies.len()),
+        ("locks for `critical`", locks as usize),
+    ] {
+        draft
+            .explanation
+            .extend((count > 0).then(|| format!("; {what}: {count}")));
+    }
     draft
+}
+
+/// What became of `simd`, in groups of this many threads.
+pub(super) fn lanes(problem: &Problem, threads: u64) -> String {
+    match problem.region.teamwork.simd {
+        None => String::new(),
+        Some(0) => format!("; `simd` has {threads} lanes"),
+        Some(length) => format!("; `simd` has {threads} lanes for `simdlen({length})`"),
+    }
 }
 
 /// The most threads that a team may have.
@@ -270,6 +321,37 @@ impl Sizer<'_> {
         })
     }
 
+    /// The bytes that one team of this many threads has in each buffer of copies.
+    fn copies(&self, threads: u64) -> impl Iterator<Item = u64> {
+        self.form.copies.iter().map(move |own| {
+            let whole = match self.form.kernel.memories[own.source].space {
+                Space::Private { bytes } => bytes.into(),
+                _ => self.problem.buffer_bytes(own.source) as u64,
+            };
+            let Some(counter) = own.counter else {
+                return whole.max(SLOT_BYTES);
+            };
+            let elements = self
+                .facts
+                .loops
+                .get(&counter)
+                .map_or(0, |own| own.most_trips);
+            threads
+                * elements
+                    .saturating_mul(own.element_bytes)
+                    .min(whole)
+                    .max(SLOT_BYTES)
+        })
+    }
+
+    /// How many threads a team may have, for their copies to fit.
+    fn most_copies(&self) -> u64 {
+        let teams = self.problem.limits.num_teams.unwrap_or(1) as u64;
+        let each = self.copies(1).sum::<u64>() - self.copies(0).sum::<u64>();
+        let most = COPIES_BYTES.checked_div(each.saturating_mul(teams));
+        most.map_or(u64::MAX, |most| 1 << most.max(1).ilog2())
+    }
+
     fn threads(&self, room: u64) -> u64 {
         let is_observed = self.problem.region.teamwork.is_observed;
         if is_observed && self.problem.limits.thread_limit.is_some() {
@@ -284,6 +366,7 @@ impl Sizer<'_> {
                 busy.max(LEAST_GPU_THREADS).next_power_of_two()
             }
         };
+        let usual = usual.max(self.problem.region.teamwork.lanes().into());
         let wanted = |range: &For| match self.facts.loops.get(&range.label) {
             Some(own)
                 if range.end != self.form.threads && (own.is_uniform || own.most_trips < room) =>
@@ -310,13 +393,15 @@ impl Sizer<'_> {
             trips.map_or(units * TEAMS_PER_UNIT, |trips| trips.div_ceil(per_team))
         });
         let spill: u64 = spilled.iter().map(|(_, bytes)| bytes).sum();
-        let enough = if self.form.has_critical() {
+        let copies: u64 = self.copies(threads).sum();
+        let enough = if self.problem.region.teamwork.locks() > 0 {
             units
-        } else if reduces || spill > 0 || target.class == DeviceClass::Cpu {
+        } else if reduces || spill + copies > 0 || target.class == DeviceClass::Cpu {
             (units * TEAMS_PER_UNIT).min(SPILL_BYTES / spill.max(1))
         } else {
             MAX_DEFAULT_TEAMS
         };
+        let enough = enough.min(COPIES_BYTES / copies.max(1));
         needed.max().unwrap_or(units).min(enough).clamp(1, most)
     }
 

@@ -52,7 +52,7 @@ pub(super) struct Merger<'a> {
 type Place = (Memory, Value);
 
 /// Runs `body` for `first`, `first + step` and so on below `end`.
-fn strided(
+pub(crate) fn strided(
     builder: &mut Builder,
     [first, end, step]: [Value; 3],
     body: impl FnOnce(&mut Builder, Value),
@@ -71,7 +71,7 @@ fn strided(
 }
 
 /// `start + count * step`.
-fn advanced(builder: &mut Builder, start: Value, count: Value, step: Value) -> Value {
+pub(crate) fn advanced(builder: &mut Builder, start: Value, count: Value, step: Value) -> Value {
     let distance = builder.binary(Mul, count, step);
     builder.binary(Add, start, distance)
 }
@@ -82,7 +82,7 @@ fn run(builder: &mut Builder, block: &Block) {
         .for_each(|statement| builder.push(statement.clone()));
 }
 
-fn copy_element(builder: &mut Builder, merge: &Merge, to: Place, from: Place) {
+pub(crate) fn copy_element(builder: &mut Builder, merge: &Merge, to: Place, from: Place) {
     for (offset, scalar) in &merge.scalars {
         let [to_index, from_index] = [to.1, from.1].map(|start| {
             let byte = builder.binary_with(Add, start, *offset as u64);
@@ -94,7 +94,7 @@ fn copy_element(builder: &mut Builder, merge: &Merge, to: Place, from: Place) {
 }
 
 /// The offset of an element in the buffer, and in each copy of it.
-fn offset_of(builder: &mut Builder, merge: &Merge, element: Value) -> Value {
+pub(crate) fn offset_of(builder: &mut Builder, merge: &Merge, element: Value) -> Value {
     let size = builder.number(Scalar::U64, merge.element_bytes as u64);
     advanced(builder, merge.first_byte, element, size)
 }

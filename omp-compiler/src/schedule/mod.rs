@@ -3,7 +3,7 @@
 mod arguments;
 mod contraction;
 mod dead_code;
-mod merge;
+pub(crate) mod merge;
 mod narrow;
 mod notes;
 mod plain;
@@ -143,7 +143,12 @@ impl Context<'_> {
     }
 }
 
-fn add_memory(kernel: &mut Kernel, name: &str, space: Space, element: Option<Scalar>) -> Memory {
+pub(crate) fn add_memory(
+    kernel: &mut Kernel,
+    name: &str,
+    space: Space,
+    element: Option<Scalar>,
+) -> Memory {
     kernel.memories.push(MemoryInfo {
         name: name.into(),
         space,
@@ -158,7 +163,7 @@ fn redefine(builder: &mut Builder, value: Value, replacement: Value) {
 }
 
 /// Pushes `statement` with each block inside it passed through `rewrite`.
-fn push_rewritten(
+pub(crate) fn push_rewritten(
     builder: &mut Builder,
     mut statement: ir::Statement,
     mut rewrite: impl FnMut(&mut Builder, ir::Block),

@@ -79,7 +79,8 @@ fn words(bytes: &[u8]) -> Vec<u64> {
 
 impl Layout {
     pub(super) fn new(region: &Region, plan: &Plan) -> Self {
-        let (mut printed, mut indices) = (0, 0);
+        let withheld = region.teamwork.withheld.values();
+        let (mut printed, mut indices) = (0, withheld.map(|own| own.collapse).sum::<usize>());
         walk(&region.kernel.body, |statement| match statement {
             Statement::Print { site, .. } => {
                 printed = printed.max(operand_words(&region.sites[*site]));

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Query, Role, Teamwork, Work, shared, varying};
+use super::merge::Copies;
+use super::{Deal, Merged, Query, Role, Teamwork, Work, shared, varying};
 use crate::analysis::structure::{self, any, walk};
 use crate::ir::{
     BinaryOp, Block, Builder, CompareOp, For, Kernel, Label, Memory, Operation, Reduction, Scalar,
@@ -24,44 +25,54 @@ pub struct Form {
     pub memories: Vec<Memory>,
     /// The values that may differ among the threads of a team.
     pub varying: HashSet<Value>,
+    /// The buffers that follow the region's.
+    pub copies: Vec<Copies>,
 }
 
 /// The loops around a statement.
 #[derive(Clone, Default)]
-struct Place {
+pub(super) struct Place {
     is_nested: bool,
-    team: Option<Value>,
+    pub team: Option<Value>,
     /// The thread's number, and how many there are.
-    thread: Option<(Value, Value)>,
+    pub thread: Option<(Value, Value)>,
+    /// Whether those are the lanes of a `simd` loop.
+    is_simd: bool,
     /// What each thread already accumulates by itself.
     reduced: Vec<Reduction>,
+    /// The `parallel` whose reductions in memory each thread has copies of.
+    merged: Option<Label>,
 }
 
-struct Former<'a> {
+pub(super) struct Former<'a> {
     teamwork: &'a Teamwork,
-    roles: BTreeMap<Label, Role>,
-    sizes: [Value; SIZES],
+    pub roles: BTreeMap<Label, Role>,
+    pub sizes: [Value; SIZES],
+    pub copies: Vec<Copies>,
+    /// The private memories that are declared inside a `parallel`.
+    pub thread_memories: HashSet<Memory>,
 }
 
 impl Form {
     pub fn new(region: &Region) -> Result<Self, Refusal> {
-        if !region.merges.is_empty() {
-            return Err(Refusal::Unsupported(
-                "it needs real teams, whose `reduction` takes only numbers. Update the array or the \
-                 struct under `atomic` or `critical`"
-                    .into(),
-            ));
-        }
         let mut kernel = region.kernel.clone();
-        let body = std::mem::take(&mut kernel.body);
+        let mut body = std::mem::take(&mut kernel.body);
+        region.teamwork.restore(&mut body, &|_| true);
         let mut builder = Builder::new(kernel);
         let mut former = Former {
             teamwork: &region.teamwork,
             roles: BTreeMap::new(),
             sizes: [(); SIZES].map(|()| builder.parameter(Scalar::U64)),
+            copies: Vec::new(),
+            thread_memories: HashSet::new(),
         };
         former.block(&mut builder, body, &Place::default());
-        let Former { roles, sizes, .. } = former;
+        let Former {
+            roles,
+            sizes,
+            copies,
+            ..
+        } = former;
         let kernel = shared::move_to_memory(builder.finish(), &roles, &region.teamwork)?;
         let mut form = Self {
             varying: HashSet::new(),
@@ -69,6 +80,7 @@ impl Form {
             threads: sizes[1],
             kernel,
             roles,
+            copies,
         };
         form.refuse_escapes()?;
         form.memories = form.reserved_by_teams(&form.kernel.body);
@@ -113,10 +125,6 @@ impl Form {
             kernel.memories[*memory].space = Space::Local { bytes: 0 };
         }
         kernel
-    }
-
-    pub fn has_critical(&self) -> bool {
-        (self.roles.values()).any(|role| matches!(role, Role::Critical))
     }
 
     /// The site of the first barrier in `block`.
@@ -169,15 +177,15 @@ impl Form {
             return Ok(());
         }
         Err(Refusal::Unsupported(
-            "its teams set a variable that outlives them, other than by a reduction of a number. \
+            "its teams set a variable that outlives them, other than by a reduction. \
              Write the value to a slice"
                 .into(),
         ))
     }
 }
 
-impl Former<'_> {
-    fn block(&mut self, builder: &mut Builder, block: Block, place: &Place) {
+impl<'a> Former<'a> {
+    pub(super) fn block(&mut self, builder: &mut Builder, block: Block, place: &Place) {
         let teamwork = self.teamwork;
         let nested = Place {
             is_nested: true,
@@ -205,6 +213,10 @@ impl Former<'_> {
                     let is_own = builder.compare(CompareOp::Eq, thread, owner);
                     builder.if_then(is_own, |builder| self.block(builder, body, &nested));
                 }
+                Statement::Reserve(memory) if place.thread.is_some() => {
+                    self.thread_memories.insert(memory);
+                    builder.push(statement);
+                }
                 mut other => {
                     if let Statement::Scope { label, .. } = &other {
                         let role = teamwork.roles.get(label);
@@ -223,9 +235,10 @@ impl Former<'_> {
     fn answer(&self, builder: &mut Builder, query: Query, place: &Place) -> Value {
         let [teams, threads, units] = self.sizes;
         let [zero, one] = [0, 1].map(|number| builder.number(Scalar::U64, number));
+        let thread = place.thread.filter(|_| !place.is_simd);
         match query {
-            Query::Thread => place.thread.map_or(zero, |(thread, _)| thread),
-            Query::Threads => place.thread.map_or(one, |(_, threads)| threads),
+            Query::Thread => thread.map_or(zero, |(thread, _)| thread),
+            Query::Threads => thread.map_or(one, |(_, threads)| threads),
             Query::Team => place.team.unwrap_or(zero),
             Query::Teams => teams,
             Query::ThreadLimit => threads,
@@ -240,7 +253,13 @@ impl Former<'_> {
         match role {
             Role::Teams(reductions) => self.teams(builder, reductions, place, inside),
             Role::Parallel { wanted, reductions } => {
-                self.parallel(builder, *wanted, reductions, place, inside);
+                self.parallel(
+                    builder,
+                    *wanted,
+                    (reductions, Some(range.label)),
+                    place,
+                    inside,
+                );
             }
             Role::Work(work) if range.sharing.is_some() => self.work(builder, range, *work, place),
             // A loop around it runs in order, and has taken its directive away.
@@ -259,28 +278,49 @@ impl Former<'_> {
         builder.push(Statement::For(range));
     }
 
+    fn merges_of(&self, label: Option<Label>) -> Vec<&'a Merged> {
+        let merges = label.and_then(|label| self.teamwork.merges.get(&label));
+        merges.into_iter().flatten().collect()
+    }
+
     fn work(&mut self, builder: &mut Builder, mut range: For, mut work: Work, place: &Place) {
         let sharing = range.sharing.as_mut().expect("the loop has a directive");
         let reductions = sharing.reductions.clone();
         if std::mem::take(&mut work.opens_teams) && !place.is_nested {
             return self.teams(builder, &reductions, place, |this, builder, place| {
-                this.work(builder, range, work, place);
+                this.work(builder, range.clone(), work, place);
             });
         }
         if let Some(wanted) = work.opens_parallel.take() {
-            return self.parallel(
-                builder,
-                wanted,
-                &reductions,
-                place,
-                |this, builder, place| {
-                    this.work(builder, range, work, place);
-                },
-            );
+            let place = &Place {
+                is_simd: work.is_simd,
+                ..place.clone()
+            };
+            let reduced = (&reductions[..], Some(range.label));
+            return self.parallel(builder, wanted, reduced, place, |this, builder, place| {
+                this.work(builder, range.clone(), work, place);
+            });
         }
         (sharing.reductions).retain(|own| work.threads.is_some() && !place.reduced.contains(own));
+        let (mut merges, outer) = (
+            self.merges_of(Some(range.label)),
+            self.merges_of(place.merged),
+        );
+        merges.retain(|own| work.threads.is_some() && !outer.iter().any(|outer| outer.covers(own)));
+
+        // Only integers give the same bits whichever thread takes an iteration.
+        let is_float = |own: &Reduction| builder.kernel.variables[own.variable].scalar.is_float();
+        let shows_order = reductions.iter().chain(&place.reduced).any(is_float)
+            || merges.iter().chain(&outer).any(|own| own.has_floats());
+        if let Some(Deal::Dynamic(chunk) | Deal::Guided(chunk)) = work.threads
+            && (shows_order || matches!(work.teams, Some(Deal::Chunks(_))))
+        {
+            work.threads = Some(Deal::Chunks(chunk));
+        }
         self.roles.insert(range.label, Role::Work(work));
-        self.counted_loop(builder, range, place);
+        self.merging_threads(builder, &merges, place, &mut |this, builder| {
+            this.counted_loop(builder, range.clone(), place);
+        });
     }
 
     fn teams(
@@ -288,26 +328,43 @@ impl Former<'_> {
         builder: &mut Builder,
         reductions: &[Reduction],
         place: &Place,
-        fill: impl FnOnce(&mut Self, &mut Builder, &Place),
+        fill: impl Fn(&mut Self, &mut Builder, &Place),
     ) {
-        let role = Role::Teams(reductions.to_vec());
+        let (role, merges) = (Role::Teams(reductions.to_vec()), &self.teamwork.team_merges);
+        let mut copies = Vec::new();
         self.each(builder, self.sizes[0], role, |this, builder, team| {
             let inside = Place {
                 is_nested: true,
                 team: Some(team),
                 ..place.clone()
             };
-            fill(this, builder, &inside);
+            copies = this.merging_teams(builder, merges, &inside, &mut |this, builder| {
+                fill(this, builder, &inside)
+            });
         });
+        for (merged, memory) in merges.iter().zip(copies) {
+            self.fold_teams(builder, merged, memory);
+        }
     }
 
+    pub(super) fn all_threads(
+        &mut self,
+        builder: &mut Builder,
+        place: &Place,
+        fill: impl Fn(&mut Self, &mut Builder, &Place),
+    ) {
+        let wanted = builder.number(Scalar::U64, 0);
+        self.parallel(builder, wanted, (&[], None), place, fill);
+    }
+
+    /// `merged` is the construct whose reductions in memory the threads have copies of.
     fn parallel(
         &mut self,
         builder: &mut Builder,
         wanted: Value,
-        reductions: &[Reduction],
+        (reductions, merged): (&[Reduction], Option<Label>),
         place: &Place,
-        fill: impl FnOnce(&mut Self, &mut Builder, &Place),
+        fill: impl Fn(&mut Self, &mut Builder, &Place),
     ) {
         let (all, asked) = (self.sizes[1], builder.cast(wanted, Scalar::U64));
         let is_absent = builder.compare_with(CompareOp::Eq, asked, 0);
@@ -320,11 +377,15 @@ impl Former<'_> {
         self.each(builder, threads, role, |this, builder, thread| {
             let inside = Place {
                 is_nested: true,
-                team: place.team,
                 thread: Some((thread, threads)),
                 reduced: reductions.to_vec(),
+                merged,
+                ..place.clone()
             };
-            fill(this, builder, &inside);
+            let merges = this.merges_of(merged);
+            this.merging_threads(builder, &merges, &inside, &mut |this, builder| {
+                fill(this, builder, &inside)
+            });
         });
     }
 

@@ -4,17 +4,19 @@
 //! teams and the threads as loops, so that the analysis proves checks for every one of them.
 
 mod form;
+mod merge;
 mod shared;
 mod varying;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use omp_syntax::team::Placement;
 
 pub(crate) use form::{Form, SIZES};
 pub(crate) use shared::{from_stored, to_stored};
 
-use crate::ir::{Label, Memory, Reduction, SiteId, Value, Variable};
+use crate::Merge;
+use crate::ir::{Block, Label, Memory, Reduction, Sharing, SiteId, Statement, Value, Variable};
 
 #[derive(Clone, Debug, Default)]
 pub struct Teamwork {
@@ -35,6 +37,76 @@ pub struct Teamwork {
     pub(crate) assignments: HashMap<(Variable, Value), SiteId>,
     /// Whether the region can tell how many threads run it.
     pub(crate) is_observed: bool,
+    /// The reductions in memory of each loop or `parallel` block, for its threads.
+    pub(crate) merges: BTreeMap<Label, Vec<Merged>>,
+    /// Those of the region's own directive, for its teams.
+    pub(crate) team_merges: Vec<Merged>,
+    /// The directives that only real teams can follow, which the region's own kernel lacks.
+    pub(crate) withheld: BTreeMap<Label, Sharing>,
+    /// Those of them that one thread must run.
+    pub(crate) ordered: BTreeSet<Label>,
+    /// Why the first loop that has lost its directive did so.
+    pub(crate) obstacle: Option<&'static str>,
+    /// The name of each `critical`, and whether one with that name is inside or around another.
+    pub(crate) criticals: BTreeMap<u32, bool>,
+    /// The largest `simdlen`, or 0, if the region has a `simd` loop.
+    pub(crate) simd: Option<u32>,
+}
+
+/// A reduction in memory, as teams and their threads do it.
+#[derive(Clone, Debug)]
+pub(crate) struct Merged {
+    pub merge: Merge,
+    /// Whether the construct can reach nothing else in the variable's memory.
+    pub is_whole: bool,
+    /// For the barriers at which the threads meet to merge.
+    pub site: SiteId,
+}
+
+impl Merged {
+    /// Whether a copy of this is also one of `inner`.
+    fn covers(&self, inner: &Self) -> bool {
+        self.merge.memory == inner.merge.memory
+            && (self.is_whole || self.merge.first_byte == inner.merge.first_byte)
+    }
+
+    fn has_floats(&self) -> bool {
+        (self.merge.scalars.iter()).any(|(_, scalar)| scalar.is_float())
+    }
+}
+
+impl Teamwork {
+    /// Puts back the withheld directives on the loops that pass `test`.
+    pub(crate) fn restore(&self, block: &mut Block, test: &impl Fn(&Label) -> bool) {
+        for statement in block {
+            if let Statement::For(range) = statement
+                && let Some(sharing) = self.withheld.get(&range.label)
+                && test(&range.label)
+            {
+                range.sharing = Some(sharing.clone());
+            }
+            (statement.blocks_mut()).for_each(|inner| self.restore(inner, test));
+        }
+    }
+
+    /// The number of a name's lock. Names that nest share the first, so no order can deadlock.
+    pub(crate) fn lock_of(&self, name: u32) -> u32 {
+        if self.criticals[&name] {
+            return 0;
+        }
+        let apart = self.criticals.range(..name).filter(|(_, nests)| !**nests);
+        u32::from(self.criticals.values().any(|nests| *nests)) + apart.count() as u32
+    }
+
+    pub(crate) fn locks(&self) -> u32 {
+        let each = self.criticals.keys().map(|name| self.lock_of(*name) + 1);
+        each.max().unwrap_or(0)
+    }
+
+    /// The fewest threads in a group that run `simdlen` iterations side by side.
+    pub(crate) fn lanes(&self) -> u32 {
+        self.simd.unwrap_or(0).min(1 << 16).next_power_of_two()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -49,7 +121,8 @@ pub(crate) enum Role {
     Work(Work),
     /// A scope for the thread with this number, modulo the number of threads.
     Turn(u32),
-    Critical,
+    /// With a hash of its name.
+    Critical(u32),
     /// An empty scope. The site has the message for threads that disagree on reaching it.
     Barrier(SiteId),
 }
@@ -62,6 +135,8 @@ pub(crate) struct Work {
     pub opens_parallel: Option<Value>,
     pub teams: Option<Deal>,
     pub threads: Option<Deal>,
+    /// Whether the threads are only the lanes of a `simd` loop, and all pass for one.
+    pub is_simd: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,6 +144,9 @@ pub(crate) enum Deal {
     Any,
     Blocks,
     Chunks(Value),
+    /// To whichever thread is free.
+    Dynamic(Value),
+    Guided(Value),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -82,11 +160,15 @@ pub(crate) enum Query {
 }
 
 impl Work {
+    pub fn is_dynamic(&self) -> bool {
+        matches!(self.threads, Some(Deal::Dynamic(_) | Deal::Guided(_)))
+    }
+
     pub fn chunks(&self) -> impl Iterator<Item = Value> {
         [self.teams, self.threads]
             .into_iter()
             .filter_map(|deal| match deal? {
-                Deal::Chunks(length) => Some(length),
+                Deal::Chunks(length) | Deal::Dynamic(length) | Deal::Guided(length) => Some(length),
                 _ => None,
             })
     }

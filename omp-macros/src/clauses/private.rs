@@ -4,15 +4,17 @@ use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Error, Expr, ExprForLoop, Lifetime, Result, Stmt, Token, parse_quote};
+use syn::{Block, Error, Expr, ExprForLoop, Lifetime, Meta, Result, Stmt, Token, parse_quote};
 
 use crate::directive::Directive;
 use crate::map_clause::place_name;
 use crate::paths::{generated_at, local, private_at};
 use crate::scope::Scopes;
-use crate::syntax::{as_for_loop, as_ident, name_of, unwrapped_mut};
+use crate::syntax::{arguments_of, as_for_loop, as_ident, is_named, name_of, unwrapped_mut};
+use crate::team::{leading_attributes, sections_as_loop};
 
 pub const CLAUSES: &[&str] = &["private", "firstprivate", "lastprivate"];
 /// The attribute on what only a loop's last iteration needs to do.
@@ -49,8 +51,40 @@ impl Privates {
     }
 }
 
+/// Replaces an inner directive's private clauses with plain code, if it has any.
+pub fn privatise_inner(expr: &mut Expr, scopes: &mut Scopes) -> Option<Result<()>> {
+    if let Some(outcome) = sections_as_loop(expr) {
+        return Some(outcome);
+    }
+    let attribute = (leading_attributes(expr)?.iter_mut()).find(|own| is_named(own, "omp"))?;
+    let (arguments, span) = (arguments_of(attribute), attribute.path().span());
+    let Meta::List(list) = &mut attribute.meta else {
+        return None;
+    };
+    list.tokens = without_clauses(&arguments)?;
+    let replace = |directive: Directive| {
+        if let Expr::ForLoop(outermost) = expr {
+            directive.check_nest(outermost)?;
+        }
+        // The directive must stay outside the copies.
+        let attributes = std::mem::take(leading_attributes(expr).expect("it has the directive"));
+        let before = privatise(&directive, expr, scopes)?;
+        *leading_attributes(expr).expect("it is a loop or a block") = attributes;
+        if !before.is_empty() {
+            // Every thread must have read the original before the last iteration assigns it.
+            let joins = directive
+                .word("for")
+                .filter(|_| directive.word("parallel").is_none());
+            let wait = joins.map(|word| quote_spanned!(word.span()=> ::omp_offload::barrier!();));
+            *expr = parse_quote!({ #before #wait #expr });
+        }
+        Ok(())
+    };
+    Some(Directive::parse_inner(arguments, span).and_then(replace))
+}
+
 /// A directive's arguments less these clauses, if it has any.
-pub fn without_clauses(arguments: &TokenStream) -> Option<TokenStream> {
+fn without_clauses(arguments: &TokenStream) -> Option<TokenStream> {
     let tokens = Vec::from_iter(arguments.clone());
     let is_comma =
         |token: &TokenTree| matches!(token, TokenTree::Punct(comma) if comma.as_char() == ',');

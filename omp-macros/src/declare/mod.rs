@@ -67,6 +67,10 @@ fn mentions(tokens: TokenStream, word: &str) -> bool {
 
 /// The host runs declared code as it is written, on one thread.
 pub fn without_directives(tokens: TokenStream) -> TokenStream {
+    without_attributes(crate::team::host::strip(tokens))
+}
+
+fn without_attributes(tokens: TokenStream) -> TokenStream {
     use proc_macro2::{Group, TokenTree};
     let mut kept = Vec::new();
     for token in tokens {
@@ -84,7 +88,7 @@ pub fn without_directives(tokens: TokenStream) -> TokenStream {
             }
             // A group that is made afresh has one span for both of its delimiters.
             (TokenTree::Group(group), _) if mentions(group.stream(), "omp") => {
-                let mut inner = Group::new(group.delimiter(), without_directives(group.stream()));
+                let mut inner = Group::new(group.delimiter(), without_attributes(group.stream()));
                 inner.set_span(group.span());
                 kept.push(inner.into());
             }

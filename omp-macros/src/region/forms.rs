@@ -15,6 +15,7 @@ use crate::paths::local;
 use crate::syntax::{
     arguments_of, as_for_loop, attributes_mut, is_named, take_attribute, unwrapped, unwrapped_mut,
 };
+use crate::team::threads;
 
 fn parse(attribute: &Attribute) -> Result<Directive> {
     Directive::parse_target(arguments_of(attribute), attribute.path().span())
@@ -25,12 +26,14 @@ pub fn expand(attribute: &Attribute, code: &Expr, context: Context<'_>) -> Resul
     region(parse(attribute)?, code.clone())?.expand(context)
 }
 
-/// `#[omp(parallel_for)]` outside a region.
-pub fn expand_on_host(
-    attribute: &Attribute,
-    code: &Expr,
-    context: Context<'_>,
-) -> Result<TokenStream> {
+pub enum OnHost {
+    Region(TokenStream),
+    /// Code that may still have regions in it.
+    Plain(Box<Expr>),
+}
+
+/// `#[omp(..)]` outside a region.
+pub fn expand_on_host(attribute: &Attribute, code: &Expr, context: Context<'_>) -> Result<OnHost> {
     let directive = Directive::parse_inner(arguments_of(attribute), attribute.path().span())?;
     if let Some(word) = ["teams", "distribute"]
         .iter()
@@ -46,12 +49,18 @@ pub fn expand_on_host(
         return Err(Error::new(word.span(), message));
     }
     let mut region = region(directive, code.clone())?;
-    if region.directive.block_construct().is_some() {
-        privatise(&region.directive, &mut region.code, context.scopes)?;
-        return crate::team::threads::expand(&region.directive, region.code, context.scopes);
+    let (directive, code) = (&region.directive, &mut region.code);
+    if threads::is_wanted(directive, code) {
+        return threads::expand(directive, region.code, context.scopes)
+            .map(|code| OnHost::Plain(code.into()));
+    }
+    if directive.is_only_simd() {
+        let before = privatise(directive, code, context.scopes)?;
+        let code = crate::team::host::in_order(parse_quote!({ #before #code }));
+        return Ok(OnHost::Plain(code.into()));
     }
     region.stays_on_host = true;
-    region.expand(context)
+    region.expand(context).map(OnHost::Region)
 }
 
 /// `source.for_each(#[target(..)] |item| ..)`.
@@ -171,7 +180,8 @@ fn region(mut directive: Directive, mut code: Expr) -> Result<Region> {
             Expr::Block(block)
                 if let [Stmt::Expr(only @ (Expr::ForLoop(_) | Expr::Block(_)), _)] =
                     &block.block.stmts[..]
-                    && block.label.is_none() =>
+                    && block.label.is_none()
+                    && block.attrs.is_empty() =>
             {
                 code = only.clone()
             }

@@ -132,9 +132,10 @@ impl<'a> HostCopy<'a> {
                 false,
             ),
         };
+        let opened = team::host::opened(&self.region.directive);
         quote!({
-            #[allow(non_snake_case, unused_parens, unused_labels, unused_mut, non_shorthand_field_patterns, clippy::style, clippy::complexity, clippy::pedantic, clippy::nursery)]
-            let () = { #(#borrows)* #code };
+            #[allow(non_snake_case, unused_parens, unused_braces, unused_labels, unused_mut, non_shorthand_field_patterns, clippy::style, clippy::complexity, clippy::pedantic, clippy::nursery)]
+            let () = { #opened #(#borrows)* #code };
         })
     }
 

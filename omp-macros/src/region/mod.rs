@@ -13,7 +13,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::visit_mut::VisitMut;
 use syn::{Expr, Result};
 
-pub use forms::{expand, expand_closure, expand_on_host, move_into_body};
+pub use forms::{OnHost, expand, expand_closure, expand_on_host, move_into_body};
 
 use self::captures::Captures;
 use self::host::HostCopy;
@@ -43,9 +43,12 @@ struct Region {
 
 impl Region {
     fn expand(mut self, context: Context<'_>) -> Result<TokenStream> {
-        let (names, mapped, in_construct) = self.resolve(context.scopes)?;
-        let captures = Captures::collect(&names, &self.directive, &mapped)?;
-        if let Some(outermost) = self.shared_loop().filter(|_| !self.directive.team.is_block) {
+        let (mut names, mapped, in_construct) = self.resolve(context.scopes)?;
+        let mut captures = Captures::collect(&names, &self.directive, &mapped)?;
+        let (slices, pointers) =
+            device_pointers::expand(&self.directive, &mut captures, &mut names)?;
+        let may_race = !self.directive.team.is_block && !self.directive.is_only_simd();
+        if let Some(outermost) = self.shared_loop().filter(|_| may_race) {
             races::refuse_visible(outermost, &self.directive, &names, &captures)?;
         }
 
@@ -83,7 +86,6 @@ impl Region {
             (self.site(context.function), self.clauses(), &self.prologue);
         let (sections, items) = captures.items();
         let (windows, on_host) = (host_copy.windows(), host_copy.code());
-        let (slices, pointers) = device_pointers::expand(&self.directive, &captures)?;
         let conclusion = self.conclusion(&outcome);
         Ok(quote!({
             #prologue

@@ -43,7 +43,13 @@ const MUTATING_METHODS: &[&str] = &[
     "sort_unstable_by",
     "sort_unstable_by_key",
 ];
-/// Those that can't change their receiver, whatever its type.
+
+/// Whether a method of this name changes a slice.
+pub fn is_mutating(method: &str) -> bool {
+    method.ends_with("_mut") || MUTATING_METHODS.contains(&method)
+}
+
+/// The methods that can't change their receiver, whatever its type.
 const READING_METHODS: &[&str] = &[
     "len",
     "is_empty",
@@ -285,9 +291,8 @@ impl<'a> Resolver<'a> {
     fn visit_method_call(&mut self, call: &mut syn::ExprMethodCall) {
         let name = call.method.to_string();
         // Integers have a `rotate_left` too, which changes nothing.
-        let is_mutating = MUTATING_METHODS.contains(&name.as_str())
-            || (name.starts_with("rotate_") && self.known(&call.receiver).is_sequence());
-        let access = if name.ends_with("_mut") || is_mutating {
+        let rotates = name.starts_with("rotate_") && self.known(&call.receiver).is_sequence();
+        let access = if rotates || is_mutating(&name) {
             Access::Write
         } else if READING_METHODS.contains(&name.as_str())
             || self.known(&call.receiver).is_primitive()

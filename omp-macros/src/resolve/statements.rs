@@ -3,15 +3,14 @@
 use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
-use syn::{Attribute, Expr, Meta, Result, parse_quote};
+use syn::{Attribute, Expr, parse_quote};
 
 use super::{Access, Meaning, Part, Resolver};
 use crate::clauses::atomic::{self, Kind};
 use crate::clauses::private;
 use crate::clauses::reduction::Reduction;
-use crate::directive::Directive;
 use crate::known::Known;
-use crate::syntax::{arguments_of, attributes_mut, is_named, take_attribute};
+use crate::syntax::{attributes_mut, take_attribute};
 
 impl Resolver<'_> {
     /// Resolves `expr` and wraps it in a marker, if it is such a statement.
@@ -21,7 +20,7 @@ impl Resolver<'_> {
             self.wrap_atomic(expr, kind.unwrap_or(Kind::Update), attribute);
             return true;
         }
-        if let Some(outcome) = self.privatise_inner(expr) {
+        if let Some(outcome) = private::privatise_inner(expr, self.scopes) {
             self.record(outcome);
             self.visit_expr_mut(expr);
             return true;
@@ -31,30 +30,6 @@ impl Resolver<'_> {
             self.wrap(expr, Span::call_site(), Meaning::InLastIteration);
         }
         last.is_some()
-    }
-
-    /// Replaces an inner directive's private clauses with plain code, if it has any.
-    fn privatise_inner(&mut self, expr: &mut Expr) -> Option<Result<()>> {
-        let attribute = attributes_mut(expr)?
-            .iter_mut()
-            .find(|attribute| is_named(attribute, "omp"))?;
-        let (arguments, span) = (arguments_of(attribute), attribute.path().span());
-        let Meta::List(list) = &mut attribute.meta else {
-            return None;
-        };
-        list.tokens = private::without_clauses(&arguments)?;
-        Some(
-            Directive::parse_inner(arguments, span).and_then(|directive| {
-                if let Expr::ForLoop(outermost) = expr {
-                    directive.check_nest(outermost)?;
-                }
-                let before = private::privatise(&directive, expr, self.scopes)?;
-                if !before.is_empty() {
-                    *expr = parse_quote!({ #before #expr });
-                }
-                Ok(())
-            }),
-        )
     }
 
     pub(super) fn resolve_reduction(&mut self, written: &Reduction) -> Reduction {

@@ -1,6 +1,8 @@
 //! Resolves `#[omp(..)]` in device code. Each construct becomes `marker((arguments), code)`.
 
-use omp_syntax::team::{Construct, Placement};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use omp_syntax::team::{Construct, Placement, Threads, Worksharing};
 use proc_macro2::{Ident, Span};
 use quote::quote;
 use syn::spanned::Spanned;
@@ -42,10 +44,15 @@ impl Nesting {
             "master",
             "sections",
             "critical",
+            "simd",
         ];
         Self {
             teams: is_teams.then(|| reduced.collect()),
-            apart: directive.first_of(&apart).map(Ident::to_string),
+            // The block of a `parallel, sections` has the `sections` inside it.
+            apart: (directive
+                .first_of(&apart)
+                .filter(|_| !directive.team.is_block))
+            .map(Ident::to_string),
         }
     }
 }
@@ -59,12 +66,21 @@ impl Resolver<'_> {
         code: &Expr,
     ) -> Expr {
         let runtime = team::runtime();
-        let marker = self.mark(
-            quote!(#runtime::construct),
-            span,
-            Known::Unknown,
-            Meaning::Team(construct),
-        );
+        let on_host = match construct {
+            Construct::Parallel
+            | Construct::Loop(Worksharing {
+                threads: Threads::Own,
+                ..
+            }) => {
+                quote!(#runtime::opening(false))
+            }
+            Construct::Loop(Worksharing {
+                threads: Threads::Either,
+                ..
+            }) => quote!(#runtime::opening(true)),
+            _ => quote!(#runtime::construct),
+        };
+        let marker = self.mark(on_host, span, Known::Unknown, Meaning::Team(construct));
         syn::parse_quote_spanned!(generated_at(span)=> { #marker((#(#arguments,)*), #code) })
     }
 
@@ -93,7 +109,7 @@ impl Resolver<'_> {
             Some(_) => Construct::Parallel,
             None => {
                 self.part = Part::Elsewhere;
-                arguments.extend(directive.chunks().map(|chunk| self.resolved(chunk)));
+                arguments.extend(directive.numbers().map(|number| self.resolved(number)));
                 self.part = Part::Body;
                 let mut clauses =
                     directive.worksharing(directive.among_teams(), directive.among_teams());
@@ -180,7 +196,7 @@ impl Resolver<'_> {
         let construct = match (word.to_string().as_str(), &code) {
             ("single" | "sections", _) => return self.turns(&directive, word, code),
             ("master", _) => Construct::Turn(0),
-            ("critical", _) => Construct::Critical,
+            ("critical", _) => Construct::Critical(hash(&directive.team.name)),
             ("unroll", Expr::ForLoop(_)) => {
                 let code = self.resolved(code);
                 return Ok(self.construct(Construct::Unroll, span, &[], &code));
@@ -239,13 +255,14 @@ impl Resolver<'_> {
         if distributes {
             self.check_team_reductions(directive)?;
         }
-        let [chunk, team_chunk] = directive.chunks();
-        let arguments = [count(directive.num_threads.as_ref()), chunk, team_chunk]
-            .map(|number| self.resolved(number));
-        if !directive.shares_work() {
-            self.walk_expr(&mut code);
-            return Ok(code);
-        }
+        let [chunk, team_chunk, lanes] = directive.numbers();
+        let arguments = [
+            count(directive.num_threads.as_ref()),
+            chunk,
+            team_chunk,
+            lanes,
+        ]
+        .map(|number| self.resolved(number));
         self.inside(directive, |this| {
             this.access = Access::Read;
             if matches!(&code, Expr::ForLoop(inner) if crate::syntax::as_ident(&inner.expr).is_some()) {
@@ -306,10 +323,10 @@ impl Resolver<'_> {
     }
 
     fn allocation(&mut self, attribute: &Attribute, local: &syn::Local) -> Result<Expr> {
-        struct Bound(Vec<Expr>);
+        struct Bound(Vec<Ident>);
         impl Visit<'_> for Bound {
-            fn visit_pat_ident(&mut self, syn::PatIdent { ident, .. }: &syn::PatIdent) {
-                self.0.push(parse_quote!(&#ident));
+            fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
+                self.0.push(pattern.ident.clone());
             }
         }
         let directive = Directive::parse_inner(arguments_of(attribute), attribute.path().span())?;
@@ -322,14 +339,25 @@ impl Resolver<'_> {
         }
         let mut bound = Bound(Vec::new());
         bound.visit_pat(&local.pat);
+        let named = &directive.team.allocated;
+        if let Some(stranger) = named.iter().find(|name| !bound.0.contains(name)) {
+            let message = "expected a variable of the `let` that follows, or an allocator: `omp_pteam_mem_alloc` for local memory, or `omp_large_cap_mem_alloc` for global memory";
+            return Err(Error::new(stranger.span(), message));
+        }
+        let variables = if named.is_empty() { &bound.0 } else { named };
         let placement = directive.team.placement.unwrap_or(Placement::Any);
         Ok(self.construct(
             Construct::Allocate(placement),
             directive.span,
-            &bound.0,
+            &Vec::from_iter(variables.iter().map(|name| parse_quote!(&#name))),
             &parse_quote!(()),
         ))
     }
+}
+
+/// Two names of `critical` with one hash only share a lock.
+fn hash(name: &str) -> u32 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(name) as u32
 }
 
 fn is_allocate(attribute: &Attribute) -> bool {
@@ -354,7 +382,10 @@ fn check_inner(directive: &Directive) -> Result<()> {
         .first_of(&["parallel", "parallel_for", "loop"])
         .is_some();
     let waits = !opens && directive.first_of(&["for", "single", "sections"]).is_some();
-    match (directive.word("num_threads"), directive.word("nowait")) {
+    match (
+        directive.first_of(&["num_threads", "if"]),
+        directive.word("nowait"),
+    ) {
         (Some(word), _) if !opens => refuse(word, "is a clause of `parallel`: move it there"),
         (_, Some(word)) if !waits => refuse(
             word,

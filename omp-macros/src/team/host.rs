@@ -1,23 +1,25 @@
 //! The host's copy of a region with teams, which run one after another with one thread each.
 
 use omp_syntax::team::{Construct, Split, Worksharing};
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, Item, Stmt, parse_quote};
+use syn::{Expr, parse_quote};
 
-use super::{has_word, runtime};
+use super::{has_word, leading_attributes, runtime};
+use crate::clauses::private;
 use crate::directive::Directive;
 use crate::paths::local;
 use crate::resolve::{Meaning, Names};
-use crate::syntax::is_named;
+use crate::scope::Scopes;
+use crate::syntax::{arguments_of, take_attribute};
 
 /// How the runtime is to deal a loop out.
-pub fn deal(split: Split, chunk: &Expr) -> TokenStream {
+fn deal(split: Split, chunk: &Expr) -> TokenStream {
     let runtime = runtime();
     match split {
         Split::Any | Split::Blocks => quote!(#runtime::Deal::Blocks),
-        Split::Chunks => quote!(#runtime::Deal::Chunks(#chunk)),
+        _ => quote!(#runtime::Deal::Chunks(#chunk)),
     }
 }
 
@@ -69,33 +71,55 @@ impl VisitMut for Distributor<'_> {
     }
 }
 
-/// Removes the directives from a declared function, for the host's one thread.
-pub fn strip(tokens: TokenStream) -> TokenStream {
-    struct Strip(bool);
-    impl VisitMut for Strip {
-        fn visit_attributes_mut(&mut self, attributes: &mut Vec<syn::Attribute>) {
-            self.0 |= attributes
-                .extract_if(.., |own| is_named(own, "omp"))
-                .count()
-                > 0;
-        }
+/// A statement that enters the directive's `parallel`, if it has one, for the rest of its block.
+pub fn opened(directive: &Directive) -> Option<TokenStream> {
+    let (runtime, guard, is_loop) = (runtime(), local("opened"), directive.opens_parallel()?);
+    Some(quote!(let #guard = #runtime::open(#is_loop);))
+}
 
-        fn visit_block_mut(&mut self, block: &mut syn::Block) {
-            let outer = std::mem::take(&mut self.0);
-            visit_mut::visit_block_mut(self, block);
-            if std::mem::replace(&mut self.0, outer) {
-                let runtime = runtime();
-                let guard: Stmt = parse_quote!(#runtime::require_alone(););
-                block.stmts.insert(0, guard);
-            }
+struct Strip;
+impl VisitMut for Strip {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if let Some(Ok(())) = private::privatise_inner(expr, &mut Scopes::default()) {
+            return self.visit_expr_mut(expr);
+        }
+        let attributes = leading_attributes(expr);
+        let attribute = attributes.and_then(|all| {
+            take_attribute(all, private::LAST);
+            take_attribute(all, "omp")
+        });
+        visit_mut::visit_expr_mut(self, expr);
+        let parse = |own| Directive::parse_inner(arguments_of(&own), Span::call_site()).ok();
+        let Some(directive) = attribute.and_then(parse) else {
+            return;
+        };
+        let (runtime, opened) = (runtime(), opened(&directive));
+        if opened.is_some() {
+            *expr = parse_quote!({ #opened #expr; });
+        } else if (directive.first_of(&["for", "single", "master", "sections"])).is_some() {
+            *expr = parse_quote!({ #runtime::require_alone(); #expr; });
         }
     }
+}
+
+/// A `simd` loop outside a region, which is left to rustc's vectoriser.
+pub fn in_order(mut code: Expr) -> Expr {
+    struct Last;
+    impl VisitMut for Last {
+        fn visit_attributes_mut(&mut self, attributes: &mut Vec<syn::Attribute>) {
+            take_attribute(attributes, private::LAST);
+        }
+    }
+    Last.visit_expr_mut(&mut code);
+    code
+}
+
+/// Replaces the directives of declared functions with what the host's one thread makes of them.
+pub fn strip(tokens: TokenStream) -> TokenStream {
     let has_directive = has_word(tokens.clone(), &|word| word == "omp");
     let Some(Ok(mut file)) = has_directive.then(|| syn::parse2::<syn::File>(tokens.clone())) else {
         return tokens;
     };
-    file.items
-        .iter_mut()
-        .for_each(|item: &mut Item| Strip(false).visit_item_mut(item));
+    Strip.visit_file_mut(&mut file);
     file.into_token_stream()
 }

@@ -2,19 +2,22 @@
 
 pub mod host;
 pub mod region;
+mod statements;
 pub mod threads;
 
 use omp_syntax::team::{Placement, Split, Threads, Worksharing};
-use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::quote;
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, Expr, LitInt, Result, Stmt, Token, parse_quote, parse_quote_spanned};
+use syn::{Error, Expr, LitInt, Result, Token, parse_quote, parse_quote_spanned};
+
+pub use statements::*;
 
 use crate::directive::Directive;
 use crate::paths::generated_at;
-use crate::syntax::{arguments_of, attributes_mut, is_named, unwrapped_mut};
+use crate::syntax::{is_capitalised, unwrapped};
 
 /// Constructs that only `#[omp]` takes, and that combine with no other.
 pub const SOLITARY: &[&str] = &[
@@ -31,6 +34,8 @@ const ALLOCATORS: &[(&str, Placement)] = &[
     ("omp_pteam_mem_alloc", Placement::Local),
     ("omp_cgroup_mem_alloc", Placement::Local),
     ("omp_low_lat_mem_alloc", Placement::Local),
+    ("omp_thread_mem_alloc", Placement::Any),
+    ("omp_const_mem_alloc", Placement::Global),
     ("omp_default_mem_alloc", Placement::Global),
     ("omp_large_cap_mem_alloc", Placement::Global),
     ("omp_high_bw_mem_alloc", Placement::Global),
@@ -41,6 +46,13 @@ pub struct TeamClauses {
     /// `None` leaves the choice to the device, and `Some(None)` gives each party one run.
     pub schedule: Option<Option<Expr>>,
     pub dist_schedule: Option<Option<Expr>>,
+    /// If `schedule` is `dynamic` or `guided`, that.
+    pub balancing: Option<Split>,
+    pub simdlen: Option<Expr>,
+    /// The variables that `allocate` names.
+    pub allocated: Vec<Ident>,
+    /// That of a `critical`, which may be empty.
+    pub name: String,
     pub placement: Option<Placement>,
     /// Whether the loop stands for a `teams` or a `parallel` block.
     pub is_block: bool,
@@ -76,26 +88,73 @@ impl TeamClauses {
         syn::parenthesized!(content in input);
         match name.as_str() {
             "schedule" => {
+                // Every schedule here is monotonic, which each modifier allows.
+                take_modifier(&content, &["monotonic", "nonmonotonic", "simd"]);
+                let kind = content.fork().parse::<Ident>().map(|kind| kind.to_string());
+                self.balancing = match kind.as_deref() {
+                    Ok("dynamic") => Some(Split::Dynamic),
+                    Ok("guided") => Some(Split::Guided),
+                    _ => None,
+                };
                 self.schedule = parse_schedule(&content, &["static", "dynamic", "guided", "auto"])?
             }
             "dist_schedule" => self.dist_schedule = parse_schedule(&content, &["static"])?,
-            "allocate" | "allocator" => self.placement = Some(parse_allocator(&content)?),
-            "critical" => drop(content.call(Ident::parse_any)?),
+            "allocate" => self.parse_allocate(&content)?,
+            "allocator" => self.placement = Some(parse_allocator(&content)?),
+            "critical" => self.name = content.call(Ident::parse_any)?.unraw().to_string(),
             "simdlen" => {
-                let length = content
-                    .parse::<LitInt>()
-                    .and_then(|length| length.base10_parse::<u32>());
-                if !length.is_ok_and(|length| length > 0) {
-                    return refuse("`simdlen` takes a positive literal, as in `simdlen(8)`".into());
+                self.simdlen = parse_simdlen(&content);
+                if self.simdlen.is_none() {
+                    return refuse(
+                        "`simdlen` takes a positive literal or a constant, as in `simdlen(8)`"
+                            .into(),
+                    );
                 }
             }
             _ => return refuse(format!("`{name}` takes no arguments")),
         }
         Ok(())
     }
+
+    /// `allocator`, `variables` or `allocator: variables`.
+    fn parse_allocate(&mut self, input: ParseStream<'_>) -> Result<()> {
+        if input.peek2(Token![:]) || parse_allocator(&input.fork()).is_ok() {
+            self.placement = Some(parse_allocator(input)?);
+            input.parse::<Option<Token![:]>>()?;
+        }
+        (self.allocated).extend(input.parse_terminated(Ident::parse_any, Token![,])?);
+        Ok(())
+    }
 }
 
-/// Iterations go to threads in a fixed order under every kind, which each of them allows.
+/// A positive literal, or a constant.
+fn parse_simdlen(input: ParseStream<'_>) -> Option<Expr> {
+    let length = input.parse().ok()?;
+    let is_valid = match unwrapped(&length) {
+        Expr::Path(path) => is_capitalised(&path.path.segments.last()?.ident),
+        other => {
+            syn::parse2::<LitInt>(quote!(#other))
+                .ok()?
+                .base10_parse::<u32>()
+                .ok()?
+                > 0
+        }
+    };
+    is_valid.then_some(length)
+}
+
+/// Takes one of `words` and the colon after it, if they come next.
+pub fn take_modifier(input: ParseStream<'_>, words: &[&str]) -> Option<Ident> {
+    let word = input.fork().parse::<Ident>().ok()?;
+    let is_modifier = input.peek2(Token![:]) && !input.peek2(Token![::]);
+    (is_modifier && words.iter().any(|own| word == own)).then_some(())?;
+    input
+        .parse::<Ident>()
+        .and(input.parse::<Token![:]>())
+        .ok()?;
+    Some(word)
+}
+
 fn parse_schedule(input: ParseStream<'_>, kinds: &[&str]) -> Result<Option<Option<Expr>>> {
     let span = input.span();
     let kind = input.call(Ident::parse_any).map(|kind| kind.to_string());
@@ -116,10 +175,11 @@ fn parse_schedule(input: ParseStream<'_>, kinds: &[&str]) -> Result<Option<Optio
 }
 
 fn parse_allocator(input: ParseStream<'_>) -> Result<Placement> {
-    let (span, name) = (input.span(), input.parse::<TokenStream>()?.to_string());
-    let found = ALLOCATORS.iter().find(|(known, _)| *known == name);
+    let (span, name) = (input.span(), input.parse::<Ident>());
+    let found =
+        (ALLOCATORS.iter()).find(|(known, _)| name.as_ref().is_ok_and(|name| name == known));
     found.map(|(_, placement)| *placement).ok_or_else(|| {
-        let message = "expected an allocator: `omp_pteam_mem_alloc` for local memory, or `omp_large_cap_mem_alloc` for global memory. The `let` that follows names the variable";
+        let message = "expected an allocator: `omp_pteam_mem_alloc` for local memory, or `omp_large_cap_mem_alloc` for global memory";
         Error::new(span, message)
     })
 }
@@ -195,10 +255,6 @@ impl Directive {
             }
             _ => match self.first_of(&["collapse", "reduction", "independent"]) {
                 Some(clause) if clause == "reduction" && is_block => Ok(()),
-                Some(clause) if clause == "reduction" && self.word("sections").is_some() => refuse(
-                    clause,
-                    "move this `reduction` to the `parallel` around the `sections`".into(),
-                ),
                 Some(clause) if self.loop_construct().is_none() => refuse(
                     clause,
                     format!(
@@ -238,17 +294,31 @@ impl Directive {
                 Some(word) if word == "for" => Threads::Enclosing,
                 Some(word) if word == "loop" => Threads::Either,
                 Some(_) => Threads::Own,
+                None if self.word("simd").is_some() => Threads::Lanes,
                 None => Threads::None,
             },
-            schedule: split(&self.team.schedule),
+            schedule: self.team.balancing.unwrap_or(split(&self.team.schedule)),
+            simd: self.word("simd").is_some(),
             nowait: self.word("nowait").is_some(),
         }
+    }
+
+    /// If the directive opens a `parallel`, whether it is `loop`, which may join one instead.
+    pub fn opens_parallel(&self) -> Option<bool> {
+        let word = self.first_of(&["parallel_for", "parallel", "loop"]);
+        word.map(|word| word == "loop")
     }
 
     /// The chunk of `schedule`, and that of `dist_schedule`.
     pub fn chunks(&self) -> [Expr; 2] {
         [&self.team.schedule, &self.team.dist_schedule]
             .map(|schedule| count(schedule.as_ref().and_then(Option::as_ref)))
+    }
+
+    /// Both chunks, and `simdlen`.
+    pub fn numbers(&self) -> [Expr; 3] {
+        let [chunk, team_chunk] = self.chunks();
+        [chunk, team_chunk, count(self.team.simdlen.as_ref())]
     }
 
     /// The clauses with these names, as they are written.
@@ -276,92 +346,6 @@ pub fn clauses_in(arguments: &TokenStream) -> Vec<TokenStream> {
     clauses
         .map(|clause| clause.iter().cloned().collect())
         .collect()
-}
-
-/// The attributes that are written before a statement. syn gives those of `x += 1` to `x`.
-pub fn leading_attributes(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
-    match expr {
-        Expr::Assign(syn::ExprAssign { left, attrs, .. })
-        | Expr::Binary(syn::ExprBinary { left, attrs, .. }) => match attrs.is_empty() {
-            true => leading_attributes(left),
-            false => Some(attrs),
-        },
-        _ => attributes_mut(expr),
-    }
-}
-
-/// A loop of one iteration round `code`, which carries a block's data clauses as any loop does.
-pub fn once(code: &Expr, span: Span) -> Result<Expr> {
-    struct Finder(Option<Span>);
-    impl syn::visit::Visit<'_> for Finder {
-        fn visit_expr(&mut self, expr: &Expr) {
-            match expr {
-                Expr::Continue(syn::ExprContinue { label: None, .. })
-                | Expr::Break(syn::ExprBreak { label: None, .. }) => self.0 = Some(expr.span()),
-                Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => {}
-                _ => syn::visit::visit_expr(self, expr),
-            }
-        }
-    }
-    let mut finder = Finder(None);
-    syn::visit::Visit::visit_expr(&mut finder, code);
-    match finder.0 {
-        Some(jump) => Err(Error::new(jump, NO_JUMPS)),
-        None => Ok(parse_quote_spanned!(generated_at(span)=> for _ in 0usize..1usize { #code; })),
-    }
-}
-
-pub const NO_JUMPS: &str = "control can't jump out of this construct, which every thread must leave at its end: set a variable, and test it afterwards";
-
-/// Splits the block of a `sections` into its leading `let`s, which every thread runs, and its sections.
-pub fn sections(code: &Expr, word: &Ident) -> Result<(Vec<Stmt>, Vec<Expr>)> {
-    let Expr::Block(block) = code else {
-        return Err(Error::new(
-            word.span(),
-            "`sections` goes on a block of `#[omp(section)]` statements",
-        ));
-    };
-    let (mut shared, mut sections) = (Vec::new(), Vec::new());
-    for mut statement in block.block.stmts.clone() {
-        macro_as_expression(&mut statement);
-        match &mut statement {
-            Stmt::Local(_) | Stmt::Item(_) if sections.is_empty() => shared.push(statement),
-            // As in OpenMP, the first section needs no directive.
-            Stmt::Expr(section, _)
-                if take_section(unwrapped_mut(&mut section.clone())) || sections.is_empty() =>
-            {
-                take_section(unwrapped_mut(section));
-                sections.push(parse_quote!({ #section; }));
-            }
-            _ => {
-                return Err(Error::new_spanned(
-                    statement,
-                    "this is in no section: put it in a block with `#[omp(section)]`",
-                ));
-            }
-        }
-    }
-    Ok((shared, sections))
-}
-
-/// A macro that is a statement becomes an expression, on which a directive is found as on any other.
-pub fn macro_as_expression(statement: &mut Stmt) {
-    if let Stmt::Macro(syn::StmtMacro {
-        attrs,
-        mac,
-        semi_token,
-    }) = statement
-    {
-        *statement = Stmt::Expr(parse_quote!(#(#attrs)* #mac), *semi_token);
-    }
-}
-
-fn take_section(code: &mut Expr) -> bool {
-    let is_section = |attribute: &Attribute| {
-        is_named(attribute, "omp") && arguments_of(attribute).to_string() == "section"
-    };
-    leading_attributes(code)
-        .is_some_and(|attributes| attributes.extract_if(.., |own| is_section(own)).count() > 0)
 }
 
 /// The path of the runtime's side of these constructs.

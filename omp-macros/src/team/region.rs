@@ -26,7 +26,7 @@ impl Directive {
         };
         let has_own_copies =
             self.block_construct().is_some() && has(self, &["private", "firstprivate"]);
-        fits && !is_repeated && !has_own_copies && !has(inner, &["nowait"])
+        fits && !is_repeated && !has_own_copies && !has(inner, &["nowait", "if"])
     }
 
     /// Turns a `teams` or `parallel` block into a loop with this directive.

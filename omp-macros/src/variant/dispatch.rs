@@ -42,10 +42,7 @@ pub fn expand_dispatch(expr: &mut Expr) -> Result<()> {
 }
 
 fn take_dispatch(expr: &mut Expr) -> Option<Attribute> {
-    let attributes = match expr {
-        Expr::Try(inner) => &mut inner.attrs,
-        other => attributes_mut(other)?,
-    };
+    let attributes = attributes_mut(expr)?;
     let is_dispatch = |attribute: &Attribute| {
         let first = arguments_of(attribute).into_iter().next();
         is_named(attribute, "omp")

@@ -61,15 +61,15 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
     Ok(quote!(#function #(#beside)*))
 }
 
-/// For `#[declare_target]` above `#[declare_variant]`: the function with the two the other way round.
+/// For `#[declare_target]` above `#[declare_variant]` or `#[declare_simd]`: the function with the two
+/// the other way round.
 pub fn reordered(tokens: TokenStream) -> Option<TokenStream> {
     let Ok(Item::Fn(mut function)) = syn::parse2(tokens) else {
         return None;
     };
-    function
-        .attrs
-        .iter()
-        .find(|attribute| is_named(attribute, "declare_variant"))?;
+    function.attrs.iter().find(|attribute| {
+        is_named(attribute, "declare_variant") || is_named(attribute, "declare_simd")
+    })?;
     function
         .attrs
         .push(parse_quote!(#[::omp_offload::declare_target]));

@@ -22,9 +22,10 @@ pub fn expand_simd(arguments: TokenStream, tokens: TokenStream) -> Result<TokenS
     let misplaced =
         |_| Error::new_spanned(&tokens, "`#[declare_simd]` goes on a function with a body");
     let mut function: ItemFn = syn::parse2(tokens.clone()).map_err(misplaced)?;
+    let mut lanes = None;
     let parse = |input: ParseStream<'_>| {
         words(input, |word, input| match word.to_string().as_str() {
-            "simdlen" => in_parentheses(input, parse_length),
+            "simdlen" => in_parentheses(input, parse_length).map(|length| lanes = Some(length)),
             "uniform" | "linear" | "aligned" => {
                 in_parentheses(input, |input| parse_parameters(input, &function.sig))
             }
@@ -33,6 +34,11 @@ pub fn expand_simd(arguments: TokenStream, tokens: TokenStream) -> Result<TokenS
         })
     };
     parse.parse2(arguments)?;
+    if let Some(lanes) = lanes {
+        let private = crate::paths::private();
+        let ask = parse_quote!(#private::library::routines::omp_simdlen(#lanes););
+        function.block.stmts.insert(0, ask);
+    }
     if !function
         .attrs
         .iter()
@@ -43,11 +49,11 @@ pub fn expand_simd(arguments: TokenStream, tokens: TokenStream) -> Result<TokenS
     Ok(function.into_token_stream())
 }
 
-fn parse_length(input: ParseStream<'_>) -> Result<()> {
+fn parse_length(input: ParseStream<'_>) -> Result<u32> {
     let length: LitInt = input.parse()?;
     match length.base10_parse::<u32>()? {
         0 => Err(Error::new(length.span(), "`simdlen` must be at least 1")),
-        _ => Ok(()),
+        length => Ok(length),
     }
 }
 

@@ -4,7 +4,9 @@
 //! its part as a plain `&mut`. Where nothing is proved, one thread runs the loop.
 
 mod fault;
+mod locks;
 pub mod reduce;
+mod share;
 mod source;
 pub mod team;
 pub mod threads;

@@ -3,7 +3,9 @@
 use std::cell::Cell;
 
 use super::Host;
-pub use super::threads::{Locked, barrier, critical, has_turn, parallel, require_alone, share};
+pub use super::locks::{Borrow, Locked, critical};
+pub use super::share::{Schedule, share};
+pub use super::threads::{barrier, has_turn, in_turn, nested, parallel, require_alone};
 
 /// Where the calling thread is among the teams.
 #[derive(Clone, Copy)]
@@ -15,10 +17,41 @@ pub(crate) struct Place {
 thread_local! {
     /// `None` outside a region.
     static PLACE: Cell<Option<Place>> = const { Cell::new(None) };
+    /// How many `parallel` constructs of the region are around the code that is running.
+    static LEVEL: Cell<usize> = const { Cell::new(0) };
 }
 
 pub(crate) fn place() -> Option<Place> {
     PLACE.get()
+}
+
+pub(crate) fn level() -> usize {
+    LEVEL.get()
+}
+
+/// Puts the earlier level back when it is dropped.
+pub struct Opened(usize);
+
+impl Drop for Opened {
+    #[inline]
+    fn drop(&mut self) {
+        LEVEL.set(self.0);
+    }
+}
+
+/// Enters a `parallel` of a region. A `loop` has one only if it is not inside one already.
+#[inline]
+pub fn open(is_loop: bool) -> Opened {
+    let outer = LEVEL.get();
+    LEVEL.set(if is_loop { outer.max(1) } else { outer + 1 });
+    Opened(outer)
+}
+
+/// [`construct`] for a `parallel`, which is entered before the arguments are worked out.
+#[inline]
+pub fn opening<A>(is_loop: bool) -> impl FnOnce(A, ()) {
+    let opened = open(is_loop);
+    move |_, ()| drop(opened)
 }
 
 /// Puts the thread's earlier place back when it is dropped.
@@ -64,7 +97,7 @@ impl Deal {
     }
 
     /// The items that go to `party`.
-    pub(super) fn own<I: Iterator>(
+    fn own<I: Iterator>(
         self,
         items: I,
         party: usize,

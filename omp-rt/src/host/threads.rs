@@ -1,11 +1,14 @@
 //! A `parallel` block outside a region, on threads of its own.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use super::reduce::Partials;
-use super::team::{Deal, place};
+use super::locks::{holds_any, lock};
+use super::team::place;
+use crate::routines::Choices;
 
 /// More threads than this only exhaust the system, so `num_threads` is lowered to it.
 pub(crate) const MAX_THREADS: usize = 1024;
@@ -20,6 +23,10 @@ struct Crew {
 struct State {
     waiting: usize,
     barriers_passed: u64,
+    /// The thread that merges its reductions next.
+    turn: usize,
+    /// For each thread, the counters of the loops that others have reached first.
+    counters: Vec<VecDeque<Arc<AtomicUsize>>>,
     has_finished: bool,
     has_panicked: bool,
 }
@@ -30,36 +37,72 @@ struct Abandoned;
 thread_local! {
     /// The thread's number and crew in each `parallel` around it, outermost first.
     static CREWS: RefCell<Vec<(usize, Arc<Crew>)>> = const { RefCell::new(Vec::new()) };
-    static IN_CRITICAL: Cell<bool> = const { Cell::new(false) };
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// The crew at a level of nesting, which `choose` picks by their number. A region starts afresh,
+/// whichever thread runs it.
+fn member(choose: impl Fn(usize) -> Option<usize>) -> Option<(usize, Arc<Crew>)> {
+    CREWS.with_borrow(|crews| {
+        crews
+            .get(choose(crews.len())?)
+            .filter(|_| place().is_none())
+            .cloned()
+    })
 }
 
-/// A region starts afresh, whichever thread runs it.
-fn member(
-    choose: impl Fn(&[(usize, Arc<Crew>)]) -> Option<&(usize, Arc<Crew>)>,
-) -> Option<(usize, Arc<Crew>)> {
-    CREWS.with_borrow(|crews| choose(crews).filter(|_| place().is_none()).cloned())
+fn innermost() -> Option<(usize, Arc<Crew>)> {
+    member(|levels| levels.checked_sub(1))
 }
 
 /// This thread's number in the innermost `parallel`, and how many threads that has.
 pub(crate) fn position() -> (usize, usize) {
-    member(<[_]>::last).map_or((0, 1), |(thread, crew)| (thread, crew.threads))
+    innermost().map_or((0, 1), |(thread, crew)| (thread, crew.threads))
 }
 
-pub(crate) fn outermost_threads() -> usize {
-    member(<[_]>::first).map_or(1, |(_, crew)| crew.threads)
+/// The threads of the `parallel` that is inside `outer` others, if there is one.
+pub(crate) fn threads_inside(outer: usize) -> Option<usize> {
+    member(|_| Some(outer)).map(|(_, crew)| crew.threads)
+}
+
+/// The thread is in a crew until this is dropped.
+pub struct Joined(());
+
+impl Drop for Joined {
+    fn drop(&mut self) {
+        CREWS.with_borrow_mut(Vec::pop);
+    }
 }
 
 impl Crew {
-    fn run<T>(self: &Arc<Self>, thread: usize, body: impl FnOnce() -> T) -> std::thread::Result<T> {
+    fn new(threads: usize) -> Arc<Self> {
+        Arc::new(Self {
+            threads,
+            state: Mutex::new(State {
+                counters: vec![VecDeque::new(); threads],
+                ..State::default()
+            }),
+            changed: Condvar::new(),
+        })
+    }
+
+    fn join(self: &Arc<Self>, thread: usize) -> Joined {
         CREWS.with_borrow_mut(|crews| crews.push((thread, Arc::clone(self))));
+        Joined(())
+    }
+
+    fn run(self: &Arc<Self>, thread: usize, body: impl FnOnce()) -> std::thread::Result<()> {
+        let _joined = self.join(thread);
         let outcome = panic::catch_unwind(AssertUnwindSafe(body));
-        CREWS.with_borrow_mut(Vec::pop);
         self.leave(outcome.is_err());
         outcome
+    }
+
+    fn wait_while<'a>(
+        &self,
+        state: MutexGuard<'a, State>,
+        waits: impl FnMut(&mut State) -> bool,
+    ) -> MutexGuard<'a, State> {
+        (self.changed.wait_while(state, waits)).unwrap_or_else(PoisonError::into_inner)
     }
 
     fn leave(&self, has_panicked: bool) {
@@ -70,24 +113,20 @@ impl Crew {
     }
 }
 
-/// Runs `body` on `wanted` threads, or on the usual number if that is 0. The reductions'
-/// results are merged in the order of the threads.
-pub fn parallel<P: Partials>(wanted: usize, mut totals: P, body: impl Fn(P) -> P + Sync) {
+/// Runs `body` on `wanted` threads, or on the usual number if that is 0.
+pub fn parallel(wanted: usize, body: impl Fn() + Sync) {
     let threads = match wanted {
-        _ if member(<[_]>::last).is_some() => 1,
+        _ if innermost().is_some() => 1,
         0 => super::max_threads(),
         _ => wanted.min(MAX_THREADS),
     };
-    let crew = &Arc::new(Crew {
-        threads,
-        state: Mutex::default(),
-        changed: Condvar::new(),
-    });
-    let body = &body;
+    let (crew, body, choices) = (&Crew::new(threads), &body, Choices::of_this_thread());
     let outcomes = std::thread::scope(|scope| {
         let start = |thread| {
-            let own = totals.identity();
-            let run = move || crew.run(thread, || body(own));
+            let run = move || {
+                choices.adopt();
+                crew.run(thread, body)
+            };
             let handle = std::thread::Builder::new().spawn_scoped(scope, run);
             handle.unwrap_or_else(|error| {
                 crew.leave(true);
@@ -95,26 +134,66 @@ pub fn parallel<P: Partials>(wanted: usize, mut totals: P, body: impl Fn(P) -> P
             })
         };
         let others = Vec::from_iter((1..threads).map(start));
-        let mut outcomes = vec![crew.run(0, || body(totals))];
+        let mut outcomes = vec![crew.run(0, body)];
         outcomes.extend(others.into_iter().map(|other| other.join().flatten()));
         outcomes
     });
-    let causes = outcomes
-        .into_iter()
-        .filter(|outcome| !outcome.as_ref().is_err_and(|panic| panic.is::<Abandoned>()));
-    let results = causes.map(|outcome| outcome.unwrap_or_else(|panic| panic::resume_unwind(panic)));
-    results.reduce(P::merge);
+    // What a thread chooses inside the block ends with it.
+    choices.adopt();
+    let mut panics = outcomes.into_iter().filter_map(Result::err);
+    if let Some(cause) = panics.find(|panic| !panic.is::<Abandoned>()) {
+        panic::resume_unwind(cause);
+    }
+}
+
+/// A `parallel` inside another has only the thread that meets it, until this is dropped.
+pub fn nested() -> Joined {
+    Crew::new(1).join(0)
+}
+
+/// The count of iterations taken, for the next `dynamic` loop that this thread meets.
+pub(super) fn loop_counter() -> Arc<AtomicUsize> {
+    let Some((thread, crew)) = innermost() else {
+        return Arc::default();
+    };
+    let waiting = &mut lock(&crew.state).counters;
+    waiting[thread].pop_front().unwrap_or_else(|| {
+        let counter = Arc::default();
+        let others = (0..crew.threads).filter(|other| *other != thread);
+        others.for_each(|other| waiting[other].push_back(Arc::clone(&counter)));
+        counter
+    })
+}
+
+/// Once all threads are here, each runs `merge` after those with lower numbers.
+#[track_caller]
+pub fn in_turn(merge: impl FnOnce()) {
+    barrier();
+    let Some((thread, crew)) = innermost() else {
+        return merge();
+    };
+    if crew
+        .wait_while(lock(&crew.state), |state| {
+            state.turn != thread && !state.has_panicked
+        })
+        .has_panicked
+    {
+        panic::resume_unwind(Box::new(Abandoned));
+    }
+    merge();
+    lock(&crew.state).turn = (thread + 1) % crew.threads;
+    crew.changed.notify_all();
 }
 
 /// Waits for the other threads of the innermost `parallel`.
 #[track_caller]
 pub fn barrier() {
-    let Some((_, crew)) = member(<[_]>::last).filter(|(_, crew)| crew.threads > 1) else {
+    let Some((_, crew)) = innermost().filter(|(_, crew)| crew.threads > 1) else {
         return;
     };
     assert!(
-        !IN_CRITICAL.get(),
-        "only one thread can reach this barrier: move it out of the `critical`"
+        !holds_any(),
+        "only one thread can reach this barrier: move it out of the `critical`, or of the code that borrows a variable which the threads change"
     );
     let mut state = lock(&crew.state);
     let passed = state.barriers_passed;
@@ -124,10 +203,7 @@ pub fn barrier() {
         return crew.changed.notify_all();
     }
     let waits = |state: &mut State| state.barriers_passed == passed && !state.has_finished;
-    let state = crew
-        .changed
-        .wait_while(state, waits)
-        .unwrap_or_else(PoisonError::into_inner);
+    let state = crew.wait_while(state, waits);
     let (is_open, has_panicked) = (state.barriers_passed != passed, state.has_panicked);
     drop(state);
     if !is_open && has_panicked {
@@ -142,12 +218,6 @@ pub fn has_turn(turn: usize) -> bool {
     turn % threads == thread
 }
 
-/// This thread's iterations of a `for` loop.
-pub fn share<I: IntoIterator>(items: I, deal: Deal) -> impl Iterator<Item = I::Item> {
-    let (thread, threads) = position();
-    deal.own(items.into_iter(), thread, threads)
-}
-
 /// Guards a declared function's directives, which the host follows only for a team of one.
 #[track_caller]
 pub fn require_alone() {
@@ -155,31 +225,4 @@ pub fn require_alone() {
         position().1 == 1,
         "the host's threads can't share the directives in a declared function: move them into the `parallel` block"
     );
-}
-
-/// Holds the lock that every `critical` shares, unless the thread already did.
-pub struct Critical(Option<MutexGuard<'static, ()>>);
-
-pub fn critical() -> Critical {
-    static LOCK: Mutex<()> = Mutex::new(());
-    Critical((!IN_CRITICAL.replace(true)).then(|| lock(&LOCK)))
-}
-
-impl Drop for Critical {
-    fn drop(&mut self) {
-        IN_CRITICAL.set(self.0.is_none());
-    }
-}
-
-/// A variable that the threads assign.
-pub struct Locked<'a, T: ?Sized>(Mutex<&'a mut T>);
-
-impl<'a, T: ?Sized> Locked<'a, T> {
-    pub fn new(variable: &'a mut T) -> Self {
-        Self(Mutex::new(variable))
-    }
-
-    pub fn lock(&self) -> MutexGuard<'_, &'a mut T> {
-        lock(&self.0)
-    }
 }

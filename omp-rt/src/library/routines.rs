@@ -25,3 +25,12 @@ pub fn omp_is_initial_device() -> bool {
 
 #[device_library]
 fn omp_is_initial_device() -> bool;
+
+/// What `#[declare_simd(simdlen(..))]` calls, to ask a `simd` loop around it for that many lanes.
+#[inline(always)]
+pub const fn omp_simdlen(length: u32) -> u32 {
+    length
+}
+
+#[device_library]
+fn omp_simdlen(length: u32) -> u32;

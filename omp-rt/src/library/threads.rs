@@ -36,12 +36,12 @@ pub fn omp_get_team_num() -> usize {
 }
 
 /// How many threads the `parallel` at this level of nesting has. The outermost is at level 1, and
-/// every other level has one thread.
+/// level 0 has one thread. A level that is deeper than the caller has none, where C gives -1.
 pub fn omp_get_team_size(level: usize) -> usize {
-    if level == 1 {
-        threads::outermost_threads()
-    } else {
-        1
+    match (level.checked_sub(1), team::place()) {
+        (None, _) => 1,
+        (_, Some(_)) => usize::from(level <= team::level()),
+        (Some(outer), None) => threads::threads_inside(outer).unwrap_or(0),
     }
 }
 
@@ -57,7 +57,7 @@ pub fn omp_get_thread_num() -> usize {
 
 /// Whether a `parallel` with several threads is around this code.
 pub fn omp_in_parallel() -> bool {
-    threads::outermost_threads() > 1
+    omp_get_team_size(1) > 1
 }
 
 #[device_library]

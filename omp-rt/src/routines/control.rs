@@ -21,6 +21,21 @@ pub fn chosen_threads() -> Option<usize> {
     THREADS.get()
 }
 
+/// All that a thread has set, which the threads of its `parallel` blocks start with.
+#[derive(Clone, Copy)]
+pub struct Choices(Option<usize>, Option<usize>);
+
+impl Choices {
+    pub fn of_this_thread() -> Self {
+        Self(DEVICE.get(), THREADS.get())
+    }
+
+    pub fn adopt(self) {
+        DEVICE.set(self.0);
+        THREADS.set(self.1);
+    }
+}
+
 /// The host's device number, which is the number of devices.
 pub fn omp_get_initial_device() -> usize {
     omp_get_num_devices()

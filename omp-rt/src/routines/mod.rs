@@ -29,7 +29,7 @@ pub mod public {
 }
 
 pub use allocation::{DeviceSlice, Locate};
-pub(crate) use control::{chosen_device, chosen_threads};
+pub(crate) use control::{Choices, chosen_device, chosen_threads};
 use public::{DeviceBuffer, DevicePtr, Interop};
 
 use omp_compiler::Location;

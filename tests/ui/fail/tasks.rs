@@ -18,7 +18,7 @@ fn clauses(a: &mut [f32], grid: &mut Grid) {
     {
         a[0] = 0.0;
     }
-    #[target(is_device_ptr(grid.u))]
+    #[target(is_device_ptr(grid.u[0]))]
     {
         a[0] = grid.u.len() as f32;
     }

@@ -64,9 +64,26 @@ fn clauses(a: &mut [u32]) -> u32 {
     }
     #[omp(parallel)]
     {
-        sum += 1;
-        assert_ne!(0, a[0]);
-        let _seen = sum;
+        let mut own = 0;
+        #[omp(for, reduction(+: own))]
+        for i in 0..8 {
+            own += i;
+        }
+        sum += own;
+    }
+    #[omp(parallel_for)]
+    for i in 0..8 {
+        if omp_get_thread_num() == i {
+            break;
+        }
+    }
+    #[target(simd, simdlen(0))]
+    for i in 0..8 {
+        a[i] = 0;
+    }
+    #[target(parallel_for, shared(a))]
+    for i in 0..8 {
+        a[i] = 0;
     }
     sum
 }

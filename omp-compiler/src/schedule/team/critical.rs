@@ -1,4 +1,4 @@
-//! `critical`, with one lock for the whole launch.
+//! `critical`, with locks that hold for the whole launch.
 //!
 //! Threads that run in lockstep take turns at the lock, so a holder never waits for a thread that
 //! is spinning. No lock is held across a barrier, and a thread lets go before it faults.
@@ -13,13 +13,16 @@ use crate::schedule::{Stage, reopen};
 /// No device runs more threads than this in lockstep.
 const WIDEST_LOCKSTEP: u32 = 64;
 
-/// A kernel with the same arguments that only opens the lock.
-pub fn unlocker(kernel: &Kernel, lock: Memory) -> Stage {
+/// A kernel with the same arguments that only opens the locks.
+pub fn unlocker(kernel: &Kernel, locks: Memory, count: u32) -> Stage {
     let (mut builder, _) = reopen(kernel.clone());
     builder.kernel.name += "_unlock";
     builder.kernel.group_size = Some([1; 3]);
     let [zero, first] = [Scalar::U32, Scalar::U64].map(|scalar| builder.number(scalar, 0));
-    builder.store(lock, zero, zero);
+    for lock in 0..count {
+        let index = builder.number(Scalar::U32, lock);
+        builder.store(locks, index, zero);
+    }
     let watch = Watch {
         scope: builder.label(),
         ordinal: builder.variable(first),
@@ -32,10 +35,11 @@ pub fn unlocker(kernel: &Kernel, lock: Memory) -> Stage {
 }
 
 impl Writer<'_> {
-    pub(super) fn critical(&mut self, mut body: Block) {
-        if self.holds_lock {
+    pub(super) fn critical(&mut self, name: u32, mut body: Block) {
+        if self.held_lock.is_some() {
             return self.all_apart(body);
         }
+        self.held_lock = Some(self.context.region.teamwork.lock_of(name));
         let lockstep = self
             .context
             .target
@@ -50,6 +54,7 @@ impl Writer<'_> {
             let is_own = this.builder.compare(CompareOp::Eq, lane, turn);
             this.when(is_own, |this| this.locked(std::mem::take(&mut body)));
         });
+        self.held_lock = None;
     }
 
     fn locked(&mut self, body: Block) {
@@ -60,9 +65,7 @@ impl Writer<'_> {
             let has_lock = this.builder.compare(CompareOp::Eq, before, open);
             this.when(has_lock, |this| {
                 this.builder.push(Statement::Fence);
-                this.holds_lock = true;
                 this.all_apart(body);
-                this.holds_lock = false;
                 this.unlock();
                 this.builder.push(Statement::Break(label));
             });
@@ -80,7 +83,8 @@ impl Writer<'_> {
             .scratch
             .lock
             .expect("a region with `critical` has a lock");
-        let [index, value] = [0, state].map(|number| self.builder.number(Scalar::U32, number));
+        let lock = self.held_lock.expect("it is inside a `critical`");
+        let [index, value] = [lock, state].map(|number| self.builder.number(Scalar::U32, number));
         let write = Operation::Atomic {
             op,
             memory,

@@ -15,7 +15,7 @@ use crate::team::Form;
 type Spilled = HashMap<Memory, (Memory, u64)>;
 
 /// Makes the team's memories local, and adds the scratch buffers in the plan's order.
-pub(super) fn place(kernel: &mut Kernel, form: &Form, plan: &Team) -> Scratch {
+pub(super) fn place(kernel: &mut Kernel, form: &Form, plan: &Team, locks: u32) -> Scratch {
     unreserve(&mut kernel.body, &form.memories);
     for memory in &form.memories {
         if let Space::Private { bytes } = kernel.memories[*memory].space {
@@ -46,9 +46,7 @@ pub(super) fn place(kernel: &mut Kernel, form: &Form, plan: &Team) -> Scratch {
     Scratch {
         spilled,
         partials: partials.collect(),
-        lock: form
-            .has_critical()
-            .then(|| buffer("lock", Some(Scalar::U32))),
+        lock: (locks > 0).then(|| buffer("locks", Some(Scalar::U32))),
     }
 }
 

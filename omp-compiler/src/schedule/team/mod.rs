@@ -5,6 +5,7 @@
 //! hold, so nothing that the user's code does can leave a thread waiting.
 
 mod critical;
+mod dynamic;
 mod exchange;
 mod memory;
 mod segment;
@@ -53,7 +54,8 @@ struct Scratch {
 pub(super) fn run(mut kernel: Kernel, plan: &Team, context: &Context) -> Vec<Stage> {
     let form = &Form::new(context.region).expect("it was made for the plan");
     let league = form.league(&kernel.body);
-    let scratch = &memory::place(&mut kernel, form, plan);
+    let locks = context.region.teamwork.locks();
+    let scratch = &memory::place(&mut kernel, form, plan, locks);
     kernel.group_size = Some([plan.threads, 1, 1]);
     let write = |kernel: Kernel, is_later: bool| {
         let uses = Uses::of(&kernel, form, &kernel.body);
@@ -63,7 +65,9 @@ pub(super) fn run(mut kernel: Kernel, plan: &Team, context: &Context) -> Vec<Sta
         }
         Writer::new(builder, context, (form, plan, scratch), uses, is_later).kernel(body)
     };
-    let unlock = scratch.lock.map(|lock| critical::unlocker(&kernel, lock));
+    let unlock = scratch
+        .lock
+        .map(|lock| critical::unlocker(&kernel, lock, locks));
     let epilogue = plan.has_epilogue.then(|| {
         let mut kernel = kernel.clone();
         kernel.name += "_epilogue";
@@ -110,7 +114,10 @@ struct Writer<'a> {
     exit: Label,
     /// Whether nothing has touched memory since the last barrier.
     is_synced: bool,
-    holds_lock: bool,
+    /// The number of the lock that the thread holds.
+    held_lock: Option<u32>,
+    /// Counts the runs of a `dynamic` loop that have been taken.
+    tickets: Option<Memory>,
 }
 
 impl<'a> Writer<'a> {
@@ -138,7 +145,8 @@ impl<'a> Writer<'a> {
             renamed: HashMap::new(),
             parallel: None,
             is_synced: true,
-            holds_lock: false,
+            held_lock: None,
+            tickets: None,
             builder,
             context,
             form,
@@ -202,7 +210,7 @@ impl<'a> Writer<'a> {
         let is_meeting = |statement: &Statement| match (self.form.role(statement), statement) {
             (Some(Role::Teams(_) | Role::Parallel { .. } | Role::Barrier(_)), _) => true,
             (Some(Role::Work(work)), Statement::For(range)) => {
-                work.threads.is_none() || !reductions_of(range).is_empty()
+                work.threads.is_none() || work.is_dynamic() || !reductions_of(range).is_empty()
             }
             _ => false,
         };
@@ -248,7 +256,10 @@ impl<'a> Writer<'a> {
             (Some(Role::Work(work)), Statement::For(range)) if work.threads.is_none() => {
                 self.distribute(range, work);
             }
-            (Some(Role::Work(_)), Statement::For(range)) => {
+            (Some(Role::Work(work)), Statement::For(range)) => {
+                if work.is_dynamic() {
+                    self.reset_tickets();
+                }
                 let reductions = reductions_of(&range).to_vec();
                 self.reducing(&reductions, |this| {
                     this.straight(vec![Statement::For(range)], None)

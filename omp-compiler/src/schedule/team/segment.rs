@@ -261,12 +261,14 @@ impl Writer<'_> {
         self.rename(&mut statement);
         match (self.form.role(&statement), statement) {
             (Some(Role::Work(work)), Statement::For(range)) => self.work(range, work),
-            (Some(Role::Critical), Statement::Scope { body, .. }) => self.critical(body),
+            (Some(Role::Critical(name)), Statement::Scope { body, .. }) => {
+                self.critical(*name, body)
+            }
             (_, Statement::For(range)) if runner == Runner::Helpers => self.copy(range),
             (_, mut other) => {
                 match &mut other {
                     Statement::For(range) => range.sharing = None,
-                    Statement::Check { condition, .. } if self.holds_lock => {
+                    Statement::Check { condition, .. } if self.held_lock.is_some() => {
                         let fails = self.builder.unary(UnaryOp::Not, *condition);
                         self.when(fails, Self::unlock);
                     }

@@ -253,12 +253,17 @@ impl<'w> Writer<'w> {
         if deal == Deal::Any {
             return self.cyclic(count, party, label, iteration);
         }
-        self.runs(count, deal, party, &mut |this, first, length| {
+        let run = &mut |this: &mut Self, first, length| {
             this.count_to(length, label, &mut |this, offset| {
                 let number = this.builder.binary(BinaryOp::Add, first, offset);
                 iteration(this, number);
             });
-        });
+        };
+        match deal {
+            Deal::Dynamic(chunk) => self.taken_runs(count, chunk, None, run),
+            Deal::Guided(chunk) => self.taken_runs(count, chunk, Some(party.count), run),
+            _ => self.runs(count, deal, party, run),
+        }
     }
 
     fn first_only(
@@ -305,7 +310,7 @@ impl<'w> Writer<'w> {
         });
     }
 
-    fn divide_up(&mut self, count: Value, by: Value) -> Value {
+    pub(super) fn divide_up(&mut self, count: Value, by: Value) -> Value {
         let zero = self.builder.number(self.builder.scalar_of(count), 0);
         self.share_of(count, zero, by)
     }

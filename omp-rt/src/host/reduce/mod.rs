@@ -44,6 +44,38 @@ impl<'a, W: Whole + ?Sized, E, I: Fn(E) -> E, M: Merge<E>> Partial<'a, W, E, I, 
     fn elements(&mut self) -> &mut [E] {
         (self.elements)(self.whole())
     }
+
+    /// Whether the elements give the same bits in any order, as far as their type shows.
+    pub fn is_exact(&self) -> bool {
+        macro_rules! is_any {
+            ($($ty:ty)*) => { [$(typeid::of::<$ty>()),*].contains(&typeid::of::<E>()) };
+        }
+        is_any!(bool i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize)
+    }
+}
+
+impl<W: Whole + ?Sized, E: Copy, I: Fn(E) -> E + Copy, M: Merge<E>> Partial<'_, W, E, I, M> {
+    /// A copy that starts as the identity.
+    pub fn detached<'b>(&mut self) -> Partial<'b, W, E, I, M> {
+        let mut copy = Partial {
+            storage: Storage::Copy(self.whole().omp_as_items().to_vec()),
+            elements: self.elements,
+            identity: self.identity,
+            merge: self.merge,
+        };
+        for element in copy.elements() {
+            *element = (self.identity)(*element);
+        }
+        copy
+    }
+
+    /// Merges in what a later copy holds.
+    pub fn absorb(&mut self, late: &mut W) {
+        let (merge, late) = (self.merge, (self.elements)(late));
+        for (early, late) in self.elements().iter_mut().zip(late) {
+            *early = merge.merge(*early, *late);
+        }
+    }
 }
 
 /// A list of partial results, as `(a, (b, ()))`.
@@ -77,21 +109,11 @@ where
     }
 
     fn identity(&mut self) -> Self {
-        let mut copy = Partial {
-            storage: Storage::Copy(self.0.whole().omp_as_items().to_vec()),
-            ..self.0
-        };
-        for element in copy.elements() {
-            *element = (self.0.identity)(*element);
-        }
-        (copy, self.1.identity())
+        (self.0.detached(), self.1.identity())
     }
 
     fn merge(mut self, mut late: Self) -> Self {
-        let merge = self.0.merge;
-        for (early, late) in self.0.elements().iter_mut().zip(late.0.elements()) {
-            *early = merge.merge(*early, *late);
-        }
+        self.0.absorb(late.0.whole());
         (self.0, self.1.merge(late.1))
     }
 }
