@@ -6,7 +6,7 @@ use super::linear::{Interval, Linear, Symbol};
 use super::symbols::{Path, Varies};
 use super::truth::Truth;
 use super::values::{Abstract, Shape, Values, is_tracked};
-use super::{Access, AccessKind, Facts, LoopFacts, structure};
+use super::{Access, AccessKind, Facts, LoopFacts, interior, structure};
 use crate::ir::{
     Block, Constant, For, Handle, Kernel, Label, Memory, Operation, Scalar, SiteId, Space,
     Statement, Value, Variable,
@@ -21,6 +21,7 @@ struct Mark {
     path: Path,
     trail: usize,
     obscured: bool,
+    is_conditional: bool,
 }
 
 /// What a branch left in the variables that it changed, with each integer's range.
@@ -39,13 +40,21 @@ struct Flow<'a> {
     executions: f64,
     /// See [`Access::obscured`].
     obscured: bool,
+    is_conditional: bool,
+    /// The ranges that some loops' counters are taken to stay in.
+    limits: Option<&'a [(Label, Interval)]>,
     /// The target of each jump so far.
     jumps: Vec<Label>,
     facts: Facts,
 }
 
 /// `parameters` has the value of each parameter that the analysis may rely on.
-pub fn run(kernel: &Kernel, written: &HashSet<Memory>, parameters: &[Option<Constant>]) -> Facts {
+pub fn run(
+    kernel: &Kernel,
+    written: &HashSet<Memory>,
+    parameters: &[Option<Constant>],
+    limits: Option<&[(Label, Interval)]>,
+) -> Facts {
     let mut flow = Flow {
         kernel,
         written,
@@ -55,6 +64,8 @@ pub fn run(kernel: &Kernel, written: &HashSet<Memory>, parameters: &[Option<Cons
         loops: Vec::new(),
         executions: 1.0,
         obscured: false,
+        is_conditional: false,
+        limits,
         jumps: Vec::new(),
         facts: Facts::default(),
     };
@@ -162,6 +173,9 @@ impl Flow<'_> {
             _ => self.values.evaluate(value),
         }
         self.note_width(value);
+        if self.limits.is_some() && !self.loops.is_empty() {
+            interior::note(self.kernel, &self.values, value, &mut self.facts);
+        }
     }
 
     fn note_width(&mut self, value: Value) {
@@ -197,6 +211,7 @@ impl Flow<'_> {
             inner_offsets,
             path: symbols.path(),
             obscured: self.obscured,
+            is_conditional: self.is_conditional,
             executions: self.executions,
         });
     }
@@ -223,12 +238,13 @@ impl Flow<'_> {
             path: self.values.symbols.path(),
             trail: self.trail.len(),
             obscured: self.obscured,
+            is_conditional: self.is_conditional,
         }
     }
 
     fn restore(&mut self, mark: Mark) {
         self.values.symbols.restore(mark.path);
-        self.obscured = mark.obscured;
+        (self.obscured, self.is_conditional) = (mark.obscured, mark.is_conditional);
         for (variable, before) in self.trail.drain(mark.trail..).rev() {
             self.variables[variable.index()] = before;
         }
@@ -237,6 +253,7 @@ impl Flow<'_> {
     fn enter(&mut self, truth: &Truth, taken: bool) {
         let symbols = &mut self.values.symbols;
         let is_captured = truth.assume(taken, symbols) && truth.is_affine(symbols);
+        self.is_conditional = true;
         self.obscured |= !is_captured && !truth.is_about_data(symbols);
     }
 
@@ -264,6 +281,7 @@ impl Flow<'_> {
             outcomes.reverse();
         }
         self.join(&truth, self.values.get(condition).varies, outcomes);
+        self.is_conditional |= self.jumps.len() > jumps;
         self.obscured |= self.jumps.len() > jumps && !truth.is_about_data(&self.values.symbols);
         true
     }
@@ -399,6 +417,10 @@ impl Flow<'_> {
         };
         let (first_access, work) = (self.facts.accesses.len(), self.facts.work);
         self.repeat(range.label, &range.body, Some(counter), trips, |flow| {
+            let limits = flow.limits.into_iter().flatten();
+            for (_, limits) in limits.filter(|own| own.0 == range.label) {
+                interior::confine(&mut flow.values, counter, *limits);
+            }
             flow.values.set(range.index, index);
             flow.note_width(range.index);
         });
@@ -408,6 +430,7 @@ impl Flow<'_> {
             most_trips: (most + 1) as u64,
             is_known,
             is_uniform: start.terms.is_empty() && end.terms.is_empty(),
+            has_fixed_trips: last.is_some_and(|last| last.terms.is_empty()),
             accesses: first_access..self.facts.accesses.len(),
             work: (self.facts.work - work) / (self.executions * trips),
         };

@@ -5,6 +5,8 @@
 
 mod dependence;
 mod flow;
+pub mod folds;
+pub mod interior;
 mod linear;
 pub mod nest;
 pub mod parts;
@@ -14,9 +16,10 @@ mod symbols;
 pub mod teams;
 mod truth;
 mod twins;
+pub mod unflatten;
 mod values;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 pub use linear::{Interval, Linear, Symbol};
@@ -54,6 +57,25 @@ impl Analyser {
 
     /// `scalars` has the bits of each parameter.
     pub fn facts(&self, kernel: &Kernel, scalars: &[u64]) -> Facts {
+        flow::run(kernel, &self.written, &self.known(kernel, scalars), None)
+    }
+
+    /// What holds while the counters of these loops are in these ranges, and what is settled there.
+    pub fn facts_within(
+        &self,
+        kernel: &Kernel,
+        scalars: &[u64],
+        limits: &[(Label, Interval)],
+    ) -> Facts {
+        flow::run(
+            kernel,
+            &self.written,
+            &self.known(kernel, scalars),
+            Some(limits),
+        )
+    }
+
+    fn known(&self, kernel: &Kernel, scalars: &[u64]) -> Vec<Option<Constant>> {
         let mut known = vec![None; kernel.parameters.len()];
         for &at in &self.steering {
             known[at] = Some(Constant::from_bits(
@@ -61,7 +83,7 @@ impl Analyser {
                 scalars[at].into(),
             ));
         }
-        flow::run(kernel, &self.written, &known)
+        known
     }
 }
 
@@ -79,6 +101,10 @@ pub struct Facts {
     /// Those to memory that threads share, in program order.
     pub accesses: Vec<Access>,
     pub loops: HashMap<Label, LoopFacts>,
+    /// Of the values inside loops. Only [`Analyser::facts_within`] looks for them.
+    pub settled: BTreeMap<Value, interior::Settled>,
+    /// How many more values there might have been settled.
+    pub doubts: usize,
     /// Roughly how many statements run.
     pub work: f64,
 }
@@ -159,6 +185,8 @@ pub struct LoopFacts {
     pub is_known: bool,
     /// Whether its bounds are the same every time.
     pub is_uniform: bool,
+    /// Whether it has `most_trips` iterations every time, unless it ends early.
+    pub has_fixed_trips: bool,
     /// Positions in [`Facts::accesses`].
     pub accesses: Range<usize>,
     /// Roughly how many statements an iteration runs.
@@ -181,6 +209,8 @@ pub struct Access {
     path: Path,
     /// Whether a condition on loop counters guards it that `path` does not capture.
     obscured: bool,
+    /// Whether any condition that is not decided guards it.
+    pub is_conditional: bool,
     /// Roughly how often it runs.
     pub executions: f64,
 }

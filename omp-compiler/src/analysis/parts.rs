@@ -40,11 +40,7 @@ impl Parts {
         match &block[at] {
             target if is_target(target) => self.step.push(target.clone()),
             Statement::For(range) => {
-                self.before.push(Statement::For(For {
-                    body: Block::new(),
-                    sharing: None,
-                    ..*range
-                }));
+                self.before.push(opening(range));
                 self.descend(&range.body, label)?;
             }
             Statement::Scope { label: own, body } => {
@@ -56,4 +52,41 @@ impl Parts {
         self.after.extend_from_slice(&block[at + 1..]);
         Some(())
     }
+}
+
+/// `block` as one list, in which each of the `loops` has no body and stands before what was in it.
+/// `None` if a condition or a jump can skip any of that.
+pub fn flatten(block: &[Statement], loops: &[Label]) -> Option<Block> {
+    let mut flat = Block::new();
+    for statement in block {
+        match statement {
+            Statement::For(range) if loops.contains(&range.label) => {
+                flat.push(opening(range));
+                flat.extend(flatten(&range.body, loops)?);
+            }
+            Statement::Scope { label, body }
+                if let body = body
+                    .strip_suffix(&[Statement::Break(*label)])
+                    .unwrap_or(body)
+                    && !jumps_out(body, None) =>
+            {
+                flat.extend(flatten(body, loops)?);
+            }
+            _ => {
+                let is_hidden = |inner: &Statement| matches!(inner, Statement::For(range) if loops.contains(&range.label));
+                let alone = slice::from_ref(statement);
+                (!jumps_out(alone, None) && !any(alone, is_hidden)).then_some(())?;
+                flat.push(statement.clone());
+            }
+        }
+    }
+    Some(flat)
+}
+
+fn opening(range: &For) -> Statement {
+    Statement::For(For {
+        body: Block::new(),
+        sharing: None,
+        ..*range
+    })
 }

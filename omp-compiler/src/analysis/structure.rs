@@ -123,6 +123,38 @@ pub fn inputs(statement: &Statement) -> Vec<Value> {
     }
 }
 
+/// How often `block` reads each value.
+pub fn uses(kernel: &Kernel, block: &[Statement]) -> HashMap<Value, usize> {
+    let mut uses = HashMap::new();
+    walk(block, |statement| {
+        let read = match statement {
+            Statement::Let(value) => kernel.operation(*value).operands(),
+            _ => inputs(statement),
+        };
+        for value in read {
+            *uses.entry(value).or_default() += 1;
+        }
+    });
+    uses
+}
+
+/// The buffers that `block` loads from, and those that it writes.
+pub fn touched(kernel: &Kernel, block: &[Statement]) -> [Vec<Memory>; 2] {
+    let (mut loaded, mut written) = (Vec::new(), Vec::new());
+    walk(block, |statement| {
+        written.extend(writes(kernel, statement));
+        if let Statement::Let(value) = statement
+            && let Operation::Load { memory, .. } = kernel.operation(*value)
+        {
+            loaded.push(*memory);
+        }
+    });
+    [loaded, written].map(|mut memories| {
+        memories.retain(|memory| !is_private(kernel, *memory));
+        memories
+    })
+}
+
 /// Marks, by handle, `pending` and all that it is computed from, through variables too. The
 /// search goes no further back than a value that `follows` rejects.
 pub fn backward_slice(

@@ -119,10 +119,13 @@ impl Symbols {
     /// `dividend / divisor`, rounded down. Equal divisions share a symbol, so that
     /// `t / n * n + t % n` is `t` again.
     pub fn quotient(&mut self, dividend: &Linear, divisor: i128) -> Option<Linear> {
-        if dividend.terms.iter().all(|term| term.1 % divisor == 0) {
-            let mut whole = dividend.clone();
+        let divides = |symbol: Symbol| dividend.coefficient(symbol) % divisor == 0;
+        let rest = dividend.only(|symbol| !divides(symbol));
+        let rest = rest.over(|symbol| self[symbol].range)?;
+        if rest.low.div_euclid(divisor) == rest.high.div_euclid(divisor) {
+            let mut whole = dividend.only(divides);
             whole.terms.iter_mut().for_each(|term| term.1 /= divisor);
-            whole.constant = whole.constant.div_euclid(divisor);
+            whole.constant = rest.low.div_euclid(divisor);
             return Some(whole);
         }
         let key = (dividend.clone(), divisor);

@@ -272,9 +272,10 @@ impl<'a> Values<'a> {
 
     /// The remainder that is never negative.
     fn remainder(&mut self, dividend: &Linear, divisor: i128) -> Option<Linear> {
-        let below = Interval::new(0, divisor - 1);
-        if below.contains(self.symbols.bounds(dividend)?) {
-            return Some(dividend.clone());
+        let Interval { low, high } = self.symbols.bounds(dividend)?;
+        let laps = low.div_euclid(divisor);
+        if laps == high.div_euclid(divisor) {
+            return dividend.clone().plus(-laps * divisor);
         }
         dividend.plus_times(&self.symbols.quotient(dividend, divisor)?, -divisor)
     }

@@ -68,6 +68,20 @@ impl Constant {
         Self::from_bits(scalar, !Self::min(scalar).bits)
     }
 
+    /// What leaves any value as it is under `op`, which is associative and commutative.
+    pub fn identity(op: BinaryOp, scalar: Scalar) -> Self {
+        match op {
+            BinaryOp::Min | BinaryOp::Max if scalar.is_float() => {
+                Self::from_float(scalar, f64::NAN)
+            }
+            BinaryOp::Min => Self::max(scalar),
+            BinaryOp::Max => Self::min(scalar),
+            BinaryOp::And => Self::from_bits(scalar, u128::MAX),
+            BinaryOp::Mul => Self::from_float(scalar, 1.0),
+            _ => Self::from_float(scalar, -0.0),
+        }
+    }
+
     pub fn scalar(self) -> Scalar {
         self.scalar
     }

@@ -22,7 +22,8 @@ pub enum Operation {
         index: Value,
         aligned: bool,
     },
-    /// A relaxed read-modify-write of an integer, indexed as `Load` is. Gives the old value.
+    /// A relaxed read-modify-write of an integer, or an `Add` to an `F32` or an `F64`, indexed as
+    /// `Load` is. Gives the old value.
     Atomic {
         op: AtomicOp,
         memory: Memory,
@@ -167,6 +168,19 @@ pub enum MathFn {
 }
 
 impl AtomicOp {
+    /// The one whose [`Self::binary`] is `op`.
+    pub fn of(op: BinaryOp) -> Option<Self> {
+        let all = [
+            Self::Add,
+            Self::And,
+            Self::Max,
+            Self::Min,
+            Self::Or,
+            Self::Xor,
+        ];
+        all.into_iter().find(|atomic| atomic.binary() == Some(op))
+    }
+
     /// What combines the old value with the operand. An exchange has none.
     pub fn binary(self) -> Option<BinaryOp> {
         match self {

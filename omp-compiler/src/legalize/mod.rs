@@ -6,6 +6,7 @@
 //! - a float that is cast to an integer is in range;
 //! - bit counts, high products and atomics have 32 or 64 bits, and shuffles are of one `U32`;
 //! - there is no `TrailingZeros`, and no atomic on private memory;
+//! - only CUDA C has atomics on floats;
 //! - for SPIR-V, there is no `Not` or `Xor` of a `Bool`;
 //! - for CUDA C, vectors are only moved, and only by aligned accesses.
 
@@ -21,7 +22,7 @@ mod rewrite;
 mod scalarize;
 #[cfg(test)]
 mod tests;
-mod vectors;
+pub(crate) mod vectors;
 mod wide;
 
 use crate::Target;

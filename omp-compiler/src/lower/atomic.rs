@@ -170,10 +170,14 @@ impl Lowerer {
         };
         let op = match change.action {
             Action::Write => AtomicOp::Exchange,
-            _ if scalar.is_float() => return None,
+            _ if scalar.is_half() => return None,
             Action::Update(Sub) => {
                 return Some((AtomicOp::Add, self.ir.unary(UnaryOp::Neg, operand)));
             }
+            Action::Update(Add) | Action::UpdateReversed(Add) => {
+                return Some((AtomicOp::Add, operand));
+            }
+            _ if scalar.is_float() => return None,
             Action::Update(operator) | Action::UpdateReversed(operator) => match operator {
                 Add => AtomicOp::Add,
                 BitAnd => AtomicOp::And,

@@ -1,14 +1,19 @@
 //! What the host path needs to know to share a loop among its threads.
 
+use super::histogram;
 use crate::analysis::nest::{self, Nest};
 use crate::analysis::{Access, Analyser, Facts, Interval, LoopFacts};
-use crate::ir::Statement;
+use crate::ir::{BinaryOp, Memory, Scalar, Statement};
 use crate::{BufferSource, Region};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct HostPlan {
     /// Each capture that the loop writes, by its number, and its windows if they are proved.
     pub windows: Vec<(usize, Option<Window>)>,
+    /// The captures that it only updates by atomics whose results it ignores, and how.
+    pub tallies: Vec<(usize, (BinaryOp, Scalar))>,
+    /// The same plan for the loop directly inside, with its length, if tasks may share that one.
+    pub inner: Option<Box<(HostPlan, usize)>>,
     /// Whether the outer loop's iterations may run at once.
     pub is_parallel: bool,
     /// Whether a check on the loop counters alone is sure or likely to fail.
@@ -41,19 +46,32 @@ pub fn plan(region: &Region, analyser: &Analyser, facts: &Facts, nest: &Nest) ->
     for access in accesses {
         by_memory.entry(access.memory).or_default().push(access);
     }
-    let sources = kernel.buffers().zip(&region.buffers);
-    let windows = sources.filter_map(|(memory, source)| match source {
-        BufferSource::Capture(capture) if analyser.is_written(memory) => {
-            let touched = range.zip(by_memory.get(&memory));
-            Some((
+    let written: Vec<(usize, Memory)> = (kernel.buffers().zip(&region.buffers))
+        .filter_map(|(memory, source)| match source {
+            BufferSource::Capture(capture) if analyser.is_written(memory) => {
+                Some((*capture, memory))
+            }
+            _ => None,
+        })
+        .collect();
+    let windows = |range: Option<&LoopFacts>, offsets: &dyn Fn(&Access) -> Option<Interval>| {
+        let each = written.iter().map(|(capture, memory)| {
+            let touched = range.zip(by_memory.get(memory));
+            (
                 *capture,
-                touched.and_then(|(range, all)| window(range, all)),
-            ))
-        }
-        _ => None,
+                touched.and_then(|(range, all)| window(range, all, offsets)),
+            )
+        });
+        each.collect()
+    };
+    let tallies = written.iter().filter_map(|(capture, memory)| {
+        let (_, scalar, op) = histogram::update_of(region, &kernel.body, *memory)?;
+        (kernel.memories[*memory].element == Some(scalar)).then_some((*capture, (op, scalar)))
     });
-    HostPlan {
-        windows: windows.collect(),
+    let mut plan = HostPlan {
+        windows: windows(range, &|access| access.inner_offsets),
+        tallies: tallies.collect(),
+        inner: None,
         is_observed: region.teamwork.is_observed,
         is_parallel: !region.teamwork.is_observed
             && nest.levels.first().is_some_and(|level| level.is_parallel),
@@ -61,17 +79,41 @@ pub fn plan(region: &Region, analyser: &Analyser, facts: &Facts, nest: &Nest) ->
         may_fault: !facts.unproved.is_empty(),
         prints: facts.prints,
         work: range.map_or(0.0, |range| range.work) as u64,
+    };
+    // Tasks that each run every outer iteration would meet their faults in another order.
+    if let (Some(outer), [_, level, ..]) = (range, &nest.levels[..])
+        && let inner = &facts.loops[&level.label]
+        && level.is_parallel
+        && inner.is_uniform
+        && nest.twins.is_empty()
+        && !(plan.may_fault || plan.is_observed)
+    {
+        let offsets = |access: &Access| {
+            let rest = access.form.only(|symbol| symbol != inner.counter);
+            rest.over(|symbol| facts.symbols[symbol].range)
+        };
+        let inwards = HostPlan {
+            windows: windows(Some(inner), &offsets),
+            is_parallel: true,
+            work: (inner.work * outer.most_trips as f64) as u64,
+            ..plan.clone()
+        };
+        plan.inner = Some(Box::new((inwards, inner.most_trips as usize)));
     }
+    plan
 }
 
-fn window(range: &LoopFacts, accesses: &[&Access]) -> Option<Window> {
+/// `offsets` gives the range of an index less the loop's term.
+fn window(
+    range: &LoopFacts,
+    accesses: &[&Access],
+    offsets: &dyn Fn(&Access) -> Option<Interval>,
+) -> Option<Window> {
     let size = |access: &Access| i128::from(access.scalar.bytes());
     let stride_of = |access: &Access| access.form.coefficient(range.counter) * size(access);
     let stride = stride_of(accesses[0]);
     let bytes = |access: &&Access| {
-        let Interval { low, high } = access
-            .inner_offsets
-            .filter(|_| stride_of(access) == stride)?;
+        let Interval { low, high } = offsets(access).filter(|_| stride_of(access) == stride)?;
         let end = high.checked_add(1)?.checked_mul(size(access))?;
         Some(Interval::new(low.checked_mul(size(access))?, end - 1))
     };

@@ -1,10 +1,9 @@
 //! Plans the reductions whose variables stay in memory: arrays, slices and structs.
 
-use std::collections::HashMap;
 use std::slice;
 
 use super::{Draft, Problem, Slot};
-use crate::analysis::structure::{inputs, walk};
+use crate::analysis::structure::{self, walk};
 use crate::analysis::{Facts, nest};
 use crate::ir::{AtomicOp, BinaryOp, Kernel, Operation, Statement, Value};
 use crate::{DeviceClass, Merge, Region};
@@ -16,8 +15,6 @@ const MAX_COPIES: u64 = 1 << 16;
 const ONE_STEP: u64 = 128;
 /// Up to this size, a copy for each thread of a GPU beats atomics.
 const SMALL_BYTES: u64 = 64;
-/// What the groups' copies may take of local memory.
-const LOCAL_BYTES: u64 = 16 << 10;
 const GROUP_SIZE: u32 = 64;
 
 /// Where the threads put their updates of one [`Merge`].
@@ -27,8 +24,6 @@ pub enum Keeping {
     Copies { stride: Slot },
     /// Integers give one result in any order, so atomics update the buffer itself.
     Atomics,
-    /// The same, on each group's copy in local memory, which holds this many of the buffer's scalars.
-    GroupAtomics { bytes: u32, scalars: Slot },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -57,7 +52,6 @@ impl Merging {
                 let way = match keeping {
                     Keeping::Copies { .. } => "a copy for each thread",
                     Keeping::Atomics => "atomics",
-                    Keeping::GroupAtomics { .. } => "atomics on a copy for each team",
                 };
                 format!(
                     "; `{}` is reduced through {way}",
@@ -85,7 +79,7 @@ pub fn keep_checks(region: &Region, facts: &mut Facts) {
 
 /// A merge's choices, before the threads are known.
 pub struct Sketch {
-    keepings: Vec<Keeping>,
+    pub keepings: Vec<Keeping>,
     strides: Vec<u64>,
     /// Of the variables that are copied.
     elements: u64,
@@ -102,7 +96,7 @@ fn most_copies(problem: &Problem, bytes: u64, elements: u64) -> u64 {
 
 pub fn sketch(problem: &Problem, draft: &mut Draft) -> Sketch {
     let (mut keepings, mut strides, mut elements) = (Vec::new(), Vec::new(), 0);
-    let (target, mut local_room) = (problem.target, LOCAL_BYTES);
+    let target = problem.target;
     let is_gpu = target.class == DeviceClass::Gpu;
     for merge in &problem.region.merges {
         let (bytes, size) = (
@@ -114,7 +108,6 @@ pub fn sketch(problem: &Problem, draft: &mut Draft) -> Sketch {
             false => most_copies(problem, bytes, bytes / size) < target.compute_units.into(),
         };
         let has_atomics = size <= 4 || size == 8 && target.has_64_bit_atomics;
-        let local = bytes.next_power_of_two();
         keepings.push(
             if !(is_large && has_atomics && updates(&problem.region.kernel, merge).is_some()) {
                 // A CPU's threads must not share a cache line.
@@ -123,12 +116,6 @@ pub fn sketch(problem: &Problem, draft: &mut Draft) -> Sketch {
                 elements += bytes / size;
                 Keeping::Copies {
                     stride: draft.extra(stride),
-                }
-            } else if is_gpu && local <= local_room {
-                local_room -= local;
-                Keeping::GroupAtomics {
-                    bytes: local as u32,
-                    scalars: draft.extra(bytes / size),
                 }
             } else {
                 Keeping::Atomics
@@ -180,11 +167,7 @@ impl Sketch {
 }
 
 pub fn atomic_op(merge: &Merge) -> Option<AtomicOp> {
-    use AtomicOp::{Add, And, Max, Min, Or, Xor};
-    let op = merge.integer_op?;
-    [Add, And, Max, Min, Or, Xor]
-        .into_iter()
-        .find(|atomic| atomic.binary() == Some(op))
+    AtomicOp::of(merge.integer_op?)
 }
 
 /// If the root loop only ever does `x[k] = x[k] op e`: each new value, and the atomic that can
@@ -192,16 +175,8 @@ pub fn atomic_op(merge: &Merge) -> Option<AtomicOp> {
 pub fn updates(kernel: &Kernel, merge: &Merge) -> Option<Vec<(Value, Operation)>> {
     let op = atomic_op(merge)?;
     let root = slice::from_ref(&kernel.body[nest::root_position(kernel)?]);
-    let (mut uses, mut blocks) = (HashMap::<Value, usize>::new(), Vec::new());
-    walk(root, |statement| {
-        let mut read = inputs(statement);
-        if let Statement::Let(value) = statement {
-            read = kernel.operation(*value).operands();
-        }
-        read.into_iter()
-            .for_each(|value| *uses.entry(value).or_default() += 1);
-        blocks.extend(statement.blocks());
-    });
+    let (uses, mut blocks) = (structure::uses(kernel, root), Vec::new());
+    walk(root, |statement| blocks.extend(statement.blocks()));
     let mut found = Vec::new();
     for block in blocks {
         // The load that waits for its store, and its index.

@@ -5,18 +5,26 @@
 
 mod checked;
 pub(crate) mod contraction;
+pub(crate) mod histogram;
 mod host;
+pub(crate) mod lanes;
 pub(crate) mod merge;
 pub(crate) mod plain;
+pub(crate) mod rows;
 pub(crate) mod team;
+pub(crate) mod tiles;
 
 use std::collections::{BTreeSet, HashMap};
 
 pub use host::{HostPlan, Window};
 
-use crate::analysis::{Analyser, Facts, nest};
+use crate::analysis::unflatten::unflatten;
+use crate::analysis::{Analyser, Facts, Interval, nest};
 use crate::ir::{Label, Memory, SiteId, Value};
 use crate::{DeviceClass, Geometry, Refusal, Region, Target, emit};
+
+/// A flat loop with shorter rows stays flat.
+const LEAST_UNFLATTENED_WIDTH: u64 = 16;
 
 /// The `num_teams` and `thread_limit` clauses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -38,6 +46,8 @@ pub struct Plan {
     pub(crate) twins: Vec<(Label, Label)>,
     /// How many `U64` arguments follow the region's parameters.
     pub(crate) extras: usize,
+    /// How many times the region's outermost loop is first cut in two.
+    pub(crate) cuts: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -108,10 +118,15 @@ pub(crate) struct Problem<'a> {
     nest: &'a nest::Nest,
     target: &'a Target,
     limits: Limits,
+    scalars: &'a [u64],
     buffer_bytes: HashMap<Memory, usize>,
 }
 
 impl Problem<'_> {
+    fn facts_within(&self, limits: &[(Label, Interval)]) -> Facts {
+        (self.analyser).facts_within(&self.region.kernel, self.scalars, limits)
+    }
+
     fn buffer_bytes(&self, memory: Memory) -> usize {
         self.buffer_bytes.get(&memory).copied().unwrap_or(0)
     }
@@ -135,6 +150,8 @@ pub struct Planner {
     analyser: Analyser,
     teams: Option<team::TeamPlanner>,
     steering: Vec<usize>,
+    /// For the region with its outermost loop cut in two, and the labels of those.
+    unflattened: Option<(Box<Planner>, [Label; 2])>,
 }
 
 impl Planner {
@@ -145,7 +162,12 @@ impl Planner {
         );
         let mut steering = BTreeSet::from_iter(analyser.steering().iter().copied());
         steering.extend(teams.iter().flat_map(team::TeamPlanner::steering));
+        let unflattened = unflatten(&region).filter(|_| teams.is_none());
+        let unflattened =
+            unflattened.map(|cut| (Box::new(Self::new(cut.region)), [cut.outer, cut.inner]));
+        steering.extend(unflattened.iter().flat_map(|(cut, _)| cut.steering()));
         Self {
+            unflattened,
             region,
             analyser,
             teams,
@@ -208,6 +230,7 @@ impl Planner {
             nest: &nest,
             target,
             limits,
+            scalars,
             analyser: &self.analyser,
             buffer_bytes: self
                 .region
@@ -223,13 +246,20 @@ impl Planner {
         let schedule = choose(&problem, &mut draft);
         if let Some(teams) = &self.teams
             && !matches!(schedule, Schedule::Contraction(_))
+            && !matches!(&schedule, Schedule::Plain(plain) if plain.shares_rows())
             && !draft.geometries.is_empty()
             && teams.pays(&problem)
         {
             return teams.plan(&problem, scalars);
         }
+        if matches!(schedule, Schedule::Plain(_))
+            && let Some(launch) = self.plan_unflattened(&problem, buffer_bytes)
+        {
+            return Ok(launch);
+        }
         // 64-bit indices cost a CPU nothing, and its vectoriser prefers them.
-        let narrows = target.class == DeviceClass::Gpu;
+        let narrows = target.class == DeviceClass::Gpu
+            && !matches!(&schedule, Schedule::Plain(plain) if plain.counts_wide());
         Ok(Launch {
             plan: Plan {
                 checks: facts.unproved.iter().copied().collect(),
@@ -238,12 +268,33 @@ impl Planner {
                 schedule,
                 twins: nest.twins,
                 extras: draft.extras.len(),
+                cuts: 0,
             },
             geometries: draft.geometries,
             extras: draft.extras,
             scratch_bytes: draft.scratch_bytes,
             explanation: draft.explanation + &checks_left(&facts),
         })
+    }
+
+    /// A launch of the two loops that a flat one stands for, if they are long and get lanes.
+    fn plan_unflattened(&self, flat: &Problem, buffer_bytes: &[usize]) -> Option<Launch> {
+        let is_gpu = flat.target.class == DeviceClass::Gpu;
+        let (planner, labels) = self.unflattened.as_ref().filter(|_| is_gpu)?;
+        let facts = planner.analyser.facts(&planner.region.kernel, flat.scalars);
+        let trips = |facts: &Facts, label| {
+            let range = facts.loops.get(label).filter(|range| range.is_uniform)?;
+            Some(range.most_trips)
+        };
+        let (rows, width) = (trips(&facts, &labels[0])?, trips(&facts, &labels[1])?);
+        let is_whole = rows.checked_mul(width) == Some(trips(flat.facts, &labels[1])?);
+        (is_whole && width >= LEAST_UNFLATTENED_WIDTH).then_some(())?;
+        let launch = planner.plan(flat.target, flat.scalars, buffer_bytes, flat.limits);
+        // A fault names the flat loop's index.
+        let mut launch = launch.ok().filter(|launch| !launch.plan.reports())?;
+        launch.plan.cuts += 1;
+        matches!(&launch.plan.schedule, Schedule::Plain(plain) if plain.has_lanes())
+            .then_some(launch)
     }
 
     /// How host threads can share a loop region with these parameters.

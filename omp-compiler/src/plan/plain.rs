@@ -1,11 +1,15 @@
 //! Plans the plain schedule, in which threads share out the iterations of the parallel loops.
 
+use super::histogram::{self, Tally};
+use super::lanes::SECTOR;
 use super::merge::{self, Merging};
+use super::rows::{self, Rows};
+use super::tiles::{self, Tiling};
 use super::{Draft, Problem, Slot};
 use crate::DeviceClass;
 use crate::analysis::nest::{self, Level};
 use crate::analysis::{Access, LoopFacts};
-use crate::ir::{Label, Reduction, Statement};
+use crate::ir::{Label, Reduction, Scalar, Statement};
 use crate::schedule::report::ORDINALS;
 
 const GROUP_SIZE: u32 = 256;
@@ -15,21 +19,96 @@ const SHORT_LOOP: u64 = 8;
 const ENOUGH_THREADS: u64 = 4096;
 /// How many groups a compute unit gets when each thread takes many iterations.
 const GROUPS_PER_UNIT: u64 = 8;
-/// Accesses this many bytes apart share no memory transaction.
-const SECTOR: i128 = 32;
+/// The same for tiles. It makes whole waves, whether 2, 3, 4, 6 or 8 groups fit in a unit.
+const TILE_GROUPS_PER_UNIT: u64 = 24;
+/// The threads that share a tally's copies on a GPU.
+const TALLY_GROUP_SIZE: u32 = 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Plain {
-    /// Fastest first. The first three lie along a group's three axes.
-    pub axes: Vec<Axis>,
+    pub division: Division,
     pub group_size: [u32; 3],
-    pub spread: Spread,
     /// If there is a report, each loop of the nest and the ordinals that one iteration spans.
     pub ordinals: Vec<(Label, Slot)>,
     /// Whether a second kernel combines the reductions and runs the epilogue.
     pub has_epilogue: bool,
     pub total_groups: Slot,
     pub merging: Merging,
+    pub tallies: Vec<Tally>,
+}
+
+/// How the threads divide the nest.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Division {
+    /// An iteration at a time. The axes are fastest first, and the first three are a group's.
+    Iterations(Vec<Axis>, Spread),
+    Tiles(Tiling),
+    Rows(Rows),
+}
+
+impl Plain {
+    pub fn has_lanes(&self) -> bool {
+        !matches!(self.division, Division::Iterations(..))
+    }
+
+    pub fn shares_rows(&self) -> bool {
+        matches!(self.division, Division::Rows(_))
+    }
+
+    /// Whether it compares indices as 64-bit numbers, which narrowing would hide from it.
+    pub fn counts_wide(&self) -> bool {
+        matches!(
+            self.division,
+            Division::Tiles(Tiling {
+                counter: Scalar::U64,
+                ..
+            }) | Division::Rows(Rows {
+                counter: Scalar::U64,
+                ..
+            })
+        )
+    }
+}
+
+/// The loops to divide.
+pub(super) struct Request<'a> {
+    pub levels: &'a [Level],
+    /// The parallel ones, fastest first, and the product of their lengths.
+    pub axes: &'a [Label],
+    pub iterations: u64,
+    /// The schedule's name, if what the threads accumulate gives it one.
+    pub name: Option<&'static str>,
+    /// Whether a group has results to combine, so that few groups should do all the work.
+    pub is_persistent: bool,
+    pub group_size: u32,
+    most_threads: u64,
+    most_groups: u64,
+}
+
+impl Request<'_> {
+    pub fn most_groups(&self, problem: &Problem, threads: u32) -> u64 {
+        let for_each_unit =
+            TILE_GROUPS_PER_UNIT * u64::from(GROUP_SIZE) / u64::from(self.group_size);
+        let enough = u64::from(problem.target.compute_units) * for_each_unit;
+        let most = problem
+            .max_groups()
+            .min(self.most_threads / u64::from(threads));
+        if self.is_persistent {
+            most.min(enough).min(self.most_groups)
+        } else {
+            most
+        }
+    }
+}
+
+/// A division, and its launch.
+pub(super) struct Shared {
+    pub division: Division,
+    pub group_size: [u32; 3],
+    pub groups: u64,
+    /// Those of a second kernel that finishes the nest.
+    pub finishing_groups: Option<u64>,
+    pub explanation: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -60,42 +139,99 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Plain> {
     }
     axes.reverse();
     axes.sort_by_cached_key(|(_, range)| traffic(problem, range));
-    let trips: Vec<u64> = axes.iter().map(|(_, range)| range.most_trips).collect();
+    let trips = axes.iter().map(|(_, range)| range.most_trips);
     let reductions = reductions(problem);
-    let is_known = axes.iter().all(|(_, range)| range.is_known);
     let reduces = !(reductions.is_empty() && problem.region.merges.is_empty());
     let sketch = merge::sketch(problem, draft);
-    let (spread, group_size, groups) =
-        spread(problem, &trips, is_known && !reduces, sketch.most_threads);
-    let (total, threads): (u64, u32) = (groups.iter().product(), group_size.iter().product());
-    draft.launch(total, group_size);
+    let request = Request {
+        levels,
+        axes: &Vec::from_iter(axes.iter().map(|(label, _)| *label)),
+        iterations: trips.fold(1, u64::saturating_mul),
+        name: reduces.then_some("reduction"),
+        is_persistent: reduces,
+        group_size: GROUP_SIZE,
+        most_threads: sketch.most_threads,
+        most_groups: u64::MAX,
+    };
+    let (shared, tallies) = divide(problem, request, &sketch.keepings, draft);
+    let (total, group_size) = (shared.groups, shared.group_size);
+    let threads: u32 = group_size.iter().product();
+    for groups in [total].into_iter().chain(shared.finishing_groups) {
+        draft.launch(groups, group_size);
+    }
     // A partial result takes 16 bytes at most.
-    draft.scratch_bytes = vec![16 * total as usize; reductions.len()];
+    (draft.scratch_bytes).extend(vec![16 * total as usize; reductions.len()]);
     let merging = sketch.finish(problem, total * u64::from(threads), draft);
     if problem.nest.has_epilogue {
         draft.launch(1, [if reductions.is_empty() { 1 } else { threads }, 1, 1]);
     }
-    draft.explanation = explain(problem, axes.len(), reduces) + &merging.explain(problem.region);
+    draft.explanation = shared.explanation + &merging.explain(problem.region);
+    draft.explanation += &histogram::explain(&tallies, problem.region);
     draft.explanation += &super::team::lanes(problem, threads.into());
-    let axes = axes.iter().zip(groups).map(|((label, _), groups)| Axis {
-        label: *label,
-        groups: draft.extra(groups),
-    });
-    let axes = axes.collect();
     let (mut ordinals, mut span) = (Vec::new(), 1u64);
     for level in levels.iter().rev().filter(|_| problem.facts.reports()) {
         ordinals.push((level.label, draft.extra(span)));
         span = span.saturating_mul(facts(level).most_trips);
     }
     Some(Plain {
-        axes,
+        division: shared.division,
         group_size,
-        spread,
         ordinals,
         has_epilogue: problem.nest.has_epilogue,
         total_groups: draft.extra(total),
         merging,
+        tallies,
     })
+}
+
+fn divide(
+    problem: &Problem,
+    mut request: Request,
+    keepings: &[merge::Keeping],
+    draft: &mut Draft,
+) -> (Shared, Vec<Tally>) {
+    // `simdlen` sets the least size of a group, which the schedules with lanes choose themselves.
+    let has_lanes =
+        problem.target.class == DeviceClass::Gpu && problem.region.teamwork.lanes() == 1;
+    if has_lanes && let Some(shared) = rows::plan(problem, &request, draft) {
+        return (shared, Vec::new());
+    }
+    let (tallies, most_groups) = histogram::plan(problem, keepings, draft);
+    if !tallies.is_empty() {
+        request.name = request.name.or(Some("histogram"));
+        request.is_persistent = true;
+        (request.group_size, request.most_groups) = (TALLY_GROUP_SIZE, most_groups);
+    }
+    let tiled = has_lanes
+        .then(|| tiles::plan(problem, &request, draft))
+        .flatten();
+    (
+        tiled.unwrap_or_else(|| iterations(problem, &request, draft)),
+        tallies,
+    )
+}
+
+fn iterations(problem: &Problem, request: &Request, draft: &mut Draft) -> Shared {
+    let ranges = request.axes.iter().map(|label| &problem.facts.loops[label]);
+    let trips: Vec<u64> = ranges.clone().map(|range| range.most_trips).collect();
+    let may_run_once = !request.is_persistent && ranges.clone().all(|range| range.is_known);
+    let most = [request.most_threads, request.most_groups];
+    let (spread, group_size, groups) = spread(problem, &trips, may_run_once, most);
+    let axes = request
+        .axes
+        .iter()
+        .zip(&groups)
+        .map(|(label, groups)| Axis {
+            label: *label,
+            groups: draft.extra(*groups),
+        });
+    Shared {
+        division: Division::Iterations(axes.collect(), spread),
+        group_size,
+        groups: groups.iter().product(),
+        finishing_groups: None,
+        explanation: explain(problem, trips.len(), request.name.unwrap_or("plain")),
+    }
 }
 
 /// The reductions whose results the epilogue needs.
@@ -149,7 +285,7 @@ fn spread(
     problem: &Problem,
     trips: &[u64],
     may_run_once: bool,
-    most_threads: u64,
+    [most_threads, most_groups]: [u64; 2],
 ) -> (Spread, [u32; 3], Vec<u64>) {
     let shape = group_shape(trips, group_size(problem, trips, most_threads));
     let needed = |shape: [u32; 3]| {
@@ -164,7 +300,7 @@ fn spread(
     let most = u64::from(problem.target.compute_units.max(1)) * GROUPS_PER_UNIT;
     let taking = |group_size: u32| {
         let mut left = most
-            .min(problem.max_groups())
+            .min(problem.max_groups().min(most_groups))
             .min(most_threads / u64::from(group_size));
         move |groups: &mut u64| {
             *groups = left.min(*groups);
@@ -203,7 +339,7 @@ fn group_size(problem: &Problem, trips: &[u64], most_threads: u64) -> u32 {
 }
 
 /// Sides are powers of 4, so that few shapes exist, and the slowest axis takes what is left.
-fn group_shape(trips: &[u64], mut threads: u32) -> [u32; 3] {
+pub(super) fn group_shape(trips: &[u64], mut threads: u32) -> [u32; 3] {
     let mut shape = [1; 3];
     let last = trips.len().min(3) - 1;
     for (side, trips) in shape.iter_mut().zip(&trips[..last]) {
@@ -218,8 +354,7 @@ fn group_shape(trips: &[u64], mut threads: u32) -> [u32; 3] {
     shape
 }
 
-fn explain(problem: &Problem, axes: usize, reduces: bool) -> String {
-    let name = if reduces { "reduction" } else { "plain" };
+fn explain(problem: &Problem, axes: usize, name: &str) -> String {
     let loops = if axes == 1 { "loop" } else { "loops" };
     let mut text = format!("{name} schedule: threads share {axes} {loops}");
     if let Some(obstacle) = problem.nest.obstacle {

@@ -203,6 +203,7 @@ impl TeamPlanner {
                 schedule: Schedule::Team(team),
                 twins: Vec::new(),
                 extras: SIZES,
+                cuts: 0,
             },
             geometries: draft.geometries,
             extras: sizes.to_vec(),

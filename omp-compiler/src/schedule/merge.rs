@@ -9,10 +9,9 @@ use crate::Merge;
 use crate::analysis::nest::root_position;
 use crate::ir::BinaryOp::{Add, Div, Mul, Rem};
 use crate::ir::{
-    AtomicOp, Block, Builder, Builtin, CompareOp, Constant, Kernel, Memory, Operation, Scalar,
-    Space, Statement, UnaryOp, Value,
+    Block, Builder, Builtin, CompareOp, Kernel, Memory, Operation, Scalar, Space, Statement, Value,
 };
-use crate::plan::merge::{Keeping, Merging, Step, atomic_op, updates};
+use crate::plan::merge::{Keeping, Merging, Step, updates};
 use crate::plan::{Schedule, Slot};
 
 /// Replaces the updates of the merges that the plan leaves to atomics.
@@ -44,8 +43,6 @@ pub(super) struct Merger<'a> {
     group_size: [u32; 3],
     /// Each with the buffer of all copies, and the stride between them.
     per_thread: Vec<(&'a Merge, Memory, Slot)>,
-    /// Each with the group's copy, and its number of scalars.
-    per_group: Vec<(&'a Merge, Memory, Slot)>,
 }
 
 /// A byte's offset in a memory, as `U64`.
@@ -147,21 +144,6 @@ fn redirect(builder: &mut Builder, block: Block, from: Memory, to: Place) {
     }
 }
 
-fn atomic_identity(builder: &mut Builder, merge: &Merge) -> (AtomicOp, Value) {
-    let (op, scalar) = (
-        atomic_op(merge).expect("the plan chose atomics"),
-        merge.scalars[0].1,
-    );
-    let (zero, least) = (Constant::from_bits(scalar, 0), Constant::min(scalar));
-    let identity = match op {
-        AtomicOp::And => zero.unary(UnaryOp::Not),
-        AtomicOp::Min => least.unary(UnaryOp::Not),
-        AtomicOp::Max => least,
-        _ => zero,
-    };
-    (op, builder.constant(identity))
-}
-
 impl<'a> Merger<'a> {
     /// Adds the memory for the copies.
     pub fn new(
@@ -170,82 +152,25 @@ impl<'a> Merger<'a> {
         group_size: [u32; 3],
         context: &'a Context<'a>,
     ) -> Self {
-        let (mut per_thread, mut per_group) = (Vec::new(), Vec::new());
+        let mut per_thread = Vec::new();
         for (merge, keeping) in context.region.merges.iter().zip(&merging.keepings) {
-            let element = kernel.memories[merge.memory].element;
-            let mut memory = |space| add_memory(kernel, "copies", space, element);
-            match *keeping {
-                Keeping::Copies { stride } => {
-                    per_thread.push((merge, memory(Space::Global { writable: true }), stride))
-                }
-                Keeping::GroupAtomics { bytes, scalars } => {
-                    per_group.push((merge, memory(Space::Local { bytes }), scalars))
-                }
-                Keeping::Atomics => {}
+            if let Keeping::Copies { stride } = *keeping {
+                let element = kernel.memories[merge.memory].element;
+                let copies =
+                    add_memory(kernel, "copies", Space::Global { writable: true }, element);
+                per_thread.push((merge, copies, stride));
             }
         }
         Self {
             context,
             group_size,
             per_thread,
-            per_group,
         }
     }
 
-    /// Has the group's threads share out the scalars of each of its copies.
-    fn for_group_scalars(
-        &self,
-        builder: &mut Builder,
-        visit: impl Fn(&mut Builder, &Merge, Memory, Value),
-    ) {
-        for (merge, copy, scalars) in &self.per_group {
-            let thread = thread_in_group(builder, self.group_size);
-            let threads = builder.number(Scalar::U32, self.group_size.iter().product::<u32>());
-            let scalars = self.context.extra(builder, *scalars, Scalar::U32);
-            strided(builder, [thread, scalars, threads], |builder, index| {
-                visit(builder, merge, *copy, index)
-            });
-        }
-    }
-
-    pub fn start_group(&self, builder: &mut Builder) {
-        self.for_group_scalars(builder, |builder, merge, copy, index| {
-            let (_, identity) = atomic_identity(builder, merge);
-            builder.store(copy, index, identity);
-        });
-        if !self.per_group.is_empty() {
-            builder.push(Statement::Barrier);
-        }
-    }
-
-    pub fn finish_group(&self, builder: &mut Builder) {
-        if !self.per_group.is_empty() {
-            builder.push(Statement::Barrier);
-        }
-        self.for_group_scalars(builder, |builder, merge, copy, index| {
-            let ((op, identity), (_, scalar)) = (atomic_identity(builder, merge), merge.scalars[0]);
-            let (value, memory) = (builder.load(scalar, copy, index), merge.memory);
-            let matters = builder.compare(CompareOp::Ne, value, identity);
-            builder.if_then(matters, |builder| {
-                builder.compute(
-                    scalar,
-                    Operation::Atomic {
-                        op,
-                        memory,
-                        index,
-                        value,
-                    },
-                );
-            });
-        });
-    }
-
-    /// Fills this thread's copies, and gives a `nest` that works on them and on the group's.
+    /// Fills this thread's copies, and gives a `nest` that works on them.
     pub fn start_thread(&self, builder: &mut Builder, mut nest: Block) -> Block {
         let zero = builder.number(Scalar::U64, 0);
-        for (merge, copy, _) in &self.per_group {
-            nest = builder.block(|builder| redirect(builder, nest, merge.memory, (*copy, zero)));
-        }
         for &(merge, copies, stride) in &self.per_thread {
             let [thread, _] = place_in_launch(builder, self.group_size);
             let stride = self.context.extra(builder, stride, Scalar::U64);

@@ -3,6 +3,8 @@
 mod arguments;
 mod contraction;
 mod dead_code;
+mod histogram;
+mod lanes;
 pub(crate) mod merge;
 mod narrow;
 mod notes;
@@ -10,10 +12,15 @@ mod plain;
 mod prune;
 mod reduction;
 pub mod report;
+mod rows;
 pub(crate) mod team;
+mod tiles;
+mod transpose;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
+use crate::analysis::unflatten::unflatten;
 use crate::ir::{
     self, Builder, Kernel, Label, Memory, MemoryInfo, Operation, Scalar, Space, Value,
 };
@@ -87,6 +94,11 @@ pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program
                 .into(),
         ));
     }
+    let mut region = Cow::Borrowed(region);
+    for _ in 0..plan.cuts {
+        region = Cow::Owned(unflatten(&region).expect("the planner cut it").region);
+    }
+    let region = &*region;
     let context = Context {
         region,
         plan,
@@ -158,7 +170,10 @@ pub(crate) fn add_memory(
 
 /// Makes `value` stand for `replacement` from here on, so that its users need not change.
 fn redefine(builder: &mut Builder, value: Value, replacement: Value) {
-    builder.kernel.values[value].operation = Operation::Cast(replacement);
+    builder.kernel.values[value].operation = match builder.scalar_of(value).is_half() {
+        true => Operation::Bitcast(builder.bitcast(replacement, Scalar::U16)),
+        false => Operation::Cast(replacement),
+    };
     builder.push(ir::Statement::Let(value));
 }
 

@@ -4,18 +4,20 @@
 
 use std::collections::HashMap;
 
+use super::histogram::Tallier;
 use super::merge::Merger;
 use super::reduction::Reducer;
 use super::report::{LAST_ORDINAL, Watch};
-use super::{Context, Stage, push_rewritten, redefine, reopen};
+use super::rows::{self, Duty};
+use super::{Context, Stage, push_rewritten, redefine, reopen, tiles};
 use crate::DeviceClass;
 use crate::analysis::nest::root_position;
 use crate::ir::{
-    BinaryOp, Block, Builder, Builtin, CompareOp, For, Kernel, Label, Operation, Scalar, Statement,
-    Value,
+    BinaryOp, Block, Builder, Builtin, CompareOp, For, Kernel, Label, Memory, Operation, Scalar,
+    Statement, Value,
 };
 use crate::plan::merge::Step;
-use crate::plan::plain::{Plain, Spread};
+use crate::plan::plain::{Axis, Division, Plain, Spread};
 
 pub(super) fn serial(mut kernel: Kernel, _: &Context) -> Vec<Stage> {
     kernel.group_size = Some([1; 3]);
@@ -31,13 +33,36 @@ pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Vec<S
     let root = root_position(&kernel).expect("the plain schedule has a shared loop");
     let reducer = Reducer::new(&mut kernel, root, plain);
     let merger = Merger::new(&mut kernel, &plain.merging, plain.group_size, context);
+    let tallier = Tallier::new(&mut kernel, &plain.tallies, plain.group_size, context);
+    let (scratch, duties) = match &plain.division {
+        Division::Rows(plan) if plan.split.is_some() => (
+            rows::add_scratch(&mut kernel, plan),
+            &[Duty::Part, Duty::Finish][..],
+        ),
+        _ => (Vec::new(), &[Duty::Whole][..]),
+    };
     drop_directives(&mut kernel.body);
     let steps = plain.merging.steps.iter();
     let merges = Vec::from_iter(steps.map(|step| merge(kernel.clone(), root, &merger, *step)));
     let second = plain.has_epilogue.then(|| kernel.clone());
     let second = second.map(|kernel| epilogue(kernel, root, &reducer, plain, context));
-    let first = shared(kernel, root, &reducer, &merger, plain, context);
-    [first].into_iter().chain(merges).chain(second).collect()
+    let keepers = (&reducer, &merger, &tallier);
+    let nest = |duty: &Duty| {
+        shared(
+            kernel.clone(),
+            root,
+            keepers,
+            (*duty, &scratch),
+            plain,
+            context,
+        )
+    };
+    duties
+        .iter()
+        .map(nest)
+        .chain(merges)
+        .chain(second)
+        .collect()
 }
 
 pub(super) fn drop_directives(block: &mut Block) {
@@ -84,8 +109,8 @@ fn finish(builder: Builder, watch: Watch) -> Stage {
 fn shared(
     kernel: Kernel,
     root: usize,
-    reducer: &Reducer,
-    merger: &Merger,
+    (reducer, merger, tallier): (&Reducer, &Merger, &Tallier),
+    duty: (Duty, &[Memory]),
     plain: &Plain,
     context: &Context,
 ) -> Stage {
@@ -94,27 +119,46 @@ fn shared(
     prologue.truncate(root + 1);
     let nest = prologue.split_off(root);
     let watch = watch(&mut builder, false);
-    let sharer = Sharer {
-        shares: shares(&mut builder, plain, context),
-        plain,
-        context,
-        watch,
-    };
+    if duty.0 == Duty::Finish {
+        builder.kernel.name += "_finish";
+    }
     let results = reducer.declare_results(&mut builder);
-    merger.start_group(&mut builder);
+    tallier.start(&mut builder);
     let body = builder.block(|builder| {
         prologue
             .into_iter()
             .for_each(|statement| builder.push(statement));
         reducer.start(builder);
         let nest = merger.start_thread(builder, nest);
-        let first = builder.number(Scalar::U64, 1);
-        sharer.block(builder, nest, first);
+        let nest = builder.block(|builder| tallier.redirect(builder, nest));
+        match &plain.division {
+            Division::Iterations(axes, spread) => {
+                let sharer = Sharer {
+                    shares: shares(builder, axes, plain.group_size, context),
+                    spread: *spread,
+                    plain,
+                    context,
+                    watch,
+                };
+                let first = builder.number(Scalar::U64, 1);
+                sharer.block(builder, nest, first);
+            }
+            Division::Tiles(plan) => {
+                tiles::run(
+                    builder,
+                    nest,
+                    plan,
+                    (watch.ordinal, &plain.ordinals),
+                    context,
+                );
+            }
+            Division::Rows(plan) => rows::run(builder, nest, plan, duty, context),
+        }
         reducer.keep(builder, &results);
     });
     let label = watch.scope;
     builder.push(Statement::Scope { label, body });
-    merger.finish_group(&mut builder);
+    tallier.finish(&mut builder);
     reducer.store_partials(&mut builder, &results);
     finish(builder, watch)
 }
@@ -175,20 +219,25 @@ struct Share {
     threads: Value,
 }
 
-fn shares(builder: &mut Builder, plain: &Plain, context: &Context) -> HashMap<Label, Share> {
+fn shares(
+    builder: &mut Builder,
+    axes: &[Axis],
+    group_size: [u32; 3],
+    context: &Context,
+) -> HashMap<Label, Share> {
     let mut shares = HashMap::new();
     // A CPU's vectoriser sees that neighbouring threads are adjacent only if the sum can't wrap.
     let is_cpu = context.target.class == DeviceClass::Cpu;
     let scalar = if is_cpu { Scalar::U64 } else { Scalar::U32 };
     let mut rest = builtin(builder, Builtin::Group(0));
-    for (at, axis) in plain.axes.iter().enumerate() {
+    for (at, axis) in axes.iter().enumerate() {
         let groups = context.extra(builder, axis.groups, Scalar::U32);
         let mut group = rest;
-        if at + 1 < plain.axes.len() {
+        if at + 1 < axes.len() {
             group = builder.binary(BinaryOp::Rem, rest, groups);
             rest = builder.binary(BinaryOp::Div, rest, groups);
         }
-        let side = plain.group_size.get(at).copied().unwrap_or(1);
+        let side = group_size.get(at).copied().unwrap_or(1);
         let group = builder.cast(group, scalar);
         let mut place = builder.binary_with(BinaryOp::Mul, group, side);
         if side > 1 {
@@ -206,6 +255,7 @@ struct Sharer<'a> {
     plain: &'a Plain,
     context: &'a Context<'a>,
     shares: HashMap<Label, Share>,
+    spread: Spread,
     watch: Watch,
 }
 
@@ -215,6 +265,12 @@ pub(super) fn distance(builder: &mut Builder, start: Value, end: Value) -> Value
     let difference = builder.binary(BinaryOp::Sub, end, start);
     let difference = builder.cast(difference, unsigned);
     builder.cast(difference, unsigned.max(Scalar::U32))
+}
+
+/// How many iterations `start..end` has.
+pub(super) fn trips(builder: &mut Builder, start: Value, end: Value) -> Value {
+    let end = builder.binary(BinaryOp::Max, start, end);
+    distance(builder, start, end)
 }
 
 /// Makes the loop's index stand for its iteration number `offset`.
@@ -261,14 +317,13 @@ impl Sharer<'_> {
     }
 
     fn share(&self, builder: &mut Builder, mut range: For, ordinal: Value) {
-        let end = builder.binary(BinaryOp::Max, range.start, range.end);
-        let count = distance(builder, range.start, end);
+        let count = trips(builder, range.start, range.end);
         let counter = builder.scalar_of(count);
         let Share { place, threads } = self.shares[&range.label];
         let [place, threads] = [place, threads].map(|value| builder.cast(value, counter));
         let label = range.label;
         let mut body = std::mem::take(&mut range.body);
-        if self.plain.spread == Spread::Once {
+        if self.spread == Spread::Once {
             continue_to_break(&mut body, label);
         }
         let (index, start) = (range.index, range.start);
@@ -280,11 +335,11 @@ impl Sharer<'_> {
         };
         let has_work = builder.compare(CompareOp::Lt, place, count);
         builder.if_then(has_work, |builder| {
-            if self.plain.spread == Spread::Once {
+            if self.spread == Spread::Once {
                 let body = builder.block(|builder| iteration(builder, place));
                 return builder.push(Statement::Scope { label, body });
             }
-            let (first, step, trips) = match self.plain.spread {
+            let (first, step, trips) = match self.spread {
                 Spread::Chunked => chunk(builder, count, place, threads),
                 _ => (
                     place,

@@ -1,5 +1,6 @@
 //! Analysis and schedules, with the interpreter as the device.
 
+mod lanes;
 mod planning;
 mod random;
 mod suite;

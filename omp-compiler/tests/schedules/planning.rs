@@ -128,6 +128,15 @@ fn the_host_gets_windows_that_are_proved() {
 }
 
 #[test]
+fn the_host_may_share_the_inner_loop_of_a_transpose() {
+    let transpose = one_loop(|i, a, out| each(size(50), |j| out.set(j * 50 + i, a.at(i))));
+    let (inner, count) = *host_plan(&transpose).unwrap().inner.unwrap();
+    let (first, stride) = (0, 200);
+    assert_eq!(inner.windows, [(1, Some(Window { first, stride }))]);
+    assert_eq!(count, 50);
+}
+
+#[test]
 fn the_host_learns_of_likely_faults_and_of_work() {
     let plan = |body: Body| host_plan(&one_loop(body)).unwrap();
     assert!(plan(|i, a, out| out.set(i, a.at(i * 60))).likely_fault);

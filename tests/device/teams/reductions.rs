@@ -58,10 +58,7 @@ fn a_gpu_gives_a_row_a_team_and_still_tiles_a_product() {
             assert_eq!(c, [128.0; 128 * 128]);
         },
     );
-    for schedule in [
-        "team schedule: 4 teams of 256 threads",
-        "contraction schedule",
-    ] {
+    for schedule in ["row schedule: 256 threads share", "contraction schedule"] {
         assert_eq!(
             printed.stderr.contains(schedule),
             by_memory(true, false),

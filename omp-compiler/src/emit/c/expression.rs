@@ -263,6 +263,7 @@ impl Writer<'_> {
     fn atomic(&self, op: AtomicOp, memory: Memory, index: Value, value: Value) -> String {
         let scalar = match (op, self.job.kernel.type_of(value).scalar) {
             (AtomicOp::Min | AtomicOp::Max, scalar) => scalar,
+            (_, scalar) if scalar.is_float() => scalar,
             (_, scalar) => scalar.unsigned(),
         };
         let argument = |value| self.convert(scalar.into(), &self.operand(value));

@@ -75,11 +75,12 @@ impl Verifier<'_> {
                     self.all_have(ty, &[expected])?;
                 }
                 self.all_have(ty, &[value])?;
+                let is_sum = op == AtomicOp::Add && is_computed_float(ty.scalar);
                 require(
-                    ty.lanes == 1 && ty.scalar.is_integer() && ty.scalar.bits() <= 64,
-                    "an atomic is one integer of at most 64 bits",
+                    ty.lanes == 1 && (ty.scalar.is_integer() || is_sum) && ty.scalar.bits() <= 64,
+                    "an atomic is one integer of at most 64 bits, or adds a float",
                 )?;
-                // A float is updated through its bits.
+                // Any other update of a float goes through its bits.
                 let element = self.kernel.memories[memory].element;
                 require(
                     element.is_none_or(|element| element.bytes() == ty.bytes()),

@@ -157,7 +157,7 @@ fn an_inner_loop_without_a_proof_runs_in_order() {
 #[test]
 fn a_load_between_the_loops_is_not_overtaken() {
     case(|| {
-        let (out, n) = (output(F32, 900), size(30));
+        let (out, n) = (output(F32, 900), size(16));
         shared(1, n, |i| {
             let first = out.at(i * n);
             each(n, |j| out.add(i * n + j, first));
@@ -200,7 +200,7 @@ fn scalars_past_the_argument_limit_are_packed() {
 fn loops_side_by_side_share_threads_only_if_they_keep_in_step() {
     for (shift, sharing) in [(0, "share 2 loops"), (1, "share 1 loop")] {
         case(|| {
-            let (first, second, n) = (output(U32, 930), output(U32, 900), size(30));
+            let (first, second, n) = (output(U32, 930), output(U32, 900), size(16));
             shared(1, n, |i| {
                 each(n, |j| first.add(i * 31 + j, j.to(U32)));
                 each(n, |j| second.add(i * n + j, first.at(i * 31 + j + shift)));

@@ -183,7 +183,7 @@ pub fn output(scalar: Scalar, length: u64) -> Slice {
 }
 
 impl Slice {
-    fn checked(self, index: impl Operand) -> Value {
+    pub fn checked(self, index: impl Operand) -> Value {
         let index = V(index.typed(Scalar::U64)).to(Scalar::U64);
         let template = "index out of bounds: the len is {} but the index is {}";
         check(

@@ -1,0 +1,132 @@
+//! Plans tallies: buffers that a loop only updates by atomics whose results it ignores. Each group
+//! updates copies in local memory, and adds them to the buffer once.
+
+use std::slice;
+
+use super::lanes::floor_power;
+use super::merge::{self, Keeping};
+use super::{Draft, Problem, Slot};
+use crate::analysis::structure::{self, any, walk};
+use crate::analysis::{AccessKind, nest};
+use crate::ir::{BinaryOp, Memory, Operation, Scalar, Statement};
+use crate::{DeviceClass, FpModel, Region};
+
+/// With a copy for each of a GPU's memory banks, neighbouring threads never wait for each other.
+const BANKS: u32 = 32;
+/// What the copies of all tallies may take. A lone copy may take more.
+const COPIES_BYTES: u64 = 32 << 10;
+/// Local memory that is left to reductions.
+const SPARE_BYTES: u64 = 16 << 10;
+/// A group must make this many updates for each element that it clears and adds.
+const UPDATES_AN_ELEMENT: u64 = 4;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Tally {
+    pub memory: Memory,
+    pub scalar: Scalar,
+    pub op: BinaryOp,
+    /// How many scalars the buffer has, and a power of two that is no less.
+    pub length: Slot,
+    pub capacity: u32,
+    pub copies: u32,
+}
+
+/// Also gives how many groups are worth their copies.
+pub fn plan(problem: &Problem, keepings: &[Keeping], draft: &mut Draft) -> (Vec<Tally>, u64) {
+    let target = problem.target;
+    let candidates = candidates(problem, keepings);
+    let share = COPIES_BYTES / candidates.len().max(1) as u64;
+    let mut room = u64::from(target.local_memory_bytes).saturating_sub(SPARE_BYTES);
+    let (mut tallies, mut most_groups) = (Vec::new(), u64::MAX);
+    for (memory, scalar, op) in candidates {
+        let size = u64::from(scalar.bytes());
+        let length = problem.buffer_bytes(memory) as u64 / size;
+        let capacity = length.next_power_of_two();
+        let own = problem.facts.accesses.iter();
+        let updates = own.filter(|access| access.memory == memory && access.writes());
+        let updates: f64 = updates.map(|access| access.executions).sum();
+        let groups = updates as u64 / (UPDATES_AN_ELEMENT * capacity);
+        let copies = match target.class {
+            DeviceClass::Gpu => floor_power(share / (capacity * size)).min(BANKS),
+            DeviceClass::Cpu => 1,
+        };
+        let bytes = capacity * size * u64::from(copies);
+        if bytes <= room && groups >= target.compute_units.into() {
+            room -= bytes;
+            most_groups = most_groups.min(groups / u64::from(copies));
+            tallies.push(Tally {
+                memory,
+                scalar,
+                op,
+                length: draft.extra(length),
+                capacity: capacity as u32,
+                copies,
+            });
+        }
+    }
+    (tallies, most_groups.max(target.compute_units.into()))
+}
+
+fn candidates(problem: &Problem, keepings: &[Keeping]) -> Vec<(Memory, Scalar, BinaryOp)> {
+    let (region, kernel) = (problem.region, &problem.region.kernel);
+    let Some(root) = nest::root_position(kernel) else {
+        return Vec::new();
+    };
+    let merged = region.merges.iter().zip(keepings);
+    let mut found: Vec<_> = merged
+        .filter(|(_, keeping)| **keeping == Keeping::Atomics)
+        .filter_map(|(own, _)| {
+            Some((
+                own.memory,
+                own.scalars[0].1,
+                merge::atomic_op(own)?.binary()?,
+            ))
+        })
+        .collect();
+    let nest = slice::from_ref(&kernel.body[root]);
+    let is_atomic = |access: &crate::analysis::Access| access.kind == AccessKind::Atomic;
+    if !problem.facts.accesses.iter().any(is_atomic) || any(nest, |one| *one == Statement::Fence) {
+        return found;
+    }
+    let is_merged = |memory: &Memory| region.merges.iter().any(|own| own.memory == *memory);
+    let others = kernel.buffers().filter(|memory| !is_merged(memory));
+    found.extend(others.filter_map(|memory| update_of(region, nest, memory)));
+    found
+}
+
+/// The one way in which `nest` touches `memory`, if that is an atomic whose order never shows.
+pub(super) fn update_of(
+    Region { kernel, .. }: &Region,
+    nest: &[Statement],
+    memory: Memory,
+) -> Option<(Memory, Scalar, BinaryOp)> {
+    let (uses, mut ways) = (structure::uses(kernel, nest), Vec::new());
+    walk(nest, |statement| match *statement {
+        Statement::Store { memory: own, .. } if own == memory => ways.push(None),
+        Statement::Let(value) => match *kernel.operation(value) {
+            Operation::Load { memory: own, .. } if own == memory => ways.push(None),
+            Operation::Atomic {
+                memory: own, op, ..
+            } if own == memory => {
+                let scalar = kernel.type_of(value).scalar;
+                let is_free = !(scalar.is_float() && kernel.fp_model == FpModel::Precise);
+                let op = op
+                    .binary()
+                    .filter(|_| is_free && !uses.contains_key(&value));
+                ways.push(op.map(|op| (memory, scalar, op)));
+            }
+            _ => {}
+        },
+        _ => {}
+    });
+    ways.dedup();
+    *ways.first().filter(|_| ways.len() == 1)?
+}
+
+pub fn explain(tallies: &[Tally], region: &Region) -> String {
+    let each = tallies.iter().map(|tally| {
+        let name = &region.kernel.memories[tally.memory].name;
+        format!("; each team updates `{name}` in its local memory")
+    });
+    each.collect()
+}

@@ -1,0 +1,252 @@
+//! What lets a thread run several iterations, its lanes, as one stretch of code with no branches.
+
+use std::collections::BTreeSet;
+
+use super::Problem;
+use crate::analysis::interior::Settled;
+use crate::analysis::structure::walk;
+use crate::analysis::{Access, Facts, Interval, LoopFacts, Symbol};
+use crate::ir::{Label, Memory, Scalar, Statement, Value};
+
+/// A `thread_limit` below this leaves a region on the plain schedule.
+pub const LEAST_THREADS: u32 = 32;
+/// Inner loops with more iterations stay loops.
+const MOST_UNROLLED: u64 = 16;
+/// Accesses this many bytes apart share no memory transaction.
+pub const SECTOR: i128 = 32;
+
+/// An access's memory, index and type.
+pub type Site = (Memory, Value, Scalar);
+
+fn site(access: &Access) -> Site {
+    (access.memory, access.index, access.scalar)
+}
+
+/// What holds in every lane of a stretch.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Shortcuts {
+    /// Sorted.
+    pub settled: Vec<(Value, Settled)>,
+    /// Inner loops that always have this many iterations.
+    pub unrolled: Vec<(Label, u32)>,
+    pub phases: Vec<Phase>,
+    /// Loads under a condition that do no harm without it.
+    pub harmless: Vec<Site>,
+}
+
+/// An access's index modulo a vector's length, which tells where aligned vectors start.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Phase {
+    pub access: Site,
+    pub modulus: u32,
+    /// In a thread's first lane, and the first iteration of each unrolled loop.
+    pub residue: u32,
+    /// What each further lane along a loop, or each further iteration of one, adds.
+    pub steps: Vec<(Label, u32)>,
+}
+
+/// The code that one lane runs.
+pub struct Stretch<'a> {
+    problem: &'a Problem<'a>,
+    facts: &'a Facts,
+    /// The loop along which neighbouring threads lie.
+    along: Label,
+    pub accesses: &'a [Access],
+    unrolled: Vec<(Label, u32)>,
+    /// Whether a counted loop in it is not unrolled.
+    pub has_long_loop: bool,
+}
+
+/// Accesses whose indices differ only by constants, once short loops are unrolled.
+pub struct Stream<'a> {
+    pub first: &'a Access,
+    /// The terms that its indices share.
+    terms: Vec<(Symbol, i128)>,
+    /// The range of the rest.
+    pub offsets: Interval,
+}
+
+impl<'a> Stretch<'a> {
+    /// `body` has the accesses of `range`. The loops in `bound` are at one iteration.
+    pub fn new(
+        problem: &'a Problem<'a>,
+        facts: &'a Facts,
+        (range, body): (&LoopFacts, &[Statement]),
+        along: Label,
+        bound: &[Label],
+    ) -> Self {
+        let (mut unrolled, mut has_long_loop) = (Vec::new(), false);
+        walk(body, |statement| {
+            if let Statement::For(inner) = statement
+                && !bound.contains(&inner.label)
+                && let Some(own) = facts.loops.get(&inner.label)
+            {
+                match own.has_fixed_trips && own.most_trips <= MOST_UNROLLED {
+                    true => unrolled.push((inner.label, own.most_trips as u32)),
+                    false => has_long_loop = true,
+                }
+            }
+        });
+        Self {
+            problem,
+            facts,
+            along,
+            accesses: &facts.accesses[range.accesses.clone()],
+            unrolled,
+            has_long_loop,
+        }
+    }
+
+    fn stride(&self, access: &Access) -> Option<i128> {
+        self.facts.stride(access, &self.facts.loops[&self.along])
+    }
+
+    fn is_unrolled(&self, symbol: Symbol) -> bool {
+        let mut labels = self.unrolled.iter();
+        labels.any(|(label, _)| self.facts.loops[label].counter == symbol)
+    }
+
+    pub fn streams(&self) -> Vec<Stream<'a>> {
+        let mut streams: Vec<Stream> = Vec::new();
+        for access in self.accesses {
+            let terms = access.form.only(|symbol| !self.is_unrolled(symbol)).terms;
+            let rest = access.form.only(|symbol| self.is_unrolled(symbol));
+            let offsets = rest.over(|symbol| self.facts.symbols[symbol].range);
+            let offsets = offsets.unwrap_or(Interval::new(0, 0));
+            let kind = |one: &Access| (one.memory, one.scalar, one.writes());
+            let is_same = |one: &&mut Stream| kind(one.first) == kind(access) && one.terms == terms;
+            match streams.iter_mut().find(is_same) {
+                Some(stream) => stream.offsets = stream.offsets.hull(offsets),
+                None => streams.push(Stream {
+                    first: access,
+                    terms,
+                    offsets,
+                }),
+            }
+        }
+        streams
+    }
+
+    /// Roughly how many elements a lane reads.
+    pub fn loads(&self) -> u64 {
+        let runs = self.accesses.iter().map(|access| access.executions);
+        let [least, most] =
+            [f64::min, f64::max].map(|pick| runs.clone().reduce(pick).unwrap_or(1.0));
+        ((most / least) as u64).max(self.accesses.len() as u64)
+    }
+
+    /// Roughly the bytes that one more lane moves.
+    pub fn bytes(&self) -> u32 {
+        let streams = self.streams();
+        let own = streams.iter().map(|stream| {
+            let size = i128::from(stream.first.scalar.bytes());
+            let stride = self.stride(stream.first).unwrap_or(1).abs();
+            let is_atomic = stream.first.kind == crate::analysis::AccessKind::Atomic;
+            i128::from(!is_atomic) * size * stride.min(stream.offsets.span().saturating_add(1))
+        });
+        own.map(|bytes| bytes.min(1 << 10) as u32).sum()
+    }
+
+    /// Whether it reads constant data, and stays inside its buffer even where it is skipped.
+    fn is_harmless(&self, access: &Access) -> bool {
+        let (problem, symbols) = (self.problem, &self.facts.symbols);
+        let length = problem.buffer_bytes(access.memory) / access.scalar.bytes() as usize;
+        let reach = access.form.over(|symbol| symbols[symbol].range);
+        let is_counter = |symbol| self.facts.loops.values().any(|own| own.counter == symbol);
+        access.is_conditional
+            && !problem.analyser.is_written(access.memory)
+            && counter_type(problem) == Scalar::U32
+            && access.form.symbols().all(is_counter)
+            && reach.is_some_and(|reach| Interval::new(0, length as i128 - 1).contains(reach))
+    }
+
+    fn always_runs(&self, access: &Access) -> bool {
+        !access.is_conditional || self.is_harmless(access)
+    }
+
+    /// How many adjacent iterations make whole, aligned vectors of every access that moves. With
+    /// any other, neighbouring threads would no longer touch neighbouring memory.
+    pub fn run(&self) -> u32 {
+        let mut moving = Vec::new();
+        for access in self.accesses {
+            match self.stride(access) {
+                Some(0) => {}
+                None if self.facts.symbols.varies(&access.form).data => {}
+                Some(stride) if self.always_runs(access) && stride.abs() <= SECTOR => {
+                    moving.push((access, stride.unsigned_abs() as u32 * access.scalar.bytes()));
+                }
+                _ => return 1,
+            }
+        }
+        let widest = moving.iter().map(|(_, bytes)| *bytes).max();
+        let fitting = widest.map_or(1, |bytes| self.problem.target.vector_bytes / bytes);
+        let run = 1 << fitting.clamp(1, 16).ilog2();
+        let is_aligned = |(access, _): &(&Access, u32)| self.phase(access, run, 0).is_some();
+        if moving.iter().all(is_aligned) {
+            run
+        } else {
+            1
+        }
+    }
+
+    /// A thread's first lane is `shift` short of a multiple of `run`.
+    fn phase(&self, access: &Access, run: u32, shift: u32) -> Option<Phase> {
+        let stride = self
+            .stride(access)
+            .filter(|stride| stride.abs() <= SECTOR)?;
+        let longest = (self.problem.target.vector_bytes / access.scalar.bytes()).clamp(1, 16);
+        let travel = (stride * i128::from(run)).trailing_zeros();
+        let modulus = 1 << travel.min(longest.ilog2());
+        let reduced = |number: i128| number.rem_euclid(modulus) as u32;
+        let labels = self.unrolled.iter().map(|(label, _)| *label);
+        let counted = |label: Label| (label, self.facts.loops[&label].counter);
+        let counters: Vec<_> = labels.chain([self.along]).map(counted).collect();
+        let is_counted = |symbol: Symbol| counters.iter().any(|(_, own)| *own == symbol);
+        let mut terms = access.form.terms.iter();
+        let is_known = terms.all(|(symbol, factor)| is_counted(*symbol) || reduced(*factor) == 0);
+        let step = |&(label, symbol)| (label, reduced(access.form.coefficient(symbol)));
+        (stride != 0 && modulus > 1 && is_known).then(|| Phase {
+            access: site(access),
+            modulus: modulus as u32,
+            residue: reduced(access.form.constant - stride * i128::from(shift)),
+            steps: counters.iter().map(step).collect(),
+        })
+    }
+
+    pub fn shortcuts(&self, run: u32, shift: u32) -> Shortcuts {
+        let phases = self.accesses.iter();
+        Shortcuts {
+            settled: Vec::from_iter(self.facts.settled.clone()),
+            unrolled: self.unrolled.clone(),
+            harmless: Vec::from_iter(
+                self.accesses
+                    .iter()
+                    .filter(|own| self.is_harmless(own))
+                    .map(site),
+            ),
+            phases: Vec::from_iter(phases.filter_map(|access| self.phase(access, run, shift))),
+        }
+    }
+}
+
+/// The type in which threads count iterations, and in which equal indices are sure to be equal.
+pub fn counter_type(problem: &Problem) -> Scalar {
+    const LIMIT: u64 = (1 << 31) - (1 << 20);
+    let facts = problem.facts;
+    let kinds: BTreeSet<_> = (facts.accesses.iter())
+        .map(|access| (access.memory, access.scalar.bytes()))
+        .collect();
+    let lengths = kinds
+        .into_iter()
+        .map(|(memory, size)| problem.buffer_bytes(memory) as u64 / u64::from(size));
+    let trips = facts.loops.values().map(|range| range.most_trips);
+    match lengths.chain(trips).all(|count| count < LIMIT) {
+        true => Scalar::U32,
+        false => Scalar::U64,
+    }
+}
+
+/// The greatest power of two that is at most `number`, or 1.
+pub fn floor_power(number: u64) -> u32 {
+    1 << number.clamp(1, 1 << 30).ilog2()
+}

@@ -1,0 +1,402 @@
+//! Plans the schedule for sums along an axis. A row is one iteration of all the parallel loops, and
+//! its members are the threads that share the long loops inside it.
+//!
+//! Every member runs the statements between those loops, and the first runs what follows the last.
+
+use std::slice;
+
+use super::lanes::{self, LEAST_THREADS, Shortcuts, Stretch, floor_power};
+use super::plain::{Division, Request, Shared, traffic};
+use super::{Draft, Problem, Slot};
+use crate::analysis::folds::{Fold, Search};
+use crate::analysis::parts::flatten;
+use crate::analysis::structure::{self, any, outer_assignments, touched};
+use crate::analysis::{Facts, LoopFacts, nest};
+use crate::ir::{For, Kernel, Label, Memory, Operation, Scalar, Statement};
+
+/// A shorter loop is unrolled, or left as it is.
+const LEAST_TRIPS: u64 = 17;
+/// What a member loads at once, and the most statements that this may take.
+const BYTES: u32 = 128;
+const MOST_LANES: u32 = 16;
+const MOST_STATEMENTS: f64 = 1024.0;
+/// So many groups for each compute unit keep it busy to the end.
+const ENOUGH_GROUPS: u64 = 24;
+/// The most rows of a group, where neighbouring threads take neighbouring rows of a few.
+const ROWS_ACROSS: u32 = 64;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Rows {
+    /// The parallel loops, fastest first, with their lengths.
+    pub axes: Vec<(Label, Slot)>,
+    /// Those that are outside the passes.
+    pub outer: Vec<Label>,
+    pub count: Slot,
+    pub passes: Vec<Pass>,
+    pub crew: Crew,
+    /// Set if several groups share a row, and a second kernel finishes it.
+    pub split: Option<Split>,
+    /// Whether members see each other's stores, so that barriers must order them.
+    pub shares_memory: bool,
+    pub counter: Scalar,
+}
+
+/// A statement of the row's body with a loop that the members share.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Pass {
+    pub outermost: Label,
+    /// The same loop, or one inside it.
+    pub shared: Label,
+    pub fold: Fold,
+    /// A member takes `lanes` iterations at once, in runs of adjacent ones.
+    pub run: u32,
+    pub lanes: u32,
+    pub shortcuts: Shortcuts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Crew {
+    pub members: u32,
+    /// Whether neighbouring threads take neighbouring rows, and not neighbouring parts of one.
+    pub is_across: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Split {
+    pub parts: Slot,
+    /// Those that combine the parts.
+    pub crew: Crew,
+}
+
+struct Candidate<'a> {
+    /// Its position in the row's body.
+    at: usize,
+    outermost: &'a For,
+    shared: &'a For,
+    fold: Fold,
+}
+
+struct Row<'a> {
+    problem: &'a Problem<'a>,
+    request: &'a Request<'a>,
+    body: &'a [Statement],
+    candidates: Vec<Candidate<'a>>,
+    threads: u32,
+}
+
+pub(super) fn plan(problem: &Problem, request: &Request, draft: &mut Draft) -> Option<Shared> {
+    let (facts, kernel) = (problem.facts, &problem.region.kernel);
+    let threads = floor_power(problem.max_group_size().min(request.group_size).into());
+    let is_regular = !facts.reports()
+        && problem.region.merges.is_empty()
+        && problem.nest.twins.is_empty()
+        && request.axes.iter().all(|own| facts.loops[own].is_uniform)
+        && request.iterations < 1 << 31
+        && threads >= LEAST_THREADS;
+    let levels = request.levels.iter();
+    let outer = Vec::from_iter(levels.map_while(|own| own.is_parallel.then_some(own.label)));
+    let root = nest::root_position(kernel).filter(|_| is_regular)?;
+    let body = flatten(&kernel.body[root..=root], &outer)?;
+    let search = Search {
+        kernel,
+        facts,
+        axes: request.axes,
+    };
+    let candidates = (body.iter().enumerate())
+        .filter_map(|(at, statement)| candidate(problem, &search, at, statement, &outer));
+    let row = Row {
+        problem,
+        request,
+        body: &body,
+        candidates: candidates.collect(),
+        threads,
+    };
+    row.is_sound(&outer).then(|| row.finish(outer, draft))?
+}
+
+/// Of the loops in `statement` that hold all of its effects, the best one to share.
+fn candidate<'a>(
+    problem: &Problem,
+    search: &Search,
+    at: usize,
+    statement: &'a Statement,
+    outer: &[Label],
+) -> Option<Candidate<'a>> {
+    let Statement::For(outermost) = statement else {
+        return None;
+    };
+    let facts = |range: &For| problem.facts.loops.get(&range.label);
+    facts(outermost).filter(|_| !outer.contains(&outermost.label))?;
+    let whole = search.fold(outermost)?;
+    let mut chain = vec![outermost];
+    // Each member then runs the loops around it, and adds to the same variables.
+    let only_sums = !whole.has_cells()
+        && whole.selections.is_empty()
+        && !any(&outermost.body, |one| {
+            structure::writes(search.kernel, one).is_some()
+        });
+    while let Some(inner) = only_loop(chain[chain.len() - 1])
+        .filter(|inner| only_sums && facts(inner).is_some() && !search.axes.contains(&inner.label))
+        .filter(|inner| search.fold(inner).as_ref() == Some(&whole))
+    {
+        chain.push(inner);
+    }
+    let is_long = |range: &&For| {
+        facts(range).is_some_and(|own| own.is_known && own.most_trips >= LEAST_TRIPS)
+    };
+    let cost = |range: &&For| facts(range).map(|own| traffic(problem, own));
+    Some(Candidate {
+        at,
+        outermost,
+        shared: chain.into_iter().filter(is_long).min_by_key(cost)?,
+        fold: whole,
+    })
+}
+
+/// The one loop in a body that otherwise only computes values.
+fn only_loop(range: &For) -> Option<&For> {
+    let is_effect = |one: &&Statement| !matches!(one, Statement::Let(_) | Statement::Check { .. });
+    match Vec::from_iter(range.body.iter().filter(is_effect))[..] {
+        [Statement::For(inner)] => Some(inner),
+        _ => None,
+    }
+}
+
+impl Row<'_> {
+    fn kernel(&self) -> &Kernel {
+        &self.problem.region.kernel
+    }
+
+    fn facts(&self, range: &For) -> &LoopFacts {
+        &self.problem.facts.loops[&range.label]
+    }
+
+    /// The statements up to the end of the last pass.
+    fn head(&self) -> &[Statement] {
+        &self.body[..self.candidates.last().map_or(0, |last| last.at + 1)]
+    }
+
+    /// Those of them that every member runs whole.
+    fn repeated(&self) -> impl Iterator<Item = &[Statement]> {
+        let is_pass = |at: usize| self.candidates.iter().any(|pass| pass.at == at);
+        let others = self.head().iter().enumerate();
+        others.filter_map(move |(at, one)| (!is_pass(at)).then_some(slice::from_ref(one)))
+    }
+
+    /// Whether `block` loads from a buffer that the region writes, and whether it writes one.
+    fn uses_outputs(&self, block: &[Statement]) -> [bool; 2] {
+        let is_output = |memory: &Memory| self.problem.analyser.is_written(*memory);
+        touched(self.kernel(), block).map(|memories| memories.iter().any(is_output))
+    }
+
+    fn is_sound(&self, outer: &[Label]) -> bool {
+        let is_repeatable = |statement: &[Statement]| {
+            self.uses_outputs(statement) != [true; 2]
+                && !any(statement, |inner| match inner {
+                    Statement::Let(value) => {
+                        matches!(self.kernel().operation(*value), Operation::Atomic { .. })
+                    }
+                    other => *other == Statement::Fence,
+                })
+        };
+        // Parallel loops inside an ordered one take their iteration from the pass's copies.
+        let holds = |pass: &Candidate, label: &Label| {
+            let is_it = |one: &Statement| matches!(one, Statement::For(own) if own.label == *label);
+            any(&pass.shared.body, is_it)
+        };
+        let mut inner = self.request.axes.iter().filter(|own| !outer.contains(own));
+        let ordered = self.request.levels.iter().filter(|own| !own.is_parallel);
+        !self.candidates.is_empty()
+            && ordered.count() <= 1
+            && inner.all(|label| self.candidates.iter().any(|pass| holds(pass, label)))
+            && outer_assignments(self.head()).is_empty()
+            && self.repeated().all(is_repeatable)
+    }
+
+    /// Whether the only pass stores nothing, and what comes before it can run again.
+    fn may_split(&self) -> bool {
+        let [pass] = &self.candidates[..] else {
+            return false;
+        };
+        let (before, own) = self.head().split_at(pass.at);
+        let [loads, stores] = self.uses_outputs(before);
+        let [loaded, written] = touched(self.kernel(), own);
+        let is_fed = |memory: &Memory| touched(self.kernel(), before)[1].contains(memory);
+        let is_cell = |memory: &Memory| written.contains(memory);
+        (pass.fold.has_cells() || written.is_empty())
+            && loaded
+                .iter()
+                .all(|memory| is_cell(memory) || !is_fed(memory))
+            && !(loads && stores)
+            && !self.problem.nest.has_epilogue
+    }
+
+    /// Whether two parts of the row's body touch a buffer that the region writes.
+    fn shares_memory(&self) -> bool {
+        let (head, tail) = self.body.split_at(self.head().len());
+        let parts = head.chunks(1).chain([tail]);
+        parts
+            .filter(|part| self.uses_outputs(part) != [false; 2])
+            .count()
+            > 1
+    }
+
+    /// Roughly how many statements of a row are in its passes, and how many are not.
+    fn work(&self) -> [f64; 2] {
+        let total = |range: &LoopFacts| range.work * range.most_trips as f64;
+        let passes = self.candidates.iter();
+        let shared = passes.map(|pass| total(self.facts(pass.outermost))).sum();
+        let mut rest = 0.0;
+        for statement in self.repeated() {
+            rest += match &statement[0] {
+                Statement::For(range) if !range.body.is_empty() => self
+                    .problem
+                    .facts
+                    .loops
+                    .get(&range.label)
+                    .map_or(0.0, total),
+                _ => 1.0,
+            };
+        }
+        [shared, rest]
+    }
+
+    fn crew(&self, main: &LoopFacts) -> Crew {
+        let problem = self.problem;
+        let fastest = &problem.facts.loops[&self.request.axes[0]];
+        let is_across = traffic(problem, fastest) < traffic(problem, main);
+        let units = u64::from(problem.target.compute_units);
+        let enough = units * ENOUGH_GROUPS / 2 * u64::from(self.threads);
+        let (rows, trips) = (self.request.iterations, main.most_trips);
+        let members = if is_across {
+            let side = fastest
+                .most_trips
+                .next_power_of_two()
+                .min(ROWS_ACROSS.into());
+            let is_full = rows >= enough && fastest.most_trips >= 8;
+            if is_full {
+                1
+            } else {
+                (self.threads / side as u32).max(1)
+            }
+        } else {
+            match trips {
+                ..64 => 4,
+                64..256 => 8,
+                8192.. => self.threads,
+                1024.. if rows * 32 < enough => self.threads,
+                _ => 32,
+            }
+        };
+        let [shared, rest] = self.work();
+        let worthwhile = floor_power((4.0 * shared / rest.max(1.0)) as u64);
+        Crew {
+            members: members.min(worthwhile).min(floor_power(trips / 4)),
+            is_across,
+        }
+    }
+
+    /// Among how many groups each row is shared.
+    fn parts(&self, main: &LoopFacts, groups: u64, at_once: u32) -> u64 {
+        let wanted = u64::from(self.problem.target.compute_units) * ENOUGH_GROUPS;
+        let most = main.most_trips / u64::from(4 * at_once);
+        let parts = (wanted / groups).min(most);
+        if self.may_split() && parts >= 2 {
+            parts
+        } else {
+            1
+        }
+    }
+
+    fn pass(&self, facts: &Facts, pass: &Candidate, crew: Crew) -> Option<Pass> {
+        let (range, label) = (facts.loops.get(&pass.shared.label)?, pass.shared.label);
+        let body = (range, &pass.shared.body[..]);
+        let stretch = Stretch::new(self.problem, facts, body, label, self.request.axes);
+        let inner = self.request.axes.iter().map(|own| &facts.loops[own]);
+        let inner = inner.filter(|own| own.depth > range.depth);
+        let work = inner.fold(range.work, |work, own| work / own.most_trips as f64);
+        let most = match stretch.has_long_loop {
+            true => 1,
+            false => floor_power((MOST_STATEMENTS / work.max(1.0)) as u64).min(MOST_LANES),
+        };
+        let run = Some(stretch.run()).filter(|run| !crew.is_across && *run <= most);
+        let lanes = floor_power((BYTES / stretch.bytes().max(1)).into());
+        let run = run.unwrap_or(1);
+        Some(Pass {
+            outermost: pass.outermost.label,
+            shared: label,
+            fold: pass.fold.clone(),
+            run,
+            lanes: lanes.min(most).max(run),
+            shortcuts: stretch.shortcuts(run, 0),
+        })
+    }
+
+    fn finish(&self, outer: Vec<Label>, draft: &mut Draft) -> Option<Shared> {
+        let (problem, rows) = (self.problem, self.request.iterations);
+        let work = |(_, pass): &(usize, &Candidate)| {
+            let range = self.facts(pass.outermost);
+            (range.work * range.most_trips as f64) as u128
+        };
+        let (at, main) = self.candidates.iter().enumerate().max_by_key(work)?;
+        let main = self.facts(main.shared);
+        let crew = self.crew(main);
+        let facts = problem.facts_within(&[]);
+        let passes = self
+            .candidates
+            .iter()
+            .map(|own| self.pass(&facts, own, crew));
+        let passes: Vec<_> = passes.collect::<Option<_>>()?;
+        let groups_of = |crew: Crew| rows.div_ceil((self.threads / crew.members).into());
+        let parts = self.parts(main, groups_of(crew), crew.members * passes[at].lanes);
+        let finishers = Crew {
+            members: floor_power(parts / 4).clamp(1, self.threads),
+            is_across: false,
+        };
+        let finishers = Crew {
+            members: 1 << (finishers.members.ilog2() / 2 * 2),
+            ..finishers
+        };
+        let groups = groups_of(crew) * parts;
+        let is_idle = crew.members == 1 && parts == 1 && passes[at].lanes == 1;
+        if is_idle || groups.max(groups_of(finishers)) > problem.max_groups() {
+            return None;
+        }
+        let counter = lanes::counter_type(problem);
+        let split = (parts > 1).then(|| {
+            let scalars = passes[0].fold.scalars(self.kernel(), counter);
+            draft.scratch_bytes = vec![8 * (rows * parts) as usize; scalars.len()];
+            Split {
+                parts: draft.extra(parts),
+                crew: finishers,
+            }
+        });
+        let lengths = self.request.axes.iter();
+        let lengths = lengths.map(|own| (*own, draft.extra(facts.loops[own].most_trips)));
+        Some(Shared {
+            explanation: explain(crew, parts),
+            group_size: [self.threads, 1, 1],
+            groups,
+            finishing_groups: split.map(|split| groups_of(split.crew)),
+            division: Division::Rows(Rows {
+                axes: lengths.collect(),
+                outer,
+                count: draft.extra(rows),
+                passes,
+                crew,
+                split,
+                shares_memory: self.shares_memory(),
+                counter,
+            }),
+        })
+    }
+}
+
+fn explain(crew: Crew, parts: u64) -> String {
+    let sharers = match (crew.members, parts) {
+        (1, 1) => "a thread runs the inner loops of an iteration".into(),
+        (members, 1) => format!("{members} threads share the inner loops of an iteration"),
+        _ => format!("{parts} teams share the inner loop of an iteration"),
+    };
+    format!("row schedule: {sharers}, several steps at a time")
+}

@@ -1,0 +1,40 @@
+//! Runs several iterations, a thread's lanes, as one stretch of code.
+//!
+//! Each lane gets a copy of the body, and the copies run in order. Only loads move up and stores
+//! down, so the lanes may share accumulators, and the first fault is still the first lane's.
+
+mod bundle;
+mod copier;
+mod polynomial;
+
+pub(super) use copier::{Copier, Position};
+
+use super::Context;
+use crate::ir::{Builder, Memory, Scalar, Space};
+
+/// `write` adds each lane with the copier that it is given. Indices that are equal as `counter`s
+/// must be equal.
+pub(super) fn run<'a>(
+    builder: &mut Builder,
+    context: &Context,
+    (lanes, counter): (u32, Scalar),
+    mut write: impl FnMut(&mut Builder, u32) -> Copier<'a>,
+) {
+    let mut notes = bundle::Notes::default();
+    let blocks = (0..lanes).map(|lane| {
+        builder.block(|builder| {
+            let own = write(builder, lane).into_notes();
+            notes.phases.extend(own.phases);
+            notes.harmless.extend(own.harmless);
+        })
+    });
+    let blocks = blocks.collect();
+    // The lanes are independent in the region's own buffers, but for those that they reduce into.
+    let region = context.region;
+    let is_merged = |memory: &Memory| region.merges.iter().any(|own| own.memory == *memory);
+    let is_global =
+        |memory: &Memory| matches!(builder.kernel.memories[*memory].space, Space::Global { .. });
+    let movable = region.kernel.buffers().filter(is_global);
+    let movable = movable.filter(|memory| !is_merged(memory)).collect();
+    bundle::write(builder, blocks, &movable, &notes, counter);
+}

@@ -1,0 +1,278 @@
+//! The map and stencil schedules: a group takes a tile of the parallel loops, and a thread several
+//! of its iterations.
+//!
+//! A thread whose lanes are all in the interior runs them as one stretch. Any other runs the nest as
+//! it is written, once for each lane.
+
+use super::lanes::{self, Copier, Position};
+use super::merge::{advanced, strided};
+use super::plain::builtin;
+use super::{Context, transpose};
+use crate::ir::BinaryOp::{Add, And, Div, Mul, Rem, Sub};
+use crate::ir::CompareOp::{Eq, Lt};
+use crate::ir::{Block, Builder, Builtin, For, Label, Scalar, Statement, Value, Variable};
+use crate::plan::Slot;
+use crate::plan::lanes::Shortcuts;
+use crate::plan::tiles::{Side, Tiling};
+
+/// The variable that holds a fault's place in the serial order, and what each loop adds to that.
+pub(super) type Ordinals<'a> = (Variable, &'a [(Label, Slot)]);
+
+pub(super) struct Tile<'a> {
+    pub plan: &'a Tiling,
+    context: &'a Context<'a>,
+    ordinals: Ordinals<'a>,
+    /// Its first iteration along each axis. A shifted one may have wrapped below 0.
+    origin: Vec<Value>,
+}
+
+/// One run of the group's threads over the tile.
+pub(super) struct Sweep<'a> {
+    pub nest: &'a Block,
+    pub sides: &'a [Side],
+    /// The axes, by how fast neighbouring threads move along them.
+    pub order: Vec<usize>,
+    pub shortcuts: &'a Shortcuts,
+    /// A value of the nest that stands for the lane's place in a padded copy of the tile.
+    pub slot: Option<Value>,
+}
+
+pub(super) fn run(
+    builder: &mut Builder,
+    nest: Block,
+    plan: &Tiling,
+    ordinals: Ordinals,
+    context: &Context,
+) {
+    let take = |builder: &mut Builder, number: Value| {
+        let tile = Tile {
+            plan,
+            context,
+            ordinals,
+            origin: origin(builder, number, plan, context),
+        };
+        let sweep = Sweep {
+            nest: &nest,
+            sides: &plan.sides,
+            order: (0..plan.sides.len()).collect(),
+            shortcuts: &plan.shortcuts,
+            slot: None,
+        };
+        match &plan.staging {
+            Some(staging) => transpose::run(builder, &tile, sweep, staging),
+            None => tile.sweep(builder, &sweep),
+        }
+    };
+    let group = builtin(builder, Builtin::Group(0));
+    match plan.tiles {
+        None => take(builder, group),
+        Some(tiles) => {
+            let tiles = context.extra(builder, tiles, Scalar::U32);
+            let groups = builtin(builder, Builtin::GroupCount(0));
+            strided(builder, [group, tiles, groups], take);
+        }
+    }
+}
+
+/// The digits of `number`, lowest first. The last takes all that is left.
+pub(super) fn digits(builder: &mut Builder, mut number: Value, radices: &[Value]) -> Vec<Value> {
+    let mut digits = Vec::new();
+    for radix in &radices[..radices.len() - 1] {
+        digits.push(builder.binary(Rem, number, *radix));
+        number = builder.binary(Div, number, *radix);
+    }
+    digits.push(number);
+    digits
+}
+
+fn origin(builder: &mut Builder, tile: Value, plan: &Tiling, context: &Context) -> Vec<Value> {
+    let counts = plan.axes.iter();
+    let counts = Vec::from_iter(counts.map(|axis| context.extra(builder, axis.tiles, Scalar::U32)));
+    let each = digits(builder, tile, &counts).into_iter();
+    let each = each.zip(&plan.axes).zip(&plan.sides);
+    let first = each.map(|((tile, axis), side)| {
+        let tile = builder.cast(tile, plan.counter);
+        let first = builder.binary_with(Mul, tile, side.extent());
+        let shift = context.extra(builder, axis.shift, plan.counter);
+        builder.binary(Sub, first, shift)
+    });
+    first.collect()
+}
+
+/// The loop with this label, in a block that has it.
+pub(super) fn loop_in(block: &mut Block, label: Label) -> Option<&mut For> {
+    block.iter_mut().find_map(|statement| {
+        if matches!(statement, Statement::For(range) if range.label == label) {
+            let Statement::For(range) = statement else {
+                return None;
+            };
+            return Some(range);
+        }
+        (statement.blocks_mut()).find_map(|inner| loop_in(inner, label))
+    })
+}
+
+impl Sweep<'_> {
+    fn lanes(&self) -> u32 {
+        self.sides.iter().map(|side| side.lanes()).product()
+    }
+
+    /// How far a lane is from the first, along each axis.
+    fn offsets(&self, mut lane: u32) -> Vec<u32> {
+        let offset = |side: &Side| {
+            let own = lane % side.lanes();
+            lane /= side.lanes();
+            side.offset(own)
+        };
+        self.sides.iter().map(offset).collect()
+    }
+
+    /// The same, for a lane that is a value.
+    fn computed_offsets(&self, builder: &mut Builder, mut lane: Value) -> Vec<(Value, u32)> {
+        let offset = |side: &Side| {
+            let own = builder.binary_with(Rem, lane, side.lanes());
+            lane = builder.binary_with(Div, lane, side.lanes());
+            let [turn, within] = [Div, Rem].map(|op| builder.binary_with(op, own, side.run));
+            let step = builder.number(Scalar::U32, side.threads * side.run);
+            (advanced(builder, within, turn, step), 0)
+        };
+        self.sides.iter().map(offset).collect()
+    }
+
+    /// Where in the tile this thread's first lane is.
+    fn corner(&self, builder: &mut Builder) -> Vec<Value> {
+        let thread = builtin(builder, Builtin::ThreadInGroup(0));
+        let radix = |at: &usize| builder.number(Scalar::U32, self.sides[*at].threads);
+        let radices = Vec::from_iter(self.order.iter().map(radix));
+        let mut corner = vec![builder.number(Scalar::U32, 0); self.sides.len()];
+        for (at, digit) in self.order.iter().zip(digits(builder, thread, &radices)) {
+            if self.sides[*at].threads > 1 {
+                corner[*at] = builder.binary_with(Mul, digit, self.sides[*at].run);
+            }
+        }
+        corner
+    }
+}
+
+impl Tile<'_> {
+    pub fn sweep(&self, builder: &mut Builder, sweep: &Sweep) {
+        let corner = sweep.corner(builder);
+        let fixed = |builder: &mut Builder, lane: u32| {
+            let offsets = sweep.offsets(lane).into_iter();
+            Vec::from_iter(offsets.map(|offset| (builder.number(Scalar::U32, offset), offset)))
+        };
+        let [mut is_inside, has_work] = self.reach(builder, sweep, &corner);
+        if !self.plan.is_rectangular {
+            let reached = builder.number(Scalar::U32, 0);
+            let reached = builder.variable(reached);
+            let probe = self.probe(builder, sweep.nest, reached);
+            builder.if_then(is_inside, |builder| {
+                for lane in 0..sweep.lanes() {
+                    let offsets = fixed(builder, lane);
+                    self.lane(builder, sweep, &corner, &offsets, None)
+                        .copy(builder, &probe);
+                }
+            });
+            let reached = builder.get(reached);
+            is_inside = builder.compare_with(Eq, reached, sweep.lanes());
+        }
+        let together = |builder: &mut Builder| {
+            let lanes = (sweep.lanes(), self.plan.counter);
+            lanes::run(builder, self.context, lanes, |builder, lane| {
+                let offsets = fixed(builder, lane);
+                let mut copier =
+                    self.lane(builder, sweep, &corner, &offsets, Some(sweep.shortcuts));
+                copier.copy(builder, sweep.nest);
+                copier
+            });
+        };
+        let in_turn = |builder: &mut Builder| {
+            let [first, end] = [0, sweep.lanes()].map(|lane| builder.number(Scalar::U32, lane));
+            builder.for_range(first, end, |builder, lane| {
+                let offsets = sweep.computed_offsets(builder, lane);
+                self.lane(builder, sweep, &corner, &offsets, None)
+                    .copy(builder, sweep.nest);
+            });
+        };
+        builder.if_else(is_inside, together, |builder| {
+            builder.if_then(has_work, in_turn)
+        });
+    }
+
+    /// Whether all of this thread's lanes are inside the margins, and whether any may be in the nest.
+    fn reach(&self, builder: &mut Builder, sweep: &Sweep, corner: &[Value]) -> [Value; 2] {
+        let mut found = [builder.boolean(true); 2];
+        let spans = sweep.offsets(sweep.lanes() - 1);
+        for (at, axis) in self.plan.axes.iter().enumerate() {
+            let [trips, margin, shift] = [axis.trips, axis.margin, axis.shift]
+                .map(|slot| self.context.extra(builder, slot, self.plan.counter));
+            let first = self.iteration(builder, at, corner[at]);
+            // Below the margin, these wrap to more than any count.
+            let from = builder.binary(Sub, first, margin);
+            let to = builder.binary_with(Add, from, spans[at]);
+            let margins = builder.binary_with(Mul, margin, 2);
+            let room = builder.binary(Sub, trips, margins);
+            let [unshifted, end] = [first, trips].map(|value| builder.binary(Add, value, shift));
+            for (which, value, limit) in [(0, from, room), (0, to, room), (1, unshifted, end)] {
+                let holds = builder.compare(Lt, value, limit);
+                found[which] = builder.binary(And, found[which], holds);
+            }
+        }
+        found
+    }
+
+    fn iteration(&self, builder: &mut Builder, axis: usize, within: Value) -> Value {
+        let within = builder.cast(within, self.plan.counter);
+        builder.binary(Add, self.origin[axis], within)
+    }
+
+    /// The nest with a body that only counts.
+    fn probe(&self, builder: &mut Builder, nest: &Block, count: Variable) -> Block {
+        let mut probe = nest.clone();
+        let innermost = loop_in(&mut probe, self.plan.innermost).expect("the plan found it there");
+        innermost.body = builder.block(|builder| {
+            let before = builder.get(count);
+            let after = builder.binary_with(Add, before, 1);
+            builder.set(count, after);
+        });
+        probe
+    }
+
+    /// Starts a lane. Each offset is a value, and the same as a number if it is one.
+    fn lane<'s>(
+        &self,
+        builder: &mut Builder,
+        sweep: &Sweep,
+        corner: &[Value],
+        offsets: &[(Value, u32)],
+        shortcuts: Option<&'s Shortcuts>,
+    ) -> Copier<'s> {
+        let mut positions = Vec::new();
+        for (at, (axis, &(distance, offset))) in self.plan.axes.iter().zip(offsets).enumerate() {
+            let first = self.iteration(builder, at, corner[at]);
+            let distance = builder.cast(distance, self.plan.counter);
+            let iteration = builder.binary(Add, first, distance);
+            positions.push((axis.label, Position { iteration, offset }));
+        }
+        self.number(builder, &positions);
+        let mut copier = Copier::new(shortcuts, positions);
+        if let Some(slot) = sweep.slot {
+            let [column, row] = [0, 1].map(|at| builder.binary(Add, corner[at], offsets[at].0));
+            let pitch = builder.number(Scalar::U32, sweep.sides[0].extent() + 1);
+            copier.substitute(slot, advanced(builder, column, row, pitch));
+        }
+        copier
+    }
+
+    fn number(&self, builder: &mut Builder, positions: &[(Label, Position)]) {
+        let (variable, spans) = self.ordinals;
+        let mut ordinal = builder.number(Scalar::U64, 1);
+        // Where there is a report, both lists start at the innermost loop.
+        for ((_, span), (_, position)) in spans.iter().zip(positions) {
+            let span = self.context.extra(builder, *span, Scalar::U64);
+            let iteration = builder.cast(position.iteration, Scalar::U64);
+            ordinal = advanced(builder, ordinal, iteration, span);
+        }
+        builder.set(variable, ordinal);
+    }
+}
