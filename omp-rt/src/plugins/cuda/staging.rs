@@ -1,7 +1,7 @@
 //! Copies between pageable memory and a GPU, through a bounded set of pinned buffers.
 //!
-//! One thread's `memcpy` is several times slower than the bus, so a large copy is split into lanes,
-//! each with a thread and two buffers: the thread works on one while the GPU works on the other.
+//! One thread's `memcpy` is several times slower than the bus, so several lanes take a large copy's
+//! chunks. Each has a thread and two buffers: the thread works on one while the GPU works on the other.
 //! The GPU never sees the user's memory, so no failure can leave it using a borrow that has ended.
 
 use std::ptr::null_mut;
@@ -15,10 +15,11 @@ use super::event::Event;
 use super::queue::Stream;
 use crate::error::Result;
 
-const MAX_LANES: usize = 8;
-const SLOT_BYTES: usize = 4 << 20;
+const MAX_LANES: usize = 16;
+/// A lane's buffers stay in its core's cache. With smaller ones, the driver's calls cost too much.
+const SLOT_BYTES: usize = 1 << 20;
 /// What one thread copies in the time that it takes to start another.
-const THREAD_COST_BYTES: usize = 2 << 20;
+const THREAD_COST_BYTES: usize = 1 << 20;
 const MIN_CHUNK_BYTES: usize = 256 << 10;
 
 pub struct Staging {
@@ -44,27 +45,27 @@ impl Staging {
     /// # Safety
     /// The device has `data.len() > 0` bytes at `address`.
     pub unsafe fn upload(&mut self, address: CUdeviceptr, data: &[u8]) -> Result<()> {
-        let share = self.share(data.len());
-        let parts = (address..).step_by(share).zip(data.chunks(share));
-        // SAFETY: each part lies inside the caller's range.
-        self.spread(parts, |lane, (address, part)| unsafe {
-            lane.upload(address, part)
+        let size = chunk_size(data.len());
+        let chunks = (address..).step_by(size).zip(data.chunks(size));
+        // SAFETY: each chunk fits in a slot, and lies inside the caller's range.
+        self.spread(data.len(), chunks, |lane, chunks| unsafe {
+            lane.upload(chunks)
         })
     }
 
     /// # Safety
     /// As for [`Self::upload`].
     pub unsafe fn download(&mut self, address: CUdeviceptr, data: &mut [u8]) -> Result<()> {
-        let share = self.share(data.len());
-        let parts = (address..).step_by(share).zip(data.chunks_mut(share));
-        // SAFETY: each part lies inside the caller's range.
-        self.spread(parts, |lane, (address, part)| unsafe {
-            lane.download(address, part)
+        let (bytes, size) = (data.len(), chunk_size(data.len()));
+        let chunks = (address..).step_by(size).zip(data.chunks_mut(size));
+        // SAFETY: each chunk fits in a slot, and lies inside the caller's range.
+        self.spread(bytes, chunks, |lane, chunks| unsafe {
+            lane.download(chunks)
         })
     }
 
-    /// The bytes for each lane. It adds lanes if the copy is worth them.
-    fn share(&mut self, bytes: usize) -> usize {
+    /// The lanes that a copy is worth. It adds those that are missing.
+    fn lanes_for(&mut self, bytes: usize) -> &mut [Lane] {
         // Each lane shortens the copy and lengthens the start. The sum is least at the square root.
         let wanted = (bytes / THREAD_COST_BYTES).isqrt().clamp(1, self.max_lanes);
         while self.lanes.len() < wanted {
@@ -74,33 +75,35 @@ impl Staging {
             };
             self.lanes.push(lane);
         }
-        bytes
-            .div_ceil(wanted.min(self.lanes.len()))
-            .next_multiple_of(4096)
+        let count = wanted.min(self.lanes.len());
+        &mut self.lanes[..count]
     }
 
-    /// Copies each part through a lane of its own, all at once.
-    fn spread<P: Send>(
+    /// Has each lane take the next chunk whenever it is free.
+    fn spread<C>(
         &mut self,
-        parts: impl Iterator<Item = P> + Send,
-        copy: impl Fn(&mut Lane, P) -> Result<()> + Sync,
+        bytes: usize,
+        chunks: impl Iterator<Item = C> + Send,
+        copy: impl Fn(&mut Lane, &mut dyn Iterator<Item = C>) -> Result<()> + Sync,
     ) -> Result<()> {
-        let mut jobs: Vec<_> = self.lanes.iter_mut().zip(parts).collect();
-        let helpers = jobs.len() - 1;
-        if helpers == 0 {
-            return jobs.drain(..).try_for_each(|(lane, part)| copy(lane, part));
+        let (chunks, primary) = (Mutex::new(chunks), self.stream.primary);
+        let next = || chunks.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let work = |lane: &mut Lane| copy(lane, &mut std::iter::from_fn(next));
+        let (own, others) = self
+            .lanes_for(bytes)
+            .split_first_mut()
+            .expect("there is always a lane");
+        if others.is_empty() {
+            return work(own);
         }
-        let (jobs, primary) = (Mutex::new(jobs), self.stream.primary);
-        let next = || jobs.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let work = || {
-            primary.bind()?;
-            std::iter::from_fn(next).try_for_each(|(lane, part)| copy(lane, part))
-        };
         thread::scope(|scope| {
-            // If a thread cannot start, the others take its part.
-            let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
-            let helpers: Vec<_> = (0..helpers).filter_map(spawn).collect();
-            let outcome = work();
+            // If a thread cannot start, the others take more.
+            let spawn = |lane| {
+                let help = move || primary.bind().and_then(|()| work(lane));
+                thread::Builder::new().spawn_scoped(scope, help).ok()
+            };
+            let helpers: Vec<_> = others.iter_mut().filter_map(spawn).collect();
+            let outcome = work(own);
             let join = |helper: thread::ScopedJoinHandle<'_, _>| {
                 helper.join().expect("a copy does not panic")
             };
@@ -124,10 +127,12 @@ impl Lane {
     }
 
     /// # Safety
-    /// The device has `data.len()` bytes at `address`.
-    unsafe fn upload(&mut self, address: CUdeviceptr, data: &[u8]) -> Result<()> {
-        let size = chunk_size(data.len());
-        for (address, chunk) in (address..).step_by(size).zip(data.chunks(size)) {
+    /// Each chunk fits in a slot, and the device has as many bytes at its address.
+    unsafe fn upload(
+        &mut self,
+        chunks: &mut dyn Iterator<Item = (CUdeviceptr, &[u8])>,
+    ) -> Result<()> {
+        for (address, chunk) in chunks {
             let slot = &self.slots[0];
             slot.idle.wait()?;
             // SAFETY: the slot is idle and holds a chunk, and the caller vouches for the address.
@@ -150,10 +155,12 @@ impl Lane {
 
     /// # Safety
     /// As for [`Self::upload`].
-    unsafe fn download(&mut self, address: CUdeviceptr, data: &mut [u8]) -> Result<()> {
-        let size = chunk_size(data.len());
+    unsafe fn download(
+        &mut self,
+        chunks: &mut dyn Iterator<Item = (CUdeviceptr, &mut [u8])>,
+    ) -> Result<()> {
         let mut arriving = None;
-        for (address, chunk) in (address..).step_by(size).zip(data.chunks_mut(size)) {
+        for (address, chunk) in chunks {
             let [slot, previous] = &self.slots;
             // SAFETY: the slot holds a chunk, the stream orders this after any upload from it, and
             // the caller vouches for the address.
