@@ -26,5 +26,6 @@ mod process;
 mod reductions;
 mod reordering;
 mod routines;
+mod streams;
 mod teams;
 mod variants;

@@ -2,14 +2,14 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{Expr, ExprForLoop};
+use syn::{Expr, ExprForLoop, ExprRange, RangeLimits, Stmt};
 
 use super::captures::{Capture, Captures};
 use super::{Region, header};
 use crate::clauses::reduction::Reduction;
 use crate::paths::{generated_at, local, private};
 use crate::resolve::{Meaning, Names, Part};
-use crate::syntax::start_of;
+use crate::syntax::{start_of, unwrapped};
 use crate::team;
 
 /// The name under which the copy sees a capture. For one that is only read it is a shared
@@ -41,6 +41,36 @@ fn binding(number: usize, capture: &Capture, captures: &Captures) -> Ident {
 /// What answers `len` for a window. Unlike a slice, one can't be asked inside its own index.
 fn length_of(number: usize) -> Ident {
     local(&format!("length_{number}"))
+}
+
+fn copies_of(number: usize) -> Ident {
+    local(&format!("copies_{number}"))
+}
+
+/// The range of the loop that ends `outermost`'s body, if tasks can share that loop instead.
+fn inner_range<'a>(outermost: &'a mut ExprForLoop, names: &Names) -> Option<&'a mut Expr> {
+    let is_range = |expr: &Expr| matches!(unwrapped(expr), Expr::Range(_));
+    matches!(&*outermost.expr, Expr::Call(wrapper) if is_range(&wrapper.args[0])).then_some(())?;
+    let (Stmt::Expr(Expr::ForLoop(inner), _), before) = outermost.body.stmts.split_last_mut()?
+    else {
+        return None;
+    };
+    let Expr::Range(ExprRange {
+        start: Some(_),
+        limits: RangeLimits::HalfOpen(_),
+        end: Some(end),
+        ..
+    }) = unwrapped(&inner.expr)
+    else {
+        return None;
+    };
+    // The optimiser does better with a length that it knows.
+    let end = names
+        .restore(end.to_token_stream(), &|_, _| None)
+        .to_string();
+    let is_constant = !end.contains(char::is_lowercase);
+    let is_last_loop = before.iter().all(|one| matches!(one, Stmt::Local(_)));
+    (is_last_loop && !is_constant && inner.attrs.is_empty()).then_some(&mut *inner.expr)
 }
 
 fn is_shared(capture: &Capture) -> bool {
@@ -98,15 +128,28 @@ impl<'a> HostCopy<'a> {
     pub fn windows(&self) -> TokenStream {
         let private = private();
         let windows = self.each(|capture| self.split.is_some() && is_shared(capture)).map(|(number, capture, name)| {
-            let place = &capture.place;
-            let window = quote_spanned!(generated_at(start_of(place))=> #place.omp_window(#number));
+            let (place, copies) = (&capture.place, copies_of(number));
+            let window = quote_spanned!(generated_at(start_of(place))=> #place.omp_window(#number, &mut #copies));
             let length = length_of(number);
             quote! {
+                let mut #copies = #private::host::Copies::default();
                 #[allow(non_snake_case, unused_mut)] let mut #name = { use #private::host::SliceSources as _; #window };
                 let #length = &[(); usize::MAX][..#name.len()];
             }
         });
         windows.collect()
+    }
+
+    /// Adds the tasks' copies of each buffer to it, after the host has run the code.
+    pub fn gather(&self) -> TokenStream {
+        let private = private();
+        let shared = self.each(|capture| self.split.is_some() && is_shared(capture));
+        let each = shared.map(|(number, Capture { place, .. }, _)| {
+            let copies = copies_of(number);
+            let gather = quote_spanned!(generated_at(start_of(place))=> #place.omp_gather(#copies));
+            quote!({ use #private::host::SliceSources as _; #gather; })
+        });
+        each.collect()
     }
 
     /// The window that stands for a use in the copy that witnesses types.
@@ -220,6 +263,13 @@ impl<'a> HostCopy<'a> {
         let types: Vec<_> = (0..arguments.len())
             .map(|number| format_ident!("A{number}"))
             .collect();
+        let (mut outermost, mut source, mut columns) = (outermost.clone(), source.clone(), None);
+        if let Some(range) = inner_range(&mut outermost, self.names) {
+            let inner = local("inner");
+            *range = Expr::Verbatim(quote!(#inner.of(#range)));
+            source = quote!(#private::host::Nest::new(#source));
+            columns = Some(quote!(let #inner = #items.inner();));
+        }
         let ExprForLoop {
             attrs,
             label,
@@ -234,7 +284,7 @@ impl<'a> HostCopy<'a> {
             quote!(#items.omp_items()),
         );
         let task = self.restore(
-            &quote!(#(#attrs)* #label #for_token #pat in #items_of_task #adaptors #body),
+            &quote!(#columns #(#attrs)* #label #for_token #pat in #items_of_task #adaptors #body),
             true,
         );
         let (source, apply) = (self.restore(&source, false), local("apply"));

@@ -86,6 +86,7 @@ impl Region {
             (self.site(context.function), self.clauses(), &self.prologue);
         let (sections, items) = captures.items();
         let (windows, on_host) = (host_copy.windows(), host_copy.code());
+        let gather = host_copy.gather();
         let conclusion = self.conclusion(&outcome);
         Ok(quote!({
             #prologue
@@ -106,6 +107,7 @@ impl Region {
             };
             #windows
             let #outcome = #private::Host::finish(#placed, |#host| #on_host);
+            #gather
             #conclusion
         }))
     }

@@ -5,9 +5,11 @@
 
 mod fault;
 mod locks;
+mod nest;
 pub mod reduce;
 mod share;
 mod source;
+mod tally;
 pub mod team;
 pub mod threads;
 mod window;
@@ -17,7 +19,9 @@ use std::sync::{Mutex, PoisonError};
 use omp_compiler::Location;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+pub use nest::Nest;
 pub use source::{SliceSources, Source, source};
+pub use tally::Copies;
 
 use self::reduce::Partials;
 use self::window::Windows;
@@ -28,7 +32,11 @@ use crate::settings::settings;
 /// Fewer operations than this don't pay for waking a thread.
 const LEAST_TASK_WORK: u64 = 150_000;
 /// Several tasks a thread even out iterations of unequal length.
-const TASKS_PER_THREAD: usize = 8;
+const TASKS_PER_THREAD: usize = 32;
+/// Tasks that share an inner loop each take short pieces of rows, so there are fewer.
+const INNER_TASKS_PER_THREAD: usize = 4;
+/// The most elements that the tasks' copies of tallies have together.
+const MOST_COPIED: usize = 1 << 24;
 
 /// One run of a region on the host.
 pub struct Host {
@@ -83,19 +91,34 @@ impl Host {
     /// Runs `task` on parts of the loop, and gives the reductions' results.
     pub fn share<S: Source, W: Windows, P: Partials>(
         &self,
-        source: S,
-        windows: W,
+        mut source: S,
+        mut windows: W,
         mut totals: P,
         task: impl Fn(S, W, P) -> P + Sync,
     ) -> P {
-        let plan = self.plan.as_ref().filter(|plan| {
-            plan.is_parallel && !plan.likely_fault && !plan.prints && windows.can_split(plan)
-        });
-        let Some((plan, tasks @ 2..)) =
-            plan.map(|plan| (plan, self.task_count(plan, source.omp_len(), totals.size())))
-        else {
+        let reduced = totals.size();
+        let shared = |plan, iterations, for_each_thread| {
+            let sizes = [reduced, windows.tallied(plan)];
+            let tasks = match windows.can_split(plan) {
+                true => self.task_count(plan, iterations, sizes, for_each_thread),
+                false => 1,
+            };
+            (plan, tasks)
+        };
+        let outer = self.plan.as_ref();
+        let mut best = outer.map(|plan| shared(plan, source.omp_len(), TASKS_PER_THREAD));
+        if let Some((plan, tasks)) = best
+            && let Some((inner, count)) = plan.inner.as_deref()
+            && let inner = shared(inner, *count, INNER_TASKS_PER_THREAD)
+            && inner.1 >= 2 * tasks
+            && source.omp_turn_inwards(*count)
+        {
+            best = Some(inner);
+        }
+        let Some((plan, tasks @ 2..)) = best else {
             return task(source, windows, totals);
         };
+        windows.make_copies(plan, tasks);
         let loop_ = Shared {
             plan,
             location: self.location,
@@ -118,9 +141,24 @@ impl Host {
         }))
     }
 
-    fn task_count(&self, plan: &HostPlan, iterations: usize, reduced: usize) -> usize {
-        // A task also copies and merges each element of the reductions.
-        let least = LEAST_TASK_WORK + 8 * reduced as u64;
+    /// A task has copies of so many elements of reductions, and of tallies.
+    fn task_count(
+        &self,
+        plan: &HostPlan,
+        iterations: usize,
+        [reduced, tallied]: [usize; 2],
+        for_each_thread: usize,
+    ) -> usize {
+        if !plan.is_parallel || plan.likely_fault || plan.prints {
+            return 1;
+        }
+        // One thread merges the copies of a tally, while all share the loop.
+        let merging = if tallied == 0 {
+            0
+        } else {
+            64 * tallied * max_threads()
+        };
+        let least = LEAST_TASK_WORK + 8 * reduced as u64 + merging as u64;
         let worthwhile =
             (plan.work.max(1).saturating_mul(iterations as u64) / least).min(iterations as u64);
         if worthwhile < 2 {
@@ -130,9 +168,9 @@ impl Host {
         let most = match self.thread_limit {
             Some(limit) if limit < threads => limit,
             _ if threads == 1 => 1,
-            _ => threads * TASKS_PER_THREAD,
+            _ => threads * for_each_thread,
         };
-        worthwhile.min(most as u64) as usize
+        worthwhile.min(most.min(MOST_COPIED / tallied.max(1)) as u64) as usize
     }
 }
 
@@ -171,7 +209,7 @@ impl<F: Sync> Shared<'_, F> {
         let cut = (source.omp_len() as u128 * (tasks / 2) as u128 / tasks as u128) as usize;
         let (sources, windows) = (
             source.omp_split_at(cut),
-            windows.split_at(self.plan, first + cut),
+            windows.split_at(self.plan, first + cut, tasks / 2),
         );
         let late = Part {
             source: sources.1,

@@ -6,6 +6,7 @@ use std::ops::{Range, RangeFrom, RangeInclusive};
 
 use num_traits::{AsPrimitive, PrimInt, WrappingAdd};
 
+use super::tally::Copies;
 use super::window::Window;
 use crate::data::Mapped;
 
@@ -23,6 +24,11 @@ pub trait Source: Sized + Send {
     fn omp_split_at(self, count: usize) -> (Self, Self);
 
     fn omp_items(self) -> impl Items<Self::Item>;
+
+    /// From now on, stands for the `count` iterations of the loop inside, if it can.
+    fn omp_turn_inwards(&mut self, _count: usize) -> bool {
+        false
+    }
 
     fn omp_take(self, count: usize) -> Self {
         let count = count.min(self.omp_len());
@@ -272,7 +278,9 @@ macro_rules! slice_sources {
         pub trait SliceSources<T> {
             $(fn $name<'a>(&'a $($mutable)? self $(, $size: usize)?) -> $source;)*
 
-            fn omp_window(&mut self, capture: usize) -> Window<'_, T>;
+            fn omp_window<'a>(&'a mut self, capture: usize, copies: &'a mut Copies<T>) -> Window<'a, T>;
+
+            fn omp_gather(&mut self, copies: Copies<T>);
         }
 
         impl<T> SliceSources<T> for [T] {
@@ -283,8 +291,13 @@ macro_rules! slice_sources {
                 $make(self $(, $size)?)
             })*
 
-            fn omp_window(&mut self, capture: usize) -> Window<'_, T> {
-                Window::new(self, capture)
+            fn omp_window<'a>(&'a mut self, capture: usize, copies: &'a mut Copies<T>) -> Window<'a, T> {
+                Window::new(self, capture, copies)
+            }
+
+            #[inline]
+            fn omp_gather(&mut self, copies: Copies<T>) {
+                copies.add_to(self);
             }
         }
     };

@@ -5,6 +5,9 @@ use std::ops::{
     RangeToInclusive,
 };
 
+use omp_compiler::ir::{BinaryOp, Scalar};
+
+use super::tally::Copies;
 use crate::data::DeviceCopy;
 use crate::execute::HostPlan;
 use crate::witness::{Call, Describe, DeviceOperator, Table, operators};
@@ -15,15 +18,20 @@ pub struct Window<'a, T> {
     first: usize,
     whole_length: usize,
     capture: usize,
+    /// Where to make the tasks' copies of a tally, and then those of this window's tasks.
+    store: Option<&'a mut Copies<T>>,
+    copies: &'a mut [Vec<T>],
 }
 
 impl<'a, T> Window<'a, T> {
-    pub(super) fn new(elements: &'a mut [T], capture: usize) -> Self {
+    pub(super) fn new(elements: &'a mut [T], capture: usize, store: &'a mut Copies<T>) -> Self {
         Self {
             first: 0,
             whole_length: elements.len(),
             elements,
             capture,
+            store: Some(store),
+            copies: &mut [],
         }
     }
 
@@ -166,8 +174,14 @@ impl<T, I> DeviceOperator<operators::Index, I> for Window<'_, T> {
 pub trait Windows: Sized + Send {
     fn can_split(&self, plan: &HostPlan) -> bool;
 
-    /// What the iterations before `iteration` may touch, and what the rest may.
-    fn split_at(self, plan: &HostPlan, iteration: usize) -> (Self, Self);
+    /// How many elements each task copies.
+    fn tallied(&self, plan: &HostPlan) -> usize;
+
+    fn make_copies(&mut self, plan: &HostPlan, tasks: usize);
+
+    /// What the iterations before `iteration` may touch, and what the rest may. The first side
+    /// has this many `tasks`.
+    fn split_at(self, plan: &HostPlan, iteration: usize, tasks: usize) -> (Self, Self);
 }
 
 impl Windows for () {
@@ -175,7 +189,13 @@ impl Windows for () {
         true
     }
 
-    fn split_at(self, _: &HostPlan, _: usize) -> ((), ()) {
+    fn tallied(&self, _: &HostPlan) -> usize {
+        0
+    }
+
+    fn make_copies(&mut self, _: &HostPlan, _: usize) {}
+
+    fn split_at(self, _: &HostPlan, _: usize, _: usize) -> ((), ()) {
         ((), ())
     }
 }
@@ -192,38 +212,67 @@ impl<T: DeviceCopy> Window<'_, T> {
         (size > 0 && bytes.first % size == 0 && bytes.stride % size == 0)
             .then(|| (bytes.first / size, bytes.stride / size))
     }
+
+    /// A buffer that can be cut needs no copies.
+    fn update(&self, plan: &HostPlan) -> Option<(BinaryOp, Scalar)> {
+        let tally = plan.tallies.iter().find(|own| own.0 == self.capture);
+        tally
+            .filter(|_| self.steps(plan).is_none())
+            .map(|own| own.1)
+    }
+
+    fn split_at(self, plan: &HostPlan, iteration: usize, tasks: usize) -> [Self; 2] {
+        let part = |elements, first, copies| Self {
+            elements,
+            first,
+            whole_length: self.whole_length,
+            capture: self.capture,
+            store: None,
+            copies,
+        };
+        let Some((first, stride)) = self.steps(plan) else {
+            let sides: [_; 2] = self.copies.split_at_mut(tasks).into();
+            return sides.map(|copies| match copies.len() {
+                1 => part(&mut copies[0][..], 0, &mut [][..]),
+                _ => part(&mut [], 0, copies),
+            });
+        };
+        let cut = stride
+            .saturating_mul(iteration)
+            .saturating_add(first)
+            .saturating_sub(self.first)
+            .min(self.elements.len());
+        let (early, late) = self.elements.split_at_mut(cut);
+        [
+            part(early, self.first, &mut []),
+            part(late, self.first + cut, &mut []),
+        ]
+    }
 }
 
 impl<T: DeviceCopy, Rest: Windows> Windows for (Window<'_, T>, Rest) {
     fn can_split(&self, plan: &HostPlan) -> bool {
-        self.0.steps(plan).is_some() && self.1.can_split(plan)
+        (self.0.steps(plan).is_some() || self.0.update(plan).is_some()) && self.1.can_split(plan)
     }
 
-    fn split_at(self, plan: &HostPlan, iteration: usize) -> (Self, Self) {
-        let (window, rest) = (self.0, self.1.split_at(plan, iteration));
-        let (first, stride) = window.steps(plan).expect("`can_split` holds");
-        let cut = stride
-            .saturating_mul(iteration)
-            .saturating_add(first)
-            .saturating_sub(window.first)
-            .min(window.elements.len());
-        let (early, late) = window.elements.split_at_mut(cut);
-        (
-            (
-                Window {
-                    elements: early,
-                    ..window
-                },
-                rest.0,
-            ),
-            (
-                Window {
-                    elements: late,
-                    first: window.first + cut,
-                    ..window
-                },
-                rest.1,
-            ),
-        )
+    fn tallied(&self, plan: &HostPlan) -> usize {
+        let own = self
+            .0
+            .update(plan)
+            .map(|(_, scalar)| size_of_val(self.0.elements) / scalar.bytes() as usize);
+        own.unwrap_or(0) + self.1.tallied(plan)
+    }
+
+    fn make_copies(&mut self, plan: &HostPlan, tasks: usize) {
+        if let (Some(update), Some(store)) = (self.0.update(plan), self.0.store.take()) {
+            self.0.copies = store.make(self.0.elements, update, tasks);
+        }
+        self.1.make_copies(plan, tasks);
+    }
+
+    fn split_at(self, plan: &HostPlan, iteration: usize, tasks: usize) -> (Self, Self) {
+        let [early, late] = self.0.split_at(plan, iteration, tasks);
+        let rest = self.1.split_at(plan, iteration, tasks);
+        ((early, rest.0), (late, rest.1))
     }
 }
