@@ -11,10 +11,10 @@ use crate::kernels;
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     let passes: &[(usize, Host)] = match &bench.device {
-        Some(device) if device.is_gpu => &[(16384, Host::Rayon)],
+        Some(device) if device.is_gpu && device.compute_units >= 8 => &[(16384, Host::Rayon)],
         Some(_) => &[(1024, Host::Rayon)],
         // At the smaller size, the fastest of the serial loops takes about 50 µs.
-        None => &[(8192, Host::Rayon), (512, Host::Serial)],
+        None => &[(4096, Host::Rayon), (512, Host::Serial)],
     };
     for &(n, host) in passes {
         let mut pass = Pass { bench, n, host };
