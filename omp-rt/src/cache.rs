@@ -184,6 +184,20 @@ mod tests {
     }
 
     #[test]
+    fn a_fuzzed_entry_is_a_miss_or_the_binary_that_was_stored() {
+        let (_folder, cache) = cache_of(4);
+        let (key, binary) = (Key::new(1), b"\0\0\0\0 a binary");
+        cache.store(key, binary);
+        cache.store(Key::new(2), b"another");
+        let entries = [key, Key::new(2)].map(|key| fs::read(cache.path(key)).unwrap());
+        crate::fuzz::mutations(&[&entries[0], &entries[1]], 2000, |entry| {
+            fs::write(cache.path(key), entry).unwrap();
+            let expected = (entry == entries[0]).then_some(&binary[..]);
+            assert_eq!(cache.load(key).as_deref(), expected);
+        });
+    }
+
+    #[test]
     fn eviction_takes_the_least_recently_used_and_spares_other_files() {
         let (_folder, cache) = cache_of(2);
         for n in 0..2 {
@@ -212,6 +226,39 @@ mod tests {
         fs::write(&cache.folder, "a file").unwrap();
         cache.store(Key::new(1), b"one");
         assert_eq!(cache.load(Key::new(1)), None);
+    }
+
+    #[test]
+    fn writers_that_are_killed_leave_only_whole_entries() {
+        const FOLDER: &str = "OMP_OFFLOAD_TEST_CACHE";
+        let (_folder, mut cache) = cache_of(64);
+        let (key, binary) = (Key::new(1), vec![7; 1 << 20]);
+        if let Some(folder) = env::var_os(FOLDER) {
+            cache.folder = folder.into();
+            // Only a test that has itself been killed lets this end.
+            return (0..1000).for_each(|_| cache.store(key, &binary));
+        }
+        let test = ["--exact", std::thread::current().name().unwrap()].map(String::from);
+        let mut writer = process::Command::new(env::current_exe().unwrap());
+        writer
+            .args(test)
+            .env(FOLDER, &cache.folder)
+            .stdout(process::Stdio::null());
+        let writers = [(); 8].map(|()| writer.spawn().unwrap());
+        let start = std::time::Instant::now();
+        while !cache.path(key).exists() {
+            assert!(start.elapsed().as_secs() < 120, "no writer wrote");
+            std::thread::yield_now();
+        }
+        cache.max_bytes = u64::MAX;
+        for mut writer in writers {
+            writer.kill().and_then(|()| writer.wait()).unwrap();
+            // Drafts count towards the size, so the entry may have been evicted.
+            let entry = fs::read(cache.path(key));
+            assert!(entry.is_err() || entry.is_ok_and(|own| own[16..] == binary));
+        }
+        cache.store(key, &binary);
+        assert!(cache.load(key).unwrap() == binary);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use omp_compiler::{Code, Module};
 
@@ -14,20 +14,23 @@ const MAX_STEM: usize = 160;
 
 /// Writes `text()` to a file named after `region`, if dumping is on.
 pub fn text(region: &str, extension: &str, text: impl FnOnce() -> String) {
-    if let Some(folder) = folder() {
-        write(folder, region, extension, text().as_bytes());
+    if is_on() {
+        file(region, extension, text().as_bytes());
     }
 }
 
 pub(crate) fn module(region: &str, module: &Module) {
-    if let Some(folder) = folder() {
-        let extension = match module.code {
-            Code::SpirV(_) => "spv",
-            Code::OpenClC(_) => "cl",
-            Code::CudaC(_) => "cu",
-            Code::Ir(_) => "scheduled.ir",
-        };
-        write(folder, region, extension, &code_bytes(&module.code));
+    if is_on() {
+        file(region, extension(&module.code), &code_bytes(&module.code));
+    }
+}
+
+pub(crate) fn extension(code: &Code) -> &'static str {
+    match code {
+        Code::SpirV(_) => "spv",
+        Code::OpenClC(_) => "cl",
+        Code::CudaC(_) => "cu",
+        Code::Ir(_) => "scheduled.ir",
     }
 }
 
@@ -43,14 +46,23 @@ fn folder() -> Option<&'static Path> {
     settings().ok()?.dump_dir.as_deref()
 }
 
-fn write(folder: &Path, region: &str, extension: &str, contents: &[u8]) {
+#[inline]
+pub(crate) fn is_on() -> bool {
+    folder().is_some()
+}
+
+/// Gives the file's path, if dumping is on and it could be written.
+pub(crate) fn file(region: &str, extension: &str, contents: &[u8]) -> Option<PathBuf> {
+    let folder = folder()?;
     let path = folder.join(file_name(region, extension, contents));
-    match fs::create_dir_all(folder).and_then(|()| fs::write(&path, contents)) {
-        Ok(()) => log::debug(|| format!("wrote {}", path.display())),
-        Err(error) => log::warn_once(&format!(
+    if let Err(error) = fs::create_dir_all(folder).and_then(|()| fs::write(&path, contents)) {
+        log::warn_once(&format!(
             "cannot write to OMPX_DUMP_DIR={folder:?}: {error}"
-        )),
+        ));
+        return None;
     }
+    log::debug(|| format!("wrote {}", path.display()));
+    Some(path)
 }
 
 /// The hash keeps a region's variants apart, and regions whose names differ only in odd characters.

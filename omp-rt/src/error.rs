@@ -27,6 +27,14 @@ impl Error {
         }
     }
 
+    /// Adds a line of advice.
+    pub(crate) fn with_note(self, note: impl fmt::Display) -> Self {
+        Self {
+            message: format!("{self}\n  {note}").into(),
+            ..self
+        }
+    }
+
     /// Marks a failure that freeing device memory may cure.
     pub(crate) fn out_of_memory_if(self, out_of_memory: bool) -> Self {
         Self {

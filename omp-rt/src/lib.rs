@@ -9,6 +9,8 @@ pub mod device;
 pub mod dump;
 pub mod error;
 pub mod execute;
+#[cfg(test)]
+mod fuzz;
 pub mod host;
 pub mod library;
 pub mod log;
@@ -17,6 +19,7 @@ mod plugins;
 mod pool;
 pub mod profile;
 mod region;
+pub mod replay;
 pub mod routines;
 pub mod settings;
 pub mod tasks;
@@ -24,6 +27,7 @@ mod witness;
 
 pub use device::{Absence, DeviceInfo, Devices, devices, omp_get_num_devices};
 pub use error::Error;
+pub use plugins::faults;
 
 /// What the macros expand to. It may change in any release.
 #[doc(hidden)]

@@ -103,6 +103,8 @@ pub enum TestTarget {
     Gpu,
     /// Uses OpenCL C even where the driver takes SPIR-V.
     OpenClC,
+    /// Puts every plugin behind [`crate::faults`].
+    Faults,
 }
 
 type Choices<T> = &'static [(&'static str, T)];
@@ -139,7 +141,11 @@ const UNITS: Choices<TimeUnit> = &[
     ("msec", TimeUnit::Milliseconds),
     ("usec", TimeUnit::Microseconds),
 ];
-const TEST_TARGETS: Choices<TestTarget> = &[("gpu", TestTarget::Gpu), ("c", TestTarget::OpenClC)];
+const TEST_TARGETS: Choices<TestTarget> = &[
+    ("gpu", TestTarget::Gpu),
+    ("c", TestTarget::OpenClC),
+    ("faults", TestTarget::Faults),
+];
 
 type Lookup<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
@@ -189,7 +195,7 @@ impl Settings {
             cache_dir: env.path("OMPX_CACHE_DIR"),
             dump_dir: env.path("OMPX_DUMP_DIR"),
             test_target: env
-                .parse("OMPX_TEST_TARGET", "a list of gpu and c", |text| {
+                .parse("OMPX_TEST_TARGET", "a list of gpu, c and faults", |text| {
                     list(text, |item| find(TEST_TARGETS, item))
                 })?
                 .unwrap_or_default(),
@@ -261,12 +267,16 @@ impl Environment<'_> {
             .parse("LIBOMPTARGET_PLUGIN_PROFILE", expected, table)?
             .flatten();
         let profile = self.path("LIBOMPTARGET_PROFILE");
-        Ok(
-            match profile.as_ref().and_then(|value| table(value.to_str()?)) {
-                Some(other_unit) => (unit.or(other_unit), None),
-                None => (unit, profile),
-            },
-        )
+        // "T,nsec" is a misspelt unit, and not a file's name.
+        let switch = profile
+            .as_ref()
+            .and_then(|value| value.to_str()?.split(',').next());
+        if switch.is_none_or(|switch| find(SWITCH, switch).is_none()) {
+            return Ok((unit, profile));
+        }
+        let expected = format!("a file's name, or {expected}");
+        let other_unit = self.parse("LIBOMPTARGET_PROFILE", &expected, table)?;
+        Ok((unit.or(other_unit.flatten()), None))
     }
 }
 
@@ -350,6 +360,7 @@ mod tests {
             ("LIBOMPTARGET_PLUGIN", "vulkan", "OPENCL, CUDA"),
             ("LIBOMPTARGET_DEVICETYPE", "fpga", "GPU, CPU, ALL"),
             ("LIBOMPTARGET_PLUGIN_PROFILE", "T,nsec", "usec"),
+            ("LIBOMPTARGET_PROFILE", "1,nsec", "usec"),
             ("LIBOMPTARGET_DEBUG", "loud", "1 or 0"),
             ("LIBOMPTARGET_INFO", "all", "-1"),
             ("OMP_DEFAULT_DEVICE", "-1", "device number"),
@@ -361,6 +372,45 @@ mod tests {
                 assert!(message.contains(part), "{message}");
             }
         }
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn a_fuzzed_value_is_taken_or_refused_by_name() {
+        use std::os::unix::ffi::OsStringExt;
+
+        let names = std::cell::RefCell::new(Vec::new());
+        let note = |name: &str| {
+            names.borrow_mut().push(name.to_owned());
+            None
+        };
+        Settings::read(&note).unwrap();
+        let samples = [
+            "T,usec",
+            "0x20",
+            "-1",
+            "4, 2",
+            "mandatory",
+            "gpu,c",
+            "CHECK",
+            "1",
+        ];
+        crate::fuzz::mutations(&samples.map(str::as_bytes), 500, |value| {
+            for name in &*names.borrow() {
+                let only = |asked: &str| (asked == name).then(|| OsString::from_vec(value.into()));
+                match Settings::read(&only) {
+                    Ok(read) => {
+                        let counts = [read.num_teams, read.teams_thread_limit, read.num_threads];
+                        assert!(!counts.contains(&Some(0)) && read.display().ends_with("END\n"));
+                    }
+                    Err(error) => {
+                        let message = error.to_string();
+                        assert!(message.starts_with(&format!("{name}=")), "{message}");
+                        assert!(message.contains(": use ") && !message.contains('\n'));
+                    }
+                }
+            }
+        });
     }
 
     #[test]

@@ -31,7 +31,8 @@ pub fn emit(kernel: &Kernel, target: &Target) -> Result<Module, Refusal> {
     check_support(kernel, target)?;
     support::check_launch(kernel, usage, target)?;
     // The prefix keeps it apart from keywords and built-in functions.
-    let entry = format!("omp_{:.NAME_LIMIT$}", kernel.name);
+    let entry = format!("omp_{:.NAME_LIMIT$}", kernel.name)
+        .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
     let job = Job {
         kernel,
         usage,

@@ -24,7 +24,7 @@ handle! {
 /// Its arguments are its global memories in order, then its parameters.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Kernel {
-    /// A plain ASCII identifier.
+    /// Free text. Emitters make an identifier of it.
     pub name: String,
     pub fp_model: FpModel,
     /// None is `Bool` or wider than 64 bits.

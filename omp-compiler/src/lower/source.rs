@@ -65,7 +65,7 @@ pub enum Passing {
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// The kernel's name: a plain ASCII identifier.
+    /// The kernel's name.
     pub name: String,
     pub fp_model: FpModel,
     /// Whether the IR only serves to plan a run on the host.

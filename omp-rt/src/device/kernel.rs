@@ -1,5 +1,7 @@
 //! Building kernels, through the cache, and launching them.
 
+use std::sync::Arc;
+
 use omp_compiler::{Geometry, Module};
 
 use super::{Argument, Device, exit};
@@ -10,13 +12,16 @@ use crate::log::{self, Info};
 use crate::plugins::{Command, Context, NativeKernel};
 use crate::profile::Activity;
 use crate::profile::recorder::Sample;
+use crate::replay::Journal;
 
 /// A built kernel, for the device that built it.
 #[derive(Debug)]
 pub struct Kernel {
     device: usize,
-    region: String,
+    pub(super) region: Arc<str>,
     native: NativeKernel,
+    /// Kept for a replay, if dumping is on.
+    module: Option<Arc<Module>>,
 }
 
 impl Drop for Kernel {
@@ -28,10 +33,28 @@ impl Drop for Kernel {
 impl Device {
     /// Builds `module`. `region` names it in errors, logs, dumps and the profile.
     pub fn build(&self, module: &Module, region: &str) -> Result<Kernel> {
+        self.build_with(module, region, |context| {
+            self.load_or_compile(context, module, region)
+        })
+    }
+
+    /// The same, but the driver always compiles it.
+    pub(crate) fn build_afresh(&self, module: &Module, region: &str) -> Result<Kernel> {
+        self.build_with(module, region, |context| Ok(context.compile(module)?.0))
+    }
+
+    fn build_with(
+        &self,
+        module: &Module,
+        region: &str,
+        build: impl FnOnce(&dyn Context) -> Result<NativeKernel>,
+    ) -> Result<Kernel> {
         dump::module(region, module);
+        let kept = dump::is_on().then(|| Arc::new(module.clone()));
+        kept.iter().for_each(Journal::note_build);
         let native = self.with_driver(|open| {
             let sample = Sample::start(Activity::Compiling, region, 0);
-            let native = self.load_or_compile(&*open.context, module, region);
+            let native = build(&*open.context);
             exit::go_first();
             sample.finish(self);
             native
@@ -40,7 +63,8 @@ impl Device {
             .map_err(|error| error.context(format_args!("cannot build {region} for {self}")))?;
         Ok(Kernel {
             device: self.number,
-            region: region.to_owned(),
+            region: region.into(),
+            module: kept,
             native,
         })
     }
@@ -119,7 +143,12 @@ impl Device {
             geometry,
         };
         self.check_launch(kernel, arguments)
-            .and_then(|()| submit(command, region))
+            .and_then(|()| {
+                if let Some(module) = &kernel.module {
+                    Journal::note_launch(module, arguments, geometry);
+                }
+                submit(command, region)
+            })
             .map_err(|error| {
                 error.context(format_args!(
                     "cannot launch {region} on {self} with {shape}"

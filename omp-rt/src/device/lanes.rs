@@ -1,14 +1,16 @@
 //! Launches that the host doesn't wait for. They run in lanes, beside the device's own queue.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use omp_compiler::Geometry;
 
 use super::{Argument, Device, Kernel, exit};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::log;
 use crate::plugins::{Event, Lane};
 use crate::profile::recorder::{self, Launched};
+use crate::replay::Journal;
 
 pub const LANES: usize = 4;
 
@@ -19,6 +21,9 @@ pub struct Flight {
     pub lane: Option<usize>,
     /// One for each launch, with what the profiler needs if it was on. The last ends the flight.
     events: Vec<(Box<dyn Event>, Option<Launched>)>,
+    /// The region whose launches these are, for when they fail.
+    region: Option<Arc<str>>,
+    journal: Journal,
 }
 
 impl Flight {
@@ -29,6 +34,14 @@ impl Flight {
     pub fn wait(&self) -> Result<()> {
         exit::in_driver(|| self.events.last().map_or(Ok(()), |(end, _)| end.wait()))
             .map_err(|error| error.context(self.device))
+    }
+
+    /// Has a failure of the flight name its region, and leaves the file that replays it.
+    pub fn blame(&self, error: Error) -> Error {
+        match &self.region {
+            Some(region) => self.journal.blame(self.device, region, error),
+            None => error,
+        }
     }
 
     /// Gives the profiler the launches of a flight that has ended.
@@ -92,6 +105,8 @@ impl Device {
             device: self,
             lane: None,
             events: vec![(self.with_driver(|open| open.queue.mark())?, None)],
+            region: None,
+            journal: Journal::default(),
         })
     }
 
@@ -111,6 +126,8 @@ impl Device {
             device: self,
             lane: Some(lane),
             events: Vec::new(),
+            region: None,
+            journal: Journal::default(),
         };
         let (lane, queued) = (&*self.open_lanes()?[lane], self.queued()?);
         for earlier in earlier.iter().copied().chain([&queued]) {
@@ -122,7 +139,9 @@ impl Device {
             // SAFETY: the caller's promise. After a failure nothing keeps the buffers, hence the wait.
             unsafe { flight.add(lane, kernel, arguments, *geometry) }
                 .inspect_err(|_| drop(flight.wait()))?;
+            flight.region = Some(Arc::clone(&kernel.region));
         }
+        flight.journal = Journal::take();
         Ok(flight)
     }
 }

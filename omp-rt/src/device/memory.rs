@@ -2,7 +2,7 @@
 
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard, PoisonError};
 
 use super::{Device, Open};
 use crate::error::{Error, Result};
@@ -11,6 +11,7 @@ use crate::plugins::{Command, Memory, Unified};
 use crate::pool::{Pool, size_class};
 use crate::profile::Activity;
 use crate::profile::recorder::Sample;
+use crate::replay::Mirror;
 use crate::tasks::{self, Access};
 
 /// Memory on one device, aligned to at least 128 bytes. Dropping it returns it to the pool.
@@ -22,6 +23,7 @@ pub struct Buffer {
     identity: u64,
     /// The host's address of unified memory, which is never pooled.
     unified: Option<(usize, Unified)>,
+    mirror: Option<Arc<Mirror>>,
 }
 
 impl Buffer {
@@ -33,6 +35,7 @@ impl Buffer {
             bytes,
             identity: NEXT.fetch_add(1, Ordering::Relaxed),
             unified: None,
+            mirror: Mirror::new(memory, bytes),
         }
     }
 
@@ -58,6 +61,10 @@ impl Buffer {
         self.bytes
     }
 
+    pub(crate) fn mirror(&self) -> Option<&Arc<Mirror>> {
+        self.mirror.as_ref()
+    }
+
     pub(crate) fn memory(&self) -> &Memory {
         &self.memory
     }
@@ -66,6 +73,7 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         let device = self.device;
+        self.mirror().inspect(|mirror| mirror.close());
         if let Some(((_, kind), address)) = self.unified.zip(self.host_address()) {
             let _ = device.with_driver(|open| {
                 // SAFETY: the buffer owns the memory, and no task holds the buffer. It is freed only
@@ -198,9 +206,32 @@ impl Device {
         }
         let writes = !matches!(command, Command::Read { .. });
         tasks::wait_for(&[Access::of(buffer, offset..offset + bytes, writes)])?;
+        buffer.mirror().inspect(|mirror| mirror.note(&command));
         // SAFETY: the buffer is live and this device's, and the range is inside it and not empty.
         unsafe { self.submit(command, "") }
             .map_err(|error| error.context(format_args!("cannot transfer {bytes} bytes on {self}")))
+    }
+
+    /// Reads the start of `memory` after a failure, with no wait for any task.
+    ///
+    /// # Safety
+    /// `memory` is this device's and live, and has as many bytes as `data`.
+    pub(crate) unsafe fn salvage(&self, memory: Memory, data: &mut [u8]) -> Result<()> {
+        if data.is_empty() {
+            return Ok(());
+        }
+        let offset = 0;
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.submit(
+                Command::Read {
+                    memory,
+                    offset,
+                    data,
+                },
+                "",
+            )
+        }
     }
 
     pub(super) fn check_owns(&self, buffer: &Buffer) -> Result<()> {

@@ -72,6 +72,10 @@ impl Device {
         if settings.test_target.contains(&TestTarget::Gpu) {
             disguise_as_gpu(&mut description.target);
         }
+        let adapter = match settings.test_target.contains(&TestTarget::Faults) {
+            true => Box::new(crate::faults::Faulty(adapter)),
+            false => adapter,
+        };
         Self {
             number,
             plugin,

@@ -1,5 +1,6 @@
 //! Runs a region on a device: plans the launch, builds its kernels once, and reads their report.
 
+mod blame;
 mod memo;
 mod nowait;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Executable, Failure, Limits};
 use crate::Error;
 use crate::device::{Buffer, Device};
+use crate::replay::Journal;
 use crate::tasks::{self, Access};
 
 impl Executable {
@@ -32,7 +33,7 @@ impl Executable {
         let conclusion = Box::new(move || match kept.report() {
             Some((layout, report)) => executable
                 .read_report(device, layout, report)
-                .map_err(explain),
+                .map_err(|failure| explain(executable.blame(device, &Journal::default(), failure))),
             None => Ok(()),
         });
         let arguments = self.arguments(&staged, buffers);

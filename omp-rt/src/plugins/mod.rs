@@ -4,6 +4,7 @@
 
 pub(crate) mod check;
 mod cuda;
+pub mod faults;
 mod level_zero;
 #[cfg(test)]
 pub mod mock;

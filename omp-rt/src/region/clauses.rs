@@ -3,6 +3,7 @@
 use crate::device::{Placement, select};
 use crate::error::{Error, Result};
 use crate::execute::Limits;
+use crate::log::{self, Info};
 use crate::settings::settings;
 use crate::tasks::Access;
 
@@ -71,6 +72,23 @@ impl<'a> Clauses<'a> {
     pub fn num_threads(mut self, count: impl TryInto<usize>) -> Self {
         self.num_threads = self.limit("num_threads", count);
         self
+    }
+
+    /// Says why the host runs the region, if `LIBOMPTARGET_INFO` asks about launches.
+    pub(super) fn log_host(&self, placement: Placement, location: omp_compiler::Location) {
+        if !log::info_enabled(Info::Kernel) {
+            return;
+        }
+        let host = crate::omp_get_num_devices();
+        let reason = match placement {
+            _ if self.on_host => "its `if` clause is false, or it is no `target` region",
+            Placement::Device(_) => "the device can't run it",
+            Placement::Host if host == 0 => "there is no device: `omp-info` says why",
+            Placement::Host => "its device number is the host's",
+        };
+        log::info(Info::Kernel, host, || {
+            format!("the region at {location} runs on the host, because {reason}")
+        });
     }
 
     /// Zero sets no limit, so that `num_teams(n / 256)` works for any `n`.

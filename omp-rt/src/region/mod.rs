@@ -106,6 +106,7 @@ impl RegionSite {
                 Err(failure) => return Err(self.explain(failure, device)),
             }
         }
+        clauses.log_host(placement, self.location);
         tasks::wait_for(clauses.depend)?;
         self.plan_for_host(&instance, clauses, captures).map(Some)
     }
@@ -173,7 +174,7 @@ impl RegionSite {
             "__omp_offloading_{package}_{}_l{}",
             self.function, self.location.line
         );
-        name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_")
+        name.replace(|letter: char| !letter.is_alphanumeric(), "_")
     }
 
     fn run_on(
@@ -229,16 +230,19 @@ impl RegionSite {
             };
             let limits = clauses.limits()?;
             // SAFETY: as below, and `explain` holds the buffers.
-            return unsafe {
+            return variant.blaming(device, || unsafe {
                 variant.start(device, &scalars, &buffers, limits, accesses(), explain)
-            };
+            });
         }
         if tasks::any() {
             tasks::wait_for(&accesses())?;
         }
+        let limits = clauses.limits()?;
         // SAFETY: the lowering checks each access against its capture's length or window, and the
         // scalars give those of these buffers.
-        unsafe { variant.run(device, &scalars, &buffers, clauses.limits()?) }?;
+        variant.blaming(device, || unsafe {
+            variant.run(device, &scalars, &buffers, limits)
+        })?;
         Ok(data.finish()?)
     }
 

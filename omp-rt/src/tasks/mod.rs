@@ -229,6 +229,7 @@ fn retire_ended() {
 fn retire(task: &Task) {
     let conclusion = lock(&task.conclusion).take();
     let ended = task.flight.wait().and_then(|()| task.flight.record());
+    let ended = ended.map_err(|error| task.flight.blame(error));
     let outcome = ended.and_then(|()| conclusion.map_or(Ok(()), |conclude| conclude()));
     change(|ledger| {
         ledger.running.retain(|other| other.number != task.number);

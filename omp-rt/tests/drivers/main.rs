@@ -9,6 +9,7 @@ mod kernels;
 mod launch;
 mod memory;
 mod process;
+mod replay;
 mod schedules;
 
 use omp_rt::device::{Buffer, Device, Placement, select};

@@ -55,11 +55,6 @@ fn require(holds: bool, rule: &'static str) -> Verdict {
 }
 
 fn verify_signature(kernel: &Kernel) -> Verdict {
-    let is_word = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
-    require(
-        kernel.name.chars().all(is_word) && !kernel.name.starts_with(char::is_numeric),
-        "the name must be a plain ASCII identifier",
-    )?;
     let is_passable = |scalar: &Scalar| *scalar != Scalar::Bool && scalar.bits() <= 64;
     require(
         kernel.parameters.iter().all(is_passable),
