@@ -19,6 +19,7 @@ mod explain;
 mod faults;
 mod forms;
 mod language;
+mod limits;
 mod matmul;
 mod nests;
 mod nowait;

@@ -271,7 +271,7 @@ fn a_device_that_cannot_be_opened_keeps_saying_why() {
 fn more_than_the_device_holds_is_an_error() {
     printed_by(&[], || {
         let refusal = omp_target_alloc::<u8>(1 << 46, 0).unwrap_err().to_string();
-        assert_contains(&refusal, &["cannot allocate"]);
+        assert_contains(&refusal, &[by_memory("cannot allocate", "no room")]);
         assert_eq!(seen(&[1, 2]), [1, 2]);
     });
 }

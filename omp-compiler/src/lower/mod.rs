@@ -23,6 +23,7 @@ mod pattern;
 mod pointer;
 mod reduction;
 mod sequence;
+mod size;
 mod source;
 mod storage;
 mod team;
@@ -60,6 +61,7 @@ pub fn lower(
     captures: &[Capture],
     options: &Options,
 ) -> Result<Region, Refusal> {
+    size::check(source)?;
     let (mut foresight, mut attempts) = (Foresight::default(), 0);
     loop {
         let region = attempt(source, captures, options, &mut foresight);

@@ -1,11 +1,14 @@
 //! Analysis and schedules, with the interpreter as the device.
 
 mod lanes;
+mod nests;
 mod planning;
 mod random;
 mod suite;
 
+use omp_compiler::interpret::{Program, Storage, Warning};
 use omp_compiler::ir::Constant;
+use omp_compiler::legalize::legalize;
 use omp_compiler::{Language, Target, interpret, schedule};
 use suite::Run;
 use suite::writer::Case;
@@ -24,7 +27,20 @@ fn runs(case: &Case) -> Vec<Run> {
     small.into_iter().map(|target| run(case, target)).collect()
 }
 
+#[derive(Clone, Copy)]
+enum Treatment {
+    AsScheduled,
+    Legalised,
+    /// For races, as the `CHECK` plugin does.
+    Watched,
+}
+
 fn run(case: &Case, target: Target) -> Run {
+    run_as(case, target, Treatment::AsScheduled).0
+}
+
+fn run_as(case: &Case, target: Target, treatment: Treatment) -> (Run, Vec<Warning>) {
+    let mut warnings = Vec::new();
     let launch = case.plan(&target).unwrap();
     let program = schedule::generate(&case.region, &launch.plan, &target).unwrap();
     let scalars = [&case.scalars[..], &launch.extras].concat();
@@ -44,8 +60,27 @@ fn run(case: &Case, target: Target) -> Run {
         let scalars: Vec<_> = typed
             .map(|(scalar, bits)| Constant::from_bits(*scalar, (*bits).into()))
             .collect();
-        if let Err(error) = interpret::run(kernel, geometry, &mut buffers, &scalars) {
-            panic!("{error}\n{}", launch.explanation);
+        let outcome = match treatment {
+            Treatment::AsScheduled => interpret::run(kernel, geometry, &mut buffers, &scalars),
+            Treatment::Legalised => {
+                interpret::run(&legalize(kernel, &target), geometry, &mut buffers, &scalars)
+            }
+            Treatment::Watched => {
+                let places = Vec::from_iter(0..buffers.len());
+                let storages = buffers
+                    .iter_mut()
+                    .map(|bytes| Storage { bytes, marks: None });
+                Program::watched(kernel.clone()).run(
+                    geometry,
+                    storages.collect(),
+                    &places,
+                    &scalars,
+                )
+            }
+        };
+        match outcome {
+            Ok(outcome) => warnings.extend(outcome.warnings),
+            Err(error) => panic!("{error}\n{}", launch.explanation),
         }
     }
     let (mut fault, mut printed) = (None, String::new());
@@ -60,10 +95,11 @@ fn run(case: &Case, target: Target) -> Run {
         printed = prints.into_iter().map(|(_, text)| text).collect();
     }
     buffers.truncate(case.buffers.len());
-    Run {
+    let run = Run {
         target,
         buffers,
         fault: fault.map(|fault| (fault.message, fault.indices)),
         printed: Some(printed),
-    }
+    };
+    (run, warnings)
 }

@@ -160,6 +160,31 @@ fn a_thousand_sizes_need_a_handful_of_plans() {
 }
 
 #[test]
+fn buffers_past_the_argument_limit_are_refused() {
+    let generate = |count: usize| {
+        let case = case(|| {
+            let (inputs, out) = (
+                Vec::from_iter((1..count).map(|_| input(U32, 2))),
+                output(U32, 2),
+            );
+            shared(1, size(2), |i| {
+                out.set(i, inputs[0].at(i) + inputs[count - 2].at(i))
+            });
+        });
+        let plan = case.plan(&gpu()).unwrap().plan;
+        omp_compiler::schedule::generate(&case.region, &plan, &gpu()).err()
+    };
+    assert_eq!(generate(511), None);
+    let Some(Refusal::Unsupported(reason)) = generate(600) else {
+        panic!("600 buffers were taken");
+    };
+    assert!(
+        reason.contains("601 buffers, and the device takes 512"),
+        "{reason}"
+    );
+}
+
+#[test]
 fn values_that_steer_nothing_are_not_planned_for() {
     let case = case(|| {
         let (out, _, offset) = (output(U8, 9), parameter(F32, 1), parameter(U8, 3));

@@ -2,6 +2,8 @@
 //! difference from the serial run.
 
 use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
 
 use omp_compiler::ir::BinaryOp::{Max, Min, Shl, Shr, Xor};
 use omp_compiler::ir::CompareOp::{Eq, Ge, Gt, Le, Lt, Ne};
@@ -13,10 +15,23 @@ use crate::suite::writer::*;
 
 const SEEDS: u64 = 400;
 
-struct Dice(Cell<u64>);
+pub struct Dice(Cell<u64>);
+
+/// Runs `test` on `count` seeds, and on more until `OMPX_TEST_SECONDS` have passed. Gives how many.
+pub fn for_seeds(count: u64, mut test: impl FnMut(&Dice)) -> u64 {
+    let seconds = std::env::var("OMPX_TEST_SECONDS").map_or(0, |text| text.parse().unwrap());
+    let (start, mut seed) = (Instant::now(), 0);
+    while seed < count || start.elapsed().as_secs() < seconds {
+        let outcome = catch_unwind(AssertUnwindSafe(|| test(&Dice(Cell::new(seed)))));
+        assert!(outcome.is_ok(), "seed {seed} failed");
+        seed += 1;
+    }
+    println!("{seed} seeds");
+    seed
+}
 
 impl Dice {
-    fn below(&self, limit: usize) -> usize {
+    pub fn below(&self, limit: usize) -> usize {
         self.0.set(
             self.0
                 .get()
@@ -26,15 +41,15 @@ impl Dice {
         (self.0.get() >> 33) as usize % limit
     }
 
-    fn pick<T: Copy>(&self, choices: &[T]) -> T {
+    pub fn pick<T: Copy>(&self, choices: &[T]) -> T {
         choices[self.below(choices.len())]
     }
 
-    fn scalar(&self) -> Scalar {
+    pub fn scalar(&self) -> Scalar {
         self.pick(&[U64, U64, U64, I64, I32, U32, U8, I8])
     }
 
-    fn condition(&self, known: &[V]) -> V {
+    pub fn condition(&self, known: &[V]) -> V {
         let left = self.integer(known, 1);
         let right = self.integer(known, 1).to(left.scalar());
         let one = left.is(self.pick(&[Eq, Ne, Lt, Le, Gt, Ge]), right);
@@ -45,7 +60,7 @@ impl Dice {
         }
     }
 
-    fn integer(&self, known: &[V], depth: u32) -> V {
+    pub fn integer(&self, known: &[V], depth: u32) -> V {
         if depth == 0 {
             return self.pick(known);
         }
@@ -106,7 +121,7 @@ impl Dice {
     }
 
     /// Stays inside 200 elements while each index is below 6.
-    fn affine(&self, indices: &[V]) -> V {
+    pub fn affine(&self, indices: &[V]) -> V {
         let start = number(U64, 40 + self.below(3) as i32);
         let factor = || self.pick(&[0, 1, 1, -1, 2, 6, 6, 7]);
         indices
@@ -122,8 +137,7 @@ fn with_select(condition: V, then: V, otherwise: V) -> omp_compiler::ir::Value {
 #[test]
 fn proofs_and_narrowing_change_nothing() {
     let mut proved = 0;
-    for seed in 0..SEEDS {
-        let dice = Dice(Cell::new(seed));
+    let seeds = for_seeds(SEEDS, |dice| {
         let case = case(|| {
             let (a, out) = (input(U8, dice.pick(&[4, 8, 16, 300])), output(U64, 6));
             let edges = [0, 1, 2, 3, 5, 127, -1, 1 << 31, (1 << 32) - 3, i64::MAX];
@@ -139,15 +153,14 @@ fn proofs_and_narrowing_change_nothing() {
         });
         case.agrees(&[]);
         proved += u64::from(!case.plan(&gpu()).unwrap().plan.reports());
-    }
-    assert!(proved > SEEDS / 10 && proved < SEEDS * 9 / 10, "{proved}");
+    });
+    assert!(proved > seeds / 10 && proved < seeds * 9 / 10, "{proved}");
 }
 
 #[test]
 fn an_affine_nest_is_refused_or_right() {
     let mut refused = 0;
-    for seed in 0..SEEDS {
-        let dice = Dice(Cell::new(seed));
+    let seeds = for_seeds(SEEDS, |dice| {
         let case = case(|| {
             let (out, n) = (output(U32, 200), size(dice.pick(&[2, 3, 6])));
             let update = |indices: &[V]| {
@@ -172,9 +185,9 @@ fn an_affine_nest_is_refused_or_right() {
             Ok(_) => drop(case.agrees(&[])),
             Err(_) => refused += 1,
         }
-    }
+    });
     assert!(
-        refused > SEEDS / 10 && refused < SEEDS * 9 / 10,
+        refused > seeds / 10 && refused < seeds * 9 / 10,
         "{refused}"
     );
 }

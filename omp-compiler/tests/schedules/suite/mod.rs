@@ -45,9 +45,13 @@ impl Case {
     /// Compares each run with the serial one, and its explanation with `parts`.
     #[track_caller]
     pub fn agrees(&self, parts: &[&str]) -> Vec<Run> {
+        self.agrees_in(runs(self), parts)
+    }
+
+    #[track_caller]
+    pub fn agrees_in(&self, runs: Vec<Run>, parts: &[&str]) -> Vec<Run> {
         let (buffers, outcome) = self.serial();
         let text = |report: &Report| self.region.sites[report.site].text(&report.operands);
-        let runs = runs(self);
         for run in &runs {
             let explanation = self.plan(&run.target).unwrap().explanation;
             let context = format!(
