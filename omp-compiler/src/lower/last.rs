@@ -90,6 +90,7 @@ impl Lowerer {
             .collapsed
             .last_mut()
             .expect("the macro put it under a directive");
+        self.lastprivates += 1;
         let rectangle = nest.rectangle(&self.ir.kernel);
         nest.must_run_in_order |= rectangle.is_none();
         let mut is_last = self.ir.boolean(true);

@@ -111,6 +111,7 @@ fn attempt(
         foresight: std::mem::take(foresight),
         next_loop_sharing: None,
         collapsed: Vec::new(),
+        lastprivates: 0,
         has_directive: false,
         in_order: HashSet::new(),
         directed: HashMap::new(),
@@ -213,6 +214,8 @@ struct Lowerer {
     next_loop_sharing: Option<Sharing>,
     /// One for each enclosing loop directive.
     collapsed: Vec<last::Collapsed>,
+    /// How many loops with `lastprivate` have been met.
+    lastprivates: usize,
     /// Whether any loop so far has had a directive.
     has_directive: bool,
     /// The directives whose clauses keep their loops in order, but for real teams.

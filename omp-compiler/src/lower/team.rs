@@ -270,6 +270,7 @@ impl Lowerer {
         self.is_in_simd |= clauses.simd;
         self.ask_for_lanes(simdlen);
         let is_parallel = clauses.threads == Threads::Own || opens && !work.is_simd;
+        let lastprivates = self.lastprivates;
         let block = self.inside_construct(level, is_parallel, body);
         self.is_in_simd = was_in_simd;
         let mut block = block?;
@@ -282,6 +283,10 @@ impl Lowerer {
             }
             None => false,
         };
+        if joins && self.lastprivates > lastprivates {
+            // Every thread has just read the original, which the last iteration will write.
+            self.barrier()?;
+        }
         self.splice(block);
         if joins && (must_meet || !clauses.nowait) {
             self.barrier()?;
