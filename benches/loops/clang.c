@@ -145,19 +145,20 @@ static int ascending(const void *left, const void *right) {
   return (difference > 0) - (difference < 0);
 }
 
-// `figure` is in terms of `seconds`, the median time of a call after the first.
-#define ROW(name, size, call, figure, unit)                                       \
-  do {                                                                            \
-    double times[CALLS + 1];                                                      \
-    for (int at = 0; at <= CALLS; at++) {                                         \
-      double start = omp_get_wtime();                                             \
-      call;                                                                       \
-      times[at] = omp_get_wtime() - start;                                        \
-    }                                                                             \
-    qsort(times + 1, CALLS, sizeof *times, ascending);                            \
-    double seconds = times[1 + CALLS / 2];                                        \
-    printf("result\t%s\t%s\tclang\t%s\t%.3f\t%s\t\t0\t0\n", name, size, card, figure, unit); \
-    fflush(stdout);                                                               \
+// `figure` is in terms of `seconds`: the median time of a call, or that of one very slow call.
+#define ROW(name, size, call, figure, unit)                                                   \
+  do {                                                                                        \
+    double times[CALLS];                                                                      \
+    int calls = 0;                                                                            \
+    do {                                                                                      \
+      double start = omp_get_wtime();                                                         \
+      call;                                                                                   \
+      times[calls++] = omp_get_wtime() - start;                                               \
+    } while (calls < CALLS && times[0] < 1);                                                  \
+    qsort(times, calls, sizeof *times, ascending);                                            \
+    double seconds = times[calls / 2];                                                        \
+    printf("result\t%s\t%s\tclang\t%s\t%.3f\t%s\t\t0\t0\n", name, size, card, figure, unit);  \
+    fflush(stdout);                                                                           \
   } while (0)
 #define STREAM(name, size, call, floats) ROW(name, size, call, 4e-9 * (floats) / seconds, "GB/s")
 
@@ -207,6 +208,7 @@ int main(int count, char **arguments) {
     return 1;
   }
   for (size_t at = 0; at < CELLS; at++) bytes[at] = ((uint8_t *)a)[4 * at];
+  increment(1, c);  // Opens the device.
   STREAM("map(tofrom) of a Vec", "256 MiB", increment(CELLS / 4, c), CELLS / 2);
 #pragma omp target data map(to : a[:CELLS], b[:CELLS], bytes[:CELLS]) map(alloc : c[:CELLS])
   resident_rows(a, b, c, bytes);

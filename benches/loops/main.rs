@@ -14,6 +14,7 @@ mod overheads;
 mod record;
 mod report;
 mod streams;
+mod variations;
 
 use frame::{Bench, Result};
 

@@ -1,13 +1,14 @@
 //! The rows that memory limits. A device's peer is a copy that moves as many bytes, and the host
 //! path's is the same loop on rayon, or on one thread.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use omp_offload::prelude::*;
 
 use crate::frame::{Bench, Result, Row, Work, check, device_time, random, wall_time};
 use crate::host::{Host, PIECE};
-use crate::kernels;
+use crate::{kernels, variations};
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     let passes: &[(usize, Host)] = match &bench.device {
@@ -28,12 +29,15 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         pass.clamped_blur()?;
         pass.transpose()?;
         pass.histogram()?;
+        if pass.bench.device.is_some() {
+            variations::run(&mut pass, n)?;
+        }
     }
     Ok(())
 }
 
 /// Every row at one size: the bytes of `n × n` `f32`s.
-struct Pass<'a> {
+pub struct Pass<'a> {
     bench: &'a mut Bench,
     n: usize,
     /// Computes the wanted result.
@@ -41,28 +45,35 @@ struct Pass<'a> {
 }
 
 /// A loop from two inputs to an output.
-struct Case {
-    name: String,
-    size: String,
+pub struct Case {
+    pub name: String,
+    pub size: String,
     /// Of the inputs, then the output.
-    lengths: [usize; 3],
+    pub lengths: [usize; 3],
+    /// How many elements of the first input the loop leaves alone.
+    pub unread: usize,
     /// On a device.
-    least: f64,
-    tolerance: f64,
+    pub least: f64,
+    pub tolerance: f64,
 }
 
-fn case(name: &str, size: String, lengths: [usize; 3], least: f64) -> Case {
+pub fn case(name: &str, size: String, lengths: [usize; 3], least: f64) -> Case {
     Case {
         name: name.into(),
         size,
         lengths,
+        unread: 0,
         least,
         // Each input is in `-1..1`, and an output's rounding grows with its terms.
         tolerance: 1e-5 + 2e-7 * (lengths[0] / lengths[2]) as f64,
     }
 }
 
-trait Input: DeviceCopy + Send + Sync {
+pub trait Output: DeviceCopy + Default + Into<f64> {}
+
+impl<T: DeviceCopy + Default + Into<f64>> Output for T {}
+
+pub trait Input: DeviceCopy {
     fn from_uniform(number: f64) -> Self;
 }
 
@@ -86,7 +97,7 @@ impl Input for u8 {
 
 #[offload]
 impl Pass<'_> {
-    fn row<I: Input, O: DeviceCopy + Default + Into<f64> + Send + Sync>(
+    pub fn row<I: Input, O: Output>(
         &mut self,
         case: Case,
         region: impl Fn(&[I], &[I], &mut [O]),
@@ -99,7 +110,7 @@ impl Pass<'_> {
         let blank = || random(case.lengths[2], 0, |_| O::default());
         let (mut found, mut wanted) = (blank(), blank());
         reference(self.host, &a, &b, &mut wanted);
-        let bytes = size_of_val(&a[..]) + size_of_val(&b[..]) + size_of_val(&found[..]);
+        let bytes = size_of_val(&a[case.unread..]) + size_of_val(&b[..]) + size_of_val(&found[..]);
         // A lone result is a variable, which the region returns to the host itself.
         let resident = if found.len() == 1 { 0 } else { found.len() };
         let (on_device, host) = (self.bench.device.is_some(), self.host);
@@ -152,7 +163,7 @@ impl Pass<'_> {
         case(name, format!("{}²", self.n), lengths, least)
     }
 
-    fn vectors<T: DeviceFloat + Input + Default + Into<f64>>(&mut self) -> Result<()> {
+    fn vectors<T: DeviceFloat + Input + Output>(&mut self) -> Result<()> {
         let length = self.n * self.n * 4 / size_of::<T>();
         let named = |name: &str, results| {
             let name = format!("{name} {}", std::any::type_name::<T>());
@@ -180,7 +191,7 @@ impl Pass<'_> {
             },
             |x: &[T], y, sum| sum[0] = kernels::dot(x, y),
             |host, x, y, sum| {
-                let part = |at: std::ops::Range<usize>| dot(&x[at.clone()], &y[at]);
+                let part = |at: Range<usize>| at.fold(T::zero(), |sum, i| sum + x[i] * y[i]);
                 sum[0] = host.reduce(length, part, |left, right| left + right);
             },
         )
@@ -191,7 +202,11 @@ impl Pass<'_> {
         self.row(
             self.square("matvec", [n * n, n, n], 0.9),
             |a, x, y| kernels::matvec(n, a, x, y),
-            |host, a, x, y| host.rows(y, 1, |i, y| y[0] = dot(&a[i * n..][..n], x)),
+            |host, a, x, y| {
+                host.rows(y, 1, |i, y| {
+                    y[0] = (0..n).map(|j| a[i * n + j] * x[j]).sum()
+                })
+            },
         )?;
         self.row(
             self.square("matvec, transposed", [n * n, n, n], 0.9),
@@ -350,11 +365,9 @@ impl Pass<'_> {
             },
             |bytes, _, bins| kernels::histogram(bytes, bins),
             |host, bytes: &[u8], _, bins| {
-                let part = |at: std::ops::Range<usize>| {
+                let part = |at: Range<usize>| {
                     let mut counts = [0; 256];
-                    bytes[at]
-                        .iter()
-                        .for_each(|byte| counts[usize::from(*byte)] += 1);
+                    at.for_each(|i| counts[usize::from(bytes[i])] += 1);
                     counts
                 };
                 let merge = |x: [u32; 256], y: [u32; 256]| std::array::from_fn(|at| x[at] + y[at]);
@@ -362,8 +375,4 @@ impl Pass<'_> {
             },
         )
     }
-}
-
-fn dot<T: DeviceFloat>(x: &[T], y: &[T]) -> T {
-    x.iter().zip(y).fold(T::zero(), |sum, (x, y)| sum + *x * *y)
 }
