@@ -54,7 +54,8 @@ impl Search<'_> {
         let mut variables = structure::outer_assignments(&range.body);
         let mut selections = Vec::new();
         walk(&range.body, |statement| {
-            selections.extend(body.selection(statement, &variables));
+            let found = body.selection(statement).or_else(|| body.choice(statement));
+            selections.extend(found.filter(|found| body.is_alone(statement, found, &variables)));
         });
         let selected = selections.iter().flat_map(|one| &one.variables);
         selected.for_each(|variable| _ = variables.remove(variable));
@@ -226,7 +227,8 @@ impl<'a> Body<'a> {
         }
     }
 
-    fn selection(&self, statement: &Statement, outer: &BTreeSet<Variable>) -> Option<Selection> {
+    /// The form with an `if` statement.
+    fn selection(&self, statement: &Statement) -> Option<Selection> {
         let Statement::If {
             condition,
             then,
@@ -255,24 +257,67 @@ impl<'a> Body<'a> {
         })?;
         let others = sets.iter().map(|set| set.0).filter(|other| *other != key);
         let variables: Vec<_> = [key].into_iter().chain(others).collect();
-        let is_only_here = |variable: &Variable| {
-            let holder = Holder::Variable(*variable);
-            let writes = self.statements.iter();
-            outer.contains(variable)
-                && self.reads(holder).all(|read| read == old)
-                && writes
-                    .filter_map(|one| holder.gets(self.kernel, one))
-                    .count()
-                    == 1
-        };
-        // An inner loop could select twice in one iteration, from one read of the key.
-        let is_plain = otherwise.is_empty()
-            && !any(&self.range.body, |inner| {
-                is_loop(inner) && any(std::slice::from_ref(inner), |one| one == statement)
-            })
+        let is_unread = |own: &Variable| self.reads(Holder::Variable(*own)).all(|read| read == old);
+        let is_plain = variables.iter().all(is_unread)
+            && otherwise.is_empty()
             && !any(then, |one| structure::writes(self.kernel, one).is_some())
             && [old, *condition].iter().all(|one| self.uses[one] == 1);
-        (is_plain && variables.iter().all(is_only_here)).then_some(Selection { beats, variables })
+        is_plain.then_some(Selection { beats, variables })
+    }
+
+    /// `key = if x beats key { x } else { key }`. It does not tell which iteration chose the key,
+    /// so of two zeros either sign may win.
+    fn choice(&self, statement: &Statement) -> Option<Selection> {
+        let Statement::Set(key, value) = *statement else {
+            return None;
+        };
+        let Operation::Select {
+            condition,
+            then,
+            otherwise,
+        } = *self.kernel.operation(value)
+        else {
+            return None;
+        };
+        let Operation::Compare(op, left, right) = *self.kernel.operation(condition) else {
+            return None;
+        };
+        let is_old = |value: Value| *self.kernel.operation(value) == Operation::Get(key);
+        let sides = [(op, left, right), (mirrored(op)?, right, left)];
+        let (beats, new, _) = sides.into_iter().find(|side| is_old(side.2))?;
+        let is_float = self.kernel.variables[key].scalar.is_float();
+        let beats = match [then, otherwise] {
+            [taken, kept] if taken == new && is_old(kept) => beats,
+            // Among floats this would take a NaN, and then whatever follows it.
+            [kept, taken] if taken == new && is_old(kept) && !is_float => mirrored(beats)?,
+            _ => return None,
+        };
+        let reads: usize = self
+            .reads(Holder::Variable(key))
+            .map(|read| self.uses[&read])
+            .sum();
+        let is_plain = reads == 2
+            && [condition, value].iter().all(|one| self.uses[one] == 1)
+            && !(is_float && self.kernel.fp_model == FpModel::Precise);
+        let variables = vec![key];
+        is_plain.then_some(Selection { beats, variables })
+    }
+
+    /// Whether only `statement` sets the selection's variables, and at most once an iteration.
+    fn is_alone(
+        &self,
+        statement: &Statement,
+        selection: &Selection,
+        outer: &BTreeSet<Variable>,
+    ) -> bool {
+        let is_set_once = |variable: &Variable| {
+            let sets = |one: &&&Statement| matches!(one, Statement::Set(own, _) if own == variable);
+            outer.contains(variable) && self.statements.iter().filter(sets).count() == 1
+        };
+        let repeats = |inner: &Statement| {
+            is_loop(inner) && any(std::slice::from_ref(inner), |one| one == statement)
+        };
+        selection.variables.iter().all(is_set_once) && !any(&self.range.body, repeats)
     }
 
     /// Also sees that `a[i]`, written twice, is one value.

@@ -20,8 +20,11 @@ struct Change {
 
 impl Lowerer {
     pub(super) fn atomic(&mut self, atomic: &Atomic) -> Flow<Object> {
-        let place = self.place(&atomic.place)?;
-        let place = self.peel(&place)?;
+        // The atomic itself shows where the host's copy goes.
+        let touches = std::mem::replace(&mut self.indexing_touches, false);
+        let place = self.place(&atomic.place);
+        self.indexing_touches = touches;
+        let place = self.peel(&place?)?;
         let mut change = Change {
             action: atomic.action,
             operands: Vec::new(),

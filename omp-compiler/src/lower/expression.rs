@@ -330,7 +330,7 @@ impl Lowerer {
             return self.deref(&reference);
         }
         let place = self.index(&sequence, &index)?;
-        if self.for_host && matches!(base, Expr::Capture(_)) {
+        if self.indexing_touches && matches!(base, Expr::Capture(_)) {
             self.touch(&place)?;
         }
         Ok(place)

@@ -92,6 +92,7 @@ fn attempt(
         buffers: Vec::new(),
         sites: Arena::default(),
         for_host: options.for_host,
+        indexing_touches: options.for_host,
         captures: Vec::new(),
         windows: HashMap::new(),
         frozen: HashSet::new(),
@@ -186,6 +187,8 @@ struct Lowerer {
     buffers: Vec<BufferSource>,
     sites: Arena<SiteId, Site>,
     for_host: bool,
+    /// Whether indexing a capture counts as a write, since the host's copy may borrow it mutably.
+    indexing_touches: bool,
     captures: Vec<Object>,
     windows: HashMap<Memory, Window>,
     /// Memory that nothing writes from now on, so that reading an array from it needs no copy.

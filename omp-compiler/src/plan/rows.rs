@@ -196,7 +196,8 @@ impl Row<'_> {
                     Statement::Let(value) => {
                         matches!(self.kernel().operation(*value), Operation::Atomic { .. })
                     }
-                    other => *other == Statement::Fence,
+                    // A thread with no row has made-up data, on which a loop might never end.
+                    other => matches!(other, Statement::Fence | Statement::Loop { .. }),
                 })
         };
         // Parallel loops inside an ordered one take their iteration from the pass's copies.

@@ -11,7 +11,7 @@ use omp_compiler::plan::Planner;
 use omp_compiler::{FpModel, Target};
 
 use crate::suite::writer::*;
-use crate::{gpu, run};
+use crate::{Treatment, gpu, run_as, run_launch};
 
 fn tiny_gpu(sub_group_size: Option<u32>) -> Target {
     Target {
@@ -27,7 +27,9 @@ fn agrees_on(case: &Case, target: Target, schedule: &str) {
     let explanation = case.plan(&target).unwrap().explanation;
     let context = format!("{:?}: {explanation}", case.scalars);
     assert!(explanation.contains(schedule), "{context}");
-    let ((buffers, outcome), run) = (case.serial(), run(case, target));
+    let (buffers, outcome) = case.serial();
+    let (run, races) = run_as(case, target, Treatment::Watched);
+    assert!(races.is_empty(), "{races:?} on {context}");
     let wanted = outcome
         .fault
         .map(|own| case.region.sites[own.site].text(&own.operands));
@@ -484,6 +486,50 @@ fn a_search_finds_the_serial_place_among_equals() {
 }
 
 #[test]
+fn a_maximum_may_be_spelt_as_a_choice() {
+    for is_swapped in [false, true] {
+        rows_agree("row schedule", || {
+            let (a, out) = (input(I32, 1000), output(I32, 5));
+            shared(1, size(5), |i| {
+                let best = local(number(I32, 5000));
+                each(size(200), |j| {
+                    let (x, old) = (a.at(i * 200 + j) * j.to(I32), best.get());
+                    let [then, otherwise] = if is_swapped { [old, x] } else { [x, old] };
+                    let condition = x.is(Gt, old).0;
+                    best.set(V(with(|builder| {
+                        builder.select(condition, then.0, otherwise.0)
+                    })));
+                });
+                out.set(i, best.get());
+            });
+        });
+    }
+}
+
+#[test]
+fn buffers_of_over_four_billion_elements_get_wide_indices() {
+    for (schedule, nest) in SQUARE_NESTS {
+        let case = case(|| nest(input(U32, 6400), output(U32, 6400), size(80)));
+        let (target, planner) = (tiny_gpu(None), Planner::new(case.region.clone()));
+        let launch = planner
+            .plan(&target, &case.scalars, &[1 << 40; 2], case.limits)
+            .unwrap();
+        assert!(
+            launch.explanation.starts_with(schedule),
+            "{}",
+            launch.explanation
+        );
+        assert!(
+            run_launch(&case, launch, target, Treatment::Legalised)
+                .0
+                .buffers
+                == case.serial().0,
+            "{schedule}"
+        );
+    }
+}
+
+#[test]
 fn an_order_that_shows_is_kept() {
     type Step = fn(Local, V, Slice, V);
     let steps: [(Scalar, Step); 5] = [
@@ -512,23 +558,32 @@ fn an_order_that_shows_is_kept() {
     }
 }
 
+type Nest = fn(Slice, Slice, V);
+
+/// From an input to an output, both of `n × n` elements.
+const SQUARE_NESTS: [(&str, Nest); 5] = [
+    ("map", |a, out, n| shared(1, n * n, |i| out.add(i, a.at(i)))),
+    ("row", |a, out, n| {
+        shared(1, n, |i| out.set(i, total(U32, n, |j| a.at(i * n + j))))
+    }),
+    ("row", |a, out, n| {
+        shared(1, n, |i| out.set(i, total(U32, n, |j| a.at(j * n + i))))
+    }),
+    ("transpose", |a, out, n| {
+        shared(2, n, |i| each(n, |j| out.set(j * n + i, a.at(i * n + j))))
+    }),
+    ("stencil", |a, out, n| {
+        shared(2, n - 2, |i| {
+            each(n - 1, |j| {
+                out.set((i + 1) * n + j, a.at(i * n + j) + a.at((i + 2) * n + j + 1))
+            })
+        });
+    }),
+];
+
 #[test]
 fn a_thousand_sizes_need_a_handful_of_plans() {
-    type Nest = fn(Slice, Slice, V);
-    let nests: [Nest; 5] = [
-        |a, out, n| shared(1, n * n, |i| out.add(i, a.at(i))),
-        |a, out, n| shared(1, n, |i| out.set(i, total(U32, n, |j| a.at(i * n + j)))),
-        |a, out, n| shared(1, n, |i| out.set(i, total(U32, n, |j| a.at(j * n + i)))),
-        |a, out, n| shared(2, n, |i| each(n, |j| out.set(j * n + i, a.at(i * n + j)))),
-        |a, out, n| {
-            shared(2, n - 2, |i| {
-                each(n - 1, |j| {
-                    out.set((i + 1) * n + j, a.at(i * n + j) + a.at((i + 2) * n + j + 1))
-                })
-            });
-        },
-    ];
-    for (at, nest) in nests.into_iter().enumerate() {
+    for (schedule, nest) in SQUARE_NESTS {
         let case = case(|| nest(input(U32, 1), output(U32, 1), size(1)));
         let planner = Planner::new(case.region);
         let plans = (100..1100).map(|step: u64| {
@@ -542,6 +597,6 @@ fn a_thousand_sizes_need_a_handful_of_plans() {
             launch.unwrap().plan
         });
         let count = plans.collect::<HashSet<_>>().len();
-        assert!(count <= 8, "nest {at} has {count} plans");
+        assert!(count <= 8, "a {schedule} has {count} plans");
     }
 }

@@ -9,6 +9,7 @@ mod suite;
 use omp_compiler::interpret::{Program, Storage, Warning};
 use omp_compiler::ir::Constant;
 use omp_compiler::legalize::legalize;
+use omp_compiler::plan::Launch;
 use omp_compiler::{Language, Target, interpret, schedule};
 use suite::Run;
 use suite::writer::Case;
@@ -40,8 +41,16 @@ fn run(case: &Case, target: Target) -> Run {
 }
 
 fn run_as(case: &Case, target: Target, treatment: Treatment) -> (Run, Vec<Warning>) {
+    run_launch(case, case.plan(&target).unwrap(), target, treatment)
+}
+
+fn run_launch(
+    case: &Case,
+    launch: Launch,
+    target: Target,
+    treatment: Treatment,
+) -> (Run, Vec<Warning>) {
     let mut warnings = Vec::new();
-    let launch = case.plan(&target).unwrap();
     let program = schedule::generate(&case.region, &launch.plan, &target).unwrap();
     let scalars = [&case.scalars[..], &launch.extras].concat();
     let mut buffers = case.buffers.clone();

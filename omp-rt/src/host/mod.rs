@@ -35,6 +35,9 @@ const LEAST_TASK_WORK: u64 = 150_000;
 const TASKS_PER_THREAD: usize = 32;
 /// Tasks that share an inner loop each take short pieces of rows, so there are fewer.
 const INNER_TASKS_PER_THREAD: usize = 4;
+/// One thread merges the copies of a tally, so there are few, and each element counts this much.
+const TALLY_TASKS_PER_THREAD: usize = 2;
+const TALLY_WORK: u64 = 256;
 /// The most elements that the tasks' copies of tallies have together.
 const MOST_COPIED: usize = 1 << 24;
 
@@ -152,13 +155,7 @@ impl Host {
         if !plan.is_parallel || plan.likely_fault || plan.prints {
             return 1;
         }
-        // One thread merges the copies of a tally, while all share the loop.
-        let merging = if tallied == 0 {
-            0
-        } else {
-            64 * tallied * max_threads()
-        };
-        let least = LEAST_TASK_WORK + 8 * reduced as u64 + merging as u64;
+        let least = LEAST_TASK_WORK + 8 * reduced as u64 + TALLY_WORK * tallied as u64;
         let worthwhile =
             (plan.work.max(1).saturating_mul(iterations as u64) / least).min(iterations as u64);
         if worthwhile < 2 {
@@ -168,6 +165,7 @@ impl Host {
         let most = match self.thread_limit {
             Some(limit) if limit < threads => limit,
             _ if threads == 1 => 1,
+            _ if tallied > 0 => threads * TALLY_TASKS_PER_THREAD,
             _ => threads * for_each_thread,
         };
         worthwhile.min(most.min(MOST_COPIED / tallied.max(1)) as u64) as usize

@@ -7,8 +7,8 @@ use super::bundle::Notes;
 use crate::analysis::interior::Settled;
 use crate::analysis::structure::{any, outer_assignments};
 use crate::ir::{
-    BinaryOp, Block, Builder, CompareOp, For, Label, Memory, Operation, Scalar, Statement, Value,
-    Variable,
+    BinaryOp, Block, Builder, CompareOp, Constant, For, Label, Memory, Operation, Scalar,
+    Statement, Value, Variable,
 };
 use crate::plan::lanes::{Shortcuts, Site};
 use crate::schedule::plain::{index_at, trips};
@@ -145,6 +145,14 @@ impl<'a> Copier<'a> {
             }
             Statement::Let(value) => {
                 self.compute(builder, *value);
+                return true;
+            }
+            Statement::Check { condition, .. }
+                if builder
+                    .kernel
+                    .as_constant(self.value(*condition))
+                    .is_some_and(Constant::as_bool) =>
+            {
                 return true;
             }
             other => other.clone(),
