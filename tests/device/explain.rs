@@ -134,7 +134,11 @@ fn a_misspelt_setting_and_a_missing_device_are_errors_of_the_first_region() {
 fn exit_is_clean_with_nowait_work_and_other_threads_still_running() {
     in_child(|| {
         program();
-        thread::spawn(|| (0..).for_each(|_: u64| add(&mut [0; 100], 1)));
+        thread::spawn(|| {
+            loop {
+                add(&mut [0; 100], 1)
+            }
+        });
         let mut noise = Mapped::from(vec![1u32; 64]);
         target_enter_data!(map(to = noise));
         for _ in 0..20 {
