@@ -28,7 +28,6 @@ pub struct Row {
 pub enum Work {
     /// Each input read once, and each output written once.
     Bytes(usize),
-    #[allow(dead_code, reason = "for rows that arithmetic limits")]
     Operations(f64),
     /// Only its time matters.
     Call,

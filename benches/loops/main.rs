@@ -11,6 +11,7 @@ mod frame;
 mod host;
 mod kernels;
 mod overheads;
+mod products;
 mod record;
 mod report;
 mod streams;
@@ -28,5 +29,6 @@ fn main() -> Result<()> {
     // These go first: the others turn the profiler on, which slows launches and copies.
     overheads::run(&mut bench)?;
     streams::run(&mut bench)?;
+    products::run(&mut bench)?;
     bench.finish()
 }

@@ -89,10 +89,9 @@ fn cpu_table(rows: &[&Record]) -> String {
 }
 
 fn line(row: &Record, others: &[String], place: &str) -> String {
-    let start = format!(
-        "| {} | {} | {} | {:.2}",
-        row.name, row.size, row.peer, row.least
-    );
+    let goal = (row.least > 0.0).then(|| format!("{:.2}", row.least));
+    let goal = goal.unwrap_or_default();
+    let start = format!("| {} | {} | {} | {goal}", row.name, row.size, row.peer);
     let cells = [&[start, figure(row), ratio(row)], others].concat();
     format!("{} | {place} |\n", cells.join(" | "))
 }

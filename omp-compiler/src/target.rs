@@ -59,16 +59,16 @@ pub enum Language {
 }
 
 impl Target {
-    /// The matrix units that multiply these elements, the fastest first.
-    pub fn matrix_units(&self, element: Scalar) -> &'static [MatrixUnit] {
+    /// The fastest matrix unit that multiplies these elements.
+    pub fn matrix_unit(&self, element: Scalar) -> Option<MatrixUnit> {
         let (Vendor::Nvidia { capability }, Language::CudaC) = (self.vendor, self.language) else {
-            return &[];
+            return None;
         };
         match (capability, element) {
-            ((9 | 10, 0), Scalar::F64) => &[MatrixUnit::Fragments],
-            ((..=7, _), _) | (_, Scalar::F64) => &[],
-            ((9, 0), _) => &[MatrixUnit::Slabs, MatrixUnit::Fragments],
-            _ => &[MatrixUnit::Fragments],
+            ((9 | 10, 0), Scalar::F64) => Some(MatrixUnit::Fragments),
+            ((..=7, _), _) | (_, Scalar::F64) => None,
+            ((9, 0), _) => Some(MatrixUnit::Slabs),
+            _ => Some(MatrixUnit::Fragments),
         }
     }
 

@@ -25,6 +25,7 @@ mod nests;
 mod nowait;
 mod privates;
 mod process;
+mod products;
 mod reductions;
 mod reordering;
 mod routines;

@@ -431,6 +431,7 @@ impl Flow<'_> {
             is_known,
             is_uniform: start.terms.is_empty() && end.terms.is_empty(),
             has_fixed_trips: last.is_some_and(|last| last.terms.is_empty()),
+            bounds: [start, end],
             accesses: first_access..self.facts.accesses.len(),
             work: (self.facts.work - work) / (self.executions * trips),
         };

@@ -11,6 +11,7 @@ mod linear;
 pub mod nest;
 pub mod parts;
 mod solver;
+mod squared;
 pub mod structure;
 mod symbols;
 pub mod teams;
@@ -23,6 +24,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 pub use linear::{Interval, Linear, Symbol};
+pub use squared::Anchor;
 use symbols::{Path, Symbols, Varies};
 
 use crate::ir::{Constant, Kernel, Label, Memory, Scalar, SiteId, Statement, Value};
@@ -187,6 +189,8 @@ pub struct LoopFacts {
     pub is_uniform: bool,
     /// Whether it has `most_trips` iterations every time, unless it ends early.
     pub has_fixed_trips: bool,
+    /// The start and the end.
+    pub bounds: [Linear; 2],
     /// Positions in [`Facts::accesses`].
     pub accesses: Range<usize>,
     /// Roughly how many statements an iteration runs.

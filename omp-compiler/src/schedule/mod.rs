@@ -69,7 +69,7 @@ const PASSES: [(&str, Pass); 7] = [
         Schedule::Serial | Schedule::Checked(_) => plain::serial(stage.kernel, context),
         Schedule::Plain(plain) => plain::run(stage.kernel, plain, context),
         Schedule::Team(plan) => team::run(stage.kernel, plan, context),
-        Schedule::Contraction(plan) => stage.map(|kernel| contraction::run(kernel, plan, context)),
+        Schedule::Contraction(plan) => contraction::run(stage.kernel, plan, context),
     }),
     ("write reports", report::run),
     ("remove dead code", |stage, _| stage.map(dead_code::run)),

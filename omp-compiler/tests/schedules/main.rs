@@ -4,7 +4,9 @@ mod lanes;
 mod nests;
 mod planning;
 mod random;
+mod shapes;
 mod suite;
+mod tensor;
 
 use omp_compiler::interpret::{Program, Storage, Warning};
 use omp_compiler::ir::Constant;

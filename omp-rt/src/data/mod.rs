@@ -11,6 +11,7 @@ mod view;
 
 pub use describe::{record, tagged};
 pub use mapped::{IsMapped, Mapped, require_mapped};
+pub(crate) use number::sealed;
 pub use number::{DeviceFloat, DeviceInt, DeviceNum};
 pub use shape::{Member, Shape};
 pub use value::{DeviceCopy, DeviceValue, decode, encode};

@@ -4,9 +4,10 @@ use half::{bf16, f16};
 use num_traits::{Float, NumAssign, PrimInt};
 
 use super::DeviceCopy;
+use crate::library::value::GenericToFloatMethods;
 
-mod sealed {
-    pub trait Sealed: crate::witness::Operand + std::fmt::Debug {}
+pub(crate) mod sealed {
+    pub trait Sealed: super::DeviceCopy + crate::witness::Operand + std::fmt::Debug {}
 }
 
 /// An integer or a float. It is sealed, because a device must know what each operator means.
@@ -14,7 +15,7 @@ mod sealed {
     message = "`{Self}` is not a number that a device has",
     note = "`DeviceNum` covers the built-in integers and floats, `f16` and `bf16`; for a type of your own, use the bound `DeviceCopy` and a `#[declare_target]` trait"
 )]
-pub trait DeviceNum: DeviceCopy + NumAssign + sealed::Sealed {}
+pub trait DeviceNum: DeviceCopy + NumAssign + sealed::Sealed + GenericToFloatMethods<Self> {}
 
 /// A built-in integer.
 #[diagnostic::on_unimplemented(

@@ -18,7 +18,7 @@ mod option;
 pub mod routines;
 mod slice;
 pub mod threads;
-mod value;
+pub(crate) mod value;
 
 /// The traits in which device code's method calls find their siblings. They come without their
 /// names, which could hide the user's.
@@ -36,7 +36,8 @@ pub mod methods {
     pub use super::option::{OptionMethods as _, ResultMethods as _};
     pub use super::slice::{ArrayMethods as _, NestedSliceMethods as _, SliceMethods as _};
     pub use super::value::{
-        BoolMethods as _, CopyMethods as _, NumberMethods as _, OperatorMethods as _,
-        OrderMethods as _, OrderingMethods as _, TotalOrderMethods as _,
+        BoolMethods as _, CastMethods as _, CopyMethods as _, NumberMethods as _,
+        OperatorMethods as _, OrderMethods as _, OrderingMethods as _, ToFloatMethods as _,
+        TotalOrderMethods as _,
     };
 }

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use num_traits::ToPrimitive;
 use omp_macros::device_library;
 
+use crate::data::sealed::Sealed;
 use crate::data::{DeviceCopy, DeviceInt, DeviceNum, DeviceValue};
 use crate::witness::{DeviceOperator, Type, operators};
 
@@ -16,7 +17,7 @@ impl<T: DeviceCopy> CopyMethods<T> for T {
 }
 
 #[device_library]
-impl<T: DeviceNum> NumberMethods<T> for T {
+impl<T: Sealed> CastMethods<T> for T {
     /// `self as U`.
     #[giving(Type<U>)]
     fn omp_cast<U: DeviceNum>(self) -> U;
@@ -32,23 +33,12 @@ impl<T: DeviceNum> NumberMethods<T> for T {
             None
         }
     }
+}
 
+#[device_library]
+impl<T: DeviceNum> NumberMethods<T> for T {
     fn is_zero(&self) -> bool {
         *self == T::zero()
-    }
-
-    fn to_f32(&self) -> Option<f32>
-    where
-        T: ToPrimitive,
-    {
-        self.omp_checked_cast()
-    }
-
-    fn to_f64(&self) -> Option<f64>
-    where
-        T: ToPrimitive,
-    {
-        self.omp_checked_cast()
     }
 
     fn to_i32(&self) -> Option<i32>
@@ -65,6 +55,39 @@ impl<T: DeviceNum> NumberMethods<T> for T {
         self.omp_checked_cast()
     }
 }
+
+/// The numbers whose only `to_f32` is `ToPrimitive`'s. A half has its own, which must win even
+/// through a reference.
+pub trait NotHalf: Sealed {}
+
+impl<T: DeviceInt> NotHalf for T {}
+impl NotHalf for f32 {}
+impl NotHalf for f64 {}
+
+macro_rules! to_floats {
+    ($name:ident, $bound:ident) => {
+        #[device_library]
+        impl<T: $bound> $name<T> for T {
+            fn to_f32(&self) -> Option<f32>
+            where
+                T: ToPrimitive,
+            {
+                self.omp_checked_cast()
+            }
+
+            fn to_f64(&self) -> Option<f64>
+            where
+                T: ToPrimitive,
+            {
+                self.omp_checked_cast()
+            }
+        }
+    };
+}
+
+to_floats!(ToFloatMethods, NotHalf);
+// Never in scope: generic code finds these through its bound `DeviceNum`.
+to_floats!(GenericToFloatMethods, Sealed);
 
 /// `num_traits::NumCast::from`.
 #[device_library]

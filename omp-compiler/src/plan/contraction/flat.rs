@@ -1,8 +1,8 @@
 //! Sees a loop over `t` whose body uses `t / n` and `t % n` as the two loops that it stands for.
 
-use super::{Contraction, Obstacle, plan_nest};
+use super::{Contraction, Obstacle, finder};
 use crate::analysis::nest::Level;
-use crate::ir::{Handle, Label};
+use crate::ir::{Handle, Kernel, Label};
 use crate::plan::{Draft, Problem, Slot};
 
 /// Iteration `outer * width + inner` of the real loop, whose label the inner one keeps.
@@ -12,6 +12,10 @@ pub struct Flat {
     pub outer: Label,
     pub inner: Label,
     pub width: Slot,
+}
+
+pub fn is_outer(kernel: &Kernel, label: Label) -> bool {
+    label.index() == kernel.labels.len()
 }
 
 pub fn plan(problem: &Problem, draft: &mut Draft) -> Result<Contraction, Option<Obstacle>> {
@@ -36,7 +40,7 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Result<Contraction, Option<
         buffer_bytes: problem.buffer_bytes.clone(),
         ..*problem
     };
-    let mut contraction = plan_nest(&split, draft)?;
+    let mut contraction = finder::plan(&split, draft)?;
     contraction.flat = Some(Flat {
         outer,
         inner: level.label,

@@ -1,11 +1,12 @@
 //! Chooses a contraction's tiles from the device, the size of a result and the size of the problem.
 
-use super::{Cell, Obstacle, Operand, Side};
-use crate::DeviceClass;
-use crate::analysis::parts::Parts;
-use crate::analysis::structure::{self, any, walk};
-use crate::ir::{BinaryOp, Kernel, Operation, Scalar, Space, Statement};
-use crate::plan::{Draft, Problem};
+use super::cost::{Choice, Pace, Size};
+use super::finder::{Body, Finder};
+use super::{COLUMNS, Carried, Cell, Obstacle, Operand, Tile};
+use crate::analysis::structure::{any, walk};
+use crate::ir::{BinaryOp, Kernel, Operation, Scalar, Space, Statement, Value};
+use crate::plan::Problem;
+use crate::{DeviceClass, Target};
 
 /// A GPU thread's results lie in squares of this side, so that it moves them as vectors.
 pub const GROUP_WIDTH: u32 = 4;
@@ -15,12 +16,10 @@ const MAX_COPIED: usize = 64_000;
 const STEP_COPIES: usize = 16;
 /// The bytes of results that a GPU thread keeps in registers.
 const REGISTER_BYTES: u32 = 256;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Tile {
-    Gpu(GpuTile),
-    Cpu(CpuTile),
-}
+/// The longest side that gets a tile narrower than 32.
+const MAX_NARROW: u64 = 48;
+/// The local memory in which a group finds the part of the depth that it needs.
+const SURVEY_BYTES: u32 = 16;
 
 /// Pairs are rows, then columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,10 +38,16 @@ impl GpuTile {
         self.group[0] / self.thread[0] * (self.group[1] / self.thread[1])
     }
 
+    /// The rows and columns of threads in 32 neighbours, which keeps their reads of local memory few.
+    pub fn warp(self) -> [u32; 2] {
+        let [rows, columns] = [0, 1].map(|side| self.group[side] / self.thread[side]);
+        [rows.min(32 / columns.min(8)), columns.min(8)]
+    }
+
     /// The scalars between one depth and the next in an operand's local memory. Padding spreads a
     /// transposing store over the banks.
     pub fn pitch(self, operand: &Operand) -> u32 {
-        self.group[operand.side as usize] + GROUP_WIDTH
+        self.group[operand.side] + GROUP_WIDTH
     }
 
     pub fn local_bytes(self, operand: &Operand) -> u32 {
@@ -57,42 +62,30 @@ pub struct CpuTile {
     /// The rows, and the vectors of columns, that stay in registers.
     pub registers: [u32; 2],
     pub lanes: u32,
-    /// How many iterations of the depth loop a packed panel holds.
+    /// How many iterations of the depth a packed panel holds, and how many its loop takes at once.
     pub depth: u32,
-}
-
-#[derive(Clone, Copy)]
-pub struct Size {
-    pub rows: u64,
-    pub columns: u64,
-    pub batches: u64,
-}
-
-impl Size {
-    fn tiles(self, [rows, columns]: [u32; 2]) -> u64 {
-        let each = self.rows.div_ceil(rows.into()) * self.columns.div_ceil(columns.into());
-        each.saturating_mul(self.batches)
-    }
+    pub unrolled: u32,
 }
 
 /// A group's and a thread's results, and their speed on a full device, in hundredths of the best.
-const GPU_TILES: [([u32; 2], [u32; 2], u64); 5] = [
+const GPU_TILES: [([u32; 2], [u32; 2], u32); 9] = [
     ([128, 128], [8, 8], 100),
     ([64, 128], [8, 8], 95),
     ([128, 64], [8, 4], 80),
+    ([64, 64], [8, 4], 78),
     ([64, 64], [4, 4], 65),
     ([32, 32], [4, 4], 54),
+    ([128, 16], [4, 4], 45),
+    ([16, 128], [4, 4], 45),
+    ([16, 16], [4, 4], 25),
 ];
 
-pub fn choose(
-    problem: &Problem,
-    parts: &Parts,
-    operands: &[Operand],
-    cells: &[Cell],
-    size: Size,
-    draft: &mut Draft,
-) -> Result<Tile, Obstacle> {
-    let kernel = &problem.region.kernel;
+const CPU_ITEMS: [[u32; 2]; 3] = [[48, 64], [192, 128], [384, 256]];
+/// The most that a work-item keeps of its results, on a stack that its panels share.
+const CPU_STATE_BYTES: u32 = 384 << 10;
+
+pub fn choose(finder: &Finder, body: &Body, may_split: bool) -> Result<Choice, Obstacle> {
+    let (problem, parts) = (finder.problem, &body.parts);
     let mut statements = 0;
     for (block, copies) in [
         (&parts.before, 1),
@@ -104,36 +97,24 @@ pub fn choose(
         });
     }
     let most_results = (MAX_COPIED / statements.max(1)) as u32;
-    let state = state(kernel, parts, cells);
-    let (tile, results, threads) = match problem.target.class {
-        DeviceClass::Gpu => {
-            let tile = gpu(problem, operands, state.iter().sum(), most_results, size)?;
-            (Tile::Gpu(tile), tile.group, tile.threads())
+    match problem.target.class {
+        DeviceClass::Gpu => gpu(finder, body, most_results, may_split),
+        DeviceClass::Cpu if is_vectorisable(finder, body) => {
+            cpu(finder, body, most_results, may_split)
         }
-        DeviceClass::Cpu if is_vectorisable(problem, parts, operands, cells) => {
-            let tile = cpu(problem, operands, &state, most_results, size)?;
-            (Tile::Cpu(tile), tile.item, 1)
-        }
-        DeviceClass::Cpu => return Err("its inner loop does not vectorise"),
-    };
-    if size.tiles(results) > problem.max_groups() {
-        return Err("it has more tiles than there may be teams");
+        DeviceClass::Cpu => Err("its inner loop does not vectorise"),
     }
-    draft.launch(size.tiles(results), [threads, 1, 1]);
-    let [rows, columns] = results;
-    draft.explanation = format!("contraction schedule: tiles of {rows}×{columns} results");
-    Ok(tile)
 }
 
-/// The size of each thing that a result carries through the depth loop.
-fn state(kernel: &Kernel, parts: &Parts, cells: &[Cell]) -> Vec<u32> {
-    let variables = structure::outer_assignments(&parts.step).into_iter();
-    let mut sizes: Vec<u32> = variables
-        .map(|variable| kernel.variables[variable].bytes())
-        .collect();
-    let early = cells.iter().filter(|cell| cell.is_early);
-    sizes.extend(early.map(|cell| cell.stream.scalar.bytes()));
-    walk(&parts.before, |statement| {
+/// The size of each thing that a result keeps through the depth.
+fn state(kernel: &Kernel, body: &Body) -> Vec<u32> {
+    let mut sizes = Vec::from_iter(body.carried.iter().map(|(_, scalar)| scalar.bytes()));
+    let is_only_held = |(at, cell): &(usize, &Cell)| {
+        cell.is_early && body.carried.iter().all(|one| one.0 != Carried::Cell(*at))
+    };
+    let held = body.cells.iter().enumerate().filter(is_only_held);
+    sizes.extend(held.map(|(_, cell)| cell.stream.scalar.bytes()));
+    walk(&body.parts.before, |statement| {
         if let Statement::Reserve(memory) = statement
             && let Space::Private { bytes } = kernel.memories[*memory].space
         {
@@ -143,62 +124,92 @@ fn state(kernel: &Kernel, parts: &Parts, cells: &[Cell]) -> Vec<u32> {
     sizes
 }
 
+/// The deepest tile of this shape for which there is local memory.
+fn gpu_tile(target: &Target, body: &Body, group: [u32; 2], thread: [u32; 2]) -> Option<GpuTile> {
+    let with_depth = |depth| GpuTile {
+        group,
+        thread,
+        depth,
+        groups_per_unit: None,
+    };
+    let budget = target.local_memory_bytes.min(48 << 10);
+    let fits = |tile: &GpuTile| {
+        let slabs = body.operands.iter().map(|one| tile.local_bytes(one));
+        slabs.sum::<u32>() + SURVEY_BYTES <= budget
+    };
+    let mut tile = [16, 8].map(with_depth).into_iter().find(fits)?;
+    // Two groups hide each other's barriers, if each thread can do with half the registers.
+    let streamed = body.operands.iter().map(|one| one.stream.scalar.bytes());
+    let is_light = streamed.sum::<u32>() * thread[0] <= 64;
+    let has_room = (target.registers_per_unit).is_some_and(|all| all / tile.threads() >= 256);
+    tile.groups_per_unit = (is_light && has_room).then_some(2);
+    Some(tile)
+}
+
 fn gpu(
-    problem: &Problem,
-    operands: &[Operand],
-    state_bytes: u32,
+    finder: &Finder,
+    body: &Body,
     most_results: u32,
-    size: Size,
-) -> Result<GpuTile, Obstacle> {
-    let target = problem.target;
+    may_split: bool,
+) -> Result<Choice, Obstacle> {
+    let problem = finder.problem;
+    let state_bytes: u32 = state(&problem.region.kernel, body).iter().sum();
     let candidates = GPU_TILES.into_iter().filter_map(|(group, thread, speed)| {
-        let results = thread[0] * thread[1];
-        let with_depth = |depth| GpuTile {
-            group,
-            thread,
-            depth,
-            groups_per_unit: None,
-        };
-        let local = |tile: &GpuTile| {
-            operands
-                .iter()
-                .map(|one| tile.local_bytes(one))
-                .sum::<u32>()
-        };
-        let budget = target.local_memory_bytes.min(48 << 10);
-        let mut tile = [16, 8]
-            .map(with_depth)
-            .into_iter()
-            .find(|tile| local(tile) <= budget)?;
-        // Two groups hide each other's barriers, if each thread can do with half the registers.
-        let streamed: u32 = operands.iter().map(|one| one.stream.scalar.bytes()).sum();
-        let is_light = streamed * thread[0] <= 64;
-        let has_room = target
-            .registers_per_unit
-            .is_some_and(|all| all / tile.threads() >= 256);
-        tile.groups_per_unit = (is_light && has_room).then_some(2);
-        let fits = results <= most_results
+        let (tile, results) = (
+            gpu_tile(problem.target, body, group, thread)?,
+            thread[0] * thread[1],
+        );
+        let suits = |side: usize| group[side] >= 32 || finder.size().sides[side] <= MAX_NARROW;
+        let fits = results <= most_results && suits(0) && suits(1)
             // The smallest tile has its registers to itself.
             && results * state_bytes <= REGISTER_BYTES * if results > 16 { 1 } else { 2 }
             && tile.threads() <= problem.max_group_size();
-        let rounds = size
-            .tiles(group)
-            .div_ceil(target.compute_units.max(1).into());
-        let time = u128::from(rounds) * u128::from(group[0] * group[1]) * 100 / u128::from(speed);
-        fits.then_some((time, tile))
+        let area = f64::from(group[0] * group[1]);
+        let pace = Pace {
+            results: group,
+            depth: tile.depth,
+            // At best, a compute unit takes a step for 100 results in each cycle.
+            work: area * f64::from(tile.depth) / f64::from(speed),
+            latency: 500.0,
+            overhead: 1000.0,
+            resident: if results > 16 { 512 } else { 1024 } / tile.threads().max(32),
+        };
+        let (cycles, slices) = pace.best(problem, finder.size(), may_split)?;
+        let choice = Choice {
+            tile: Tile::Gpu(tile),
+            results: group,
+            threads: tile.threads(),
+            slices,
+        };
+        fits.then_some((cycles, choice))
     });
-    let best = candidates.min_by_key(|(time, _)| *time);
-    best.map(|(_, tile)| tile)
-        .ok_or("no tile fits its results, its body and the thread limit")
+    let best = candidates.min_by_key(|(cycles, _)| *cycles);
+    best.map(|(_, choice)| choice)
+        .ok_or("no tile fits its results, its body and the limits on teams and threads")
+}
+
+/// The results of the work-item that should end first. Large ones pack less, and small ones share
+/// out more evenly.
+fn cpu_item(size: Size, units: u64, state_bytes: u32) -> [u32; 2] {
+    let fits = |item: &[u32; 2]| item[0] * item[1] * state_bytes <= CPU_STATE_BYTES;
+    let time = |item: &[u32; 2]| {
+        let rounds = size.tiles(*item).div_ceil(units) as f64;
+        let [rows, columns] = [0, 1].map(|side| size.sides[side].min(item[side].into()) as f64);
+        // Packing an operand costs as much as this many results' steps.
+        (rounds * (rows * columns + 16.0 * (rows + columns))) as u64
+    };
+    let best = CPU_ITEMS.into_iter().filter(fits).min_by_key(time);
+    best.unwrap_or(CPU_ITEMS[0])
 }
 
 fn cpu(
-    problem: &Problem,
-    operands: &[Operand],
-    state: &[u32],
+    finder: &Finder,
+    body: &Body,
     most_results: u32,
-    size: Size,
-) -> Result<CpuTile, Obstacle> {
+    may_split: bool,
+) -> Result<Choice, Obstacle> {
+    let (problem, size) = (finder.problem, finder.size());
+    let state = state(&problem.region.kernel, body);
     let widest = state.iter().copied().max().unwrap_or(4).max(4);
     let lanes = (problem.target.vector_bytes / widest).clamp(2, 16);
     // Twelve of sixteen vector registers hold results.
@@ -211,64 +222,78 @@ fn cpu(
     if registers[0] * registers[1] * lanes > most_results || state.len() > 12 {
         return Err("its body is too large to copy");
     }
-    let busy = 4 * u64::from(problem.target.compute_units);
-    let is_large = state.iter().sum::<u32>() <= 8 && size.tiles([192, 128]) >= busy;
-    let packed = operands
+    let units = u64::from(problem.target.compute_units.max(1));
+    let item = cpu_item(size, units, state.iter().sum());
+    let room = problem.max_groups() / size.tiles(item);
+    if room == 0 {
+        return Err("it has more tiles than there may be teams");
+    }
+    let most = if may_split {
+        size.most_slices(problem)
+    } else {
+        1
+    };
+    let packed = body
+        .operands
         .iter()
-        .filter(|operand| operand.side == Side::Columns);
+        .filter(|operand| operand.side == COLUMNS);
     let packed: u32 = packed.map(|operand| operand.stream.scalar.bytes()).sum();
-    Ok(CpuTile {
-        item: if is_large { [192, 128] } else { [48, 64] },
-        registers,
-        lanes,
-        depth: 1024 / packed.max(4),
+    Ok(Choice {
+        tile: Tile::Cpu(CpuTile {
+            item,
+            registers,
+            lanes,
+            depth: 1024 / packed.max(4),
+            unrolled: if state.len() > 1 { 1 } else { 4 },
+        }),
+        results: item,
+        threads: 1,
+        slices: (units / size.tiles(item)).clamp(1, most.min(room)),
     })
 }
 
-/// Whether the depth loop is straight code on ordinary scalars, once its `if`s become selections.
-fn is_vectorisable(problem: &Problem, parts: &Parts, operands: &[Operand], cells: &[Cell]) -> bool {
+/// Whether computing the value is undefined for some operands.
+pub fn may_trap(kernel: &Kernel, value: Value) -> bool {
+    use BinaryOp::{Div, Rem, Shl, Shr};
+    match *kernel.operation(value) {
+        Operation::Load { .. } | Operation::Atomic { .. } => true,
+        Operation::Binary(Div | Rem | Shl | Shr, _, by) => {
+            let is_safe = kernel.as_constant(by).is_some_and(|by| by.as_integer() > 0);
+            kernel.type_of(by).scalar.is_integer() && !is_safe
+        }
+        _ => false,
+    }
+}
+
+/// Whether the depth is straight code on ordinary scalars, once its conditions become selections.
+fn is_vectorisable(finder: &Finder, body: &Body) -> bool {
+    let (problem, step) = (finder.problem, &body.parts.step);
     let kernel = &problem.region.kernel;
-    let streams = operands.iter().map(|operand| &operand.stream);
-    let streams: Vec<_> = streams
-        .chain(
-            cells
-                .iter()
-                .filter(|cell| cell.is_early)
-                .map(|cell| &cell.stream),
-        )
-        .collect();
-    let is_stream = |memory, index| {
-        streams
-            .iter()
-            .any(|stream| stream.memory == memory && stream.indices.contains(&index))
+    let is_stream = |memory, index, value| {
+        (body.roles).contains_key(&(memory, index, kernel.type_of(value).scalar))
     };
-    let may_trap = |statement: &Statement| match statement {
-        Statement::Let(value) => match *kernel.operation(*value) {
-            Operation::Load { memory, index, .. } => !is_stream(memory, index),
-            Operation::Binary(
-                BinaryOp::Div | BinaryOp::Rem | BinaryOp::Shl | BinaryOp::Shr,
-                _,
-                by,
-            ) => {
-                let is_safe = kernel.as_constant(by).is_some_and(|by| by.as_integer() > 0);
-                kernel.type_of(by).scalar.is_integer() && !is_safe
-            }
-            Operation::Atomic { .. } => true,
-            _ => false,
+    let needs_condition = |statement: &Statement| match *statement {
+        Statement::Let(value) => match *kernel.operation(value) {
+            Operation::Load { memory, index, .. } => !is_stream(memory, index, value),
+            _ => may_trap(kernel, value),
         },
         _ => false,
     };
-    let levels = problem.nest.levels.iter().map(|level| level.label);
-    let nest: Vec<_> = levels
-        .chain(problem.nest.twins.iter().map(|twin| twin.0))
-        .collect();
-    !any(&parts.step, |statement| match statement {
-        Statement::Let(value) => kernel.type_of(*value).bytes() > 8,
-        Statement::Store { memory, index, .. } => !is_stream(*memory, *index),
-        Statement::If { .. } => statement.blocks().any(|block| any(block, may_trap)),
-        Statement::For(range) => {
-            !nest.contains(&range.label) && !std::ptr::eq(statement, &parts.step[0])
-        }
+    if (body.is_gated || finder.has_varying_loop(step)) && any(step, needs_condition) {
+        return false;
+    }
+    let twins = problem.nest.twins.iter().map(|twin| twin.0);
+    let nest = Vec::from_iter(finder.loops().map(|range| range.0).chain(twins));
+    !any(step, |statement| match *statement {
+        Statement::Let(value) => kernel.type_of(value).bytes() > 8,
+        Statement::Store {
+            memory,
+            index,
+            value,
+            ..
+        } => !is_stream(memory, index, value),
+        Statement::If { .. } => statement.blocks().any(|block| any(block, needs_condition)),
+        Statement::For(ref range) => !nest.contains(&range.label),
         Statement::Declare(_)
         | Statement::Set(..)
         | Statement::Check { .. }

@@ -1,13 +1,21 @@
 //! A contraction on a CPU: each work-item packs panels of the columns' operands, and runs a small
 //! tile of vector registers over them. Between panels, results wait in private memory.
 
-use super::lanes::{Carried, Lanes};
+use super::lanes::Lanes;
 use super::replica::Replica;
-use super::{Job, compose, div_ceil, scaled};
-use crate::analysis::structure::outer_assignments;
+use super::survey::reach;
+use super::{Job, compose, div_ceil, repeat, scaled};
 use crate::ir::{BinaryOp, Builder, CompareOp, Memory, Operation, Scalar, Space, Statement, Value};
-use crate::plan::contraction::{CpuTile, Operand, Side, Stride};
+use crate::plan::contraction::{COLUMNS, Carried, CpuTile, DEPTH, ROWS, Stream};
 use crate::schedule::add_memory;
+
+/// A vector of results in registers.
+struct Held<'a> {
+    results: Lanes<'a>,
+    /// Its first row and column in its block, and its place in the state.
+    offset: [u32; 2],
+    place: Value,
+}
 
 struct Writer<'a> {
     job: &'a Job<'a>,
@@ -19,29 +27,38 @@ struct Writer<'a> {
     blocks: [Value; 2],
     /// Row by row, for each thing that results carry.
     state: Vec<(Carried, Scalar, Memory)>,
-    /// For each operand of the columns: block by block, then depth by depth.
-    panels: Vec<Option<Memory>>,
+    /// For each operand. That of the columns goes block by block, and then depth by depth. That of
+    /// the rows has one block, row by row, and is only used if they are out of order where they are.
+    panels: Vec<Memory>,
 }
 
-pub(super) fn write<'a>(builder: &mut Builder, job: &'a Job<'a>, tile: CpuTile) {
+pub(super) fn write(builder: &mut Builder, job: Job, tile: CpuTile) {
     builder.kernel.group_size = Some([1; 3]);
+    let job = &job.at_tile(builder, tile.item, 1);
+    let [from, to] = reach(builder, job, tile.item, 1).any;
     let writer = Writer::new(builder, job, tile);
     let padded = [0, 1]
         .map(|side| builder.binary_with(BinaryOp::Mul, writer.blocks[side], writer.block[side]));
     writer.each_result(builder, padded, |builder, result, place| {
         for (carried, scalar, memory) in &writer.state {
-            let value = builder.get(carried.of(result));
+            let value = builder.get(result.holder(*carried));
             let value = builder.cast(value, stored(*scalar));
             builder.store(*memory, place, value);
         }
     });
-    let panels = div_ceil(builder, job.depth, tile.depth);
+    let length = builder.binary(BinaryOp::Sub, to, from);
+    let panels = div_ceil(builder, length, tile.depth);
     repeat(builder, panels, |builder, panel| {
-        let first = builder.binary_with(BinaryOp::Mul, panel, tile.depth);
-        let left = builder.binary(BinaryOp::Sub, job.depth, first);
+        let first = scaled(builder, panel, tile.depth, from);
+        let left = builder.binary(BinaryOp::Sub, to, first);
         let count = builder.binary_with(BinaryOp::Min, left, tile.depth);
-        writer.pack(builder, first, count);
+        for at in writer.operands(COLUMNS) {
+            writer.pack_columns(builder, at, first, count);
+        }
         repeat(builder, writer.blocks[0], |builder, row| {
+            for at in writer.operands(ROWS).filter(|at| !writer.is_in_order(*at)) {
+                writer.pack_rows(builder, at, row, first, count);
+            }
             repeat(builder, writer.blocks[1], |builder, column| {
                 writer.run_block(builder, [row, column], first, count);
             });
@@ -50,15 +67,10 @@ pub(super) fn write<'a>(builder: &mut Builder, job: &'a Job<'a>, tile: CpuTile) 
     writer.each_result(builder, writer.extents, |builder, result, place| {
         for (carried, scalar, memory) in &writer.state {
             let value = restore(builder, *scalar, 1, *memory, place);
-            builder.set(carried.of(result), value);
+            builder.set(result.holder(*carried), value);
         }
-        result.finish(builder, |_| true);
+        job.end(builder, std::slice::from_mut(result));
     });
-}
-
-fn repeat(builder: &mut Builder, count: Value, body: impl FnOnce(&mut Builder, Value)) {
-    let zero = builder.number(builder.scalar_of(count), 0);
-    builder.for_range(zero, count, body);
 }
 
 /// The type that holds `scalar` in memory.
@@ -85,6 +97,21 @@ fn restore(
     builder.compare(CompareOp::Ne, value, zero)
 }
 
+/// The depths that a panel has room for. The spare one keeps its lines in different sets of the cache.
+fn pitch(tile: CpuTile) -> u32 {
+    tile.depth + 1
+}
+
+/// Neighbours that need not be aligned.
+fn load(builder: &mut Builder, stream: &Stream, index: Value, lanes: u32) -> Value {
+    let load = Operation::Load {
+        memory: stream.memory,
+        index,
+        aligned: lanes == 1,
+    };
+    builder.compute(stream.scalar.vector(lanes), load)
+}
+
 fn reserve(builder: &mut Builder, name: &str, scalar: Scalar, count: u32) -> Memory {
     let space = Space::Private {
         bytes: count * scalar.bytes(),
@@ -101,17 +128,7 @@ impl<'a> Writer<'a> {
             let left = builder.binary(BinaryOp::Sub, job.counts[side], job.origin[side]);
             builder.binary_with(BinaryOp::Min, left, tile.item[side])
         });
-        let variables = outer_assignments(&job.parts.step).into_iter();
-        let variables =
-            variables.map(|one| (Carried::Variable(one), job.source.variables[one].scalar));
-        let cells = job
-            .plan
-            .cells
-            .iter()
-            .enumerate()
-            .filter(|(_, cell)| cell.is_early);
-        let cells = cells.map(|(at, cell)| (Carried::Cell(at), cell.stream.scalar));
-        let state = variables.chain(cells).map(|(carried, scalar)| {
+        let state = job.plan.carried.iter().map(|&(carried, scalar)| {
             (
                 carried,
                 scalar,
@@ -125,14 +142,8 @@ impl<'a> Writer<'a> {
         });
         let state = state.collect();
         let panels = job.plan.operands.iter().map(|operand| {
-            (operand.side == Side::Columns).then(|| {
-                reserve(
-                    builder,
-                    "panel",
-                    operand.stream.scalar,
-                    tile.depth * tile.item[1],
-                )
-            })
+            let width = [block[ROWS], tile.item[COLUMNS]][operand.side];
+            reserve(builder, "panel", operand.stream.scalar, pitch(tile) * width)
         });
         Self {
             job,
@@ -150,64 +161,57 @@ impl<'a> Writer<'a> {
         &self,
         builder: &mut Builder,
         [rows, columns]: [Value; 2],
-        visit: impl FnOnce(&mut Builder, &mut Replica, Value),
+        visit: impl FnOnce(&mut Builder, &mut Replica<'a>, Value),
     ) {
         repeat(builder, rows, |builder, row| {
             repeat(builder, columns, |builder, column| {
-                let mut result = self.job.begin(builder, [row, column]);
+                let mut result = self.job.start(builder, [row, column]);
                 let place = scaled(builder, row, self.tile.item[1], column);
                 visit(builder, &mut result, place);
             });
         });
     }
 
-    /// The index of `operand` at a place along its side of the tile.
-    fn index(
-        &self,
-        builder: &mut Builder,
-        operand: &Operand,
-        within: Value,
-        depth: Value,
-    ) -> Value {
-        let (job, side) = (self.job, operand.side as usize);
-        let position = job.clamped(builder, side, within, 1);
-        let at = [
-            (job.side_label(side), position),
-            (job.plan.depth.label, depth),
-        ];
-        job.index(builder, &operand.stream, &at)
+    /// The positions of one side's operands.
+    fn operands(&self, side: usize) -> impl Iterator<Item = usize> {
+        (0..self.panels.len()).filter(move |at| self.job.plan.operands[*at].side == side)
     }
 
     /// Where a block of columns has its operands for a depth of the panel.
     fn packed_place(&self, builder: &mut Builder, block: Value, depth: Value) -> Value {
         let [block, depth] = [block, depth].map(|value| builder.cast(value, Scalar::U64));
-        let line = scaled(builder, block, self.tile.depth, depth);
-        builder.binary_with(BinaryOp::Mul, line, self.block[1])
+        let line = scaled(builder, block, pitch(self.tile), depth);
+        builder.binary_with(BinaryOp::Mul, line, self.block[COLUMNS])
     }
 
-    fn pack(&self, builder: &mut Builder, first: Value, count: Value) {
-        let packed = self.job.plan.operands.iter().zip(&self.panels);
-        for (operand, panel) in packed.filter_map(|(operand, panel)| Some((operand, (*panel)?))) {
+    fn pack_columns(&self, builder: &mut Builder, at: usize, first: Value, count: Value) {
+        let operand = &self.job.plan.operands[at];
+        let pack = |builder: &mut Builder, block: Value, within: Value| {
+            let line = [
+                self.packed_place(builder, block, within),
+                builder.binary_with(BinaryOp::Mul, block, self.block[COLUMNS]),
+                builder.binary(BinaryOp::Add, first, within),
+            ];
+            let copy =
+                |lanes| move |builder: &mut Builder| self.pack_line(builder, at, line, lanes);
+            if !operand.stream.is_dense(COLUMNS) {
+                return copy(1)(builder);
+            }
+            let end = builder.binary_with(BinaryOp::Add, line[1], self.block[COLUMNS]);
+            let is_whole = builder.compare(CompareOp::Le, end, self.extents[COLUMNS]);
+            builder.if_else(is_whole, copy(self.tile.lanes), copy(1));
+        };
+        // The inner loop follows memory.
+        if operand.runs_along_depth {
+            repeat(builder, self.blocks[COLUMNS], |builder, block| {
+                repeat(builder, count, |builder, within| {
+                    pack(builder, block, within)
+                });
+            });
+        } else {
             repeat(builder, count, |builder, within| {
-                let depth = builder.binary(BinaryOp::Add, first, within);
-                repeat(builder, self.blocks[1], |builder, block| {
-                    let place = self.packed_place(builder, block, within);
-                    let column = builder.binary_with(BinaryOp::Mul, block, self.block[1]);
-                    let copy = |lanes| {
-                        move |builder: &mut Builder| {
-                            self.pack_line(builder, operand, panel, [place, column, depth], lanes)
-                        }
-                    };
-                    let is_dense = operand
-                        .stream
-                        .strides
-                        .contains(&(self.job.plan.columns.label, Stride::One));
-                    if !is_dense {
-                        return copy(1)(builder);
-                    }
-                    let end = builder.binary_with(BinaryOp::Add, column, self.block[1]);
-                    let is_whole = builder.compare(CompareOp::Le, end, self.extents[1]);
-                    builder.if_else(is_whole, copy(self.tile.lanes), copy(1));
+                repeat(builder, self.blocks[COLUMNS], |builder, block| {
+                    pack(builder, block, within)
                 });
             });
         }
@@ -216,73 +220,131 @@ impl<'a> Writer<'a> {
     fn pack_line(
         &self,
         builder: &mut Builder,
-        operand: &Operand,
-        panel: Memory,
+        at: usize,
         [place, column, depth]: [Value; 3],
         lanes: u32,
     ) {
-        for further in (0..self.block[1]).step_by(lanes as usize) {
+        let stream = &self.job.plan.operands[at].stream;
+        for further in (0..self.block[COLUMNS]).step_by(lanes as usize) {
             let within = builder.binary_with(BinaryOp::Add, column, further);
-            let load = Operation::Load {
-                memory: operand.stream.memory,
-                index: self.index(builder, operand, within, depth),
-                aligned: lanes == 1,
-            };
-            let value = builder.compute(operand.stream.scalar.vector(lanes), load);
+            let index = self.job.operand_index(builder, at, [within, depth]);
+            let value = load(builder, stream, index, lanes);
             let place = builder.binary_with(BinaryOp::Add, place, further);
-            builder.store(panel, place, value);
+            builder.store(self.panels[at], place, value);
         }
     }
 
-    /// Runs `count` iterations of the depth loop for one tile of registers.
-    fn run_block(&self, builder: &mut Builder, block: [Value; 2], first: Value, count: Value) {
-        let lanes = self.tile.lanes;
-        let corner =
-            [0, 1].map(|side| builder.binary_with(BinaryOp::Mul, block[side], self.block[side]));
-        let mut vectors = Vec::new();
-        for row in 0..self.block[0] {
-            let row = builder.binary_with(BinaryOp::Add, corner[0], row);
-            for further in (0..self.block[1]).step_by(lanes as usize) {
-                let column = builder.binary_with(BinaryOp::Add, corner[1], further);
-                let place = scaled(builder, row, self.tile.item[1], column);
-                vectors.push((
-                    self.resume(builder, row, column, place),
-                    row,
-                    further,
-                    place,
-                ));
-            }
-        }
+    fn is_in_order(&self, at: usize) -> bool {
+        self.job.plan.operands[at].stream.is_dense(DEPTH)
+    }
+
+    /// The index of an operand in the `nth` row of a block.
+    fn row_index(
+        &self,
+        builder: &mut Builder,
+        at: usize,
+        block: Value,
+        nth: u32,
+        depth: Value,
+    ) -> Value {
+        let nth = builder.number(Scalar::U32, nth);
+        let row = scaled(builder, block, self.block[ROWS], nth);
+        self.job.operand_index(builder, at, [row, depth])
+    }
+
+    fn pack_rows(
+        &self,
+        builder: &mut Builder,
+        at: usize,
+        block: Value,
+        first: Value,
+        count: Value,
+    ) {
         repeat(builder, count, |builder, within| {
             let depth = builder.binary(BinaryOp::Add, first, within);
-            let packed = self.packed_place(builder, block[1], within);
-            for (results, row, further, _) in &mut vectors {
-                let sources = self.job.plan.operands.iter().zip(&self.panels);
-                let operands = sources.map(|(operand, panel)| {
-                    let scalar = operand.stream.scalar;
-                    if let Some(panel) = panel {
-                        let index = builder.binary_with(BinaryOp::Add, packed, *further);
-                        return builder.load(scalar.vector(lanes), *panel, index);
-                    }
-                    let index = self.index(builder, operand, *row, depth);
-                    let value = builder.load(scalar, operand.stream.memory, index);
-                    compose(builder, vec![value; lanes as usize])
-                });
-                let operands = operands.collect();
-                results.step(builder, depth, operands);
+            for nth in 0..self.block[ROWS] {
+                let index = self.row_index(builder, at, block, nth, depth);
+                let value = load(builder, &self.job.plan.operands[at].stream, index, 1);
+                let place = builder.binary_with(BinaryOp::Add, within, nth * pitch(self.tile));
+                builder.store(self.panels[at], place, value);
             }
         });
-        for (results, _, _, place) in &vectors {
+    }
+
+    /// Runs `count` iterations of the depth for one tile of registers.
+    fn run_block(&self, builder: &mut Builder, block: [Value; 2], first: Value, count: Value) {
+        let corner =
+            [0, 1].map(|side| builder.binary_with(BinaryOp::Mul, block[side], self.block[side]));
+        let columns = (0..self.block[COLUMNS]).step_by(self.tile.lanes as usize);
+        let offsets =
+            (0..self.block[ROWS]).flat_map(|row| columns.clone().map(move |column| [row, column]));
+        let mut held = Vec::from_iter(offsets.map(|offset| self.resume(builder, corner, offset)));
+        // In 64 bits the counter can't wrap, so the driver steps each address.
+        let mut step = |builder: &mut Builder, within: Value| {
+            let depth = builder.cast(within, Scalar::U32);
+            let depth = builder.binary(BinaryOp::Add, first, depth);
+            for one in &mut held {
+                let operands = (0..self.panels.len())
+                    .map(|at| self.operand(builder, at, block, one.offset, [first, within]));
+                let operands = operands.collect();
+                one.results.step(builder, depth, operands);
+            }
+        };
+        let (count, unrolled) = (builder.cast(count, Scalar::U64), self.tile.unrolled);
+        let rounds = builder.binary_with(BinaryOp::Div, count, unrolled);
+        repeat(builder, rounds, |builder, round| {
+            for nth in 0..unrolled {
+                let nth = builder.number(Scalar::U64, nth);
+                let within = scaled(builder, round, unrolled, nth);
+                step(builder, within);
+            }
+        });
+        let done = builder.binary_with(BinaryOp::Mul, rounds, unrolled);
+        builder.for_range(done, count, step);
+        for one in &held {
             for (carried, scalar, memory) in &self.state {
-                let value = builder.get(results.vectors[carried]);
+                let value = builder.get(one.results.vectors[carried]);
                 let value = builder.cast(value, stored(*scalar));
-                builder.store(*memory, *place, value);
+                builder.store(*memory, one.place, value);
             }
         }
+    }
+
+    /// An operand's vector for the results at `offset` in a block, `within` the panel at `first`.
+    fn operand(
+        &self,
+        builder: &mut Builder,
+        at: usize,
+        block: [Value; 2],
+        offset: [u32; 2],
+        [first, within]: [Value; 2],
+    ) -> Value {
+        let (operand, lanes) = (&self.job.plan.operands[at], self.tile.lanes);
+        if operand.side == COLUMNS {
+            let line = self.packed_place(builder, block[COLUMNS], within);
+            let index = builder.binary_with(BinaryOp::Add, line, offset[COLUMNS]);
+            return builder.load(operand.stream.scalar.vector(lanes), self.panels[at], index);
+        }
+        let (memory, start) = match self.is_in_order(at) {
+            true => (
+                operand.stream.memory,
+                self.row_index(builder, at, block[ROWS], offset[ROWS], first),
+            ),
+            false => (
+                self.panels[at],
+                builder.number(Scalar::U64, offset[ROWS] * pitch(self.tile)),
+            ),
+        };
+        let index = builder.binary(BinaryOp::Add, start, within);
+        let value = builder.load(operand.stream.scalar, memory, index);
+        compose(builder, vec![value; lanes as usize])
     }
 
     /// A vector of results, as the last panel left them.
-    fn resume(&self, builder: &mut Builder, row: Value, column: Value, place: Value) -> Lanes<'a> {
+    fn resume(&self, builder: &mut Builder, corner: [Value; 2], offset: [u32; 2]) -> Held<'a> {
+        let [row, column] =
+            [0, 1].map(|side| builder.binary_with(BinaryOp::Add, corner[side], offset[side]));
+        let place = scaled(builder, row, self.tile.item[1], column);
         let results = (0..self.tile.lanes).map(|lane| {
             let column = builder.binary_with(BinaryOp::Add, column, lane);
             self.job.begin(builder, [row, column])
@@ -292,6 +354,10 @@ impl<'a> Writer<'a> {
             let value = restore(builder, *scalar, self.tile.lanes, *memory, place);
             lanes.vectors.insert(*carried, builder.variable(value));
         }
-        lanes
+        Held {
+            results: lanes,
+            offset,
+            place,
+        }
     }
 }

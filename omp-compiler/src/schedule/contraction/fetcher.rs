@@ -1,8 +1,8 @@
 //! Copies an operand from global memory to a GPU group's local memory, depth by depth.
 
-use super::{Job, lane, scaled};
+use super::{Job, lane, scaled, split};
 use crate::ir::{BinaryOp, Builder, Memory, Scalar, Space, Value};
-use crate::plan::contraction::{GROUP_WIDTH, GpuTile, Operand, Stride};
+use crate::plan::contraction::{DEPTH, GROUP_WIDTH, GpuTile, Operand};
 use crate::schedule::add_memory;
 
 /// How many neighbouring threads fetch single scalars along the depth. More collide in the banks.
@@ -16,6 +16,8 @@ pub(super) struct Fetcher<'a> {
     lanes: u32,
     /// For each place along the side, its index at depth 0 and its place in local memory.
     starts: Vec<(Value, Value)>,
+    /// The thread's first depth, unless those indices are at that depth instead.
+    own_depth: Option<Value>,
     /// The depths that it copies at each, from the thread's first.
     depths: Vec<u32>,
 }
@@ -28,7 +30,7 @@ impl<'a> Fetcher<'a> {
         operand: &'a Operand,
         thread: Value,
     ) -> Self {
-        let (side, stream, threads) = (operand.side as usize, &operand.stream, tile.threads());
+        let (side, stream, threads) = (operand.side, &operand.stream, tile.threads());
         let extent = tile.group[side];
         let widest =
             (job.context.target.vector_bytes / stream.scalar.bytes()).clamp(1, GROUP_WIDTH);
@@ -47,18 +49,15 @@ impl<'a> Fetcher<'a> {
         };
         let first = builder.binary_with(BinaryOp::Mul, at_side, widths[0]);
         let depth = builder.binary_with(BinaryOp::Mul, at_depth, widths[1]);
-        let pitch = tile.pitch(operand);
+        let (pitch, is_even) = (tile.pitch(operand), stream.strides[DEPTH].len() == 1);
         let starts = (0..extent)
             .step_by((along_side * widths[0]) as usize)
             .map(|further| {
                 let within = builder.binary_with(BinaryOp::Add, first, further);
                 let position = job.clamped(builder, side, within, widths[0]);
-                let at = [
-                    (job.side_label(side), position),
-                    (job.plan.depth.label, depth),
-                ];
+                let at = [(side, position), (DEPTH, depth)];
                 (
-                    job.index(builder, stream, &at),
+                    job.index(builder, stream, &at[..1 + usize::from(is_even)]),
                     scaled(builder, depth, pitch, within),
                 )
             });
@@ -72,6 +71,7 @@ impl<'a> Fetcher<'a> {
             pitch,
             lanes,
             starts,
+            own_depth: (!is_even).then_some(depth),
             depths: (0..tile.depth)
                 .step_by((threads / along_side * widths[1]) as usize)
                 .collect(),
@@ -80,8 +80,9 @@ impl<'a> Fetcher<'a> {
 
     /// Loads this thread's part of the slab that starts at `depth`.
     pub fn fetch(&self, builder: &mut Builder, job: &Job, depth: Value) -> Vec<Value> {
-        let (stream, label) = (&self.operand.stream, job.plan.depth.label);
-        let is_dense = stream.strides.contains(&(label, Stride::One));
+        let stream = &self.operand.stream;
+        let is_dense = stream.is_dense(DEPTH);
+        let depth = (self.own_depth).map_or(depth, |own| builder.binary(BinaryOp::Add, depth, own));
         let mut fetched = Vec::new();
         for (start, _) in &self.starts {
             for further in &self.depths {
@@ -91,8 +92,9 @@ impl<'a> Fetcher<'a> {
                     [*further, 0]
                 };
                 let depth = builder.binary_with(BinaryOp::Add, depth, early);
-                let travel = job.travel(builder, stream, label, depth);
+                let travel = job.travel(builder, stream, DEPTH, depth);
                 let index = builder.binary(BinaryOp::Add, *start, travel);
+                let index = job.confined(builder, stream, index);
                 let index = displaced(builder, index, late);
                 fetched.push(builder.load(stream.scalar.vector(self.lanes), stream.memory, index));
             }
@@ -120,13 +122,8 @@ impl<'a> Fetcher<'a> {
     }
 }
 
-/// Splits `number` into its remainder and its quotient.
-pub(super) fn split(builder: &mut Builder, number: Value, by: u32) -> [Value; 2] {
-    [BinaryOp::Rem, BinaryOp::Div].map(|op| builder.binary_with(op, number, by))
-}
-
 /// Added in 64 bits, where it can't wrap, a constant becomes part of the load or store instruction.
-fn displaced(builder: &mut Builder, index: Value, by: u32) -> Value {
+pub(super) fn displaced(builder: &mut Builder, index: Value, by: u32) -> Value {
     let index = builder.cast(index, Scalar::U64);
     builder.binary_with(BinaryOp::Add, index, by)
 }

@@ -5,15 +5,13 @@
 
 use std::ops::Range;
 
-use super::fetcher::{Fetcher, split};
+use super::fetcher::Fetcher;
 use super::replica::Replica;
-use super::{Job, compose, lane, scaled};
-use crate::ir::{BinaryOp, Builder, Builtin, CompareOp, Scalar, Statement, Value, Variable};
-use crate::plan::contraction::{GROUP_WIDTH, GpuTile, Side};
+use super::survey::{clipped, reach};
+use super::{Job, div_ceil, lane, padded, repeat, scaled, split};
+use crate::ir::{BinaryOp, Builder, Builtin, Scalar, Statement, Value, Variable};
+use crate::plan::contraction::{COLUMNS, DEPTH, GROUP_WIDTH, GpuTile, ROWS};
 use crate::schedule::plain::builtin;
-
-/// The rows and columns of threads in 32 neighbours, which keeps their reads of local memory few.
-const WARP: [u32; 2] = [4, 8];
 
 struct Writer<'a> {
     job: &'a Job<'a>,
@@ -28,9 +26,11 @@ struct Writer<'a> {
 /// For each operand, a vector for each square of results along its side.
 type Fragments<T> = Vec<Vec<T>>;
 
-pub(super) fn write<'a>(builder: &mut Builder, job: &'a Job<'a>, tile: GpuTile) {
+pub(super) fn write(builder: &mut Builder, job: Job, tile: GpuTile) {
     builder.kernel.group_size = Some([tile.threads(), 1, 1]);
     builder.kernel.groups_per_unit = tile.groups_per_unit;
+    let job = &job.at_tile(builder, tile.group, 1);
+    let reach = reach(builder, job, tile.group, tile.threads());
     let thread = builtin(builder, Builtin::ThreadInGroup(0));
     let operands = job.plan.operands.iter();
     let mut writer = Writer {
@@ -48,32 +48,49 @@ pub(super) fn write<'a>(builder: &mut Builder, job: &'a Job<'a>, tile: GpuTile) 
                 writer.place(builder, 0, row),
                 writer.place(builder, 1, column),
             ];
-            writer.results.push(job.begin(builder, within));
+            writer.results.push(job.start(builder, within));
         }
     }
-    writer.depth_loop(builder);
+    if job.plan.ranged_depth().is_some() {
+        let first = padded(builder, reach.all[0], tile.depth);
+        let end = builder.binary_with(BinaryOp::And, reach.all[1], !(tile.depth - 1));
+        let shared = clipped(builder, [first, end], reach.any);
+        writer.fringe(builder, [reach.any[0], shared[0]]);
+        writer.set_in_range(true);
+        builder.push(Statement::Barrier);
+        writer.depth_loop(builder, shared);
+        writer.set_in_range(false);
+        writer.fringe(builder, [shared[1], reach.any[1]]);
+    } else {
+        writer.depth_loop(builder, reach.any);
+    }
     writer.finish(builder);
 }
 
 fn corner(builder: &mut Builder, tile: GpuTile, thread: Value) -> [Value; 2] {
-    let [in_warp, warp] = split(builder, thread, WARP[0] * WARP[1]);
-    let [column, row] = split(builder, in_warp, WARP[1]);
-    let [warp_column, warp_row] = split(builder, warp, tile.group[1] / tile.thread[1] / WARP[1]);
+    let shape = tile.warp();
+    let [in_warp, warp] = split(builder, thread, shape[0] * shape[1]);
+    let [column, row] = split(builder, in_warp, shape[1]);
+    let [warp_column, warp_row] = split(builder, warp, tile.group[1] / tile.thread[1] / shape[1]);
     [(0, warp_row, row), (1, warp_column, column)].map(|(side, warp, place)| {
         let place = builder.binary_with(BinaryOp::Mul, place, GROUP_WIDTH);
-        scaled(builder, warp, WARP[side] * tile.thread[side], place)
+        scaled(builder, warp, shape[side] * tile.thread[side], place)
     })
 }
 
 /// How far a thread's `nth` row or column is from its first.
-fn offset(side: usize, nth: u32) -> u32 {
-    nth / GROUP_WIDTH * WARP[side] * GROUP_WIDTH + nth % GROUP_WIDTH
+fn offset(tile: GpuTile, side: usize, nth: u32) -> u32 {
+    nth / GROUP_WIDTH * tile.warp()[side] * GROUP_WIDTH + nth % GROUP_WIDTH
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
     /// The place in the tile of this thread's `nth` row or column.
     fn place(&self, builder: &mut Builder, side: usize, nth: u32) -> Value {
-        builder.binary_with(BinaryOp::Add, self.corner[side], offset(side, nth))
+        builder.binary_with(
+            BinaryOp::Add,
+            self.corner[side],
+            offset(self.tile, side, nth),
+        )
     }
 
     /// Copies one side's operands of the slab at `depth` to `buffer`, and does `meanwhile` while
@@ -81,7 +98,7 @@ impl Writer<'_> {
     fn refill(
         &mut self,
         builder: &mut Builder,
-        side: Side,
+        side: usize,
         depth: Value,
         buffer: Value,
         meanwhile: impl FnOnce(&mut Self, &mut Builder),
@@ -108,14 +125,14 @@ impl Writer<'_> {
 
     fn read(&self, builder: &mut Builder, buffer: Value, depth: Value) -> Fragments<Value> {
         let fragment = |fetcher: &Fetcher| {
-            let side = fetcher.operand.side as usize;
+            let side = fetcher.operand.side;
             let start = scaled(builder, buffer, fetcher.pitch, self.corner[side]);
             let [start, depth] = [start, depth].map(|value| builder.cast(value, Scalar::U64));
             let start = scaled(builder, depth, fetcher.pitch, start);
             let ty = fetcher.operand.stream.scalar.vector(GROUP_WIDTH);
             let squares = (0..self.tile.thread[side]).step_by(GROUP_WIDTH as usize);
             Vec::from_iter(squares.map(|nth| {
-                let index = builder.binary_with(BinaryOp::Add, start, offset(side, nth));
+                let index = builder.binary_with(BinaryOp::Add, start, offset(self.tile, side, nth));
                 builder.load(ty, fetcher.local, index)
             }))
         };
@@ -145,7 +162,7 @@ impl Writer<'_> {
                 .iter()
                 .zip(fragments)
                 .map(|(fetcher, fragment)| {
-                    let nth = [row, column][fetcher.operand.side as usize];
+                    let nth = [row, column][fetcher.operand.side];
                     lane(
                         builder,
                         fragment[(nth / GROUP_WIDTH) as usize],
@@ -176,16 +193,15 @@ impl Writer<'_> {
         current
     }
 
-    /// Computes from slab number `slab`, and fills the other buffer with the one at depth `next`.
+    /// Computes from slab number `slab` at depth `first`, and fills the other buffer from `next`.
     fn slab(
         &mut self,
         builder: &mut Builder,
         held: &Fragments<Variable>,
         slab: Value,
-        next: Value,
+        [first, next]: [Value; 2],
     ) {
         let size = self.tile.depth;
-        let first = builder.binary_with(BinaryOp::Mul, slab, size);
         let buffer = self.buffer(builder, slab);
         let other = builder.binary_with(BinaryOp::Xor, buffer, size);
         let step = |this: &mut Self, builder: &mut Builder, ahead: u32, from: Value| {
@@ -206,26 +222,56 @@ impl Writer<'_> {
             .all(|fetcher| fetcher.operand.is_aligned)
         {
             // The sides take turns, so that they share the registers that hold what is fetched.
-            self.refill(builder, Side::Columns, next, other, steps(1..size / 2));
-            self.refill(builder, Side::Rows, next, other, steps(size / 2..size));
+            self.refill(builder, COLUMNS, next, other, steps(1..size / 2));
+            self.refill(builder, ROWS, next, other, steps(size / 2..size));
         } else {
             // Many single loads need the whole slab's time to arrive.
-            self.refill(builder, Side::Rows, next, other, |this, builder| {
-                this.refill(builder, Side::Columns, next, other, steps(1..size));
+            self.refill(builder, ROWS, next, other, |this, builder| {
+                this.refill(builder, COLUMNS, next, other, steps(1..size));
             });
         }
         builder.push(Statement::Barrier);
         step(self, builder, size, other);
     }
 
-    /// A last slab that would pass the end starts earlier instead, so no fetch needs a condition.
-    fn depth_loop(&mut self, builder: &mut Builder) {
-        let (size, zero) = (self.tile.depth, builder.number(Scalar::U32, 0));
-        let latest_start = builder.binary_with(BinaryOp::Sub, self.job.depth, size);
-        self.refill(builder, Side::Columns, zero, zero, |this, builder| {
-            this.refill(builder, Side::Rows, zero, zero, |_, _| {});
+    /// Fills the first buffer with the slab at `depth`, and gives where that really starts. A slab
+    /// that would pass the end starts earlier instead, so no fetch needs a condition.
+    fn fill(&mut self, builder: &mut Builder, depth: Value) -> Value {
+        let zero = builder.number(Scalar::U32, 0);
+        let start = if depth == zero {
+            zero
+        } else {
+            self.start_for(builder, depth)
+        };
+        self.refill(builder, COLUMNS, start, zero, |this, builder| {
+            this.refill(builder, ROWS, start, zero, |_, _| {});
         });
         builder.push(Statement::Barrier);
+        start
+    }
+
+    fn latest_start(&self, builder: &mut Builder) -> Value {
+        builder.binary_with(BinaryOp::Sub, self.job.counts[DEPTH], self.tile.depth)
+    }
+
+    fn start_for(&self, builder: &mut Builder, depth: Value) -> Value {
+        let latest_start = self.latest_start(builder);
+        builder.binary(BinaryOp::Min, depth, latest_start)
+    }
+
+    /// Takes the depths `range` of the slab in `buffer`, which starts at `start`, one by one.
+    fn crawl(&mut self, builder: &mut Builder, buffer: Value, start: Value, range: [Value; 2]) {
+        builder.for_range(range[0], range[1], |builder, depth| {
+            let fragments = self.read(builder, buffer, depth);
+            self.step(builder, &fragments, start, depth);
+        });
+    }
+
+    /// Runs a range that is empty, or else starts with a slab, and ends with one or with the depth.
+    fn depth_loop(&mut self, builder: &mut Builder, [from, to]: [Value; 2]) {
+        let (size, zero) = (self.tile.depth, builder.number(Scalar::U32, 0));
+        let start = builder.binary_with(BinaryOp::And, from, !(size - 1));
+        self.fill(builder, start);
         let first_fragments = self.read(builder, zero, zero);
         let hold = |fragment: Vec<Value>| {
             fragment
@@ -234,77 +280,49 @@ impl Writer<'_> {
                 .collect()
         };
         let held: Fragments<Variable> = first_fragments.into_iter().map(hold).collect();
-        let [rest, slabs] = split(builder, self.job.depth, size);
-        builder.for_range(zero, slabs, |builder, slab| {
-            let first = builder.binary_with(BinaryOp::Mul, slab, size);
+        let length = builder.binary(BinaryOp::Sub, to, from);
+        let [rest, slabs] = split(builder, length, size);
+        repeat(builder, slabs, |builder, slab| {
+            let first = scaled(builder, slab, size, start);
             let next = builder.binary_with(BinaryOp::Add, first, size);
-            let next = builder.binary(BinaryOp::Min, next, latest_start);
-            self.slab(builder, &held, slab, next);
+            let next = self.start_for(builder, next);
+            self.slab(builder, &held, slab, [first, next]);
         });
         let (buffer, end) = (
             self.buffer(builder, slabs),
             builder.number(Scalar::U32, size),
         );
         let unseen = builder.binary(BinaryOp::Sub, end, rest);
-        builder.for_range(unseen, end, |builder, depth| {
-            let fragments = self.read(builder, buffer, depth);
-            self.step(builder, &fragments, latest_start, depth);
+        let latest_start = self.latest_start(builder);
+        self.crawl(builder, buffer, latest_start, [unseen, end]);
+    }
+
+    fn set_in_range(&mut self, is_in_range: bool) {
+        (self.results.iter_mut()).for_each(|result| result.is_in_range = is_in_range);
+    }
+
+    /// Runs any range, slowly. It is for where only some results take part.
+    fn fringe(&mut self, builder: &mut Builder, range: [Value; 2]) {
+        let (size, zero) = (self.tile.depth, builder.number(Scalar::U32, 0));
+        let first = builder.binary_with(BinaryOp::Div, range[0], size);
+        let end = div_ceil(builder, range[1], size);
+        builder.for_range(first, end, |builder, slab| {
+            let first = builder.binary_with(BinaryOp::Mul, slab, size);
+            let end = builder.binary_with(BinaryOp::Add, first, size);
+            builder.push(Statement::Barrier);
+            let start = self.fill(builder, first);
+            let depths = clipped(builder, range, [first, end]);
+            let depths = depths.map(|depth| builder.binary(BinaryOp::Sub, depth, start));
+            self.crawl(builder, zero, start, depths);
         });
     }
 
     fn finish(mut self, builder: &mut Builder) {
-        let mut results = std::mem::take(&mut self.results);
-        let columns = self.tile.thread[1];
-        let firsts = (0..).step_by(GROUP_WIDTH as usize);
-        for (at, run) in firsts.zip(results.chunks_mut(GROUP_WIDTH as usize)) {
-            let has_row = self.exists(builder, 0, at / columns);
-            let has_column = self.exists(builder, 1, at % columns);
+        for run in self.results.chunks_mut(GROUP_WIDTH as usize) {
+            let [has_row, has_column] =
+                [ROWS, COLUMNS].map(|side| self.job.exists(builder, side, run[0].within[side]));
             let exists = builder.binary(BinaryOp::And, has_row, has_column);
-            builder.if_then(exists, |builder| {
-                self.finish_run(builder, run, at % columns)
-            });
-        }
-    }
-
-    fn exists(&self, builder: &mut Builder, side: usize, nth: u32) -> Value {
-        let within = self.place(builder, side, nth);
-        let position = builder.binary(BinaryOp::Add, self.job.origin[side], within);
-        builder.compare(CompareOp::Lt, position, self.job.counts[side])
-    }
-
-    /// Finishes neighbouring columns, of which the first exists. So do the rest, if a cell is aligned.
-    fn finish_run(&self, builder: &mut Builder, run: &mut [Replica], first: u32) {
-        let cells = self.job.plan.cells.iter().enumerate();
-        let aligned: Vec<_> = cells.filter(|(_, cell)| cell.is_aligned).collect();
-        for (at, cell) in aligned.iter().filter(|(_, cell)| !cell.is_early) {
-            let index = run[0].cell_index(builder, cell);
-            let vector = builder.load(
-                cell.stream.scalar.vector(GROUP_WIDTH),
-                cell.stream.memory,
-                index,
-            );
-            for (nth, result) in (0..).zip(&*run) {
-                let value = lane(builder, vector, nth);
-                builder.set(result.cells[*at], value);
-            }
-        }
-        for (nth, result) in (first..).zip(&mut *run) {
-            let mut finish =
-                |builder: &mut Builder| result.finish(builder, |cell| !cell.is_aligned);
-            if nth == first || !aligned.is_empty() {
-                finish(builder);
-            } else {
-                let exists = self.exists(builder, 1, nth);
-                builder.if_then(exists, finish);
-            }
-        }
-        for (at, cell) in aligned.iter().filter(|(_, cell)| cell.is_stored) {
-            let values = run
-                .iter()
-                .map(|result| builder.get(result.cells[*at]))
-                .collect();
-            let (vector, index) = (compose(builder, values), run[0].cell_index(builder, cell));
-            builder.store(cell.stream.memory, index, vector);
+            builder.if_then(exists, |builder| self.job.end(builder, run));
         }
     }
 }

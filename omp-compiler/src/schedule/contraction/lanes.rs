@@ -3,28 +3,12 @@
 use std::collections::HashMap;
 
 use super::replica::{Replica, declare};
-use super::{Job, Role, compose, lane};
+use super::{Job, compose, lane};
 use crate::FpModel;
 use crate::ir::{
     BinaryOp, Block, Builder, MathFn, Operation, Statement, Type, UnaryOp, Value, Variable,
 };
-use crate::schedule::plain::index_at;
-
-/// Something that a result carries from one depth to the next.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Carried {
-    Variable(Variable),
-    Cell(usize),
-}
-
-impl Carried {
-    pub fn of(self, result: &Replica) -> Variable {
-        match self {
-            Self::Variable(variable) => result.variable(variable),
-            Self::Cell(cell) => result.cells[cell],
-        }
-    }
-}
+use crate::plan::contraction::{Carried, Role};
 
 pub(super) struct Lanes<'a> {
     job: &'a Job<'a>,
@@ -48,7 +32,8 @@ impl<'a> Lanes<'a> {
 
     pub fn step(&mut self, builder: &mut Builder, depth: Value, operands: Vec<Value>) {
         self.operands = operands;
-        self.block(builder, &self.job.parts.step, depth, None);
+        (self.results.iter_mut()).for_each(|result| result.move_to(builder, depth));
+        self.block(builder, &self.job.parts.step, None);
     }
 
     fn widen(&self, ty: Type) -> Type {
@@ -76,7 +61,7 @@ impl<'a> Lanes<'a> {
         match self.vectors.get(&carried) {
             Some(vector) => builder.get(*vector),
             None => self.each(builder, |builder, _, result| {
-                builder.get(carried.of(result))
+                builder.get(result.holder(carried))
             }),
         }
     }
@@ -91,7 +76,7 @@ impl<'a> Lanes<'a> {
         builder.set(self.vectors[&carried], value);
     }
 
-    fn block(&mut self, builder: &mut Builder, block: &Block, depth: Value, mask: Option<Value>) {
+    fn block(&mut self, builder: &mut Builder, block: &Block, mask: Option<Value>) {
         let source = self.job.source;
         for statement in block {
             match *statement {
@@ -131,23 +116,23 @@ impl<'a> Lanes<'a> {
                     ] {
                         let both =
                             mask.map_or(own, |mask| builder.binary(BinaryOp::And, mask, own));
-                        self.block(builder, block, depth, Some(both));
+                        self.block(builder, block, Some(both));
                     }
                 }
                 Statement::For(ref range) => {
-                    let starts = self.value(builder, range.start);
-                    let indices = self.each(builder, |builder, at, result| {
-                        let start = lane(builder, starts, at);
-                        index_at(
-                            builder,
-                            start,
-                            result.iteration(range.label).unwrap_or(depth),
-                        )
+                    let bounds = [range.start, range.end].map(|bound| self.value(builder, bound));
+                    let entries = (0..).zip(&self.results).map(|(at, result)| {
+                        let bounds = bounds.map(|bound| lane(builder, bound, at));
+                        result.enter(builder, range.label, bounds)
                     });
-                    self.values.insert(range.index, indices);
-                    self.block(builder, &range.body, depth, mask);
+                    let (indices, reached): (Vec<_>, Vec<_>) = entries.unzip();
+                    self.values.insert(range.index, compose(builder, indices));
+                    let own = Option::from_iter(reached).map(|reached| compose(builder, reached));
+                    let both = [mask, own].into_iter().flatten();
+                    let both = both.reduce(|one, other| builder.binary(BinaryOp::And, one, other));
+                    self.block(builder, &range.body, both);
                 }
-                Statement::Scope { ref body, .. } => self.block(builder, body, depth, mask),
+                Statement::Scope { ref body, .. } => self.block(builder, body, mask),
                 _ => unreachable!("the planner allows only straight code"),
             }
         }

@@ -38,20 +38,6 @@ pub fn carrier(scalar: Scalar) -> Scalar {
     }
 }
 
-fn identity(op: BinaryOp, scalar: Scalar) -> Constant {
-    match op {
-        BinaryOp::Mul => Constant::from_float(scalar, 1.0),
-        BinaryOp::Min | BinaryOp::Max if scalar.is_float() => {
-            Constant::from_float(scalar, f64::NAN)
-        }
-        BinaryOp::Min => Constant::max(scalar),
-        BinaryOp::Max => Constant::min(scalar),
-        _ if scalar == Scalar::Bool => Constant::from_bool(op == BinaryOp::And),
-        BinaryOp::And => Constant::from_bits(scalar, u128::MAX),
-        _ => Constant::from_float(scalar, -0.0),
-    }
-}
-
 impl Writer<'_> {
     fn flag(&mut self) -> (Memory, Value) {
         let flag = self
@@ -191,7 +177,9 @@ impl Writer<'_> {
     pub(super) fn start_reductions(&mut self, reductions: &[Reduction]) {
         for reduction in reductions {
             let scalar = self.builder.kernel.variables[reduction.variable].scalar;
-            let identity = self.builder.constant(identity(reduction.op, scalar));
+            let identity = self
+                .builder
+                .constant(Constant::identity(reduction.op, scalar));
             self.builder.set(reduction.variable, identity);
         }
     }
@@ -301,7 +289,7 @@ impl Writer<'_> {
         count: u32,
         party: Party,
     ) -> Value {
-        let nothing = self.builder.constant(identity(op, scalar));
+        let nothing = self.builder.constant(Constant::identity(op, scalar));
         let total = self.builder.variable(nothing);
         let (count, label) = (
             self.builder.number(Scalar::U32, count),

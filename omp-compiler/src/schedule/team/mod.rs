@@ -6,7 +6,7 @@
 
 mod critical;
 mod dynamic;
-mod exchange;
+pub(super) mod exchange;
 mod memory;
 mod segment;
 mod work;

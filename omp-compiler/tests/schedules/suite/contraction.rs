@@ -6,13 +6,17 @@ use omp_compiler::ir::Statement;
 
 use super::writer::*;
 
-const TILED: &[&str] = &["contraction schedule", "every check is proved"];
+pub const TILED: &[&str] = &["contraction schedule", "every check is proved"];
 
 /// Rows, columns and depth: unaligned, and aligned but ragged.
 const SHAPES: [[u64; 3]; 2] = [[35, 19, 21], [12, 36, 36]];
 
 /// Gives `body` the operands, the output and the three sizes.
-fn product(types: [Scalar; 2], [m, n, k]: [u64; 3], body: impl FnOnce([Slice; 3], [V; 3])) -> Case {
+pub fn product(
+    types: [Scalar; 2],
+    [m, n, k]: [u64; 3],
+    body: impl FnOnce([Slice; 3], [V; 3]),
+) -> Case {
     case(|| {
         let slices = [
             input(types[0], m * k),
@@ -23,7 +27,7 @@ fn product(types: [Scalar; 2], [m, n, k]: [u64; 3], body: impl FnOnce([Slice; 3]
     })
 }
 
-fn sum(end: V, scalar: Scalar, term: impl FnOnce(V) -> V) -> V {
+pub fn sum(end: V, scalar: Scalar, term: impl FnOnce(V) -> V) -> V {
     let total = local(number(scalar, 0));
     each(end, |p| total.set(total.get() + term(p)));
     total.get()

@@ -6,12 +6,13 @@ pub mod contraction;
 mod faults;
 mod plain;
 mod reduction;
+pub mod shapes;
 pub mod writer;
 
 use omp_compiler::interpret::{Outcome, Report, run_serial};
 use omp_compiler::ir::Constant;
 use omp_compiler::plan::{Launch, Planner};
-use omp_compiler::{Refusal, Target};
+use omp_compiler::{FpModel, Refusal, Target};
 use writer::Case;
 
 use super::runs;
@@ -27,6 +28,22 @@ pub struct Run {
 }
 
 impl Case {
+    /// Allows sums in any order, and makes the floats small whole numbers, so that they stay exact.
+    pub fn reordered(mut self) -> Self {
+        let kernel = &mut self.region.kernel;
+        kernel.fp_model = FpModel::Fast;
+        for (memory, bytes) in kernel.buffers().zip(&mut self.buffers) {
+            let floats = kernel.memories[memory].element.filter(|one| one.is_float());
+            let Some(scalar) = floats else { continue };
+            for one in bytes.chunks_mut(scalar.bytes() as usize) {
+                let whole = (1.5 * Constant::from_bytes(scalar, one).as_float()).round();
+                let bits = Constant::from_float(scalar, whole + 0.0).bits();
+                one.copy_from_slice(&bits.to_le_bytes()[..one.len()]);
+            }
+        }
+        self
+    }
+
     pub fn plan(&self, target: &Target) -> Result<Launch, Refusal> {
         let sizes: Vec<usize> = self.buffers.iter().map(Vec::len).collect();
         Planner::new(self.region.clone()).plan(target, &self.scalars, &sizes, self.limits)

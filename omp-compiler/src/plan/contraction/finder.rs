@@ -1,0 +1,244 @@
+//! Decides whether a nest is a contraction, and puts its plan together.
+
+use std::collections::HashMap;
+
+use super::axes::{self, Loop, Loops};
+use super::cost::{Choice, Size};
+use super::streams::{self, MAX_CELLS, MAX_OPERANDS};
+use super::{
+    COLUMNS, Carried, Cell, Contraction, GATHERERS, Obstacle, Operand, ROWS, Role, Roles, Split,
+    Tile, flat, roles, sums, tensor, tile,
+};
+use crate::analysis::parts::Parts;
+use crate::analysis::structure::{self, any};
+use crate::analysis::{Access, Anchor};
+use crate::ir::{BinaryOp, Label, Scalar, Statement};
+use crate::plan::{Draft, Problem};
+
+/// Shorter sides and depths gain nothing from tiles, but for a narrow side beside a long one.
+const MIN_SIDE: u64 = 8;
+const MIN_NARROW: [u64; 2] = [2, 64];
+const MIN_DEPTH: u64 = 16;
+
+pub struct Finder<'a> {
+    pub problem: &'a Problem<'a>,
+    pub parallel: Loops<'a>,
+    pub axes: [Loops<'a>; 4],
+    /// For each loop whose bounds vary.
+    pub anchors: HashMap<Label, Anchor<i128>>,
+}
+
+/// What a tile is chosen for.
+pub struct Body<'a> {
+    pub parts: Parts,
+    pub operands: Vec<Operand>,
+    /// One of each operand's.
+    pub accesses: Vec<&'a Access>,
+    pub cells: Vec<Cell>,
+    pub roles: Roles,
+    pub carried: Vec<(Carried, Scalar)>,
+    pub is_gated: bool,
+}
+
+pub fn plan(problem: &Problem, draft: &mut Draft) -> Result<Contraction, Option<Obstacle>> {
+    let [parallel, depth] = axes::parallel_and_ordered(problem).ok_or(None)?;
+    plan_loops(problem, &parallel, &depth, draft).or_else(|obstacle| {
+        if depth.len() == 1 {
+            return Err(obstacle);
+        }
+        *draft = Draft::default();
+        plan_loops(problem, &parallel, &depth[..1], draft).map_err(|other| other.or(obstacle))
+    })
+}
+
+fn plan_loops(
+    problem: &Problem,
+    parallel: &[Label],
+    depth: &[Label],
+    draft: &mut Draft,
+) -> Result<Contraction, Option<Obstacle>> {
+    let labels = [parallel, depth].concat();
+    let is_uniform = |label| problem.facts.loops[label].is_uniform;
+    let squared;
+    let (facts, anchors) = if labels.iter().all(is_uniform) {
+        (problem.facts, HashMap::new())
+    } else {
+        let (kernel, loops) = (&problem.region.kernel, &problem.facts.loops);
+        // Bounds are in terms of the real loop's counter, which a flat loop's halves don't have.
+        if parallel.iter().any(|label| flat::is_outer(kernel, *label)) {
+            return Err(None);
+        }
+        let mut outer = parallel.to_vec();
+        outer.retain(|label| loops[label].depth < loops[&depth[0]].depth);
+        squared = problem.facts.squared(&labels, &outer).ok_or(None)?;
+        (&squared.0, squared.1.clone())
+    };
+    let problem = &Problem {
+        facts,
+        buffer_bytes: problem.buffer_bytes.clone(),
+        ..*problem
+    };
+    let [parallel, depth] = [parallel, depth].map(|labels| Loops::new(problem, labels));
+    let streams = streams::find(problem, &parallel, &depth);
+    let [rows, columns, batches] = axes::sides(problem, &parallel, &streams).ok_or(None)?;
+    let finder = Finder {
+        problem,
+        parallel,
+        axes: [rows, columns, depth, batches],
+        anchors,
+    };
+    finder.check()?;
+    let body = finder.body(&streams, draft)?;
+    finder.build(body, draft).map_err(Some)
+}
+
+impl<'a> Finder<'a> {
+    pub fn loops(&self) -> impl Iterator<Item = Loop<'a>> {
+        self.axes.iter().flat_map(|axis| axis.0.iter().copied())
+    }
+
+    pub fn size(&self) -> Size {
+        let [rows, columns, depth, batches] = self.axes.each_ref().map(Loops::trips);
+        Size {
+            sides: [rows, columns],
+            depth,
+            batches,
+        }
+    }
+
+    /// Whether a loop in `block` has bounds that vary.
+    pub fn has_varying_loop(&self, block: &[Statement]) -> bool {
+        any(
+            block,
+            |statement| matches!(statement, Statement::For(range) if self.anchors.contains_key(&range.label)),
+        )
+    }
+
+    fn check(&self) -> Result<(), Obstacle> {
+        let Size {
+            mut sides, depth, ..
+        } = self.size();
+        sides.sort_unstable();
+        let is_narrow = sides[0] >= MIN_NARROW[0] && sides[1] >= MIN_NARROW[1];
+        let obstacles = [
+            (
+                self.problem.facts.reports(),
+                "it prints or has checks that are not proved",
+            ),
+            (
+                self.problem.nest.has_epilogue,
+                "it has a reduction or an epilogue",
+            ),
+            (
+                sides[0] < MIN_SIDE && !is_narrow || depth < MIN_DEPTH,
+                "it is too small",
+            ),
+            (
+                self.axes.iter().any(|axis| axis.trips() >= 1 << 31),
+                "it is too long",
+            ),
+        ];
+        let found = obstacles.into_iter().find(|(applies, _)| *applies);
+        found.map_or(Ok(()), |(_, obstacle)| Err(obstacle))
+    }
+
+    fn body(&self, streams: &[Vec<&'a Access>], draft: &mut Draft) -> Result<Body<'a>, Obstacle> {
+        let kernel = &self.problem.region.kernel;
+        let parts = Parts::split(kernel, self.axes[super::DEPTH].0[0].0)
+            .ok_or("a jump may skip its inner loop, or end it early")?;
+        let is_gated = !parts.is_straight || self.has_varying_loop(&parts.before);
+        if is_gated && structure::writes_outer_private(kernel, &parts.step) {
+            return Err("only some results run its inner loop, which writes a private array");
+        }
+        let is_shared =
+            |access| !(self.axes[ROWS].moves(access) && self.axes[COLUMNS].moves(access));
+        let staged = streams.iter().filter(|stream| is_shared(stream[0]));
+        let operands = Vec::from_iter(staged.clone().map(|stream| self.operand(stream, draft)));
+        let cells = self.cells(draft)?;
+        if operands.len() > MAX_OPERANDS || cells.len() > MAX_CELLS {
+            return Err("it reads or writes too many places");
+        }
+        let roles = roles(&operands, &cells);
+        let is_carried = |(at, cell): &(usize, &Cell)| {
+            any(&parts.step, |statement| {
+                matches!(*statement, Statement::Store { memory, index, .. }
+                    if roles.get(&(memory, index, cell.stream.scalar)) == Some(&Role::Cell(*at)))
+            })
+        };
+        let variables = structure::outer_assignments(&parts.step).into_iter();
+        let carried = variables
+            .map(|one| (Carried::Variable(one), kernel.variables[one].scalar))
+            .chain(
+                (cells.iter().enumerate().filter(is_carried))
+                    .map(|(at, cell)| (Carried::Cell(at), cell.stream.scalar)),
+            );
+        Ok(Body {
+            carried: carried.collect(),
+            accesses: staged.map(|stream| stream[0]).collect(),
+            parts,
+            operands,
+            cells,
+            roles,
+            is_gated,
+        })
+    }
+
+    fn build(&self, body: Body, draft: &mut Draft) -> Result<Contraction, Obstacle> {
+        let (choice, ops) = match tensor::choose(self, &body, draft) {
+            Some((choice, op)) => (choice, Some(vec![op])),
+            None => {
+                let ops = sums::operators(&self.problem.region.kernel, &body);
+                (tile::choose(self, &body, ops.is_some())?, ops)
+            }
+        };
+        let split = self.launch(&body, &choice, ops, draft);
+        let streams = body.operands.iter().map(|operand| &operand.stream);
+        let mut streams = streams.chain(body.cells.iter().map(|cell| &cell.stream));
+        let is_wide = matches!(choice.tile, Tile::Cpu(_))
+            || streams.any(|stream| {
+                self.problem.buffer_bytes(stream.memory) as u64 / u64::from(stream.scalar.bytes())
+                    > u32::MAX.into()
+            });
+        Ok(Contraction {
+            axes: (self.axes.each_ref()).map(|axis| axis.axis(&self.anchors, draft)),
+            operands: body.operands,
+            cells: body.cells,
+            carried: body.carried,
+            is_gated: body.is_gated,
+            index_type: if is_wide { Scalar::U64 } else { Scalar::U32 },
+            tile: choice.tile,
+            split,
+            flat: None,
+        })
+    }
+
+    /// Launches the tiles, and then what adds up their slices if they have several.
+    fn launch(
+        &self,
+        body: &Body,
+        choice: &Choice,
+        ops: Option<Vec<BinaryOp>>,
+        draft: &mut Draft,
+    ) -> Option<Split> {
+        let (size, [rows, columns]) = (self.size(), choice.results);
+        let (slices, length) = size.sliced(choice.slices);
+        draft.launch(size.tiles(choice.results) * slices, [choice.threads, 1, 1]);
+        draft.explanation.insert_str(
+            0,
+            &format!("contraction schedule: tiles of {rows}×{columns} results"),
+        );
+        let ops = ops.filter(|_| slices > 1)?;
+        draft.explanation += &format!(", with the depth in {slices} slices");
+        draft.launch(size.results().div_ceil(GATHERERS.into()), [GATHERERS, 1, 1]);
+        for (_, scalar) in &body.carried {
+            // Totals of halves are kept in `f32`.
+            let bytes = size.results() * slices * u64::from(scalar.bytes().max(4));
+            draft.scratch_bytes.push(bytes as usize);
+        }
+        Some(Split {
+            slices: draft.extra(slices),
+            length: draft.extra(length),
+            ops,
+        })
+    }
+}

@@ -1,0 +1,169 @@
+//! Sorts a contraction's accesses into operands and cells.
+
+use std::collections::BTreeMap;
+
+use super::axes::{Loop, Loops};
+use super::finder::Finder;
+use super::{COLUMNS, Cell, DEPTH, GROUP_WIDTH, Obstacle, Operand, ROWS, Stream};
+use crate::analysis::{Access, AccessKind, Interval, Linear, Symbol};
+use crate::ir::{Memory, Scalar};
+use crate::plan::{Draft, Problem};
+
+pub const MAX_OPERANDS: usize = 16;
+pub const MAX_CELLS: usize = 16;
+
+/// The indices that `form` takes over the whole nest, if only its counters are in it.
+fn reach(form: &Linear, loops: &[Loop]) -> Option<Interval> {
+    let range_of = |symbol: Symbol| loops.iter().find(|(_, range)| range.counter == symbol);
+    if form.symbols().any(|symbol| range_of(symbol).is_none()) {
+        return None;
+    }
+    let trips = |symbol| range_of(symbol).map_or(1, |(_, range)| range.most_trips);
+    form.over(|symbol| Interval::new(0, i128::from(trips(symbol)) - 1))
+}
+
+fn length(problem: &Problem, access: &Access) -> u64 {
+    problem.buffer_bytes(access.memory) as u64 / u64::from(access.scalar.bytes())
+}
+
+/// The depth's loads that move with it through read-only memory, by address.
+pub fn find<'a>(problem: &Problem<'a>, parallel: &Loops, depth: &Loops) -> Vec<Vec<&'a Access>> {
+    let loops = [&parallel.0[..], &depth.0].concat();
+    let inside = &problem.facts.accesses[depth.0[0].1.accesses.clone()];
+    by_address(inside.iter().filter(|access| {
+        !problem.analyser.is_written(access.memory)
+            && depth.moves(access)
+            && length(problem, access) > 0
+            && reach(&access.form, &loops).is_some()
+    }))
+}
+
+impl Finder<'_> {
+    /// Tiles run accesses that a condition might have skipped, so this goes by the buffer's size.
+    fn is_inside_buffer(&self, access: &Access) -> bool {
+        let buffer = Interval::new(0, i128::from(length(self.problem, access)) - 1);
+        reach(&access.form, &Vec::from_iter(self.loops()))
+            .is_some_and(|reach| buffer.contains(reach))
+    }
+
+    /// Whether `width` neighbours along the axis always make an aligned vector in the buffer.
+    pub fn aligns(&self, access: &Access, axis: usize, width: u32) -> bool {
+        self.axes[axis].aligns(access, width) && self.is_inside_buffer(access)
+    }
+
+    fn stream(&self, accesses: &[&Access], draft: &mut Draft) -> Stream {
+        let access = accesses[0];
+        Stream {
+            memory: access.memory,
+            scalar: access.scalar,
+            indices: accesses.iter().map(|access| access.index).collect(),
+            base: draft.extra(access.form.constant as u64),
+            strides: self.axes.each_ref().map(|axis| axis.strides(access, draft)),
+            last: (!self.is_inside_buffer(access))
+                .then(|| draft.extra(length(self.problem, access) - 1)),
+        }
+    }
+
+    pub fn operand(&self, accesses: &[&Access], draft: &mut Draft) -> Operand {
+        let access = accesses[0];
+        let side = match self.axes[COLUMNS].moves(access) {
+            true => COLUMNS,
+            false => ROWS,
+        };
+        let distance = |axis: usize| self.axes[axis].step(access).abs();
+        let runs_along_depth = distance(side) == 0 || distance(DEPTH) < distance(side);
+        let along = if runs_along_depth { DEPTH } else { side };
+        Operand {
+            stream: self.stream(accesses, draft),
+            side,
+            runs_along_depth,
+            is_aligned: self.aligns(access, along, GROUP_WIDTH),
+        }
+    }
+
+    pub fn cells(&self, draft: &mut Draft) -> Result<Vec<Cell>, Obstacle> {
+        let mut written: BTreeMap<Memory, Vec<&Access>> = BTreeMap::new();
+        let accesses = &self.problem.facts.accesses;
+        for access in accesses
+            .iter()
+            .filter(|access| self.problem.analyser.is_written(access.memory))
+        {
+            written.entry(access.memory).or_default().push(access);
+        }
+        let early = &accesses[..self.axes[DEPTH].0[0].1.accesses.end];
+        let mut cells = Vec::new();
+        for (memory, all) in written {
+            if all.len() > 4 * MAX_CELLS || !self.is_owned(&all) {
+                if early.iter().any(|access| access.memory == memory) {
+                    return Err("its results are not each in a place of their own");
+                }
+                continue;
+            }
+            cells.extend(by_address(all.into_iter()).iter().map(|same| {
+                Cell {
+                    stream: self.stream(same, draft),
+                    is_loaded: same.iter().any(|access| !access.writes()),
+                    is_stored: same.iter().any(|access| access.writes()),
+                    is_early: early
+                        .iter()
+                        .any(|access| address(access) == address(same[0])),
+                    is_aligned: self.aligns(same[0], COLUMNS, GROUP_WIDTH),
+                }
+            }));
+        }
+        Ok(cells)
+    }
+
+    /// Whether each result has a few bytes to itself, which hold all of its accesses.
+    fn is_owned(&self, accesses: &[&Access]) -> bool {
+        let size = |access: &Access| i128::from(access.scalar.bytes());
+        let stride = |access: &Access, (_, range): &Loop| {
+            access.form.coefficient(range.counter) * size(access)
+        };
+        let is_regular = |access: &&Access| {
+            access.kind != AccessKind::Atomic
+                && !self.axes[DEPTH].moves(access)
+                && self.is_inside_buffer(access)
+                && (self.parallel.0.iter())
+                    .all(|axis| stride(access, axis) == stride(accesses[0], axis))
+        };
+        if !accesses.iter().all(is_regular) {
+            return false;
+        }
+        let bytes = accesses.iter().map(|access| {
+            let first = access.form.constant * size(access);
+            Interval::new(first, first + size(access) - 1)
+        });
+        let mut span = bytes.reduce(Interval::hull).map_or(0, Interval::span);
+        let axes = self.parallel.0.iter().filter(|axis| axis.1.most_trips > 1);
+        let mut steps: Vec<_> = axes
+            .map(|axis| (stride(accesses[0], axis).abs(), axis.1.most_trips))
+            .collect();
+        steps.sort_unstable();
+        steps.into_iter().all(|(stride, trips)| {
+            let is_clear = stride > span;
+            span += stride * i128::from(trips - 1);
+            is_clear
+        })
+    }
+}
+
+fn address(access: &Access) -> (Memory, Scalar, i128, &[(Symbol, i128)]) {
+    (
+        access.memory,
+        access.scalar,
+        access.form.constant,
+        &access.form.terms,
+    )
+}
+
+/// Groups come in program order, so that the sizes don't change the plan.
+fn by_address<'a>(accesses: impl Iterator<Item = &'a Access>) -> Vec<Vec<&'a Access>> {
+    let (mut positions, mut groups) = (BTreeMap::new(), Vec::<Vec<_>>::new());
+    for access in accesses {
+        let at = *positions.entry(address(access)).or_insert(groups.len());
+        groups.resize(groups.len().max(at + 1), Vec::new());
+        groups[at].push(access);
+    }
+    groups
+}

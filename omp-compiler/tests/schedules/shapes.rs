@@ -1,0 +1,72 @@
+//! More of the suite's shapes of contraction.
+
+use omp_compiler::ir::Scalar::{F16, F32, U32, U64};
+
+use crate::suite::contraction::{TILED, matmul, product, sum};
+use crate::suite::shapes::{SLICED, convolution, gated, half, triangular};
+use crate::suite::writer::*;
+
+#[test]
+fn aligned_rows_may_be_few() {
+    matmul([4, 132, 20], [true; 2]).agrees(TILED);
+}
+
+#[test]
+fn a_triangle_may_lie_either_way() {
+    half([40, 40, 16], true).agrees(TILED);
+    triangular([70, 9, 70], false, |[i, ..]| [number(U64, 0), i + 1]).agrees(TILED);
+    triangular([8, 68, 68], true, |[_, j, k]| [j, k]).agrees(TILED);
+    triangular([35, 35, 35], false, |[i, j, _]| [j, i + 1]).agrees(TILED);
+}
+
+#[test]
+fn a_jump_may_skip_the_depth() {
+    gated(true).agrees(TILED);
+}
+
+#[test]
+fn a_convolution_needs_no_padding() {
+    convolution(0).agrees(TILED);
+}
+
+#[test]
+fn a_triangle_of_floats_is_sliced_too() {
+    let half_of_a_square = product([F16, F32], [9, 9, 1100], |[a, _, c], [m, n, k]| {
+        shared(1, m, |i| {
+            each(i + 1, |j| {
+                let term = |p: V| a.at(p * m + i).to(F32) * a.at(p * m + j).to(F32);
+                c.set(i * n + j, sum(k, F32, term) * 3);
+            });
+        });
+    });
+    half_of_a_square.reordered().agrees(SLICED);
+}
+
+#[test]
+fn a_depth_whose_order_matters_is_not_sliced() {
+    let hashed = product([U32; 2], [8, 8, 1100], |[a, b, c], [m, n, k]| {
+        shared(1, m, |i| {
+            each(n, |j| {
+                let hash = local(number(U64, 1));
+                each(k, |p| {
+                    hash.set(hash.get() * 31 + (a.at(i * k + p) * b.at(p * n + j)).to(U64))
+                });
+                c.set(i * n + j, hash.get().to(U32));
+            });
+        });
+    });
+    hashed.agrees(TILED);
+    matmul([8, 8, 1100], [false; 2]).agrees(TILED);
+}
+
+#[test]
+fn a_triangle_in_one_loop_is_left_alone() {
+    product([F32; 2], [17; 3], |[a, b, c], [m, n, k]| {
+        shared(1, m * n, |t| {
+            range(None, t % n, k, |p, _| {
+                c.add(t, a.at(t / n * k + p) * b.at(p * n + t % n))
+            });
+        });
+    })
+    .agrees(&["plain schedule"]);
+}
