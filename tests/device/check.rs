@@ -109,7 +109,7 @@ fn threads_race_on_team_memory_and_teams_on_global() {
         "thread 0 of team 0 writes it at @sign",
         "thread 0 of team 1 writes it at @sign",
     ];
-    assert_warns(&[&tile, &counter, &counter, &teams], || {
+    assert_warns(&[&tile, &counter, &teams], || {
         let mut y = vec![0; 16];
         #[target(teams, distribute, thread_limit(8))]
         for block in 0..2 {
@@ -140,8 +140,12 @@ fn threads_race_on_team_memory_and_teams_on_global() {
 
 #[test]
 #[offload]
-fn a_divergent_barrier_names_its_line() {
-    assert_warns(&[], || {
+fn a_divergent_barrier_names_its_line_and_two_threads() {
+    let divergence = [
+        "divergent barrier at @some",
+        "thread 2 of team 0 and thread 0 of team 0",
+    ];
+    assert_warns(&[&divergence], || {
         let message = panic_of(|| {
             #[target(parallel, num_threads(4))]
             {

@@ -201,10 +201,20 @@ impl Flattener<'_> {
             None => quick::translate(self.kernel, self.slots, statement),
         };
         self.push(step, Some(statement));
-        if let Statement::Let(value) = statement
-            && self.enter(*value)
-        {
+        let Statement::Let(value) = *statement else {
+            return;
+        };
+        if self.enter(value) {
             self.push_to(Op::Iterate, self.nest);
+        }
+        if let Some(site) = self.kernel.notes.votes.get(&value) {
+            let vote = Step {
+                to: site.index(),
+                left: self.slots.of(value).start,
+                third: self.nest,
+                ..Step::of(Op::Vote)
+            };
+            self.push(vote, None);
         }
     }
 

@@ -15,7 +15,7 @@ use crate::ir::{
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
     pub op: Op,
-    /// The result's slot, or else the step, access or nest that the operation names.
+    /// The result's slot, or else the step, access, nest or site that the operation names.
     pub to: usize,
     /// The slots of the operands.
     pub left: usize,
@@ -36,6 +36,8 @@ pub enum Op {
     OpenLoop,
     /// One of its iterations starts.
     Iterate,
+    /// Unless `left` holds, the thread is about to miss the barrier with site `to`, in nest `third`.
+    Vote,
     Jump,
     JumpUnless,
     JumpUnlessLess,
@@ -288,6 +290,12 @@ impl Thread<'_> {
                 Op::Iterate => {
                     shared.watcher.iterate(step.to);
                     self.party = 0;
+                    continue;
+                }
+                Op::Vote => {
+                    if left == 0 {
+                        shared.watcher.dissent(self, step.third, step.to);
+                    }
                     continue;
                 }
                 Op::General | Op::Access | Op::Div | Op::Rem | Op::Shl | Op::Shr => break,

@@ -38,7 +38,7 @@ pub struct Kernel {
     pub group_size: Option<[u32; 3]>,
     /// Asks the driver to use few enough registers that this many groups fit in a compute unit.
     pub groups_per_unit: Option<u32>,
-    /// Empty unless the kernel is for the interpreter.
+    /// Only the interpreter reads these.
     pub notes: Notes,
 }
 

@@ -16,6 +16,8 @@ pub struct Notes {
     pub excused: Vec<Memory>,
     /// The sites of the loads and atomics that have one.
     pub reads: HashMap<Value, SiteId>,
+    /// Whether a thread goes the same way round a barrier as its team's first, and that barrier.
+    pub votes: HashMap<Value, SiteId>,
     /// By site.
     pub locations: Vec<Location>,
     /// The first directive, for an access with no site.
@@ -23,9 +25,15 @@ pub struct Notes {
 }
 
 impl Notes {
+    pub fn location(&self, site: Option<SiteId>) -> Option<Location> {
+        self.locations
+            .get(site.or(self.directive)?.index())
+            .copied()
+    }
+
     /// Such as "at src/main.rs:7:9".
     pub fn place(&self, site: Option<SiteId>) -> Option<String> {
-        let location = self.locations.get(site.or(self.directive)?.index())?;
+        let location = self.location(site)?;
         let preposition = site.map_or("under the directive at", |_| "at");
         Some(format!("{preposition} {location}"))
     }

@@ -163,6 +163,13 @@ impl Writer<'_> {
             let is_active = parallel.is_active.unwrap_or_else(|| builder.boolean(true));
             let operands = Vec::new();
             self.when(is_active, |this| {
+                // A value of its own, so that the interpreter sees which thread disagrees.
+                let condition = this.builder.kernel.values.push(crate::ir::Definition {
+                    ty: Scalar::Bool.into(),
+                    operation: Operation::Binary(BinaryOp::And, condition, condition),
+                });
+                this.builder.push(Statement::Let(condition));
+                this.builder.kernel.notes.votes.insert(condition, site);
                 this.watched(Statement::Check {
                     condition,
                     site,

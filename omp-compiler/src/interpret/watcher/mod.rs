@@ -1,8 +1,10 @@
-//! Watches a launch's accesses for races and for stale data, and puts what it finds into words.
+//! Watches a launch's accesses for races and for stale data.
 //!
 //! A *party* is a stretch of one thread's work, within one iteration and with no barrier or fence in
 //! it. Each watched scalar remembers one party that wrote it and one that read it. That is enough to
 //! find a race wherever there is one, as long as a party that is still concurrent is not forgotten.
+
+mod words;
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,7 +13,7 @@ use super::program::Program;
 use super::thread::Thread;
 use super::{Storage, Warning};
 use crate::Geometry;
-use crate::ir::{Constant, Memory};
+use crate::ir::{Handle, Memory, SiteId};
 
 /// Past this many, a launch's parties would take more memory than a machine is likely to have.
 const MAX_PARTIES: usize = 1 << 27;
@@ -70,7 +72,7 @@ pub struct Watcher<'a> {
     thread_fences: HashMap<(u32, u32), u32>,
     /// By group: the phases of its first fence and of its latest.
     group_fences: HashMap<u32, (u32, u32)>,
-    /// The pairs of accesses that have had their warning.
+    /// What has had its warning: a pair of accesses, or one access or site beside `usize::MAX`.
     reported: HashSet<(usize, usize)>,
     pub warnings: Vec<Warning>,
 }
@@ -126,8 +128,8 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    /// Fences come with the launch's one lock, so each orders what is before it with all that
-    /// follows a later one.
+    /// Fences come with locks. Each counts as ordering what is before it with all that follows a
+    /// later one, whichever lock that is for.
     pub fn fence(&mut self, thread: u32) {
         (self.thread_fences).insert((self.group, thread), self.next_party());
         let phases = self.group_fences.entry(self.group);
@@ -140,8 +142,7 @@ impl<'a> Watcher<'a> {
             if self.parties.len() >= MAX_PARTIES {
                 return self.give_up();
             }
-            (thread.party, thread.nest) = (self.next_party(), access.nest);
-            self.add_party(thread);
+            self.add_party(thread, access.nest);
         }
         let own = [thread.party, visit.access as u32];
         if visit.is_stale && self.reported.insert((visit.access, usize::MAX)) {
@@ -158,7 +159,16 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    fn add_party(&mut self, thread: &Thread) {
+    /// `thread` does not go the way of its team's first thread, round the barrier with this site.
+    pub fn dissent(&mut self, thread: &mut Thread, nest: usize, site: usize) {
+        if self.reported.insert((usize::MAX, site)) {
+            self.add_party(thread, nest);
+            self.report_divergence(thread.party, SiteId::from_index(site));
+        }
+    }
+
+    fn add_party(&mut self, thread: &mut Thread, nest: usize) {
+        (thread.party, thread.nest) = (self.next_party(), nest);
         self.parties.push(Party {
             group: self.group,
             thread: thread.number,
@@ -242,93 +252,6 @@ impl<'a> Watcher<'a> {
             || (self.group_fences.get(&party.group)).is_some_and(|(_, last)| party.phase < *last);
         is_released
             && (first_phase < self.phase || self.thread_fences.contains_key(&(self.group, thread)))
-    }
-
-    /// Such as "iteration 3 writes it at src/main.rs:7:9".
-    fn describe(&self, [number, access]: Trace) -> String {
-        let (party, kernel) = (self.parties[number as usize], &self.program.kernel);
-        let loops = self.program.nests[party.nest as usize].iter();
-        let indices = loops
-            .zip(&self.indices[party.first_index..])
-            .map(|(shared, bits)| {
-                let index =
-                    Constant::from_bits(kernel.type_of(shared.index).scalar, (*bits).into());
-                index.as_integer().to_string()
-            });
-        let iteration = match &*indices.collect::<Vec<_>>() {
-            [] => None,
-            [index] => Some(format!("iteration {index}")),
-            indices => Some(format!("iteration ({})", indices.join(", "))),
-        };
-        let thread = format!("thread {} of team {}", party.thread, party.group);
-        let who = match iteration {
-            Some(iteration) if self.is_threaded => format!("{iteration}, in {thread},"),
-            Some(iteration) => iteration,
-            None if self.is_threaded => thread,
-            None => "the region".into(),
-        };
-        format!("{who} {}", self.deed(access))
-    }
-
-    fn deed(&self, access: u32) -> String {
-        let (access, notes) = (
-            &self.program.accesses[access as usize],
-            &self.program.kernel.notes,
-        );
-        let verb = match access.action {
-            Action::Load => "reads it",
-            Action::Store => "writes it",
-            Action::Atomic(..) => "uses it atomically",
-        };
-        let place = notes.place(access.site);
-        place.map_or(verb.into(), |place| format!("{verb} {place}"))
-    }
-
-    fn subject(&self, [_, access]: Trace) -> String {
-        let (access, kernel) = (
-            &self.program.accesses[access as usize],
-            &self.program.kernel,
-        );
-        match kernel.notes.captures.contains(&access.memory) {
-            true => format!("`{}`", kernel.memories[access.memory].name),
-            false => "a variable that is declared outside the parallel code".into(),
-        }
-    }
-
-    fn warn(&mut self, problem: String, traces: &[Trace], advice: &str) {
-        let title = format!("{problem}, in {}", self.program.kernel.name);
-        let deeds = traces.iter().map(|trace| self.deed(trace[1]));
-        let lines = traces
-            .iter()
-            .map(|own| format!("\n  {}", self.describe(*own)));
-        let mut deeds = Vec::from_iter(deeds);
-        deeds.sort();
-        self.warnings.push(Warning {
-            topic: format!("{title}: {}", deeds.join(", ")),
-            text: format!("{title}{}\n  {advice}", lines.collect::<String>()),
-        });
-    }
-
-    fn report_race(&mut self, earlier: Trace, own: Trace) {
-        let problem = format!("data race on {}", self.subject(own));
-        let advice = "Nothing orders the two, so a GPU gives an unspecified value. Give each its own \
-                      element, or use `atomic`, `critical`, a `reduction` or a barrier";
-        self.warn(problem, &[earlier, own], advice);
-    }
-
-    fn report_stale(&mut self, own: Trace) {
-        let subject = self.subject(own);
-        let advice = "The host's copy has another value there, which never went to the device. Map \
-                      it `to`, and use `target_update!(to = ..)` after the host changes it";
-        let problem = format!("read of a stale device copy of {subject}");
-        self.warn(problem, &[own], advice);
-    }
-
-    fn give_up(&mut self) {
-        if self.reported.insert((usize::MAX, usize::MAX)) {
-            let problem = format!("only the first {MAX_PARTIES} iterations were checked");
-            self.warn(problem, &[], "Check the program on a smaller input");
-        }
     }
 }
 
