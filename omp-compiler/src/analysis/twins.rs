@@ -39,10 +39,14 @@ impl Search<'_> {
             .loops
             .sort_by_key(|label| (facts(label).depth, facts(label).work as u64));
         let ranges: Vec<_> = twins.loops.iter().map(facts).collect();
-        let trips = ranges.first()?.most_trips;
-        let are_alike = ranges
-            .iter()
-            .all(|range| range.is_uniform && range.most_trips == trips);
+        let first = ranges.first()?;
+        let is_fixed = |bound| self.facts.symbols.varies(bound).fixed_by(self.parallel);
+        let are_alike = ranges.iter().all(|range| {
+            let has_same_bounds = range.bounds == first.bounds && range.is_known;
+            range.most_trips == first.most_trips
+                && (range.is_uniform && first.is_uniform
+                    || has_same_bounds && range.bounds.iter().all(is_fixed))
+        });
         (are_alike && self.keep_apart(&ranges, facts(&parent.label))).then_some(twins)
     }
 

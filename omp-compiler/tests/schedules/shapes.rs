@@ -70,3 +70,32 @@ fn a_triangle_in_one_loop_is_left_alone() {
     })
     .agrees(&["plain schedule"]);
 }
+
+#[test]
+fn a_triangle_may_have_its_depth_between_its_rows_and_columns() {
+    for (is_scaled, shape) in [
+        (false, [36, 36, 20]),
+        (true, [19, 19, 17]),
+        (true, [19, 19, 3]),
+    ] {
+        let case = product([F32; 2], shape, |[a, _, c], [m, n, k]| {
+            shared(1, m, |i| {
+                let columns = |body: &dyn Fn(V)| match is_scaled {
+                    true => range(None, i, n, |j, _| body(j)),
+                    false => each(i + 1, body),
+                };
+                if is_scaled {
+                    columns(&|j| c.set(i * n + j, c.at(i * n + j) * 3));
+                }
+                each(k, |p| {
+                    columns(&|j| c.add(i * n + j, a.at(i * k + p) * a.at(j * k + p)))
+                });
+            });
+        });
+        case.agrees(if shape[2] > 3 {
+            TILED
+        } else {
+            &["plain schedule"]
+        });
+    }
+}

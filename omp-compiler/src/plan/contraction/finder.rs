@@ -12,7 +12,7 @@ use super::{
 use crate::analysis::parts::Parts;
 use crate::analysis::structure::{self, any};
 use crate::analysis::{Access, Anchor};
-use crate::ir::{BinaryOp, Label, Scalar, Statement};
+use crate::ir::{BinaryOp, Kernel, Label, Operation, Scalar, Statement, Value};
 use crate::plan::{Draft, Problem};
 
 /// Shorter sides and depths gain nothing from tiles, but for a narrow side beside a long one.
@@ -38,6 +38,7 @@ pub struct Body<'a> {
     pub roles: Roles,
     pub carried: Vec<(Carried, Scalar)>,
     pub is_gated: bool,
+    pub inner_gates: Vec<Label>,
 }
 
 pub fn plan(problem: &Problem, draft: &mut Draft) -> Result<Contraction, Option<Obstacle>> {
@@ -92,6 +93,20 @@ fn plan_loops(
     finder.build(body, draft).map_err(Some)
 }
 
+/// Whether `value` could be computed before `block`.
+fn is_invariant(kernel: &Kernel, block: &[Statement], value: Value) -> bool {
+    let operation = kernel.operation(value);
+    let is_inside = any(block, |statement| match statement {
+        Statement::For(range) => range.index == value,
+        _ => *statement == Statement::Let(value),
+    });
+    !is_inside
+        || operation.is_pure()
+            && !matches!(operation, Operation::LoopIndex(_))
+            && !tile::may_trap(kernel, value)
+            && (operation.operands().iter()).all(|one| is_invariant(kernel, block, *one))
+}
+
 impl<'a> Finder<'a> {
     pub fn loops(&self) -> impl Iterator<Item = Loop<'a>> {
         self.axes.iter().flat_map(|axis| axis.0.iter().copied())
@@ -106,11 +121,27 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// Whether a loop in `block` has bounds that vary.
-    pub fn has_varying_loop(&self, block: &[Statement]) -> bool {
+    fn inner_gates(&self, step: &[Statement]) -> Vec<Label> {
+        let (kernel, mut gates) = (&self.problem.region.kernel, Vec::new());
+        structure::walk(step, |statement| {
+            if let Statement::For(range) = statement
+                && self.anchors.contains_key(&range.label)
+                && self.parallel.0.iter().any(|one| one.0 == range.label)
+                && [range.start, range.end]
+                    .iter()
+                    .all(|bound| is_invariant(kernel, step, *bound))
+            {
+                gates.push(range.label);
+            }
+        });
+        gates
+    }
+
+    /// Whether a loop in `block` has bounds that vary, other than those `apart`.
+    pub fn has_varying_loop(&self, block: &[Statement], apart: &[Label]) -> bool {
         any(
             block,
-            |statement| matches!(statement, Statement::For(range) if self.anchors.contains_key(&range.label)),
+            |statement| matches!(statement, Statement::For(range) if self.anchors.contains_key(&range.label) && !apart.contains(&range.label)),
         )
     }
 
@@ -146,7 +177,10 @@ impl<'a> Finder<'a> {
         let kernel = &self.problem.region.kernel;
         let parts = Parts::split(kernel, self.axes[super::DEPTH].0[0].0)
             .ok_or("a jump may skip its inner loop, or end it early")?;
-        let is_gated = !parts.is_straight || self.has_varying_loop(&parts.before);
+        let inner_gates = self.inner_gates(&parts.step);
+        let is_gated = !parts.is_straight
+            || !inner_gates.is_empty()
+            || self.has_varying_loop(&parts.before, &[]);
         if is_gated && structure::writes_outer_private(kernel, &parts.step) {
             return Err("only some results run its inner loop, which writes a private array");
         }
@@ -180,6 +214,7 @@ impl<'a> Finder<'a> {
             cells,
             roles,
             is_gated,
+            inner_gates,
         })
     }
 
@@ -205,6 +240,7 @@ impl<'a> Finder<'a> {
             cells: body.cells,
             carried: body.carried,
             is_gated: body.is_gated,
+            inner_gates: body.inner_gates,
             index_type: if is_wide { Scalar::U64 } else { Scalar::U32 },
             tile: choice.tile,
             split,

@@ -39,6 +39,8 @@ pub struct Contraction {
     pub carried: Vec<(Carried, Scalar)>,
     /// Whether some results skip the depth, or do not exist, as half of a triangle's don't.
     pub is_gated: bool,
+    /// Parallel loops inside the depth, whose bounds differ between results but not along it.
+    pub inner_gates: Vec<Label>,
     /// `U32` if every index fits, or else `U64`.
     pub index_type: Scalar,
     pub tile: Tile,

@@ -279,7 +279,7 @@ fn is_vectorisable(finder: &Finder, body: &Body) -> bool {
         },
         _ => false,
     };
-    if (body.is_gated || finder.has_varying_loop(step)) && any(step, needs_condition) {
+    if (body.is_gated || finder.has_varying_loop(step, &[])) && any(step, needs_condition) {
         return false;
     }
     let twins = problem.nest.twins.iter().map(|twin| twin.0);

@@ -1,20 +1,15 @@
 //! One result's own copy of the nest's statements.
 
+mod gates;
+
 use std::collections::HashMap;
 
 use super::{Job, provided};
-use crate::analysis::Anchor;
 use crate::analysis::parts::unbroken;
-use crate::analysis::structure::{any, find_loop};
 use crate::ir::{
-    BinaryOp, Block, Builder, CompareOp, For, Label, Memory, Operation, Scalar, Statement, Type,
-    UnaryOp, Value, Variable,
+    BinaryOp, Block, Builder, Label, Memory, Operation, Scalar, Statement, Type, Value, Variable,
 };
-use crate::plan::contraction::{
-    BATCH, COLUMNS, Carried, Cell, DEPTH, Extent, ROWS, Role, may_trap,
-};
-use crate::schedule::plain::{continue_to_break, distance, index_at};
-use crate::schedule::team::exchange::carrier;
+use crate::plan::contraction::{BATCH, COLUMNS, Carried, Cell, DEPTH, ROWS, Role};
 
 /// What the whole depth does to each carried thing: it combines it with a value, or else replaces it.
 pub(super) type Outcome = Vec<(Option<BinaryOp>, Value)>;
@@ -171,30 +166,6 @@ impl<'a> Replica<'a> {
         }
     }
 
-    /// Runs all that comes before the depth, and notes whether it passes the gates on the way.
-    pub fn approach(&mut self, builder: &mut Builder) {
-        let parts = &self.job.parts;
-        for position in 0..=parts.before.len() {
-            for gate in parts.gates.iter().filter(|gate| gate.position == position) {
-                let mut passes = self.value(gate.condition);
-                if !gate.must_hold {
-                    passes = builder.unary(UnaryOp::Not, passes);
-                }
-                self.pass(builder, passes);
-            }
-            if let Some(statement) = parts.before.get(position) {
-                self.statement(builder, statement);
-            }
-        }
-    }
-
-    fn pass(&mut self, builder: &mut Builder, passes: Value) {
-        let both = self
-            .passes
-            .map(|earlier| builder.binary(BinaryOp::And, earlier, passes));
-        self.passes = both.or(Some(passes));
-    }
-
     /// Runs all that is left, but for storing the cells.
     pub fn finish(&mut self, builder: &mut Builder) {
         let parts = &self.job.parts;
@@ -221,60 +192,6 @@ impl<'a> Replica<'a> {
         self.copy(builder, &self.job.parts.step);
     }
 
-    /// The first depth that it runs, and how many.
-    pub fn depth_span(&self, builder: &mut Builder) -> [Value; 2] {
-        let Some(extent) = self.job.plan.ranged_depth() else {
-            return [builder.number(Scalar::U32, 0), self.job.counts[DEPTH]];
-        };
-        let range = find_loop(&self.job.parts.step, extent.label);
-        self.span(
-            builder,
-            extent,
-            [range.start, range.end].map(|bound| self.value(bound)),
-        )
-    }
-
-    /// The first iteration of `extent` that a loop with these bounds runs, and how many.
-    fn span(&self, builder: &mut Builder, extent: &Extent, [start, end]: [Value; 2]) -> [Value; 2] {
-        let end = builder.binary(BinaryOp::Max, start, end);
-        let trips = distance(builder, start, end);
-        let trips = builder.cast(trips, Scalar::U32);
-        let [own, first] = match extent.anchor {
-            Some(Anchor::Index(first)) => [
-                builder.cast(start, Scalar::U32),
-                self.job.count(builder, first),
-            ],
-            Some(Anchor::Outer(outer, first)) => {
-                let index = self.value(find_loop(&self.job.parts.whole, outer).index);
-                [
-                    builder.cast(index, Scalar::U32),
-                    self.job.count(builder, first),
-                ]
-            }
-            _ => [self.job.count(builder, extent.count), trips],
-        };
-        [builder.binary(BinaryOp::Sub, own, first), trips]
-    }
-
-    /// Its index in a loop of the nest that has these bounds, and whether the loop reaches that,
-    /// unless it is sure to.
-    pub fn enter(
-        &self,
-        builder: &mut Builder,
-        label: Label,
-        bounds: [Value; 2],
-    ) -> (Value, Option<Value>) {
-        let (plan, iteration) = (self.job.plan, self.iterations[&label]);
-        let Some(extent) = plan.extent(label).filter(|extent| extent.anchor.is_some()) else {
-            return (index_at(builder, bounds[0], iteration), None);
-        };
-        let [first, trips] = self.span(builder, extent, bounds);
-        let own = builder.binary(BinaryOp::Sub, iteration, first);
-        let is_sure = self.is_in_range && plan.ranged_depth() == Some(extent);
-        let is_reached = (!is_sure).then(|| builder.compare(CompareOp::Lt, own, trips));
-        (index_at(builder, bounds[0], own), is_reached)
-    }
-
     fn copy(&mut self, builder: &mut Builder, block: &[Statement]) {
         for statement in block {
             self.statement(builder, statement);
@@ -294,46 +211,6 @@ impl<'a> Replica<'a> {
     fn role(&self, memory: Memory, index: Value, value: Value) -> Option<Role> {
         let key = (memory, index, self.job.source.type_of(value).scalar);
         self.job.roles.get(&key).copied()
-    }
-
-    /// Whether a result that a gate has stopped must not run the statement.
-    fn is_unsafe(&self, statement: &Statement) -> bool {
-        match *statement {
-            Statement::Let(value) => match *self.job.source.operation(value) {
-                Operation::Load { memory, index, .. } => self.role(memory, index, value).is_none(),
-                _ => may_trap(self.job.source, value),
-            },
-            Statement::Store {
-                memory,
-                index,
-                value,
-                ..
-            } => self.role(memory, index, value).is_none(),
-            Statement::For(ref range) => !self.iterations.contains_key(&range.label),
-            _ => matches!(statement, Statement::Loop { .. }),
-        }
-    }
-
-    fn statement(&mut self, builder: &mut Builder, statement: &Statement) {
-        let Some(passes) = self.passes.filter(|_| self.is_unsafe(statement)) else {
-            return self.unguarded(builder, statement);
-        };
-        let result = match *statement {
-            Statement::Let(value) => {
-                Some((value, declare(builder, self.job.source.type_of(value))))
-            }
-            _ => None,
-        };
-        self.passes = None;
-        builder.if_then(passes, |builder| {
-            self.unguarded(builder, statement);
-            if let Some((value, variable)) = result {
-                builder.set(variable, self.value(value));
-            }
-        });
-        self.passes = Some(passes);
-        self.values
-            .extend(result.map(|(value, variable)| (value, builder.get(variable))));
     }
 
     fn unguarded(&mut self, builder: &mut Builder, statement: &Statement) {
@@ -420,54 +297,6 @@ impl<'a> Replica<'a> {
         }
         operation.for_each_operand(|operand| *operand = self.value(*operand));
         builder.compute(ty, operation)
-    }
-
-    fn counted_loop(&mut self, builder: &mut Builder, range: &For) {
-        let bounds = [range.start, range.end].map(|bound| self.value(bound));
-        if range.label == self.job.plan.axes[DEPTH].loops[0].label
-            && let Some(outcome) = &self.outcome
-        {
-            return self.take_in(builder, outcome);
-        }
-        if !self.iterations.contains_key(&range.label) {
-            let mut copy = builder.empty_loop(bounds[0], bounds[1]);
-            self.labels.insert(range.label, copy.label);
-            self.values.insert(range.index, copy.index);
-            copy.unroll = range.unroll;
-            copy.body = self.nested(builder, &range.body);
-            return builder.push(Statement::For(copy));
-        }
-        let (index, is_reached) = self.enter(builder, range.label, bounds);
-        self.values.insert(range.index, index);
-        match is_reached {
-            Some(is_reached) if range.body.is_empty() => self.pass(builder, is_reached),
-            _ => provided(builder, is_reached, |builder| {
-                self.iteration(builder, range)
-            }),
-        }
-    }
-
-    fn iteration(&mut self, builder: &mut Builder, range: &For) {
-        let next = Statement::Continue(range.label);
-        if !any(&range.body, |statement| *statement == next) {
-            return self.copy(builder, &range.body);
-        }
-        let label = self.relabel(builder, range.label);
-        let mut body = self.nested(builder, &range.body);
-        continue_to_break(&mut body, label);
-        builder.push(Statement::Scope { label, body });
-    }
-
-    fn take_in(&self, builder: &mut Builder, outcome: &Outcome) {
-        for ((carried, scalar), (op, value)) in self.job.plan.carried.iter().zip(outcome) {
-            let value = op.map_or(*value, |op| {
-                let old = builder.get(self.holder(*carried));
-                let [old, total] = [old, *value].map(|one| builder.cast(one, carrier(*scalar)));
-                let new = builder.binary(op, old, total);
-                builder.cast(new, *scalar)
-            });
-            self.set(builder, *carried, value);
-        }
     }
 }
 
