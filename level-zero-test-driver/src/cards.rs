@@ -31,8 +31,7 @@ pub struct Card {
     /// Of each tile, like the memory.
     pub cores: u32,
     pub memory_bytes: u64,
-    /// The vector engines of a core, the threads of each, and their width.
-    pub engines: [u32; 3],
+    pub sub_group_sizes: &'static [u32],
     pub compute_queues: u32,
     pub max_group_size: u32,
     pub local_memory_bytes: u32,
@@ -51,7 +50,7 @@ const TGLLP: Card = Card {
     is_twin: false,
     cores: 6,
     memory_bytes: 8 << 30,
-    engines: [16, 7, 8],
+    sub_group_sizes: &[8, 16, 32],
     compute_queues: 1,
     max_group_size: 512,
     local_memory_bytes: 64 << 10,
@@ -66,7 +65,6 @@ const DG2: Card = Card {
     is_integrated: false,
     cores: 32,
     memory_bytes: 16 << 30,
-    engines: [16, 8, 8],
     max_group_size: 1024,
     ticks_per_second: 19_200_000,
     ..TGLLP
@@ -76,7 +74,7 @@ const PVC: Card = Card {
     spirv_version: (1, 4),
     cores: 56,
     memory_bytes: 48 << 30,
-    engines: [8, 8, 16],
+    sub_group_sizes: &[16, 32],
     compute_queues: 4,
     local_memory_bytes: 128 << 10,
     has_f64: true,

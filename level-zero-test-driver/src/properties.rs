@@ -29,8 +29,8 @@ fn list<T: Copy>(call: &'static str, count: &mut u32, mut to: Array<T>, all: &[T
     query(call, count, |room| to.answer(*room as usize, all) as u32)
 }
 
-fn name(text: &[u8]) -> [u8; 256] {
-    std::array::from_fn(|at| text.get(at).copied().unwrap_or(0))
+fn padded<T: Copy + Default, const N: usize>(items: &[T]) -> [T; N] {
+    std::array::from_fn(|at| items.get(at).copied().unwrap_or_default())
 }
 
 pub extern "C" fn drivers(count: &mut u32, handles: Array<Handle>) -> ze_result_t {
@@ -57,7 +57,7 @@ pub extern "C" fn extensions(
     answers: Array<ze_driver_extension_properties_t>,
 ) -> ze_result_t {
     let relaxed = ze_driver_extension_properties_t {
-        name: name(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME.to_bytes()),
+        name: padded(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME.to_bytes()),
         version: 1 << 16,
     };
     let all = &[relaxed][..CARD.has_relaxed_limits().into()];
@@ -96,16 +96,13 @@ pub extern "C" fn of_device(device: Handle, answer: &mut ze_device_properties_t)
                 | tile.map_or(0, |_| ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE),
             subdeviceId: tile.unwrap_or(0) as u32,
             maxMemAllocSize: MAX_ALLOCATION,
-            numEUsPerSubslice: CARD.engines[0],
-            numThreadsPerEU: CARD.engines[1],
-            physicalEUSimdWidth: CARD.engines[2],
             numSubslicesPerSlice: CARD.cores / 2,
             numSlices: 2 * tiles_of(device).len().max(1) as u32,
             timerResolution: resolution,
             timestampValidBits: CARD.timestamp_bits,
             kernelTimestampValidBits: CARD.timestamp_bits,
             uuid,
-            name: name(title.as_bytes()),
+            name: padded(title.as_bytes()),
             ..*asked
         }
     })
@@ -126,8 +123,8 @@ pub extern "C" fn of_compute(
             maxGroupCountY: u32::MAX,
             maxGroupCountZ: u32::MAX,
             maxSharedLocalMemory: CARD.local_memory_bytes,
-            numSubGroupSizes: 2,
-            subGroupSizes: [16, 32, 0, 0, 0, 0, 0, 0],
+            numSubGroupSizes: CARD.sub_group_sizes.len() as u32,
+            subGroupSizes: padded(CARD.sub_group_sizes),
             ..*asked
         }
     })

@@ -22,13 +22,14 @@ const OP_FUNCTION_PARAMETER: u32 = 55;
 const OP_ATOMICS: std::ops::RangeInclusive<u32> = 227..=242;
 
 const LOCAL_SIZE: u32 = 17;
+const SUB_GROUP_SIZE: u32 = 35;
 const CROSS_WORKGROUP: u32 = 5;
 /// Physical64 and OpenCL.
 const MEMORY_MODEL: [u32; 2] = [2, 2];
 const FLOAT64: u32 = 10;
 /// Addresses, Linkage, Kernel, Vector16, Float16Buffer, Int64, Int64Atomics, Groups, Int16,
-/// GenericPointer and Int8.
-const CAPABILITIES: [u32; 11] = [4, 5, 6, 7, 8, 11, 12, 18, 22, 38, 39];
+/// GenericPointer, Int8, and the SubgroupDispatch that comes with a list of sub-group sizes.
+const CAPABILITIES: [u32; 12] = [4, 5, 6, 7, 8, 11, 12, 18, 22, 38, 39, 58];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Parameter {
@@ -109,6 +110,11 @@ impl Reader {
                     return Err("the kernel's group is too large".into());
                 }
                 self.signature.group_size = Some([x, y, z]);
+            }
+            (OP_EXECUTION_MODE, [_, SUB_GROUP_SIZE, size])
+                if !CARD.sub_group_sizes.contains(size) =>
+            {
+                return Err(format!("the device has no sub-groups of {size}"));
             }
             (OP_TYPE_INT, [_, _, 1]) => return Err("an integer type has a sign".into()),
             (OP_TYPE_INT | OP_TYPE_FLOAT, &[id, bits, ..]) => {

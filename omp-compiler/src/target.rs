@@ -18,6 +18,10 @@ pub struct Target {
     pub local_memory_bytes: u32,
     /// The 32-bit registers that one compute unit shares among its threads, if the driver says.
     pub registers_per_unit: Option<u32>,
+    /// The most that one thread can have, if that is fewer than the 255 that tiles are tuned for.
+    pub registers_per_thread: Option<u32>,
+    /// The width that gives each thread that many, if a kernel has to ask for it.
+    pub narrowest_sub_group: Option<u32>,
     /// The sub-group width, if every kernel on the device runs with the same one.
     pub sub_group_size: Option<u32>,
     /// The widest vector that the device loads or computes at once.
@@ -83,6 +87,8 @@ impl Target {
             max_groups: [i32::MAX as u32, 65_535, 65_535],
             local_memory_bytes: 48 << 10,
             registers_per_unit: Some(65_536),
+            registers_per_thread: None,
+            narrowest_sub_group: None,
             sub_group_size: None,
             vector_bytes: 16,
             max_argument_bytes: 4096,

@@ -4,6 +4,7 @@
 mod cards;
 mod failures;
 mod headers;
+mod spills;
 mod strictness;
 
 use std::process::{Command, Output};

@@ -37,6 +37,7 @@ pub struct Kernel {
     /// The only group size that it is launched with, if the schedule fixes one.
     pub group_size: Option<[u32; 3]>,
     /// Asks the driver to use few enough registers that this many groups fit in a compute unit.
+    /// One asks for as many as a thread can have.
     pub groups_per_unit: Option<u32>,
     /// Only the interpreter reads these.
     pub notes: Notes,

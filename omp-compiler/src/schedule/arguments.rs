@@ -2,14 +2,23 @@
 
 use super::{add_memory, reopen};
 use crate::ir::{Kernel, Operation, Scalar, Space, Statement};
-use crate::{Refusal, Target};
+use crate::{Language, Refusal, Target};
 
 /// No argument takes more, padding included.
 const ARGUMENT_BYTES: usize = 8;
+/// One of SPIR-V's universal limits.
+const SPIRV_PARAMETERS: usize = 255;
+
+fn most_arguments(target: &Target) -> usize {
+    let room = target.max_argument_bytes as usize / ARGUMENT_BYTES;
+    match target.language {
+        Language::SpirV => room.min(SPIRV_PARAMETERS),
+        _ => room,
+    }
+}
 
 fn fits(kernel: &Kernel, target: &Target) -> bool {
-    let arguments = kernel.buffers().count() + kernel.parameters.len();
-    arguments * ARGUMENT_BYTES <= target.max_argument_bytes as usize
+    kernel.buffers().count() + kernel.parameters.len() <= most_arguments(target)
 }
 
 /// Moves all scalars into one more buffer, if they don't fit.
@@ -53,6 +62,6 @@ pub fn check(kernel: &Kernel, target: &Target) -> Result<(), Refusal> {
         "the region needs {} buffers, and the device takes {} at most. Put small arrays together \
          in a struct",
         kernel.buffers().count(),
-        target.max_argument_bytes as usize / ARGUMENT_BYTES
+        most_arguments(target)
     )))
 }

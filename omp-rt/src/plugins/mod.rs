@@ -28,6 +28,9 @@ pub const PLUGINS: &[Plugin] = &[
     check::PLUGIN,
 ];
 
+/// What a thread of an Intel GPU has in the narrowest sub-groups. No driver has a query for it.
+const INTEL_REGISTERS: u32 = 128;
+
 pub struct Plugin {
     pub name: &'static str,
     pub choice: PluginChoice,

@@ -99,6 +99,13 @@ fn many_scalars_of_every_width_arrive() {
     );
 }
 
+/// `scripts/test-oclgrind` needs Oclgrind to report this one.
+#[test]
+fn a_race_leaves_one_of_its_values() {
+    let module = from_source("kernel void k(global uint *x) { x[0] = get_global_id(0); }");
+    assert!(run(&module, &[99], &[], line(2, 4))[0] < 8);
+}
+
 #[test]
 fn buffers_are_aligned_to_128_bytes() {
     let module = from_source("kernel void k(global uint *x) { x[0] = (ulong)x % 128; }");

@@ -1,4 +1,5 @@
-//! Writes a legal kernel as SPIR-V for OpenCL and Level Zero: version 1.0, unless it shuffles.
+//! Writes a legal kernel as SPIR-V for OpenCL and Level Zero: version 1.0, unless it sets the
+//! width of its sub-groups.
 
 mod control;
 mod declarations;
@@ -130,9 +131,16 @@ impl<'a> Writer<'a> {
         if let (true, Some(size)) = (self.has_shuffle, target.sub_group_size) {
             self.module.set_version(1, 3);
             self.require(Capability::GroupNonUniformShuffle);
-            self.require(Capability::SubgroupDispatch);
-            (self.module).execution_mode(function, ExecutionMode::SubgroupSize, [size]);
+            self.require_sub_group_size(function, size);
+        } else if let (Some(1), Some(size)) = (kernel.groups_per_unit, target.narrowest_sub_group) {
+            self.module.set_version(1, 1);
+            self.require_sub_group_size(function, size);
         }
+    }
+
+    fn require_sub_group_size(&mut self, function: Word, size: u32) {
+        self.require(Capability::SubgroupDispatch);
+        (self.module).execution_mode(function, ExecutionMode::SubgroupSize, [size]);
     }
 
     fn require(&mut self, capability: Capability) {

@@ -37,7 +37,6 @@ fn unary(op: UnaryOp, scalar: Scalar) -> Spelling {
 }
 
 fn binary(op: BinaryOp, scalar: Scalar) -> Spelling {
-    let is_bool = scalar == Scalar::Bool;
     match op {
         BinaryOp::Add => Core(by_kind(scalar, [Op::FAdd, Op::IAdd, Op::IAdd])),
         BinaryOp::Sub => Core(by_kind(scalar, [Op::FSub, Op::ISub, Op::ISub])),
@@ -49,8 +48,7 @@ fn binary(op: BinaryOp, scalar: Scalar) -> Spelling {
         ),
         BinaryOp::MulHigh if scalar.is_signed() => Library(Function::s_mul_hi),
         BinaryOp::MulHigh => Library(Function::u_mul_hi),
-        BinaryOp::And if is_bool => Core(Op::LogicalAnd),
-        BinaryOp::Or if is_bool => Core(Op::LogicalOr),
+        BinaryOp::And if scalar == Scalar::Bool => Core(Op::LogicalAnd),
         BinaryOp::And => Core(Op::BitwiseAnd),
         BinaryOp::Or => Core(Op::BitwiseOr),
         BinaryOp::Xor => Core(Op::BitwiseXor),
@@ -92,6 +90,11 @@ impl Writer<'_> {
         let Definition { ty, ref operation } = self.job.kernel.values[result];
         let spelling = match *operation {
             Operation::Unary(op, _) => unary(op, ty.scalar),
+            // Intel's GPU compiler crashes on an `OpLogicalOr` whose sides it finds to be the same.
+            Operation::Binary(BinaryOp::Or, left, right) if ty.scalar == Scalar::Bool => {
+                let operands = [left, left, right].map(|side| self.operand(side));
+                return self.compute(Op::Select, ty, &operands);
+            }
             Operation::Binary(op, ..) => binary(op, ty.scalar),
             Operation::Select { .. } => Core(Op::Select),
             Operation::Compose(_) => Core(Op::CompositeConstruct),

@@ -8,6 +8,7 @@ mod cost;
 mod finder;
 mod flat;
 mod product;
+mod registers;
 mod streams;
 mod sums;
 mod tensor;

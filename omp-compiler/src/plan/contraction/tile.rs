@@ -124,8 +124,14 @@ fn state(kernel: &Kernel, body: &Body) -> Vec<u32> {
     sizes
 }
 
-/// The deepest tile of this shape for which there is local memory.
-fn gpu_tile(target: &Target, body: &Body, group: [u32; 2], thread: [u32; 2]) -> Option<GpuTile> {
+/// The deepest tile of this shape for which there are local memory and registers.
+fn gpu_tile(
+    target: &Target,
+    body: &Body,
+    state_bytes: u32,
+    group: [u32; 2],
+    thread: [u32; 2],
+) -> Option<GpuTile> {
     let with_depth = |depth| GpuTile {
         group,
         thread,
@@ -137,12 +143,15 @@ fn gpu_tile(target: &Target, body: &Body, group: [u32; 2], thread: [u32; 2]) -> 
         let slabs = body.operands.iter().map(|one| tile.local_bytes(one));
         slabs.sum::<u32>() + SURVEY_BYTES <= budget
     };
-    let mut tile = [16, 8].map(with_depth).into_iter().find(fits)?;
+    let usable = |depth| with_depth(depth).within_registers(target, &body.operands, state_bytes);
+    let mut tile = [16, 8].into_iter().filter_map(usable).find(fits)?;
     // Two groups hide each other's barriers, if each thread can do with half the registers.
     let streamed = body.operands.iter().map(|one| one.stream.scalar.bytes());
     let is_light = streamed.sum::<u32>() * thread[0] <= 64;
     let has_room = (target.registers_per_unit).is_some_and(|all| all / tile.threads() >= 256);
-    tile.groups_per_unit = (is_light && has_room).then_some(2);
+    if is_light && has_room {
+        tile.groups_per_unit = Some(2);
+    }
     Some(tile)
 }
 
@@ -156,7 +165,7 @@ fn gpu(
     let state_bytes: u32 = state(&problem.region.kernel, body).iter().sum();
     let candidates = GPU_TILES.into_iter().filter_map(|(group, thread, speed)| {
         let (tile, results) = (
-            gpu_tile(problem.target, body, group, thread)?,
+            gpu_tile(problem.target, body, state_bytes, group, thread)?,
             thread[0] * thread[1],
         );
         let suits = |side: usize| group[side] >= 32 || finder.size().sides[side] <= MAX_NARROW;

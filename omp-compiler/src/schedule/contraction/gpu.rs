@@ -83,6 +83,11 @@ fn offset(tile: GpuTile, side: usize, nth: u32) -> u32 {
     nth / GROUP_WIDTH * tile.warp()[side] * GROUP_WIDTH + nth % GROUP_WIDTH
 }
 
+fn current(builder: &mut Builder, held: &Fragments<Variable>) -> Fragments<Value> {
+    let get = |fragment: &Vec<Variable>| fragment.iter().map(|one| builder.get(*one)).collect();
+    held.iter().map(get).collect()
+}
+
 impl<'a> Writer<'a> {
     /// The place in the tile of this thread's `nth` row or column.
     fn place(&self, builder: &mut Builder, side: usize, nth: u32) -> Value {
@@ -174,23 +179,18 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Gives the fragments that `held` has, and reads the next ones into it.
+    /// Reads the next fragments into `held`.
     fn advance(
         &self,
         builder: &mut Builder,
         held: &Fragments<Variable>,
         buffer: Value,
         depth: Value,
-    ) -> Fragments<Value> {
-        let current = held
-            .iter()
-            .map(|fragment| fragment.iter().map(|one| builder.get(*one)).collect());
-        let current = current.collect();
+    ) {
         let next = self.read(builder, buffer, depth);
         for (variable, value) in held.iter().flatten().zip(next.concat()) {
             builder.set(*variable, value);
         }
-        current
     }
 
     /// Computes from slab number `slab` at depth `first`, and fills the other buffer from `next`.
@@ -207,8 +207,15 @@ impl<'a> Writer<'a> {
         let step = |this: &mut Self, builder: &mut Builder, ahead: u32, from: Value| {
             let [depth, ahead] =
                 [ahead - 1, ahead % size].map(|at| builder.number(Scalar::U32, at));
-            let fragments = this.advance(builder, held, from, ahead);
-            this.step(builder, &fragments, first, depth);
+            let fragments = current(builder, held);
+            // Two fragments at once would not fit in few registers.
+            if this.job.context.target.registers_per_thread.is_some() {
+                this.step(builder, &fragments, first, depth);
+                this.advance(builder, held, from, ahead);
+            } else {
+                this.advance(builder, held, from, ahead);
+                this.step(builder, &fragments, first, depth);
+            }
         };
         // Unrolled here and not by the driver, which then keeps one address for all the reads.
         let steps = |aheads: Range<u32>| {

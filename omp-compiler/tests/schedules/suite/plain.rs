@@ -179,9 +179,14 @@ fn a_block_runs_its_other_statements_once() {
 
 #[test]
 fn scalars_past_the_argument_limit_are_packed() {
+    // The first is past only SPIR-V's limit, which `spirv-val` holds the module to.
+    [255, 700].into_iter().for_each(sum_of_scalars_agrees);
+}
+
+fn sum_of_scalars_agrees(count: usize) {
     case(|| {
         let out = output(U32, 10);
-        let terms: Vec<V> = (0..700)
+        let terms: Vec<V> = (0..count)
             .map(|at| parameter([U8, U32][at % 2], at as u8))
             .collect();
         shared(1, size(10), |i| {

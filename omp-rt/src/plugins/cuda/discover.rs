@@ -99,6 +99,8 @@ fn target(device: CUdevice, capability: (u32, u32)) -> Result<Target> {
         local_memory_bytes: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
             .max(get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?),
         registers_per_unit: Some(get(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR)?),
+        registers_per_thread: None,
+        narrowest_sub_group: None,
         sub_group_size: Some(get(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?),
         // The driver has no query for the rest, which hold on every GPU that CUDA 12 supports.
         vector_bytes: 16,

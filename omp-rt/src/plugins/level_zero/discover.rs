@@ -9,13 +9,11 @@ use super::ZeAdapter;
 use super::clock::Clock;
 use super::driver::{check, load, text};
 use crate::error::{Error, Result};
-use crate::plugins::{Adapter, Adapters, Description, usable};
+use crate::plugins::{Adapter, Adapters, Description, INTEL_REGISTERS, usable};
 use crate::settings::Settings;
 
 const NO_DRIVER: &str = "no Level Zero driver reports a GPU: install Intel's (libze-intel-gpu1 on \
     Debian and Ubuntu), and check that you may open /dev/dri/renderD*, as the group `render` may";
-/// Intel's compiler gives each hardware thread this many vector registers. No query says so.
-const REGISTERS_PER_THREAD: u32 = 128;
 
 /// Gives the structure that a function fills.
 macro_rules! query {
@@ -148,16 +146,22 @@ impl Driver {
             return Err(Error::new(format!("{name} is not a GPU")));
         }
         let explain = |error: Error| error.context(&name);
-        let target = target(device, &properties).map_err(explain)?;
+        let module = query!(zeDeviceGetModuleProperties(device)).map_err(explain)?;
+        let target = target(device, &properties, &module).map_err(explain)?;
         let hardware = self.hardware(device, &properties, &target);
         let hardware = hardware.map_err(explain)?;
         // Allocations come from the first memory.
         let memories = list!(zeDeviceGetMemoryProperties(device)).map_err(explain)?;
-        let memory_bytes = memories.first().map_or(0, |memory| memory.totalSize);
+        let memory_bytes = memories.first().map(|memory| memory.totalSize);
+        let memory_bytes = memory_bytes.unwrap_or(properties.maxMemAllocSize);
+        let (model, binaries) = (
+            properties.deviceId,
+            u128::from_be_bytes(module.nativeKernelSupported),
+        );
         let description = Description {
             barrier_cure: None,
-            // The name alone doesn't tell which native binaries fit.
-            driver: format!("{}, device {:#06x}", self.name, properties.deviceId),
+            // This is in the kernel cache's key, so it must tell which native binaries fit.
+            driver: format!("{}, device {model:#06x}, binaries {binaries:#x}", self.name),
             uuid: Some(card_uuid.unwrap_or(properties.uuid)).filter(|uuid| *uuid != [0; 16]),
             memory_bytes,
             max_allocation_bytes: match self.has_relaxed_limits {
@@ -207,15 +211,18 @@ impl Driver {
     }
 }
 
-fn target(device: ze_device_handle_t, properties: &ze_device_properties_t) -> Result<Target> {
+fn target(
+    device: ze_device_handle_t,
+    properties: &ze_device_properties_t,
+    module: &ze_device_module_properties_t,
+) -> Result<Target> {
     let compute = query!(zeDeviceGetComputeProperties(device))?;
-    let module = query!(zeDeviceGetModuleProperties(device))?;
     if module.spirvVersionSupported == 0 {
         return Err(Error::new("it takes no SPIR-V"));
     }
     let is_intel = properties.vendorId == 0x8086;
-    let lanes =
-        properties.numEUsPerSubslice * properties.numThreadsPerEU * properties.physicalEUSimdWidth;
+    let widths = compute.subGroupSizes.into_iter();
+    let narrowest = widths.take(compute.numSubGroupSizes as usize).min();
     Ok(Target {
         class: DeviceClass::Gpu,
         vendor: if is_intel {
@@ -233,7 +240,11 @@ fn target(device: ze_device_handle_t, properties: &ze_device_properties_t) -> Re
             compute.maxGroupCountZ.min(65_535),
         ],
         local_memory_bytes: compute.maxSharedLocalMemory,
-        registers_per_unit: is_intel.then_some(lanes * REGISTERS_PER_THREAD),
+        registers_per_unit: None,
+        registers_per_thread: is_intel.then_some(INTEL_REGISTERS),
+        // Asking for a width takes SPIR-V 1.1, whose number is written as the API's is.
+        narrowest_sub_group: narrowest
+            .filter(|_| module.spirvVersionSupported >= ZE_API_VERSION_1_1),
         // The driver chooses a width for each kernel.
         sub_group_size: None,
         vector_bytes: 16,

@@ -23,7 +23,8 @@ pub struct Staging {
     /// The copy that last used each slot, until it is known to have ended.
     copies: [Option<Arc<Signal>>; SLOTS],
     next: usize,
-    memory: Allocation,
+    /// One allocation each, since the host and a device may not both be in one at once.
+    memory: Vec<Allocation>,
 }
 
 /// One copy, in all its chunks.
@@ -36,16 +37,16 @@ pub struct Transfer<'a> {
 
 impl Staging {
     pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
+        let slots = (0..SLOTS).map(|_| Allocation::on_host(gpu, SLOT_BYTES));
         Ok(Self {
             copies: Default::default(),
             next: 0,
-            memory: Allocation::on_host(gpu, SLOTS * SLOT_BYTES)?,
+            memory: slots.collect::<Result<_>>()?,
         })
     }
 
     fn address(&self, slot: usize) -> *mut u8 {
-        let start = self.memory.address().as_ptr();
-        start.wrapping_add(slot * SLOT_BYTES)
+        self.memory[slot].address().as_ptr()
     }
 }
 

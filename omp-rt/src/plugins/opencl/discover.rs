@@ -2,15 +2,15 @@
 
 use omp_compiler::{DeviceClass, Language, Target, Vendor};
 use opencl3::device::{
-    CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, CL_FP_DENORM,
-    Device,
+    CL_DEVICE_ATOMIC_ORDER_SEQ_CST, CL_DEVICE_ATOMIC_SCOPE_DEVICE, CL_DEVICE_TYPE_ALL,
+    CL_DEVICE_TYPE_CPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, CL_FP_DENORM, Device,
 };
 use opencl3::error_codes::CL_PLATFORM_NOT_FOUND_KHR;
 use opencl3::platform::{Platform, get_platforms};
 
 use super::{ClAdapter, During};
 use crate::error::{Error, Result};
-use crate::plugins::{Adapter, Adapters, Description, usable};
+use crate::plugins::{Adapter, Adapters, Description, INTEL_REGISTERS, usable};
 use crate::settings::{Settings, TestTarget};
 
 const NO_LOADER: &str = "libOpenCL is not installed: install the OpenCL loader \
@@ -119,7 +119,8 @@ fn target(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Target
     };
     let takes_spirv = is_64_bit
         && version(device)? >= (2, 1)
-        && device.il_version().is_ok_and(|il| il.contains("SPIR-V"));
+        && device.il_version().is_ok_and(|il| il.contains("SPIR-V"))
+        && has_full_memory_model(device)?;
     let f32_support = device.single_fp_config()?;
     Ok(Target {
         class: if is_cpu {
@@ -140,6 +141,8 @@ fn target(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Target
         registers_per_unit: is_nvidia
             .then(|| device.registers_per_block_nv())
             .transpose()?,
+        registers_per_thread: (vendor == Vendor::Intel && !is_cpu).then_some(INTEL_REGISTERS),
+        narrowest_sub_group: None,
         sub_group_size: is_nvidia.then(|| device.wrap_size_nv()).transpose()?,
         // GPUs report scalar arithmetic, but load 16 bytes at once.
         vector_bytes: if is_cpu {
@@ -154,6 +157,14 @@ fn target(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Target
         has_f32_subnormals: f32_support & CL_FP_DENORM != 0,
         has_exact_f32_division: f32_support & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
     })
+}
+
+/// Our SPIR-V has atomics and fences for the whole device, which OpenCL 3 makes optional.
+fn has_full_memory_model(device: &Device) -> opencl3::Result<bool> {
+    const FENCES: u64 = CL_DEVICE_ATOMIC_SCOPE_DEVICE | CL_DEVICE_ATOMIC_ORDER_SEQ_CST;
+    Ok(version(device)? < (3, 0)
+        || device.atomic_memory_capabilities()? & CL_DEVICE_ATOMIC_SCOPE_DEVICE != 0
+            && device.atomic_fence_capabilities()? & FENCES == FENCES)
 }
 
 fn vendor(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Vendor> {

@@ -1,0 +1,31 @@
+//! Keeps a GPU tile from spilling, on a device whose threads have few registers.
+
+use super::{GROUP_WIDTH, GpuTile, Operand};
+use crate::Target;
+
+impl GpuTile {
+    /// This tile, unless a smaller one should take its place. Each result keeps `state_bytes`.
+    pub(super) fn within_registers(
+        self,
+        target: &Target,
+        operands: &[Operand],
+        state_bytes: u32,
+    ) -> Option<Self> {
+        let Some(registers) = target.registers_per_thread else {
+            return Some(self);
+        };
+        let [rows, columns] = self.thread;
+        let streamed = operands.iter().map(|operand| {
+            // The fragment in use, and this thread's share of the next slab.
+            let fragment = (rows + columns) / 2 * operand.stream.scalar.bytes();
+            fragment + self.local_bytes(operand) / 2 / self.threads()
+        });
+        let bytes = rows * columns * state_bytes + streamed.sum::<u32>();
+        let is_smallest = self.thread == [GROUP_WIDTH; 2] && self.depth <= 8;
+        // Intel's compiler needs about half of them for addresses and its own ends.
+        (bytes <= 4 * registers / 2 || is_smallest).then_some(Self {
+            groups_per_unit: Some(1),
+            ..self
+        })
+    }
+}
