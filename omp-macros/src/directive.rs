@@ -159,7 +159,7 @@ impl Directive {
         };
         parse.parse2(arguments)?;
         if let Some(condition) = self.parallel_condition.take() {
-            let threads = team::count(self.num_threads.as_ref());
+            let threads = self.thread_count();
             self.num_threads = Some(syn::parse_quote!(if #condition { #threads } else { 1 }));
         }
         Ok(())

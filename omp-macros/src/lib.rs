@@ -5,6 +5,8 @@ mod data;
 mod declare;
 mod derive;
 mod directive;
+#[cfg(test)]
+mod fuzz;
 mod known;
 mod map_clause;
 mod offload;

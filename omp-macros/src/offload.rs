@@ -105,7 +105,7 @@ impl Walker {
         if let Some(attribute) = atomic::take(expr) {
             return Some(Err(Error::new_spanned(attribute, atomic::MISPLACED)));
         }
-        let attributes = attributes_mut(expr)?;
+        let attributes = crate::team::leading_attributes(expr)?;
         let position = attributes.iter().position(|attribute| {
             ["target", "target_data", "omp"]
                 .iter()

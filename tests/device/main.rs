@@ -31,5 +31,6 @@ mod reordering;
 mod routines;
 mod streams;
 mod stress;
+mod soundness;
 mod teams;
 mod variants;

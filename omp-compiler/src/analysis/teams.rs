@@ -18,6 +18,10 @@ pub fn excuse(region: &Region) -> Region {
     let mut excuser = Excuser {
         region,
         numbered: region.teamwork.queries.keys().copied().collect(),
+        by_thread: (region.teamwork.queries.iter())
+            .filter_map(|(value, query)| (*query == Query::Thread).then_some(*value))
+            .collect(),
+        thread_variables: HashSet::new(),
         memories: BTreeSet::new(),
         variables: region.teamwork.aliases.values().copied().collect(),
     };
@@ -34,6 +38,9 @@ struct Excuser<'a> {
     region: &'a Region,
     /// The values that come from the routines.
     numbered: HashSet<Value>,
+    /// Those that come from the thread's number, and the variables that get one.
+    by_thread: HashSet<Value>,
+    thread_variables: HashSet<Variable>,
     memories: BTreeSet<Memory>,
     variables: BTreeSet<Variable>,
 }
@@ -45,6 +52,7 @@ impl Excuser<'_> {
         } = self.region;
         for statement in block {
             let (mut guards, mut opens) = (false, false);
+            self.follow_thread_number(statement);
             match statement {
                 Statement::Let(value) => {
                     let operands = kernel.operation(*value).operands();
@@ -77,6 +85,25 @@ impl Excuser<'_> {
         }
     }
 
+    /// Each thread has its own element at an index that comes from its number.
+    fn follow_thread_number(&mut self, statement: &Statement) {
+        let is_own = |value: &Value| self.by_thread.contains(value);
+        match statement {
+            Statement::Let(value) => {
+                let operation = self.region.kernel.operation(*value);
+                if operation.operands().iter().any(is_own)
+                    || matches!(operation, Operation::Get(read) if self.thread_variables.contains(read))
+                {
+                    self.by_thread.insert(*value);
+                }
+            }
+            Statement::For(range) if is_own(&range.start) => drop(self.by_thread.insert(range.index)),
+            Statement::Set(variable, value) if is_own(value) => drop(self.thread_variables.insert(*variable)),
+            Statement::Store { memory, index, .. } if is_own(index) => drop(self.memories.insert(*memory)),
+            _ => {}
+        }
+    }
+
     /// Whether `value` is a count of threads or teams, which every iteration may store.
     fn is_count(&self, value: Value) -> bool {
         match *self.region.kernel.operation(value) {
@@ -106,20 +133,32 @@ impl Excuser<'_> {
 pub fn parallel_depth(kernel: &Kernel, facts: &Facts, range: &For) -> usize {
     let sharing = range.sharing.as_ref().expect("the loop has a directive");
     let is_parallel = |range: &&For| {
-        let is_free = |own: &super::LoopFacts| {
-            let question = Question {
-                facts,
-                range: own,
-                equal: Varies::loops_above(own.depth),
-            };
-            question.carried(&sharing.independent) <= Dependence::Unknown
-        };
         !structure::breaks_out(range)
             && !shares_a_temporary(kernel, range, sharing)
-            && facts.loops.get(&range.label).is_none_or(is_free)
+            && carried(facts, range, sharing) <= Dependence::Unknown
     };
     let nest = std::iter::successors(Some(range), |outer| inner_loop(outer));
     nest.take(sharing.collapse).take_while(is_parallel).count()
+}
+
+/// How many loops of the nest, from the outside, visibly carry no dependence. `facts` are those of a
+/// kernel in which the analysis sees the team's memories.
+pub fn depth_in_team_memory(facts: &Facts, range: &For) -> usize {
+    let sharing = range.sharing.as_ref().expect("the loop has a directive");
+    let is_free = |range: &&For| !matches!(carried(facts, range, sharing), Dependence::Visible { .. });
+    let nest = std::iter::successors(Some(range), |outer| inner_loop(outer));
+    nest.take(sharing.collapse).take_while(is_free).count()
+}
+
+fn carried(facts: &Facts, range: &For, sharing: &Sharing) -> Dependence {
+    facts.loops.get(&range.label).map_or(Dependence::None, |own| {
+        let question = Question {
+            facts,
+            range: own,
+            equal: Varies::loops_above(own.depth),
+        };
+        question.carried(&sharing.independent)
+    })
 }
 
 /// Whether the iterations pass values through a variable from outside, or, where `simd` is all that

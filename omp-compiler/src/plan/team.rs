@@ -9,7 +9,7 @@ use super::plain::traffic;
 use super::{Draft, Launch, Limits, Plan, Problem, Schedule, checks_left};
 use crate::analysis::structure::{self, any, walk};
 use crate::analysis::{Analyser, Facts, LoopFacts, teams};
-use crate::ir::{For, Label, Memory, Operation, Space, Statement};
+use crate::ir::{For, Handle, Kernel, Label, Memory, Operation, Space, Statement};
 use crate::team::{Form, Role, SIZES};
 use crate::{DeviceClass, Refusal, Region, Target};
 
@@ -49,6 +49,8 @@ pub struct TeamPlanner {
     /// The region, as the search for races should see it.
     pub excused: Region,
     form: Result<(Form, Analyser), Refusal>,
+    /// If the team has arrays, the excused kernel with those where the analysis sees them.
+    in_memory: Option<(Kernel, Analyser)>,
 }
 
 impl TeamPlanner {
@@ -56,9 +58,22 @@ impl TeamPlanner {
     pub fn new(region: &Region) -> Option<Self> {
         let is_inner = |role: &Role| matches!(role, Role::Work(work) if !work.opens_teams);
         let teamwork = &region.teamwork;
-        (teamwork.is_observed || teamwork.roles.values().any(is_inner)).then(|| Self {
-            excused: teams::excuse(region),
-            form: Form::new(region).map(|form| {
+        (teamwork.is_observed || teamwork.roles.values().any(is_inner)).then_some(())?;
+        let (excused, form) = (teams::excuse(region), Form::new(region));
+        let all = form.iter().flat_map(|form| &form.memories);
+        let arrays = Vec::from_iter(all.filter(|own| own.index() < region.kernel.memories.len()));
+        let in_memory = (!arrays.is_empty()).then(|| {
+            let mut kernel = excused.kernel.clone();
+            for array in arrays {
+                kernel.memories[*array].space = Space::Local { bytes: 0 };
+            }
+            let analyser = Analyser::new(&kernel);
+            (kernel, analyser)
+        });
+        Some(Self {
+            excused,
+            in_memory,
+            form: form.map(|form| {
                 let analyser = Analyser::new(&form.kernel);
                 (form, analyser)
             }),
@@ -162,11 +177,13 @@ impl TeamPlanner {
             !own.is_some_and(|own| own.is_uniform && own.most_trips == threads)
                 && range.end != form.threads
         };
+        let in_memory = (self.in_memory.as_ref()).map(|(kernel, analyser)| analyser.facts(kernel, scalars));
         let depth = |range: &For| {
-            (
-                range.label,
-                teams::parallel_depth(&self.excused.kernel, problem.facts, range),
-            )
+            let has_threads = matches!(form.roles.get(&range.label), Some(Role::Work(work)) if work.threads.is_some());
+            let shared = in_memory.iter().filter(|_| has_threads);
+            let depths = shared.map(|facts| teams::depth_in_team_memory(facts, range));
+            let depth = teams::parallel_depth(&self.excused.kernel, problem.facts, range);
+            (range.label, depths.fold(depth, usize::min))
         };
         let shared = teams::shared_loops(&self.excused.kernel.body);
         let teamwork = &problem.region.teamwork;
@@ -345,6 +362,15 @@ impl Sizer<'_> {
         })
     }
 
+    /// How many copies of the large variables cost less to fill and merge than the region's own work.
+    fn worthwhile_copies(&self) -> u64 {
+        let each = self.form.copies.iter().zip(self.copies(1));
+        let large = each.filter(|(own, _)| !own.is_small);
+        let elements: u64 = large.map(|(own, bytes)| bytes / own.element_bytes).sum();
+        let most = (self.problem.facts.work as u64).checked_div(4 * elements);
+        most.map_or(u64::MAX, |most| most.max(1))
+    }
+
     /// How many threads a team may have, for their copies to fit.
     fn most_copies(&self) -> u64 {
         let teams = self.problem.limits.num_teams.unwrap_or(1) as u64;
@@ -367,6 +393,7 @@ impl Sizer<'_> {
                 busy.max(LEAST_GPU_THREADS).next_power_of_two()
             }
         };
+        let usual = usual.min(1 << self.worthwhile_copies().ilog2());
         let usual = usual.max(self.problem.region.teamwork.lanes().into());
         let wanted = |range: &For| match self.facts.loops.get(&range.label) {
             Some(own)
@@ -402,7 +429,8 @@ impl Sizer<'_> {
         } else {
             MAX_DEFAULT_TEAMS
         };
-        let enough = enough.min(COPIES_BYTES / copies.max(1));
+        let enough =
+            (enough.min(COPIES_BYTES / copies.max(1))).min(self.worthwhile_copies() / threads);
         needed.max().unwrap_or(units).min(enough).clamp(1, most)
     }
 

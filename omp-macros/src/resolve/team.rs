@@ -175,7 +175,7 @@ impl Resolver<'_> {
             return self.shared_loop(&directive, code);
         }
         if directive.word("parallel").is_some() {
-            let wanted = self.resolved(count(directive.num_threads.as_ref()));
+            let wanted = self.resolved(directive.thread_count());
             directive.open_block(&mut code)?;
             self.inside(&directive, |this| this.walk_expr(&mut code));
             if let Expr::ForLoop(once) = &mut code {
@@ -257,7 +257,7 @@ impl Resolver<'_> {
         }
         let [chunk, team_chunk, lanes] = directive.numbers();
         let arguments = [
-            count(directive.num_threads.as_ref()),
+            directive.thread_count(),
             chunk,
             team_chunk,
             lanes,

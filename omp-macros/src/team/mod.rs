@@ -201,6 +201,21 @@ pub fn count(value: Option<&Expr>) -> Expr {
 }
 
 impl Directive {
+    /// `num_threads` as a `usize`, or 0 if it is not given.
+    pub fn thread_count(&self) -> Expr {
+        let Some(value) = self.num_threads.as_ref().filter(|own| !matches!(own, Expr::Lit(_))) else {
+            return count(self.num_threads.as_ref());
+        };
+        let name = crate::paths::local("threads");
+        parse_quote_spanned!(generated_at(value.span())=> {
+            let #name = #value;
+            #[allow(unused_comparisons, clippy::absurd_extreme_comparisons)]
+            let is_count = #name >= 0;
+            assert!(is_count, "`num_threads` was given a negative number: give it a count, or 0 for no limit");
+            #name as usize
+        })
+    }
+
     /// The construct that runs a block in every team or in every thread.
     pub fn block_construct(&self) -> Option<&Ident> {
         let is_loop = self

@@ -9,7 +9,7 @@ use syn::{Attribute, Error, Expr, Result, Token, parse_quote};
 
 use super::parse::{in_parentheses, unknown};
 use crate::paths::{local, location, private};
-use crate::syntax::{arguments_of, attributes_mut, is_named, name_of, unwrapped_mut};
+use crate::syntax::{arguments_of, is_named, name_of, unwrapped_mut};
 use crate::task_clauses::TaskClauses;
 
 const CONSTRUCTS: &[&str] = &["dispatch", "target_variant_dispatch"];
@@ -25,12 +25,7 @@ struct Clauses {
 
 /// Rewrites `expr` in place, if it has one of the directives.
 pub fn expand_dispatch(expr: &mut Expr) -> Result<()> {
-    // syn gives the attribute of `x = f()` to `x`.
-    let on_left = match expr {
-        Expr::Assign(assign) => take_dispatch(&mut assign.left),
-        _ => None,
-    };
-    let Some(attribute) = on_left.or_else(|| take_dispatch(expr)) else {
+    let Some(attribute) = take_dispatch(expr) else {
         return Ok(());
     };
     let span = attribute.path().span();
@@ -42,7 +37,7 @@ pub fn expand_dispatch(expr: &mut Expr) -> Result<()> {
 }
 
 fn take_dispatch(expr: &mut Expr) -> Option<Attribute> {
-    let attributes = attributes_mut(expr)?;
+    let attributes = crate::team::leading_attributes(expr)?;
     let is_dispatch = |attribute: &Attribute| {
         let first = arguments_of(attribute).into_iter().next();
         is_named(attribute, "omp")
@@ -51,10 +46,15 @@ fn take_dispatch(expr: &mut Expr) -> Option<Attribute> {
     Some(attributes.remove(attributes.iter().position(is_dispatch)?))
 }
 
-/// The call in `f()`, `f()?` or `x = f()`.
+/// The call in `f()`, `f()?`, `x = f()` or `x += f()`.
 fn find_call(expr: &mut Expr) -> &mut Expr {
-    match unwrapped_mut(expr) {
+    let expr = unwrapped_mut(expr);
+    if matches!(expr, Expr::Binary(binary) if !crate::translate::is_update(&binary.op)) {
+        return expr;
+    }
+    match expr {
         Expr::Assign(assign) => find_call(&mut assign.right),
+        Expr::Binary(update) => find_call(&mut update.right),
         Expr::Try(inner) => find_call(&mut inner.expr),
         other => other,
     }

@@ -205,11 +205,18 @@ impl Device {
             return Ok(());
         }
         let writes = !matches!(command, Command::Read { .. });
-        tasks::wait_for(&[Access::of(buffer, offset..offset + bytes, writes)])?;
-        buffer.mirror().inspect(|mirror| mirror.note(&command));
-        // SAFETY: the buffer is live and this device's, and the range is inside it and not empty.
-        unsafe { self.submit(command, "") }
-            .map_err(|error| error.context(format_args!("cannot transfer {bytes} bytes on {self}")))
+        let access = Access::of(buffer, offset..offset + bytes, writes);
+        let submit = || {
+            buffer.mirror().inspect(|mirror| mirror.note(&command));
+            // SAFETY: the buffer is live and this device's, and the range is inside it and not empty.
+            unsafe { self.submit(command, "") }.map_err(|error| {
+                error.context(format_args!("cannot transfer {bytes} bytes on {self}"))
+            })
+        };
+        match writes {
+            true => tasks::write_alone(access, submit),
+            false => tasks::wait_for(&[access]).and_then(|()| submit()),
+        }
     }
 
     /// Reads the start of `memory` after a failure, with no wait for any task.

@@ -7,7 +7,7 @@ mod access;
 mod owner;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
 pub use access::Access;
 
@@ -55,8 +55,8 @@ static LEDGER: Mutex<Ledger> = Mutex::new(Ledger {
     started: 0,
 });
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
-/// Keeps the ledger in the order of each lane.
-static STARTING: Mutex<()> = Mutex::new(());
+/// Keeps the ledger in the order of each lane, and a task from starting beside a write that it must follow.
+static STARTING: RwLock<()> = RwLock::new(());
 /// Makes tasks conclude in order.
 static RETIRING: Mutex<()> = Mutex::new(());
 
@@ -86,6 +86,16 @@ pub fn wait_for(accesses: &[Access]) -> Result<()> {
     }
     outlast(accesses);
     collect(|fault| conflict(&fault.accesses, accesses))
+}
+
+/// Runs `submit`, which puts a write in a device's queue, after the tasks that use its bytes.
+/// Another thread may be reading them, and a kernel whose constant memory changed could skip a check.
+pub(crate) fn write_alone(access: Access, submit: impl FnOnce() -> Result<()>) -> Result<()> {
+    let accesses = [access];
+    wait_for(&accesses)?;
+    let _none_starts = STARTING.read().unwrap_or_else(PoisonError::into_inner);
+    wait_for(&accesses)?;
+    submit()
 }
 
 /// Waits as [`wait_for`] does, but leaves the faults.
@@ -128,7 +138,7 @@ pub(crate) fn start(
     let is_here = |task: &Task| std::ptr::eq(task.flight.device, device);
     // A device can't wait for another's events.
     settle(|task| !is_here(task) && conflict(&task.accesses, &accesses));
-    let _in_order = lock(&STARTING);
+    let _in_order = STARTING.write().unwrap_or_else(PoisonError::into_inner);
     let (lane, earlier) = choose_lane(&lock(&LEDGER).running, &accesses, is_here);
     let flight = launch(
         lane,

@@ -65,6 +65,25 @@ fn teams_print_in_serial_order_up_to_a_panic() {
     assert_eq!(printed.stdout, "row 0: 0 1 2\nrow 1: 0 1 2\nrow 2: 0 1 2");
 }
 
+#[test]
+#[offload]
+fn a_negative_number_of_threads_is_an_error() {
+    let (wanted, mut threads) = (-1, 0);
+    assert_refused(&["`num_threads` was given a negative number"], || {
+        #[target(teams, num_teams(1))]
+        {
+            #[omp(parallel, num_threads(wanted), reduction(+: threads))]
+            {
+                threads += 1;
+            }
+        }
+    });
+    assert_refused(&["`num_threads` was given a negative number"], || {
+        #[omp(parallel, num_threads(wanted))]
+        {}
+    });
+}
+
 #[offload]
 fn barrier_below(limit: usize) {
     #[target(parallel, num_threads(4))]
@@ -130,6 +149,17 @@ fn a_visible_dependence_runs_in_order_or_is_refused() {
         for i in 0..100 {
             temporary = i;
             squares[i] = i * i - temporary * temporary;
+        }
+        let (mut running, mut pair) = ([0; 100], [0; 2]);
+        #[omp(parallel_for)]
+        for i in 1..100 {
+            running[i] = running[i - 1] + 1;
+        }
+        #[omp(parallel_for)]
+        for i in 0..100 {
+            pair[0] = i;
+            pair[1] = running[i];
+            squares[i] += pair[0] - pair[1];
         }
         out[team] = sum + squares.iter().sum::<usize>() + temporary - 99;
     }

@@ -110,6 +110,27 @@ fn sections_and_single_run_once() {
 
 #[test]
 #[offload]
+fn each_thread_may_sum_into_an_element_of_its_own() {
+    let (mut sums, mut counts) = ([0; 4], [0; 4]);
+    #[target(thread_limit(4))]
+    {
+        let mut own = [0; 4];
+        #[omp(parallel)]
+        {
+            let thread = omp_get_thread_num();
+            #[omp(for, schedule(static))]
+            for i in 0..8 {
+                sums[thread] += i;
+                own[thread] += 1;
+            }
+        }
+        counts = own;
+    }
+    assert_eq!((sums, counts), by_memory(([1, 5, 9, 13], [2; 4]), ([28, 0, 0, 0], [8, 0, 0, 0])));
+}
+
+#[test]
+#[offload]
 fn a_construct_may_be_all_that_is_in_another() {
     let (mut visits, mut sum) = ([0; 8], 0);
     #[target(parallel, num_threads(4))]

@@ -14,7 +14,7 @@ use quote::{ToTokens, quote};
 use syn::{Error, Expr, Result, parse_quote};
 
 use self::survey::Shared;
-use super::{count, has_word, once, runtime};
+use super::{has_word, once, runtime};
 use crate::clauses::private::privatise;
 use crate::directive::Directive;
 use crate::paths::{local, private};
@@ -99,7 +99,7 @@ pub fn expand(directive: &Directive, mut code: Expr, scopes: &mut Scopes) -> Res
             let #locked = #runtime::Locked::new(#place.omp_borrow());
         }
     });
-    let (wanted, threads) = (local("threads"), count(directive.num_threads.as_ref()));
+    let (wanted, threads) = (local("threads"), directive.thread_count());
     Ok(parse_quote!({
         #[allow(unused_imports, unused_parens, unused_mut, unused_braces, unreachable_code, clippy::style, clippy::complexity, clippy::pedantic, clippy::nursery)]
         let () = {

@@ -63,6 +63,10 @@ fn defect(device: &Device) -> opencl3::Result<Option<&'static str>> {
         (device.compiler_available()?, "has no compiler"),
         (version(device)? >= (1, 2), "is older than OpenCL 1.2"),
         (
+            device.profile()? == "FULL_PROFILE" || device.extensions()?.contains("cles_khr_int64"),
+            "has no 64-bit integers",
+        ),
+        (
             device.endian_little()? == cfg!(target_endian = "little"),
             "has another byte order than the host",
         ),
@@ -108,8 +112,14 @@ fn target(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Target
     let vendor = vendor(device, has)?;
     let is_nvidia = matches!(vendor, Vendor::Nvidia { .. });
     let is_64_bit = device.address_bits()? == 64;
-    let widest_axis = device.max_work_item_sizes()?.first().copied().unwrap_or(1);
-    let max_group_size = saturate(device.max_work_group_size()?.min(widest_axis) as u64);
+    // A schedule may lay a whole group along either of two axes, and 64 threads along the third.
+    let sides = device
+        .max_work_item_sizes()?
+        .into_iter()
+        .take(3)
+        .enumerate();
+    let sides = sides.filter_map(|(axis, side)| (axis < 2 || side < 64).then_some(side));
+    let max_group_size = saturate(sides.fold(device.max_work_group_size()?, usize::min) as u64);
     // OpenCL reports no limit on groups. NVIDIA has CUDA's, and AMD counts an axis's threads in 32 bits.
     let counts_in_32_bits = !is_64_bit || (vendor == Vendor::Amd && !is_cpu);
     let most_groups = if counts_in_32_bits {
