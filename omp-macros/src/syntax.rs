@@ -110,6 +110,29 @@ pub fn start_of(expr: &Expr) -> Span {
     }
 }
 
+/// The span of the last token.
+pub fn end_of(expr: &Expr) -> Span {
+    match expr {
+        Expr::Binary(syn::ExprBinary { right: inner, .. })
+        | Expr::Group(syn::ExprGroup { expr: inner, .. })
+        | Expr::Reference(syn::ExprReference { expr: inner, .. })
+        | Expr::Unary(syn::ExprUnary { expr: inner, .. }) => end_of(inner),
+        Expr::Call(syn::ExprCall { paren_token, .. })
+        | Expr::MethodCall(syn::ExprMethodCall { paren_token, .. })
+        | Expr::Paren(syn::ExprParen { paren_token, .. }) => paren_token.span.close(),
+        Expr::Index(index) => index.bracket_token.span.close(),
+        Expr::Field(field) if let Member::Named(name) = &field.member => name.span(),
+        Expr::Lit(literal) => literal.lit.span(),
+        Expr::Path(path) if let Some(name) = path.path.get_ident() => name.span(),
+        _ => expr
+            .to_token_stream()
+            .into_iter()
+            .last()
+            .as_ref()
+            .map_or_else(Span::call_site, TokenTree::span),
+    }
+}
+
 /// The attributes of the kinds of expression that a directive can be on. syn gives one that is
 /// before `x += 1` to `x`.
 pub fn attributes_mut(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
@@ -119,6 +142,12 @@ pub fn attributes_mut(expr: &mut Expr) -> Option<&mut Vec<Attribute>> {
         };
     }
     of_kinds!(Array Assign Binary Block Call Closure Field ForLoop If Index Loop Macro Match MethodCall Paren Path Struct Try Tuple Unary Unsafe While)
+}
+
+/// A first test that is far quicker than a walk, since rustc's printer is optimised and, in a debug
+/// build, a macro is not.
+pub fn may_mention(tokens: &proc_macro2::TokenStream, word: &str) -> bool {
+    tokens.to_string().contains(word)
 }
 
 /// Whether the attribute is `#[name]`, by any path.

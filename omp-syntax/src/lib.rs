@@ -20,7 +20,7 @@ pub use expression::{
 };
 pub use pattern::{Binding, Pattern};
 
-/// A position in the body's table of witnesses.
+/// A position in [`Body::slots`].
 pub type Slot = u32;
 /// A variable of the body. Every binding has its own, so nothing is shadowed.
 pub type Local = u32;
@@ -45,6 +45,8 @@ pub struct Body {
     pub parameters: Vec<Pattern>,
     pub value: Expr,
     pub closures: Vec<Closure>,
+    /// Where each slot is in the table of witnesses.
+    pub slots: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, SerBin, DeBin)]

@@ -97,9 +97,15 @@ impl Excuser<'_> {
                     self.by_thread.insert(*value);
                 }
             }
-            Statement::For(range) if is_own(&range.start) => drop(self.by_thread.insert(range.index)),
-            Statement::Set(variable, value) if is_own(value) => drop(self.thread_variables.insert(*variable)),
-            Statement::Store { memory, index, .. } if is_own(index) => drop(self.memories.insert(*memory)),
+            Statement::For(range) if is_own(&range.start) => {
+                drop(self.by_thread.insert(range.index))
+            }
+            Statement::Set(variable, value) if is_own(value) => {
+                drop(self.thread_variables.insert(*variable))
+            }
+            Statement::Store { memory, index, .. } if is_own(index) => {
+                drop(self.memories.insert(*memory))
+            }
             _ => {}
         }
     }
@@ -145,20 +151,24 @@ pub fn parallel_depth(kernel: &Kernel, facts: &Facts, range: &For) -> usize {
 /// kernel in which the analysis sees the team's memories.
 pub fn depth_in_team_memory(facts: &Facts, range: &For) -> usize {
     let sharing = range.sharing.as_ref().expect("the loop has a directive");
-    let is_free = |range: &&For| !matches!(carried(facts, range, sharing), Dependence::Visible { .. });
+    let is_free =
+        |range: &&For| !matches!(carried(facts, range, sharing), Dependence::Visible { .. });
     let nest = std::iter::successors(Some(range), |outer| inner_loop(outer));
     nest.take(sharing.collapse).take_while(is_free).count()
 }
 
 fn carried(facts: &Facts, range: &For, sharing: &Sharing) -> Dependence {
-    facts.loops.get(&range.label).map_or(Dependence::None, |own| {
-        let question = Question {
-            facts,
-            range: own,
-            equal: Varies::loops_above(own.depth),
-        };
-        question.carried(&sharing.independent)
-    })
+    facts
+        .loops
+        .get(&range.label)
+        .map_or(Dependence::None, |own| {
+            let question = Question {
+                facts,
+                range: own,
+                equal: Varies::loops_above(own.depth),
+            };
+            question.carried(&sharing.independent)
+        })
 }
 
 /// Whether the iterations pass values through a variable from outside, or, where `simd` is all that

@@ -9,7 +9,7 @@ mod usage;
 
 use crate::interpret::Program;
 use crate::ir::{Kernel, MathFn, Scalar, verify};
-use crate::legalize::legalize;
+use crate::legalize::{Functions, Lengths, legalize, outline};
 use crate::{Code, DeviceClass, FpModel, Interpreted, Language, Module, Refusal, Target};
 pub use support::{check_support, max_group_size};
 use usage::Usage;
@@ -25,8 +25,13 @@ pub fn emit(kernel: &Kernel, target: &Target) -> Result<Module, Refusal> {
     if let Err(error) = verify(kernel) {
         panic!("{error}");
     }
-    let legal = (target.language != Language::Ir).then(|| legalize(kernel, target));
-    let kernel = legal.as_ref().unwrap_or(kernel);
+    let mut legal = (target.language != Language::Ir).then(|| legalize(kernel, target));
+    let functions = legal.as_mut().map(|legal| outline(legal, Lengths::USUAL));
+    let (kernel, functions) = (
+        legal.as_ref().unwrap_or(kernel),
+        &functions.unwrap_or_default(),
+    );
+    debug_assert!(functions.is_empty() || verify(kernel).is_ok());
     let usage = &Usage::of(kernel);
     check_support(kernel, target)?;
     support::check_launch(kernel, usage, target)?;
@@ -35,6 +40,7 @@ pub fn emit(kernel: &Kernel, target: &Target) -> Result<Module, Refusal> {
         .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
     let job = Job {
         kernel,
+        functions,
         usage,
         target,
         entry: &entry,
@@ -63,12 +69,20 @@ pub fn emit(kernel: &Kernel, target: &Target) -> Result<Module, Refusal> {
 #[derive(Clone, Copy)]
 struct Job<'a> {
     kernel: &'a Kernel,
+    functions: &'a Functions,
     usage: &'a Usage,
     target: &'a Target,
     entry: &'a str,
 }
 
 impl Job<'_> {
+    /// Whether to hint that the kernel computes on vectors, which keeps a CPU driver from
+    /// vectorising it. Intel's takes minutes over a kernel's functions, and then gets the pointers
+    /// that they are passed wrong.
+    fn claims_vectors(&self) -> bool {
+        !self.functions.is_empty()
+    }
+
     /// Whether to use the hardware's approximation of a function.
     fn approximates(&self, function: MathFn, scalar: Scalar) -> bool {
         use MathFn::{Cos, Exp, Ln, Log2, Log10, Sin};

@@ -16,6 +16,7 @@ mod exact;
 mod expand;
 mod fuse;
 mod offsets;
+mod outline;
 mod prune;
 mod races;
 mod rewrite;
@@ -27,6 +28,7 @@ mod wide;
 
 use crate::Target;
 use crate::ir::{Kernel, verify};
+pub(crate) use outline::{Function, Functions, Lengths, Name, outline};
 pub(crate) use races::loads_to_read_once;
 
 /// Gives whether it may have changed the kernel.

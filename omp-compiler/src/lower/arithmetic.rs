@@ -131,7 +131,7 @@ impl Lowerer {
     }
 
     /// The value of an operand of a user's operator, which gives a bare literal its type.
-    fn operand(&mut self, expr: &Expr, overload: &Witness) -> Flow<Object> {
+    pub(super) fn operand(&mut self, expr: &Expr, overload: &Witness) -> Flow<Object> {
         match (expr, overload) {
             (Expr::Number(number), Witness::Function(source))
                 if let Some(scalar) = source.number =>

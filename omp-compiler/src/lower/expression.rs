@@ -322,9 +322,13 @@ impl Lowerer {
         overload: Option<Slot>,
         at: Position,
     ) -> Flow<Object> {
-        let (sequence, index) = (self.place(base)?, self.value(index)?);
+        let (sequence, overload) = (self.place(base)?, self.overload(overload));
+        let index = match &overload {
+            Some(overload) => self.operand(index, overload)?,
+            None => self.value(index)?,
+        };
         self.move_to(at);
-        if let Some(overload) = self.overload(overload) {
+        if let Some(overload) = overload {
             let receiver = self.peel(&sequence)?.borrowed(true);
             let reference = self.call_function("index", &overload, vec![receiver, index])?;
             return self.deref(&reference);

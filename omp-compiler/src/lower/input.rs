@@ -136,7 +136,7 @@ impl Lowerer {
 
     pub(super) fn constant(&mut self, slot: Slot) -> Flow<Object> {
         let function = Rc::clone(&self.frame.function);
-        match &function.source.witnesses[slot as usize] {
+        match function.witness(slot) {
             Witness::Constant { ty, bytes } => self.decode(ty, bytes),
             Witness::Variant(ty, name) => match self.zero(ty)? {
                 Object::Enum(zero) => self.variant(&zero, name, &[]),

@@ -155,6 +155,10 @@ impl Function {
         }
     }
 
+    fn witness(&self, slot: Slot) -> &Witness {
+        &self.source.witnesses[self.body.slots[slot as usize] as usize]
+    }
+
     fn location(&self, at: Position) -> Location {
         Location {
             file: self.source.file,
@@ -258,7 +262,7 @@ impl Lowerer {
     }
 
     fn witness(&self, slot: Slot) -> Witness {
-        self.frame.function.source.witnesses[slot as usize].clone()
+        self.frame.function.witness(slot).clone()
     }
 
     fn witnessed_type(&self, slot: Slot) -> DataType {

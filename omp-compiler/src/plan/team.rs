@@ -177,7 +177,8 @@ impl TeamPlanner {
             !own.is_some_and(|own| own.is_uniform && own.most_trips == threads)
                 && range.end != form.threads
         };
-        let in_memory = (self.in_memory.as_ref()).map(|(kernel, analyser)| analyser.facts(kernel, scalars));
+        let in_memory =
+            (self.in_memory.as_ref()).map(|(kernel, analyser)| analyser.facts(kernel, scalars));
         let depth = |range: &For| {
             let has_threads = matches!(form.roles.get(&range.label), Some(Role::Work(work)) if work.threads.is_some());
             let shared = in_memory.iter().filter(|_| has_threads);

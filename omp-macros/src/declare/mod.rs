@@ -13,7 +13,7 @@ use syn::{Error, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Result, TraitItem,
 pub use closure::{DeclaredClosure, declare_closure};
 
 use self::sibling::{Owner, Sibling};
-use crate::syntax::{is_capitalised, name_of, take_attribute};
+use crate::syntax::{is_capitalised, may_mention, name_of, take_attribute};
 
 /// The name of the method that describes `method`. rustc's error for a missing one names the cure.
 pub fn sibling_name(method: &Ident) -> Ident {
@@ -27,7 +27,12 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
             "`#[declare_target]` takes no arguments",
         ));
     }
-    let host = without_directives(tokens.clone());
+    let has_directives = may_mention(&tokens, "omp");
+    let for_host = |tokens| match has_directives {
+        true => crate::team::host::strip(without_directives(tokens)),
+        false => tokens,
+    };
+    let host = for_host(tokens.clone());
     const PLACES: &str = "`#[declare_target]` goes on a function, an `impl`, a trait, a type or a `static`; on a `let` closure it needs `#[offload]` on the enclosing function";
     match syn::parse2(tokens.clone()).map_err(|_| Error::new_spanned(&tokens, PLACES))? {
         Item::Fn(function)
@@ -39,8 +44,8 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
             Ok(quote!(#host #sibling))
         }
         Item::Fn(function) => free_function(&function).map(|twin| quote!(#host #twin)),
-        Item::Impl(block) => of_impl(block).map(without_directives),
-        Item::Trait(definition) => of_trait(definition).map(without_directives),
+        Item::Impl(block) => of_impl(block).map(for_host),
+        Item::Trait(definition) => of_trait(definition).map(for_host),
         Item::Static(item) if !matches!(item.mutability, syn::StaticMutability::None) => {
             Err(Error::new_spanned(
                 item.mutability,

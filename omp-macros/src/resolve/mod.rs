@@ -31,7 +31,13 @@ use crate::syntax::{
 /// The methods of `std` that take `&mut self`.
 const MUTATING_METHODS: &[&str] = &[
     "fill",
+    "fill_with",
     "swap",
+    "swap_with_slice",
+    "copy_within",
+    "select_nth_unstable",
+    "select_nth_unstable_by",
+    "get_or_insert",
     "copy_from_slice",
     "clone_from_slice",
     "as_mut_slice",

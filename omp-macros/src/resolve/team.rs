@@ -256,13 +256,8 @@ impl Resolver<'_> {
             self.check_team_reductions(directive)?;
         }
         let [chunk, team_chunk, lanes] = directive.numbers();
-        let arguments = [
-            directive.thread_count(),
-            chunk,
-            team_chunk,
-            lanes,
-        ]
-        .map(|number| self.resolved(number));
+        let arguments = [directive.thread_count(), chunk, team_chunk, lanes]
+            .map(|number| self.resolved(number));
         self.inside(directive, |this| {
             this.access = Access::Read;
             if matches!(&code, Expr::ForLoop(inner) if crate::syntax::as_ident(&inner.expr).is_some()) {

@@ -203,7 +203,11 @@ pub fn count(value: Option<&Expr>) -> Expr {
 impl Directive {
     /// `num_threads` as a `usize`, or 0 if it is not given.
     pub fn thread_count(&self) -> Expr {
-        let Some(value) = self.num_threads.as_ref().filter(|own| !matches!(own, Expr::Lit(_))) else {
+        let Some(value) = self
+            .num_threads
+            .as_ref()
+            .filter(|own| !matches!(own, Expr::Lit(_)))
+        else {
             return count(self.num_threads.as_ref());
         };
         let name = crate::paths::local("threads");

@@ -111,6 +111,19 @@ fn is_float_builtin(path: &ExprPath) -> bool {
         if (float.ident == "f32" || float.ident == "f64") && FLOAT_BUILTINS.iter().any(|builtin| name.ident == builtin))
 }
 
+/// Whether the method has the name of a number's, and so is no link in a long chain of calls.
+fn ends_chain(call: &Expr) -> bool {
+    let Expr::MethodCall(call) = call else {
+        return false;
+    };
+    let name = call.method.to_string();
+    let name = name.trim_start_matches("declare_target_");
+    FLOAT_BUILTINS.contains(&name)
+        || ["wrapping_", "saturating_", "checked_", "rotate_"]
+            .iter()
+            .any(|family| name.starts_with(family))
+}
+
 /// The function's sibling. `fallback` stands in if a free function has none.
 fn sibling(path: &ExprPath, fallback: &TokenStream) -> TokenStream {
     let mut path = path.clone();
@@ -219,11 +232,16 @@ impl Translator<'_> {
 
     /// A closure's parameters may get their types from the result that is expected, as in `fold`.
     fn witness_call(&mut self, call: &mut Expr, arguments: &[Tree], span: Span) -> Slot {
-        let slot = self.witness("call", call, span);
-        if !arguments
+        let takes_closure = arguments
             .iter()
-            .any(|argument| matches!(argument, Tree::Closure(_)))
-        {
+            .any(|argument| matches!(argument, Tree::Closure(_)));
+        if !takes_closure && self.assigns_slots() && ends_chain(call) {
+            let (slot, ident) = self.slots.push(span, Holds::Value("Called".to_owned()));
+            *call = Expr::Verbatim(quote_spanned!(span=> ({ #ident = #call; #ident.0 })));
+            return slot;
+        }
+        let slot = self.witness("call", call, span);
+        if !takes_closure {
             insulate(call, span);
         }
         slot

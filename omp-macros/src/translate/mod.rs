@@ -86,7 +86,7 @@ impl<'a> Translator<'a> {
             names,
             captures,
             is_library,
-            slots: Slots::default(),
+            slots: Slots::new(names.uses.len()),
             methods: BTreeSet::new(),
             constants: HashMap::new(),
             hoisted: Vec::new(),
@@ -105,6 +105,13 @@ impl<'a> Translator<'a> {
         parameters: Vec<Pattern>,
         value: Tree,
     ) -> Translation {
+        let SlotCode {
+            live,
+            dead,
+            ties,
+            entries,
+            positions,
+        } = self.slots.code();
         let body = Body {
             name,
             at: position(span),
@@ -113,17 +120,12 @@ impl<'a> Translator<'a> {
             parameters,
             value,
             closures: self.closures,
+            slots: positions,
         };
         let (syntax, table) = (
             Literal::byte_string(&body.to_bytes()),
             crate::paths::local("table"),
         );
-        let SlotCode {
-            live,
-            dead,
-            ties,
-            entries,
-        } = self.slots.code();
         // No type has these methods, but rustc names the unmet bound when it finds no others.
         let methods = self
             .methods
@@ -142,6 +144,11 @@ impl<'a> Translator<'a> {
             ties,
             description: quote!(if #table.begin() { #entries #table.end(#syntax, #file); }),
         }
+    }
+
+    /// Whether the copy can assign values to slots here. In a closure that would change its kind.
+    fn assigns_slots(&self) -> bool {
+        self.slots.is_long && self.closure_locals.is_empty()
     }
 
     /// Replaces `expr` with `witness(slot, expr)`, in a new slot.

@@ -1,7 +1,10 @@
 //! Declares a body's slots, and reads them into the table.
 //!
-//! A slot in live code costs rustc a borrow check and machine code. So a long body keeps most of
-//! its slots inside the dead copy, and hands them all out through one live slot.
+//! A slot in live code costs rustc a borrow check and machine code, and a generic call round an
+//! operand costs ten times what the operator does. So a long body keeps its slots inside the dead
+//! copy, assigns operands straight to them, and hands them all out through one live slot.
+
+use std::collections::BTreeMap;
 
 use omp_syntax::Slot;
 use proc_macro2::{Ident, Span, TokenStream};
@@ -9,10 +12,12 @@ use quote::{quote, quote_spanned};
 
 use crate::paths::local;
 
-/// The length of the tuples of slots that the runtime takes.
+/// The length of the longest tuple of slots that the runtime takes.
 const GROUP: usize = 16;
+/// A body that mentions its variables more often than this is long.
+const SHORT_BODY: usize = 64;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Holds {
     /// A type, a length, a constant or a formatter.
     Fact,
@@ -20,10 +25,14 @@ pub enum Holds {
     /// It is never in a group, so that a long chain of calls doesn't nest the table's methods
     /// past rustc's recursion limit.
     Function,
+    /// A value, whose type this marker of the runtime reads. Only a long body has these.
+    Value(String),
 }
 
-#[derive(Default)]
-pub struct Slots(Vec<(Ident, Holds)>);
+pub struct Slots {
+    slots: Vec<(Ident, Holds)>,
+    pub is_long: bool,
+}
 
 pub struct SlotCode {
     /// Declares the live slots.
@@ -32,67 +41,101 @@ pub struct SlotCode {
     pub dead: TokenStream,
     /// Ties those to the live slot for them all, in the same dead code.
     pub ties: TokenStream,
-    /// Fills `__omp_table`, in the order of the slots.
+    /// Fills `__omp_table`.
     pub entries: TokenStream,
+    /// Where each slot's witness is then.
+    pub positions: Vec<u32>,
 }
 
 impl Slots {
+    pub fn new(mentions: usize) -> Self {
+        Self {
+            slots: Vec::new(),
+            is_long: mentions > SHORT_BODY,
+        }
+    }
+
     pub fn next(&self) -> Slot {
-        self.0.len() as Slot
+        self.slots.len() as Slot
     }
 
     pub fn push(&mut self, span: Span, holds: Holds) -> (Slot, Ident) {
-        let (slot, span) = (self.next(), Span::mixed_site().located_at(span));
-        let ident = Ident::new(&format!("__omp_slot_{slot}"), span);
-        self.0.push((ident.clone(), holds));
+        // rustc points at a slot in a call only if the two have one hygiene.
+        let hygiene = self.slots.first().map_or(span, |(first, _)| first.span());
+        let slot = self.next();
+        let ident = Ident::new(&format!("__omp_slot_{slot}"), span.resolved_at(hygiene));
+        self.slots.push((ident.clone(), holds));
         (slot, ident)
     }
 
     pub fn code(&self) -> SlotCode {
-        let mut grouped =
-            Vec::from_iter((0..self.0.len()).filter(|&slot| self.0[slot].1 != Holds::Function));
-        grouped.truncate(grouped.len() / GROUP * GROUP);
-        let single = (0..self.0.len()).filter(|slot| grouped.binary_search(slot).is_err());
-        let single = Vec::from_iter(single);
-        let (all, table) = (local("slots"), local("table"));
-        let ident = |slot: &usize| &self.0[*slot].0;
-        let (live, dead) = (
-            single.iter().map(ident),
-            Vec::from_iter(grouped.iter().map(ident)),
-        );
+        let (mut single, mut by_marker) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for (slot, (_, holds)) in self.slots.iter().enumerate() {
+            match holds {
+                Holds::Value(marker) => by_marker.entry(marker.as_str()).or_default().push(slot),
+                Holds::Fact | Holds::Operator if self.is_long => {
+                    by_marker.entry("Held").or_default().push(slot);
+                }
+                _ => single.push(slot),
+            }
+        }
+        let grouped = Vec::from_iter(by_marker.values().flatten().copied());
+        let mut positions = vec![0; self.slots.len()];
+        for (position, slot) in single.iter().chain(&grouped).enumerate() {
+            positions[*slot] = position as u32;
+        }
+        let (live, table) = (self.idents(&single), local("table"));
+        let span = self
+            .slots
+            .first()
+            .map_or(table.span(), |(first, _)| first.span());
         let entries = single.iter().map(|&slot| self.entry(slot));
         let mut code = SlotCode {
             live: quote!(#(let #live = __omp::slot();)*),
-            dead: quote!(#(let #dead;)*),
+            dead: TokenStream::new(),
             ties: TokenStream::new(),
-            entries: entries.collect(),
+            // All of an entry has its slot's span, so that an unmet bound gives one error.
+            entries: quote_spanned!(span=> let __omp_entries = &mut *#table; #(#entries)*),
+            positions,
         };
-        if !dead.is_empty() {
-            let groups = groups(&dead);
+        if !grouped.is_empty() {
+            let all = local("slots");
+            let groups = by_marker.iter().flat_map(|(marker, slots)| {
+                let marker = Ident::new(marker, span);
+                slots.chunks(GROUP).map(move |slots| {
+                    let slots = self.idents(slots);
+                    quote_spanned!(span=> (__omp::operators::#marker, (#(#slots,)*)))
+                })
+            });
+            let (groups, dead) = (nest(&Vec::from_iter(groups), span), self.idents(&grouped));
             code.live.extend(quote!(let #all = __omp::slot();));
-            // rustc points at a slot in the call only if the two have one hygiene.
-            code.ties = quote_spanned!(Span::mixed_site()=> __omp::tie(#all, move |#table| #table.add_between(#groups, &[#(#single),*])););
-            code.entries.extend(quote!(#table.open(#all)(#table);));
+            code.dead = quote!(let (#(#dead,)*););
+            code.ties = quote_spanned!(span=> __omp::check(#groups).tie(#all););
+            code.entries.extend(quote!(#table.add_group(#all);));
         }
         code
     }
 
+    fn idents(&self, slots: &[usize]) -> Vec<&Ident> {
+        slots.iter().map(|&slot| &self.slots[slot].0).collect()
+    }
+
     fn entry(&self, slot: usize) -> TokenStream {
-        let (slot, holds) = &self.0[slot];
-        let table = Ident::new(&local("table").to_string(), slot.span());
+        let (slot, holds) = &self.slots[slot];
+        let span = slot.span();
         match holds {
-            Holds::Fact => quote_spanned!(slot.span()=> #table.add(#slot);),
-            _ => quote_spanned!(slot.span()=> #table.open(#slot)(#table);),
+            Holds::Fact => quote_spanned!(span=> __omp_entries.add(#slot);),
+            _ => quote_spanned!(span=> __omp_entries.open(#slot)(__omp_entries);),
         }
     }
 }
 
-/// Nested pairs of groups, balanced to stay far from rustc's recursion limit.
-fn groups(slots: &[&Ident]) -> TokenStream {
-    if slots.len() == GROUP {
-        return quote_spanned!(Span::mixed_site()=> (#(#slots),*));
+/// A tree of the groups, balanced to stay far from rustc's recursion limit.
+fn nest(groups: &[TokenStream], span: Span) -> TokenStream {
+    if let [only] = groups {
+        return only.clone();
     }
-    let (first, second) = slots.split_at(slots.len() / GROUP / 2 * GROUP);
-    let (first, second) = (groups(first), groups(second));
-    quote_spanned!(Span::mixed_site()=> (#first, #second))
+    let (first, second) = groups.split_at(groups.len() / 2);
+    let (first, second) = (nest(first, span), nest(second, span));
+    quote_spanned!(span=> (#first, #second, ()))
 }

@@ -15,7 +15,7 @@ pub use simd::expand_simd;
 
 use self::parse::Variant;
 use crate::paths::{local, private};
-use crate::syntax::{arguments_of, is_named, name_of, take_attribute};
+use crate::syntax::{arguments_of, is_named, may_mention, name_of, take_attribute};
 use crate::task_clauses::locate;
 
 /// Expands all of a function's `#[declare_variant]`s, and its `#[declare_target]`.
@@ -64,7 +64,9 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
 /// For `#[declare_target]` above `#[declare_variant]` or `#[declare_simd]`: the function with the two
 /// the other way round.
 pub fn reordered(tokens: TokenStream) -> Option<TokenStream> {
-    let Ok(Item::Fn(mut function)) = syn::parse2(tokens) else {
+    let Some(Ok(Item::Fn(mut function))) =
+        may_mention(&tokens, "declare_variant").then(|| syn::parse2(tokens))
+    else {
         return None;
     };
     function.attrs.iter().find(|attribute| {

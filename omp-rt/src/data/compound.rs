@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use std::convert::Infallible;
 use std::marker::PhantomData;
 use std::mem::offset_of;
-use std::num::TryFromIntError;
+use std::num::{TryFromIntError, Wrapping};
 use std::sync::Arc;
 
 use omp_compiler::data_type::DataType;
@@ -46,6 +46,7 @@ device_value! {
         ("Ok", 0, vec![("0", T::data_type())]),
         ("Err", 1, vec![("0", E::data_type())]),
     ]);
+    [T: DeviceCopy] Wrapping<T> => Self::OMP_SHAPE.describe_struct("Wrapping", &["0"]);
     [] Ordering => Self::OMP_SHAPE.describe_enum("Ordering", &[
         ("Less", -1, &[]),
         ("Equal", 0, &[]),
@@ -133,6 +134,20 @@ unsafe impl<T: DeviceCopy, E: DeviceCopy> DeviceCopy for Result<T, E> {
             0 => Ok(get::<Self, T>(1, bytes)),
             _ => Err(get::<Self, E>(2, bytes)),
         }
+    }
+}
+
+// SAFETY: the member is its one field.
+unsafe impl<T: DeviceCopy> DeviceCopy for Wrapping<T> {
+    const OMP_SHAPE: &'static Shape =
+        &Shape::of_struct::<Self>([Member::field(T::OMP_SHAPE, offset_of!(Self, 0))]);
+
+    fn omp_encode(value: &Self, bytes: &mut [u8]) {
+        put::<Self, T>(0, &value.0, bytes);
+    }
+
+    fn omp_decode(bytes: &[u8]) -> Self {
+        Self(get::<Self, T>(0, bytes))
     }
 }
 

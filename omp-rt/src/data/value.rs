@@ -23,7 +23,7 @@ pub unsafe trait DeviceValue {
 /// A type whose values can be stored on a device, and copied there and back.
 ///
 /// It covers the integers, the floats, `bool`, `char`, `()`, `Ordering` and `PhantomData`, and
-/// arrays, tuples, `Option`s and `Result`s of such types. `#[derive(DeviceCopy)]` adds a struct or
+/// arrays, tuples, `Option`s, `Result`s and `Wrapping`s of such types. `#[derive(DeviceCopy)]` adds a struct or
 /// an enum whose fields are all `DeviceCopy`.
 ///
 /// # Safety

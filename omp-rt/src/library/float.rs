@@ -71,6 +71,16 @@ impl<T: DeviceFloat> FloatMethods<T> for T {
         if raised > max { max } else { raised }
     }
 
+    fn midpoint(self, other: T) -> T {
+        let half = host!((T::one() + T::one()).recip());
+        let sum = self + other;
+        if sum.is_infinite() {
+            self * half + other * half
+        } else {
+            sum * half
+        }
+    }
+
     fn log(self, base: T) -> T {
         self.ln() / base.ln()
     }

@@ -246,14 +246,26 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         host!(bits::<T>()) - 1 - self.leading_zeros()
     }
 
+    fn checked_ilog2(self) -> Option<u32> {
+        (self > T::zero()).then(|| self.ilog2())
+    }
+
     fn ilog10(self) -> u32 {
+        self.ilog(10_u8.omp_cast())
+    }
+
+    fn ilog(self, base: T) -> u32 {
+        assert!(
+            base > T::one(),
+            "base of integer logarithm must be at least 2"
+        );
         assert!(
             self > T::zero(),
             "argument of integer logarithm must be positive"
         );
-        let (ten, mut rest, mut digits) = (10_u8.omp_cast::<T>(), self, 0);
-        while rest >= ten {
-            rest /= ten;
+        let (mut rest, mut digits) = (self, 0);
+        while rest >= base {
+            rest /= base;
             digits += 1;
         }
         digits
@@ -324,6 +336,18 @@ impl<T: Signed> SignedMethods<T> for T {
         self.abs()
     }
 
+    fn saturating_abs(self) -> T {
+        self.checked_abs().unwrap_or(T::max_value())
+    }
+
+    fn saturating_neg(self) -> T {
+        T::zero().saturating_sub(self)
+    }
+
+    fn cast_unsigned(self) -> T::Unsigned {
+        self.omp_cast()
+    }
+
     fn checked_abs(self) -> Option<T> {
         (self != T::min_value()).then_some(self.abs())
     }
@@ -347,6 +371,10 @@ impl<T: Signed> SignedMethods<T> for T {
 
 #[device_library]
 impl<T: Unsigned> UnsignedMethods<T> for T {
+    fn cast_signed(self) -> T::Signed {
+        self.omp_cast()
+    }
+
     fn div_ceil(self, divisor: T) -> T {
         self / divisor + (self % divisor).min(T::one())
     }
@@ -408,6 +436,22 @@ impl<T: HasBytes<N>, const N: usize> ByteMethods<T, N> for T {
         bytes.into_iter().rev().fold(T::zero(), |high, byte| {
             high.wrapping_shl(8) | byte.omp_cast()
         })
+    }
+
+    fn to_ne_bytes(self) -> [u8; N] {
+        if cfg!(target_endian = "little") {
+            self.to_le_bytes()
+        } else {
+            self.to_be_bytes()
+        }
+    }
+
+    fn from_ne_bytes(bytes: [u8; N]) -> T {
+        if cfg!(target_endian = "little") {
+            T::from_le_bytes(bytes)
+        } else {
+            T::from_be_bytes(bytes)
+        }
     }
 
     fn from_be_bytes(bytes: [u8; N]) -> T {

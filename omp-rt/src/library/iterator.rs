@@ -5,7 +5,7 @@ use std::iter::{
     self, Chain, Cloned, Copied, Enumerate, Filter, FilterMap, FlatMap, Flatten, Inspect, Map,
     MapWhile, Product, Rev, Scan, Skip, SkipWhile, StepBy, Sum, Take, TakeWhile, Zip,
 };
-use std::ops::{Add, Mul, Range, RangeInclusive};
+use std::ops::{Add, Mul};
 
 use omp_macros::device_library;
 
@@ -187,6 +187,40 @@ impl<I: Iterator> IteratorMethods<I> for I {
             .find_map(|(position, item)| test(item).then_some(position))
     }
 
+    fn rposition<P: FnMut(I::Item) -> bool>(&mut self, test: P) -> Option<usize>
+    where
+        I: ExactSizeIterator + DoubleEndedIterator,
+    {
+        self.enumerate()
+            .rev()
+            .find_map(|(position, item)| test(item).then_some(position))
+    }
+
+    fn rfind<P: FnMut(&I::Item) -> bool>(&mut self, test: P) -> Option<I::Item>
+    where
+        I: DoubleEndedIterator<Item: DeviceValue>,
+    {
+        self.rev().find(test)
+    }
+
+    fn rfold<B, F: FnMut(B, I::Item) -> B>(self, total: B, step: F) -> B
+    where
+        I: DoubleEndedIterator,
+    {
+        self.rev().fold(total, step)
+    }
+
+    fn try_fold<B: DeviceValue, F: FnMut(B, I::Item) -> Option<B>>(
+        &mut self,
+        mut total: B,
+        step: F,
+    ) -> Option<B> {
+        for item in self {
+            total = step(total, item)?;
+        }
+        Some(total)
+    }
+
     fn last(self) -> Option<I::Item>
     where
         I::Item: DeviceValue,
@@ -263,36 +297,5 @@ impl<I: Iterator> IteratorMethods<I> for I {
         self.map(|item| (key(&item), item))
             .max_by(|left, right| left.0.cmp(&right.0))
             .map(|best| best.1)
-    }
-}
-
-/// A range with both ends.
-pub trait Bounded<T> {
-    const IS_INCLUSIVE: bool;
-}
-
-impl<T> Bounded<T> for Range<T> {
-    const IS_INCLUSIVE: bool = false;
-}
-
-impl<T> Bounded<T> for RangeInclusive<T> {
-    const IS_INCLUSIVE: bool = true;
-}
-
-#[device_library]
-impl<T: PartialOrd, R: Bounded<T>> RangeMethods<T, R> for R {
-    fn contains(&self, item: &T) -> bool {
-        let Range { start, end }: Range<T> = assume!(*self);
-        start <= *item
-            && if R::IS_INCLUSIVE {
-                *item <= end
-            } else {
-                *item < end
-            }
-    }
-
-    fn is_empty(&self) -> bool {
-        let Range { start, .. }: Range<T> = assume!(*self);
-        !self.contains(&start)
     }
 }

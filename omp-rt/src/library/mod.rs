@@ -15,15 +15,17 @@ mod integer;
 mod iterator;
 pub mod math;
 mod option;
+mod range;
 pub mod routines;
 mod slice;
 pub mod threads;
 pub(crate) mod value;
+mod wrapping;
 
 /// The traits in which device code's method calls find their siblings. They come without their
 /// names, which could hide the user's.
 pub mod methods {
-    pub use super::ascii::AsciiMethods as _;
+    pub use super::ascii::{AsciiMethods as _, CharMethods as _};
     #[cfg(feature = "num-complex")]
     pub use super::complex::ComplexMethods as _;
     pub use super::conversion::{IntegerConversions as _, SliceConversions as _};
@@ -32,8 +34,9 @@ pub mod methods {
         ByteMethods as _, IntegerMethods as _, SignedMethods as _, UnsignedMethods as _,
         WidthMethods as _,
     };
-    pub use super::iterator::{IntoIteratorMethods as _, IteratorMethods as _, RangeMethods as _};
+    pub use super::iterator::{IntoIteratorMethods as _, IteratorMethods as _};
     pub use super::option::{OptionMethods as _, ResultMethods as _};
+    pub use super::range::{IndexingMethods as _, RangeMethods as _};
     pub use super::slice::{ArrayMethods as _, NestedSliceMethods as _, SliceMethods as _};
     pub use super::value::{
         BoolMethods as _, CastMethods as _, CopyMethods as _, NumberMethods as _,

@@ -69,6 +69,22 @@ impl<T: DeviceValue> OptionMethods<T> for Option<T> {
         self.and_then(|value| test(&value).then_some(value))
     }
 
+    fn and<U: DeviceValue>(self, other: Option<U>) -> Option<U> {
+        self.and_then(|_| other)
+    }
+
+    fn flatten<U: DeviceValue>(self) -> Option<U>
+    where
+        T: IntoIterator<Item = U>,
+    {
+        self.and_then(|inner| assume!(inner))
+    }
+
+    fn get_or_insert(&mut self, value: T) -> &mut T {
+        *self = Some(self.unwrap_or(value));
+        self.as_mut().unwrap()
+    }
+
     fn or(self, other: Option<T>) -> Option<T> {
         self.or_else(|| other)
     }

@@ -1,10 +1,14 @@
 //! The methods of slices and arrays.
 
 use std::cmp::Ordering;
-use std::slice::{Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, Windows};
+use std::ops::Range;
+use std::slice::{
+    Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, SliceIndex, Windows,
+};
 
 use omp_macros::device_library;
 
+use super::range::Indexing;
 use crate::data::DeviceValue;
 
 #[device_library]
@@ -30,22 +34,22 @@ impl<T> SliceMethods<T> for [T] {
         &mut self[..]
     }
 
-    fn get(&self, index: usize) -> Option<&T>
+    fn get<I>(&self, index: I) -> Option<&I::Output>
     where
-        T: DeviceValue,
+        I: SliceIndex<[T], Output: DeviceValue> + Indexing,
     {
-        if index < self.len() {
+        if index.omp_is_within(self.len()) {
             Some(&self[index])
         } else {
             None
         }
     }
 
-    fn get_mut(&mut self, index: usize) -> Option<&mut T>
+    fn get_mut<I>(&mut self, index: I) -> Option<&mut I::Output>
     where
-        T: DeviceValue,
+        I: SliceIndex<[T], Output: DeviceValue> + Indexing,
     {
-        if index < self.len() {
+        if index.omp_is_within(self.len()) {
             Some(&mut self[index])
         } else {
             None
@@ -122,6 +126,39 @@ impl<T> SliceMethods<T> for [T] {
     fn fill(&mut self, value: T) {
         for element in self {
             *element = value;
+        }
+    }
+
+    fn fill_with<F: FnMut() -> T>(&mut self, make: F) {
+        for element in self {
+            *element = make();
+        }
+    }
+
+    fn swap_with_slice(&mut self, other: &mut [T]) {
+        assert!(
+            self.len() == other.len(),
+            "destination and source slices have different lengths"
+        );
+        for (left, right) in self.iter_mut().zip(other) {
+            std::mem::swap(left, right);
+        }
+    }
+
+    fn copy_within<R>(&mut self, source: R, destination: usize)
+    where
+        R: SliceIndex<[T], Output = [T]> + Indexing,
+    {
+        let (count, range): (usize, Range<usize>) = (self[source].len(), assume!(source));
+        let start = if R::HAS_START { range.start } else { 0 };
+        assert!(destination <= self.len() - count, "dest is out of bounds");
+        for step in 0..count {
+            let offset = if destination <= start {
+                step
+            } else {
+                count - 1 - step
+            };
+            self[destination + offset] = self[start + offset];
         }
     }
 
@@ -256,6 +293,27 @@ impl<T> SliceMethods<T> for [T] {
         T: Ord,
     {
         self.sort();
+    }
+
+    fn select_nth_unstable_by<F: FnMut(&T, &T) -> Ordering>(
+        &mut self,
+        index: usize,
+        compare: F,
+    ) -> (&mut [T], &mut T, &mut [T]) {
+        let length = self.len();
+        assert!(
+            index < length,
+            "partition_at_index index {index} greater than length of slice {length}"
+        );
+        self.sort_by(compare);
+        (&mut self[..index], &mut self[index], &mut self[index + 1..])
+    }
+
+    fn select_nth_unstable(&mut self, index: usize) -> (&mut [T], &mut T, &mut [T])
+    where
+        T: Ord,
+    {
+        self.select_nth_unstable_by(index, |left, right| left.cmp(right))
     }
 }
 

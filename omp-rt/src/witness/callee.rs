@@ -23,15 +23,15 @@ pub trait Callee {
 }
 
 /// What a sibling returns: the function's result, and its description.
-pub struct Call<R, D>(PhantomData<(R, D)>);
+pub struct Call<R, D>(pub R, PhantomData<D>);
 
 impl<R, D: Fn(&mut Table)> Call<R, D> {
     pub fn new(_: D) -> Self {
-        Self(PhantomData)
+        never()
     }
 
-    pub fn like(_: R, describe: D) -> Self {
-        Self::new(describe)
+    pub fn like(result: R, _: D) -> Self {
+        Self(result, PhantomData)
     }
 }
 

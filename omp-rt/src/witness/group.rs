@@ -1,24 +1,42 @@
 //! Many slots as one, which is how a long body's slots leave its dead copy. A group is constant
 //! data, so rustc generates no code for it.
 
-use super::callee::Function;
+use super::callee::{Call, Describe, Function};
 use super::clauses::One;
 use super::format::Formatter;
-use super::operators::{DeviceOperator, Operator};
+use super::operators::{Called, DeviceOperator, Held, Operator};
 use super::table::Witnessed;
 use super::value::{Constant, Length, Type};
 use super::{Slot, Table, slot};
 
-pub trait Member {
+/// A slot, or a value whose type is a witness as `Marker` reads it.
+pub trait Member<Marker> {
     fn add_to(table: &mut Table);
+}
+
+macro_rules! members {
+    ($([$($generics:tt)*] $member:ty as $marker:ty => $method:ident::<$witness:ty>;)*) => {$(
+        impl<$($generics)*> Member<$marker> for $member {
+            fn add_to(table: &mut Table) {
+                table.$method(slot::<$witness>());
+            }
+        }
+    )*};
+}
+
+members! {
+    [Op, L: DeviceOperator<Op, R>, R] (L, R) as Op => add_callee::<Operator<Op, L, R>>;
+    [Op, L: DeviceOperator<Op, R> + ?Sized, R] (&L, R, ()) as Op => add_callee::<Operator<Op, L, R>>;
+    [Op, L: DeviceOperator<Op, R> + ?Sized, R, O] Slot<Operator<Op, L, R, O>> as Held => add_callee::<Operator<Op, L, R>>;
+    [R, D: Describe] Call<R, D> as Called => add_callee::<Function<D>>;
 }
 
 /// With a blanket impl, rustc would name `Member` in its errors, and not the bound that is unmet.
 macro_rules! facts {
     ($([$($generics:tt)*] $fact:ty;)*) => {$(
-        impl<$($generics)*> Member for $fact where Self: Witnessed {
+        impl<$($generics)*> Member<Held> for Slot<$fact> where $fact: Witnessed {
             fn add_to(table: &mut Table) {
-                table.add(slot::<Self>());
+                table.add(slot::<$fact>());
             }
         }
     )*};
@@ -30,12 +48,6 @@ facts! {
     [F] Constant<F>;
     [F] Formatter<F>;
     [E] One<E>;
-}
-
-impl<Op, Left: DeviceOperator<Op, Right> + ?Sized, Right> Member for Operator<Op, Left, Right> {
-    fn add_to(table: &mut Table) {
-        table.open(slot::<Self>())(table);
-    }
 }
 
 pub enum Members {
@@ -59,19 +71,49 @@ pub trait Group {
     const MEMBERS: &'static Members;
 }
 
-impl<First: Group, Second: Group> Group for (First, Second) {
+impl<First: Group, Second: Group> Group for (First, Second, ()) {
     const MEMBERS: &'static Members = &Members::Both(First::MEMBERS, Second::MEMBERS);
 }
 
-macro_rules! group {
-    ($($member:ident)*) => {
-        impl<$($member: Member),*> Group for ($(Slot<$member>),*) {
-            const MEMBERS: &'static Members = &Members::Each(&[$($member::add_to),*]);
+macro_rules! groups {
+    () => {
+        impl Group for () {
+            const MEMBERS: &'static Members = &Members::Each(&[]);
         }
+    };
+    ($first:ident $($member:ident)*) => {
+        impl<Marker, $first: Member<Marker>, $($member: Member<Marker>),*> Group for (Marker, ($first, $($member),*)) {
+            const MEMBERS: &'static Members = &Members::Each(&[$first::add_to, $($member::add_to),*]);
+        }
+
+        groups!($($member)*);
     };
 }
 
-group!(A B C D E F G H I J K L M N O P);
+groups!(A B C D E F G H I J K L M N O P);
 
-/// The closure's type carries the group out without its bounds, so an unmet one gives one error.
-pub fn tie<D: Fn(&mut Table)>(_: Slot<Function<D>>, _: D) {}
+/// Here an unmet bound gives an error on the member that it is about.
+pub fn check<G: Group>(_: G) -> Checked<G> {
+    Checked(slot())
+}
+
+pub struct Checked<G>(Slot<G>);
+
+impl<G: Group> Checked<G> {
+    pub fn tie(self, _: Slot<G>) {}
+}
+
+/// Method lookup ends here if the check has failed, so the group gives no second error.
+impl<G> std::ops::Deref for Checked<G> {
+    type Target = Failed;
+
+    fn deref(&self) -> &Failed {
+        &Failed
+    }
+}
+
+pub struct Failed;
+
+impl Failed {
+    pub fn tie(&self, _: Slot<()>) {}
+}

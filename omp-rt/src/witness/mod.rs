@@ -20,10 +20,10 @@ pub use callee::{
 };
 pub use clauses::{atomic, merges, one, ordered, private, reduces};
 pub use format::{Shown, formatter};
-pub use group::tie;
+pub use group::check;
 pub use omp_compiler::lower::Witness;
 pub use operators::{
-    DeviceOperator, Operand, convert_from, convert_into, left, only, place, right,
+    DeviceOperator, Operand, applied, applied_in_place, convert_from, convert_into,
 };
 pub use table::Table;
 pub use value::{Bake, Length, Type, bake, constant, length, moved, typed, unit_variant};

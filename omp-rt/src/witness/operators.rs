@@ -40,7 +40,7 @@ macro_rules! markers {
 markers! {
     arithmetic: Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not AddAssign SubAssign MulAssign DivAssign
         RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign;
-    other: Index From Sum Product PartialEq PartialOrd;
+    other: Index From Sum Product PartialEq PartialOrd Held Called;
     operands: () bool char i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f16 bf16 f32 f64
 }
 
@@ -83,9 +83,13 @@ indexed! {
     [T: DeviceOperator<Index, I> + ?Sized] &mut T => T::describer();
 }
 
-pub struct Operator<Op, Left: ?Sized, Right>(PhantomData<(Op, Right, Left)>);
+/// If the host has no such operator either, `Output` is rustc's error type, which spares the user
+/// a second error.
+pub struct Operator<Op, Left: ?Sized, Right, Output = ()>(PhantomData<(Op, Output, Right, Left)>);
 
-impl<Op, Left: DeviceOperator<Op, Right> + ?Sized, Right> Callee for Operator<Op, Left, Right> {
+impl<Op, Left: DeviceOperator<Op, Right> + ?Sized, Right, Output> Callee
+    for Operator<Op, Left, Right, Output>
+{
     fn describer() -> impl Describe {
         Left::describer()
     }
@@ -107,24 +111,15 @@ fn literal_type(id: TypeId) -> Option<Scalar> {
     }
 }
 
-pub fn only<Op, T>(_: Slot<Operator<Op, T, ()>>, _: Op, operand: T) -> T {
-    operand
+pub fn applied<Op, L, R, Output>(_: Slot<Operator<Op, L, R, Output>>, _: Op, _: (L, R), _: Output) {
 }
 
-pub fn left<Op, Left, Right>(_: Slot<Operator<Op, Left, Right>>, _: Op, operand: Left) -> Left {
-    operand
-}
-
-pub fn place<Op, Left: ?Sized, Right>(
-    _: Slot<Operator<Op, Left, Right>>,
+pub fn applied_in_place<Op, L: ?Sized, R, Output>(
+    _: Slot<Operator<Op, L, R, Output>>,
     _: Op,
-    operand: &Left,
-) -> &Left {
-    operand
-}
-
-pub fn right<Op, Left: ?Sized, Right>(_: Slot<Operator<Op, Left, Right>>, operand: Right) -> Right {
-    operand
+    _: (&L, R, ()),
+    _: Output,
+) {
 }
 
 pub fn convert_from<Old, New>(_: Slot<Operator<From, New, Old>>, value: Old) -> Old {

@@ -9,7 +9,7 @@ use omp_compiler::lower::{Source, Witness};
 
 use super::Slot;
 use super::callee::{Callee, Describe};
-use super::group::{Group, Members};
+use super::group::Group;
 
 /// What a slot that holds no function stands for.
 pub trait Witnessed {
@@ -45,18 +45,12 @@ impl Table {
         self.witnesses.push(W::witness());
     }
 
-    /// Adds a group round the open function's other witnesses, which end up at `positions`.
-    pub fn add_between<G: Group>(&mut self, _: G, positions: &[usize]) {
-        self.interleave(G::MEMBERS, positions);
+    pub fn add_group<G: Group>(&mut self, _: Slot<G>) {
+        G::MEMBERS.add_to(self);
     }
 
-    fn interleave(&mut self, members: &Members, positions: &[usize]) {
-        let first = self.witnesses.len() - positions.len();
-        let others = self.witnesses.split_off(first);
-        members.add_to(self);
-        for (position, witness) in positions.iter().zip(others) {
-            self.witnesses.insert(first + position, witness);
-        }
+    pub(super) fn add_callee<C: Callee>(&mut self, callee: Slot<C>) {
+        self.open(callee)(self);
     }
 
     /// The caller calls the result at once. If this did, it would be instantiated inside itself

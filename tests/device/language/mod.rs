@@ -31,7 +31,9 @@ mod functions;
 mod idioms;
 mod integers;
 mod iterators;
+mod large;
 mod own_types;
+mod rarities;
 mod references;
 
 /// Compares debug text, in which NaN equals NaN and the two zeros differ.

@@ -126,7 +126,10 @@ fn each_thread_may_sum_into_an_element_of_its_own() {
         }
         counts = own;
     }
-    assert_eq!((sums, counts), by_memory(([1, 5, 9, 13], [2; 4]), ([28, 0, 0, 0], [8, 0, 0, 0])));
+    assert_eq!(
+        (sums, counts),
+        by_memory(([1, 5, 9, 13], [2; 4]), ([28, 0, 0, 0], [8, 0, 0, 0]))
+    );
 }
 
 #[test]

@@ -75,4 +75,14 @@ fn wrong_method_argument(points: &mut [Point]) {
     }
 }
 
+#[declare_target]
+fn wrong_operands(point: Point, factor: f64) -> f32 {
+    point.0 * factor
+}
+
+#[declare_target]
+fn no_operator(points: &[Point]) -> Point {
+    points[0] + points[1].moved(1.0)
+}
+
 fn main() {}

@@ -82,4 +82,13 @@ fn named_as_in_std(corners: &mut [Corner], limit: Corner) {
     }
 }
 
+#[declare_target]
+fn operator_in_long_body(x: f32, length: Metres) -> Metres {
+    let y = [x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x];
+    let z = [y, y, y, y, y, y, y, y, y, y, y, y, y, y, y, y, y, y, y, y, y, y, y, y];
+    let w = [z, z, z, z, z, z, z, z, z, z, z, z, z, z, z, z, z, z, z, z, z, z, z, z];
+    let first = Metres(length.0 + w[0][0][0]);
+    first + length
+}
+
 fn main() {}

@@ -73,6 +73,10 @@ impl Dialect for Cuda {
         format!("extern \"C\" __global__{bounds}")
     }
 
+    fn function_head(&self) -> &'static str {
+        "static __device__ __noinline__"
+    }
+
     fn type_name(&self, ty: Type) -> String {
         ty.to_string()
     }

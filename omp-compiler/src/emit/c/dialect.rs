@@ -8,6 +8,8 @@ pub(in crate::emit) trait Dialect {
     fn preamble(&self, job: Job, types: &[Type]) -> String;
     /// The kernel's qualifiers and attributes.
     fn head(&self, job: Job) -> String;
+    /// The qualifiers of a function that the driver is not to inline.
+    fn function_head(&self) -> &'static str;
     /// A half is named as the integer of its bits.
     fn type_name(&self, ty: Type) -> String;
     /// What follows the digits of a 64-bit literal.

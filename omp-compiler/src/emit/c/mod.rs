@@ -5,6 +5,7 @@
 mod cuda;
 mod dialect;
 mod expression;
+mod function;
 mod matrix;
 mod opencl;
 mod statement;
@@ -21,6 +22,7 @@ pub(super) fn write(job: Job, dialect: &dyn Dialect) -> String {
     let mut writer = Writer {
         job,
         dialect,
+        functions: String::new(),
         lines: Vec::new(),
         depth: 1,
         innermost_loop: None,
@@ -36,7 +38,7 @@ pub(super) fn write(job: Job, dialect: &dyn Dialect) -> String {
         }
     }
     writer.statements(&job.kernel.body);
-    let preamble = dialect.preamble(job, &types_in(job));
+    let preamble = dialect.preamble(job, &types_in(job)) + &writer.functions;
     let (head, arguments) = (dialect.head(job), writer.arguments().join(",\n    "));
     let (entry, body) = (job.entry, writer.lines.concat());
     format!("{preamble}\n{head} void {entry}(\n    {arguments})\n{{\n{body}}}\n")
@@ -60,6 +62,8 @@ fn types_in(job: Job) -> Vec<Type> {
 struct Writer<'a> {
     job: Job<'a>,
     dialect: &'a dyn Dialect,
+    /// Those that the kernel calls, each before its caller.
+    functions: String,
     lines: Vec<String>,
     /// How many braces are open.
     depth: usize,
@@ -88,17 +92,20 @@ impl Writer<'_> {
         format!("{aligned} {element} {memory}[{length}]")
     }
 
+    fn memory_parameter(&self, memory: Memory) -> String {
+        let usage = self.job.usage;
+        let pointer = self.pointer_type(memory, usage.memories[memory].element.into(), false);
+        let restrict = if usage.is_restrict(memory) {
+            self.dialect.restrict()
+        } else {
+            ""
+        };
+        format!("{pointer}{restrict} {memory}")
+    }
+
     fn arguments(&self) -> Vec<String> {
-        let Job { kernel, usage, .. } = self.job;
-        let buffers = kernel.buffers().map(|memory| {
-            let pointer = self.pointer_type(memory, usage.memories[memory].element.into(), false);
-            let restrict = if usage.is_restrict(memory) {
-                self.dialect.restrict()
-            } else {
-                ""
-            };
-            format!("{pointer}{restrict} {memory}")
-        });
+        let kernel = self.job.kernel;
+        let buffers = kernel.buffers().map(|memory| self.memory_parameter(memory));
         let parameters = (kernel.parameters.iter().enumerate())
             .map(|(position, scalar)| format!("{} p{position}", self.name_of(*scalar)));
         buffers.chain(parameters).collect()

@@ -69,6 +69,9 @@ impl Dialect for OpenCl {
 
     fn head(&self, job: Job) -> String {
         let mut head = "__kernel".to_owned();
+        if job.claims_vectors() {
+            head += " __attribute__((vec_type_hint(float4)))";
+        }
         if let Some([x, y, z]) = job.kernel.group_size {
             head += &format!(" __attribute__((reqd_work_group_size({x}, {y}, {z})))");
         }
@@ -78,6 +81,10 @@ impl Dialect for OpenCl {
             head += &format!(" __attribute__((intel_reqd_sub_group_size({size})))");
         }
         head
+    }
+
+    fn function_head(&self) -> &'static str {
+        "__attribute__((noinline))"
     }
 
     fn type_name(&self, ty: Type) -> String {

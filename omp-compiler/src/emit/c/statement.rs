@@ -29,7 +29,10 @@ impl Writer<'_> {
                     self.line(self.dialect.endless_loop());
                     self.loop_body(*label, body);
                 }
-                Statement::Scope { label, body } => self.scope(*label, body),
+                Statement::Scope { label, body } => match self.job.functions.get(label) {
+                    Some(function) => self.call(*label, function, body),
+                    None => self.scope(*label, body),
+                },
                 _ => self.plain(statement),
             }
         }
@@ -156,7 +159,7 @@ impl Writer<'_> {
         self.line(format!("end_{number}:;"));
     }
 
-    fn scope(&mut self, label: Label, body: &Block) {
+    pub(super) fn scope(&mut self, label: Label, body: &Block) {
         if self.is_flat() {
             self.statements(body);
         } else {

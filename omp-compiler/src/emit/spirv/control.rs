@@ -15,20 +15,22 @@ pub struct Flow {
     reached: HashSet<Word>,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
     /// The first block stays open for variables until the rest is written.
-    pub(super) fn body(&mut self) {
+    pub(super) fn body(&mut self, write: impl FnOnce(&mut Self)) {
+        self.module.begin_block(None).expect(IN_ORDER);
         self.module.select_block(None).expect(IN_ORDER);
         let start = self.module.begin_block(None).expect(IN_ORDER);
-        self.statements(&self.job.kernel.body);
+        write(self);
         if self.is_reachable() {
             self.module.ret().expect(IN_ORDER);
         }
         self.module.select_block(Some(0)).expect(IN_ORDER);
         self.jump(start);
+        self.module.end_function().expect(IN_ORDER);
     }
 
-    fn is_reachable(&self) -> bool {
+    pub(super) fn is_reachable(&self) -> bool {
         self.module.selected_block().is_some()
     }
 
@@ -65,7 +67,7 @@ impl Writer<'_> {
         exits
     }
 
-    fn statements(&mut self, block: &Block) {
+    pub(super) fn statements(&mut self, block: &'a Block) {
         for statement in block {
             match statement {
                 _ if !self.is_reachable() => return,
@@ -76,24 +78,31 @@ impl Writer<'_> {
                 } => self.branch(*condition, then, otherwise),
                 Statement::For(range) => self.counted_loop(range),
                 Statement::Loop { label, body } => self.endless_loop(*label, body),
-                Statement::Scope { label, body } => {
-                    let [_, end] = self.exits(*label);
-                    self.statements(body);
-                    self.enter(end);
+                Statement::Scope { label, body } if self.job.functions.contains_key(label) => {
+                    self.call_function(*label, body);
                 }
+                Statement::Scope { label, body } => self.scope(*label, body),
                 _ => self.plain(statement),
             }
         }
+    }
+
+    pub(super) fn scope(&mut self, label: Label, body: &'a Block) {
+        let [_, end] = self.exits(label);
+        self.statements(body);
+        self.enter(end);
     }
 
     fn plain(&mut self, statement: &Statement) {
         match *statement {
             Statement::Let(value) => self.values[value.index()] = self.definition(value),
             Statement::Declare(variable) => {
-                let zero = self.zero(self.job.kernel.variables[variable]);
+                let ty = self.job.kernel.variables[variable];
+                let zero = self.zero(ty);
+                self.variables[variable.index()] = self.variable(ty);
                 self.assign(self.variables[variable.index()], zero);
             }
-            Statement::Reserve(_) => {}
+            Statement::Reserve(memory) => self.declare_array(memory),
             Statement::Set(variable, value) => {
                 let value = self.operand(value);
                 self.assign(self.variables[variable.index()], value);
@@ -136,7 +145,7 @@ impl Writer<'_> {
         self.number(Scalar::U32, semantics.bits())
     }
 
-    fn branch(&mut self, condition: Value, then: &Block, otherwise: &Block) {
+    fn branch(&mut self, condition: Value, then: &'a Block, otherwise: &'a Block) {
         let (condition, [first, second, end]) = (self.operand(condition), self.blocks());
         self.fork(condition, [first, second]);
         self.enter(first);
@@ -147,7 +156,7 @@ impl Writer<'_> {
         self.enter(end);
     }
 
-    fn endless_loop(&mut self, label: Label, body: &Block) {
+    fn endless_loop(&mut self, label: Label, body: &'a Block) {
         let ([start], [next, end]) = (self.blocks(), self.exits(label));
         self.enter(start);
         self.statements(body);
@@ -156,7 +165,7 @@ impl Writer<'_> {
         self.enter(end);
     }
 
-    fn counted_loop(&mut self, range: &For) {
+    fn counted_loop(&mut self, range: &'a For) {
         let ty = self.job.kernel.type_of(range.index);
         let ([test, body], [next, end]) = (self.blocks(), self.exits(range.label));
         let (counter, start) = (self.variable(ty), self.operand(range.start));

@@ -128,19 +128,19 @@ impl Writer<'_> {
     }
 
     /// A private variable. They all go in the function's first block, which holds nothing else.
-    pub(super) fn variable_of(&mut self, type_id: Word) -> Word {
-        let class = StorageClass::Function;
-        let (pointer, id) = (self.pointer_type(class, type_id), self.module.id());
+    pub(super) fn variable_behind(&mut self, pointer: Word) -> Word {
+        let (class, id) = (StorageClass::Function, self.module.id());
         let variable = Instruction::new(Op::Variable, Some(pointer), Some(id), vec![class.into()]);
-        self.module.module_mut().functions[0].blocks[0]
+        let function = self.module.selected_function().expect(super::IN_ORDER);
+        self.module.module_mut().functions[function].blocks[0]
             .instructions
             .push(variable);
         id
     }
 
     pub(super) fn variable(&mut self, ty: Type) -> Word {
-        let type_id = self.type_id(ty);
-        self.variable_of(type_id)
+        let pointer = self.pointer_to(StorageClass::Function, ty);
+        self.variable_behind(pointer)
     }
 
     /// The variable of three `U64` that the driver fills.

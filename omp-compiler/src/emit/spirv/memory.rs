@@ -19,24 +19,31 @@ impl Writer<'_> {
         }
     }
 
-    pub(super) fn declare_arrays(&mut self) {
-        for (memory, info) in self.job.kernel.memories.iter() {
-            let (usage, class) = (&self.job.usage.memories[memory], self.class_of(memory));
-            if let Space::Local { bytes } | Space::Private { bytes } = info.space
-                && usage.is_accessed()
-            {
+    /// The type of a memory's id: a pointer to a buffer's first element, or to a whole array.
+    pub(super) fn memory_pointer(&mut self, memory: Memory) -> Word {
+        let (usage, class) = (&self.job.usage.memories[memory], self.class_of(memory));
+        match self.job.kernel.memories[memory].space {
+            Space::Global { .. } => self.pointer_to(class, usage.element),
+            Space::Local { bytes } | Space::Private { bytes } => {
                 let array = self.array_type(usage.element, usage.length(bytes));
-                let id = if class == StorageClass::Function {
-                    self.variable_of(array)
-                } else {
-                    let pointer = self.pointer_type(class, array);
-                    self.global(Op::Variable, Some(pointer), vec![class.into()])
-                };
-                let alignment = Operand::LiteralBit32(usage.alignment);
-                self.module.decorate(id, Decoration::Alignment, [alignment]);
-                self.memories[memory.index()] = id;
+                self.pointer_type(class, array)
             }
         }
+    }
+
+    pub(super) fn declare_array(&mut self, memory: Memory) {
+        let usage = &self.job.usage.memories[memory];
+        if !usage.is_accessed() {
+            return;
+        }
+        let (pointer, class) = (self.memory_pointer(memory), self.class_of(memory));
+        let id = match class {
+            StorageClass::Function => self.variable_behind(pointer),
+            _ => self.global(Op::Variable, Some(pointer), vec![class.into()]),
+        };
+        let alignment = Operand::LiteralBit32(usage.alignment);
+        self.module.decorate(id, Decoration::Alignment, [alignment]);
+        self.memories[memory.index()] = id;
     }
 
     /// A pointer to a `ty` at `index`.

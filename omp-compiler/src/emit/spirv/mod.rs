@@ -3,7 +3,8 @@
 
 mod control;
 mod declarations;
-mod functions;
+mod function;
+mod library;
 mod memory;
 mod operation;
 
@@ -13,12 +14,12 @@ use rspirv::binary::Assemble;
 use rspirv::dr::{Builder, InsertPoint, Instruction, Operand};
 use rspirv::spirv::{
     AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl,
-    FunctionParameterAttribute, MemoryModel, Op, StorageClass, Word,
+    FunctionParameterAttribute, MemoryModel, Op, Word,
 };
 
 use super::Job;
 use crate::FpModel;
-use crate::ir::{Constant, Handle, Operation, Type, Value};
+use crate::ir::{Constant, Handle, Operation, Space, Type, Value};
 use control::Flow;
 use declarations::Declared;
 
@@ -27,9 +28,11 @@ const IN_ORDER: &str = "instructions are written inside a block of a function";
 
 pub(super) fn write(job: Job) -> Vec<u32> {
     let mut writer = Writer::new(job);
-    let function = writer.begin_function();
-    writer.body();
-    writer.module.end_function().expect(IN_ORDER);
+    let function = writer.begin_kernel();
+    writer.body(|writer| writer.statements(&job.kernel.body));
+    while let Some(called) = writer.called.pop() {
+        writer.define_function(called);
+    }
     writer.declare_entry(function);
     writer.module.module().assemble()
 }
@@ -44,6 +47,7 @@ struct Writer<'a> {
     inputs: Vec<Word>,
     has_shuffle: bool,
     flow: Flow,
+    called: Vec<function::Called<'a>>,
     /// The id of each of the kernel's names. Those of variables and memories are pointers.
     parameters: Vec<Word>,
     values: Vec<Word>,
@@ -66,32 +70,38 @@ impl<'a> Writer<'a> {
             inputs: Vec::new(),
             has_shuffle: false,
             flow: Flow::default(),
+            called: Vec::new(),
             parameters: Vec::new(),
             values: vec![0; job.kernel.values.len()],
-            variables: Vec::new(),
+            variables: vec![0; job.kernel.variables.len()],
             memories: vec![0; job.kernel.memories.len()],
         }
     }
 
-    /// Writes the function's head and its variables.
-    fn begin_function(&mut self) -> Word {
-        let Job { kernel, usage, .. } = self.job;
-        let mut types = Vec::new();
-        for memory in kernel.buffers() {
-            types.push(
-                self.pointer_to(StorageClass::CrossWorkgroup, usage.memories[memory].element),
-            );
-        }
-        types.extend(kernel.parameters.iter().map(|scalar| self.type_id(*scalar)));
+    /// Gives the ids of the function's parameters.
+    fn begin_function(
+        &mut self,
+        id: Word,
+        control: FunctionControl,
+        types: Vec<Word>,
+    ) -> Vec<Word> {
         let void = self.module.type_void();
         let signature = self.module.type_function(void, types.clone());
-        let function = (self.module)
-            .begin_function(void, None, FunctionControl::NONE, signature)
-            .expect(IN_ORDER);
-        let mut arguments = (types.into_iter())
-            .map(|ty| self.module.function_parameter(ty).expect(IN_ORDER))
-            .collect::<Vec<_>>()
-            .into_iter();
+        (self
+            .module
+            .begin_function(void, Some(id), control, signature))
+        .expect(IN_ORDER);
+        let parameter = |ty| self.module.function_parameter(ty).expect(IN_ORDER);
+        types.into_iter().map(parameter).collect()
+    }
+
+    fn begin_kernel(&mut self) -> Word {
+        let Job { kernel, usage, .. } = self.job;
+        let mut types = Vec::from_iter(kernel.buffers().map(|memory| self.memory_pointer(memory)));
+        types.extend(kernel.parameters.iter().map(|scalar| self.type_id(*scalar)));
+        let function = self.module.id();
+        let mut arguments =
+            (self.begin_function(function, FunctionControl::NONE, types)).into_iter();
         for (memory, argument) in kernel.buffers().zip(&mut arguments) {
             self.memories[memory.index()] = argument;
             if usage.is_restrict(memory) {
@@ -102,11 +112,11 @@ impl<'a> Writer<'a> {
             }
         }
         self.parameters = arguments.collect();
-        self.module.begin_block(None).expect(IN_ORDER);
-        self.variables = (kernel.variables.iter())
-            .map(|(_, ty)| self.variable(*ty))
-            .collect();
-        self.declare_arrays();
+        for (memory, info) in kernel.memories.iter() {
+            if matches!(info.space, Space::Local { .. }) {
+                self.declare_array(memory);
+            }
+        }
         function
     }
 
@@ -124,6 +134,10 @@ impl<'a> Writer<'a> {
         );
         if kernel.fp_model == FpModel::Precise {
             (self.module).execution_mode(function, ExecutionMode::ContractionOff, []);
+        }
+        if self.job.claims_vectors() {
+            const FLOAT4: u32 = 4 << 16 | 5;
+            (self.module).execution_mode(function, ExecutionMode::VecTypeHint, [FLOAT4]);
         }
         if let Some(size) = kernel.group_size {
             (self.module).execution_mode(function, ExecutionMode::LocalSize, size);
@@ -173,6 +187,11 @@ impl<'a> Writer<'a> {
     fn compute(&mut self, op: Op, ty: impl Into<Type>, operands: &[Word]) -> Word {
         let type_id = self.type_id(ty);
         self.instruction(op, type_id, ids(operands))
+    }
+
+    fn copy(&mut self, ty: Type, from: Word, to: Word) {
+        let value = self.compute(Op::Load, ty, &[from]);
+        self.assign(to, value);
     }
 
     fn assign(&mut self, variable: Word, value: Word) {

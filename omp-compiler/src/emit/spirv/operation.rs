@@ -4,7 +4,7 @@ use rspirv::dr::Operand;
 use rspirv::spirv::{BuiltIn, Op, OpenclStd100Op as Function, Scope, Word};
 
 use super::declarations::representation;
-use super::functions::math_function;
+use super::library::math_function;
 use super::{Writer, ids};
 use crate::ir::{
     BinaryOp, Builtin, CompareOp, Definition, Handle, Operation, Scalar, Type, UnaryOp, Value,
