@@ -98,13 +98,13 @@ impl Excuser<'_> {
                 }
             }
             Statement::For(range) if is_own(&range.start) => {
-                drop(self.by_thread.insert(range.index))
+                self.by_thread.insert(range.index);
             }
             Statement::Set(variable, value) if is_own(value) => {
-                drop(self.thread_variables.insert(*variable))
+                self.thread_variables.insert(*variable);
             }
             Statement::Store { memory, index, .. } if is_own(index) => {
-                drop(self.memories.insert(*memory))
+                self.memories.insert(*memory);
             }
             _ => {}
         }

@@ -174,12 +174,12 @@ fn buffers_past_the_argument_limit_are_refused() {
         let plan = case.plan(&gpu()).unwrap().plan;
         omp_compiler::schedule::generate(&case.region, &plan, &gpu()).err()
     };
-    assert_eq!(generate(511), None);
+    assert_eq!(generate(254), None);
     let Some(Refusal::Unsupported(reason)) = generate(600) else {
         panic!("600 buffers were taken");
     };
     assert!(
-        reason.contains("601 buffers, and the device takes 512"),
+        reason.contains("601 buffers, and the device takes 255"),
         "{reason}"
     );
 }
