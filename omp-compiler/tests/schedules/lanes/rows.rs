@@ -1,0 +1,196 @@
+//! Inner loops that several threads share.
+
+use super::*;
+
+/// With and without shuffles.
+#[track_caller]
+fn rows_agree(schedule: &str, write: impl FnOnce()) {
+    let case = case(write);
+    for sub_group_size in [None, Some(8)] {
+        agrees_on(&case, tiny_gpu(sub_group_size), schedule);
+    }
+}
+
+#[test]
+fn sums_along_either_axis_are_shared_at_any_shape() {
+    for [rows, columns] in [
+        [37, 20],
+        [9, 100],
+        [5, 333],
+        [2, 9001],
+        [700, 18],
+        [3, 4100],
+    ] {
+        for is_transposed in [false, true] {
+            rows_agree("row schedule", || {
+                let (a, x, y) = (
+                    input(U32, rows * columns),
+                    input(U32, columns),
+                    output(U32, rows),
+                );
+                let (m, n) = (size(rows), size(columns));
+                shared(1, m, |i| {
+                    let at = |j: V| if is_transposed { j * m + i } else { i * n + j };
+                    let old = y.at(i);
+                    y.set(i, total(U32, n, |j| a.at(at(j)) * x.at(j)) * 2 + old);
+                });
+            });
+        }
+    }
+}
+
+#[test]
+fn a_sum_may_be_in_memory_or_around_the_parallel_loop() {
+    for [rows, columns] in [[21, 50], [2, 3001]] {
+        rows_agree("row schedule", || {
+            let (a, y, n) = (input(I64, rows * columns), output(I64, rows), size(columns));
+            shared(1, size(rows), |i| {
+                y.set(i, 7);
+                each(n, |j| y.add(i, a.at(i * n + j)));
+                y.set(i, y.at(i) * 3);
+            });
+        });
+        rows_agree("row schedule", || {
+            let (a, y, m) = (input(U32, rows * columns), output(U32, rows), size(rows));
+            grid([columns, rows], |j, i| {
+                y.set(i, y.at(i).apply(Max, a.at(j * m + i) + j.to(U32)))
+            });
+        });
+    }
+}
+
+#[test]
+fn rows_may_be_triangular_nested_or_reduced() {
+    rows_agree("row schedule", || {
+        let (a, y, n) = (input(U32, 4900), output(U32, 70), size(70));
+        shared(1, n, |i| {
+            let (sum, mask) = (local(number(U32, 0)), local(number(U32, 5)));
+            range(None, i + 1, n, |j, label| {
+                let x = a.at(i * n + j);
+                when(x.is(Lt, 20), || push(Statement::Continue(label)));
+                sum.set(sum.get() - x);
+                mask.set(x.apply(Xor, mask.get()));
+            });
+            y.set(i, sum.get() + mask.get());
+        });
+    });
+    rows_agree("row schedule", || {
+        let (a, y) = (input(U32, 4 * 3 * 500), output(U32, 3));
+        shared(1, size(3), |channel| {
+            let sum = local(number(U32, 1));
+            each(size(4), |image| {
+                each(size(500), |at| {
+                    sum.set(sum.get() + a.at((image * 3 + channel) * 500 + at))
+                })
+            });
+            y.set(channel, sum.get());
+        });
+    });
+    rows_agree("row schedule", || {
+        let (a, out) = (input(U32, 35 * 40), output(U32, 1));
+        let norm = local(out.at(0));
+        range(Some(reducing(&[(norm, Add)])), 0, size(35), |i, _| {
+            let row = total(U32, size(40), |j| a.at(i * 40 + j));
+            norm.set(norm.get() + row * row);
+        });
+        out.set(0, norm.get());
+    });
+}
+
+#[test]
+fn a_row_may_take_several_passes() {
+    rows_agree("row schedule", || {
+        let (out, n) = (output(U32, 900), size(30));
+        shared(1, n, |i| {
+            let first = out.at(i * n);
+            each(n, |j| out.add(i * n + j, first));
+        });
+    });
+    rows_agree("row schedule", || {
+        let (a, out, peaks, n) = (
+            input(U32, 13 * 150),
+            output(U32, 13 * 150),
+            output(U32, 13),
+            size(150),
+        );
+        shared(1, size(13), |i| {
+            let peak = local(number(U32, 0));
+            each(n, |j| peak.set(peak.get().apply(Max, a.at(i * n + j))));
+            peaks.set(i, peak.get());
+            let sum = total(U32, n, |j| {
+                out.set(i * n + j, peaks.at(i) - a.at(i * n + j));
+                out.at(i * n + j)
+            });
+            each(n, |j| out.add(i * n + n - 1 - j, sum * j.to(U32)));
+        });
+    });
+}
+
+#[test]
+fn a_search_finds_the_serial_place_among_equals() {
+    for (beats, columns) in [(Gt, 400), (Ge, 400), (Lt, 5000), (Le, 5000)] {
+        rows_agree("row schedule", || {
+            let (a, places, n) = (input(F32, 3 * columns), output(U64, 3), size(columns));
+            shared(1, size(3), |i| {
+                let (best, place) = (local(a.at(i * n)), local(number(U64, 0)));
+                each(n, |j| {
+                    when(a.at(i * n + j).is(beats, best.get()), || {
+                        best.set(a.at(i * n + j));
+                        place.set(j);
+                    });
+                });
+                places.set(i, place.get());
+            });
+        });
+    }
+}
+
+#[test]
+fn a_maximum_may_be_spelt_as_a_choice() {
+    for is_swapped in [false, true] {
+        rows_agree("row schedule", || {
+            let (a, out) = (input(I32, 1000), output(I32, 5));
+            shared(1, size(5), |i| {
+                let best = local(number(I32, 5000));
+                each(size(200), |j| {
+                    let (x, old) = (a.at(i * 200 + j) * j.to(I32), best.get());
+                    let [then, otherwise] = if is_swapped { [old, x] } else { [x, old] };
+                    let condition = x.is(Gt, old).0;
+                    best.set(V(with(|builder| {
+                        builder.select(condition, then.0, otherwise.0)
+                    })));
+                });
+                out.set(i, best.get());
+            });
+        });
+    }
+}
+
+#[test]
+fn an_order_that_shows_is_kept() {
+    type Step = fn(Local, V, Slice, V);
+    let steps: [(Scalar, Step); 5] = [
+        (F32, |sum, x, _, _| sum.set(sum.get() + x)),
+        (U32, |sum, x, _, _| sum.set(sum.get() * 3 + x)),
+        (U32, |sum, x, _, _| sum.set(x - sum.get())),
+        (U32, |sum, x, _, _| {
+            when(sum.get().is(Lt, 900), || sum.set(sum.get() + x))
+        }),
+        (U32, |sum, x, scan, at| {
+            sum.set(sum.get() + x);
+            scan.set(at, sum.get());
+        }),
+    ];
+    for (scalar, step) in steps {
+        agrees("plain schedule", || {
+            let (a, y, scan) = (input(scalar, 500), output(scalar, 5), output(scalar, 500));
+            shared(1, size(5), |i| {
+                let sum = local(number(scalar, 0));
+                each(size(100), |j| {
+                    step(sum, a.at(i * 100 + j), scan, i * 100 + j)
+                });
+                y.set(i, sum.get());
+            });
+        });
+    }
+}
