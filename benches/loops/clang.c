@@ -123,15 +123,28 @@ static void histogram(size_t n, uint8_t *bytes, uint32_t *bins) {
   }
 }
 
-static void matmul(int n, float *a, float *b, float *c) {
-  OFFLOAD(collapse(2))
-  for (int i = 0; i < n; i++)
-    for (int j = 0; j < n; j++) {
-      float sum = 0;
-      for (int k = 0; k < n; k++) sum += a[i * n + k] * b[k * n + j];
-      c[i * n + j] = sum;
-    }
-}
+// `step` takes in one term, and `result` is what is stored.
+#define PRODUCT(name, In, Sum, start, step, result)                     \
+  static void name(int batches, int n, In *a, In *b, Sum *c) {          \
+    OFFLOAD(collapse(3))                                                \
+    for (int batch = 0; batch < batches; batch++)                       \
+      for (int i = 0; i < n; i++)                                       \
+        for (int j = 0; j < n; j++) {                                   \
+          In *x = a + batch * n * n, *y = b + batch * n * n;            \
+          Sum sum = start;                                              \
+          for (int k = 0; k < n; k++) step;                             \
+          c[(batch * n + i) * n + j] = result;                          \
+        }                                                               \
+  }
+#define MATMUL(name, In, Sum, left, right) PRODUCT(name, In, Sum, 0, sum += (Sum)x[left] * (Sum)y[right], sum)
+MATMUL(matmul, float, float, i * n + k, k * n + j)
+MATMUL(a_turned, float, float, k * n + i, k * n + j)
+MATMUL(b_turned, float, float, i * n + k, j * n + k)
+MATMUL(matmul_f16, _Float16, float, i * n + k, k * n + j)
+MATMUL(matmul_bf16, __bf16, float, i * n + k, k * n + j)
+MATMUL(matmul_f64, double, double, i * n + k, k * n + j)
+PRODUCT(fused, float, float, 0, sum += x[i * n + k] * y[k * n + j], __builtin_fmaxf(0.5f * sum + y[j], 0))
+PRODUCT(min_plus, float, float, __builtin_inff(), sum = __builtin_fminf(sum, x[i * n + k] + y[k * n + j]), sum)
 
 static void increment(size_t n, float *x) {
   OFFLOAD(map(tofrom : x[:n]))
@@ -161,6 +174,10 @@ static int ascending(const void *left, const void *right) {
     fflush(stdout);                                                                           \
   } while (0)
 #define STREAM(name, size, call, floats) ROW(name, size, call, 4e-9 * (floats) / seconds, "GB/s")
+#define SQUARE(name, n, product, ...) ROW(name, #n, product(1, n, __VA_ARGS__), 2e-12 * n * n * n / seconds, "Top/s")
+#define BATCH(count, n)                                                                        \
+  ROW("matmul f32, batched", #count " of " #n "×" #n "×" #n, matmul(count, n, a, b, c),        \
+      2e-12 * count * n * n * n / seconds, "Top/s")
 
 // Floats in 1..2. Two together are a finite double, and each byte but the last two is random.
 static float *random_floats(void) {
@@ -194,7 +211,19 @@ static void resident_rows(float *a, float *b, float *c, uint8_t *bytes) {
   STREAM("blur 3 × 3, clamped", "16384²", clamped_blur(N, a, c), 2 * all);
   STREAM("transpose", "16384²", transpose(N, a, c), 2 * all);
   STREAM("byte histogram", "2^28", histogram(CELLS, bytes, (uint32_t *)c), all / 4);
-  ROW("matmul f32", "4096", matmul(4096, a, b, c), 2e-12 * 4096 * 4096 * 4096 / seconds, "Top/s");
+  SQUARE("matmul f32", 4096, matmul, a, b, c);
+  SQUARE("matmul f32", 1024, matmul, a, b, c);
+  SQUARE("matmul f32", 4097, matmul, a, b, c);
+  SQUARE("matmul f32, a transposed", 4096, a_turned, a, b, c);
+  SQUARE("matmul f32, b transposed", 4096, b_turned, a, b, c);
+  SQUARE("matmul f32, bias and ReLU", 4096, fused, a, b, c);
+  BATCH(64, 512);
+  BATCH(4096, 64);
+  BATCH(65536, 16);
+  SQUARE("min-plus product f32", 4096, min_plus, a, b, c);
+  SQUARE("matmul f16", 4096, matmul_f16, (_Float16 *)a, (_Float16 *)b, c);
+  SQUARE("matmul bf16", 4096, matmul_bf16, (__bf16 *)a, (__bf16 *)b, c);
+  SQUARE("matmul f64", 4096, matmul_f64, x, y, z);
   ROW("tiny region, launch and wait", "256",
       for (int call = 0; call < 200; call++) increment(256, c), 1e6 * seconds / 200, "µs");
 }

@@ -1,6 +1,7 @@
 //! Times one row: a region and its peer, in turns.
 
 use std::error::Error;
+use std::fs::File;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode};
@@ -11,6 +12,9 @@ use crate::cuda::Cuda;
 use crate::record::Record;
 
 pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// For a row that is measured but has no goal.
+pub const NO_GOAL: f64 = 0.0;
 
 /// What is measured, and what it must reach.
 pub struct Row {
@@ -97,6 +101,9 @@ impl Bench {
             Some(device) => (device.plugin, device.name.clone()),
             None => ("HOST", format!("{} threads", rayon::current_num_threads())),
         };
+        // Runs on one machine make their data at the same time, but measure in turn.
+        let turn = File::create(std::env::temp_dir().join("omp-offload-loops.lock"))?;
+        turn.lock()?;
         let (mut our_times, mut peer_times) = (Vec::new(), Vec::new());
         let mut group = self.criterion.benchmark_group(runner);
         group.sampling_mode(SamplingMode::Flat);

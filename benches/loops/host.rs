@@ -14,6 +14,21 @@ pub enum Host {
 }
 
 impl Host {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rayon => "rayon",
+            Self::Serial => "serial loop",
+        }
+    }
+
+    /// The least ratio of the host path's speed to this one's.
+    pub fn least(self) -> f64 {
+        match self {
+            Self::Rayon => 0.9,
+            Self::Serial => 0.95,
+        }
+    }
+
     /// Gives `body` each row of `out`, after the row's number.
     pub fn rows<T: Send>(self, out: &mut [T], width: usize, body: impl Fn(usize, &mut [T]) + Sync) {
         let body = |(at, row)| body(at, row);

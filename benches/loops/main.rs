@@ -5,6 +5,7 @@
 //!
 //! `docs/benchmarks.md` has the method.
 
+mod applications;
 mod chart;
 mod cuda;
 mod frame;

@@ -8,7 +8,7 @@ use omp_offload::prelude::*;
 
 use crate::frame::{Bench, Result, Row, Work, check, device_time, random, wall_time};
 use crate::host::{Host, PIECE};
-use crate::{kernels, variations};
+use crate::{applications, kernels, products, variations};
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     let passes: &[(usize, Host)] = match &bench.device {
@@ -31,6 +31,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         pass.histogram()?;
         if pass.bench.device.is_some() {
             variations::run(&mut pass, n)?;
+            applications::run(&mut pass, n)?;
         }
     }
     Ok(())
@@ -52,6 +53,10 @@ pub struct Case {
     pub lengths: [usize; 3],
     /// How many elements of the first input the loop leaves alone.
     pub unread: usize,
+    /// What else it reads.
+    pub other_bytes: usize,
+    /// Set if arithmetic limits it.
+    pub operations: Option<f64>,
     /// On a device.
     pub least: f64,
     pub tolerance: f64,
@@ -63,6 +68,8 @@ pub fn case(name: &str, size: String, lengths: [usize; 3], least: f64) -> Case {
         size,
         lengths,
         unread: 0,
+        other_bytes: 0,
+        operations: None,
         least,
         // Each input is in `-1..1`, and an output's rounding grows with its terms.
         tolerance: 1e-5 + 2e-7 * (lengths[0] / lengths[2]) as f64,
@@ -103,7 +110,7 @@ impl Pass<'_> {
         region: impl Fn(&[I], &[I], &mut [O]),
         reference: impl Fn(Host, &[I], &[I], &mut [O]),
     ) -> Result<()> {
-        if !self.bench.wants(&case.name) {
+        if !self.wants(&case.name) {
             return Ok(());
         }
         let [a, b] = [0, 1].map(|at| random(case.lengths[at], at as u64 + 1, I::from_uniform));
@@ -111,6 +118,7 @@ impl Pass<'_> {
         let (mut found, mut wanted) = (blank(), blank());
         reference(self.host, &a, &b, &mut wanted);
         let bytes = size_of_val(&a[case.unread..]) + size_of_val(&b[..]) + size_of_val(&found[..]);
+        let bytes = bytes + case.other_bytes;
         // A lone result is a variable, which the region returns to the host itself.
         let resident = if found.len() == 1 { 0 } else { found.len() };
         let (on_device, host) = (self.bench.device.is_some(), self.host);
@@ -119,24 +127,26 @@ impl Pass<'_> {
             region(&a, &b, &mut found);
             check(&case.name, &found, &wanted, case.tolerance)?;
             let (peer, least, time_peer): (_, _, Box<dyn FnMut() -> Result<Duration>>) =
-                match self.bench.cuda.clone() {
-                    Some(cuda) => (
+                match (self.bench.cuda.clone(), case.operations) {
+                    (Some(cuda), Some(operations)) => (
+                        "cuBLAS's rate",
+                        case.least,
+                        Box::new(products::cublas_pace(cuda, operations)?),
+                    ),
+                    (Some(cuda), None) => (
                         "device copy",
                         case.least,
                         Box::new(cuda.device_copy(bytes)?),
                     ),
-                    None => {
+                    (None, _) => {
                         let time = || Ok(wall_time(|| reference(host, &a, &b, &mut wanted)));
-                        match host {
-                            Host::Rayon => ("rayon", 0.9, Box::new(time)),
-                            Host::Serial => ("serial loop", 0.95, Box::new(time)),
-                        }
+                        (host.name(), host.least(), Box::new(time))
                     }
                 };
             let row = Row {
                 name: case.name,
                 size: case.size,
-                work: Work::Bytes(bytes),
+                work: case.operations.map_or(Work::Bytes(bytes), Work::Operations),
                 peer,
                 least,
             };
@@ -159,6 +169,10 @@ impl Pass<'_> {
 }
 
 impl Pass<'_> {
+    pub fn wants(&self, name: &str) -> bool {
+        self.bench.wants(name)
+    }
+
     fn square(&self, name: &str, lengths: [usize; 3], least: f64) -> Case {
         case(name, format!("{}²", self.n), lengths, least)
     }

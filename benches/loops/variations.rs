@@ -108,7 +108,7 @@ fn binned(offloads: bool, samples: &[f32], bins: &mut [u32]) {
 }
 
 /// `kernel`'s first argument says whether to offload.
-fn row<I: Input, O: Output>(
+pub fn row<I: Input, O: Output>(
     pass: &mut Pass,
     case: Case,
     kernel: impl Fn(bool, &[I], &[I], &mut [O]),

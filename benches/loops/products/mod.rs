@@ -1,6 +1,7 @@
 //! The rows that arithmetic limits: matrix products and their kin. An NVIDIA GPU's peer is cuBLAS,
 //! and a CPU device's is the faster of OpenBLAS and faer.
 
+mod host;
 mod kernels;
 mod peers;
 
@@ -10,7 +11,8 @@ use cudarc::cublas::sys::cublasComputeType_t::*;
 use omp_offload::prelude::*;
 use rayon::prelude::*;
 
-use crate::frame::{Bench, Result, Row, Work, device_time, random};
+use crate::cuda::Cuda;
+use crate::frame::{Bench, NO_GOAL, Result, Row, Work, device_time, random, wall_time};
 use kernels::{SIDE, Sizes};
 use peers::{Element, Gemm};
 
@@ -18,13 +20,18 @@ use peers::{Element, Gemm};
 const SAMPLES: usize = 4096;
 /// What the output holds before the loop runs.
 const UNTOUCHED: f64 = 30_000.0;
-/// For a row that is measured but has no goal.
-const NO_GOAL: f64 = 0.0;
 
 /// An input's elements, by index.
 type Input<'a> = &'a (dyn Fn(usize) -> f64 + Sync);
 /// What the element at a batch, a row and a column should be.
 type Wanted = fn(&Case, [Input; 2], [usize; 3]) -> f64;
+
+const BIAS_AND_RELU: Wanted =
+    |case, inputs, at| (0.5 * case.sum(inputs, at, usize::MAX) + inputs[1](at[2])).max(0.0);
+const MIN_PLUS: Wanted = |case, inputs, at| {
+    let terms = case.terms(inputs, at);
+    terms.map(|[x, y]| x + y).fold(f64::INFINITY, f64::min)
+};
 
 #[derive(Clone, Copy)]
 struct Case {
@@ -143,10 +150,17 @@ fn measure<I: Element, O: Element, P: FnMut() -> Result<Duration>>(
         least: case.least,
     };
     let peer = peer.1([&a, &b])?;
-    let mut record = None;
+    let (mut record, on_device) = (None, bench.device.is_some());
     #[target_data(map(to = a, b), map(tofrom = c))]
     {
-        let ours = || device_time(|| kernel(case.sizes, &a, &b, &mut c));
+        let ours = || {
+            let call = || kernel(case.sizes, &a, &b, &mut c);
+            if on_device {
+                device_time(call)
+            } else {
+                wall_time(call)
+            }
+        };
         record.replace(bench.measure(row, ours, peer)?);
     }
     case.check([&a, &b], &c)?;
@@ -186,9 +200,20 @@ pub fn run(bench: &mut Bench) -> Result<()> {
                 peer,
             )
         })
+    } else if bench.device.is_none() {
+        host::run(bench)
     } else {
         Ok(())
     }
+}
+
+/// What cuBLAS takes for so many operations, at its rate in a large `f32` product.
+pub fn cublas_pace(cuda: Cuda, operations: f64) -> Result<impl FnMut() -> Result<Duration>> {
+    const N: usize = 4096;
+    let input = random(N * N, 1, |x| x as f32 - 0.5);
+    let gemm = case("", square(N), NO_GOAL).gemm;
+    let mut time = peers::cublas::<f32, f32>(cuda, gemm, [&input; 2])?;
+    Ok(move || Ok(time()?.mul_f64(operations / (2 * N.pow(3)) as f64)))
 }
 
 fn singles(bench: &mut Bench) -> Result<()> {
@@ -206,9 +231,7 @@ fn singles(bench: &mut Bench) -> Result<()> {
         large("matmul f32, b transposed").turned([false, true]),
         kernels::b_turned,
     )?;
-    let fused = large("matmul f32, bias and ReLU").wanting(|case, inputs, at| {
-        (0.5 * case.sum(inputs, at, usize::MAX) + inputs[1](at[2])).max(0.0)
-    });
+    let fused = large("matmul f32, bias and ReLU").wanting(BIAS_AND_RELU);
     row(bench, fused, kernels::bias_and_relu)?;
     for sizes in [
         [64, 512, 512, 512],
@@ -221,11 +244,7 @@ fn singles(bench: &mut Bench) -> Result<()> {
             kernels::batched,
         )?;
     }
-    let min_plus = case("min-plus product f32", square(4096), 0.45).wanting(|case, inputs, at| {
-        case.terms(inputs, at)
-            .map(|[x, y]| x + y)
-            .fold(f64::INFINITY, f64::min)
-    });
+    let min_plus = case("min-plus product f32", square(4096), 0.45).wanting(MIN_PLUS);
     row(bench, min_plus, kernels::min_plus)
 }
 
