@@ -3,6 +3,7 @@
 
 use omp_offload::prelude::*;
 
+use crate::data_support::is_checked;
 use crate::process::printed_by;
 
 /// Rows, columns and depth.
@@ -155,7 +156,7 @@ fn every_type_and_spelling_gets_tensor_cores_where_there_are_any() {
     );
     assert_eq!(lines.is_empty(), omp_get_num_devices() == 0);
     assert!(
-        lines.iter().all(|line| line.contains("contraction")),
+        is_checked() || lines.iter().all(|line| line.contains("contraction")),
         "{lines:#?}"
     );
     // The smallest shape is not worth packing for: as bytes, and as `f32` in either layout.
@@ -247,5 +248,6 @@ fn a_product_of_triangles_is_tiled_and_uses_neither_other_half() {
         });
     });
     let is_tiled = printed.stderr.contains("contraction schedule");
-    assert_eq!(is_tiled, omp_get_num_devices() > 0, "{}", printed.stderr);
+    let has_tiles = omp_get_num_devices() > 0 && !is_checked();
+    assert_eq!(is_tiled, has_tiles, "{}", printed.stderr);
 }

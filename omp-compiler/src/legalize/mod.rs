@@ -21,6 +21,7 @@ mod prune;
 mod races;
 mod rewrite;
 mod scalarize;
+mod selects;
 #[cfg(test)]
 mod tests;
 pub(crate) mod vectors;
@@ -34,8 +35,9 @@ pub(crate) use races::loads_to_read_once;
 /// Gives whether it may have changed the kernel.
 type Pass = fn(&mut Kernel, &Target) -> bool;
 
-const PASSES: [(&str, Pass); 10] = [
+const PASSES: [(&str, Pass); 11] = [
     ("prune", prune::run),
+    ("selects", selects::run),
     ("fuse", fuse::run),
     ("exact", exact::run),
     ("scalarize", scalarize::run),

@@ -54,7 +54,10 @@ pub fn outline(kernel: &mut Kernel, lengths: Lengths) -> Functions {
         lengths,
         functions: Functions::new(),
     };
-    if outliner.length(&body) > lengths.whole {
+    // Intel's CPU runtime miscompiles pointers to variables that live across a barrier. Such a
+    // kernel is also often long only for being tiled, and then needs its variables in registers.
+    let has_barrier = any(&body, |statement| matches!(statement, Statement::Barrier));
+    if !has_barrier && outliner.length(&body) > lengths.whole {
         outliner.shorten(&mut body);
     }
     outliner.kernel.body = body;
@@ -143,7 +146,7 @@ impl Outliner<'_> {
     /// Drivers inline whatever involves a thread's group, and a jump ends its block.
     fn is_movable(&self, statement: &Statement) -> bool {
         let involves_group = |statement: &Statement| match statement {
-            Statement::Barrier | Statement::Fence | Statement::Matrix(_) => true,
+            Statement::Fence | Statement::Matrix(_) => true,
             Statement::Let(value) => matches!(
                 self.kernel.operation(*value),
                 Operation::Builtin(_) | Operation::ShuffleXor { .. }

@@ -65,7 +65,7 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
 /// the other way round.
 pub fn reordered(tokens: TokenStream) -> Option<TokenStream> {
     let Some(Ok(Item::Fn(mut function))) =
-        may_mention(&tokens, "declare_variant").then(|| syn::parse2(tokens))
+        may_mention(&tokens, "declare_").then(|| syn::parse2(tokens))
     else {
         return None;
     };
