@@ -225,7 +225,8 @@ impl VisitMut for Walker {
 
     fn visit_item_use_mut(&mut self, import: &mut syn::ItemUse) {
         // The attributes that it brings in are gone by the time rustc looks for their uses.
-        if matches!(&import.tree, syn::UseTree::Path(path) if path.ident == "omp_offload") {
+        if matches!(&import.tree, syn::UseTree::Path(path) if path.ident == crate::paths::crate_name())
+        {
             import
                 .attrs
                 .push(syn::parse_quote!(#[allow(unused_imports)]));

@@ -1,7 +1,31 @@
 //! How generated code names the runtime and its own variables.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::OsString;
+
+use proc_macro_crate::FoundCrate;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
+
+/// What the user's manifest calls `omp-offload`.
+pub fn crate_name() -> String {
+    // An editor expands the macros of many packages in one process.
+    thread_local!(static NAMES: RefCell<HashMap<Option<OsString>, String>> = RefCell::default());
+    let look_up = || match proc_macro_crate::crate_name("omp-offload") {
+        Ok(FoundCrate::Name(name)) => name,
+        // Our own crates, and builds without Cargo.
+        Ok(FoundCrate::Itself) | Err(_) => "omp_offload".to_owned(),
+    };
+    let package = std::env::var_os("CARGO_MANIFEST_DIR");
+    NAMES.with_borrow_mut(|names| names.entry(package).or_insert_with(look_up).clone())
+}
+
+/// The path of `omp_offload`, for code whose errors should point at `span`.
+pub fn root_at(span: Span) -> TokenStream {
+    let name = Ident::new(&crate_name(), span);
+    quote_spanned!(span=> ::#name)
+}
 
 /// The path of `omp_offload::__private`.
 pub fn private() -> TokenStream {
@@ -10,7 +34,8 @@ pub fn private() -> TokenStream {
 
 /// The same, for code whose errors should point at `span`.
 pub fn private_at(span: Span) -> TokenStream {
-    quote_spanned!(span=> ::omp_offload::__private)
+    let root = root_at(span);
+    quote_spanned!(span=> #root::__private)
 }
 
 /// Errors point at `span`, but lints know that the code is generated.

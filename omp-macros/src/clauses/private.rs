@@ -11,7 +11,7 @@ use syn::{Block, Error, Expr, ExprForLoop, Lifetime, Meta, Result, Stmt, Token, 
 
 use crate::directive::Directive;
 use crate::map_clause::place_name;
-use crate::paths::{generated_at, local, private_at};
+use crate::paths::{generated_at, local, private_at, root_at};
 use crate::scope::Scopes;
 use crate::syntax::{arguments_of, as_for_loop, as_ident, is_named, name_of, unwrapped_mut};
 use crate::team::{leading_attributes, sections_as_loop};
@@ -75,7 +75,10 @@ pub fn privatise_inner(expr: &mut Expr, scopes: &mut Scopes) -> Option<Result<()
             let joins = directive
                 .word("for")
                 .filter(|_| directive.word("parallel").is_none());
-            let wait = joins.map(|word| quote_spanned!(word.span()=> ::omp_offload::barrier!();));
+            let wait = joins.map(|word| {
+                let root = root_at(word.span());
+                quote_spanned!(word.span()=> #root::barrier!();)
+            });
             *expr = parse_quote!({ #before #wait #expr });
         }
         Ok(())

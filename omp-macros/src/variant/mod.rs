@@ -6,7 +6,7 @@ mod simd;
 
 use std::cmp::Reverse;
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Error, FnArg, Item, ItemFn, Pat, Result, Signature, Stmt, parse_quote};
 
@@ -14,7 +14,7 @@ pub use dispatch::expand_dispatch;
 pub use simd::expand_simd;
 
 use self::parse::Variant;
-use crate::paths::{local, private};
+use crate::paths::{local, private, root_at};
 use crate::syntax::{arguments_of, is_named, may_mention, name_of, take_attribute};
 use crate::task_clauses::locate;
 
@@ -72,22 +72,22 @@ pub fn reordered(tokens: TokenStream) -> Option<TokenStream> {
     function.attrs.iter().find(|attribute| {
         is_named(attribute, "declare_variant") || is_named(attribute, "declare_simd")
     })?;
-    function
-        .attrs
-        .push(parse_quote!(#[::omp_offload::declare_target]));
+    let root = root_at(Span::call_site());
+    function.attrs.push(parse_quote!(#[#root::declare_target]));
     Some(function.into_token_stream())
 }
 
 /// The statement that hands the call over to `variant`, if it matches.
 fn choice(variant: &Variant, signature: &Signature) -> Result<Stmt> {
     let (private, offer) = (private(), local("offer"));
+    let root = root_at(Span::call_site());
     let traits = variant
         .traits
         .iter()
         .map(|word| match word.to_string().as_str() {
             word if variant.needs_dispatch => quote!(#offer.has(#word)),
-            "host" => quote!(::omp_offload::omp_is_initial_device()),
-            "nohost" => quote!(!::omp_offload::omp_is_initial_device()),
+            "host" => quote!(#root::omp_is_initial_device()),
+            "nohost" => quote!(!#root::omp_is_initial_device()),
             _ => quote!(true),
         });
     let mut tests =

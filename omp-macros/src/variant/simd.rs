@@ -44,7 +44,10 @@ pub fn expand_simd(arguments: TokenStream, tokens: TokenStream) -> Result<TokenS
         .iter()
         .any(|attribute| is_named(attribute, "inline"))
     {
-        function.attrs.push(parse_quote!(#[inline(always)]));
+        function.attrs.extend([
+            parse_quote!(#[allow(clippy::inline_always)]),
+            parse_quote!(#[inline(always)]),
+        ]);
     }
     Ok(function.into_token_stream())
 }
