@@ -1,4 +1,6 @@
 //! The runtime behind `omp-offload`.
+//!
+//! This crate is internal to `omp-offload`, and any release may change it. Depend on that one.
 
 // The device library is written with the macros, which name the runtime as users do.
 extern crate self as omp_offload;
@@ -13,6 +15,7 @@ pub mod execute;
 mod fuzz;
 pub mod host;
 pub mod library;
+mod linkage;
 pub mod log;
 pub mod mapping;
 mod plugins;
@@ -27,6 +30,7 @@ mod witness;
 
 pub use device::{Absence, DeviceInfo, Devices, devices, omp_get_num_devices};
 pub use error::Error;
+#[doc(hidden)]
 pub use plugins::faults;
 
 /// What the macros expand to. It may change in any release.

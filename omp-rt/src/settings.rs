@@ -13,6 +13,8 @@ use crate::log;
 pub fn settings() -> Result<&'static Settings> {
     static SETTINGS: OnceLock<Result<Settings>> = OnceLock::new();
     let load = || {
+        // Every use of the runtime starts here.
+        crate::linkage::stay_loaded();
         let settings = Settings::read(&|name| std::env::var_os(name))?;
         if settings.display_env {
             log::print(&settings.display());
