@@ -17,8 +17,19 @@
 //! assert_eq!(dot(&[1.0, 2.0], &[3.0, 4.0]), 11.0);
 //! ```
 //!
-//! Start from [`macro@target`]. [`macro@target_data`] keeps data on the device between regions, and
-//! [`macro@declare_target`] lets regions call your own functions. The manual is in `docs/`.
+//! | To | Use |
+//! |---|---|
+//! | Run a loop on a device | [`macro@target`], in a function with [`macro@offload`] |
+//! | Use your own functions and types there | [`macro@declare_target`], [`derive@DeviceCopy`] |
+//! | Keep data on the device | [`macro@target_data`], or [`Mapped`] with [`target_enter_data!`] |
+//! | Use atomics, teams and threads | [`macro@omp`], [`barrier!`] |
+//! | See what runs where, and for how long | [`devices`], [`profile`] |
+//! | Call a vendor's library | [`Interop`], [`macro@declare_variant`] |
+//!
+//! The manual is in `docs/`, in the repository and in this package. It starts at `docs/guide.md`.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 pub use half::{bf16, f16};
 pub use omp_macros::{DeviceCopy, barrier, declare_target, offload, omp, target};
@@ -37,12 +48,21 @@ pub use omp_rt::{Absence, DeviceInfo, Devices, Error, devices, profile};
 
 /// The attributes, macros, types and routines that a program with regions uses.
 pub mod prelude {
-    pub use omp_rt::routines::public::*;
-
-    pub use crate::{DeviceCopy, DeviceFloat, DeviceInt, DeviceNum, Mapped, bf16, f16};
-    pub use crate::{barrier, declare_target, offload, omp, target};
-    pub use crate::{declare_simd, declare_variant, taskwait};
-    pub use crate::{omp_get_default_device, omp_get_num_devices, omp_is_initial_device};
-    pub use crate::{target_data, target_enter_data, target_exit_data, target_update};
-    pub use omp_rt::library::threads::*;
+    #[doc(no_inline)]
+    pub use crate::{
+        DeviceCopy, DeviceFloat, DeviceInt, DeviceNum, Mapped, barrier, bf16, declare_simd,
+        declare_target, declare_variant, f16, offload, omp, omp_get_default_device,
+        omp_get_num_devices, omp_is_initial_device, target, target_data, target_enter_data,
+        target_exit_data, target_update, taskwait,
+    };
+    #[doc(inline)]
+    pub use omp_rt::{library::threads::*, routines::public::*};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/guide.md")]
+struct Guide;

@@ -5,6 +5,8 @@
 //!
 //! [`CONSTANTS`], [`RESULTS`], [`STRUCTURES`] and [`FUNCTIONS`] describe the bindings, so that a test
 //! can have a C compiler compare them with the header.
+//!
+//! This crate is internal to `omp-offload`, and any release may change it. Depend on that one.
 
 #![allow(non_camel_case_types, non_snake_case)]
 

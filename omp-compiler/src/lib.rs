@@ -1,4 +1,6 @@
 //! The compiler behind `omp-offload`. It is pure: no drivers and no `unsafe`.
+//!
+//! This crate is internal to `omp-offload`, and any release may change it. Depend on that one.
 
 #![forbid(unsafe_code)]
 

@@ -15,6 +15,7 @@ pub fn axpy<T: Element>(alpha: T, x: &[T], y: &mut [T]) -> Result<()> {
     Ok(outcome?)
 }
 
+/// The sum of `x[i] * y[i]`.
 #[offload]
 pub fn dot<T: Element>(x: &[T], y: &[T]) -> Result<T::Sum> {
     check_length("y", y, &[x.len()])?;

@@ -3,9 +3,12 @@ use omp_offload::prelude::*;
 /// A number, and the type in which its sums are kept: `f32` for `f16` and `bf16`, or else its own.
 #[declare_target]
 pub trait Element: DeviceNum + PartialOrd {
+    /// The type in which sums are kept.
     type Sum: Element<Sum = Self::Sum>;
 
+    /// The same number, as a term of a sum.
     fn to_sum(self) -> Self::Sum;
+    /// A finished sum, rounded to this type.
     fn from_sum(sum: Self::Sum) -> Self;
 }
 

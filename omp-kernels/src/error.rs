@@ -1,7 +1,9 @@
 use std::fmt;
 
+/// What each kernel gives.
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// Why a kernel gave no result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {

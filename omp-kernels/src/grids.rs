@@ -4,6 +4,7 @@ use omp_offload::prelude::*;
 use crate::error::check_length;
 use crate::{Element, Error, Matrix, Result};
 
+/// Writes the columns of `a` as the rows of `out`.
 #[offload]
 pub fn transpose<T: DeviceCopy>(a: Matrix<T>, out: &mut [T]) -> Result<()> {
     check_length("out", out, &[a.columns, a.rows])?;

@@ -14,6 +14,7 @@
 //! and back, unless the caller keeps it resident with `target_data`. Outputs are row-major.
 
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod blas;
 mod element;

@@ -5,6 +5,7 @@ use omp_offload::prelude::*;
 
 use crate::{Element, Error, Result};
 
+/// The sum of all elements, which is zero for none.
 #[offload]
 pub fn sum<T: Element>(x: &[T]) -> Result<T::Sum> {
     let mut sum = T::Sum::zero();

@@ -1,4 +1,8 @@
 //! The macros behind `omp-offload`.
+//!
+//! This crate is internal to `omp-offload`, and any release may change it. Depend on that one.
+
+#![warn(missing_docs)]
 
 mod clauses;
 mod data;
@@ -36,6 +40,27 @@ pub fn offload(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// `#[target(teams, distribute, parallel_for, map(to = a), map(tofrom = c))]`.
 ///
 /// Anywhere but on a function, it needs `#[offload]` on the enclosing function.
+///
+/// The constructs are `teams`, `distribute`, `parallel`, `parallel_for`, `simd` and `loop`, combined
+/// as in OpenMP. With none, one thread runs the region.
+///
+/// | Clause | Meaning |
+/// |---|---|
+/// | `map(to = a, b[lo..hi])` | What is copied: `to`, `from`, `tofrom` or `alloc`. With no clause, what is only read is `to`, and what is written is `tofrom`. |
+/// | `reduction(+: sum)` | Combines all iterations' updates. Also `*`, the bitwise and logical operators, `min`, `max`, and `reduction(merge, identity = ZERO: x)`. |
+/// | `private(x)`, `firstprivate(x)`, `lastprivate(x)` | Each iteration has a copy. The last clause keeps the last one's. |
+/// | `collapse(2)` | The directive covers that many nested loops. |
+/// | `independent(x)` | A dependence that is visible on `x` is harmless. |
+/// | `device(e)`, `if(e)` | Where it runs. |
+/// | `num_teams(e)`, `thread_limit(e)`, `num_threads(e)`, `schedule(..)`, `dist_schedule(..)`, `simdlen(n)` | How threads share it, as in OpenMP. |
+/// | `nowait`, `depend(in: a, out: b)` | Returns without waiting, if its data is resident. |
+/// | `is_device_ptr(buffer)` | Uses a `DeviceBuffer` in place. |
+/// | `fp_model(precise)` | Gives the serial loop's bits. `fast`, the default, may fuse and reorder, and `relaxed` may also approximate. |
+/// | `fallible` | The region gives a `Result` in place of a panic. |
+///
+/// # Panics
+/// As the serial code would, on an index out of range or a failed `assert!`. Also if its iterations
+/// visibly race, or a driver fails.
 #[proc_macro_attribute]
 pub fn target(arguments: TokenStream, item: TokenStream) -> TokenStream {
     offload::expand_target(arguments.into(), item.into()).into()
@@ -49,9 +74,14 @@ pub fn barrier(arguments: TokenStream) -> TokenStream {
     or_error(nothing.map(|_| quote::quote!(#runtime::barrier())))
 }
 
-/// Shares an inner loop of a region among a team's threads: `#[omp(parallel_for)]`.
+/// Any other directive, on a statement: `#[omp(atomic)] hist[bin] += 1;`.
 ///
-/// Outside a region, it runs the loop on the host's threads.
+/// In a region it takes `teams`, `distribute`, `parallel`, `parallel_for`, `for`, `loop`, `simd`,
+/// `sections`, `section`, `single`, `master`, `critical`, `atomic`, `allocate` and `unroll`, with
+/// OpenMP's clauses.
+///
+/// Outside one, `parallel` and `parallel_for` run on the host's threads, and `dispatch` calls a
+/// function's [variant](macro@declare_variant).
 #[proc_macro_attribute]
 pub fn omp(_: TokenStream, item: TokenStream) -> TokenStream {
     let message =

@@ -1,7 +1,10 @@
 //! The one error type.
 
+#![warn(missing_docs)]
+
 use std::fmt;
 
+/// What the runtime's fallible calls give.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a region, a data directive or a device failed. Its message names the cause and the cure.

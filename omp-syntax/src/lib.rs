@@ -3,6 +3,8 @@
 //! A macro sees no types, so wherever the tree needs one it holds a [`Slot`]: a position in a table
 //! that rustc's inference fills in. The tree travels as a byte string, which costs rustc nothing to
 //! check or optimise.
+//!
+//! This crate is internal to `omp-offload`, and any release may change it. Depend on that one.
 
 #![forbid(unsafe_code)]
 

@@ -1,6 +1,6 @@
 //! Turns a region's syntax tree into IR.
 //!
-//! The lowering walks the tree as an interpreter would, but on [`Object`]s: tuples, structs,
+//! The lowering walks the tree as an interpreter would, but on `Object`s: tuples, structs,
 //! references, closures and iterators exist only here, and just their scalars reach the IR. Every
 //! call is inlined. rustc has already checked the code, so what fails here is a limit of ours.
 

@@ -27,7 +27,7 @@ pub(super) fn tuple(fields: Fields) -> DataType {
     record("", fields)
 }
 
-/// An [`enumeration`] whose tag has the type `Tag`.
+/// An `enumeration` whose tag has the type `Tag`.
 pub fn tagged<Tag: DeviceInt>(
     name: &'static str,
     variants: impl IntoIterator<Item = (&'static str, i128, Fields)>,

@@ -1,5 +1,7 @@
 //! `Mapped`: a buffer that can stay on a device for as long as it lives.
 
+#![warn(missing_docs)]
+
 use std::borrow::{Borrow, BorrowMut};
 use std::ops::{Deref, DerefMut};
 use std::{cell, fmt, mem, rc, slice, sync, vec};
@@ -184,4 +186,5 @@ pointers!(
 );
 pointers!(sync::RwLockReadGuard<'_, M>, sync::RwLockWriteGuard<'_, M>);
 
+/// Refuses any other buffer, at compile time.
 pub fn require_mapped<M: IsMapped + ?Sized>(_: &M) {}

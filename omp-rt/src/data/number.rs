@@ -1,5 +1,7 @@
 //! The bounds under which generic code can do arithmetic in a region.
 
+#![warn(missing_docs)]
+
 use half::{bf16, f16};
 use num_traits::{Float, NumAssign, PrimInt};
 

@@ -1,5 +1,7 @@
 //! The traits of types that a region can use.
 
+#![warn(missing_docs)]
+
 use omp_compiler::data_type::DataType;
 
 use super::Shape;

@@ -1,5 +1,7 @@
 //! `devices()`: what the runtime found, for users.
 
+#![warn(missing_docs)]
+
 use std::fmt;
 
 use omp_compiler::DeviceClass;
@@ -34,11 +36,13 @@ pub struct Devices {
 pub struct DeviceInfo {
     /// The number for the `device` clause and `OMP_DEFAULT_DEVICE`.
     pub number: usize,
+    /// The name that the driver gives it.
     pub name: String,
     /// The plugin that drives it, as `LIBOMPTARGET_PLUGIN` spells it.
     pub plugin: &'static str,
     /// The driver's name and version.
     pub driver: String,
+    /// False for a CPU that a driver offers as a device.
     pub is_gpu: bool,
     /// Multiprocessors on a GPU, hardware threads on a CPU.
     pub compute_units: usize,
@@ -46,9 +50,11 @@ pub struct DeviceInfo {
     pub max_team_size: usize,
     /// The most local memory that one team can use.
     pub local_memory_bytes: usize,
+    /// The size of its global memory.
     pub memory_bytes: u64,
     /// The size of the largest buffer that can be mapped.
     pub max_allocation_bytes: u64,
+    /// Without `f64`, a region that uses it runs on the host.
     pub has_f64: bool,
 }
 
@@ -56,6 +62,7 @@ pub struct DeviceInfo {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Absence {
+    /// As `LIBOMPTARGET_PLUGIN` spells it.
     pub plugin: &'static str,
     /// Why, and what to install or set.
     pub reason: String,

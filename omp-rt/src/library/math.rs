@@ -1,5 +1,7 @@
 //! Mathematical functions that `std` lacks. They work on the host and in regions.
 
+#![warn(missing_docs)]
+
 use omp_macros::device_library;
 
 use crate::data::DeviceFloat;

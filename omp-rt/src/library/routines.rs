@@ -1,5 +1,7 @@
 //! OpenMP's routines that take no data. Those with a `#[device_library]` twin work in regions too.
 
+#![warn(missing_docs)]
+
 use omp_macros::device_library;
 
 pub use crate::device::omp_get_num_devices;

@@ -1,5 +1,7 @@
 //! OpenMP's routines about teams and threads. Each works on the host and in device code.
 
+#![warn(missing_docs)]
+
 use omp_macros::device_library;
 
 use crate::device::omp_get_num_devices;

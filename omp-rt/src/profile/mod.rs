@@ -4,6 +4,8 @@
 //! call [`enable`] and read [`rows`]. While it is on, each copy and launch runs to its end before
 //! the next starts, except for `nowait` launches.
 
+#![warn(missing_docs)]
+
 pub(crate) mod recorder;
 mod table;
 mod trace;
@@ -33,9 +35,11 @@ pub struct Row {
     pub device: usize,
     /// Host threads are numbered in the order in which they are first recorded.
     pub thread: usize,
+    /// What was done.
     pub activity: Activity,
     /// The region's name for a kernel, and otherwise the row's name in the table.
     pub name: String,
+    /// How many times it was done.
     pub count: u64,
     /// The bytes that were allocated, copied or cleared.
     pub bytes: u64,

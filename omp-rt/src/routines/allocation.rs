@@ -1,5 +1,7 @@
 //! Memory that a program allocates on a device for itself.
 
+#![warn(missing_docs)]
+
 use std::alloc::{self, Layout};
 use std::any::type_name;
 use std::fmt;
@@ -121,10 +123,12 @@ impl<T> Drop for Allocation<T> {
 pub struct DeviceBuffer<T>(Allocation<T>);
 
 impl<T> DeviceBuffer<T> {
+    /// The number of elements.
     pub fn len(&self) -> usize {
         self.0.elements.len()
     }
 
+    /// Whether it has no elements.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -202,7 +206,9 @@ impl<T: fmt::Debug> fmt::Debug for SharedBuffer<T> {
 
 /// What `is_device_ptr` can name. The region sees the slice in its place.
 pub trait DeviceSlice<T> {
+    #[doc(hidden)]
     fn omp_device_slice(&self) -> &[T];
+    #[doc(hidden)]
     fn omp_device_slice_mut(&mut self) -> &mut [T];
 }
 
@@ -228,6 +234,7 @@ impl<T> DeviceSlice<T> for [T] {
 
 /// What `depend` and `need_device_ptr` can name. Only the view's place is used, never its bytes.
 pub trait Locate {
+    #[doc(hidden)]
     fn omp_locate(&self) -> View<'_>;
 }
 

@@ -1,5 +1,7 @@
 //! What each host thread can set for itself, and the clock.
 
+#![warn(missing_docs)]
+
 use std::cell::Cell;
 use std::sync::LazyLock;
 use std::time::Instant;

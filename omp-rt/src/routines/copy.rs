@@ -1,5 +1,7 @@
 //! `omp_target_memcpy` and `omp_target_memcpy_rect`.
 
+#![warn(missing_docs)]
+
 use std::ops::Range;
 
 use super::{DeviceBuffer, DeviceSlice, caller};

@@ -1,5 +1,7 @@
 //! The driver's own handles, for calling a vendor's library on mapped data.
 
+#![warn(missing_docs)]
+
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::{fmt, ptr};
@@ -79,7 +81,9 @@ pub enum InteropProperty {
     FrName,
     /// 1 for AMD, 8 for Intel, 11 for NVIDIA, and otherwise 0.
     Vendor,
+    /// The vendor's name, in lower case.
     VendorName,
+    /// The OpenMP device number.
     DeviceNum,
     /// A `cl_platform_id` or a `ze_driver_handle_t`.
     Platform,
@@ -98,10 +102,15 @@ pub enum InteropProperty {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum InteropRc {
+    /// This device's driver has no such thing.
     NoValue,
+    /// The interop object is the host's, which has no properties.
     Empty,
+    /// It is an integer: call [`omp_get_interop_int`].
     TypeInt,
+    /// It is a handle: call [`omp_get_interop_ptr`].
     TypePtr,
+    /// It is a string: call [`omp_get_interop_str`].
     TypeStr,
 }
 

@@ -1,5 +1,7 @@
 //! Asking about the mapping table, and adding to it.
 
+#![warn(missing_docs)]
+
 use std::ffi::c_void;
 use std::ptr;
 

@@ -114,7 +114,7 @@ where
     function
 }
 
-/// Stands in for the twin type of a function that has none, so that the error is [`Siblings`]'s.
+/// Stands in for the twin type of a function that has none, so that the error is `Siblings`'s.
 pub struct Undeclared {}
 
 impl Undeclared {
