@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
-use std::{fmt, mem};
+use std::{fmt, mem, thread};
 
 use omp_offload::prelude::*;
 
@@ -31,6 +31,38 @@ fn memory_lasts_as_long_as_a_mapping_needs_it() {
     let mut fresh = vec![0; 64];
     add(&mut fresh, 3);
     assert_eq!(fresh, [3; 64]);
+}
+
+#[test]
+#[offload]
+fn a_task_never_changes_what_a_region_reads_under_another_name() {
+    let (n, device) = (by_speed(1 << 20, 64), omp_get_default_device());
+    let buffer = omp_target_alloc::<i32>(n, device).unwrap();
+    let [mut written, read] = [(); 2].map(|()| Mapped::from(vec![0; n]));
+    for name in [&written, &read] {
+        let is_associated = omp_target_associate_ptr(name, &buffer, 0).is_ok();
+        assert_eq!(is_associated, by_memory(true, false));
+    }
+    let mut tasks = 0;
+    thread::scope(|scope| {
+        let reader = scope.spawn(|| {
+            for _ in 0..8 {
+                let all = seen(&read);
+                assert!(all.iter().all(|one| *one == all[0]), "it saw half a task");
+            }
+        });
+        while !reader.is_finished() {
+            #[target(teams, distribute, parallel_for, nowait)]
+            for i in 0..n {
+                written[i] += 1;
+            }
+            tasks += 1;
+            if tasks % 8 == 0 {
+                taskwait!();
+            }
+        }
+    });
+    assert_eq!(seen(&read), vec![by_memory(tasks, 0); n]);
 }
 
 #[test]

@@ -99,6 +99,11 @@ impl Drop for Buffer {
     }
 }
 
+/// An atomic on the last byte swaps the whole word.
+fn whole_words(bytes: usize) -> usize {
+    bytes.checked_next_multiple_of(4).unwrap_or(bytes)
+}
+
 impl Device {
     /// A buffer with unspecified contents. One of no bytes is still a valid kernel argument.
     pub fn allocate(&'static self, bytes: usize) -> Result<Buffer> {
@@ -121,7 +126,7 @@ impl Device {
                 return Err(Error::new("that is more than the device can hold"));
             }
             let sample = Sample::start(Activity::DataAlloc, "", bytes);
-            let allocated = open.context.allocate_unified(bytes, kind)?;
+            let allocated = open.context.allocate_unified(whole_words(bytes), kind)?;
             sample.finish(self);
             Ok(allocated)
         });
@@ -133,7 +138,7 @@ impl Device {
             ))
         })?;
         // SAFETY: the memory is new, and has that many bytes.
-        unsafe { address.write_bytes(0, bytes) };
+        unsafe { address.write_bytes(0, whole_words(bytes)) };
         let mut buffer = Buffer::new(self, memory, bytes);
         buffer.unified = Some((address.expose_provenance().get(), kind));
         Ok(buffer)
@@ -214,7 +219,7 @@ impl Device {
             })
         };
         match writes {
-            true => tasks::write_alone(access, submit),
+            true => tasks::submit_alone(&[access], submit),
             false => tasks::wait_for(&[access]).and_then(|()| submit()),
         }
     }
@@ -255,8 +260,7 @@ impl Device {
     fn block_size(&self, bytes: usize) -> usize {
         let size = size_class(bytes);
         if size as u64 > self.description.max_allocation_bytes {
-            // An atomic on the last byte swaps the whole word.
-            bytes.checked_next_multiple_of(4).unwrap_or(bytes)
+            whole_words(bytes)
         } else {
             size
         }

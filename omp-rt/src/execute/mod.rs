@@ -14,6 +14,7 @@ use omp_compiler::{BufferSource, Geometry, Location, Refusal, Region, emit};
 
 use crate::device::{Argument, Buffer, Device, Kernel};
 use crate::log::{self, Info};
+use crate::tasks::{self, Access};
 use crate::{Error, dump};
 use memo::Memo;
 
@@ -148,15 +149,37 @@ impl Executable {
         buffers: &[&Buffer],
         limits: Limits,
     ) -> Result<(), Failure> {
+        // SAFETY: the caller's promise.
+        unsafe { self.run_alone(device, scalars, buffers, limits, &[]) }
+    }
+
+    /// The same, where another thread could start a task that conflicts with `aliased`.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    pub(crate) unsafe fn run_alone(
+        &self,
+        device: &'static Device,
+        scalars: &[u64],
+        buffers: &[&Buffer],
+        limits: Limits,
+        aliased: &[Access],
+    ) -> Result<(), Failure> {
         let staged = self.stage(device, scalars, buffers, limits)?;
         let arguments = self.arguments(&staged, buffers);
-        for (kernel, geometry) in staged.launches() {
+        let launch = || {
             // SAFETY: the arguments are laid out as `Program` says. The plan was made for these
             // parameters and sizes, so its kernels stay in bounds if the serial one does.
-            // After a failure, an earlier kernel may still be using the host's unified memory.
-            unsafe { device.launch(kernel, &arguments, *geometry) }
-                .inspect_err(|_| drop(device.wait()))?;
-        }
+            (staged.launches()).try_for_each(|(kernel, geometry)| unsafe {
+                device.launch(kernel, &arguments, *geometry)
+            })
+        };
+        let launched = match aliased {
+            [] => launch(),
+            _ => tasks::submit_alone(aliased, launch),
+        };
+        // After a failure, an earlier kernel may still be using the host's unified memory.
+        launched.inspect_err(|_| drop(device.wait()))?;
         match staged.report() {
             Some((layout, report)) => self.read_report(device, layout, report),
             None => Ok(device.wait()?),

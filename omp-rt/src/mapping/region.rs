@@ -106,6 +106,15 @@ impl<'a> RegionData<'a> {
         self.captures.iter().filter_map(Capture::access)
     }
 
+    /// Those of its accesses whose bytes another variable may be associated with.
+    pub(crate) fn aliased_accesses(&self) -> impl Iterator<Item = Access> {
+        let may_have_alias = |capture: &&Capture<'_>| match &capture.storage {
+            Storage::Resident(mapping) => mapping.role != Role::Directive,
+            _ => false,
+        };
+        (self.captures.iter().filter(may_have_alias)).filter_map(Capture::access)
+    }
+
     /// The buffers, for a task to keep. `None` if the region needs the host's memory until it ends.
     pub(crate) fn detach(&self) -> Option<Vec<Arc<Buffer>>> {
         let keep = |(position, capture): (usize, &Capture<'_>)| {

@@ -237,11 +237,11 @@ impl RegionSite {
         if tasks::any() {
             tasks::wait_for(&accesses())?;
         }
-        let limits = clauses.limits()?;
+        let (limits, aliased) = (clauses.limits()?, Vec::from_iter(data.aliased_accesses()));
         // SAFETY: the lowering checks each access against its capture's length or window, and the
         // scalars give those of these buffers.
         variant.blaming(device, || unsafe {
-            variant.run(device, &scalars, &buffers, limits)
+            variant.run_alone(device, &scalars, &buffers, limits, &aliased)
         })?;
         Ok(data.finish()?)
     }

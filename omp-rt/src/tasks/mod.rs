@@ -55,7 +55,7 @@ static LEDGER: Mutex<Ledger> = Mutex::new(Ledger {
     started: 0,
 });
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
-/// Keeps the ledger in the order of each lane, and a task from starting beside a write that it must follow.
+/// Keeps the ledger in the order of each lane, and a task from starting beside a command that it must follow.
 static STARTING: RwLock<()> = RwLock::new(());
 /// Makes tasks conclude in order.
 static RETIRING: Mutex<()> = Mutex::new(());
@@ -88,13 +88,13 @@ pub fn wait_for(accesses: &[Access]) -> Result<()> {
     collect(|fault| conflict(&fault.accesses, accesses))
 }
 
-/// Runs `submit`, which puts a write in a device's queue, after the tasks that use its bytes.
-/// Another thread may be reading them, and a kernel whose constant memory changed could skip a check.
-pub(crate) fn write_alone(access: Access, submit: impl FnOnce() -> Result<()>) -> Result<()> {
-    let accesses = [access];
-    wait_for(&accesses)?;
+/// Runs `submit`, which puts commands in a device's queue, after the tasks that conflict with them.
+/// It is for bytes that no borrow keeps from other threads' tasks: a kernel whose constant memory
+/// changed could skip a check.
+pub(crate) fn submit_alone(accesses: &[Access], submit: impl FnOnce() -> Result<()>) -> Result<()> {
+    wait_for(accesses)?;
     let _none_starts = STARTING.read().unwrap_or_else(PoisonError::into_inner);
-    wait_for(&accesses)?;
+    wait_for(accesses)?;
     submit()
 }
 

@@ -66,8 +66,6 @@ impl Allocation {
     /// Where atomics don't work on the host's memory, shared memory stands in for it.
     pub fn unified(gpu: &Arc<Gpu>, bytes: usize, kind: Unified) -> Result<Self> {
         let hardware = &gpu.hardware;
-        // An atomic on the last byte swaps the whole word.
-        let bytes = bytes.next_multiple_of(4);
         if kind == Unified::Host && hardware.has_host_memory {
             return Self::on_host(gpu, bytes);
         }
