@@ -43,7 +43,9 @@ impl Lane for CudaLane {
         };
         // SAFETY: the caller vouches for the launch.
         unsafe { self.stream.launch(downcast(kernel), arguments, geometry) }?;
+        // After a failure the caller takes the launch for absent, and may reuse its memory.
         CudaEvent::ending(self.stream, stamps)
+            .inspect_err(|_| _ = self.stream.primary.synchronize())
     }
 }
 

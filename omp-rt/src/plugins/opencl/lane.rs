@@ -43,7 +43,8 @@ impl Lane for ClLane {
 
 /// A driver may hold commands back until a flush, and another queue would then wait for ever.
 pub fn flushed(queue: &CommandQueue, event: opencl3::event::Event) -> Result<Box<dyn Event>> {
-    queue.flush().during("clFlush")?;
+    // After a failure the caller takes the command for absent, and may reuse its memory.
+    (queue.flush().during("clFlush")).inspect_err(|_| _ = event.wait())?;
     Ok(Box::new(ClEvent(event)))
 }
 
