@@ -6,7 +6,9 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::analysis::structure::walk;
-use crate::ir::{BinaryOp, Kernel, Label, Memory, Operation, Space, Statement, Value, Variable};
+use crate::ir::{
+    AtomicOp, BinaryOp, Kernel, Label, Memory, Operation, Space, Statement, Value, Variable,
+};
 
 /// What carries a value from one statement to another.
 #[derive(PartialEq, Eq, Hash)]
@@ -16,7 +18,8 @@ enum Carrier {
     Loop(Label),
 }
 
-/// The loads of memory that other threads may write, whose results reach an index or a division.
+/// The loads of memory that other threads may write, whose results reach an index, a division or
+/// what a swap expects.
 pub fn loads_to_read_once(kernel: &Kernel) -> HashSet<Value> {
     let (mut pending, mut sources) = guarded_values_and_sources(kernel);
     let (mut seen, mut loads) = (HashSet::new(), HashSet::new());
@@ -56,12 +59,16 @@ fn guarded_values_and_sources(kernel: &Kernel) -> (Vec<Value>, HashMap<Carrier, 
         Statement::Let(result) => match *kernel.operation(result) {
             Operation::Load { index, .. } => guarded.push(index),
             Operation::Atomic {
+                op,
                 memory,
                 index,
                 value,
-                ..
             } => {
                 guarded.push(index);
+                // Read twice, it could be another value than the new one was made from.
+                if let AtomicOp::CompareExchange(expected) = op {
+                    guarded.push(expected);
+                }
                 carry(Carrier::Memory(memory), value);
             }
             Operation::Binary(BinaryOp::Div | BinaryOp::Rem, dividend, divisor)

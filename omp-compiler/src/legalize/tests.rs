@@ -214,3 +214,16 @@ fn an_index_from_written_memory_is_read_once() {
     };
     assert_eq!([count(false), count(true)], [0, 1]);
 }
+
+#[test]
+fn the_first_guess_of_an_atomic_sum_of_floats_is_read_once() {
+    let mut builder = Builder::new(Kernel::default());
+    let atomic = Operation::Atomic {
+        op: AtomicOp::Add,
+        memory: buffer(&mut builder, F32),
+        index: builder.number(U32, 0),
+        value: builder.parameter(F32),
+    };
+    builder.compute(F32, atomic);
+    assert_eq!(loads_to_read_once(&legal(&builder.finish())).len(), 1);
+}
