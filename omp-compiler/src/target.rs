@@ -30,6 +30,8 @@ pub struct Target {
     pub max_argument_bytes: u32,
     pub has_f64: bool,
     pub has_64_bit_atomics: bool,
+    /// Whether a fence can order a thread's accesses for other work-groups too.
+    pub has_device_fence: bool,
     pub has_f32_subnormals: bool,
     /// Whether `f32` division and square root can be correctly rounded.
     pub has_exact_f32_division: bool,
@@ -94,6 +96,7 @@ impl Target {
             max_argument_bytes: 4096,
             has_f64: true,
             has_64_bit_atomics: true,
+            has_device_fence: true,
             has_f32_subnormals: true,
             has_exact_f32_division: true,
         }

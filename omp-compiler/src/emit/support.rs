@@ -3,10 +3,12 @@
 use super::Usage;
 use crate::analysis::structure::walk;
 use crate::ir::{BinaryOp, Kernel, MathFn, Operation, Scalar, Space, Statement, Value};
-use crate::{DeviceClass, FpModel, Language, Refusal, Target};
+use crate::{DeviceClass, FpModel, Language, Refusal, Target, Vendor};
 
 /// The most private memory for one thread of a GPU. NVIDIA's limit is twice this, spills included.
 const GPU_THREAD_BYTES: u64 = 256 << 10;
+/// AMD's compiler fails just short of 128 KiB, spills included, for its cards with 64 lanes.
+const AMD_THREAD_BYTES: u64 = 96 << 10;
 /// The most for a whole group on a CPU. Its runtimes put all of it on one stack, which may be that
 /// of the thread that waits for the kernel, and Rust gives a thread 2 MiB.
 const CPU_GROUP_BYTES: u64 = 1 << 20;
@@ -39,6 +41,7 @@ pub fn check_support(kernel: &Kernel, target: &Target) -> Result<(), Refusal> {
         Statement::Declare(variable) => {
             uses_f64 |= kernel.variables[variable].scalar == Scalar::F64;
         }
+        Statement::Fence if !target.has_device_fence => lack = Some(NO_FENCE),
         _ => {}
     });
     if uses_f64 && !target.has_f64 {
@@ -49,6 +52,7 @@ pub fn check_support(kernel: &Kernel, target: &Target) -> Result<(), Refusal> {
     })?;
     let needed = private_bytes(kernel);
     let limit = match shares_a_stack(target) {
+        false if target.vendor == Vendor::Amd => AMD_THREAD_BYTES,
         false => GPU_THREAD_BYTES,
         true => CPU_GROUP_BYTES,
     };
@@ -72,6 +76,9 @@ pub fn max_group_size(kernel: &Kernel, target: &Target) -> u32 {
 
 const NO_F64: &str = "the region uses `f64`, which this device lacks; use `f32` (a float literal \
                       with no suffix may be an `f64`), or choose another device";
+
+const NO_FENCE: &str = "`critical` needs a fence between teams, which this device's driver lacks; \
+                        use `atomic` or a `reduction`";
 
 fn missing_feature(kernel: &Kernel, value: Value, target: &Target) -> Option<&'static str> {
     let (scalar, operation) = (kernel.type_of(value).scalar, kernel.operation(value));

@@ -5,7 +5,7 @@ use crate::ir::{
     Space, Statement, verify,
 };
 use crate::legalize::{Lengths, outline};
-use crate::{Code, FpModel, Geometry, Language, Refusal, Target, interpret};
+use crate::{Code, FpModel, Geometry, Language, Refusal, Target, Vendor, interpret};
 
 fn memory(builder: &mut Builder, space: Space, scalar: Scalar) -> Memory {
     builder.kernel.memories.push(MemoryInfo {
@@ -163,6 +163,34 @@ fn a_missing_feature_is_refused_before_any_schedule() {
         assert_eq!(check_support(&kernel, &able), Ok(()));
         assert_refuses(reason, check_support(&kernel, &unable));
     }
+}
+
+#[test]
+fn a_fence_reaches_the_whole_device_or_is_refused() {
+    let kernel = Kernel {
+        body: vec![Statement::Fence],
+        ..Kernel::default()
+    };
+    let on = |vendor, has_device_fence| Target {
+        vendor,
+        has_device_fence,
+        ..Target::example_gpu(Language::OpenClC)
+    };
+    let nvidia = Vendor::Nvidia { capability: (6, 1) };
+    assert!(source(&kernel, &on(Vendor::Amd, true)).contains("memory_scope_device"));
+    assert!(source(&kernel, &on(nvidia, true)).contains("membar.gl"));
+    let refusal = emit(&kernel, &on(Vendor::Amd, false));
+    assert_refuses("`critical` needs a fence", refusal.map(drop));
+}
+
+#[test]
+fn a_thread_of_an_amd_gpu_has_less_private_memory() {
+    let mut builder = Builder::new(Kernel::default());
+    memory(&mut builder, Space::Private { bytes: 128 << 10 }, U32);
+    let (kernel, mut target) = (builder.finish(), Target::example_gpu(Language::OpenClC));
+    assert_eq!(check_support(&kernel, &target), Ok(()));
+    target.vendor = Vendor::Amd;
+    assert_refuses("allows 98304", check_support(&kernel, &target));
 }
 
 #[test]

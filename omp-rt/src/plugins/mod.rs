@@ -243,6 +243,13 @@ fn with_build_log(error: Error, log: &str) -> Error {
     }
 }
 
+/// A schedule may lay a whole group along either of two axes, and 64 threads along the third.
+fn max_group_size(total: u32, sides: impl IntoIterator<Item = u32>) -> u32 {
+    let sides = (0..3).zip(sides);
+    let limits = sides.filter_map(|(axis, side)| (axis < 2 || side < 64).then_some(side));
+    limits.fold(total, u32::min)
+}
+
 /// Keeps the devices that are usable. With none, it gives every reason, or else `advice`.
 fn usable(
     candidates: impl Iterator<Item = Result<Box<dyn Adapter>>>,

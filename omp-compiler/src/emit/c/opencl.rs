@@ -1,8 +1,11 @@
 //! OpenCL C 1.2. A vector of `Bool` is a vector of `int`, with all ones for true.
 
 use super::dialect::Dialect;
+use crate::analysis::structure::any;
 use crate::emit::Job;
-use crate::ir::{AtomicOp, BinaryOp, Builtin, Memory, Operation, Scalar, Space, Type, UnaryOp};
+use crate::ir::{
+    AtomicOp, BinaryOp, Builtin, Memory, Operation, Scalar, Space, Statement, Type, UnaryOp,
+};
 use crate::{FpModel, Vendor};
 
 pub struct OpenCl;
@@ -42,6 +45,16 @@ const NVIDIA_SHUFFLE: &str = r#"uint shuffle_xor(uint x, uint mask) {
 }
 "#;
 
+/// On a GPU, `mem_fence` reaches no further than the group. Only a CPU is given no later standard.
+const DEVICE_FENCE: &str = "void device_fence(void) {
+#if __OPENCL_C_VERSION__ >= 200
+  atomic_work_item_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE, memory_order_acq_rel, memory_scope_device);
+#else
+  mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+#endif
+}
+";
+
 impl Dialect for OpenCl {
     fn preamble(&self, job: Job, types: &[Type]) -> String {
         let is_precise = job.kernel.fp_model == FpModel::Precise;
@@ -61,8 +74,12 @@ impl Dialect for OpenCl {
         for ty in types.iter().filter(|ty| ty.scalar == Scalar::F16) {
             text += &half_conversions(&width(*ty));
         }
-        if matches!(job.target.vendor, Vendor::Nvidia { .. }) && has_shuffle(job) {
+        let is_nvidia = matches!(job.target.vendor, Vendor::Nvidia { .. });
+        if is_nvidia && has_shuffle(job) {
             text += NVIDIA_SHUFFLE;
+        }
+        if !is_nvidia && any(&job.kernel.body, |one| *one == Statement::Fence) {
+            text += DEVICE_FENCE;
         }
         text
     }
@@ -133,11 +150,11 @@ impl Dialect for OpenCl {
         "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"
     }
 
-    /// NVIDIA's `mem_fence` reaches no further than the group.
+    /// NVIDIA's driver has no fence with a scope.
     fn fence(&self, target: &crate::Target) -> &'static str {
         match target.vendor {
             crate::Vendor::Nvidia { .. } => r#"asm volatile("membar.gl;" ::: "memory");"#,
-            _ => "mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
+            _ => "device_fence();",
         }
     }
 

@@ -36,12 +36,17 @@ pub fn devices(_: &Settings) -> Result<Adapters> {
     }
     let nvrtc = Arc::new(Nvrtc::find(major)?);
     usable(
-        (0..count).map(|ordinal| adapter(ordinal, &driver, &nvrtc)),
+        (0..count).map(|ordinal| adapter(ordinal, &driver, major, &nvrtc)),
         NO_DEVICE,
     )
 }
 
-fn adapter(ordinal: i32, driver: &str, nvrtc: &Arc<Nvrtc>) -> Result<Box<dyn Adapter>> {
+fn adapter(
+    ordinal: i32,
+    driver: &str,
+    driver_major: i32,
+    latest: &Arc<Nvrtc>,
+) -> Result<Box<dyn Adapter>> {
     let (mut device, mut memory_bytes) = (0, 0);
     let mut name = [0u8; 256];
     let mut uuid = sys::CUuuid { bytes: [0; 16] };
@@ -63,8 +68,8 @@ fn adapter(ordinal: i32, driver: &str, nvrtc: &Arc<Nvrtc>) -> Result<Box<dyn Ada
         attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
         attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
     );
-    nvrtc
-        .check_supports(capability)
+    let nvrtc = latest
+        .for_card(driver_major, capability)
         .map_err(|error| error.context(&name))?;
     let description = Description {
         barrier_cure: None,
@@ -78,7 +83,7 @@ fn adapter(ordinal: i32, driver: &str, nvrtc: &Arc<Nvrtc>) -> Result<Box<dyn Ada
     Ok(Box::new(CudaAdapter {
         device,
         capability,
-        nvrtc: Arc::clone(nvrtc),
+        nvrtc,
         description,
     }))
 }
@@ -107,6 +112,7 @@ fn target(device: CUdevice, capability: (u32, u32)) -> Result<Target> {
         max_argument_bytes: 4096,
         has_f64: true,
         has_64_bit_atomics: true,
+        has_device_fence: true,
         has_f32_subnormals: true,
         has_exact_f32_division: true,
     })

@@ -8,6 +8,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
+use std::sync::Arc;
 
 use libloading::Library;
 use omp_compiler::FpModel;
@@ -48,6 +49,30 @@ pub fn options(fp_model: FpModel, (major, minor): (u32, u32)) -> String {
 impl Nvrtc {
     /// The latest NVRTC that a driver for CUDA `driver_major` can work with.
     pub fn find(driver_major: i32) -> Result<Self> {
+        Self::first_that(driver_major, |_| true).ok_or_else(|| {
+            Error::new(format!(
+                "NVRTC is not installed: install it from the CUDA {driver_major} toolkit, \
+                 and set CUDA_HOME if that is not in /usr/local/cuda"
+            ))
+        })
+    }
+
+    /// This one, unless only another can build for the card: CUDA 13 dropped those before Turing.
+    pub fn for_card(
+        self: &Arc<Self>,
+        driver_major: i32,
+        capability: (u32, u32),
+    ) -> Result<Arc<Self>> {
+        let Err(error) = self.check_supports(capability) else {
+            return Ok(Arc::clone(self));
+        };
+        let other = Self::first_that(driver_major, |other| {
+            other.check_supports(capability).is_ok()
+        });
+        other.map(Arc::new).ok_or(error)
+    }
+
+    fn first_that(driver_major: i32, serves: impl Fn(&Self) -> bool) -> Option<Self> {
         let toolkits = ["CUDA_HOME", "CUDA_PATH"]
             .map(env::var_os)
             .into_iter()
@@ -63,12 +88,7 @@ impl Nvrtc {
             false => format!("libnvrtc.so.{major}"),
         });
         let mut paths = names.flat_map(|name| folders.iter().map(move |folder| folder.join(&name)));
-        paths.find_map(|path| Self::load(&path)).ok_or_else(|| {
-            Error::new(format!(
-                "NVRTC is not installed: install it from the CUDA {driver_major} toolkit, \
-                 and set CUDA_HOME if that is not in /usr/local/cuda"
-            ))
-        })
+        paths.find_map(|path| Self::load(&path).filter(&serves))
     }
 
     fn load(path: &Path) -> Option<Self> {
@@ -94,7 +114,7 @@ impl Nvrtc {
         })
     }
 
-    pub fn check_supports(&self, (major, minor): (u32, u32)) -> Result<()> {
+    fn check_supports(&self, (major, minor): (u32, u32)) -> Result<()> {
         let mut count = 0;
         // SAFETY: the signature is the header's, and `count` is writable.
         unsafe { nvrtc_call!(self, "nvrtcGetNumSupportedArchs", &raw mut count => *mut c_int) }?;

@@ -9,7 +9,7 @@ use super::ZeAdapter;
 use super::clock::Clock;
 use super::driver::{check, load, text};
 use crate::error::{Error, Result};
-use crate::plugins::{Adapter, Adapters, Description, INTEL_REGISTERS, usable};
+use crate::plugins::{Adapter, Adapters, Description, INTEL_REGISTERS, max_group_size, usable};
 use crate::settings::Settings;
 
 const NO_DRIVER: &str = "no Level Zero driver reports a GPU: install Intel's (libze-intel-gpu1 on \
@@ -223,6 +223,11 @@ fn target(
     let is_intel = properties.vendorId == 0x8086;
     let widths = compute.subGroupSizes.into_iter();
     let narrowest = widths.take(compute.numSubGroupSizes as usize).min();
+    let sides = [
+        compute.maxGroupSizeX,
+        compute.maxGroupSizeY,
+        compute.maxGroupSizeZ,
+    ];
     Ok(Target {
         class: DeviceClass::Gpu,
         vendor: if is_intel {
@@ -233,7 +238,7 @@ fn target(
         language: Language::SpirV,
         // A sub-slice, or Xe core, is what runs one work-group.
         compute_units: (properties.numSlices * properties.numSubslicesPerSlice).max(1),
-        max_group_size: compute.maxTotalGroupSize.min(compute.maxGroupSizeX),
+        max_group_size: max_group_size(compute.maxTotalGroupSize, sides),
         max_groups: [
             compute.maxGroupCountX.min(i32::MAX as u32),
             compute.maxGroupCountY.min(65_535),
@@ -251,6 +256,7 @@ fn target(
         max_argument_bytes: module.maxArgumentsSize,
         has_f64: module.flags & ZE_DEVICE_MODULE_FLAG_FP64 != 0,
         has_64_bit_atomics: module.flags & ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS != 0,
+        has_device_fence: true,
         has_f32_subnormals: module.fp32flags & ZE_DEVICE_FP_FLAG_DENORM != 0,
         has_exact_f32_division: module.fp32flags & ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT != 0,
     })

@@ -3,14 +3,15 @@
 use omp_compiler::{DeviceClass, Language, Target, Vendor};
 use opencl3::device::{
     CL_DEVICE_ATOMIC_ORDER_SEQ_CST, CL_DEVICE_ATOMIC_SCOPE_DEVICE, CL_DEVICE_TYPE_ALL,
-    CL_DEVICE_TYPE_CPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, CL_FP_DENORM, Device,
+    CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, CL_FP_DENORM,
+    CL_FP_INF_NAN, CL_FP_ROUND_TO_NEAREST, Device,
 };
 use opencl3::error_codes::CL_PLATFORM_NOT_FOUND_KHR;
 use opencl3::platform::{Platform, get_platforms};
 
 use super::{ClAdapter, During};
 use crate::error::{Error, Result};
-use crate::plugins::{Adapter, Adapters, Description, INTEL_REGISTERS, usable};
+use crate::plugins::{Adapter, Adapters, Description, INTEL_REGISTERS, max_group_size, usable};
 use crate::settings::{Settings, TestTarget};
 
 const NO_LOADER: &str = "libOpenCL is not installed: install the OpenCL loader \
@@ -52,19 +53,31 @@ fn adapter(platform: &Platform, device: Device, settings: &Settings) -> Result<B
         description.target.language = Language::OpenClC;
     }
     Ok(Box::new(ClAdapter {
+        standard: scoped_standard(&device).during("clGetDeviceInfo")?,
         device,
         description,
     }))
 }
 
 fn defect(device: &Device) -> opencl3::Result<Option<&'static str>> {
+    // The embedded profile makes these optional.
+    const FLOATS: u64 = CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST;
     let needs = [
+        // oneAPI installs an emulator of FPGAs, which would pass for a GPU.
+        (
+            device.dev_type()? & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU) != 0,
+            "is neither a GPU nor a CPU",
+        ),
         (device.available()?, "is not available"),
         (device.compiler_available()?, "has no compiler"),
         (version(device)? >= (1, 2), "is older than OpenCL 1.2"),
         (
             device.profile()? == "FULL_PROFILE" || device.extensions()?.contains("cles_khr_int64"),
             "has no 64-bit integers",
+        ),
+        (
+            device.single_fp_config()? & FLOATS == FLOATS,
+            "lacks infinity, NaN or rounding to nearest",
         ),
         (
             device.endian_little()? == cfg!(target_endian = "little"),
@@ -112,14 +125,11 @@ fn target(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Target
     let vendor = vendor(device, has)?;
     let is_nvidia = matches!(vendor, Vendor::Nvidia { .. });
     let is_64_bit = device.address_bits()? == 64;
-    // A schedule may lay a whole group along either of two axes, and 64 threads along the third.
-    let sides = device
-        .max_work_item_sizes()?
-        .into_iter()
-        .take(3)
-        .enumerate();
-    let sides = sides.filter_map(|(axis, side)| (axis < 2 || side < 64).then_some(side));
-    let max_group_size = saturate(sides.fold(device.max_work_group_size()?, usize::min) as u64);
+    let sides = device.max_work_item_sizes()?.into_iter();
+    let max_group_size = max_group_size(
+        saturate(device.max_work_group_size()? as u64),
+        sides.map(|side| saturate(side as u64)),
+    );
     // OpenCL reports no limit on groups. NVIDIA has CUDA's, and AMD counts an axis's threads in 32 bits.
     let counts_in_32_bits = !is_64_bit || (vendor == Vendor::Amd && !is_cpu);
     let most_groups = if counts_in_32_bits {
@@ -130,7 +140,9 @@ fn target(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Target
     let takes_spirv = is_64_bit
         && version(device)? >= (2, 1)
         && device.il_version().is_ok_and(|il| il.contains("SPIR-V"))
-        && has_full_memory_model(device)?;
+        && scoped_standard(device)?.is_some();
+    // NVIDIA's compiler puts a byte of its own before a kernel's local arrays, which it then aligns.
+    let reserved_local_bytes = if is_nvidia { 64 } else { 0 };
     let f32_support = device.single_fp_config()?;
     Ok(Target {
         class: if is_cpu {
@@ -147,7 +159,7 @@ fn target(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Target
         compute_units: device.max_compute_units()?,
         max_group_size,
         max_groups: [most_groups, 65_535, 65_535],
-        local_memory_bytes: saturate(device.local_mem_size()?),
+        local_memory_bytes: saturate(device.local_mem_size()?).saturating_sub(reserved_local_bytes),
         registers_per_unit: is_nvidia
             .then(|| device.registers_per_block_nv())
             .transpose()?,
@@ -164,17 +176,23 @@ fn target(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Target
         has_f64: has("cl_khr_fp64"),
         has_64_bit_atomics: has("cl_khr_int64_base_atomics")
             && has("cl_khr_int64_extended_atomics"),
+        has_device_fence: is_cpu || is_nvidia || scoped_standard(device)?.is_some(),
         has_f32_subnormals: f32_support & CL_FP_DENORM != 0,
         has_exact_f32_division: f32_support & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
     })
 }
 
-/// Our SPIR-V has atomics and fences for the whole device, which OpenCL 3 makes optional.
-fn has_full_memory_model(device: &Device) -> opencl3::Result<bool> {
+/// The option for an OpenCL C with atomics and fences for the whole device, as our SPIR-V has them.
+/// They came with OpenCL 2, and OpenCL 3 makes them optional.
+fn scoped_standard(device: &Device) -> opencl3::Result<Option<&'static str>> {
     const FENCES: u64 = CL_DEVICE_ATOMIC_SCOPE_DEVICE | CL_DEVICE_ATOMIC_ORDER_SEQ_CST;
-    Ok(version(device)? < (3, 0)
-        || device.atomic_memory_capabilities()? & CL_DEVICE_ATOMIC_SCOPE_DEVICE != 0
+    Ok(match version(device)? {
+        (..2, _) => None,
+        (2, _) => Some("-cl-std=CL2.0"),
+        _ => (device.atomic_memory_capabilities()? & CL_DEVICE_ATOMIC_SCOPE_DEVICE != 0
             && device.atomic_fence_capabilities()? & FENCES == FENCES)
+            .then_some("-cl-std=CL3.0"),
+    })
 }
 
 fn vendor(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Vendor> {

@@ -31,6 +31,8 @@ pub const PLUGIN: Plugin = Plugin {
 struct ClAdapter {
     device: opencl3::device::Device,
     description: Description,
+    /// The option for an OpenCL C whose fences have scopes.
+    standard: Option<&'static str>,
 }
 
 impl Adapter for ClAdapter {
@@ -46,6 +48,7 @@ impl Adapter for ClAdapter {
             first_use: Mutex::new(ClQueue::new(Arc::clone(&context))?),
             context,
             target: self.description.target.clone(),
+            standard: self.standard,
         }))
     }
 }
@@ -53,6 +56,7 @@ impl Adapter for ClAdapter {
 struct ClContext {
     context: Arc<opencl3::context::Context>,
     target: Target,
+    standard: Option<&'static str>,
     /// A driver may put off allocating until a buffer's first use, and a failure then takes other
     /// commands of that queue with it. So every buffer is first used here, one at a time.
     first_use: Mutex<ClQueue>,
@@ -111,7 +115,7 @@ impl Context for ClContext {
     }
 
     fn options(&self, module: &Module) -> String {
-        program::options(module, &self.target)
+        program::options(module, &self.target, self.standard)
     }
 
     fn compile(&self, module: &Module) -> Result<(NativeKernel, Option<Vec<u8>>)> {

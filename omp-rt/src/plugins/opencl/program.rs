@@ -16,11 +16,13 @@ use crate::plugins::{NativeKernel, with_build_log};
 pub type ClKernel = Mutex<Kernel>;
 
 /// No model gets `-cl-mad-enable` or `-cl-fast-relaxed-math`: they give up subnormals and NaN.
-pub fn options(module: &Module, target: &Target) -> String {
+pub fn options(module: &Module, target: &Target, standard: Option<&str>) -> String {
     let mut options = Vec::new();
-    if matches!(module.code, Code::OpenClC(_)) {
+    if let Code::OpenClC(source) = &module.code {
         // Drivers built on clang print a count of warnings on stderr.
         options.push("-w");
+        // All other kernels keep to OpenCL C 1.2, which drivers are tested on most.
+        options.extend(standard.filter(|_| source.contains("atomic_work_item_fence(")));
     }
     if target.has_exact_f32_division && module.fp_model != FpModel::Relaxed {
         options.push("-cl-fp32-correctly-rounded-divide-sqrt");
@@ -88,5 +90,28 @@ fn build(
             let log = program.get_build_log(context.default_device());
             Err(with_build_log(error, &log.unwrap_or_default()))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use omp_compiler::Language;
+    use omp_compiler::emit::emit;
+    use omp_compiler::ir::{Kernel, Statement};
+
+    use super::*;
+
+    #[test]
+    fn only_a_kernel_with_a_fence_gets_the_later_standard() {
+        let target = Target::example_gpu(Language::OpenClC);
+        let is_later = |statement| {
+            let kernel = Kernel {
+                body: vec![statement],
+                ..Kernel::default()
+            };
+            let module = emit(&kernel, &target).unwrap();
+            options(&module, &target, Some("-cl-std=CL2.0")).contains("-cl-std=CL2.0")
+        };
+        assert!(is_later(Statement::Fence) && !is_later(Statement::Barrier));
     }
 }
