@@ -77,10 +77,11 @@ struct Job<'a> {
 
 impl Job<'_> {
     /// Whether to hint that the kernel computes on vectors, which keeps a CPU driver from
-    /// vectorising it. Intel's takes minutes over a kernel's functions, and then gets the pointers
-    /// that they are passed wrong.
+    /// vectorising across its threads. Intel's takes minutes over a kernel's functions, and then gets
+    /// the pointers that they are passed wrong. For a group of one it makes room for 16 threads'
+    /// arrays, which overflows its stack, and with AVX-512 it loses stores.
     fn claims_vectors(&self) -> bool {
-        !self.functions.is_empty()
+        !self.functions.is_empty() || self.kernel.group_size == Some([1; 3])
     }
 
     /// Whether to use the hardware's approximation of a function.
