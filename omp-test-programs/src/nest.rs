@@ -24,6 +24,16 @@ const NEIGHBOURS: &[&str] = &[
     "((# as isize - 1).clamp(0, @ as isize - 1) as usize)",
 ];
 
+/// Indices that come round again, in an array of 8.
+const RING_PLACES: &[&str] = &[
+    "# % 2",
+    "(# + 1) % 2",
+    "# & 7",
+    "(i + #) % 4",
+    "# / 2 % 4",
+    "# % 3",
+];
+
 #[derive(Clone, Copy, PartialEq)]
 struct Loop {
     counter: &'static str,
@@ -246,6 +256,11 @@ impl Nest {
             &search.replace('>', ">="),
         ];
         let mut body = format!("let term = {term};\n{}", pick(&mut self.random, &steps));
+        if self.one_in(6) {
+            let mut place = || pick(&mut self.random, RING_PLACES).replace('#', counter);
+            body += &format!("\nring[{}] = ring[{}].min(one) + term;", place(), place());
+            body += &format!("\nring[{}] += one;", place());
+        }
         if self.one_in(5) {
             let jump = pick(&mut self.random, &["continue", "continue", "break"]);
             body = format!("if !({}) {{ {jump}; }}\n{body}", self.condition(&all));
@@ -263,7 +278,8 @@ impl Nest {
             "zero".into()
         };
         format!(
-            "let mut value = {start};\nlet mut extra = zero;\n{body}\nlet value = value + extra;\n"
+            "let mut value = {start};\nlet (mut extra, mut ring) = (zero, [zero; 8]);\n{body}\n\
+             let value = value + extra + ring[i % 3];\n"
         )
     }
 

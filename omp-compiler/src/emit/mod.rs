@@ -32,7 +32,7 @@ pub fn emit(kernel: &Kernel, target: &Target) -> Result<Module, Refusal> {
         &functions.unwrap_or_default(),
     );
     debug_assert!(functions.is_empty() || verify(kernel).is_ok());
-    let usage = &Usage::of(kernel);
+    let usage = &Usage::of(kernel, target);
     check_support(kernel, target)?;
     support::check_launch(kernel, usage, target)?;
     // The prefix keeps it apart from keywords and built-in functions.

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use crate::Target;
 use crate::analysis::structure::walk;
 use crate::ir::{Arena, Kernel, Matrix, Memory, Operation, Scalar, Space, Statement, Type, Value};
-use crate::legalize::loads_to_read_once;
+use crate::legalize::volatile_loads;
 
 /// The alignment that every buffer starts with.
 const GREATEST_ALIGNMENT: u32 = 64;
@@ -47,13 +48,13 @@ pub fn is_naturally_aligned(ty: Type, aligned: bool) -> bool {
 }
 
 impl Usage {
-    pub fn of(kernel: &Kernel) -> Self {
+    pub fn of(kernel: &Kernel, target: &Target) -> Self {
         let mut usage = Self {
             memories: Arena::default(),
             local_bytes: 0,
             has_barrier: false,
             has_slabs: false,
-            read_once: loads_to_read_once(kernel),
+            read_once: volatile_loads(kernel, target),
         };
         for _ in kernel.memories.iter() {
             usage.memories.push(MemoryUsage {

@@ -3,9 +3,9 @@
 
 use std::collections::HashSet;
 
-use super::loads_to_read_once;
 use super::rewrite::{Original, Place, Rule, rewrite};
 use super::vectors::{from_lanes, lane_of};
+use super::volatile_loads;
 use crate::ir::{BinaryOp, Builder, Kernel, Scalar, Type, Value};
 use crate::{Language, Target};
 
@@ -14,7 +14,7 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
     if has_vectors {
         let rule = SplitAccesses {
             has_unaligned: target.language != Language::CudaC,
-            read_once: loads_to_read_once(kernel),
+            read_once: volatile_loads(kernel, target),
         };
         *kernel = rewrite(kernel, &rule);
     }

@@ -20,6 +20,7 @@ mod outline;
 mod prune;
 mod races;
 mod rewrite;
+mod rings;
 mod scalarize;
 mod selects;
 #[cfg(test)]
@@ -27,10 +28,11 @@ mod tests;
 pub(crate) mod vectors;
 mod wide;
 
-use crate::Target;
-use crate::ir::{Kernel, verify};
+use std::collections::HashSet;
+
+use crate::ir::{Kernel, Value, verify};
+use crate::{Target, Vendor};
 pub(crate) use outline::{Function, Functions, Lengths, Name, outline};
-pub(crate) use races::loads_to_read_once;
 
 /// Gives whether it may have changed the kernel.
 type Pass = fn(&mut Kernel, &Target) -> bool;
@@ -61,4 +63,13 @@ pub fn legalize(kernel: &Kernel, target: &Target) -> Kernel {
         }
     }
     kernel
+}
+
+/// The loads that must be volatile.
+pub(crate) fn volatile_loads(kernel: &Kernel, target: &Target) -> HashSet<Value> {
+    let mut loads = races::loads_to_read_once(kernel);
+    if target.vendor == Vendor::Intel {
+        loads.extend(rings::loads(kernel));
+    }
+    loads
 }

@@ -1,4 +1,5 @@
-use super::{legalize, loads_to_read_once};
+use super::legalize;
+use super::races::loads_to_read_once;
 use crate::interpret::run_serial;
 use crate::ir::BinaryOp::{Add, Div, Max, Mul, MulHigh, Rem, Shl, Shr, Sub};
 use crate::ir::Scalar::{BF16, F32, F64, I8, I16, I32, I64, I128, U8, U16, U32, U64, U128};

@@ -7,6 +7,20 @@ use omp_offload::prelude::*;
 use super::{pairs, rows};
 
 agree! {
+    fn a_ring_keeps_every_update(steps in [5000_usize, 777]) {
+        let (mut sums, mut counts, mut pair) = ([0.0_f32; 64], [0_u32; 64], [1_u64; 64]);
+        for step in 0..steps {
+            sums[steps % 9 + step % 2] += 1.0;
+        }
+        for step in 0..steps {
+            counts[(steps + step) & 3] += step as u32;
+        }
+        for step in 0..steps {
+            pair[(step + 1) % 2] = pair[step % 2] + 3;
+        }
+        (sums[steps % 9], counts[steps % 3], pair[steps % 2])
+    }
+
     fn slices_take_ranges_and_move_their_parts(row in rows()) {
         let (from, to) = (row[0].unsigned_abs() as usize % 9, row[1].unsigned_abs() as usize % 9);
         let lengths = [row.get(from..to), row.get(from..=to), row.get(from..), row.get(..to), row.get(..=to), row.get(..)].map(|part| part.map(|part| part.len()));

@@ -103,9 +103,9 @@ impl Model {
     fn region(&mut self, item: &Clause, index: usize, value: u32) -> Checked<()> {
         let (map, section) = item.clone();
         if self.find(item)?.is_some() {
-            self.enter(&[item.clone()])?;
+            self.enter(std::slice::from_ref(item))?;
             self.device[index] = value;
-            self.exit(&[item.clone()]);
+            self.exit(std::slice::from_ref(item));
         } else if map.copies_out() && !section.is_empty() {
             self.host[index] = value;
         }
