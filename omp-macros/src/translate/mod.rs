@@ -127,13 +127,14 @@ impl<'a> Translator<'a> {
             crate::paths::local("table"),
         );
         // No type has these methods, but rustc names the unmet bound when it finds no others.
+        // Only with `&mut self` does it also give the bound's own message for a reference.
         let methods = self
             .methods
             .iter()
             .map(|name| Ident::new(name, Span::call_site()));
         let fallback = (!self.methods.is_empty()).then(|| {
             quote! {
-                trait __OmpUndeclared { #(fn #methods(&self) {})* }
+                trait __OmpUndeclared { #(fn #methods(&mut self) {})* }
                 impl<T: __omp::Declared + ?Sized> __OmpUndeclared for T {}
             }
         });

@@ -91,4 +91,11 @@ fn operator_in_long_body(x: f32, length: Metres) -> Metres {
     first + length
 }
 
+#[target(teams, distribute, parallel_for)]
+fn method_through_a_reference(lengths: &[Metres], a: &mut [Metres]) {
+    for (length, doubled) in lengths.iter().zip(a.iter_mut()) {
+        *doubled = length.doubled();
+    }
+}
+
 fn main() {}
