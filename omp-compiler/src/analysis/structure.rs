@@ -24,6 +24,33 @@ pub fn is_loop(statement: &Statement) -> bool {
     matches!(statement, Statement::For(_) | Statement::Loop { .. })
 }
 
+/// Each different `Break` and `Continue` that leaves `block`.
+pub fn exits(block: &[Statement]) -> Vec<Statement> {
+    let (mut inside, mut jumps) = (HashSet::new(), Vec::new());
+    walk(block, |statement| match statement {
+        Statement::For(For { label, .. })
+        | Statement::Loop { label, .. }
+        | Statement::Scope { label, .. } => drop(inside.insert(*label)),
+        Statement::Break(label) | Statement::Continue(label)
+            if !inside.contains(label) && !jumps.contains(statement) =>
+        {
+            jumps.push(statement.clone());
+        }
+        _ => {}
+    });
+    jumps
+}
+
+/// Puts `replacement` in the place of each `jump`, at any depth.
+pub fn replace_jump(block: &mut Block, jump: &Statement, replacement: &[Statement]) {
+    for inner in block.iter_mut().flat_map(Statement::blocks_mut) {
+        replace_jump(inner, jump, replacement);
+    }
+    if block.pop_if(|last| last == jump).is_some() {
+        block.extend_from_slice(replacement);
+    }
+}
+
 /// The memory that the statement itself stores to or updates.
 pub fn writes(kernel: &Kernel, statement: &Statement) -> Option<Memory> {
     match statement {

@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::prune::operands;
-use crate::analysis::structure::{any, is_loop, outer_assignments, walk};
+use crate::analysis::structure::{any, exits, is_loop, outer_assignments, replace_jump};
 use crate::ir::{
     Block, CompareOp, Constant, Definition, For, Kernel, Label, Memory, Operation, Scalar,
     Statement, Type, Value, Variable,
@@ -287,18 +287,7 @@ impl Outliner<'_> {
     /// Turns each jump out of `run` into a number and a break from the scope `label`. Gives the
     /// statements that then make the jump.
     fn catch_jumps(&mut self, run: &mut Block, label: Label, block: &mut Block) -> Block {
-        let (mut inside, mut jumps) = (HashSet::new(), Block::new());
-        walk(run, |statement| match statement {
-            Statement::For(For { label, .. })
-            | Statement::Loop { label, .. }
-            | Statement::Scope { label, .. } => drop(inside.insert(*label)),
-            Statement::Break(label) | Statement::Continue(label)
-                if !inside.contains(label) && !jumps.contains(statement) =>
-            {
-                jumps.push(statement.clone());
-            }
-            _ => {}
-        });
+        let jumps = exits(run);
         if jumps.is_empty() {
             return jumps;
         }
@@ -325,14 +314,5 @@ impl Outliner<'_> {
     fn define(&mut self, scalar: Scalar, operation: Operation) -> Value {
         let ty = scalar.into();
         self.kernel.values.push(Definition { ty, operation })
-    }
-}
-
-fn replace_jump(block: &mut Block, jump: &Statement, replacement: &[Statement]) {
-    for inner in block.iter_mut().flat_map(Statement::blocks_mut) {
-        replace_jump(inner, jump, replacement);
-    }
-    if block.pop_if(|last| last == jump).is_some() {
-        block.extend_from_slice(replacement);
     }
 }

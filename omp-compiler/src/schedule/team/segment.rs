@@ -1,13 +1,12 @@
 //! The code between two meetings of a team, which a thread may skip or leave by a fault.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::slice;
 
 use super::Writer;
-use crate::analysis::structure::{self, any, walk};
+use crate::analysis::structure::{self, any, exits, replace_jump, walk};
 use crate::ir::{
-    Block, CompareOp, For, Kernel, Label, Operation, Scalar, Space, Statement, UnaryOp, Value,
-    Variable,
+    Block, CompareOp, For, Kernel, Operation, Scalar, Space, Statement, UnaryOp, Value, Variable,
 };
 use crate::team::{Form, Role};
 
@@ -48,40 +47,6 @@ impl Uses {
         });
         uses
     }
-}
-
-/// Has each jump out of `block` set `way` to its position in `jumps` plus one, and go to `end`.
-fn catch_jumps(
-    writer: &mut Writer,
-    block: &mut Block,
-    jumps: &[Statement],
-    way: Variable,
-    end: Label,
-) {
-    for inner in block.iter_mut().flat_map(Statement::blocks_mut) {
-        catch_jumps(writer, inner, jumps, way, end);
-    }
-    if let Some(position) = jumps.iter().position(|jump| block.last() == Some(jump)) {
-        let number = writer.builder.number(Scalar::U32, position as u64 + 1);
-        block.pop();
-        block.extend([Statement::Set(way, number), Statement::Break(end)]);
-    }
-}
-
-fn jumps_out(block: &[Statement]) -> Vec<Statement> {
-    let (mut inside, mut jumps) = (HashSet::new(), Vec::new());
-    walk(block, |statement| match statement {
-        Statement::For(For { label, .. })
-        | Statement::Loop { label, .. }
-        | Statement::Scope { label, .. } => drop(inside.insert(*label)),
-        Statement::Break(label) | Statement::Continue(label)
-            if !inside.contains(label) && !jumps.contains(statement) =>
-        {
-            jumps.push(statement.clone());
-        }
-        _ => {}
-    });
-    jumps
 }
 
 impl Writer<'_> {
@@ -142,7 +107,7 @@ impl Writer<'_> {
             self.tick(one);
         }
         let was_synced = self.is_synced && !run.iter().any(|own| self.touches_shared(own));
-        let jumps = jumps_out(&run);
+        let jumps = exits(&run);
         let is_uniform = runner == Runner::Each && self.parallel.is_none();
         if guard.is_none() && !faults && (jumps.is_empty() || is_uniform) {
             run.into_iter()
@@ -177,7 +142,14 @@ impl Writer<'_> {
 
         let zero = self.builder.number(Scalar::U32, 0);
         let (way, end) = (self.builder.variable(zero), self.builder.label());
-        catch_jumps(self, &mut run, jumps, way, end);
+        for (jump, number) in jumps.iter().zip(1..) {
+            let number = self.builder.number(Scalar::U32, number);
+            replace_jump(
+                &mut run,
+                jump,
+                &[Statement::Set(way, number), Statement::Break(end)],
+            );
+        }
         let write = |this: &mut Self| {
             let body = this.block(|this| run.into_iter().for_each(|own| this.apart(own, runner)));
             let whole = Statement::Scope { label: end, body };
