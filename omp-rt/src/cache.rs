@@ -7,8 +7,9 @@ use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
-use std::{env, fs, io, process};
+use std::{fs, io, process};
 
+use etcetera::BaseStrategy;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::log;
@@ -45,7 +46,8 @@ pub struct Cache {
 impl Cache {
     /// In `OMPX_CACHE_DIR`, or else in the user's cache folder, if there is one.
     pub fn new(settings: &Settings) -> Option<Self> {
-        let default = || Some(user_cache_folder()?.join("omp-offload").join("kernels"));
+        let user = || Some(etcetera::choose_base_strategy().ok()?.cache_dir());
+        let default = || Some(user()?.join("omp-offload").join("kernels"));
         let folder = settings.cache_dir.clone().or_else(default)?;
         Some(Self {
             folder,
@@ -130,20 +132,9 @@ fn touch(path: &Path, time: SystemTime) -> io::Result<()> {
         .set_modified(time)
 }
 
-fn user_cache_folder() -> Option<PathBuf> {
-    let named = env::var_os(if cfg!(windows) {
-        "LOCALAPPDATA"
-    } else {
-        "XDG_CACHE_HOME"
-    });
-    let named = named
-        .map(PathBuf::from)
-        .filter(|folder| folder.is_absolute());
-    named.or_else(|| Some(env::home_dir()?.join(".cache")))
-}
-
 #[cfg(test)]
 mod tests {
+    use std::env;
     use std::time::Duration;
 
     use super::*;

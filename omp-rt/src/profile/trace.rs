@@ -1,11 +1,13 @@
 //! The trace for Chrome and Perfetto. It is written as the program runs, so it takes no memory.
 
 use std::collections::BTreeSet;
-use std::fmt::{self, Write as _};
+use std::fmt;
 use std::fs::File;
 use std::io::{self, BufWriter, Write as _};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+use nanoserde::SerJson;
 
 use super::Activity;
 use super::recorder::Sample;
@@ -69,7 +71,7 @@ impl Trace {
             ] {
                 self.event(format_args!(
                     r#""ph":"M",{place},"name":"{kind}","args":{{"name":{}}}"#,
-                    Json(&name)
+                    name.serialize_json()
                 ));
             }
         }
@@ -81,7 +83,11 @@ impl Trace {
         };
         let start = (sample.started + delay).duration_since(self.epoch);
         let [start, duration] = [start, duration].map(|time| time.as_secs_f64() * 1e6);
-        let (name, region, bytes) = (Json(name), Json(sample.region), sample.bytes);
+        let (name, region, bytes) = (
+            name.serialize_json(),
+            sample.region.serialize_json(),
+            sample.bytes,
+        );
         self.event(format_args!(
             r#""ph":"X",{place},"name":{name},"ts":{start:.3},"dur":{duration:.3},"args":{{"region":{region},"bytes":{bytes},"thread":{thread}}}"#
         ));
@@ -107,18 +113,4 @@ fn warn_on_failure<T>(path: &Path, outcome: io::Result<T>) -> Option<T> {
         ))
     };
     outcome.map_err(warn).ok()
-}
-
-/// A JSON string. This is the only JSON that needs care, and not worth a crate in every user's build.
-struct Json<'a>(&'a str);
-
-impl fmt::Display for Json<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_char('"')?;
-        self.0.chars().try_for_each(|c| match c {
-            '"' | '\\' | '\0'..' ' => write!(f, "\\u{:04x}", u32::from(c)),
-            _ => f.write_char(c),
-        })?;
-        f.write_char('"')
-    }
 }
