@@ -79,7 +79,7 @@ fn expose(counts: &[u32]) -> Vec<u8> {
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
     let path = arguments.next().unwrap_or("buddhabrot.png".to_owned());
-    let passes = arguments.next().map_or(Ok(1000), |text| text.parse());
+    let passes = arguments.next().map_or(Ok(400), |text| text.parse());
     let passes = passes.map_err(|_| "usage: buddhabrot [FILE.png [PASSES]]")?;
 
     let mut serial = vec![0; SIDE * SIDE * 3];
@@ -91,7 +91,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} passes, {eta} left")?;
     let progress = ProgressBar::new(passes).with_style(style);
     let counts = render(passes, &progress);
-    progress.finish();
+    progress.finish_and_clear();
 
     let mut encoder = png::Encoder::new(BufWriter::new(file), SIDE as u32, SIDE as u32);
     encoder.set_color(png::ColorType::Rgb);

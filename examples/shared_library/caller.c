@@ -49,6 +49,10 @@ int main(int count, char **arguments) {
         pthread_t thread;
         succeed(pthread_create(&thread, NULL, use_library, arguments[1]) ? "no thread" : NULL);
         pthread_join(thread, NULL);
+        /* It stays in memory, so that the next round doesn't open the device a second time. */
+        void *kept = dlopen(arguments[1], RTLD_NOW | RTLD_NOLOAD);
+        assert(kept);
+        dlclose(kept);
     }
     use_library(arguments[1]);
 }
