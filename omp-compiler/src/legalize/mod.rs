@@ -16,6 +16,7 @@ mod exact;
 mod expand;
 mod fuse;
 mod offsets;
+mod ordered;
 mod outline;
 mod prune;
 mod races;
@@ -37,11 +38,12 @@ pub(crate) use outline::{Function, Functions, Lengths, Name, outline};
 /// Gives whether it may have changed the kernel.
 type Pass = fn(&mut Kernel, &Target) -> bool;
 
-const PASSES: [(&str, Pass); 11] = [
+const PASSES: [(&str, Pass); 12] = [
     ("prune", prune::run),
     ("selects", selects::run),
     ("fuse", fuse::run),
     ("exact", exact::run),
+    ("ordered", ordered::run),
     ("scalarize", scalarize::run),
     ("wide", wide::run),
     ("atomics", atomics::run),

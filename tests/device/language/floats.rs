@@ -123,3 +123,32 @@ fn only_precise_promises_the_serial_bits() {
     }
     assert!(fast[2].is_nan() && fast[3] == f32::INFINITY && fast[4].is_subnormal());
 }
+
+/// Intel's CPU runtime splits such a sum or product among a vector's lanes, if it can see it.
+#[test]
+#[offload]
+fn a_precise_sum_keeps_its_order() {
+    let terms = Vec::from_iter((1..102).map(|n| f64::from(n).sin()));
+    let mut sums = vec![(0.0, 0.0); terms.len()];
+    #[target(teams, distribute, parallel_for, fp_model(precise))]
+    for i in 0..terms.len() {
+        let (mut sum, mut product) = (0.0, 1.0);
+        for term in &terms {
+            sum += term / (terms[i] + 2.0);
+            product *= term + terms[i];
+        }
+        if terms[i] < 0.9 {
+            sums[i] = (sum, product);
+        }
+    }
+    for (own, (sum, product)) in terms.iter().zip(sums).filter(|(own, _)| **own < 0.9) {
+        assert_eq!(
+            sum,
+            terms.iter().map(|term| term / (own + 2.0)).sum::<f64>()
+        );
+        assert_eq!(
+            product,
+            terms.iter().map(|term| term + own).product::<f64>()
+        );
+    }
+}
