@@ -19,6 +19,44 @@ pub enum DataType {
     Slice(Arc<DataType>),
 }
 
+/// The name of the record for `nalgebra`'s fixed matrices, and for points. Its one field is a
+/// record whose one field is the array of columns. No type of the user's can have such a name.
+pub const FIXED_MATRIX: &str = "nalgebra::SMatrix";
+
+/// A crate whose arrays a region can use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Library {
+    Ndarray,
+    Nalgebra,
+}
+
+impl Library {
+    /// The name of the record for its views, and for arrays whose elements are elsewhere.
+    pub fn view_name(self) -> &'static str {
+        match self {
+            Self::Ndarray => "ndarray::ArrayView",
+            Self::Nalgebra => "nalgebra::MatrixView",
+        }
+    }
+
+    pub fn of_view(name: &str) -> Option<Self> {
+        let mut all = [Self::Ndarray, Self::Nalgebra].into_iter();
+        all.find(|library| library.view_name() == name)
+    }
+
+    /// `axes` is a tuple with a `usize` for each axis.
+    pub fn view_type(self, element: DataType, usize: DataType, axes: DataType) -> DataType {
+        let elements = DataType::Reference(DataType::Slice(element.into()).into());
+        let fields = vec![
+            ("elements", elements),
+            ("origin", usize),
+            ("lengths", axes.clone()),
+            ("strides", axes),
+        ];
+        DataType::Record(Record::in_order(self.view_name(), fields).into())
+    }
+}
+
 /// Size and alignment in device memory. The size is a multiple of the alignment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {

@@ -57,6 +57,20 @@ pub enum ParameterSource {
     Length {
         capture: usize,
     },
+    /// One of an array's lengths.
+    AxisLength {
+        capture: usize,
+        axis: usize,
+    },
+    /// One of its strides, in elements, wrapping.
+    AxisStride {
+        capture: usize,
+        axis: usize,
+    },
+    /// Where in its slice the index of all zeros is.
+    Origin {
+        capture: usize,
+    },
     /// The first byte of the capture that is on the device.
     WindowStart {
         capture: usize,

@@ -83,6 +83,9 @@ fn impls(item: &DeriveInput, types: &[&Type], bodies: Bodies) -> TokenStream {
         }
 
         #[automatically_derived]
+        impl #parameters #private::host::Undivided for #name #arguments #bounds {}
+
+        #[automatically_derived]
         unsafe impl #parameters #private::data::DeviceCopy for #name #arguments #bounds {
             const OMP_SHAPE: &'static #private::data::Shape = &#shape;
 

@@ -23,7 +23,10 @@ fn in_library() -> BTreeSet<String> {
     let (mut names, mut inside) = (BTreeSet::new(), false);
     for line in sources("omp-rt/src/library".as_ref()).lines() {
         inside = (inside || line == "#[device_library]")
-            && !(line.starts_with("impl") && line.contains("DeviceOperator<"));
+            && !(["impl", "    DeviceOperator<"]
+                .iter()
+                .any(|start| line.starts_with(start))
+                && line.contains("DeviceOperator<"));
         if let Some(signature) = line.trim_start().strip_prefix("fn ").filter(|_| inside) {
             names.extend(
                 signature
@@ -39,7 +42,11 @@ fn in_library() -> BTreeSet<String> {
 }
 
 fn in_manual() -> BTreeSet<String> {
-    let manual = fs::read_to_string("docs/language.md").unwrap();
+    &on_page("docs/language.md") | &on_page("docs/arrays.md")
+}
+
+fn on_page(path: &str) -> BTreeSet<String> {
+    let manual = fs::read_to_string(path).unwrap();
     let section = manual
         .split("\n## ")
         .find(|section| section.starts_with("Methods and functions"))

@@ -5,6 +5,7 @@ use omp_syntax::{Comparison, Expr};
 
 use super::iterator::Iter;
 use super::object::Object;
+use super::strided::BUILTIN_PREFIX;
 use super::{Flow, Lowerer, USIZE, Witness};
 use crate::ParameterSource;
 use crate::data_type::DataType;
@@ -54,9 +55,16 @@ fn math_function(name: &str) -> Option<MathFn> {
 impl Lowerer {
     /// Methods of slices and arrays work on the place. The rest take a value.
     pub(super) fn builtin_receiver(&mut self, receiver: &Expr, name: &str) -> Flow<Object> {
-        let borrows = ["len", "iter", "chunks", "windows", "as_flattened"]
-            .iter()
-            .any(|prefix| name.starts_with(prefix));
+        let borrows = [
+            "len",
+            "iter",
+            "chunks",
+            "windows",
+            "as_flattened",
+            BUILTIN_PREFIX,
+        ]
+        .iter()
+        .any(|prefix| name.starts_with(prefix));
         if borrows {
             self.borrowable(receiver, name.ends_with("_mut"), Self::is_iterator)
         } else {
@@ -72,6 +80,9 @@ impl Lowerer {
     ) -> Flow<Object> {
         if let Some(answer) = self.team_routine(name, arguments)? {
             return Ok(Object::Value(answer));
+        }
+        if let Some(name) = name.strip_prefix(BUILTIN_PREFIX) {
+            return self.strided_builtin(name, result, arguments);
         }
         match (name, result, arguments) {
             ("omp_is_initial_device", ..) => Ok(Object::Value(self.ir.boolean(self.for_host))),
@@ -289,6 +300,9 @@ impl Lowerer {
 
     fn length(&mut self, receiver: &Object) -> Flow<Object> {
         let receiver = self.peel(receiver)?;
+        if let Some(array) = self.strided(&receiver)? {
+            return Ok(Object::Value(self.count(&array)));
+        }
         if !self.is_iterator(&receiver) {
             return Ok(Object::Value(self.slice(&receiver)?.length));
         }

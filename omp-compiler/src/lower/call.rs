@@ -54,7 +54,7 @@ impl Lowerer {
         })))
     }
 
-    fn is_variable(&self, object: &Object) -> bool {
+    pub(super) fn is_variable(&self, object: &Object) -> bool {
         !object.all_leaves(&|leaf| match leaf {
             Object::Variable(_) | Object::Pointer(_) | Object::Late(_) => false,
             Object::Stored(address, _) => self.is_frozen(address),

@@ -7,6 +7,7 @@ use omp_syntax::Comparison;
 use super::object::{Enum, Object};
 use super::sequence::LISTED_ARRAY;
 use super::storage::SMALL_ARRAY;
+use super::strided::is_view;
 use super::{Flow, Lowerer};
 use crate::data_type::{Comparator, DataType};
 use crate::ir::{BinaryOp, CompareOp, Constant, Scalar, Statement, UnaryOp, Value};
@@ -94,6 +95,11 @@ impl Lowerer {
 
     fn judge(&mut self, question: Question, left: &Object, right: &Object) -> Flow<Verdict> {
         let (left, right) = (self.peel(left)?, self.peel(right)?);
+        if is_view(&left) || is_view(&right) {
+            return self.unsupported(
+                "a device can't compare whole arrays or views: compare their elements",
+            );
+        }
         let (name, ty, comparisons) = match &left {
             Object::Record(record) if let Some(ty) = &record.ty => {
                 (ty.name, DataType::Record(ty.clone()), ty.comparisons)

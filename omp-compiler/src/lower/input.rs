@@ -110,13 +110,17 @@ impl Lowerer {
             return Object::Stored(address, capture.ty.clone());
         }
         let length = self.parameter(ParameterSource::Length { capture: position }, USIZE);
-        Object::Slice(Rc::new(Slice {
+        let slice = Rc::new(Slice {
             backing: Backing::Memory {
                 address,
                 element: capture.ty.clone(),
             },
             length,
-        }))
+        });
+        match &capture.axes {
+            Some(axes) => self.passed_array(position, slice, axes, writable),
+            None => Object::Slice(slice),
+        }
     }
 
     /// The memories that a place may be in.

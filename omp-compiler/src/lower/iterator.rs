@@ -81,6 +81,7 @@ impl Lowerer {
                 let slice = self.slice(&place)?;
                 Ok(Iter::Indexed(self.slice_items(slice, borrow)))
             }
+            _ if let Some(array) = self.strided(&place)? => Ok(Iter::Indexed(self.strided_items(array, borrow))),
             _ => self.unsupported(format!("a device can't loop over {}: use a range, a slice or an array, with `std`'s adaptors", place.description())),
         }
     }

@@ -26,6 +26,7 @@ mod sequence;
 mod size;
 mod source;
 mod storage;
+mod strided;
 mod team;
 
 use std::collections::{HashMap, HashSet};
@@ -34,7 +35,7 @@ use std::sync::Arc;
 
 use omp_syntax::{Body, Position, Slot};
 
-pub use source::{Capture, Options, Passing, Source, Witness};
+pub use source::{Axes, Capture, Options, Passing, Source, Witness};
 pub use team::DIVERGED;
 
 use self::control::Destination;

@@ -312,6 +312,7 @@ impl Lowerer {
         let base = self.peel(base)?;
         match &base {
             Object::Record(record) if let Some(field) = record.field(name) => Ok(field.clone()),
+            _ if let Some(element) = self.named_element(&base, name)? => Ok(element),
             _ => self.unexpected(&format!("something with a field `{name}`"), &base),
         }
     }

@@ -219,6 +219,14 @@ impl Lowerer {
         let (address, element) = match &slice.backing {
             Backing::Memory { address, element } => (address.clone(), element.clone()),
             Backing::Values { items, .. } if items.is_empty() => return Ok(0),
+            // A copy serves only for what can't change.
+            Backing::Values { items, .. }
+                if pointer.is_mutable() && self.is_variable(&items[0]) =>
+            {
+                return self.unsupported(
+                    "a device can't keep this `&mut` for later: assign through it where it is made",
+                );
+            }
             Backing::Values { items, first } => {
                 let value = self.read(&Object::Array(Rc::clone(items)))?;
                 let storage = self.storage_like(&value, pointer.anchor)?;

@@ -9,6 +9,7 @@ use super::memory::{Address, Window};
 use super::object::Object;
 use super::sequence::Backing;
 use super::storage::place_declarations;
+use super::strided::is_view;
 use super::team::Level;
 use super::{Flow, Lowerer, Witness};
 use crate::Merge;
@@ -90,6 +91,12 @@ impl Lowerer {
         while let Object::Reference { .. } | Object::Pointer(_) | Object::Late(_) = place {
             place = self.deref(&place)?;
         }
+        // Only an array that owns its elements gets here, so all of its slice is its own.
+        if is_view(&place)
+            && let Some(array) = self.strided(&place)?
+        {
+            place = Object::Slice(array.elements);
+        }
         let op = match clause.combiner {
             Combiner::Operator(operator, _) => Some(binary_op(operator)),
             Combiner::Function(_) => None,
@@ -158,6 +165,11 @@ impl Lowerer {
                 let Object::Record(record) = &whole else {
                     return self.unexpected("a struct", &whole);
                 };
+                if record.field(name).is_none() {
+                    return self.unsupported(format!(
+                        "a `reduction` can't name `{name}` by itself: name the whole vector"
+                    ));
+                }
                 let fields = record.fields.iter();
                 let parts = fields.map(|(own, part)| if own == name { &object } else { part });
                 self.rebind_target(base, whole.with_parts(parts.cloned().collect()))?;

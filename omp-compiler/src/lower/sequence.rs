@@ -105,7 +105,11 @@ impl Lowerer {
 
     /// `base[index]`, with Rust's checks.
     pub(super) fn index(&mut self, base: &Object, index: &Object) -> Flow<Object> {
-        let slice = self.slice(base)?;
+        let base = self.peel(base)?;
+        if let Some(array) = self.strided(&base)? {
+            return self.index_strided(&array, index);
+        }
+        let slice = self.slice(&base)?;
         if let Object::Record(range) = index {
             return self.index_by_range(&slice, range);
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::FpModel;
-use crate::data_type::DataType;
+use crate::data_type::{DataType, Library};
 use crate::ir::Scalar;
 
 /// A region, or one instance of a function.
@@ -53,6 +53,17 @@ pub struct Capture {
     /// Whether the name holds a reference to the data.
     pub is_reference: bool,
     pub passing: Passing,
+    /// For another crate's array, whose elements lie in the slice.
+    pub axes: Option<Axes>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Axes {
+    pub library: Library,
+    /// For each axis, the length that the array's type gives it.
+    pub fixed_lengths: Vec<Option<usize>>,
+    /// The axis whose stride is 1. Schedules make vectors only of what the code shows to be adjacent.
+    pub unit_stride: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

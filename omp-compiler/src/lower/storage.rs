@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::object::{Late, Object};
+use super::strided::is_view;
 use super::{Flow, Lowerer};
 use crate::data_type::{DataType, Record};
 use crate::ir::{Block, Label, Memory, Scalar, Statement, Variable};
@@ -99,6 +100,8 @@ impl Lowerer {
                 self.tying(|this| this.resumable(iterator)),
             )),
             Object::Closure(_) | Object::Function(..) => Ok(value),
+            // A view is `mut` for its elements' sake. As plain values, its strides stay known.
+            _ if is_view(&value) => Ok(value),
             _ => {
                 let anchor = self.anchor();
                 let storage = self.storage_like(&value, anchor)?;
@@ -111,6 +114,7 @@ impl Lowerer {
     pub(super) fn storage_like(&mut self, value: &Object, anchor: Anchor) -> Flow<Object> {
         match value {
             Object::Value(value) => Ok(Object::Variable(self.new_variable(self.ir.scalar_of(*value), anchor))),
+            _ if self.is_small_matrix(value) => self.variables_like(value, anchor),
             Object::Array(_) | Object::Stored(..) if let Some(ty) = self.storable_type(value) => self.private_memory(&ty, anchor),
             Object::Array(_) | Object::Record(_) | Object::Enum(_) => value.map_parts(|part| self.storage_like(part, anchor)),
             Object::Reference { .. } => Ok(Object::Pointer(self.tying(|this| this.new_pointer(anchor)))),
@@ -186,6 +190,11 @@ impl Lowerer {
     pub(super) fn assign(&mut self, place: &Object, value: &Object) -> Flow<()> {
         match (place, value) {
             (Object::Absent(_), _) => Ok(()),
+            (Object::Record(view), _)
+                if is_view(place) && matches!(view.fields[0].1, Object::Reference { .. }) =>
+            {
+                self.unsupported("a device can't assign to a whole array or view: assign its elements, or give the new view a `let` of its own")
+            }
             (Object::Late(late), _) => {
                 if late.storage.get().is_none() {
                     let storage = self.storage_like(value, late.anchor)?;

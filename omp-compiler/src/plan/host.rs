@@ -12,6 +12,8 @@ pub struct HostPlan {
     pub windows: Vec<(usize, Option<Window>)>,
     /// The captures that it only updates by atomics whose results it ignores, and how.
     pub tallies: Vec<(usize, (BinaryOp, Scalar))>,
+    /// For the runtime: the array captures whose windows count with this axis outermost.
+    pub slowest_axes: Vec<(usize, usize)>,
     /// The same plan for the loop directly inside, with its length, if tasks may share that one.
     pub inner: Option<Box<(HostPlan, usize)>>,
     /// Whether the outer loop's iterations may run at once.
@@ -71,6 +73,7 @@ pub fn plan(region: &Region, analyser: &Analyser, facts: &Facts, nest: &Nest) ->
     let mut plan = HostPlan {
         windows: windows(range, &|access| access.inner_offsets),
         tallies: tallies.collect(),
+        slowest_axes: Vec::new(),
         inner: None,
         is_observed: region.teamwork.is_observed,
         is_parallel: !region.teamwork.is_observed

@@ -70,7 +70,12 @@ fn of_impl(mut block: ItemImpl) -> Result<TokenStream> {
         ));
     }
     let (parameters, _, bounds) = block.generics.split_for_impl();
-    let sized = (!matches!(*block.self_ty, syn::Type::Slice(_))).then(|| quote!(: Sized));
+    let takes_value =
+        |own: &syn::Signature| own.receiver().is_some_and(|own| own.reference.is_none());
+    let sized = declarations
+        .iter()
+        .any(takes_value)
+        .then(|| quote!(: Sized));
     let definition = quote! {
         #[allow(clippy::all)]
         pub trait #name #parameters #sized #bounds { #(#declarations;)* }

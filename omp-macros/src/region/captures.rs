@@ -21,8 +21,9 @@ pub struct Capture {
     pub is_written: bool,
     pub in_header: bool,
     pub in_body: bool,
-    /// Whether the body only indexes it, or asks for its length.
+    /// Whether the body only indexes it, or asks for its shape.
     pub is_only_indexed: bool,
+    pub asks_length: bool,
     /// The region's own `reduction` on it.
     pub reduction: Option<Reduction>,
 }
@@ -65,6 +66,7 @@ impl Capture {
             in_header: false,
             in_body: false,
             is_only_indexed: true,
+            asks_length: false,
             reduction: None,
         }
     }
@@ -193,6 +195,7 @@ impl Captures {
         capture.in_header |= captured.part == Part::Header;
         if captured.part == Part::Body {
             capture.in_body = true;
+            capture.asks_length |= captured.asks_length;
             capture.is_only_indexed &= captured.is_indexed && below.is_empty();
         }
     }

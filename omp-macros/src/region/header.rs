@@ -9,7 +9,7 @@ use crate::paths::{local, private};
 use crate::scope::Scopes;
 use crate::syntax::{ident_expr, unwrapped, unwrapped_mut};
 
-/// Methods of slices that start a chain.
+/// Methods of slices and arrays that start a chain.
 const SOURCES: &[&str] = &[
     "iter",
     "iter_mut",
@@ -18,7 +18,13 @@ const SOURCES: &[&str] = &[
     "chunks_exact",
     "chunks_exact_mut",
     "windows",
+    "indexed_iter",
+    "indexed_iter_mut",
 ];
+/// Methods of arrays and matrices that give their rows or other views, each also with `_mut`.
+const VIEWS: &[&str] = &["outer_iter", "axis_iter", "row_iter", "column_iter"];
+/// The same, if they have no arguments.
+const LANES: &[&str] = &["rows", "columns"];
 /// Adaptors after which the items can still be split among threads.
 const SPLITTABLE: &[&str] = &[
     "into_iter",
@@ -127,7 +133,11 @@ fn splittable(source: &Expr) -> Option<TokenStream> {
         Expr::MethodCall(call) => {
             let (receiver, name, arguments) = (&call.receiver, call.method.to_string(), &call.args);
             let method = format_ident!("omp_{name}", span = call.method.span());
+            let stem = name.trim_end_matches("_mut");
             match name.as_str() {
+                _ if VIEWS.contains(&stem) || (LANES.contains(&stem) && arguments.is_empty()) => {
+                    Some(quote!(#private::host::collected(#call)))
+                }
                 "into_iter" => splittable(receiver),
                 "zip" => splittable(receiver)
                     .zip(splittable(arguments.first()?))

@@ -131,10 +131,11 @@ impl<'a> HostCopy<'a> {
             let (place, copies) = (&capture.place, copies_of(number));
             let window = quote_spanned!(generated_at(start_of(place))=> #place.omp_window(#number, &mut #copies));
             let length = length_of(number);
+            let length = capture.asks_length.then(|| quote!(let #length = &[(); usize::MAX][..#name.len()];));
             quote! {
                 let mut #copies = #private::host::Copies::default();
-                #[allow(non_snake_case, unused_mut)] let mut #name = { use #private::host::SliceSources as _; #window };
-                let #length = &[(); usize::MAX][..#name.len()];
+                #[allow(non_snake_case, unused_mut)] let mut #name = { use #private::host::sources::*; #window };
+                #length
             }
         });
         windows.collect()
@@ -147,7 +148,7 @@ impl<'a> HostCopy<'a> {
         let each = shared.map(|(number, Capture { place, .. }, _)| {
             let copies = copies_of(number);
             let gather = quote_spanned!(generated_at(start_of(place))=> #place.omp_gather(#copies));
-            quote!({ use #private::host::SliceSources as _; #gather; })
+            quote!({ use #private::host::sources::*; #gather; })
         });
         each.collect()
     }
@@ -290,7 +291,7 @@ impl<'a> HostCopy<'a> {
         let (source, apply) = (self.restore(&source, false), local("apply"));
         quote!({
             #[allow(unused_imports)]
-            use #private::host::{SliceSources as _, Source as _, reduce::methods::*};
+            use #private::host::{Source as _, reduce::methods::*, sources::*};
             #[inline(always)]
             #[allow(clippy::too_many_arguments)]
             fn #apply<#(#types),*>(#(#arguments: #types,)* task: impl FnOnce(#(#types),*)) { task(#(#arguments),*) }

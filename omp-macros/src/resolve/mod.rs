@@ -66,6 +66,9 @@ const READING_METHODS: &[&str] = &[
     "windows",
 ];
 
+/// The methods of `ndarray` and `nalgebra` that a task's part of an array can answer.
+const SHAPE_METHODS: &[&str] = &["nrows", "ncols", "dim", "shape", "len_of", "ndim"];
+
 pub struct Resolver<'a> {
     scopes: &'a mut Scopes,
     /// Bindings before this one are outside. `None` in a function, which captures nothing.
@@ -307,7 +310,9 @@ impl<'a> Resolver<'a> {
         } else {
             Access::Unseen
         };
-        self.is_indexed = name == "len";
+        self.is_indexed = name == "len"
+            || (SHAPE_METHODS.contains(&name.as_str())
+                && !self.known(&call.receiver).is_sequence());
         self.visit_place(&mut call.receiver, access);
         if let Some(position) = as_ident(&call.receiver).and_then(Names::position)
             && let Meaning::Captured(captured) = &mut self.names.uses[position].meaning

@@ -51,7 +51,7 @@ pub struct Captured {
     pub binding: Option<u32>,
     pub fields: Vec<Member>,
     pub access: Access,
-    /// Whether it is only indexed, or asked for its length.
+    /// Whether it is only indexed, or asked for its shape.
     pub is_indexed: bool,
     pub asks_length: bool,
     pub part: Part,

@@ -86,9 +86,12 @@ pub fn desugar(call: &Macro) -> Result<Option<Expr>> {
             ));
         }
         _ => {
-            let message = format!(
-                "device code can't see inside `{name}!`: write out what it expands to, or make it a `#[declare_target]` function"
-            );
+            let cure = match name.to_string().as_str() {
+                "s" => "slice the array before the region, or use `row`, `column` or `index_axis`",
+                "vector" | "point" | "matrix" => "call the type's `new`, as in `Vector3::new`",
+                _ => "write out what it expands to, or make it a `#[declare_target]` function",
+            };
+            let message = format!("device code can't see inside `{name}!`: {cure}");
             return Err(Error::new_spanned(&call.path, message));
         }
     }))

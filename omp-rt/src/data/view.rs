@@ -7,7 +7,7 @@ use std::slice;
 
 use omp_compiler::data_type::DataType;
 
-use super::{DeviceCopy, Shape};
+use super::{Axes, DeviceCopy, Lattice, Shape};
 use crate::error::Result;
 
 /// The most device bytes that are encoded or decoded at once, unless one element is larger.
@@ -18,18 +18,32 @@ const CHUNK_BYTES: usize = 4 << 20;
 pub trait Viewable {
     /// Its bound is on the methods, so that a bad element gets `DeviceCopy`'s own message.
     type Element;
+    /// The same for an array's type of dimension.
+    type Rank;
 
     fn omp_view(&self) -> View<'_>
     where
-        Self::Element: DeviceCopy;
+        Self::Element: DeviceCopy,
+        Self::Rank: FixedRank;
 
     fn omp_view_mut(&mut self) -> View<'_>
     where
-        Self::Element: DeviceCopy;
+        Self::Element: DeviceCopy,
+        Self::Rank: FixedRank;
 }
+
+#[diagnostic::on_unimplemented(
+    message = "a kernel is built for one number of axes, which `{Self}` doesn't give",
+    label = "not an array of `Ix0` to `Ix6`",
+    note = "take a view with a fixed number, as in `a.view().into_dimensionality::<Ix3>()`"
+)]
+pub trait FixedRank {}
+
+impl FixedRank for () {}
 
 impl<T: DeviceCopy> Viewable for T {
     type Element = T;
+    type Rank = ();
 
     #[inline]
     fn omp_view(&self) -> View<'_> {
@@ -44,6 +58,7 @@ impl<T: DeviceCopy> Viewable for T {
 
 impl<T> Viewable for [T] {
     type Element = T;
+    type Rank = ();
 
     #[inline]
     fn omp_view(&self) -> View<'_>
@@ -66,6 +81,7 @@ impl<T> Viewable for [T] {
 /// Gives a `String` the message of `DeviceCopy`, whose bound it never meets.
 impl Viewable for str {
     type Element = String;
+    type Rank = ();
 
     fn omp_view(&self) -> View<'_>
     where
@@ -105,13 +121,15 @@ impl Section {
     }
 }
 
-/// A borrow of one value or of a slice.
+/// A borrow of one value, of a slice, or of an array with strides.
 ///
-/// Its "bytes" are those of the whole value or slice as a device lays it out.
+/// Its "bytes" are those of the whole value or slice as a device lays it out. An array counts as the
+/// slice of its elements, packed. What lies between them on the host is not borrowed.
 pub struct View<'a> {
     first: NonNull<u8>,
     shape: &'static Shape,
     slice_length: Option<usize>,
+    axes: Option<Axes>,
     mutable: bool,
     borrow: PhantomData<&'a mut [u8]>,
 }
@@ -123,9 +141,39 @@ impl View<'_> {
             first: first.cast(),
             shape: T::OMP_SHAPE,
             slice_length,
+            axes: None,
             mutable,
             borrow: PhantomData,
         }
+    }
+
+    /// # Safety
+    /// From `origin`, every index of `axes` leads to an element that stays borrowed, and borrowed
+    /// exclusively if `mutable`.
+    pub unsafe fn of_array<T: DeviceCopy>(origin: *const T, axes: Axes, mutable: bool) -> Self {
+        let lowest = origin.cast_mut().wrapping_sub(axes.origin(&axes.strides));
+        let first = NonNull::new(lowest).unwrap_or(NonNull::dangling());
+        Self {
+            axes: Some(axes),
+            ..Self::new(first, Some(axes.pack().0.count()), mutable)
+        }
+    }
+
+    #[inline]
+    pub(crate) fn axes(&self) -> Option<&Axes> {
+        self.axes.as_ref()
+    }
+
+    /// Where the leaves are on the host, if they are not end to end.
+    #[inline]
+    pub(crate) fn gaps(&self) -> Option<Lattice> {
+        let elements = self.axes()?.pack().0;
+        (elements.has_gaps() && self.shape.host_size > 0)
+            .then(|| elements.divided(self.element_leaves()))
+    }
+
+    pub(crate) fn element_leaves(&self) -> usize {
+        self.shape.leaves()
     }
 
     /// The same view, for a shorter time.
@@ -191,7 +239,7 @@ impl View<'_> {
     /// The element and the length that a section counts in, for a slice or an array.
     pub(crate) fn elements(&self) -> Option<(&'static Shape, usize)> {
         let slice = self.slice_length.map(|length| (self.shape, length));
-        slice.or(self.shape.array)
+        (slice.or(self.shape.array)).filter(|_| self.axes().is_none_or(Axes::is_like_slice))
     }
 
     /// Gives `bytes` of the host's copy to `sink`, in pieces, each with its distance from the start.
@@ -219,7 +267,7 @@ impl View<'_> {
         mut source: impl FnMut(usize, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
         assert!(self.mutable, "only a mutable borrow is copied back to");
-        if self.shape.raw {
+        if self.is_raw() {
             // SAFETY: the borrow is exclusive, and any bytes make valid values of a raw type.
             let raw = unsafe { slice::from_raw_parts_mut(self.first.as_ptr(), self.bytes()) };
             return source(0, &mut raw[bytes]);
@@ -232,9 +280,17 @@ impl View<'_> {
                 self.encode_leaves(chunk.leaves.clone(), &mut staging);
             }
             source(chunk.distance, &mut staging[chunk.wanted])?;
-            let first = self.pointer_to(&chunk.leaves);
-            // SAFETY: the borrow is exclusive, and holds these leaves.
-            unsafe { (self.leaf().decode)(first, chunk.leaves.len(), &staging) };
+            let leaf = self.leaf();
+            for (first, count, bytes) in self.runs(chunk.leaves) {
+                let bytes = &staging[bytes];
+                // SAFETY: the borrow is exclusive, and holds these leaves. Any bytes make raw ones.
+                unsafe {
+                    match leaf.raw {
+                        true => first.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()),
+                        false => (leaf.decode)(first, count, bytes),
+                    }
+                }
+            }
         }
         Ok(())
     }
@@ -244,23 +300,46 @@ impl View<'_> {
         self.slice_length.unwrap_or(1)
     }
 
+    /// Whether the host has all of the device's bytes, as they are and in one piece.
+    #[inline]
+    fn is_raw(&self) -> bool {
+        self.shape.raw && self.gaps().is_none()
+    }
+
     fn raw_bytes(&self) -> Option<&[u8]> {
         // SAFETY: a raw type has no padding, and the same size on the host as on a device.
         let raw = || unsafe { slice::from_raw_parts(self.first.as_ptr(), self.bytes()) };
-        self.shape.raw.then(raw)
+        self.is_raw().then(raw)
     }
 
     fn encode_leaves(&self, leaves: Range<usize>, bytes: &mut [u8]) {
         bytes.fill(0);
-        // SAFETY: the borrow holds these leaves.
-        unsafe { (self.leaf().encode)(self.pointer_to(&leaves), leaves.len(), bytes) };
+        let leaf = self.leaf();
+        for (first, count, own) in self.runs(leaves) {
+            let bytes = &mut bytes[own];
+            // SAFETY: the borrow holds these leaves, and raw ones have no padding.
+            unsafe {
+                match leaf.raw {
+                    true => first.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()),
+                    false => (leaf.encode)(first, count, bytes),
+                }
+            }
+        }
     }
 
-    /// Panics unless the borrow holds all of `leaves`.
-    fn pointer_to(&self, leaves: &Range<usize>) -> *mut u8 {
+    /// The pieces of `leaves` that are end to end on the host: where each starts, how many leaves
+    /// it has, and its share of their device bytes. Panics unless the borrow holds them all.
+    fn runs(&self, leaves: Range<usize>) -> impl Iterator<Item = (*mut u8, usize, Range<usize>)> {
         assert!(leaves.start <= leaves.end && leaves.end <= self.leaves());
-        let distance = leaves.start * self.leaf().host_size;
-        self.first.as_ptr().wrapping_add(distance)
+        let (leaf, lattice) = (
+            self.leaf(),
+            self.gaps().unwrap_or(Lattice::run(self.leaves())),
+        );
+        let byte = move |position: usize| (position - leaves.start) * leaf.layout.size;
+        lattice.runs(leaves.clone()).map(move |(offset, run)| {
+            let first = self.first.as_ptr().wrapping_add(offset * leaf.host_size);
+            (first, run.len(), byte(run.start)..byte(run.end))
+        })
     }
 }
 

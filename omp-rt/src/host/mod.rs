@@ -1,8 +1,12 @@
 //! The host path: rustc's own build of a region, on rayon's threads.
 //!
-//! All of it is safe Rust. The analysis says where to cut each written buffer, and each task gets
-//! its part as a plain `&mut`. Where nothing is proved, one thread runs the loop.
+//! The analysis says where to cut each written buffer, and each task gets its part as a plain `&mut`,
+//! or as a checked window on an array with strides. Where nothing is proved, one thread runs the loop.
 
+#[cfg(any(feature = "nalgebra", feature = "ndarray"))]
+mod array_source;
+#[cfg(any(feature = "nalgebra", feature = "ndarray"))]
+mod array_window;
 mod fault;
 mod locks;
 mod nest;
@@ -12,6 +16,7 @@ mod source;
 mod tally;
 pub mod team;
 pub mod threads;
+mod whole;
 mod window;
 
 use std::sync::{Mutex, PoisonError};
@@ -20,8 +25,19 @@ use omp_compiler::Location;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 pub use nest::Nest;
-pub use source::{SliceSources, Source, source};
+pub use source::{Source, collected, source};
 pub use tally::Copies;
+pub use whole::Undivided;
+
+/// The traits through which method lookup finds a capture's source or window.
+pub mod sources {
+    #[cfg(any(feature = "nalgebra", feature = "ndarray"))]
+    pub use super::array_source::ArraySources as _;
+    #[cfg(feature = "ndarray")]
+    pub use super::array_source::of_ndarray::IndexedSources as _;
+    pub use super::source::SliceSources as _;
+    pub use super::whole::Undivided as _;
+}
 
 use self::reduce::Partials;
 use self::window::Windows;

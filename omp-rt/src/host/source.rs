@@ -246,6 +246,11 @@ pub fn source<S: IntoSource>(source: S) -> S::Source {
     source.into_source()
 }
 
+/// For the few large items of an iterator that can't be cut, such as the rows of a matrix.
+pub fn collected<T: Send>(items: impl IntoIterator<Item = T>) -> Elements<Vec<T>> {
+    Elements(Vec::from_iter(items))
+}
+
 macro_rules! into_sources {
     ($([$($generics:tt)*] $ty:ty => $source:ty = $make:expr;)*) => {$(
         impl<$($generics)*> IntoSource for $ty {

@@ -26,6 +26,10 @@ impl<T> Default for Copies<T> {
 }
 
 impl<T> Copies<T> {
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
     pub(super) fn add_to(self, whole: &mut [T]) {
         (self.add)(self, whole);
     }

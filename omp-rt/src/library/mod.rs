@@ -3,7 +3,8 @@
 //! Nothing here runs on the host, which has the real ones. On a device integer arithmetic wraps, so
 //! `a + b` is all that `wrapping_add` needs. A function with no body is built into the compiler.
 //! `assume!(x)` is `x` under any type, and `host!(x)` is a constant that the host works out.
-//! A name that starts with `omp_` is the library's own, and `docs/language.md` lists the rest.
+//! A name that starts with `omp_` is the library's own, and `docs/language.md` and `docs/arrays.md`
+//! list the rest.
 
 mod ascii;
 #[cfg(feature = "num-complex")]
@@ -14,10 +15,16 @@ pub mod functions;
 mod integer;
 mod iterator;
 pub mod math;
+#[cfg(feature = "nalgebra")]
+mod nalgebra;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod option;
 mod range;
 pub mod routines;
 mod slice;
+#[cfg(any(feature = "nalgebra", feature = "ndarray"))]
+mod strided;
 pub mod threads;
 pub(crate) mod value;
 mod wrapping;
@@ -35,9 +42,15 @@ pub mod methods {
         WidthMethods as _,
     };
     pub use super::iterator::{IntoIteratorMethods as _, IteratorMethods as _};
+    #[cfg(feature = "nalgebra")]
+    pub use super::nalgebra::methods::*;
+    #[cfg(feature = "ndarray")]
+    pub use super::ndarray::methods::*;
     pub use super::option::{OptionMethods as _, ResultMethods as _};
     pub use super::range::{IndexingMethods as _, RangeMethods as _};
     pub use super::slice::{ArrayMethods as _, NestedSliceMethods as _, SliceMethods as _};
+    #[cfg(any(feature = "nalgebra", feature = "ndarray"))]
+    pub use super::strided::StridedMethods as _;
     pub use super::value::{
         BoolMethods as _, CastMethods as _, CopyMethods as _, NumberMethods as _,
         OperatorMethods as _, OrderMethods as _, OrderingMethods as _, ToFloatMethods as _,

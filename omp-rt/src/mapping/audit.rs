@@ -15,35 +15,40 @@ use crate::log;
 use crate::plugins::check::{Ledger, with_ledger};
 
 impl Transfer<'_> {
-    fn audit<T>(&self, audit: impl FnOnce(&mut Ledger, Range<usize>, &[u8]) -> T) -> Option<T> {
-        let range = self.offset..self.offset + self.bytes.len();
-        let audit = |ledger: &mut Ledger, device: &[u8]| audit(ledger, range, device);
+    fn audit<T>(&self, audit: impl FnOnce(&mut Ledger, &[u8]) -> T) -> Option<T> {
         self.device
             .is_checked()
             .then(|| with_ledger(self.buffer, audit))?
     }
 
+    fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        (self.runs()).map(|(bytes, offset)| offset..offset + bytes.len())
+    }
+
     /// After a copy, in either direction.
     pub(super) fn note_copy(&self) {
-        self.audit(Ledger::agree);
+        self.audit(|ledger, device| self.ranges().for_each(|range| ledger.agree(range, device)));
     }
 
     /// Looks at the host's copy, and gives whether any of it is newer than the device's.
     pub(super) fn observe(&self, view: &View<'_>) -> bool {
-        let is_newer = self.audit(|ledger, range, device| {
-            // The sink never fails.
-            let _ = view.export(self.bytes.clone(), |distance, piece| {
-                ledger.observe(range.start + distance, piece, device);
-                Ok(())
-            });
-            ledger.is_newer_on_host(range)
+        let is_newer = self.audit(|ledger, device| {
+            for (bytes, offset) in self.runs() {
+                // The sink never fails.
+                let _ = view.export(bytes, |distance, piece| {
+                    ledger.observe(offset + distance, piece, device);
+                    Ok(())
+                });
+            }
+            self.ranges().any(|range| ledger.is_newer_on_host(range))
         });
         is_newer == Some(true)
     }
 
     fn newer_on_device(&self, unread: bool) -> Option<String> {
-        self.audit(|ledger, range, device| {
-            let writer = ledger.newer_on_device(range, device, unread);
+        self.audit(|ledger, device| {
+            let writer =
+                (self.ranges()).find_map(|range| ledger.newer_on_device(range, device, unread));
             writer.map(str::to_owned)
         })?
     }
@@ -96,6 +101,7 @@ impl Mapping {
                 bytes: 0..self.extent.bytes(),
                 buffer,
                 offset: self.offset,
+                spread: None,
             };
             transfer.check_nothing_lost(self.location, true);
         }

@@ -164,3 +164,10 @@ macro_rules! shared_pointers {
 }
 
 shared_pointers!(&T, Rc<T>, Arc<T>);
+
+#[cfg(feature = "ndarray")]
+impl<T, D> Writable<'_, ndarray::ArrayView<'_, T, D>> {
+    pub fn omp_owner(self) -> &'static mut [u8] {
+        &mut []
+    }
+}

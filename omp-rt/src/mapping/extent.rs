@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
-use crate::data::{Shape, View};
+use crate::data::{Lattice, Shape, View};
 
-/// Values of one type, end to end. Arrays are flattened, so that an array, its rows and a slice of
+/// Values of one type, which a device has end to end. Arrays are flattened, so that an array, its rows and a slice of
 /// it all have the same `leaf`.
 #[derive(Clone, Copy)]
 pub(super) struct Extent {
     pub address: usize,
     pub leaf: &'static Shape,
     pub leaves: usize,
+    /// Where they are on the host, if a strided view leaves gaps between them.
+    pub gaps: Option<Lattice>,
 }
 
 /// What two extents share, in device bytes.
@@ -20,6 +22,16 @@ pub(super) struct Overlap {
     pub bytes: Range<usize>,
     /// Where the first of them is in the mapping's buffer.
     pub offset: usize,
+    /// Where each leaf is from there on, if they are not end to end.
+    pub spread: Option<Lattice>,
+}
+
+impl Overlap {
+    /// The part of the buffer from the first byte to the last.
+    pub fn reach(&self, leaf: &Shape) -> Range<usize> {
+        let spread = self.spread.map(|spread| spread.span() * leaf.layout.size);
+        self.offset..self.offset + spread.unwrap_or(self.bytes.len())
+    }
 }
 
 impl Extent {
@@ -28,11 +40,42 @@ impl Extent {
             address: view.address(),
             leaf: view.leaf(),
             leaves: view.leaves(),
+            gaps: view.gaps(),
         }
     }
 
+    /// From the first byte to the last, with any gaps.
     pub fn host(&self) -> Range<usize> {
-        self.address..self.address + self.leaves * self.leaf.host_size
+        let leaves = self.gaps.as_ref().map_or(self.leaves, Lattice::span);
+        self.address..self.address + leaves * self.leaf.host_size
+    }
+
+    fn lattice(&self) -> Lattice {
+        self.gaps.unwrap_or(Lattice::run(self.leaves))
+    }
+
+    /// Whether the two, whose [`Self::host`]s meet, have a byte in common.
+    pub fn shares_with(&self, other: &Self) -> bool {
+        if self.gaps.is_none() && other.gaps.is_none() {
+            return true;
+        }
+        let [mut these, mut those] = [self, other].map(|extent| {
+            let address = |offset| extent.address + offset * extent.leaf.host_size;
+            let runs = extent.lattice().runs(0..extent.leaves);
+            runs.map(move |(offset, run)| address(offset)..address(offset + run.len()))
+                .peekable()
+        });
+        while let (Some(this), Some(that)) = (these.peek(), those.peek()) {
+            if this.end <= that.start {
+                these.next();
+            } else if that.end <= this.start {
+                those.next();
+            } else {
+                return true;
+            }
+        }
+        // That walk is sure only of runs that come in order.
+        !(self.lattice().is_ordered() && other.lattice().is_ordered())
     }
 
     /// The size on a device.
@@ -46,13 +89,20 @@ impl Extent {
 
     /// Where `inner` is among this extent's device bytes, if it is wholly inside.
     pub fn find(&self, inner: &Self) -> Option<usize> {
+        if self.gaps.is_some() || inner.gaps.is_some() {
+            let overlap = self.embed(inner)?;
+            return overlap.spread.is_none().then_some(overlap.offset);
+        }
         let offset = self.start_of(inner)?;
         (offset + inner.bytes() <= self.bytes()).then_some(offset)
     }
 
     /// The part of this extent that `mapped` holds. They share host memory, so `None` means that
-    /// they give it different layouts.
+    /// they give it different layouts, or that there are gaps and the part is not all.
     pub fn overlap(&self, mapped: &Self) -> Option<Overlap> {
+        if self.gaps.is_some() || mapped.gaps.is_some() {
+            return mapped.embed(self);
+        }
         let (start, offset) = match mapped.start_of(self) {
             Some(offset) => (0, offset),
             None => (self.start_of(mapped)?, 0),
@@ -63,6 +113,34 @@ impl Extent {
         Some(Overlap {
             bytes: start..end,
             offset,
+            spread: None,
+        })
+    }
+
+    /// Where all of `inner` is among this extent's device bytes, if one of the two has gaps.
+    fn embed(&self, inner: &Self) -> Option<Overlap> {
+        let lattice = inner.lattice();
+        let (offset, placed) = match self.gaps {
+            Some(own) => {
+                let distance = inner.address.checked_sub(self.address)?;
+                let size = self.leaf.host_size;
+                (self.has_leaf(inner.leaf) && distance.is_multiple_of(size)).then_some(())?;
+                let (position, placed) = own.embed(distance / size, &lattice)?;
+                (position * self.leaf.layout.size, placed)
+            }
+            None => {
+                let filled = Self {
+                    leaves: lattice.span(),
+                    gaps: None,
+                    ..*inner
+                };
+                (self.find(&filled)?, lattice)
+            }
+        };
+        Some(Overlap {
+            bytes: 0..inner.bytes(),
+            offset,
+            spread: Some(placed).filter(|placed| *placed != lattice.packed()),
         })
     }
 

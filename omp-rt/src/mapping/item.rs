@@ -137,6 +137,11 @@ impl Request {
     fn narrow(&mut self, view: &View<'_>, section: Section) -> Result<()> {
         let name = self.label.name;
         let Some((element, length)) = view.elements() else {
+            if view.axes().is_some() {
+                return Err(Error::new(format!(
+                    "`{name}` doesn't lie as a slice does, so it has no sections: take a view of the part, and map that"
+                )));
+            }
             return Err(Error::new(format!(
                 "`{name}` is not a slice or an array, so it has no sections: map all of `{name}`"
             )));
@@ -165,6 +170,7 @@ impl Request {
         Overlap {
             bytes: 0..self.extent.bytes(),
             offset: 0,
+            spread: None,
         }
     }
 

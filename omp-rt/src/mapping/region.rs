@@ -12,7 +12,7 @@ use super::extent::{Extent, Overlap};
 use super::item::{Item, MapKind, Request};
 use super::table::{Mapping, Role, Table, mismatch};
 use super::transfer::{Transfer, log_arguments, new_buffer};
-use crate::data::View;
+use crate::data::{Placement, View};
 use crate::device::{Buffer, Device};
 use crate::error::{Error, Result};
 use crate::tasks::Access;
@@ -88,12 +88,14 @@ impl<'a> RegionData<'a> {
     pub fn window(&self, capture: usize) -> Option<Window> {
         let capture = &self.captures[capture];
         let window = capture.window();
-        let whole = Window {
-            start: 0,
-            end: capture.view.bytes(),
-            shift: 0,
-        };
-        (window != whole).then_some(window)
+        let is_all = capture.overlap.bytes.len() == capture.view.bytes();
+        (!is_all || window.shift != 0).then_some(window)
+    }
+
+    /// For an array, where its elements are.
+    pub(crate) fn placement(&self, capture: usize) -> Option<Placement> {
+        let Capture { view, overlap, .. } = &self.captures[capture];
+        Some((view.axes()?).placement(overlap.spread.as_ref(), view.element_leaves()))
     }
 
     /// Whether a data construct keeps the capture on the device.
@@ -160,7 +162,10 @@ impl<'a> RegionData<'a> {
             storage,
         };
         if let Storage::Resident(mapping) = &capture.storage {
-            if !(capture.window().shift).is_multiple_of(request.extent.leaf.layout.align) {
+            let (spread, leaves) = (capture.overlap.spread, capture.view.element_leaves());
+            if !(capture.window().shift).is_multiple_of(request.extent.leaf.layout.align)
+                || spread.is_some_and(|spread| !spread.is_aligned_to(leaves))
+            {
                 return Err(mismatch(&request, mapping));
             }
             let buffer = mapping.buffer()?;
@@ -182,7 +187,9 @@ impl<'a> RegionData<'a> {
     fn refuse_alias(&self, capture: &Capture<'_>) -> Result<()> {
         let is_alias = |other: &&Capture<'_>| {
             let both = capture.access().zip(other.access());
-            both.is_some_and(|(own, other)| own.conflicts_with(&other))
+            let is_same_mapping = matches!((&capture.storage, &other.storage),
+                (Storage::Resident(own), Storage::Resident(other)) if Arc::ptr_eq(own, other));
+            !is_same_mapping && both.is_some_and(|(own, other)| own.conflicts_with(&other))
         };
         self.captures.iter().find(is_alias).map_or(Ok(()), |other| {
             Err(Error::new(format!(
@@ -199,6 +206,7 @@ impl<'a> RegionData<'a> {
         let is_twin = |other: &Capture<'_>| {
             other.request.extent.host() == request.extent.host()
                 && other.request.extent.bytes() == request.extent.bytes()
+                && other.request.extent.gaps == request.extent.gaps
                 && other.request.extent.has_leaf(request.extent.leaf)
                 && only_reads(&other.view, &other.request)
                 && matches!(other.storage, Storage::Own(_))
@@ -235,8 +243,7 @@ impl Capture<'_> {
         let Storage::Resident(mapping) = &self.storage else {
             return None;
         };
-        let Overlap { bytes, offset } = &self.overlap;
-        let bytes = *offset..offset + bytes.len();
+        let bytes = self.overlap.reach(self.request.extent.leaf);
         Some(Access::of(
             mapping.buffer().ok()?,
             bytes,
@@ -248,7 +255,7 @@ impl Capture<'_> {
         let start = self.request.start + self.overlap.bytes.start;
         Window {
             start,
-            end: start + self.overlap.bytes.len(),
+            end: start + self.overlap.reach(self.request.extent.leaf).len(),
             shift: self.overlap.offset.wrapping_sub(start),
         }
     }

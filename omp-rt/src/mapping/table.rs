@@ -25,10 +25,12 @@ pub(super) struct Table {
     next: OnceLock<&'static Table>,
 }
 
-/// By host address. No two overlap, and none is empty.
+/// By host address. No two share a byte, and none is empty. One may lie in the gaps of another.
 pub(super) struct Entries {
     device: usize,
     by_address: BTreeMap<usize, Entry>,
+    /// How many have gaps.
+    with_gaps: usize,
 }
 
 struct Entry {
@@ -71,6 +73,7 @@ impl Table {
                 entries: RwLock::new(Entries {
                     device: device.number(),
                     by_address: BTreeMap::new(),
+                    with_gaps: 0,
                 }),
                 next: OnceLock::new(),
             }))
@@ -175,6 +178,13 @@ impl Resident {
 }
 
 pub(super) fn mismatch(request: &Request, mapping: &Mapping) -> Error {
+    if request.extent.gaps.is_some() || mapping.extent.gaps.is_some() {
+        return Error::new(format!(
+            "{} shares elements with {mapping}, but doesn't lie inside it: \
+             map the array that both are part of",
+            request.label
+        ));
+    }
     Error::new(format!(
         "{} shares host memory with {mapping}, but not its layout on the device: \
          use the variable that was mapped, or map this one instead of it",
@@ -183,18 +193,37 @@ pub(super) fn mismatch(request: &Request, mapping: &Mapping) -> Error {
 }
 
 impl Entries {
-    /// The mappings that share a byte with `host`, from the highest address down.
+    /// The mappings that share a byte with `host`, or have it in a gap, from the highest address down.
     pub fn touching(&self, host: Range<usize>) -> impl Iterator<Item = &Arc<Mapping>> {
         let Range { start, end } = host;
         let below = self.by_address.range(..end).rev();
+        let reaches =
+            move |mapping: &&Arc<Mapping>| start < end && mapping.extent.host().end > start;
         below
             .map(|(_, entry)| &entry.mapping)
-            .take_while(move |mapping| start < end && mapping.extent.host().end > start)
+            .take_while(move |mapping| self.with_gaps > 0 || reaches(mapping))
+            .filter(reaches)
+    }
+
+    /// The mappings that share a byte with `extent`.
+    fn sharing(&self, extent: &Extent) -> impl Iterator<Item = &Arc<Mapping>> {
+        // One that holds it all is found without a walk along the runs.
+        let holds = |mapping: &&Arc<Mapping>| {
+            (extent.overlap(&mapping.extent)).is_some_and(|part| part.bytes.len() == extent.bytes())
+        };
+        let has_gaps = self.with_gaps > 0 || extent.gaps.is_some();
+        let holder = has_gaps.then(|| self.touching(extent.host()).find(holds));
+        self.touching(extent.host())
+            .filter(move |mapping| match holder {
+                None => true,
+                Some(None) => extent.shares_with(&mapping.extent),
+                Some(Some(holder)) => Arc::ptr_eq(holder, mapping),
+            })
     }
 
     /// Every resident part of the request.
     pub fn parts(&self, request: &Request) -> Result<Vec<Resident>> {
-        self.touching(request.extent.host())
+        self.sharing(&request.extent)
             .map(|mapping| Resident::new(request, mapping))
             .collect()
     }
@@ -219,7 +248,7 @@ impl Entries {
 
     /// The only mapping that holds any of the request.
     pub fn find_part(&self, request: &Request) -> Result<Option<Resident>> {
-        let mut touching = self.touching(request.extent.host());
+        let mut touching = self.sharing(&request.extent);
         let Some(mapping) = touching.next() else {
             return Ok(None);
         };
@@ -265,6 +294,7 @@ impl Entries {
         log::info(Info::MappingChanged, self.device, || {
             format!("Creating new map entry with {entry}")
         });
+        self.with_gaps += usize::from(request.extent.gaps.is_some());
         self.by_address.insert(request.extent.address, entry);
         let overlap = request.all();
         Resident { mapping, overlap }
@@ -301,6 +331,7 @@ impl Entries {
             log::info(Info::MappingChanged, device, || {
                 format!("Removing map entry with {entry}")
             });
+            self.with_gaps -= usize::from(mapping.extent.gaps.is_some());
             self.by_address.remove(&mapping.extent.address);
         }
     }

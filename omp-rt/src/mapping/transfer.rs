@@ -6,10 +6,14 @@ use omp_compiler::Location;
 
 use super::extent::Overlap;
 use super::item::{Label, Request};
-use crate::data::View;
+use crate::data::{Lattice, View};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::log::{self, Info};
+
+/// A driver's call takes about as long as copying this many bytes, so a read goes on over shorter gaps.
+const SHORT_GAP_BYTES: usize = 32 << 10;
+const MOST_READ_AHEAD: usize = 4 << 20;
 
 /// Some of a view's device bytes, and their place in a buffer.
 pub(super) struct Transfer<'a> {
@@ -18,6 +22,8 @@ pub(super) struct Transfer<'a> {
     pub bytes: Range<usize>,
     pub buffer: &'a Buffer,
     pub offset: usize,
+    /// Where each leaf is from `offset` on, and its size, if they are not end to end.
+    pub spread: Option<(Lattice, usize)>,
 }
 
 impl<'a> Transfer<'a> {
@@ -33,26 +39,65 @@ impl<'a> Transfer<'a> {
             bytes: request.start + overlap.bytes.start..request.start + overlap.bytes.end,
             buffer,
             offset: overlap.offset,
+            spread: (overlap.spread).map(|spread| (spread, request.extent.leaf.layout.size)),
         }
+    }
+
+    /// The pieces that are end to end in the buffer: the view's bytes, and their offset. What lies
+    /// between may be another view's, so it is never written.
+    pub fn runs(&self) -> impl Iterator<Item = (Range<usize>, usize)> {
+        let (lattice, size) = self.spread.unwrap_or((Lattice::run(self.bytes.len()), 1));
+        let byte = move |position| self.bytes.start + position * size;
+        let runs = lattice.runs(0..lattice.count());
+        runs.map(move |(offset, run)| (byte(run.start)..byte(run.end), self.offset + offset * size))
     }
 
     pub fn copy_in(&self, view: &View<'_>) -> Result<()> {
         self.logged("from host to device", || {
-            view.export(self.bytes.clone(), |distance, piece| {
-                self.device
-                    .write(self.buffer, self.offset + distance, piece)
+            self.runs().try_for_each(|(bytes, offset)| {
+                view.export(bytes, |distance, piece| {
+                    self.device.write(self.buffer, offset + distance, piece)
+                })
             })
         })
         .map(|()| self.note_copy())
     }
 
     pub fn copy_out(&self, view: &mut View<'_>) -> Result<()> {
-        self.logged("from device to host", || {
-            view.import(self.bytes.clone(), |distance, piece| {
+        self.logged("from device to host", || match self.spread {
+            Some((lattice, size)) => self.gather(view, lattice, size),
+            None => view.import(self.bytes.clone(), |distance, piece| {
                 self.device.read(self.buffer, self.offset + distance, piece)
-            })
+            }),
         })
         .map(|()| self.note_copy())
+    }
+
+    /// Copies out leaves that are apart in the buffer, with one read for those that are near.
+    fn gather(&self, view: &mut View<'_>, lattice: Lattice, size: usize) -> Result<()> {
+        let mut staging = Vec::new();
+        view.import(self.bytes.clone(), |distance, mut piece| {
+            let positions = distance / size..(distance + piece.len()) / size;
+            let place =
+                |(offset, run): (usize, Range<usize>)| offset * size..(offset + run.len()) * size;
+            let (mut runs, mut near) = (lattice.runs(positions).map(place).peekable(), Vec::new());
+            while let Some(mut reach) = runs.next() {
+                near.push(reach.clone());
+                while let Some(run) = runs.next_if(|run| {
+                    (reach.end..reach.end + SHORT_GAP_BYTES).contains(&run.start)
+                        && reach.len() < MOST_READ_AHEAD
+                }) {
+                    reach.end = near.push_mut(run).end;
+                }
+                staging.resize(reach.len(), 0);
+                (self.device).read(self.buffer, self.offset + reach.start, &mut staging)?;
+                for run in near.drain(..) {
+                    let own = piece.split_off_mut(..run.len()).expect("the runs fill it");
+                    own.copy_from_slice(&staging[run.start - reach.start..][..run.len()]);
+                }
+            }
+            Ok(())
+        })
     }
 
     /// Copies into `whole`, which stands for all of the view's device bytes.

@@ -8,6 +8,7 @@ use omp_compiler::lower::{self, Capture, Options, Passing, Source, Witness};
 use omp_compiler::{FpModel, Refusal};
 
 use super::Captured;
+use crate::data::Axes;
 use crate::device::Device;
 use crate::execute::Executable;
 use crate::log;
@@ -39,9 +40,11 @@ type Cache<Key> = RwLock<Vec<(Key, Result<Arc<Executable>, Refusal>)>>;
 /// What the IR depends on, besides types.
 #[derive(Clone, PartialEq)]
 pub enum Form {
-    /// With the captures of which only a part is on the device.
     Device {
+        /// The captures of which only a part is on the device.
         windowed: Vec<usize>,
+        /// The arrays that have an axis of stride 1, and that axis.
+        unit_strides: Vec<(usize, usize)>,
     },
     Host,
 }
@@ -49,6 +52,7 @@ pub enum Form {
 impl Form {
     pub const WHOLE: Self = Self::Device {
         windowed: Vec::new(),
+        unit_strides: Vec::new(),
     };
 }
 
@@ -108,6 +112,7 @@ fn describe_capture(Captured { is_reference, item }: &Captured<'_>) -> Capture {
         is_slice,
         is_reference: *is_reference,
         passing,
+        axes: item.view.axes().map(Axes::describe),
     }
 }
 
@@ -169,7 +174,16 @@ impl Instance {
     pub fn variant(&self, form: &Form) -> Result<Arc<Executable>, Refusal> {
         cached(&self.variants, form, || {
             let mut captures = self.captures.clone();
-            if let Form::Device { windowed } = form {
+            if let Form::Device {
+                windowed,
+                unit_strides,
+            } = form
+            {
+                for (capture, axis) in unit_strides {
+                    if let Some(axes) = &mut captures[*capture].axes {
+                        axes.unit_stride = Some(*axis);
+                    }
+                }
                 for capture in windowed {
                     if let Passing::Buffer { windowed, .. } = &mut captures[*capture].passing {
                         *windowed = true;

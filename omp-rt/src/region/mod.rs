@@ -1,16 +1,17 @@
 //! A region's way from its call site: choose the device, map, launch, and copy back.
 
+mod arguments;
 mod clauses;
 mod instance;
 
 use std::any::TypeId;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use omp_compiler::ir::Constant;
-use omp_compiler::{BufferSource, FpModel, Location, ParameterSource, Refusal, Region};
+use omp_compiler::{BufferSource, FpModel, Location, Refusal};
 
 pub use clauses::Clauses;
 
+use self::arguments::Arguments;
 use self::instance::{Form, Instance};
 use crate::device::{Device, Placement, omp_get_num_devices};
 use crate::error::{Error, Result};
@@ -18,7 +19,7 @@ use crate::execute::Failure;
 use crate::host::Host;
 use crate::log;
 use crate::mapping::{
-    Item, RegionData, Window, check_device_pointer, check_host_read, current_bytes, resident_device,
+    Item, RegionData, check_device_pointer, check_host_read, current_bytes, resident_device,
 };
 use crate::settings::{Offload, settings};
 use crate::tasks;
@@ -198,18 +199,9 @@ impl RegionSite {
             in_buffers.map(|(_, captured)| captured.item.reborrow()),
         )?;
 
-        let window_of = |capture| data.window(instance.buffer_of(capture)?);
-        arguments.windows = (0..arguments.lengths.len())
-            .filter_map(|capture| Some((capture, window_of(capture)?)))
-            .collect();
-        if !arguments.windows.is_empty() {
-            variant = instance.variant(&Form::Device {
-                windowed: arguments
-                    .windows
-                    .iter()
-                    .map(|(capture, _)| *capture)
-                    .collect(),
-            })?;
+        let form = arguments.place(&data);
+        if form != Form::WHOLE {
+            variant = instance.variant(&form)?;
         }
         let buffers = variant
             .region()
@@ -238,7 +230,7 @@ impl RegionSite {
             tasks::wait_for(&accesses())?;
         }
         let (limits, aliased) = (clauses.limits()?, Vec::from_iter(data.aliased_accesses()));
-        // SAFETY: the lowering checks each access against its capture's length or window, and the
+        // SAFETY: the lowering checks each access against its capture's lengths or window, and the
         // scalars give those of these buffers.
         variant.blaming(device, || unsafe {
             variant.run_alone(device, &scalars, &buffers, limits, &aliased)
@@ -285,16 +277,12 @@ impl RegionSite {
             .iter()
             .try_for_each(|captured| captured.item.check(self.location))?;
         (captures.iter()).for_each(|captured| check_host_read(&captured.item, self.location));
-        let arguments =
+        let mut arguments =
             Arguments::new(instance, captures, omp_get_num_devices(), |item, bytes| {
                 item.view.encode(bytes);
                 Ok(())
             })?;
-        let plan = |form| {
-            instance
-                .variant(form)
-                .and_then(|variant| variant.host_plan(&arguments.scalars(variant.region())))
-        };
+        let mut plan = |form| arguments.host_plan(form);
         // The host's form shows more accesses than the region makes, so it alone can't refuse it.
         let plan = match plan(&Form::Host) {
             Err(Refusal::Invalid(_)) if let Err(Refusal::Invalid(reason)) = plan(&Form::WHOLE) => {
@@ -332,73 +320,5 @@ impl RegionSite {
             self.location.line,
             device.name()
         ))
-    }
-}
-
-/// All that a kernel's parameters come from.
-struct Arguments<'a> {
-    instance: &'a Instance,
-    /// The captures that are passed by value, end to end.
-    bytes: Vec<u8>,
-    lengths: Vec<usize>,
-    windows: Vec<(usize, Window)>,
-    device_number: usize,
-}
-
-impl<'a> Arguments<'a> {
-    fn new(
-        instance: &'a Instance,
-        captures: &[Captured<'_>],
-        device_number: usize,
-        read: impl Fn(&Item<'_>, &mut [u8]) -> Result<()>,
-    ) -> Result<Self> {
-        let mut bytes = vec![0; instance.value_bytes()];
-        for (capture, Captured { item, .. }) in captures.iter().enumerate() {
-            if let Some(start) = instance.value_of(capture) {
-                read(item, &mut bytes[start..][..item.view.bytes()])?;
-            }
-        }
-        let lengths = captures
-            .iter()
-            .map(|captured| captured.item.view.slice_length().unwrap_or(1))
-            .collect();
-        Ok(Self {
-            instance,
-            bytes,
-            lengths,
-            windows: Vec::new(),
-            device_number,
-        })
-    }
-
-    fn scalars(&self, region: &Region) -> Vec<u64> {
-        let window = |capture| {
-            self.windows
-                .iter()
-                .find(|(own, _)| *own == capture)
-                .expect("the variant is for these windows")
-                .1
-        };
-        let bits = |(source, scalar): (&ParameterSource, &_)| match *source {
-            ParameterSource::Field { capture, offset } => {
-                let start = self
-                    .instance
-                    .value_of(capture)
-                    .expect("it is passed by value");
-                Constant::from_bytes(*scalar, &self.bytes[start + offset..]).bits() as u64
-            }
-            ParameterSource::Length { capture } => self.lengths[capture] as u64,
-            ParameterSource::WindowStart { capture } => window(capture).start as u64,
-            ParameterSource::WindowEnd { capture } => window(capture).end as u64,
-            ParameterSource::WindowShift { capture } => window(capture).shift as isize as u64,
-            ParameterSource::DeviceCount => omp_get_num_devices() as u64,
-            ParameterSource::DeviceNumber => self.device_number as u64,
-        };
-        region
-            .parameters
-            .iter()
-            .zip(&region.kernel.parameters)
-            .map(bits)
-            .collect()
     }
 }

@@ -24,7 +24,8 @@ enum Space {
 impl Access {
     /// An item of a `depend` clause. One of no size still has an address.
     pub fn depend(view: &View<'_>, writes: bool) -> Self {
-        let bytes = view.leaves() * view.leaf().host_size;
+        let leaves = view.gaps().map_or(view.leaves(), |gaps| gaps.span());
+        let bytes = leaves * view.leaf().host_size;
         Self {
             space: Space::Depend(Owner::current()),
             bytes: view.address()..view.address() + bytes.max(1),

@@ -83,6 +83,15 @@ impl<T> Reducible for num_complex::Complex<T> {
     }
 }
 
+#[cfg(feature = "nalgebra")]
+impl<T, const R: usize, const C: usize> Reducible for nalgebra::SMatrix<T, R, C> {
+    type Element = Self;
+
+    fn omp_flatten(items: &mut [Self]) -> &mut [Self] {
+        items
+    }
+}
+
 pub trait Elements {
     type Element;
 
@@ -102,6 +111,27 @@ impl<T: Reducible> Elements for [T] {
 
     fn omp_elements(&mut self) -> &mut [T::Element] {
         T::omp_flatten(self)
+    }
+}
+
+#[cfg(feature = "ndarray")]
+impl<T: Reducible, D: ndarray::Dimension> Elements for ndarray::Array<T, D> {
+    type Element = T::Element;
+
+    fn omp_elements(&mut self) -> &mut [T::Element] {
+        const GAPS: &str = "a `reduction` can't take an array with gaps: copy it with `to_owned()`";
+        T::omp_flatten(self.as_slice_memory_order_mut().expect(GAPS))
+    }
+}
+
+#[cfg(feature = "nalgebra")]
+impl<T: Reducible, C: nalgebra::Dim> Elements
+    for nalgebra::Matrix<T, nalgebra::Dyn, C, nalgebra::VecStorage<T, nalgebra::Dyn, C>>
+{
+    type Element = T::Element;
+
+    fn omp_elements(&mut self) -> &mut [T::Element] {
+        T::omp_flatten(self.data.as_mut_slice())
     }
 }
 

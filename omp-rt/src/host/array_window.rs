@@ -1,0 +1,212 @@
+//! The part of a written array that one task owns, indexed as the whole array is.
+//!
+//! Strides keep such parts from being slices. So the elements are numbered, each window owns a range
+//! of the numbers, and every access is checked against that range, whatever the analysis has proved.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, Index, IndexMut, Range};
+
+use omp_compiler::ir::{BinaryOp, Scalar};
+
+use super::array_source::Walk;
+use super::tally::Copies;
+use super::window::Windows;
+use crate::data::strided::{Coordinates, StridedMut};
+use crate::data::{Axes, DeviceCopy, MAX_RANK};
+use crate::execute::HostPlan;
+use crate::witness::{Describe, DeviceOperator, Table, operators};
+
+/// It derefs to the array's outline, which answers questions of shape.
+pub struct ArrayWindow<'a, A: StridedMut + ?Sized> {
+    /// From here, `axes` lead to the elements whose numbers are `owned`, and nothing else uses those.
+    origin: *mut A::Element,
+    axes: Axes,
+    numbering: [usize; MAX_RANK],
+    owned: Range<usize>,
+    outline: A::Outline,
+    capture: usize,
+    /// Where to make the tasks' copies of a tally, and then those of this window's tasks.
+    store: Option<&'a mut Copies<A::Element>>,
+    copies: &'a mut [Vec<A::Element>],
+    borrow: PhantomData<&'a mut A::Element>,
+}
+
+// SAFETY: it stands for a `&mut` to each of its elements.
+unsafe impl<A: StridedMut<Element: Send> + ?Sized> Send for ArrayWindow<'_, A> {}
+
+impl<'a, A: StridedMut + ?Sized> ArrayWindow<'a, A> {
+    pub(super) fn new(array: &'a mut A, capture: usize, store: &'a mut Copies<A::Element>) -> Self {
+        let (axes, outline) = (array.omp_axes(), array.omp_outline());
+        Self {
+            origin: array.omp_origin_mut(),
+            axes,
+            numbering: axes.numbering(None),
+            owned: 0..axes.count(),
+            outline,
+            capture,
+            store: Some(store),
+            copies: &mut [],
+            borrow: PhantomData,
+        }
+    }
+
+    /// Panics unless the element is this window's.
+    #[track_caller]
+    #[inline]
+    fn element<I: Coordinates<A::Outline>>(&self, index: I) -> *mut A::Element
+    where
+        A::Outline: Index<I>,
+    {
+        let (mut number, mut offset) = (0, 0);
+        for axis in 0..A::RANK {
+            let coordinate = index.omp_coordinate(&self.outline, axis);
+            if coordinate >= self.axes.lengths[axis] {
+                outside(&self.outline, index);
+            }
+            number += coordinate * self.numbering[axis];
+            offset += coordinate.cast_signed() * self.axes.strides[axis];
+        }
+        if !self.owned.contains(&number) {
+            outside(&self.outline, index);
+        }
+        self.origin.wrapping_offset(offset)
+    }
+}
+
+/// Panics in the crate's own words if `index` is out of range.
+#[cold]
+#[track_caller]
+fn outside<I>(outline: &impl Index<I>, index: I) -> ! {
+    let _ = &outline[index];
+    unreachable!("the analysis proved that each iteration stays in its own part of the array")
+}
+
+impl<A: StridedMut + ?Sized> Deref for ArrayWindow<'_, A> {
+    type Target = A::Outline;
+
+    fn deref(&self) -> &A::Outline {
+        &self.outline
+    }
+}
+
+impl<A: StridedMut<Outline: Index<I>> + ?Sized, I: Coordinates<A::Outline>> Index<I>
+    for ArrayWindow<'_, A>
+{
+    type Output = A::Element;
+
+    #[track_caller]
+    #[inline]
+    fn index(&self, index: I) -> &A::Element {
+        // SAFETY: the window owns the element.
+        unsafe { &*self.element(index) }
+    }
+}
+
+impl<A: StridedMut<Outline: Index<I>> + ?Sized, I: Coordinates<A::Outline>> IndexMut<I>
+    for ArrayWindow<'_, A>
+{
+    #[track_caller]
+    #[inline]
+    fn index_mut(&mut self, index: I) -> &mut A::Element {
+        // SAFETY: the window owns the element, and is borrowed exclusively.
+        unsafe { &mut *self.element(index) }
+    }
+}
+
+impl<A: StridedMut + ?Sized, I> DeviceOperator<operators::Index, I> for ArrayWindow<'_, A> {
+    fn describer() -> impl Describe {
+        Table::builtin
+    }
+}
+
+impl<'a, A: StridedMut<Element: DeviceCopy> + ?Sized> ArrayWindow<'a, A> {
+    /// The first iteration's first number, and how many each iteration owns.
+    fn steps(&self, plan: &HostPlan) -> Option<(usize, usize)> {
+        let bytes = plan.windows.iter().find(|own| own.0 == self.capture)?.1?;
+        let size = A::Element::OMP_SHAPE.layout.size;
+        (size > 0 && bytes.first % size == 0 && bytes.stride % size == 0)
+            .then(|| (bytes.first / size, bytes.stride / size))
+    }
+
+    /// An array that can be cut needs no copies.
+    fn update(&self, plan: &HostPlan) -> Option<(BinaryOp, Scalar)> {
+        let tally = plan.tallies.iter().find(|own| own.0 == self.capture);
+        tally
+            .filter(|_| self.steps(plan).is_none())
+            .map(|own| own.1)
+    }
+
+    /// Only a window that is still whole has a `store`, so no two parts number differently.
+    fn prepare(&mut self, plan: &HostPlan, tasks: usize) {
+        let Some(store) = self.store.take() else {
+            return;
+        };
+        let slowest = plan.slowest_axes.iter().find(|own| own.0 == self.capture);
+        self.numbering = self.axes.numbering(slowest.map(|own| own.1));
+        if let Some(update) = self.update(plan) {
+            let walk = Walk::new(self.origin, self.axes);
+            // SAFETY: the window owns every element.
+            let elements = (0..self.axes.count()).map(|position| unsafe { *walk.at(position) });
+            self.copies = store.make(&Vec::from_iter(elements), update, tasks);
+        }
+    }
+
+    fn part(&self, owned: Range<usize>, copies: &'a mut [Vec<A::Element>]) -> Self {
+        Self {
+            owned,
+            outline: self.outline.clone(),
+            store: None,
+            copies,
+            ..*self
+        }
+    }
+
+    fn split_at(mut self, plan: &HostPlan, iteration: usize, tasks: usize) -> [Self; 2] {
+        let copies = std::mem::take(&mut self.copies);
+        let part = |owned, copies| self.part(owned, copies);
+        let Some((first, stride)) = self.steps(plan) else {
+            let sides: [_; 2] = copies.split_at_mut(tasks).into();
+            return sides.map(|copies| match copies {
+                [own] if own.len() == self.axes.count() => {
+                    let mut window = part(0..own.len(), &mut [][..]);
+                    window.origin = own.as_mut_ptr();
+                    window.axes.strides = self.axes.numbered(None).strides;
+                    window
+                }
+                _ => part(0..0, copies),
+            });
+        };
+        let Range { start, end } = self.owned;
+        let cut = stride.saturating_mul(iteration).saturating_add(first);
+        let cut = cut.clamp(start, end);
+        [part(start..cut, &mut []), part(cut..end, &mut [])]
+    }
+}
+
+impl<A: StridedMut<Element: DeviceCopy> + ?Sized, Rest: Windows> Windows
+    for (ArrayWindow<'_, A>, Rest)
+{
+    fn can_split(&self, plan: &HostPlan) -> bool {
+        (self.0.steps(plan).is_some() || self.0.update(plan).is_some()) && self.1.can_split(plan)
+    }
+
+    fn tallied(&self, plan: &HostPlan) -> usize {
+        let bytes = self.0.axes.count() * size_of::<A::Element>();
+        let own = self
+            .0
+            .update(plan)
+            .map(|(_, scalar)| bytes / scalar.bytes() as usize);
+        own.unwrap_or(0) + self.1.tallied(plan)
+    }
+
+    fn make_copies(&mut self, plan: &HostPlan, tasks: usize) {
+        self.0.prepare(plan, tasks);
+        self.1.make_copies(plan, tasks);
+    }
+
+    fn split_at(self, plan: &HostPlan, iteration: usize, tasks: usize) -> (Self, Self) {
+        let [early, late] = self.0.split_at(plan, iteration, tasks);
+        let rest = self.1.split_at(plan, iteration, tasks);
+        ((early, rest.0), (late, rest.1))
+    }
+}
