@@ -10,6 +10,7 @@ pub mod shapes;
 pub mod writer;
 
 use omp_compiler::interpret::{Outcome, Report, run_serial};
+use omp_compiler::ir::Constant;
 use omp_compiler::plan::{Launch, Planner};
 use omp_compiler::{Refusal, Target};
 use writer::Case;
