@@ -158,14 +158,7 @@ impl Lowerer {
 
     /// Does rustc's deref and unsizing coercions.
     fn coerce(&mut self, reference: &Object, to_slice: bool) -> Flow<Object> {
-        let (mut target, mut mutable) = (reference.clone(), true);
-        while let Object::Reference {
-            mutable: borrow,
-            target: inner,
-        } = self.expand(&target)?
-        {
-            (target, mutable) = ((*inner).clone(), mutable && borrow);
-        }
+        let (target, mutable) = self.referent(reference)?;
         Ok(if to_slice {
             Object::Slice(self.slice(&target)?)
         } else {

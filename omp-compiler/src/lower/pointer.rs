@@ -129,13 +129,8 @@ impl Lowerer {
         })
     }
 
-    pub(super) fn assign_pointer(&mut self, pointer: &Pointer, reference: &Object) -> Flow<()> {
-        if let Object::Reference { target, .. } = reference
-            && let Object::Absent(ty) = &**target
-        {
-            pointer.absent.replace(Some(ty.clone()));
-            return Ok(());
-        }
+    /// What a chain of references ends at, and whether all of them are `&mut`.
+    pub(super) fn referent(&mut self, reference: &Object) -> Flow<(Object, bool)> {
         let (mut target, mut mutable) = (reference.clone(), true);
         while let Object::Reference {
             mutable: borrow,
@@ -144,6 +139,17 @@ impl Lowerer {
         {
             (target, mutable) = ((*inner).clone(), mutable && borrow);
         }
+        Ok((target, mutable))
+    }
+
+    pub(super) fn assign_pointer(&mut self, pointer: &Pointer, reference: &Object) -> Flow<()> {
+        if let Object::Reference { target, .. } = reference
+            && let Object::Absent(ty) = &**target
+        {
+            pointer.absent.replace(Some(ty.clone()));
+            return Ok(());
+        }
+        let (target, mutable) = self.referent(reference)?;
         pointer.mutable.set(pointer.is_mutable() || mutable);
         let place = self.expand(&target)?;
         let is_sequence = matches!(
