@@ -9,6 +9,8 @@ device_tests=(--workspace --test device --test drivers)
 
 target_dir=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 export OMPX_CACHE_DIR=${OMPX_CACHE_DIR:-$target_dir/kernel-cache}
+# Where the device tests leave their modules, for scripts/test-full to validate.
+modules_dir=$target_dir/test-modules
 
 fail() {
   echo "${0##*/}: $*" >&2
@@ -22,7 +24,8 @@ announce() {
 # test_on RUNTIME VARIANT [TEST_ARGUMENT...], where VARIANT is a value of OMPX_TEST_TARGET.
 test_on() {
   announce "device tests on $1${2:+ with OMPX_TEST_TARGET=$2}"
-  OMPX_TEST_TARGET=$2 scripts/with-device "$1" cargo test --quiet "${device_tests[@]}" -- "${@:3}"
+  OMPX_DUMP_DIR=$modules_dir OMPX_TEST_TARGET=$2 scripts/with-device "$1" \
+    cargo test --quiet "${device_tests[@]}" -- "${@:3}"
 }
 
 # apt_install [PACKAGE...]
