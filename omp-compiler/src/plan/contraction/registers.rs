@@ -18,7 +18,9 @@ impl GpuTile {
         let streamed = operands.iter().map(|operand| {
             // The fragment in use, and this thread's share of the next slab.
             let fragment = (rows + columns) / 2 * operand.stream.scalar.bytes();
-            fragment + self.local_bytes(operand) / 2 / self.threads()
+            let share = self.local_bytes(operand) / 2 / self.threads();
+            // Elements that are fetched one by one have an address each.
+            fragment + share * if operand.is_aligned { 1 } else { 2 }
         });
         let bytes = rows * columns * state_bytes + streamed.sum::<u32>();
         let is_smallest = self.thread == [GROUP_WIDTH; 2] && self.depth <= 8;
