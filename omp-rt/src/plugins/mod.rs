@@ -9,6 +9,7 @@ mod level_zero;
 #[cfg(test)]
 pub mod mock;
 mod opencl;
+mod staging;
 
 use std::any::Any;
 use std::ops::Range;

@@ -11,8 +11,8 @@ mod discover;
 mod event;
 mod lane;
 mod nvrtc;
+mod pinned;
 mod queue;
-mod staging;
 mod unified;
 
 use std::ffi::{CStr, CString};

@@ -10,9 +10,9 @@ use omp_compiler::Geometry;
 
 use super::event::Event;
 use super::lane::CudaEvent;
-use super::staging::Staging;
 use super::{CudaKernel, Primary, Shared};
 use crate::error::Result;
+use crate::plugins::staging::Staging;
 use crate::plugins::{self, Argument, Command, Native, Natives, Queue, downcast};
 
 /// A launch with up to this many arguments allocates nothing.
@@ -91,7 +91,7 @@ impl Stream {
 pub struct CudaQueue {
     device: sys::CUdevice,
     stream: Stream,
-    staging: Mutex<Staging>,
+    staging: Mutex<Staging<Stream>>,
 }
 
 impl CudaQueue {
@@ -116,12 +116,12 @@ impl Queue for CudaQueue {
                     memory,
                     offset,
                     data,
-                } => staging().upload(memory.0 + offset as u64, data),
+                } => staging().upload(memory, offset, data),
                 Command::Read {
                     memory,
                     offset,
                     data,
-                } => staging().download(memory.0 + offset as u64, data),
+                } => staging().download(memory, offset, data),
                 Command::Zero {
                     memory,
                     offset,

@@ -2,6 +2,7 @@
 
 mod discover;
 mod lane;
+mod pinned;
 mod program;
 mod queue;
 mod unified;
@@ -9,7 +10,7 @@ mod unified;
 use std::ptr::{self, NonNull};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use omp_compiler::{Module, Target};
+use omp_compiler::{Module, Target, Vendor};
 use opencl3::error_codes::{self, ClError};
 use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 use opencl3::types::{cl_int, cl_mem};
@@ -45,7 +46,7 @@ impl Adapter for ClAdapter {
             opencl3::context::Context::from_device(&self.device).during("clCreateContext")?;
         let context = Arc::new(context);
         Ok(Box::new(ClContext {
-            first_use: Mutex::new(ClQueue::new(Arc::clone(&context))?),
+            first_use: Mutex::new(ClQueue::new(Arc::clone(&context), false)?),
             context,
             target: self.description.target.clone(),
             standard: self.standard,
@@ -64,7 +65,9 @@ struct ClContext {
 
 impl Context for ClContext {
     fn create_queue(&self) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(ClQueue::new(Arc::clone(&self.context))?))
+        // NVIDIA's driver copies pageable memory on one thread, at a tenth of the bus's speed.
+        let stages = matches!(self.target.vendor, Vendor::Nvidia { .. });
+        Ok(Box::new(ClQueue::new(Arc::clone(&self.context), stages)?))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Memory> {

@@ -3,8 +3,8 @@
 //! The calls go straight to the loader, because `opencl3`'s wrappers ask for an event every time.
 
 use std::ptr::{null, null_mut};
-use std::sync::{Arc, OnceLock, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use omp_compiler::Geometry;
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
@@ -13,9 +13,11 @@ use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
 use opencl3::event::Event;
 use opencl3::types::{CL_BLOCKING, cl_command_queue, cl_event, cl_mem};
 
+use super::pinned::Link;
 use super::program::ClKernel;
 use super::{During, failure, handle, lane};
 use crate::error::{Error, Result};
+use crate::plugins::staging::Staging;
 use crate::plugins::{self, Argument, Command, Native, Natives, Queue, downcast};
 
 /// Calls a function of the loader that returns a status.
@@ -29,20 +31,40 @@ macro_rules! call {
     }};
 }
 
+/// The driver is as fast with a smaller copy.
+const LEAST_STAGED_BYTES: usize = 4 << 20;
+
 pub struct ClQueue {
     context: Arc<Context>,
-    plain: CommandQueue,
+    plain: Arc<CommandQueue>,
+    staging: Option<Mutex<Staging<Link>>>,
     /// Timestamps slow every command of a queue, so timed commands get one of their own.
     timed: OnceLock<Result<CommandQueue>>,
 }
 
 impl ClQueue {
-    pub fn new(context: Arc<Context>) -> Result<Self> {
+    /// `stages` says whether large copies go through pinned buffers.
+    pub fn new(context: Arc<Context>, stages: bool) -> Result<Self> {
+        let plain = Arc::new(create(&context, 0)?);
+        let link = stages.then(|| Link {
+            context: Arc::clone(&context),
+            queue: Arc::clone(&plain),
+        });
         Ok(Self {
-            plain: create(&context, 0)?,
+            plain,
+            staging: link.map(Staging::new).transpose()?.map(Mutex::new),
             timed: OnceLock::new(),
             context,
         })
+    }
+
+    fn staging_for(&self, command: &Command<'_>) -> Option<&Mutex<Staging<Link>>> {
+        let bytes = match command {
+            Command::Write { data, .. } => data.len(),
+            Command::Read { data, .. } => data.len(),
+            _ => 0,
+        };
+        (self.staging.as_ref()).filter(|_| bytes >= LEAST_STAGED_BYTES)
     }
 }
 
@@ -52,8 +74,30 @@ pub fn create(context: &Context, properties: u64) -> Result<CommandQueue> {
 
 impl Queue for ClQueue {
     unsafe fn submit(&self, command: Command<'_>) -> Result<()> {
+        let staging = self.staging_for(&command);
+        let staging = staging.map(|own| own.lock().unwrap_or_else(PoisonError::into_inner));
         // SAFETY: the caller vouches for the command.
-        unsafe { enqueue(self.plain.get(), command, null_mut()) }
+        unsafe {
+            match (staging, command) {
+                (
+                    Some(mut staging),
+                    Command::Write {
+                        memory,
+                        offset,
+                        data,
+                    },
+                ) => staging.upload(memory, offset, data),
+                (
+                    Some(mut staging),
+                    Command::Read {
+                        memory,
+                        offset,
+                        data,
+                    },
+                ) => staging.download(memory, offset, data),
+                (_, command) => enqueue(self.plain.get(), command, null_mut()),
+            }
+        }
     }
 
     unsafe fn time(&self, command: Command<'_>) -> Result<Duration> {
@@ -62,6 +106,13 @@ impl Queue for ClQueue {
             .get_or_init(|| create(&self.context, CL_QUEUE_PROFILING_ENABLE));
         let timed = timed.as_ref().map_err(Error::clone)?;
         self.wait()?;
+        if self.staging_for(&command).is_some() {
+            // The host does much of such a copy, so its clock times it.
+            let start = Instant::now();
+            // SAFETY: the caller vouches for the command.
+            unsafe { self.submit(command) }?;
+            return self.wait().map(|()| start.elapsed());
+        }
         let mut event = null_mut();
         // SAFETY: the caller vouches for the command, and `event` outlives the call.
         unsafe { enqueue(timed.get(), command, &raw mut event) }?;
