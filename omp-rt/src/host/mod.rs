@@ -22,7 +22,7 @@ mod window;
 use std::sync::{Mutex, PoisonError};
 
 use omp_compiler::Location;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
 pub use nest::Nest;
 pub use source::{Source, collected, source};
@@ -51,7 +51,13 @@ const LEAST_TASK_WORK: u64 = 150_000;
 const TASKS_PER_THREAD: usize = 32;
 /// Tasks that share an inner loop each take short pieces of rows, so there are fewer.
 const INNER_TASKS_PER_THREAD: usize = 4;
-/// One thread merges the copies of a tally, so there are few, and each element counts this much.
+/// But where each of its iterations writes this far from the next, as in a transpose, a task that
+/// has few of them keeps their lines in the cache.
+const FAR_BYTES: usize = 1024;
+const FAR_ITERATIONS: usize = 16;
+/// One thread merges the copies of a tally or of a long reduction, so there are few, and each element
+/// of a tally counts this much.
+const LONG_REDUCTION: usize = 256;
 const TALLY_TASKS_PER_THREAD: usize = 2;
 const TALLY_WORK: u64 = 256;
 /// The most elements that the tasks' copies of tallies have together.
@@ -84,6 +90,15 @@ fn own_pool() -> Option<&'static ThreadPool> {
 /// How many threads the host gives a loop or a block that asks for no number.
 pub(crate) fn max_threads() -> usize {
     own_pool().map_or_else(rayon::current_num_threads, ThreadPool::current_num_threads)
+}
+
+/// How many tasks each thread gets of an inner loop with `count` iterations.
+fn inner_tasks(plan: &HostPlan, count: usize) -> usize {
+    let mut windows = plan.windows.iter().filter_map(|(_, window)| *window);
+    match windows.any(|window| window.stride >= FAR_BYTES) {
+        true => (count / FAR_ITERATIONS / max_threads()).max(INNER_TASKS_PER_THREAD),
+        false => INNER_TASKS_PER_THREAD,
+    }
 }
 
 impl Host {
@@ -128,7 +143,7 @@ impl Host {
         let mut best = outer.map(|plan| shared(plan, source.omp_len(), TASKS_PER_THREAD));
         if let Some((plan, tasks)) = best
             && let Some((inner, count)) = plan.inner.as_deref()
-            && let inner = shared(inner, *count, INNER_TASKS_PER_THREAD)
+            && let inner = shared(inner, *count, inner_tasks(inner, *count))
             && inner.1 >= 2 * tasks
             && source.omp_turn_inwards(*count)
         {
@@ -138,26 +153,22 @@ impl Host {
             return task(source, windows, totals);
         };
         windows.make_copies(plan, tasks);
-        let loop_ = Shared {
-            plan,
-            location: self.location,
-            task,
+        let whole = Part {
+            source,
+            windows,
+            totals,
+            first: 0,
         };
-        let run = || {
-            loop_.run(
-                Part {
-                    source,
-                    windows,
-                    totals,
-                    first: 0,
-                },
-                tasks,
-            )
+        let mut parts = Vec::with_capacity(tasks);
+        whole.cut(plan, tasks, &mut parts);
+        let run = |part: Part<S, W, P>| {
+            fault::catch(self.location, || {
+                task(part.source, part.windows, part.totals)
+            })
         };
-        fault::resume(fault::not_catching(|| match own_pool() {
-            Some(pool) => pool.install(run),
-            None => run(),
-        }))
+        let results = fault::not_catching(|| deal(parts, run)).into_iter();
+        let total = results.reduce(|early, late| Ok(early?.merge(late?)));
+        fault::resume(total.expect("there are several tasks"))
     }
 
     /// A task has copies of so many elements of reductions, and of tallies.
@@ -181,17 +192,11 @@ impl Host {
         let most = match self.thread_limit {
             Some(limit) if limit < threads => limit,
             _ if threads == 1 => 1,
-            _ if tallied > 0 => threads * TALLY_TASKS_PER_THREAD,
+            _ if tallied > 0 || reduced >= LONG_REDUCTION => threads * TALLY_TASKS_PER_THREAD,
             _ => threads * for_each_thread,
         };
         worthwhile.min(most.min(MOST_COPIED / tallied.max(1)) as u64) as usize
     }
-}
-
-struct Shared<'a, F> {
-    plan: &'a HostPlan,
-    location: Location,
-    task: F,
 }
 
 /// The iterations from `first` on, with what they write.
@@ -202,45 +207,53 @@ struct Part<S, W, P> {
     first: usize,
 }
 
-impl<F: Sync> Shared<'_, F> {
+impl<S: Source, W: Windows, P: Partials> Part<S, W, P> {
     /// The cuts depend only on the counts, so a reduction gives the same bits on every run.
-    fn run<S: Source, W: Windows, P: Partials>(
-        &self,
-        Part {
-            source,
-            windows,
-            mut totals,
-            first,
-        }: Part<S, W, P>,
-        tasks: usize,
-    ) -> Result<P>
-    where
-        F: Fn(S, W, P) -> P,
-    {
+    fn cut(mut self, plan: &HostPlan, tasks: usize, parts: &mut Vec<Self>) {
         if tasks == 1 {
-            return fault::catch(self.location, || (self.task)(source, windows, totals));
+            return parts.push(self);
         }
-        let cut = (source.omp_len() as u128 * (tasks / 2) as u128 / tasks as u128) as usize;
+        let cut = (self.source.omp_len() as u128 * (tasks / 2) as u128 / tasks as u128) as usize;
         let (sources, windows) = (
-            source.omp_split_at(cut),
-            windows.split_at(self.plan, first + cut, tasks / 2),
+            self.source.omp_split_at(cut),
+            (self.windows).split_at(plan, self.first + cut, tasks / 2),
         );
         let late = Part {
             source: sources.1,
             windows: windows.1,
-            totals: totals.identity(),
-            first: first + cut,
+            totals: self.totals.identity(),
+            first: self.first + cut,
         };
         let early = Part {
             source: sources.0,
             windows: windows.0,
-            totals,
-            first,
+            totals: self.totals,
+            first: self.first,
         };
-        let (early, late) = rayon::join(
-            || self.run(early, tasks / 2),
-            || self.run(late, tasks - tasks / 2),
-        );
-        Ok(early?.merge(late?))
+        early.cut(plan, tasks / 2, parts);
+        late.cut(plan, tasks - tasks / 2, parts);
+    }
+}
+
+/// Gives each part's result, in order. The calling thread takes parts too, so a short loop does not
+/// wait for one thread to wake and then for another.
+fn deal<T: Send, R: Send>(parts: Vec<T>, run: impl Fn(T) -> R + Sync) -> Vec<R> {
+    let helpers = max_threads().min(parts.len()) - 1;
+    let mut results = Vec::from_iter(parts.iter().map(|_| None));
+    let left = Mutex::new(parts.into_iter().zip(&mut results));
+    let next = || left.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let work = || std::iter::from_fn(next).for_each(|(part, result)| *result = Some(run(part)));
+    work_with(helpers, &work);
+    results.into_iter().flatten().collect()
+}
+
+fn work_with<'a>(helpers: usize, work: &'a (dyn Fn() + Sync)) {
+    let start = |scope: &Scope<'a>| {
+        (0..helpers).for_each(|_| scope.spawn(move |_| work()));
+        work();
+    };
+    match own_pool() {
+        Some(pool) => pool.in_place_scope(start),
+        None => rayon::in_place_scope(start),
     }
 }
