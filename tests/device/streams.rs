@@ -222,3 +222,93 @@ fn loops_whose_iterations_own_no_part_of_their_output() {
         assert_eq!(masks[bin], terms().fold(5, |mask, term| mask ^ term));
     }
 }
+
+#[test]
+#[offload]
+fn small_arrays_that_short_loops_index() {
+    agrees(&[[70, 300]], |[m, n], offloads| {
+        let (here, there) = (numbers::<i32>(3 * m, 1), numbers::<i32>(3 * n, 2));
+        let mut out = vec![[[0; 3]; 2]; m];
+        #[target(teams, distribute, parallel_for, if(offloads))]
+        for i in 0..m {
+            let (mut sums, mut counts) = ([[0; 3]; 2], [0; 4]);
+            for j in 0..n {
+                for axis in 0..3 {
+                    let apart = there[3 * j + axis] - here[3 * i + axis];
+                    if apart == 0 {
+                        continue;
+                    } else if apart > 90 {
+                        break;
+                    }
+                    for power in 0..2 {
+                        sums[power][axis] += apart.pow(power as u32 + 1);
+                    }
+                }
+            }
+            for axis in 0..3 {
+                counts[(sums[0][axis] & 3) as usize] += 1;
+            }
+            sums[1][2] += counts[1];
+            out[i] = sums;
+        }
+        out
+    });
+}
+
+#[derive(Clone, Copy, PartialEq, DeviceCopy)]
+struct Particle {
+    position: [f32; 3],
+    bounces: u32,
+    velocity: [f32; 3],
+}
+
+#[test]
+#[offload]
+fn an_array_of_structs_changes_in_place() {
+    agrees(&shapes()[1..], |[m, n], offloads| {
+        let particle = |&[x, y, z]: &[f32; 3]| Particle {
+            position: [x, y, z],
+            bounces: x as u32,
+            velocity: [z, x, y],
+        };
+        let mut all = Vec::from_iter(numbers(m * n, 1).as_chunks().0.iter().map(particle));
+        #[target(teams, distribute, parallel_for, if(offloads))]
+        for particle in all.iter_mut() {
+            for axis in 0..3 {
+                particle.position[axis] += particle.velocity[axis];
+                if particle.position[axis] > 150.0 {
+                    particle.bounces += 1;
+                }
+            }
+        }
+        all
+    });
+}
+
+#[test]
+#[offload]
+fn a_sparse_matvec_and_a_filter_with_edges() {
+    agrees(&[[shapes()[0][0] * 16, 40]], |[m, entries], offloads| {
+        let lengths = numbers::<usize>(m, 1).into_iter().map(|x| x * entries / 50);
+        let starts = [0].into_iter().chain(lengths).scan(0, |sum, length| {
+            *sum += length;
+            Some(*sum)
+        });
+        let starts = Vec::from_iter(starts);
+        let (a, columns) = (numbers::<f32>(starts[m], 2), numbers::<u32>(starts[m], 3));
+        let (x, mut y, mut smooth) = (numbers::<f32>(100, 4), vec![0.0; m], vec![0; m]);
+        #[target(teams, distribute, parallel_for, if(offloads))]
+        for i in 0..m {
+            for at in starts[i]..starts[i + 1] {
+                y[i] += a[at] * x[columns[at] as usize] / 64.0;
+            }
+        }
+        let taps = numbers::<u32>(21, 5);
+        #[target(teams, distribute, parallel_for, if(offloads))]
+        for (i, smooth) in smooth.iter_mut().enumerate() {
+            let near = |k: usize| columns[(i + k).saturating_sub(10).min(m - 1)];
+            *smooth = (0..taps.len()).map(|k| taps[k] * near(k)).sum::<u32>();
+        }
+        (y, smooth)
+    });
+}

@@ -126,7 +126,8 @@ fn attempt(
         .and_then(|()| lowerer.value(&function.body.value));
     *foresight = std::mem::take(&mut lowerer.foresight);
     match outcome {
-        Ok(_) | Err(Stop::Diverged) => Ok(lowerer.finish()),
+        Ok(_) | Err(Stop::Diverged) if options.for_host => Ok(lowerer.finish()),
+        Ok(_) | Err(Stop::Diverged) => Ok(crate::schedule::arrays::scalarize(lowerer.finish())),
         Err(Stop::Refused(refusal)) => Err(refusal),
     }
 }

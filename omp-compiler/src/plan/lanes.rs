@@ -29,6 +29,8 @@ pub struct Shortcuts {
     pub settled: Vec<(Value, Settled)>,
     /// Inner loops that always have this many iterations.
     pub unrolled: Vec<(Label, u32)>,
+    /// Longer ones, and how many iterations a strip of each has.
+    pub strips: Vec<(Label, u32)>,
     pub phases: Vec<Phase>,
     /// Loads under a condition that do no harm without it.
     pub harmless: Vec<Site>,
@@ -46,15 +48,17 @@ pub struct Phase {
 }
 
 /// The code that one lane runs.
+#[derive(Clone)]
 pub struct Stretch<'a> {
     problem: &'a Problem<'a>,
     facts: &'a Facts,
     /// The loop along which neighbouring threads lie.
-    along: Label,
+    pub along: Label,
     pub accesses: &'a [Access],
-    unrolled: Vec<(Label, u32)>,
-    /// Whether a counted loop in it is not unrolled.
-    pub has_long_loop: bool,
+    pub unrolled: Vec<(Label, u32)>,
+    pub strips: Vec<(Label, u32)>,
+    /// The counted loops in it that are too long to unroll.
+    pub long_loops: Vec<Label>,
 }
 
 /// Accesses whose indices differ only by constants, once short loops are unrolled.
@@ -75,7 +79,7 @@ impl<'a> Stretch<'a> {
         along: Label,
         bound: &[Label],
     ) -> Self {
-        let (mut unrolled, mut has_long_loop) = (Vec::new(), false);
+        let (mut unrolled, mut long_loops) = (Vec::new(), Vec::new());
         walk(body, |statement| {
             if let Statement::For(inner) = statement
                 && !bound.contains(&inner.label)
@@ -83,7 +87,7 @@ impl<'a> Stretch<'a> {
             {
                 match own.has_fixed_trips && own.most_trips <= MOST_UNROLLED {
                     true => unrolled.push((inner.label, own.most_trips as u32)),
-                    false => has_long_loop = true,
+                    false => long_loops.push(inner.label),
                 }
             }
         });
@@ -93,7 +97,8 @@ impl<'a> Stretch<'a> {
             along,
             accesses: &facts.accesses[range.accesses.clone()],
             unrolled,
-            has_long_loop,
+            strips: Vec::new(),
+            long_loops,
         }
     }
 
@@ -101,9 +106,13 @@ impl<'a> Stretch<'a> {
         self.facts.stride(access, &self.facts.loops[&self.along])
     }
 
+    /// The loops of which it has several iterations side by side.
+    fn spread_loops(&self) -> impl Iterator<Item = Label> {
+        self.unrolled.iter().chain(&self.strips).map(|own| own.0)
+    }
+
     fn is_unrolled(&self, symbol: Symbol) -> bool {
-        let mut labels = self.unrolled.iter();
-        labels.any(|(label, _)| self.facts.loops[label].counter == symbol)
+        (self.spread_loops()).any(|label| self.facts.loops[&label].counter == symbol)
     }
 
     pub fn streams(&self) -> Vec<Stream<'a>> {
@@ -191,21 +200,22 @@ impl<'a> Stretch<'a> {
 
     /// A thread's first lane is `shift` short of a multiple of `run`.
     fn phase(&self, access: &Access, run: u32, shift: u32) -> Option<Phase> {
-        let stride = self
-            .stride(access)
-            .filter(|stride| stride.abs() <= SECTOR)?;
+        let stride = self.stride(access)?;
+        let is_near = |stride: i128| (1..=SECTOR).contains(&stride.abs());
+        let has_neighbours = is_near(stride)
+            || (access.form.terms.iter()).any(|term| self.is_unrolled(term.0) && is_near(term.1));
         let longest = (self.problem.target.vector_bytes / access.scalar.bytes()).clamp(1, 16);
-        let travel = (stride * i128::from(run)).trailing_zeros();
+        let travel = stride.trailing_zeros() + run.ilog2();
         let modulus = 1 << travel.min(longest.ilog2());
         let reduced = |number: i128| number.rem_euclid(modulus) as u32;
-        let labels = self.unrolled.iter().map(|(label, _)| *label);
+        let labels = self.spread_loops();
         let counted = |label: Label| (label, self.facts.loops[&label].counter);
         let counters: Vec<_> = labels.chain([self.along]).map(counted).collect();
         let is_counted = |symbol: Symbol| counters.iter().any(|(_, own)| *own == symbol);
         let mut terms = access.form.terms.iter();
         let is_known = terms.all(|(symbol, factor)| is_counted(*symbol) || reduced(*factor) == 0);
         let step = |&(label, symbol)| (label, reduced(access.form.coefficient(symbol)));
-        (stride != 0 && modulus > 1 && is_known).then(|| Phase {
+        (has_neighbours && modulus > 1 && is_known).then(|| Phase {
             access: site(access),
             modulus: modulus as u32,
             residue: reduced(access.form.constant - stride * i128::from(shift)),
@@ -218,6 +228,7 @@ impl<'a> Stretch<'a> {
         Shortcuts {
             settled: Vec::from_iter(self.facts.settled.clone()),
             unrolled: self.unrolled.clone(),
+            strips: self.strips.clone(),
             harmless: Vec::from_iter(
                 self.accesses
                     .iter()

@@ -4,7 +4,7 @@ use super::histogram::{self, Tally};
 use super::lanes::SECTOR;
 use super::merge::{self, Merging};
 use super::rows::{self, Rows};
-use super::tiles::{self, Tiling};
+use super::tiles::{self, Tiling, Wanted};
 use super::{Draft, Problem, Slot};
 use crate::DeviceClass;
 use crate::analysis::nest::{self, Level};
@@ -106,8 +106,8 @@ pub(super) struct Shared {
     pub division: Division,
     pub group_size: [u32; 3],
     pub groups: u64,
-    /// Those of a second kernel that finishes the nest.
-    pub finishing_groups: Option<u64>,
+    /// Those of each further kernel that the nest takes.
+    pub later_groups: Vec<u64>,
     pub explanation: String,
 }
 
@@ -156,7 +156,7 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Plain> {
     let (shared, tallies) = divide(problem, request, &sketch.keepings, draft);
     let (total, group_size) = (shared.groups, shared.group_size);
     let threads: u32 = group_size.iter().product();
-    for groups in [total].into_iter().chain(shared.finishing_groups) {
+    for groups in [total].into_iter().chain(shared.later_groups) {
         draft.launch(groups, group_size);
     }
     // A partial result takes 16 bytes at most.
@@ -193,7 +193,10 @@ fn divide(
     // `simdlen` sets the least size of a group, which the schedules with lanes choose themselves.
     let has_lanes =
         problem.target.class == DeviceClass::Gpu && problem.region.teamwork.lanes() == 1;
-    if has_lanes && let Some(shared) = rows::plan(problem, &request, draft) {
+    if has_lanes
+        && let Some(shared) = tiles::plan(problem, &request, Wanted::SharedStrips, draft)
+            .or_else(|| rows::plan(problem, &request, draft))
+    {
         return (shared, Vec::new());
     }
     let (tallies, most_groups) = histogram::plan(problem, keepings, draft);
@@ -203,7 +206,7 @@ fn divide(
         (request.group_size, request.most_groups) = (TALLY_GROUP_SIZE, most_groups);
     }
     let tiled = has_lanes
-        .then(|| tiles::plan(problem, &request, draft))
+        .then(|| tiles::plan(problem, &request, Wanted::Any, draft))
         .flatten();
     (
         tiled.unwrap_or_else(|| iterations(problem, &request, draft)),
@@ -229,7 +232,7 @@ fn iterations(problem: &Problem, request: &Request, draft: &mut Draft) -> Shared
         division: Division::Iterations(axes.collect(), spread),
         group_size,
         groups: groups.iter().product(),
-        finishing_groups: None,
+        later_groups: Vec::new(),
         explanation: explain(problem, trips.len(), request.name.unwrap_or("plain")),
     }
 }
@@ -354,7 +357,7 @@ pub(super) fn group_shape(trips: &[u64], mut threads: u32) -> [u32; 3] {
     shape
 }
 
-fn explain(problem: &Problem, axes: usize, name: &str) -> String {
+pub(super) fn explain(problem: &Problem, axes: usize, name: &str) -> String {
     let loops = if axes == 1 { "loop" } else { "loops" };
     let mut text = format!("{name} schedule: threads share {axes} {loops}");
     if let Some(obstacle) = problem.nest.obstacle {

@@ -19,9 +19,13 @@ const LEAST_TRIPS: u64 = 17;
 /// What a member loads at once, and the most statements that this may take.
 const BYTES: u32 = 128;
 const MOST_LANES: u32 = 16;
+/// Rows of unknown length waste less with short steps.
+const GUESSING_LANES: u32 = 2;
 const MOST_STATEMENTS: f64 = 1024.0;
 /// So many groups for each compute unit keep it busy to the end.
 const ENOUGH_GROUPS: u64 = 24;
+/// With fewer for each compute unit, much of the device is idle.
+const FEW_GROUPS: u64 = 3;
 /// The most rows of a group, where neighbouring threads take neighbouring rows of a few.
 const ROWS_ACROSS: u32 = 64;
 
@@ -34,11 +38,34 @@ pub struct Rows {
     pub count: Slot,
     pub passes: Vec<Pass>,
     pub crew: Crew,
-    /// Set if several groups share a row, and a second kernel finishes it.
+    /// Set if several groups share a row, so that each pass takes a kernel, and another to end it.
     pub split: Option<Split>,
     /// Whether members see each other's stores, so that barriers must order them.
     pub shares_memory: bool,
     pub counter: Scalar,
+}
+
+/// What one kernel does of each row.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Duty {
+    Whole,
+    /// A part of this pass, whose result goes to the scratch buffers.
+    Part(usize),
+    /// Combines the parts of this pass. After the last, it runs the rest of the row.
+    Finish(usize),
+}
+
+impl Rows {
+    pub fn duties(&self) -> Vec<Duty> {
+        if self.split.is_none() {
+            return vec![Duty::Whole];
+        }
+        let each = self.passes.iter().enumerate().flat_map(|(at, pass)| {
+            let has_end = pass.fold != Fold::default() || at + 1 == self.passes.len();
+            [Some(Duty::Part(at)), has_end.then_some(Duty::Finish(at))]
+        });
+        each.flatten().collect()
+    }
 }
 
 /// A statement of the row's body with a loop that the members share.
@@ -87,7 +114,7 @@ struct Row<'a> {
 pub(super) fn plan(problem: &Problem, request: &Request, draft: &mut Draft) -> Option<Shared> {
     let (facts, kernel) = (problem.facts, &problem.region.kernel);
     let threads = floor_power(problem.max_group_size().min(request.group_size).into());
-    let is_regular = !facts.reports()
+    let is_regular = !facts.prints
         && problem.region.merges.is_empty()
         && problem.nest.twins.is_empty()
         && request.axes.iter().all(|own| facts.loops[own].is_uniform)
@@ -103,7 +130,7 @@ pub(super) fn plan(problem: &Problem, request: &Request, draft: &mut Draft) -> O
         axes: request.axes,
     };
     let candidates = (body.iter().enumerate())
-        .filter_map(|(at, statement)| candidate(problem, &search, at, statement, &outer));
+        .filter_map(|(at, statement)| candidate(problem, request, &search, at, statement, &outer));
     let row = Row {
         problem,
         request,
@@ -111,12 +138,33 @@ pub(super) fn plan(problem: &Problem, request: &Request, draft: &mut Draft) -> O
         candidates: candidates.collect(),
         threads,
     };
-    row.is_sound(&outer).then(|| row.finish(outer, draft))?
+    let is_sound = row.is_sound(&outer) && (!facts.reports() || row.may_guess(&outer));
+    is_sound.then(|| row.finish(outer, draft))?
+}
+
+/// About how long the loop is in a row. Where data give its bounds, the rows are taken to share out
+/// the shortest buffer that it walks through.
+fn typical_trips(problem: &Problem, request: &Request, range: &LoopFacts) -> u64 {
+    let facts = problem.facts;
+    if !(range.bounds.iter()).any(|bound| facts.symbols.varies(bound).data) {
+        return if range.is_known { range.most_trips } else { 0 };
+    }
+    let steps = facts.accesses[range.accesses.clone()]
+        .iter()
+        .filter_map(|access| {
+            let stride = u64::try_from(facts.stride(access, range)?.abs()).ok()?;
+            let length =
+                problem.buffer_bytes(access.memory) as u64 / u64::from(access.scalar.bytes());
+            length.checked_div(stride)
+        });
+    let shared = steps.min().unwrap_or(0) / request.iterations.max(1);
+    shared.min(range.most_trips)
 }
 
 /// Of the loops in `statement` that hold all of its effects, the best one to share.
 fn candidate<'a>(
     problem: &Problem,
+    request: &Request,
     search: &Search,
     at: usize,
     statement: &'a Statement,
@@ -142,7 +190,7 @@ fn candidate<'a>(
         chain.push(inner);
     }
     let is_long = |range: &&For| {
-        facts(range).is_some_and(|own| own.is_known && own.most_trips >= LEAST_TRIPS)
+        facts(range).is_some_and(|own| typical_trips(problem, request, own) >= LEAST_TRIPS)
     };
     let cost = |range: &&For| facts(range).map(|own| traffic(problem, own));
     Some(Candidate {
@@ -215,7 +263,7 @@ impl Row<'_> {
     }
 
     /// Whether the only pass stores nothing, and what comes before it can run again.
-    fn may_split(&self) -> bool {
+    fn is_one_sum(&self) -> bool {
         let [pass] = &self.candidates[..] else {
             return false;
         };
@@ -229,7 +277,39 @@ impl Row<'_> {
                 .iter()
                 .all(|memory| is_cell(memory) || !is_fed(memory))
             && !(loads && stores)
+    }
+
+    /// Whether each pass can have kernels of its own. Those all run the statements between the
+    /// passes, and only the last kernel does their stores.
+    fn may_split(&self) -> bool {
+        let passes = self.candidates.iter();
+        let passes = passes.map(|pass| touched(self.kernel(), &self.body[pass.at..=pass.at]));
+        let used = passes.flatten().collect::<Vec<_>>().concat();
+        let is_apart = |statement: &[Statement]| {
+            let [_, stored] = touched(self.kernel(), statement);
+            !self.uses_outputs(statement)[0] && stored.iter().all(|own| !used.contains(own))
+        };
+        let has_cells = self.candidates.iter().any(|pass| pass.fold.has_cells());
+        (self.is_one_sum() || !has_cells && self.repeated().all(is_apart))
             && !self.problem.nest.has_epilogue
+            && !self.problem.facts.reports()
+    }
+
+    /// Whether members can run the row's loop past a check that fails, and do no harm.
+    fn may_guess(&self, outer: &[Label]) -> bool {
+        let (problem, pass) = (self.problem, &self.candidates[0]);
+        let is_unbounded = |statement: &Statement| match statement {
+            Statement::For(inner) => {
+                (problem.facts.loops.get(&inner.label)).is_some_and(|own| !own.has_fixed_trips)
+            }
+            other => matches!(other, Statement::Loop { .. }),
+        };
+        let mut accesses = problem.facts.accesses[self.facts(pass.shared).accesses.clone()].iter();
+        self.is_one_sum()
+            && pass.outermost.label == pass.shared.label
+            && outer.len() == self.request.levels.len()
+            && !any(&pass.shared.body, is_unbounded)
+            && accesses.all(|own| problem.buffer_bytes(own.memory) >= own.scalar.bytes() as usize)
     }
 
     /// Whether two parts of the row's body touch a buffer that the region writes.
@@ -268,7 +348,10 @@ impl Row<'_> {
         let is_across = traffic(problem, fastest) < traffic(problem, main);
         let units = u64::from(problem.target.compute_units);
         let enough = units * ENOUGH_GROUPS / 2 * u64::from(self.threads);
-        let (rows, trips) = (self.request.iterations, main.most_trips);
+        let (rows, trips) = (
+            self.request.iterations,
+            typical_trips(problem, self.request, main),
+        );
         let members = if is_across {
             let side = fastest
                 .most_trips
@@ -284,6 +367,8 @@ impl Row<'_> {
             match trips {
                 ..64 => 4,
                 64..256 => 8,
+                // With more members, a compute unit has fewer rows to keep in its cache.
+                768.. if self.candidates.len() > 1 => floor_power(trips / 12).min(self.threads),
                 8192.. => self.threads,
                 1024.. if rows * 32 < enough => self.threads,
                 _ => 32,
@@ -299,10 +384,12 @@ impl Row<'_> {
 
     /// Among how many groups each row is shared.
     fn parts(&self, main: &LoopFacts, groups: u64, at_once: u32) -> u64 {
-        let wanted = u64::from(self.problem.target.compute_units) * ENOUGH_GROUPS;
-        let most = main.most_trips / u64::from(4 * at_once);
-        let parts = (wanted / groups).min(most);
-        if self.may_split() && parts >= 2 {
+        let units = u64::from(self.problem.target.compute_units);
+        let most = typical_trips(self.problem, self.request, main) / u64::from(4 * at_once);
+        let parts = (units * ENOUGH_GROUPS / groups).min(most);
+        // In one kernel, a later pass may find its row in the cache.
+        let pays = self.is_one_sum() || groups < FEW_GROUPS * units;
+        if self.may_split() && parts >= 2 && pays {
             parts
         } else {
             1
@@ -316,9 +403,13 @@ impl Row<'_> {
         let inner = self.request.axes.iter().map(|own| &facts.loops[own]);
         let inner = inner.filter(|own| own.depth > range.depth);
         let work = inner.fold(range.work, |work, own| work / own.most_trips as f64);
-        let most = match stretch.has_long_loop {
-            true => 1,
-            false => floor_power((MOST_STATEMENTS / work.max(1.0)) as u64).min(MOST_LANES),
+        let most = match stretch.long_loops.is_empty() {
+            false => 1,
+            true => floor_power((MOST_STATEMENTS / work.max(1.0)) as u64).min(MOST_LANES),
+        };
+        let most = match self.problem.facts.reports() {
+            true => most.min(GUESSING_LANES),
+            false => most,
         };
         let run = Some(stretch.run()).filter(|run| !crew.is_across && *run <= most);
         let lanes = floor_power((BYTES / stretch.bytes().max(1)).into());
@@ -365,8 +456,11 @@ impl Row<'_> {
         }
         let counter = lanes::counter_type(problem);
         let split = (parts > 1).then(|| {
-            let scalars = passes[0].fold.scalars(self.kernel(), counter);
-            draft.scratch_bytes = vec![8 * (rows * parts) as usize; scalars.len()];
+            let scalars = passes
+                .iter()
+                .map(|own| own.fold.scalars(self.kernel(), counter));
+            draft.scratch_bytes =
+                vec![8 * (rows * (parts + 1)) as usize; scalars.flatten().count()];
             Split {
                 parts: draft.extra(parts),
                 crew: finishers,
@@ -374,21 +468,26 @@ impl Row<'_> {
         });
         let lengths = self.request.axes.iter();
         let lengths = lengths.map(|own| (*own, draft.extra(facts.loops[own].most_trips)));
+        let plan = Rows {
+            axes: lengths.collect(),
+            outer,
+            count: draft.extra(rows),
+            passes,
+            crew,
+            split,
+            shares_memory: self.shares_memory(),
+            counter,
+        };
+        let later = plan.duties().into_iter().skip(1).map(|duty| match duty {
+            Duty::Finish(_) => groups_of(finishers),
+            _ => groups,
+        });
         Some(Shared {
             explanation: explain(crew, parts),
             group_size: [self.threads, 1, 1],
             groups,
-            finishing_groups: split.map(|split| groups_of(split.crew)),
-            division: Division::Rows(Rows {
-                axes: lengths.collect(),
-                outer,
-                count: draft.extra(rows),
-                passes,
-                crew,
-                split,
-                shares_memory: self.shares_memory(),
-                counter,
-            }),
+            later_groups: later.collect(),
+            division: Division::Rows(plan),
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Turns a region and a plan into the kernels that an emitter prints.
 
 mod arguments;
+pub(crate) mod arrays;
 mod contraction;
 mod dead_code;
 mod histogram;
@@ -10,6 +11,7 @@ mod narrow;
 mod notes;
 mod plain;
 mod prune;
+mod records;
 mod reduction;
 pub mod report;
 mod rows;

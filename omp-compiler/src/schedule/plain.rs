@@ -8,8 +8,7 @@ use super::histogram::Tallier;
 use super::merge::Merger;
 use super::reduction::Reducer;
 use super::report::{LAST_ORDINAL, Watch};
-use super::rows::{self, Duty};
-use super::{Context, Stage, push_rewritten, redefine, reopen, tiles};
+use super::{Context, Stage, push_rewritten, redefine, reopen, rows, tiles};
 use crate::DeviceClass;
 use crate::analysis::nest::root_position;
 use crate::ir::{
@@ -18,6 +17,7 @@ use crate::ir::{
 };
 use crate::plan::merge::Step;
 use crate::plan::plain::{Axis, Division, Plain, Spread};
+use crate::plan::rows::Duty;
 
 pub(super) fn serial(mut kernel: Kernel, _: &Context) -> Vec<Stage> {
     kernel.group_size = Some([1; 3]);
@@ -35,11 +35,8 @@ pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Vec<S
     let merger = Merger::new(&mut kernel, &plain.merging, plain.group_size, context);
     let tallier = Tallier::new(&mut kernel, &plain.tallies, plain.group_size, context);
     let (scratch, duties) = match &plain.division {
-        Division::Rows(plan) if plan.split.is_some() => (
-            rows::add_scratch(&mut kernel, plan),
-            &[Duty::Part, Duty::Finish][..],
-        ),
-        _ => (Vec::new(), &[Duty::Whole][..]),
+        Division::Rows(plan) => (rows::add_scratch(&mut kernel, plan), plan.duties()),
+        _ => (Vec::new(), vec![Duty::Whole]),
     };
     drop_directives(&mut kernel.body);
     let steps = plain.merging.steps.iter();
@@ -110,7 +107,7 @@ fn shared(
     kernel: Kernel,
     root: usize,
     (reducer, merger, tallier): (&Reducer, &Merger, &Tallier),
-    duty: (Duty, &[Memory]),
+    duty: (Duty, &[Vec<Memory>]),
     plain: &Plain,
     context: &Context,
 ) -> Stage {
@@ -119,9 +116,13 @@ fn shared(
     prologue.truncate(root + 1);
     let nest = prologue.split_off(root);
     let watch = watch(&mut builder, false);
-    if duty.0 == Duty::Finish {
-        builder.kernel.name += "_finish";
+    match duty.0 {
+        Duty::Whole | Duty::Part(0) => {}
+        Duty::Finish(0) => builder.kernel.name += "_finish",
+        Duty::Part(pass) => builder.kernel.name += &format!("_pass_{pass}"),
+        Duty::Finish(pass) => builder.kernel.name += &format!("_finish_{pass}"),
     }
+    let ordinals = (watch.ordinal, &plain.ordinals[..]);
     let results = reducer.declare_results(&mut builder);
     tallier.start(&mut builder);
     let body = builder.block(|builder| {
@@ -143,16 +144,8 @@ fn shared(
                 let first = builder.number(Scalar::U64, 1);
                 sharer.block(builder, nest, first);
             }
-            Division::Tiles(plan) => {
-                tiles::run(
-                    builder,
-                    nest,
-                    plan,
-                    (watch.ordinal, &plain.ordinals),
-                    context,
-                );
-            }
-            Division::Rows(plan) => rows::run(builder, nest, plan, duty, context),
+            Division::Tiles(plan) => tiles::run(builder, nest, plan, ordinals, context),
+            Division::Rows(plan) => rows::run(builder, nest, plan, duty, ordinals, context),
         }
         reducer.keep(builder, &results);
     });

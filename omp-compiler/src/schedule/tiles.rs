@@ -1,14 +1,14 @@
 //! The map and stencil schedules: a group takes a tile of the parallel loops, and a thread several
 //! of its iterations.
 //!
-//! A thread whose lanes are all in the interior runs them as one stretch. Any other runs the nest as
-//! it is written, once for each lane.
+//! A thread whose lanes are all in the interior runs them as one stretch. For any other
+//! lane, the nest runs as it is written.
 
 use super::lanes::{self, Copier, Position};
 use super::merge::{advanced, strided};
 use super::plain::builtin;
-use super::{Context, transpose};
-use crate::ir::BinaryOp::{Add, And, Div, Mul, Rem, Sub};
+use super::{Context, records, transpose};
+use crate::ir::BinaryOp::{Add, And, Div, Max, Min, Mul, Rem, Sub};
 use crate::ir::CompareOp::{Eq, Lt};
 use crate::ir::{Block, Builder, Builtin, For, Label, Scalar, Statement, Value, Variable};
 use crate::plan::Slot;
@@ -20,10 +20,10 @@ pub(super) type Ordinals<'a> = (Variable, &'a [(Label, Slot)]);
 
 pub(super) struct Tile<'a> {
     pub plan: &'a Tiling,
-    context: &'a Context<'a>,
+    pub context: &'a Context<'a>,
     ordinals: Ordinals<'a>,
     /// Its first iteration along each axis. A shifted one may have wrapped below 0.
-    origin: Vec<Value>,
+    pub origin: Vec<Value>,
 }
 
 /// One run of the group's threads over the tile.
@@ -60,6 +60,7 @@ pub(super) fn run(
         };
         match &plan.staging {
             Some(staging) => transpose::run(builder, &tile, sweep, staging),
+            None if !plan.records.is_empty() => records::run(builder, &tile, sweep),
             None => tile.sweep(builder, &sweep),
         }
     };
@@ -161,7 +162,7 @@ impl Tile<'_> {
             let offsets = sweep.offsets(lane).into_iter();
             Vec::from_iter(offsets.map(|offset| (builder.number(Scalar::U32, offset), offset)))
         };
-        let [mut is_inside, has_work] = self.reach(builder, sweep, &corner);
+        let [mut is_inside, has_work] = self.reach(builder, sweep, &corner, 0);
         if !self.plan.is_rectangular {
             let reached = builder.number(Scalar::U32, 0);
             let reached = builder.variable(reached);
@@ -186,6 +187,12 @@ impl Tile<'_> {
                 copier
             });
         };
+        let side = sweep.sides[0];
+        let is_free = self.ordinals.1.is_empty() && sweep.slot.is_none();
+        if is_free && self.plan.is_rectangular && side.repeats == 1 && sweep.lanes() > 1 {
+            builder.if_then(is_inside, together);
+            return self.share_edges(builder, sweep, &corner);
+        }
         let in_turn = |builder: &mut Builder| {
             let [first, end] = [0, sweep.lanes()].map(|lane| builder.number(Scalar::U32, lane));
             builder.for_range(first, end, |builder, lane| {
@@ -199,11 +206,66 @@ impl Tile<'_> {
         });
     }
 
-    /// Whether all of this thread's lanes are inside the margins, and whether any may be in the nest.
-    fn reach(&self, builder: &mut Builder, sweep: &Sweep, corner: &[Value]) -> [Value; 2] {
+    /// The threads of a row share the lanes of those among them that are not inside, so that the
+    /// one at its end does not keep its whole sub-group waiting.
+    fn share_edges(&self, builder: &mut Builder, sweep: &Sweep, corner: &[Value]) {
+        let (side, axis, counter) = (sweep.sides[0], &self.plan.axes[0], self.plan.counter);
+        let [trips, margin, shift] = [axis.trips, axis.margin, axis.shift]
+            .map(|at| self.context.extra(builder, at, counter));
+        let start = builder.binary(Add, self.origin[0], shift);
+        let column_of = |builder: &mut Builder, iteration: Value| {
+            let place = builder.binary(Add, iteration, shift);
+            let place = builder.binary(Max, place, start);
+            let column = builder.binary(Sub, place, start);
+            let column = builder.binary_with(Min, column, side.extent());
+            builder.cast(column, Scalar::U32)
+        };
+        let inner_end = builder.binary(Sub, trips, margin);
+        let [low, high, end] = [margin, inner_end, trips].map(|at| column_of(builder, at));
+        // The threads that are inside have the columns from `low` to `high`.
+        let low = builder.binary_with(Add, low, side.run - 1);
+        let [low, high] = [low, high].map(|at| builder.binary_with(And, at, !(side.run - 1)));
+        let high = builder.binary(Max, low, high);
+        let [are_rows_inside, has_work] = self.reach(builder, sweep, corner, 1);
+        let high = builder.select(are_rows_inside, high, low);
+        let (skipped, end) = (
+            builder.binary(Sub, high, low),
+            builder.binary(Max, high, end),
+        );
+        let (columns, rows) = (builder.binary(Sub, end, skipped), sweep.lanes() / side.run);
+        let range = [
+            builder.binary_with(Div, corner[0], side.run),
+            builder.binary_with(Mul, columns, rows),
+            builder.number(Scalar::U32, side.threads),
+        ];
+        let mut corner = corner.to_vec();
+        let take = |builder: &mut Builder, number: Value| {
+            let [column, row] = [Div, Rem].map(|op| builder.binary_with(op, number, rows));
+            let (is_early, late) = (
+                builder.compare(Lt, column, low),
+                builder.binary(Add, column, skipped),
+            );
+            corner[0] = builder.select(is_early, column, late);
+            let lane = builder.binary_with(Mul, row, side.run);
+            let offsets = sweep.computed_offsets(builder, lane);
+            self.lane(builder, sweep, &corner, &offsets, None)
+                .copy(builder, sweep.nest);
+        };
+        builder.if_then(has_work, |builder| strided(builder, range, take));
+    }
+
+    /// Whether all of this thread's lanes are inside the margins, and whether any may be in the
+    /// nest, by the axes from `first` on.
+    fn reach(
+        &self,
+        builder: &mut Builder,
+        sweep: &Sweep,
+        corner: &[Value],
+        first: usize,
+    ) -> [Value; 2] {
         let mut found = [builder.boolean(true); 2];
         let spans = sweep.offsets(sweep.lanes() - 1);
-        for (at, axis) in self.plan.axes.iter().enumerate() {
+        for (at, axis) in self.plan.axes.iter().enumerate().skip(first) {
             let [trips, margin, shift] = [axis.trips, axis.margin, axis.shift]
                 .map(|slot| self.context.extra(builder, slot, self.plan.counter));
             let first = self.iteration(builder, at, corner[at]);
@@ -254,7 +316,7 @@ impl Tile<'_> {
             let iteration = builder.binary(Add, first, distance);
             positions.push((axis.label, Position { iteration, offset }));
         }
-        self.number(builder, &positions);
+        number(builder, self.context, self.ordinals, &positions);
         let mut copier = Copier::new(shortcuts, positions);
         if let Some(slot) = sweep.slot {
             let [column, row] = [0, 1].map(|at| builder.binary(Add, corner[at], offsets[at].0));
@@ -263,16 +325,22 @@ impl Tile<'_> {
         }
         copier
     }
+}
 
-    fn number(&self, builder: &mut Builder, positions: &[(Label, Position)]) {
-        let (variable, spans) = self.ordinals;
-        let mut ordinal = builder.number(Scalar::U64, 1);
-        // Where there is a report, both lists start at the innermost loop.
-        for ((_, span), (_, position)) in spans.iter().zip(positions) {
-            let span = self.context.extra(builder, *span, Scalar::U64);
+/// Records the place in the serial order of the iteration at these positions.
+pub(super) fn number(
+    builder: &mut Builder,
+    context: &Context,
+    (variable, spans): Ordinals,
+    positions: &[(Label, Position)],
+) {
+    let mut ordinal = builder.number(Scalar::U64, 1);
+    for (label, position) in positions {
+        if let Some((_, span)) = spans.iter().find(|own| own.0 == *label) {
+            let span = context.extra(builder, *span, Scalar::U64);
             let iteration = builder.cast(position.iteration, Scalar::U64);
             ordinal = advanced(builder, ordinal, iteration, span);
         }
-        builder.set(variable, ordinal);
     }
+    builder.set(variable, ordinal);
 }

@@ -2,13 +2,16 @@
 //! several iterations, so that enough loads are in flight to keep a GPU's memory busy.
 
 mod map;
+mod records;
 mod stencil;
+mod strips;
 mod transpose;
 
+pub use records::Records;
 pub use transpose::Staging;
 
 use super::lanes::{self, LEAST_THREADS, Shortcuts, Stretch, floor_power};
-use super::plain::{Division, Request, Shared, group_shape};
+use super::plain::{self, Division, Request, Shared, group_shape};
 use super::{Draft, Problem, Slot};
 use crate::analysis::structure::{any, find_loop, walk};
 use crate::analysis::{Access, Facts};
@@ -16,6 +19,8 @@ use crate::ir::{For, Label, Scalar, Statement};
 
 /// The most statements that the lanes of a thread have together.
 const MOST_STATEMENTS: f64 = 8192.0;
+/// Those of each load that only check and compute its index, and so don't last.
+const INDEXING: f64 = 6.0;
 /// With fewer groups for each compute unit, more threads do better than more lanes.
 const LEAST_GROUPS: u64 = 2;
 
@@ -35,6 +40,8 @@ pub struct Tiling {
     /// Whether the loops run all of their iterations every time.
     pub is_rectangular: bool,
     pub staging: Option<Staging>,
+    /// With the index at which each buffer's first record starts.
+    pub records: Vec<(Records, Slot)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -85,6 +92,7 @@ struct Cut {
     axes: Vec<Label>,
     sides: Vec<Side>,
     staging: Option<Staging>,
+    records: records::Placed,
 }
 
 /// The nest, as its interior looks.
@@ -103,8 +111,21 @@ impl Shape<'_> {
     }
 
     fn most_lanes(&self) -> u32 {
-        let work = self.facts.loops[&self.innermost.label].work;
-        floor_power((MOST_STATEMENTS / work.max(1.0)) as u64)
+        let work = |label: &Label| self.facts.loops[label].work;
+        let strips = self.stretch.strips.iter();
+        let strips = strips.map(|(label, length)| (work(label), *length));
+        let own = match strips.clone().map(|own| own.0).reduce(f64::min) {
+            // A loop around other strips has their whole work in its own, so it is left out.
+            Some(lightest) => (strips.filter(|own| own.1 > 1))
+                .map(|(work, length)| work * f64::from(length))
+                .sum::<f64>()
+                .max(lightest),
+            None => {
+                let whole = work(&self.innermost.label);
+                (whole - INDEXING * self.stretch.loads() as f64).max(whole / 2.0)
+            }
+        };
+        floor_power((MOST_STATEMENTS / own.max(1.0)) as u64)
     }
 
     /// A cut along the request's axes, with the group's threads shared out among `sides`.
@@ -122,41 +143,69 @@ impl Shape<'_> {
             axes,
             sides,
             staging: None,
+            records: Vec::new(),
         }
     }
 }
 
-pub(super) fn plan(problem: &Problem, request: &Request, draft: &mut Draft) -> Option<Shared> {
+/// Which nests to take.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wanted {
+    /// Only those with long inner loops whose loads neighbouring iterations share.
+    SharedStrips,
+    Any,
+}
+
+pub(super) fn plan(
+    problem: &Problem,
+    request: &Request,
+    wanted: Wanted,
+    draft: &mut Draft,
+) -> Option<Shared> {
     let innermost = find_loop(&problem.region.kernel.body, request.levels.last()?.label);
     let threads = floor_power(problem.max_group_size().min(request.group_size).into());
     let units = u64::from(problem.target.compute_units);
     let fills =
         |lanes: u32| request.iterations >= LEAST_GROUPS * units * u64::from(lanes * threads);
-    if threads < LEAST_THREADS || !fills(2) || !is_tileable(problem, request, innermost) {
+    let along = request.axes[0];
+    let body = (
+        problem.facts.loops.get(&innermost.label)?,
+        &innermost.body[..],
+    );
+    let whole = Stretch::new(problem, problem.facts, body, along, &[]);
+    let is_candidate = match (wanted, whole.long_loops.is_empty()) {
+        (Wanted::SharedStrips, is_short) => !is_short && fills(1),
+        (Wanted::Any, is_short) => !is_short || fills(2),
+    };
+    if threads < LEAST_THREADS || !is_candidate || !is_tileable(problem, request, innermost) {
         return None;
     }
     let (margins, facts) = stencil::interior(problem, request.axes);
     let range = facts.loops.get(&innermost.label)?;
-    let along = request.axes[0];
     facts.loops.get(&along)?;
+    let mut stretch = Stretch::new(problem, &facts, (range, &innermost.body), along, &[]);
+    let has_strips = !stretch.long_loops.is_empty();
+    if has_strips {
+        strips::divide((problem, &facts), request, innermost, &mut stretch)?;
+    }
     let shape = Shape {
         problem,
         request,
         facts: &facts,
         innermost,
-        stretch: Stretch::new(problem, &facts, (range, &innermost.body), along, &[]),
-        threads,
+        stretch,
+        // Small groups spread few iterations over every compute unit.
+        threads: if fills(1) { threads } else { LEAST_THREADS },
     };
-    if shape.stretch.has_long_loop {
-        return None;
-    }
-    let cut = transpose::cut(&shape)
-        .or_else(|| stencil::cut(&shape))
-        .or_else(|| map::cut(&shape))?;
-    let lanes: u32 = cut.sides.iter().map(|side| side.lanes()).product();
-    if !fills(lanes) {
-        return None;
-    }
+    let cut = match (wanted, has_strips) {
+        (Wanted::SharedStrips, _) => strips::shared(&shape, fills)?,
+        (Wanted::Any, true) => strips::alone(&shape)?,
+        (Wanted::Any, false) => transpose::cut(&shape)
+            .or_else(|| records::cut(&shape))
+            .or_else(|| stencil::cut(&shape))
+            .or_else(|| map::cut(&shape))
+            .filter(|cut| fills(cut.sides.iter().map(|side| side.lanes()).product()))?,
+    };
     let margin = |label: Label| {
         margins
             .iter()
@@ -213,7 +262,10 @@ fn finish(
     draft: &mut Draft,
 ) -> Option<Shared> {
     let (problem, along) = (shape.problem, cut.axes[0]);
-    let shift = shift(shape, along);
+    let shift = match cut.records.is_empty() {
+        true => shift(shape, along),
+        false => 0,
+    };
     let shift_of = |label: Label| u64::from(if label == along { shift } else { 0 });
     let tiles = |(label, side): (&Label, &Side)| {
         (shape.trips(*label) + shift_of(*label)).div_ceil(side.extent().into())
@@ -225,9 +277,8 @@ fn finish(
     if total >= 1 << 31 || most == 0 {
         return None;
     }
-    let range = &shape.facts.loops[&shape.innermost.label];
-    let body = (range, &shape.innermost.body[..]);
-    let stretch = Stretch::new(problem, shape.facts, body, along, &[]);
+    let mut stretch = shape.stretch.clone();
+    stretch.along = along;
     let shortcuts = stretch.shortcuts(cut.sides[0].run, shift);
     let axes = cut.axes.iter().zip(counts).map(|(label, tiles)| Axis {
         label: *label,
@@ -237,13 +288,18 @@ fn finish(
         shift: draft.extra(shift_of(*label)),
     });
     let axes = axes.collect();
+    let records = cut.records.iter().cloned();
     let is_uniform = |label: &Label| problem.facts.loops[label].is_uniform;
     let takes_several = shape.request.is_persistent || total > most;
+    let is_alone = cut.sides.iter().all(|side| side.lanes() == 1);
     Some(Shared {
-        explanation: explain(&cut, !shortcuts.phases.is_empty()),
+        explanation: match is_alone && !shortcuts.strips.is_empty() {
+            true => plain::explain(problem, cut.axes.len(), cut.name),
+            false => explain(&cut, !shortcuts.phases.is_empty()),
+        },
         group_size: [threads, 1, 1],
         groups: total.min(most),
-        finishing_groups: None,
+        later_groups: Vec::new(),
         division: Division::Tiles(Tiling {
             axes,
             shortcuts,
@@ -253,6 +309,7 @@ fn finish(
             is_rectangular: cut.axes.iter().all(is_uniform),
             sides: cut.sides,
             staging: cut.staging,
+            records: Vec::from_iter(records.map(|(own, start)| (own, draft.extra(start)))),
         }),
     })
 }

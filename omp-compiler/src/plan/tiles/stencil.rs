@@ -7,8 +7,8 @@ use crate::ir::Label;
 use crate::plan::Problem;
 use crate::plan::lanes::floor_power;
 
-/// The widths of boundary that are tried.
-const MARGINS: [u64; 4] = [1, 2, 4, 8];
+/// The widest boundary that is tried is as long as the longest inner loop, within these limits.
+const MARGINS: [u64; 2] = [8, 1024];
 /// The thread at each end of a row runs its lanes one by one, so short rows get no vectors.
 const LEAST_VECTOR_TRIPS: u64 = 120;
 const LONGEST_RUN: u32 = 8;
@@ -34,14 +34,17 @@ pub(super) fn interior(problem: &Problem, axes: &[Label]) -> (Vec<(Label, u64)>,
     };
     // Code that the interior never reaches has nothing left to settle.
     let doubts = |(_, facts): &(_, Facts)| facts.doubts;
-    let (whole, widest) = (all(0), all(MARGINS[MARGINS.len() - 1]));
+    let loops = problem.facts.loops.iter();
+    let inner = loops.filter(|(label, own)| !axes.contains(label) && own.has_fixed_trips);
+    let longest = inner.map(|(_, own)| own.most_trips).max().unwrap_or(0);
+    let limit = longest.clamp(MARGINS[0], MARGINS[1]).next_power_of_two();
+    let (whole, widest) = (all(0), all(limit));
     let fewest = doubts(&widest);
     if doubts(&whole) <= fewest {
         return whole;
     }
-    let narrower = MARGINS
-        .into_iter()
-        .map(all)
+    let narrower = (0..limit.ilog2())
+        .map(|power| all(1 << power))
         .find(|one| doubts(one) <= fewest);
     (0..axes.len()).fold(narrower.unwrap_or(widest), |best, at| {
         let mut margins = best.0.clone();
@@ -80,7 +83,7 @@ pub(super) fn cut(shape: &Shape) -> Option<Cut> {
         (1, 1) => &[8],
         (1, _) => &[4],
         (_, 1) => &[2, 4],
-        _ => &[1, 4],
+        _ => &[2, 2],
     };
     let mut left = shape.most_lanes() / sides[0].run;
     for (at, rows) in shared.into_iter().zip(rows).rev() {

@@ -72,6 +72,7 @@ pub(super) fn cut(shape: &Shape) -> Option<Cut> {
             sides: sides([slow, fast]),
         }),
         axes,
+        records: Vec::new(),
     })
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::slice;
 
 use super::polynomial::{Algebra, Polynomial};
+use super::strips::Strips;
 use crate::analysis::structure::{self, any, is_loop, touched};
 use crate::ir::{BinaryOp, Block, Builder, Kernel, Memory, Operation, Scalar, Statement, Value};
 use crate::legalize::vectors::{from_lanes, lane_of};
@@ -16,6 +17,7 @@ pub struct Notes {
     /// A modulus, and the index's remainder by it.
     pub phases: HashMap<Site, (u32, u32)>,
     pub harmless: HashSet<Site>,
+    pub strips: Strips,
 }
 
 /// Accesses whose indices differ by constants.

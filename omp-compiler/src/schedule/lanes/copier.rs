@@ -1,6 +1,7 @@
 //! Copies a nest for one lane, as straight as the plan's shortcuts allow.
 
 use std::collections::HashMap;
+use std::ops::BitOr;
 use std::slice;
 
 use super::bundle::Notes;
@@ -27,6 +28,8 @@ pub struct Copier<'a> {
     /// Without them, a position may be past the end of its loop.
     shortcuts: Option<&'a Shortcuts>,
     positions: HashMap<Label, Position>,
+    /// For each loop in strips, a number that the current strip's start is a multiple of.
+    grains: HashMap<Label, u32>,
     values: HashMap<Value, Value>,
     variables: HashMap<Variable, Variable>,
     memories: HashMap<Memory, Memory>,
@@ -197,6 +200,9 @@ impl<'a> Copier<'a> {
                     *value = self.value(*value);
                 }
             }
+            Statement::Print { operands, .. } => {
+                (operands.iter_mut()).for_each(|value| *value = self.value(*value));
+            }
             _ => {}
         }
     }
@@ -209,10 +215,13 @@ impl<'a> Copier<'a> {
         if let Some(phase) = phases.find(|phase| phase.access == site) {
             let offset = |label| self.positions.get(label).map_or(0, |own| own.offset);
             let steps = phase.steps.iter().map(|(label, step)| step * offset(label));
-            let residue = (phase.residue + steps.sum::<u32>()) % phase.modulus;
+            let strides = phase.steps.iter();
+            let strides = strides.filter_map(|(label, step)| Some(step * self.grains.get(label)?));
+            let modulus = 1 << strides.fold(phase.modulus, BitOr::bitor).trailing_zeros();
+            let residue = (phase.residue + steps.sum::<u32>()) % modulus;
             self.notes
                 .phases
-                .insert((copy, index, scalar), (phase.modulus, residue));
+                .insert((copy, index, scalar), (modulus, residue));
         }
         if self
             .shortcuts
@@ -296,6 +305,11 @@ impl<'a> Copier<'a> {
                 })
             });
         }
+        let mut strips = self.shortcuts.iter().flat_map(|all| &all.strips);
+        if let Some(&(_, length)) = strips.find(|own| own.0 == range.label) {
+            self.strips(builder, range, length);
+            return true;
+        }
         let Some(&Position { iteration, .. }) = self.positions.get(&range.label) else {
             let mut copy = builder.empty_loop(start, end);
             self.substitute(range.index, copy.index);
@@ -320,6 +334,39 @@ impl<'a> Copier<'a> {
             otherwise: Block::new(),
         });
         true
+    }
+
+    /// Writes a loop over strips of `longest` iterations. What is left takes at most one strip of
+    /// each shorter power of two, as the bits of the count say.
+    fn strips(&mut self, builder: &mut Builder, range: &For, longest: u32) {
+        use BinaryOp::{Add, And, Div, Mul};
+        let count = trips(builder, self.value(range.start), self.value(range.end));
+        let zero = builder.number(builder.scalar_of(count), 0);
+        for length in (0..=longest.ilog2()).map(|power| longest >> power) {
+            let (mut times, mut done) = (builder.binary_with(Div, count, length), zero);
+            let grain = longest.min(2 * length);
+            if length < longest {
+                times = builder.binary_with(And, times, 1);
+                done = builder.binary_with(And, count, -i128::from(grain));
+            }
+            let mut stage = builder.empty_loop(zero, times);
+            for variable in outer_assignments(&range.body) {
+                self.held.remove(&self.variable(variable));
+            }
+            self.grains.insert(range.label, grain);
+            stage.body = self.nested(builder, |this, builder| {
+                let skipped = builder.binary_with(Mul, stage.index, length);
+                let first = builder.binary(Add, done, skipped);
+                for offset in 0..length {
+                    let iteration = builder.binary_with(Add, first, offset);
+                    this.positions
+                        .insert(range.label, Position { iteration, offset });
+                    this.iteration(builder, range, iteration, None);
+                }
+            });
+            self.notes.strips.insert(stage.label, (range.label, length));
+            builder.push(Statement::For(stage));
+        }
     }
 
     /// A `Break` goes to `exit`.

@@ -6,6 +6,7 @@
 mod bundle;
 mod copier;
 mod polynomial;
+mod strips;
 
 pub(super) use copier::{Copier, Position};
 
@@ -26,6 +27,7 @@ pub(super) fn run<'a>(
             let own = write(builder, lane).into_notes();
             notes.phases.extend(own.phases);
             notes.harmless.extend(own.harmless);
+            notes.strips.extend(own.strips);
         })
     });
     let blocks = blocks.collect();
@@ -36,5 +38,7 @@ pub(super) fn run<'a>(
         |memory: &Memory| matches!(builder.kernel.memories[*memory].space, Space::Global { .. });
     let movable = region.kernel.buffers().filter(is_global);
     let movable = movable.filter(|memory| !is_merged(memory)).collect();
-    bundle::write(builder, blocks, &movable, &notes, counter);
+    strips::jam(builder, blocks, &notes.strips, &|builder, pieces| {
+        bundle::write(builder, pieces, &movable, &notes, counter)
+    });
 }

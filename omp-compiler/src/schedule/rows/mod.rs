@@ -3,6 +3,7 @@
 //! Threads past the last row stand in for that row so as to reach every barrier. Their loops are
 //! empty, and they touch no buffer that the region writes.
 
+mod guess;
 mod state;
 
 use std::slice;
@@ -10,7 +11,7 @@ use std::slice;
 use super::lanes::{self, Copier, Position};
 use super::merge::{advanced, strided};
 use super::plain::{builtin, index_at, trips};
-use super::tiles::digits;
+use super::tiles::{Ordinals, digits};
 use super::{Context, add_memory, push_rewritten, redefine};
 use crate::analysis::parts::flatten;
 use crate::analysis::structure::{is_private, touched};
@@ -20,25 +21,18 @@ use crate::ir::{
     Block, Builder, Builtin, For, Kernel, Label, Memory, Operation, Scalar, Space, Statement, Value,
 };
 use crate::plan::lanes::Shortcuts;
-use crate::plan::rows::{Crew, Pass, Rows};
+use crate::plan::rows::{Crew, Duty, Pass, Rows};
+use guess::Doubt;
 use state::State;
 
-/// What one kernel does of each row.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Duty {
-    Whole,
-    /// A part of its loop, whose result goes to the scratch buffers.
-    Part,
-    /// All but its loop, in place of which it combines the parts.
-    Finish,
-}
-
-/// Adds the buffers for the parts' results.
-pub(super) fn add_scratch(kernel: &mut Kernel, plan: &Rows) -> Vec<Memory> {
-    let scalars = plan.passes[0].fold.scalars(kernel, plan.counter);
-    let scalars = scalars.into_iter();
+/// Adds the buffers for the results of each pass's parts.
+pub(super) fn add_scratch(kernel: &mut Kernel, plan: &Rows) -> Vec<Vec<Memory>> {
     let space = Space::Global { writable: true };
-    Vec::from_iter(scalars.map(|own| add_memory(kernel, "parts", space, Some(own.in_memory()))))
+    let passes = plan.passes.iter().filter(|_| plan.split.is_some());
+    Vec::from_iter(passes.map(|pass| {
+        let scalars = pass.fold.scalars(kernel, plan.counter).into_iter();
+        Vec::from_iter(scalars.map(|own| add_memory(kernel, "parts", space, Some(own.in_memory()))))
+    }))
 }
 
 /// This thread's place. Numbers are `U32`.
@@ -46,7 +40,8 @@ struct Member<'a> {
     plan: &'a Rows,
     context: &'a Context<'a>,
     duty: Duty,
-    scratch: &'a [Memory],
+    scratch: &'a [Vec<Memory>],
+    doubt: Option<Doubt>,
     crew: Crew,
     threads: u32,
     row: Value,
@@ -64,50 +59,57 @@ pub(super) fn run(
     builder: &mut Builder,
     nest: Block,
     plan: &Rows,
-    (duty, scratch): (Duty, &[Memory]),
+    (duty, scratch): (Duty, &[Vec<Memory>]),
+    ordinals: Ordinals,
     context: &Context,
 ) {
     let mut head = flatten(&nest, &plan.outer).expect("the planner flattened the same nest");
     let last = head.iter().rposition(|one| pass_of(plan, one).is_some());
     let tail = head.split_off(last.expect("a plan has a pass") + 1);
     let member = Member::new(builder, plan, (duty, scratch), context);
+    if context.plan.reports() {
+        return member.guess(builder, [nest, head], ordinals);
+    }
     let [_, written] = touched(&builder.kernel, &nest);
     for statement in head {
         let used = touched(&builder.kernel, slice::from_ref(&statement)).concat();
         match (pass_of(plan, &statement), statement) {
-            (Some(pass), Statement::For(range)) => member.pass(builder, pass, range),
+            (Some(at), Statement::For(range)) => {
+                member.pass(builder, at, range);
+                if !member.is_last() && [Duty::Part(at), Duty::Finish(at)].contains(&duty) {
+                    return;
+                }
+            }
             (_, statement) => member.repeat(builder, vec![statement], &written),
         }
         if plan.shares_memory && used.iter().any(|memory| written.contains(memory)) {
             member.barrier(builder);
         }
     }
-    if duty != Duty::Part {
-        builder.if_then(member.leads, |builder| {
-            tail.into_iter()
-                .for_each(|statement| builder.push(statement));
-        });
-    }
+    builder.if_then(member.leads, |builder| {
+        tail.into_iter()
+            .for_each(|statement| builder.push(statement));
+    });
 }
 
-fn pass_of<'a>(plan: &'a Rows, statement: &Statement) -> Option<&'a Pass> {
+fn pass_of(plan: &Rows, statement: &Statement) -> Option<usize> {
     let Statement::For(range) = statement else {
         return None;
     };
     plan.passes
         .iter()
-        .find(|pass| pass.outermost == range.label)
+        .position(|pass| pass.outermost == range.label)
 }
 
 impl<'a> Member<'a> {
     fn new(
         builder: &mut Builder,
         plan: &'a Rows,
-        (duty, scratch): (Duty, &'a [Memory]),
+        (duty, scratch): (Duty, &'a [Vec<Memory>]),
         context: &'a Context<'a>,
     ) -> Self {
         let threads = builder.kernel.group_size.map_or(1, |size| size[0]);
-        let finishers = plan.split.filter(|_| duty == Duty::Finish);
+        let finishers = plan.split.filter(|_| matches!(duty, Duty::Finish(_)));
         let crew = finishers.map_or(plan.crew, |split| split.crew);
         let thread = builtin(builder, Builtin::ThreadInGroup(0));
         let rows_in_group = threads / crew.members;
@@ -120,7 +122,7 @@ impl<'a> Member<'a> {
         if let Some(split) = plan.split {
             part[1] = context.extra(builder, split.parts, Scalar::U32);
         }
-        if duty == Duty::Part {
+        if let Duty::Part(_) = duty {
             // Groups that run at the same time read neighbouring memory.
             let groups = builtin(builder, Builtin::GroupCount(0));
             let for_each_part = builder.binary(Div, groups, part[1]);
@@ -144,6 +146,7 @@ impl<'a> Member<'a> {
             context,
             duty,
             scratch,
+            doubt: None,
             crew,
             threads,
             row,
@@ -174,13 +177,10 @@ impl<'a> Member<'a> {
         for statement in block {
             match statement {
                 Statement::For(range) if self.plan.outer.contains(&range.label) => {
-                    let own = self.positions.iter().find(|own| own.0 == range.label);
-                    let (_, position) = own.expect("each parallel loop is an axis");
-                    let index = index_at(builder, range.start, position.iteration);
-                    redefine(builder, range.index, index);
+                    self.open(builder, &range)
                 }
                 Statement::Store { memory, .. } if !is_private(&builder.kernel, memory) => {
-                    if self.duty != Duty::Part {
+                    if self.is_last() {
                         builder.if_then(self.leads, |builder| builder.push(statement));
                     }
                 }
@@ -208,52 +208,74 @@ impl<'a> Member<'a> {
         }
     }
 
-    fn pass(&self, builder: &mut Builder, pass: &Pass, mut range: For) {
+    /// Whether this kernel is the one that runs the row to its end.
+    fn is_last(&self) -> bool {
+        [Duty::Whole, Duty::Finish(self.plan.passes.len() - 1)].contains(&self.duty)
+    }
+
+    /// Makes a parallel loop's index that of the row.
+    fn open(&self, builder: &mut Builder, range: &For) {
+        let own = self.positions.iter().find(|own| own.0 == range.label);
+        let (_, position) = own.expect("each parallel loop is an axis");
+        let index = index_at(builder, range.start, position.iteration);
+        redefine(builder, range.index, index);
+    }
+
+    /// Where a part's result is in the scratch buffers. The row's total follows the last.
+    fn place(&self, builder: &mut Builder, part: Value) -> Value {
+        let pitch = builder.binary_with(Add, self.part[1], 1);
+        advanced(builder, part, self.row, pitch)
+    }
+
+    fn pass(&self, builder: &mut Builder, at: usize, mut range: For) {
+        let (pass, scratch) = (&self.plan.passes[at], self.scratch.get(at));
+        let scratch = scratch.map_or(&[][..], Vec::as_slice);
         let is_first = match self.duty {
-            Duty::Part => builder.boolean(false),
+            Duty::Part(_) => builder.boolean(false),
             _ => builder.compare_with(Eq, self.number, 0),
         };
         let state = State::start(builder, &pass.fold, is_first, self.plan.counter);
-        let first_part = builder.binary(Mul, self.row, self.part[1]);
-        if self.duty == Duty::Finish {
-            let members = builder.number(Scalar::U32, self.crew.members);
-            strided(
-                builder,
-                [self.number, self.part[1], members],
-                |builder, part| {
-                    let index = builder.binary(Add, first_part, part);
-                    let (own, theirs) =
-                        (state.get(builder), state.load(builder, self.scratch, index));
+        match self.duty {
+            Duty::Part(own) | Duty::Finish(own) if at < own => {
+                let index = self.place(builder, self.part[1]);
+                let total = state.load(builder, scratch, index);
+                return state.set(builder, &total);
+            }
+            Duty::Finish(_) => {
+                let members = builder.number(Scalar::U32, self.crew.members);
+                let parts = [self.number, self.part[1], members];
+                strided(builder, parts, |builder, part| {
+                    let index = self.place(builder, part);
+                    let (own, theirs) = (state.get(builder), state.load(builder, scratch, index));
                     let total = state.combine(builder, &own, &theirs);
                     state.set(builder, &total);
-                },
-            );
-        } else {
-            let body = std::mem::take(&mut range.body);
-            range.body = builder.block(|builder| state.redirect(builder, body, &range));
-            let whole = vec![Statement::For(range)];
-            builder.if_then(self.has_row, |builder| self.descend(builder, pass, whole));
-        }
-        let step = if self.crew.is_across {
-            self.threads / self.crew.members
-        } else {
-            1
-        };
-        state.share(
-            builder,
-            [self.crew.members, step, self.threads],
-            self.context.target,
-        );
-        builder.if_then(self.leads, |builder| match self.duty {
-            Duty::Part => {
-                let (index, values) = (
-                    builder.binary(Add, first_part, self.part[0]),
-                    state.get(builder),
-                );
-                state.store(builder, self.scratch, index, &values);
+                });
             }
-            _ => state.write_cells(builder),
+            _ => {
+                let body = std::mem::take(&mut range.body);
+                range.body = builder.block(|builder| state.redirect(builder, body, &range));
+                let whole = vec![Statement::For(range)];
+                builder.if_then(self.has_row, |builder| self.descend(builder, pass, whole));
+            }
+        }
+        self.combine(builder, &state);
+        builder.if_then(self.leads, |builder| {
+            if self.is_last() {
+                return state.write_cells(builder);
+            }
+            let part = self.part[usize::from(self.duty == Duty::Finish(at))];
+            let (index, values) = (self.place(builder, part), state.get(builder));
+            state.store(builder, scratch, index, &values);
         });
+    }
+
+    fn combine(&self, builder: &mut Builder, state: &State) {
+        let step = match self.crew.is_across {
+            true => self.threads / self.crew.members,
+            false => 1,
+        };
+        let crew = [self.crew.members, step, self.threads];
+        state.share(builder, crew, self.context.target);
     }
 
     fn descend(&self, builder: &mut Builder, pass: &Pass, block: Block) {
@@ -286,6 +308,9 @@ impl<'a> Member<'a> {
         strided(builder, [part, steps, parts], |builder, at| {
             let start = builder.binary(Mul, at, length);
             step(builder, start, pass.lanes);
+            if let Some(doubt) = self.doubt {
+                doubt.give_up_if_failed(builder);
+            }
         });
         let is_first = builder.compare_with(Eq, part, 0);
         builder.if_then(is_first, |builder| {

@@ -32,6 +32,50 @@ struct Cell {
     place: Variable,
 }
 
+impl Cell {
+    fn write(&self, builder: &mut Builder) {
+        let Holder::Cell(memory, _, scalar) = self.holder else {
+            unreachable!("a cell is in memory")
+        };
+        let place = builder.get(self.place);
+        let is_reached = builder.compare_with(Ne, place, 0);
+        builder.if_then(is_reached, |builder| {
+            let index = builder.binary_with(Sub, place, 1);
+            let (old, total) = (builder.load(scalar, memory, index), builder.get(self.total));
+            let new = builder.binary(self.op, old, total);
+            builder.store(memory, index, new);
+        });
+    }
+}
+
+/// Does what the loop would have done, given its `totals` in the order of [`Fold::scalars`].
+pub fn hand_over(builder: &mut Builder, fold: &Fold, totals: &[Variable]) {
+    let mut totals = totals.iter().copied();
+    let mut next = || totals.next().expect("there is a total for each scalar");
+    let copy = |builder: &mut Builder, to: Variable, from: Variable| {
+        let total = builder.get(from);
+        builder.set(to, total);
+    };
+    for &(holder, op) in &fold.sums {
+        match holder {
+            Holder::Variable(variable) => copy(builder, variable, next()),
+            Holder::Cell(..) => Cell {
+                holder,
+                op,
+                total: next(),
+                place: next(),
+            }
+            .write(builder),
+        }
+    }
+    for selection in &fold.selections {
+        for variable in &selection.variables {
+            copy(builder, *variable, next());
+        }
+        next();
+    }
+}
+
 pub struct State {
     /// In the order of [`Fold::scalars`].
     variables: Vec<Variable>,
@@ -126,18 +170,14 @@ impl State {
 
     pub fn write_cells(&self, builder: &mut Builder) {
         for cell in &self.cells {
-            let Holder::Cell(memory, _, scalar) = cell.holder else {
-                unreachable!("a cell is in memory")
-            };
-            let place = builder.get(cell.place);
-            let is_reached = builder.compare_with(Ne, place, 0);
-            builder.if_then(is_reached, |builder| {
-                let index = builder.binary_with(Sub, place, 1);
-                let (old, total) = (builder.load(scalar, memory, index), builder.get(cell.total));
-                let new = builder.binary(cell.op, old, total);
-                builder.store(memory, index, new);
-            });
+            cell.write(builder);
         }
+    }
+
+    /// Adds a variable that is no part of the fold.
+    pub fn include(&mut self, variable: Variable, op: BinaryOp) {
+        self.variables.push(variable);
+        self.rules.push(Rule::Operator(op));
     }
 
     pub fn get(&self, builder: &mut Builder) -> Vec<Value> {

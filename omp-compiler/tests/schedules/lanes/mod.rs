@@ -2,6 +2,7 @@
 //! interpreter can fill it.
 
 mod rows;
+mod strips;
 mod tiles;
 
 use std::collections::HashSet;

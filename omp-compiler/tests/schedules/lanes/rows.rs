@@ -182,7 +182,7 @@ fn an_order_that_shows_is_kept() {
         }),
     ];
     for (scalar, step) in steps {
-        agrees("plain schedule", || {
+        agrees("strip schedule", || {
             let (a, y, scan) = (input(scalar, 500), output(scalar, 5), output(scalar, 500));
             shared(1, size(5), |i| {
                 let sum = local(number(scalar, 0));
@@ -192,5 +192,91 @@ fn an_order_that_shows_is_kept() {
                 y.set(i, sum.get());
             });
         });
+    }
+}
+
+#[test]
+fn few_long_rows_take_a_kernel_for_each_pass() {
+    for is_transposed in [false, true] {
+        rows_agree("teams share", || {
+            let (a, out, peaks) = (input(U32, 8402), output(U32, 8402), output(U32, 2));
+            let n = size(4201);
+            shared(1, size(2), |i| {
+                let at = |j: V| if is_transposed { j * 2 + i } else { i * n + j };
+                let (peak, place) = (local(number(U32, 7)), local(number(U32, 0)));
+                each(n, |j| {
+                    let x = a.at(at(j));
+                    when(x.is(Gt, peak.get()), || {
+                        peak.set(x);
+                        place.set(j.to(U32));
+                    });
+                });
+                peaks.set(i, peak.get());
+                let sum = total(U32, n, |j| {
+                    let below = peak.get() - a.at(at(j));
+                    out.add(at(j), below);
+                    below
+                });
+                each(n, |j| out.add(at(n - 1 - j), sum + place.get()));
+            });
+        });
+    }
+}
+
+/// Rows with bounds, columns and divisors from memory. `spoil` may change those three.
+fn sparse_rows(is_in_memory: bool, spoil: impl FnOnce([&mut [u32]; 3])) -> Case {
+    let mut case = case(|| {
+        let (starts, columns, divisors) = (input(U32, 12), input(U32, 700), input(U32, 700));
+        let (x, y) = (input(U32, 100), output(U32, 11));
+        shared(1, size(11), |i| {
+            let sum = local(number(U32, 5));
+            y.set(i, 1);
+            range(
+                None,
+                starts.at(i).to(U64),
+                starts.at(i + 1).to(U64),
+                |at, _| {
+                    let (element, by) = (x.at(columns.at(at)), divisors.at(at));
+                    check(by.is(Gt, 0), "entry {} divides by zero", &[at]);
+                    match is_in_memory {
+                        true => y.add(i, element / by),
+                        false => sum.set(sum.get() + element / by),
+                    }
+                },
+            );
+            y.add(i, sum.get());
+        });
+    });
+    let mut starts = [0, 0, 3, 90, 91, 300, 290, 330, 400, 555, 600, 700];
+    let mut columns = Vec::from_iter((0..700).map(|at| at * 7 % 100));
+    let mut divisors = Vec::from_iter((0..700).map(|at| at % 5 + 1));
+    spoil([&mut starts, &mut columns, &mut divisors]);
+    for (buffer, words) in case
+        .buffers
+        .iter_mut()
+        .zip([&starts[..], &columns, &divisors])
+    {
+        *buffer = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    }
+    case
+}
+
+#[test]
+fn sparse_rows_are_shared_and_report_the_serial_fault() {
+    let spoilers: [fn([&mut [u32]; 3]); 5] = [
+        |_| {},
+        |[_, columns, _]| (columns[170], columns[165], columns[500]) = (100, 4000, 101),
+        |[_, columns, divisors]| (divisors[97], columns[98]) = (0, 100),
+        |[starts, ..]| starts[9] = u32::MAX,
+        |[starts, ..]| starts[11] = 701,
+    ];
+    for (nth, spoil) in spoilers.into_iter().enumerate() {
+        for is_in_memory in [false, true] {
+            let case = sparse_rows(is_in_memory, spoil);
+            assert_eq!(case.serial().1.fault.is_some(), nth > 0);
+            for sub_group_size in [None, Some(8)] {
+                agrees_on(&case, tiny_gpu(sub_group_size), "row schedule");
+            }
+        }
     }
 }

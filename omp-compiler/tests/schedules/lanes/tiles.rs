@@ -284,3 +284,34 @@ fn histograms_count_in_local_memory() {
         agrees_on(&case, tiny_gpu(None), "histogram schedule: a team takes");
     }
 }
+
+#[test]
+fn records_go_through_local_memory() {
+    for (scalar, fields) in [(F32, 3), (F32, 8), (F64, 7)] {
+        agrees("record", || {
+            let (a, out) = (input(scalar, 330 * fields), output(scalar, 330 * fields));
+            range(Some(directive(1)), 1, size(330), |i, _| {
+                let (fields, first) = (size(fields), i * size(fields));
+                for field in 0..3 {
+                    out.set(first + field, a.at(first + fields - 1 - field));
+                }
+            });
+        });
+    }
+    let mut case = case(|| {
+        let (out, total) = (output(U32, 7 * 700 - 1), output(U32, 1));
+        let sum = local(total.at(0));
+        range(Some(reducing(&[(sum, Add)])), 0, size(700), |i, _| {
+            each(size(3), |axis| {
+                let speed = out.at(i * 7 + 3 + axis);
+                when(speed.is(Gt, 30), || out.add(i * 7 + axis, speed));
+            });
+            sum.set(sum.get() + out.at(i * 7));
+        });
+        total.set(0, sum.get());
+    });
+    for teams in [None, Some(2)] {
+        case.limits.num_teams = teams;
+        agrees_on(&case, tiny_gpu(None), "record");
+    }
+}
