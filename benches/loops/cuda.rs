@@ -48,13 +48,15 @@ impl Cuda {
         })
     }
 
-    /// What the commands that `submit` puts on the stream take, by the device's clock.
-    pub fn time(&self, submit: impl FnOnce() -> Result<()>) -> Result<Duration> {
+    /// What the commands that `submit` puts on the stream take, by the device's clock. They run
+    /// twice, so that the device is busy while the host prepares the timed ones.
+    pub fn time(&self, mut submit: impl FnMut() -> Result<()>) -> Result<Duration> {
         let event = || {
             let context = self.stream.context();
             context.new_event(Some(CUevent_flags::CU_EVENT_DEFAULT))
         };
         let (start, end) = (event()?, event()?);
+        submit()?;
         start.record(&self.stream)?;
         submit()?;
         end.record(&self.stream)?;

@@ -42,6 +42,7 @@ impl Work {
         let seconds = time.as_secs_f64();
         match self {
             Self::Bytes(bytes) => (bytes as f64 / seconds / 1e9, "GB/s"),
+            Self::Operations(count) if count < 1e12 * seconds => (count / seconds / 1e9, "Gop/s"),
             Self::Operations(count) => (count / seconds / 1e12, "Top/s"),
             Self::Call => (seconds * 1e6, "µs"),
         }

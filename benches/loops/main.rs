@@ -15,6 +15,8 @@ mod overheads;
 mod products;
 mod record;
 mod report;
+mod scaling;
+mod serial;
 mod streams;
 mod variations;
 
@@ -28,6 +30,7 @@ fn main() -> Result<()> {
     }
     let mut bench = Bench::new(words)?;
     // These go first: the others turn the profiler on, which slows launches and copies.
+    scaling::run(&mut bench)?;
     overheads::run(&mut bench)?;
     streams::run(&mut bench)?;
     products::run(&mut bench)?;

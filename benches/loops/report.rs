@@ -28,9 +28,11 @@ pub fn write(logs: &[String]) -> Result<()> {
     }
     let (gpu, cpu) = split(&records);
     let page = fs::read_to_string(PAGE)?;
-    let page = replace(&page, "gpu", &gpu_table(&gpu, &records))?;
+    let (goals, others): (Vec<_>, Vec<_>) = gpu.iter().partition(|row| row.least > 0.0);
+    let page = replace(&page, "gpu", &gpu_table(&goals, &records))?;
+    let page = replace(&page, "others", &gpu_table(&others, &records))?;
     fs::write(PAGE, replace(&page, "cpu", &cpu_table(&cpu))?)?;
-    fs::write(CHART, chart::draw(&gpu))?;
+    fs::write(CHART, chart::draw(&goals))?;
     let lines: Vec<_> = records.iter().map(|record| format!("{record}\n")).collect();
     Ok(fs::write(RESULTS, lines.concat())?)
 }
@@ -72,7 +74,10 @@ fn gpu_table(rows: &[&Record], all: &[Record]) -> String {
             };
             all.iter().find(is_wanted).map(card).unwrap_or_default()
         };
-        let others = [column("OPENCL", ratio), column("clang", figure)];
+        let others = [
+            column("OPENCL", |row| format!("{:.2}", row.ratio)),
+            column("clang", figure),
+        ];
         table += &line(row, &others, short(&row.machine));
     }
     table

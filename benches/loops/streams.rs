@@ -8,7 +8,7 @@ use omp_offload::prelude::*;
 
 use crate::frame::{Bench, Result, Row, Work, check, device_time, random, wall_time};
 use crate::host::{Host, PIECE};
-use crate::{applications, kernels, products, variations};
+use crate::{applications, kernels, products, serial, variations};
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     let passes: &[(usize, Host)] = match &bench.device {
@@ -293,6 +293,9 @@ impl Pass<'_> {
             ),
             |u, _, next| kernels::seven_points(n, u, next),
             |host, u, _, next| {
+                if let Host::Serial = host {
+                    return serial::seven_points(n, u, next);
+                }
                 host.rows(&mut next[plane..plane * (n - 1)], plane, |before, next| {
                     for j in 1..n - 1 {
                         for k in 1..n - 1 {
@@ -332,22 +335,25 @@ impl Pass<'_> {
         )
     }
 
+    #[allow(clippy::needless_range_loop)]
     fn clamped_blur(&mut self) -> Result<()> {
         let n = self.n;
-        let near = |at: usize, by: i32| (at as i32 + by).clamp(0, n as i32 - 1) as usize;
+        let last = n as i32 - 1;
         self.row(
             self.square("blur 3 × 3, clamped", [n * n, 0, n * n], 0.65),
             |image, _, out| kernels::clamped_blur(n, image, out),
             |host, image, _, out| {
                 host.rows(out, n, |y, out| {
-                    for (x, out) in out.iter_mut().enumerate() {
+                    for x in 0..n {
                         let mut sum = 0.0;
                         for dy in -1..=1 {
                             for dx in -1..=1 {
-                                sum += image[near(y, dy) * n + near(x, dx)];
+                                let row = (y as i32 + dy).clamp(0, last) as usize;
+                                let column = (x as i32 + dx).clamp(0, last) as usize;
+                                sum += image[row * n + column];
                             }
                         }
-                        *out = sum * (1.0 / 9.0);
+                        out[x] = sum * (1.0 / 9.0);
                     }
                 });
             },
@@ -360,6 +366,9 @@ impl Pass<'_> {
             self.square("transpose", [n * n, 0, n * n], 0.85),
             |a, _, t| kernels::transpose(n, a, t),
             |host, a, _, t| {
+                if let Host::Serial = host {
+                    return serial::transpose(n, a, t);
+                }
                 host.rows(t, n, |j, t| {
                     for (i, t) in t.iter_mut().enumerate() {
                         *t = a[i * n + j];
@@ -379,12 +388,15 @@ impl Pass<'_> {
             },
             |bytes, _, bins| kernels::histogram(bytes, bins),
             |host, bytes: &[u8], _, bins| {
+                if let Host::Serial = host {
+                    return serial::histogram(bytes, bins);
+                }
                 let part = |at: Range<usize>| {
-                    let mut counts = [0; 256];
-                    at.for_each(|i| counts[usize::from(bytes[i])] += 1);
+                    let mut counts = vec![0; bins.len()];
+                    serial::histogram(&bytes[at], &mut counts);
                     counts
                 };
-                let merge = |x: [u32; 256], y: [u32; 256]| std::array::from_fn(|at| x[at] + y[at]);
+                let merge = |x: Vec<u32>, y| x.iter().zip(y).map(|(x, y)| x + y).collect();
                 bins.copy_from_slice(&host.reduce(length, part, merge));
             },
         )

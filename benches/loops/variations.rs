@@ -3,7 +3,7 @@
 
 use omp_offload::prelude::*;
 
-use crate::frame::Result;
+use crate::frame::{NO_GOAL, Result};
 use crate::streams::{Case, Input, Output, Pass, case};
 
 #[declare_target]
@@ -123,10 +123,10 @@ pub fn row<I: Input, O: Output>(
 pub fn run(pass: &mut Pass, even: usize) -> Result<()> {
     let (n, width) = (even - 1, even / 16 - 1);
     let (all, rows) = (n * n, n * n / width);
-    let square = |name, lengths, least| case(name, format!("{n}²"), lengths, least);
+    let square = |name, lengths| case(name, format!("{n}²"), lengths, NO_GOAL);
     let oblong = |name, other| {
         let size = format!("{rows} × {width}");
-        case(name, size, [rows * width, other, rows * width], 0.65)
+        case(name, size, [rows * width, other, rows * width], NO_GOAL)
     };
     row(pass, oblong("bias and GELU", width), bias_and_gelu)?;
     row(pass, oblong("softmax", 0), |on, a, _, out| {
@@ -134,21 +134,21 @@ pub fn run(pass: &mut Pass, even: usize) -> Result<()> {
     })?;
     let mean = Case {
         tolerance: 1e-6,
-        ..square("masked mean", [all, all, 1], 0.9)
+        ..square("masked mean", [all, all, 1])
     };
     row(pass, mean, masked_mean)?;
     let triangle = Case {
         unread: all / 2,
-        ..square("triangular matvec", [all, n, n], 0.9)
+        ..square("triangular matvec", [all, n, n])
     };
     row(pass, triangle, triangular_matvec)?;
-    let heat = square("flat stencil with edges", [all, 0, all], 0.85);
+    let heat = square("flat stencil with edges", [all, 0, all]);
     row(pass, heat, |on, u, _, next| flat_heat(on, n, u, next))?;
     let bytes = case(
         "Sobel on bytes",
         format!("{even}²"),
         [even * even, 0, even * even],
-        0.65,
+        NO_GOAL,
     );
     row(pass, bytes, |on, image, _, out| sobel(on, even, image, out))?;
     let (images, channels) = (even / 128, 65);
@@ -156,13 +156,13 @@ pub fn run(pass: &mut Pass, even: usize) -> Result<()> {
         format!("{images} × {channels} × {n}"),
         images * channels * n,
     );
-    let permutation = case("channels last f64", size, [length, 0, length], 0.85);
+    let permutation = case("channels last f64", size, [length, 0, length], NO_GOAL);
     row(pass, permutation, |on, a, _, out| {
         channels_last(on, channels, n, a, out)
     })?;
     let floats = Case {
         tolerance: 0.0,
-        ..square("histogram of floats", [all, 0, 1000], 0.4)
+        ..square("histogram of floats", [all, 0, 1000])
     };
     row(pass, floats, |on, samples, _, bins| {
         binned(on, samples, bins)

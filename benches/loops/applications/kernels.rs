@@ -150,6 +150,18 @@ pub fn push(offloads: bool, before: &[Particle], after: &mut [Particle]) {
     }
 }
 
+/// Each has a position and a velocity.
+#[offload]
+pub fn drift(offloads: bool, particles: &mut [f32]) {
+    #[target(teams, distribute, parallel_for, if(offloads))]
+    for particle in particles.chunks_exact_mut(6) {
+        for axis in 0..3 {
+            particle[3 + axis] += 0.01 * (1.0 - particle[axis]);
+            particle[axis] += 0.01 * particle[3 + axis];
+        }
+    }
+}
+
 #[offload]
 pub fn grey(offloads: bool, rgb: &[u8], out: &mut [u8]) {
     #[target(teams, distribute, parallel_for, if(offloads))]

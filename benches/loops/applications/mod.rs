@@ -72,7 +72,8 @@ fn rows_and_columns(pass: &mut Pass, all: usize) -> Result<()> {
     }
     let statistics = table("column mean and deviation f64", 100, [0, 200]);
     lone(pass, statistics, kernels::column_statistics)?;
-    let centred = table("centring columns", 512, [0, all]);
+    let size = format!("{} × 512", all / 2048);
+    let centred = case("centring columns", size, [all / 4, 0, all / 4]);
     lone(pass, centred, |on, a, out| {
         kernels::centre_columns(on, 512, a, out)
     })?;
@@ -96,6 +97,11 @@ fn elements(pass: &mut Pass, all: usize) -> Result<()> {
     let count = all / 8;
     let particles = case("particles as structs", count.to_string(), [count, 0, count]);
     lone(pass, particles, kernels::push)?;
+    let in_place = Case {
+        other_bytes: 4 * 6 * count,
+        ..case("particles in place", count.to_string(), [0, 0, 6 * count])
+    };
+    lone(pass, in_place, |on, _: &[f32], all| kernels::drift(on, all))?;
     let pixels = case("RGB to grey", all.to_string(), [3 * all, 0, all]);
     lone(pass, pixels, kernels::grey)
 }

@@ -31,7 +31,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         let side = n / 2;
         let batched = case("matmul f32, batched", [8, side, side, side], host.least());
         rows.row(batched, kernels::batched, |a, b, [i, j]| {
-            let terms = (0..side).map(|p| a[i * side + p] * b[(i / side * side + p) * side + j]);
+            let first = i / side * side;
+            let terms = (0..side).map(|p| a[i * side + p] * b[(first + p) * side + j]);
             terms.sum()
         })?;
         let min_plus = named("min-plus product f32").wanting(MIN_PLUS);
@@ -53,8 +54,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 
 fn widened<I: Copy, O: DeviceFloat + From<I>>(n: usize) -> impl Fn(&[I], &[I], [usize; 2]) -> O {
     move |a, b, [i, j]| {
-        let terms = (0..n).map(|p| [a[i * n + p], b[p * n + j]].map(<O as From<I>>::from));
-        terms.fold(O::zero(), |sum, [x, y]| sum + x * y)
+        let term = |p: usize| Into::<O>::into(a[i * n + p]) * b[p * n + j].into();
+        (0..n).fold(O::zero(), |sum, p| sum + term(p))
     }
 }
 
