@@ -186,7 +186,10 @@ impl<'a> Finder<'a> {
         }
         let is_shared =
             |access| !(self.axes[ROWS].moves(access) && self.axes[COLUMNS].moves(access));
-        let staged = streams.iter().filter(|stream| is_shared(stream[0]));
+        let mut staged = Vec::from_iter(streams.iter().filter(|stream| is_shared(stream[0])));
+        // With the rows' operands first, a column-major product is the kernel that was tuned.
+        staged.sort_by_key(|stream| self.axes[COLUMNS].moves(stream[0]));
+        let staged = staged.into_iter();
         let operands = Vec::from_iter(staged.clone().map(|stream| self.operand(stream, draft)));
         let cells = self.cells(draft)?;
         if operands.len() > MAX_OPERANDS || cells.len() > MAX_CELLS {
