@@ -6,51 +6,60 @@ use std::ops::Range;
 use super::array_window::ArrayWindow;
 use super::source::{IntoSource, Items, Source};
 use super::tally::Copies;
+use crate::data::Axes;
 use crate::data::strided::{Strided, StridedMut};
-use crate::data::{Axes, MAX_RANK};
 
 /// Finds elements by their positions in the order of the crate's `iter`.
 pub(super) struct Walk<T> {
     origin: *mut T,
-    axes: Axes,
-    numbering: [usize; MAX_RANK],
-    /// Whether that is also their order in memory, with no gaps.
-    is_in_order: bool,
+    /// Lengths and strides, fastest first. `None` if that is also the order in memory, with no gaps.
+    /// They are apart from `origin`, so that a loop can keep that in a register.
+    axes: Option<Box<[(usize, isize)]>>,
 }
 
 impl<T> Clone for Walk<T> {
     fn clone(&self) -> Self {
-        Self { ..*self }
+        Self {
+            origin: self.origin,
+            axes: self.axes.clone(),
+        }
     }
 }
 
 impl<T> Walk<T> {
     pub fn new(origin: *mut T, axes: Axes) -> Self {
         let numbering = axes.numbering(None);
-        let agrees = |axis: usize| {
-            axes.lengths[axis] == 1 || axes.strides[axis] == numbering[axis].cast_signed()
+        let moving = (0..axes.rank).filter(|axis| axes.lengths[*axis] > 1);
+        let agrees = |axis: usize| axes.strides[axis] == numbering[axis].cast_signed();
+        let listed = || {
+            let mut order = Vec::from_iter(moving.clone());
+            order.sort_unstable_by_key(|axis| numbering[*axis]);
+            Box::from_iter((order.iter()).map(|axis| (axes.lengths[*axis], axes.strides[*axis])))
         };
         Self {
             origin,
-            axes,
-            numbering,
-            is_in_order: (0..axes.rank).all(agrees),
+            axes: (!moving.clone().all(agrees)).then(listed),
         }
-    }
-
-    #[inline]
-    fn coordinate(&self, position: usize, axis: usize) -> usize {
-        position / self.numbering[axis] % self.axes.lengths[axis]
     }
 
     #[inline]
     pub fn at(&self, position: usize) -> *mut T {
-        if self.is_in_order {
-            return self.origin.wrapping_add(position);
+        match &self.axes {
+            None => self.origin.wrapping_add(position),
+            Some(axes) => self.origin.wrapping_offset(offset(axes, position)),
         }
-        let step = |axis| self.coordinate(position, axis).cast_signed() * self.axes.strides[axis];
-        (self.origin).wrapping_offset((0..self.axes.rank).map(step).sum())
     }
+}
+
+#[inline(never)]
+fn offset(axes: &[(usize, isize)], mut position: usize) -> isize {
+    let ((_, slowest), faster) = axes.split_last().expect("one axis is out of order");
+    let mut offset = 0;
+    for (length, stride) in faster {
+        offset += (position % length).cast_signed() * stride;
+        position /= length;
+    }
+    offset + position.cast_signed() * slowest
 }
 
 /// `&T` or `&mut T`.
@@ -229,7 +238,10 @@ pub mod of_ndarray {
         source(0..shape.size()).omp_map(move |mut position: usize| {
             let mut index = shape.clone();
             for axis in (0..shape.ndim()).rev() {
-                (index[axis], position) = (position % shape[axis], position / shape[axis]);
+                (index[axis], position) = match axis {
+                    0 => (position, 0),
+                    _ => (position % shape[axis], position / shape[axis]),
+                };
             }
             index.into_pattern()
         })
