@@ -4,8 +4,8 @@ use ndarray::iter::{
     AxisIter, AxisIterMut, IndexedIter, IndexedIterMut, Iter, IterMut, Lanes, LanesMut,
 };
 use ndarray::{
-    ArrayBase, ArrayRef, ArrayView, ArrayView1, ArrayViewMut, ArrayViewMut1, Axis, Data, Dimension,
-    Ix1, Ix2, NdIndex, RemoveAxis,
+    ArrayBase, ArrayRef, ArrayView, ArrayView1, ArrayViewMut, ArrayViewMut1, Axis, Data, DataMut,
+    Dimension, Ix1, Ix2, NdIndex, RemoveAxis,
 };
 use omp_macros::device_library;
 
@@ -29,6 +29,30 @@ impl<S: Data, D, I> DeviceOperator<operators::Index, I> for ArrayBase<S, D> {
         Table::builtin
     }
 }
+
+macro_rules! assigning {
+    ($($operator:ident $symbol:tt)*) => {$(
+        #[device_library]
+        impl<T: DeviceNum, S: DataMut<Elem = T>, D: Dimension + 'static>
+            DeviceOperator<operators::$operator, T> for ArrayBase<S, D, T>
+        {
+            fn operator(array: &mut ArrayBase<S, D, T>, number: T) {
+                array.map_inplace(|element| *element $symbol number);
+            }
+        }
+
+        #[device_library]
+        impl<T: DeviceNum, S: DataMut<Elem = T>, S2: Data<Elem = T>>
+            DeviceOperator<operators::$operator, &ArrayBase<S2, Ix1, T>> for ArrayBase<S, Ix1, T>
+        {
+            fn operator(array: &mut ArrayBase<S, Ix1, T>, other: &ArrayBase<S2, Ix1, T>) {
+                array.zip_mut_with(other, |element, given| *element $symbol *given);
+            }
+        }
+    )*};
+}
+
+assigning!(AddAssign += SubAssign -= MulAssign *= DivAssign /=);
 
 #[device_library]
 impl<T, D: Dimension + 'static> ArrayMethods<T, D> for ArrayRef<T, D> {
@@ -163,15 +187,17 @@ impl<T, D: Dimension + 'static> ArrayMethods<T, D> for ArrayRef<T, D> {
     }
 
     fn fill(&mut self, value: T) {
+        self.map_inplace(|element| *element = value);
+    }
+
+    fn map_inplace<F: FnMut(&mut T)>(&mut self, change: F) {
         for element in self {
-            *element = value;
+            change(element);
         }
     }
 
     fn mapv_inplace<F: FnMut(T) -> T>(&mut self, change: F) {
-        for element in self {
-            *element = change(*element);
-        }
+        self.map_inplace(|element| *element = change(*element));
     }
 }
 

@@ -86,6 +86,11 @@ twins! {
             row.swap(0, 6);
             row.scaled_add(2, &line);
             row.zip_mut_with(&a.row(0), |own, other| *own ^= other);
+            row *= 3;
+            row -= &line;
+            row += &a.row(1);
+            row /= 2;
+            row.map_inplace(|x| *x += 5);
             row.mapv_inplace(|x| x % 1009);
             accumulate(row.view_mut(), plane.row(0));
         }

@@ -93,6 +93,9 @@ agrees!(matrix_methods_give_the_hosts_bits: |v, w, m| [
 
 agrees!(points_give_the_hosts_bits: |v, w, m| [
     Point3::from(v) + w, &Point3::new(w.x, 1.0, v.y) - &v, m * Point3::from(w), -Point3::from(v) * 2.0 / w.x,
+    { let mut frame = Matrix4::from_fn(|i, j| m[(i % 3, j % 3)]);
+      frame.row_mut(3).scale_mut(w.x.floor());
+      frame.transform_point(&v.into()) + frame.transform_vector(&w) },
     Point3::origin() + (Point3::from(v) - Point3::from([1.0, 2.0, w.z])),
     { let mut p = Point3::from(v); p += w; p.x = p[1]; p.coords *= p.len() as f32; p.map(|x| x + p.z) },
     Point3::from(v).lerp(&w.into(), w.y).inf(&UP.into()).sup(&Point3::from(-UP)),

@@ -1,6 +1,6 @@
 //! Points and unit vectors. On a device each is the vector that it holds, and shares its code.
 
-use nalgebra::{Matrix, Point, Point2, Point3, SVector, Unit};
+use nalgebra::{Matrix, Matrix4, Point, Point2, Point3, SVector, Unit};
 use nalgebra::{Vector2, Vector3, Vector4};
 use omp_macros::device_library;
 
@@ -10,6 +10,7 @@ use crate::witness::operators::{self, Arithmetic};
 use crate::witness::{Describe, DeviceOperator, Table};
 
 pub mod methods {
+    pub use super::TransformMethods as _;
     pub use super::{Point2Methods as _, Point3Methods as _, PointMethods as _, UnitMethods as _};
 }
 
@@ -119,6 +120,38 @@ impl<T: DeviceNum> Point3Methods<T> for Point3<T> {
 
     fn to_homogeneous(&self) -> Vector4<T> {
         self.coords.push(T::one())
+    }
+}
+
+#[device_library]
+impl<T: DeviceFloat> TransformMethods<T> for Matrix4<T> {
+    /// What the last row makes of a vector.
+    fn omp_weight(&self, vector: &Vector3<T>) -> T {
+        self.fixed_view::<1, 3>(3, 0)
+            .transpose()
+            .component_mul(vector)
+            .sum()
+    }
+
+    fn transform_vector(&self, vector: &Vector3<T>) -> Vector3<T> {
+        let weight = self.omp_weight(vector);
+        let scaled = if weight.is_zero() {
+            *vector
+        } else {
+            vector.unscale(weight)
+        };
+        self.fixed_view::<3, 3>(0, 0).omp_times(&scaled)
+    }
+
+    fn transform_point(&self, point: &Point3<T>) -> Point3<T> {
+        let weight = self.omp_weight(&point.coords) + self[(3, 3)];
+        let mut moved = self.fixed_view::<3, 3>(0, 0).omp_times(&point.coords);
+        moved += self.fixed_view::<3, 1>(0, 3);
+        assume!(if weight.is_zero() {
+            moved
+        } else {
+            moved.unscale(weight)
+        })
     }
 }
 
