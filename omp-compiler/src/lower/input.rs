@@ -140,7 +140,17 @@ impl Lowerer {
 
     pub(super) fn constant(&mut self, slot: Slot) -> Flow<Object> {
         let function = Rc::clone(&self.frame.function);
-        match function.witness(slot) {
+        self.baked(function.witness(slot))
+    }
+
+    fn baked(&mut self, witness: &Witness) -> Flow<Object> {
+        match witness {
+            Witness::Fields(ty, fields) => {
+                let mut fields = fields.iter();
+                Object::assemble(ty, |_, _| {
+                    self.baked(fields.next().expect("each field has one"))
+                })
+            }
             Witness::Constant { ty, bytes } => self.decode(ty, bytes),
             Witness::Variant(ty, name) => match self.zero(ty)? {
                 Object::Enum(zero) => self.variant(&zero, name, &[]),

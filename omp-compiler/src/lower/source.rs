@@ -30,6 +30,8 @@ pub enum Witness {
     },
     /// A variant with no fields, of an enum that has no device layout.
     Variant(DataType, &'static str),
+    /// A struct that has no device layout, with a constant for each field.
+    Fields(DataType, Vec<Witness>),
     /// An operator or a function that the lowering itself provides.
     Builtin,
     /// The same, where the arguments don't determine the result's type or length.

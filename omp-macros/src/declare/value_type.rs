@@ -4,7 +4,7 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Error, Fields, Generics, Result, parse_quote};
+use syn::{Data, DeriveInput, Error, Fields, Generics, Result, Type, WherePredicate, parse_quote};
 
 use super::mentions;
 use crate::derive::{describe_variants, tag_type, value_impl};
@@ -44,7 +44,75 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     }};
     let value_impl = value_impl(&item.ident, &generics, &checked);
     let unit_variants = unit_variants(item, &generics);
-    Ok(quote!(#value_impl #unit_variants))
+    let (constants, clone) = (struct_constants(item, &generics), clone(item));
+    Ok(quote!(#value_impl #unit_variants #constants #clone))
+}
+
+/// `generics` with `bound` on each of `types`. With a `for`, a bound that can never hold is no error.
+fn bounded<'a>(
+    generics: &Generics,
+    types: impl IntoIterator<Item = &'a Type>,
+    bound: &TokenStream,
+) -> Generics {
+    let mut generics = generics.clone();
+    let each = types
+        .into_iter()
+        .map(|ty| -> WherePredicate { parse_quote!(for<'__omp> #ty: #bound) });
+    generics.make_where_clause().predicates.extend(each);
+    generics
+}
+
+/// A constant of a struct, as `default()` is, reaches the device field by field.
+fn struct_constants(item: &DeriveInput, generics: &Generics) -> Option<TokenStream> {
+    let Data::Struct(data) = &item.data else {
+        return None;
+    };
+    // A field of a packed struct can't be borrowed.
+    (!has_word(item, "repr", "packed")).then_some(())?;
+    let (private, name, members) = (private(), &item.ident, data.fields.members());
+    let types = data.fields.iter().map(|field| &field.ty);
+    let generics = bounded(generics, types, &quote!(#private::Bake));
+    let (parameters, arguments, bounds) = generics.split_for_impl();
+    Some(quote! {
+        #[automatically_derived]
+        impl #parameters #private::Bake for #name #arguments #bounds {
+            fn witness(&self) -> #private::Witness {
+                #private::Witness::Fields(
+                    <Self as #private::data::DeviceValue>::data_type(),
+                    ::std::vec![#(#private::Bake::witness(&self.#members)),*],
+                )
+            }
+        }
+    })
+}
+
+/// `clone` only copies if the type is `Copy`, or if it is derived and each field is.
+fn clone(item: &DeriveInput) -> TokenStream {
+    let own = [parse_quote!(Self)];
+    let types = match &item.data {
+        _ if !has_word(item, "derive", "Clone") => Vec::from_iter(&own),
+        Data::Struct(data) => data.fields.iter().map(|field| &field.ty).collect(),
+        Data::Enum(data) => {
+            let fields = data.variants.iter().flat_map(|variant| &variant.fields);
+            fields.map(|field| &field.ty).collect()
+        }
+        Data::Union(_) => unreachable!("the caller matched the kind"),
+    };
+    let generics = bounded(&item.generics, types, &quote!(::core::marker::Copy));
+    let (private, name, (parameters, arguments, bounds)) =
+        (private(), &item.ident, generics.split_for_impl());
+    quote! {
+        #[automatically_derived]
+        impl #parameters #private::library::ClonesByCopy for #name #arguments #bounds {}
+    }
+}
+
+fn has_word(item: &DeriveInput, attribute: &str, word: &str) -> bool {
+    let mut named = item
+        .attrs
+        .iter()
+        .filter(|own| own.path().is_ident(attribute));
+    named.any(|own| mentions(own.meta.to_token_stream(), word))
 }
 
 /// A variant with no fields is written as a constant is, so it reaches the device as one.

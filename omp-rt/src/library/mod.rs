@@ -29,6 +29,8 @@ pub mod threads;
 pub(crate) mod value;
 mod wrapping;
 
+pub use value::ClonesByCopy;
+
 /// The traits in which device code's method calls find their siblings. They come without their
 /// names, which could hide the user's.
 pub mod methods {
@@ -52,8 +54,8 @@ pub mod methods {
     #[cfg(any(feature = "nalgebra", feature = "ndarray"))]
     pub use super::strided::StridedMethods as _;
     pub use super::value::{
-        BoolMethods as _, CastMethods as _, CopyMethods as _, NumberMethods as _,
-        OperatorMethods as _, OrderMethods as _, OrderingMethods as _, ToFloatMethods as _,
-        TotalOrderMethods as _,
+        BoolMethods as _, CastMethods as _, CopyMethods as _, DeclaredCloneMethods as _,
+        NumberMethods as _, OperatorMethods as _, OrderMethods as _, OrderingMethods as _,
+        ToFloatMethods as _, TotalOrderMethods as _,
     };
 }

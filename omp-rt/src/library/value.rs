@@ -16,6 +16,16 @@ impl<T: DeviceCopy> CopyMethods<T> for T {
     }
 }
 
+/// `#[declare_target]` implements it for a type whose `clone` only copies.
+pub trait ClonesByCopy {}
+
+#[device_library]
+impl<T: ClonesByCopy> DeclaredCloneMethods<T> for T {
+    fn clone(&self) -> T {
+        *self
+    }
+}
+
 #[device_library]
 impl<T: Sealed> CastMethods<T> for T {
     /// `self as U`.

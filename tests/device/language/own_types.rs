@@ -111,3 +111,45 @@ agree! {
         (wide.iter().product::<Wide>(), std::cmp::max(wide[0], wide[1]), *(&row[0]).min(&row[1]))
     }
 }
+
+#[declare_target]
+#[derive(Clone, Default)]
+struct Moments<T> {
+    count: u32,
+    sums: [T; 2],
+}
+
+#[declare_target]
+#[derive(Clone, Copy)]
+struct Weights<'a>(&'a [i32], &'a [i32]);
+
+#[declare_target]
+struct Filter {
+    weights: Weights<'static>,
+    seen: Moments<i32>,
+}
+
+impl Default for Filter {
+    fn default() -> Self {
+        let (weights, seen) = (SMOOTH, Moments::default());
+        Self { weights, seen }
+    }
+}
+
+const SMOOTH: Weights = Weights(&[1, 2, 1], &[-1, 1]);
+
+agree! {
+    fn declared_types_have_clones_defaults_and_constants(row in super::rows()) {
+        let (mut filter, weights) = (Filter::default(), SMOOTH.clone());
+        let mut half = filter.seen.clone();
+        for (at, value) in row.into_iter().enumerate() {
+            filter.seen.count += 1;
+            filter.seen.sums[at % 2] += value * filter.weights.0[at % 3] * weights.1[at % 2];
+            if at == 3 {
+                half = filter.seen.clone();
+            }
+        }
+        let rest = Moments::<i32> { count: 9, ..Default::default() };
+        (filter.seen.sums, half.sums, half.count + rest.count, rest.sums[0] == row[0])
+    }
+}
