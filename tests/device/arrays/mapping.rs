@@ -37,7 +37,8 @@ fn part<'a>(array: &'a mut ndarray::ArrayRef3<i32>, seed: u64) -> ArrayViewMut3<
 #[test]
 #[offload]
 fn random_views_come_back_however_they_are_mapped() {
-    for seed in 0..by_speed(24, 60) {
+    // A driver builds a kernel for nearly every view, and the interpreter builds none.
+    for seed in 0..by_speed(4, 60) {
         let mut got = counting((7, 5, 6));
         let mut wanted = got.clone();
         let mut outer = part(&mut wanted, seed);
