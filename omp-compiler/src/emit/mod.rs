@@ -7,10 +7,11 @@ mod support;
 mod tests;
 mod usage;
 
+use crate::analysis::structure::any;
 use crate::interpret::Program;
-use crate::ir::{Kernel, MathFn, Scalar, verify};
+use crate::ir::{Kernel, MathFn, Scalar, Statement, verify};
 use crate::legalize::{Functions, Lengths, legalize, outline};
-use crate::{Code, DeviceClass, FpModel, Interpreted, Language, Module, Refusal, Target};
+use crate::{Code, DeviceClass, FpModel, Interpreted, Language, Module, Refusal, Target, Vendor};
 pub use support::{check_support, max_group_size};
 use usage::Usage;
 
@@ -76,12 +77,17 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// Whether to hint that the kernel computes on vectors, which keeps a CPU driver from
-    /// vectorising across its threads. Intel's takes minutes over a kernel's functions, and then gets
-    /// the pointers that they are passed wrong. For a group of one it makes room for 16 threads'
-    /// arrays, which overflows its stack, and with AVX-512 it loses stores.
+    /// Whether to hint that the kernel computes on vectors, which keeps Intel's CPU runtime from
+    /// vectorising across its threads. It gets functions, groups of one and threads' own arrays wrong.
     fn claims_vectors(&self) -> bool {
-        !self.functions.is_empty() || self.kernel.group_size == Some([1; 3])
+        let is_array = |statement: &Statement| matches!(statement, Statement::Reserve(_));
+        // A kernel that sets the width of its sub-groups needs the vectoriser.
+        let sets_width = self.kernel.groups_per_unit.is_some();
+        self.target.vendor == Vendor::Intel
+            && !sets_width
+            && (!self.functions.is_empty()
+                || self.kernel.group_size == Some([1; 3])
+                || any(&self.kernel.body, is_array))
     }
 
     /// Whether to use the hardware's approximation of a function.
