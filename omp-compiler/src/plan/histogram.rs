@@ -35,8 +35,9 @@ pub struct Tally {
 pub fn plan(problem: &Problem, keepings: &[Keeping], draft: &mut Draft) -> (Vec<Tally>, u64) {
     let target = problem.target;
     let candidates = candidates(problem, keepings);
-    let share = COPIES_BYTES / candidates.len().max(1) as u64;
-    let mut room = u64::from(target.local_memory_bytes).saturating_sub(SPARE_BYTES);
+    let spare = u64::from(problem.nest.has_epilogue) * SPARE_BYTES;
+    let mut room = u64::from(target.local_memory_bytes).saturating_sub(spare);
+    let share = COPIES_BYTES.min(room) / candidates.len().max(1) as u64;
     let (mut tallies, mut most_groups) = (Vec::new(), u64::MAX);
     for (memory, scalar, op) in candidates {
         let size = u64::from(scalar.bytes());

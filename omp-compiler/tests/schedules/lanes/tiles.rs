@@ -281,7 +281,13 @@ fn histograms_count_in_local_memory() {
         // Small whole numbers have the same sum in any order.
         case.buffers[1].fill(0);
         case.region.kernel.fp_model = FpModel::Fast;
-        agrees_on(&case, tiny_gpu(None), "histogram schedule: a team takes");
+        for local_memory_bytes in [48 << 10, 2000] {
+            let target = Target {
+                local_memory_bytes,
+                ..tiny_gpu(None)
+            };
+            agrees_on(&case, target, "histogram schedule: a team takes");
+        }
     }
 }
 
