@@ -29,9 +29,37 @@ const INCREMENT: &CStr = c"
     ret;
 }";
 
+/// Does nothing for 200,000 cycles.
+const IDLE: &CStr = c"
+.version 6.0
+.target sm_50
+.address_size 64
+.visible .entry idle() {
+    .reg .pred %waits;
+    .reg .b64 %now, %end;
+    mov.u64 %end, %clock64;
+    add.u64 %end, %end, 200000;
+again:
+    mov.u64 %now, %clock64;
+    setp.lt.u64 %waits, %now, %end;
+    @%waits bra again;
+    ret;
+}";
+
 #[derive(Clone)]
 pub struct Cuda {
     pub stream: Arc<CudaStream>,
+    idle: sys::CUfunction,
+}
+
+/// # Safety
+/// `text` is PTX that defines this kernel.
+unsafe fn load(text: &CStr, name: &CStr) -> Result<sys::CUfunction> {
+    // SAFETY: the caller's promise. The module is never unloaded.
+    unsafe {
+        let module = result::module::load_data(text.as_ptr().cast())?;
+        Ok(result::module::get_function(module, name.into())?)
+    }
 }
 
 impl Cuda {
@@ -45,18 +73,30 @@ impl Cuda {
         unsafe { context.disable_event_tracking() };
         Ok(Self {
             stream: context.new_stream()?,
+            // SAFETY: the text defines it.
+            idle: unsafe { load(IDLE, c"idle") }?,
         })
     }
 
-    /// What the commands that `submit` puts on the stream take, by the device's clock. They run
-    /// twice, so that the device is busy while the host prepares the timed ones.
-    pub fn time(&self, mut submit: impl FnMut() -> Result<()>) -> Result<Duration> {
+    /// Keeps a stream waiting while the host prepares what is to be timed. An idle stream would
+    /// start its clock at once, and count that work too.
+    ///
+    /// # Safety
+    /// The stream is live, and of the first GPU's primary context.
+    pub unsafe fn hold(&self, stream: sys::CUstream) -> Result<()> {
+        // SAFETY: the caller vouches for the stream, and the kernel takes nothing.
+        Ok(unsafe { result::launch_kernel(self.idle, (1, 1, 1), (1, 1, 1), 0, stream, &mut []) }?)
+    }
+
+    /// What the commands that `submit` puts on the stream take, by the device's clock.
+    pub fn time(&self, submit: impl FnOnce() -> Result<()>) -> Result<Duration> {
         let event = || {
             let context = self.stream.context();
             context.new_event(Some(CUevent_flags::CU_EVENT_DEFAULT))
         };
         let (start, end) = (event()?, event()?);
-        submit()?;
+        // SAFETY: it is our own stream.
+        unsafe { self.hold(self.stream.cu_stream()) }?;
         start.record(&self.stream)?;
         submit()?;
         end.record(&self.stream)?;
@@ -93,11 +133,8 @@ impl Cuda {
     /// `cuLaunchKernel` of one block that adds 1 to `length` numbers, and `cuStreamSynchronize`.
     pub fn launch_and_wait(self, length: u32) -> Result<impl FnMut() -> Result<Duration>> {
         let data = self.stream.alloc_zeros::<f32>(length as usize)?;
-        // SAFETY: the text is PTX that defines this kernel, and the module is never unloaded.
-        let kernel = unsafe {
-            let module = result::module::load_data(INCREMENT.as_ptr().cast())?;
-            result::module::get_function(module, c"increment".into())?
-        };
+        // SAFETY: the text defines it.
+        let kernel = unsafe { load(INCREMENT, c"increment") }?;
         Ok(move || {
             let (mut address, _) = data.device_ptr(&self.stream);
             let mut arguments = [(&raw mut address).cast()];

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode};
 use omp_offload::profile::{self, Activity};
+use omp_offload::{Interop, InteropProperty, omp_get_interop_ptr};
 use rayon::prelude::*;
 
 use crate::cuda::Cuda;
@@ -85,6 +86,35 @@ impl Bench {
         self.words.is_empty() || self.words.iter().any(|word| name.contains(word))
     }
 
+    /// Gives what a call takes: on a device, its kernels and the clearing of their buffers by that
+    /// one's clock.
+    pub fn stopwatch(&self) -> Result<impl Fn(&mut dyn FnMut()) -> Duration + use<>> {
+        let mut held = None;
+        if let (Some(cuda), Some("CUDA")) = (&self.cuda, self.device.as_ref().map(|own| own.plugin))
+        {
+            let interop = Interop::init(omp_offload::omp_get_default_device())?;
+            let stream = omp_get_interop_ptr(&interop, InteropProperty::Targetsync)?;
+            held = Some((cuda.clone(), stream));
+        }
+        let is_host = self.device.is_none();
+        Ok(move |call: &mut dyn FnMut()| {
+            if is_host {
+                return wall_time(call);
+            }
+            profile::enable();
+            profile::reset();
+            if let Some((cuda, stream)) = &held {
+                // SAFETY: the runtime's stream lasts as long as the process.
+                unsafe { cuda.hold(stream.cast()) }.expect("the peers' GPU runs the loops");
+            }
+            call();
+            let rows = profile::rows().into_iter();
+            rows.filter(|row| matches!(row.activity, Activity::Kernel | Activity::DataZero))
+                .map(|row| row.device_time)
+                .sum()
+        })
+    }
+
     /// Each closure makes one call and gives its time. They take turns, so that a drift in the
     /// clock favours neither. Criterion chooses how often, and tracks the loop from run to run.
     ///
@@ -156,17 +186,6 @@ pub fn wall_time(call: impl FnOnce()) -> Duration {
     let start = Instant::now();
     call();
     start.elapsed()
-}
-
-/// What the call's kernels take by the device's clock, with the clearing of their buffers.
-pub fn device_time(call: impl FnOnce()) -> Duration {
-    profile::enable();
-    profile::reset();
-    call();
-    let rows = profile::rows().into_iter();
-    rows.filter(|row| matches!(row.activity, Activity::Kernel | Activity::DataZero))
-        .map(|row| row.device_time)
-        .sum()
 }
 
 /// `make` turns a number that is uniform in `0..1` into an element.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use omp_offload::prelude::*;
 
-use crate::frame::{Bench, Result, Row, Work, check, device_time, random, wall_time};
+use crate::frame::{Bench, Result, Row, Work, check, random, wall_time};
 use crate::host::{Host, PIECE};
 use crate::{applications, kernels, products, serial, variations};
 
@@ -121,7 +121,7 @@ impl Pass<'_> {
         let bytes = bytes + case.other_bytes;
         // A lone result is a variable, which the region returns to the host itself.
         let resident = if found.len() == 1 { 0 } else { found.len() };
-        let (on_device, host) = (self.bench.device.is_some(), self.host);
+        let (stopwatch, host) = (self.bench.stopwatch()?, self.host);
         #[target_data(map(to = a, b))]
         {
             region(&a, &b, &mut found);
@@ -152,14 +152,7 @@ impl Pass<'_> {
             };
             #[target_data(map(to = found[..resident]))]
             {
-                let ours = || {
-                    let call = || region(&a, &b, &mut found);
-                    if on_device {
-                        device_time(call)
-                    } else {
-                        wall_time(call)
-                    }
-                };
+                let ours = || stopwatch(&mut || region(&a, &b, &mut found));
                 let record = self.bench.measure(row, ours, time_peer)?;
                 self.bench.accept(&record);
             }

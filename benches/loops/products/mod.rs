@@ -12,7 +12,7 @@ use omp_offload::prelude::*;
 use rayon::prelude::*;
 
 use crate::cuda::Cuda;
-use crate::frame::{Bench, NO_GOAL, Result, Row, Work, device_time, random, wall_time};
+use crate::frame::{Bench, NO_GOAL, Result, Row, Work, random};
 use kernels::{SIDE, Sizes};
 use peers::{Element, Gemm};
 
@@ -150,17 +150,10 @@ fn measure<I: Element, O: Element, P: FnMut() -> Result<Duration>>(
         least: case.least,
     };
     let peer = peer.1([&a, &b])?;
-    let (mut record, on_device) = (None, bench.device.is_some());
+    let (mut record, stopwatch) = (None, bench.stopwatch()?);
     #[target_data(map(to = a, b), map(tofrom = c))]
     {
-        let ours = || {
-            let call = || kernel(case.sizes, &a, &b, &mut c);
-            if on_device {
-                device_time(call)
-            } else {
-                wall_time(call)
-            }
-        };
+        let ours = || stopwatch(&mut || kernel(case.sizes, &a, &b, &mut c));
         record.replace(bench.measure(row, ours, peer)?);
     }
     case.check([&a, &b], &c)?;
