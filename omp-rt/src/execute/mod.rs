@@ -180,6 +180,7 @@ impl Executable {
         };
         // After a failure, an earlier kernel may still be using the host's unified memory.
         launched.inspect_err(|_| drop(device.wait()))?;
+        drop(arguments);
         match staged.report() {
             Some((layout, report)) => self.read_report(device, layout, report),
             None => Ok(device.wait()?),
@@ -210,7 +211,9 @@ impl Executable {
         let all = self
             .with_tables(buffers, &staged.prepared.tables)
             .chain(&staged.own);
-        let mut arguments: Vec<_> = all.map(Argument::Buffer).collect();
+        let count = self.region().buffers.len() + staged.own.len() + staged.scalars.len();
+        let mut arguments = Vec::with_capacity(count);
+        arguments.extend(all.map(Argument::Buffer));
         if !staged.prepared.variant.is_packed {
             let types = self.region().kernel.parameters.iter();
             let sizes = types

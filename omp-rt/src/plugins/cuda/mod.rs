@@ -85,8 +85,15 @@ struct Primary(Shared<sys::CUctx_st>);
 impl Primary {
     /// Comes before every other call, since the thread may have used another device in between.
     fn bind(self) -> Result<()> {
-        // SAFETY: the context is live.
-        unsafe { call!(cuCtxSetCurrent(self.0.0)) }
+        let mut current = std::ptr::null_mut();
+        // SAFETY: `current` is writable, and the context is live.
+        unsafe {
+            call!(cuCtxGetCurrent(&raw mut current))?;
+            match current == self.0.0 {
+                true => Ok(()),
+                false => call!(cuCtxSetCurrent(self.0.0)),
+            }
+        }
     }
 
     fn synchronize(self) -> Result<()> {
