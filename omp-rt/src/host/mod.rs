@@ -20,6 +20,7 @@ mod whole;
 mod window;
 
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use omp_compiler::Location;
 use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
@@ -47,6 +48,11 @@ use crate::settings::settings;
 
 /// Fewer operations than this don't pay for waking a thread.
 const LEAST_TASK_WORK: u64 = 150_000;
+/// A count of operations says little of vector code. So a loop with fewer than these times its first
+/// task, and wakes other threads only if the rest will take long enough.
+const BRIEF_WORK: u64 = 5_000_000;
+const BRIEF_TASKS_PER_THREAD: usize = 3;
+const BRIEF_TIME: Duration = Duration::from_micros(150);
 /// Several tasks a thread even out iterations of unequal length.
 const TASKS_PER_THREAD: usize = 32;
 /// Tasks that share an inner loop each take short pieces of rows, so there are fewer.
@@ -59,7 +65,7 @@ const FAR_ITERATIONS: usize = 16;
 /// of a tally counts this much.
 const LONG_REDUCTION: usize = 256;
 const TALLY_TASKS_PER_THREAD: usize = 2;
-const TALLY_WORK: u64 = 256;
+const TALLY_WORK: u64 = 4096;
 /// The most elements that the tasks' copies of tallies have together.
 const MOST_COPIED: usize = 1 << 24;
 
@@ -152,6 +158,11 @@ impl Host {
         let Some((plan, tasks @ 2..)) = best else {
             return task(source, windows, totals);
         };
+        let may_be_brief = plan.work.saturating_mul(source.omp_len() as u64) < BRIEF_WORK;
+        let tasks = match may_be_brief && outer.is_some_and(|outer| std::ptr::eq(outer, plan)) {
+            true => tasks.min(BRIEF_TASKS_PER_THREAD * max_threads()),
+            false => tasks,
+        };
         windows.make_copies(plan, tasks);
         let whole = Part {
             source,
@@ -166,7 +177,7 @@ impl Host {
                 task(part.source, part.windows, part.totals)
             })
         };
-        let results = fault::not_catching(|| deal(parts, run)).into_iter();
+        let results = fault::not_catching(|| deal(parts, may_be_brief, run)).into_iter();
         let total = results.reduce(|early, late| Ok(early?.merge(late?)));
         fault::resume(total.expect("there are several tasks"))
     }
@@ -237,13 +248,31 @@ impl<S: Source, W: Windows, P: Partials> Part<S, W, P> {
 
 /// Gives each part's result, in order. The calling thread takes parts too, so a short loop does not
 /// wait for one thread to wake and then for another.
-fn deal<T: Send, R: Send>(parts: Vec<T>, run: impl Fn(T) -> R + Sync) -> Vec<R> {
-    let helpers = max_threads().min(parts.len()) - 1;
+fn deal<T: Send, R: Send>(
+    parts: Vec<T>,
+    may_be_brief: bool,
+    run: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    let mut count = parts.len();
     let mut results = Vec::from_iter(parts.iter().map(|_| None));
     let left = Mutex::new(parts.into_iter().zip(&mut results));
     let next = || left.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let work = || std::iter::from_fn(next).for_each(|(part, result)| *result = Some(run(part)));
-    work_with(helpers, &work);
+    let finish = |(part, result): (T, &mut Option<R>)| *result = Some(run(part));
+    let work = || std::iter::from_fn(next).for_each(finish);
+    let mut is_brief = false;
+    // Later iterations may be longer, so each task is timed.
+    while may_be_brief && count > 0 {
+        let start = Instant::now();
+        next().into_iter().for_each(finish);
+        count -= 1;
+        is_brief = start.elapsed() * (count as u32) < BRIEF_TIME;
+        if !is_brief {
+            break;
+        }
+    }
+    if !is_brief {
+        work_with(max_threads().min(count) - 1, &work);
+    }
     results.into_iter().flatten().collect()
 }
 
