@@ -25,7 +25,9 @@ fn main() {
         panic!("usage: random-program SEED COUNT");
     };
     println!("{}", include_str!("../harness.rs.in"));
-    let kinds: [(_, fn(Rng) -> Case); 2] = [("code", statement::case), ("nest", nest::case)];
+    let kinds = ["code", "nest"]
+        .into_iter()
+        .zip([statement::case, nest::case]);
     let mut rows = String::new();
     for (kind, write) in kinds {
         for number in 0..count {
