@@ -13,8 +13,10 @@ use crate::{case, child, controls, increment, increment_later, printed};
 /// Large enough for the copy engine.
 const LENGTH: usize = 16 << 10;
 
+type Step = fn(&mut Mapped<u32>) -> Result<(), Error>;
+
 /// Each adds one to every element.
-const STEPS: [fn(&mut Mapped<u32>) -> Result<(), Error>; 3] = [
+const STEPS: [Step; 3] = [
     |a| increment(a),
     |a| {
         profile::enable();

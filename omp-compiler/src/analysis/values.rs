@@ -336,6 +336,10 @@ fn unwrapping_shift(range: Interval, whole: Interval) -> Option<i128> {
 
 /// The results of `op` before any wrap.
 fn range_of(op: BinaryOp, a: Interval, b: Interval) -> Option<Interval> {
+    // Code that never runs has empty ranges.
+    if a.low > a.high || b.low > b.high {
+        return None;
+    }
     let natural = a.low >= 0 && b.low >= 0;
     let magnitude = |range: Interval| range.low.abs().max(range.high.abs());
     Some(match op {
@@ -363,4 +367,10 @@ fn range_of(op: BinaryOp, a: Interval, b: Interval) -> Option<Interval> {
         BinaryOp::Shl if natural && b.high < 63 => Interval::new(a.low, a.high << b.high),
         _ => return None,
     })
+}
+
+#[test]
+fn an_empty_range_gives_no_range() {
+    let empty = Interval::new(0, -1);
+    assert!(range_of(BinaryOp::Xor, empty, empty).is_none());
 }

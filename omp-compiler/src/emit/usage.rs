@@ -4,8 +4,10 @@ use std::collections::HashSet;
 
 use crate::Target;
 use crate::analysis::structure::walk;
-use crate::ir::{Arena, Kernel, Matrix, Memory, Operation, Scalar, Space, Statement, Type, Value};
-use crate::legalize::volatile_loads;
+use crate::ir::{
+    Arena, Kernel, Label, Matrix, Memory, Operation, Scalar, Space, Statement, Type, Value,
+};
+use crate::legalize::{volatile_counters, volatile_loads};
 
 /// The alignment that every buffer starts with.
 const GREATEST_ALIGNMENT: u32 = 64;
@@ -19,6 +21,7 @@ pub struct Usage {
     pub has_slabs: bool,
     /// The loads that must be volatile.
     pub read_once: HashSet<Value>,
+    pub volatile_counters: HashSet<Label>,
 }
 
 pub struct MemoryUsage {
@@ -55,6 +58,7 @@ impl Usage {
             has_barrier: false,
             has_slabs: false,
             read_once: volatile_loads(kernel, target),
+            volatile_counters: volatile_counters(kernel, target),
         };
         for _ in kernel.memories.iter() {
             usage.memories.push(MemoryUsage {

@@ -12,6 +12,7 @@
 
 mod accesses;
 mod atomics;
+mod choices;
 mod exact;
 mod expand;
 mod fuse;
@@ -33,6 +34,7 @@ use std::collections::HashSet;
 
 use crate::ir::{Kernel, Value, verify};
 use crate::{Target, Vendor};
+pub(crate) use choices::volatile_counters;
 pub(crate) use outline::{Function, Functions, Lengths, Name, outline};
 
 /// Gives whether it may have changed the kernel.

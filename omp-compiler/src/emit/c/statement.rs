@@ -176,8 +176,10 @@ impl Writer<'_> {
         }
         let ty = self.name_of(self.job.kernel.type_of(range.index));
         let [index, start, end] = [range.index, range.start, range.end].map(|v| self.operand(v));
+        let is_volatile = self.job.usage.volatile_counters.contains(&range.label);
+        let qualifier = if is_volatile { "volatile " } else { "" };
         self.line(format!(
-            "for ({ty} {index} = {start}; {index} < {end}; ++{index}) {{"
+            "for ({qualifier}{ty} {index} = {start}; {index} < {end}; ++{index}) {{"
         ));
     }
 

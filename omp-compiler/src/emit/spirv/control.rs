@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rspirv::spirv::{LoopControl, MemorySemantics, Op, Scope, Word};
+use rspirv::spirv::{LoopControl, MemoryAccess, MemorySemantics, Op, Scope, Word};
 
 use super::{IN_ORDER, Writer};
 use crate::ir::{Block, CompareOp, For, Handle, Label, Scalar, Statement, Value};
@@ -171,7 +171,15 @@ impl<'a> Writer<'a> {
         let (counter, start) = (self.variable(ty), self.operand(range.start));
         self.assign(counter, start);
         self.enter(test);
-        let index = self.compute(Op::Load, ty, &[counter]);
+        let is_volatile = self.job.usage.volatile_counters.contains(&range.label);
+        let (type_id, access) = (
+            self.type_id(ty),
+            is_volatile.then_some(MemoryAccess::VOLATILE),
+        );
+        let index = self
+            .module
+            .load(type_id, None, counter, access, [])
+            .expect(IN_ORDER);
         self.values[range.index.index()] = index;
         let goes_on = self.compare(CompareOp::Lt, range.index, range.end);
         if range.unroll {

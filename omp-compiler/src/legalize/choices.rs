@@ -1,0 +1,42 @@
+//! Finds the counted loops that carry a variable which they assign by a condition.
+//!
+//! With AVX-512, Intel's CPU runtime vectorises some of those and ends with the wrong value. It
+//! leaves a loop with a volatile counter alone.
+
+use std::collections::HashSet;
+
+use crate::analysis::structure::{any, outer_assignments, walk};
+use crate::ir::{For, Kernel, Label, Operation, Statement};
+use crate::{DeviceClass, Target, Vendor};
+
+pub fn volatile_counters(kernel: &Kernel, target: &Target) -> HashSet<Label> {
+    let mut labels = HashSet::new();
+    if (target.vendor, target.class) == (Vendor::Intel, DeviceClass::Cpu) {
+        walk(&kernel.body, |statement| match statement {
+            Statement::For(range) if carries_a_choice(kernel, range) => {
+                labels.insert(range.label);
+            }
+            _ => {}
+        });
+    }
+    labels
+}
+
+fn carries_a_choice(kernel: &Kernel, range: &For) -> bool {
+    let bound = |value| kernel.as_constant(value).map(|own| own.as_integer());
+    // A short loop is unrolled instead, which keeps its arrays in registers.
+    if matches!((bound(range.start), bound(range.end)), (Some(start), Some(end)) if end - start <= 4)
+    {
+        return false;
+    }
+    let carried = outer_assignments(&range.body);
+    let carries = any(&range.body, |statement| {
+        matches!(statement, Statement::Set(variable, _)
+            if carried.contains(variable) && kernel.variables[*variable].lanes == 1)
+    });
+    carries
+        && any(&range.body, |statement| match *statement {
+            Statement::Let(value) => matches!(kernel.operation(value), Operation::Select { .. }),
+            _ => matches!(statement, Statement::If { .. }),
+        })
+}
