@@ -220,7 +220,7 @@ fn cpu(
     let (problem, size) = (finder.problem, finder.size());
     let state = state(&problem.region.kernel, body);
     let widest = state.iter().copied().max().unwrap_or(4).max(4);
-    let lanes = (problem.target.vector_bytes / widest).clamp(2, 16);
+    let mut lanes = (problem.target.vector_bytes / widest).clamp(2, 16);
     // Twelve of sixteen vector registers hold results.
     let registers = match state.len() {
         0 | 1 => [6, 2],
@@ -228,6 +228,10 @@ fn cpu(
         3 | 4 => [3, 1],
         _ => [1, 1],
     };
+    // Half of the widest vectors is still far better than no tiles.
+    if registers[0] * registers[1] * lanes > most_results {
+        lanes = lanes.min(8);
+    }
     if registers[0] * registers[1] * lanes > most_results || state.len() > 12 {
         return Err("its body is too large to copy");
     }
