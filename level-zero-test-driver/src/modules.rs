@@ -66,7 +66,8 @@ fn build(home: Home, about: &ze_module_desc_t) -> Result<Module, (ze_result_t, S
     Ok(Module {
         home,
         signature: spirv::read(spirv).map_err(failure)?,
-        program: opencl::build(spirv, binary, options).map_err(failure)?,
+        program: opencl::build(&spirv::without_sub_group_size(spirv), binary, options)
+            .map_err(failure)?,
         spirv: spirv.to_vec(),
         is_wide,
     })

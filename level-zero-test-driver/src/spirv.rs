@@ -91,6 +91,26 @@ pub fn read(code: &[u8]) -> Result<Signature, String> {
     Ok(signature)
 }
 
+/// A module that `read` has taken, less its sub-group size. The CPU runtime would have to vectorise
+/// for that, which takes it minutes over a tiled kernel.
+pub fn without_sub_group_size(code: &[u8]) -> Vec<u8> {
+    let words = Vec::from_iter(
+        code.as_chunks()
+            .0
+            .iter()
+            .map(|word| u32::from_ne_bytes(*word)),
+    );
+    let mut at = HEADER_WORDS;
+    while let Some(first) = words.get(at) {
+        let end = at + (first >> 16).max(1) as usize;
+        if first & 0xFFFF == OP_EXECUTION_MODE && words.get(at + 2) == Some(&SUB_GROUP_SIZE) {
+            return [&code[..4 * at], &code[4 * end..]].concat();
+        }
+        at = end;
+    }
+    code.to_vec()
+}
+
 impl Reader {
     fn take(&mut self, op: u32, operands: &[u32]) -> Result<(), String> {
         match (op, operands) {
