@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
-use opencl3::event::CL_COMPLETE;
 
 use super::During;
+use super::held::Held;
 use super::queue::{create, enqueue};
 use crate::error::Result;
 use crate::plugins::{Command, Event, Lane};
@@ -30,7 +30,7 @@ impl Lane for ClLane {
         // SAFETY: the event is live, and of this queue's context.
         unsafe { self.0.enqueue_barrier_with_wait_list(&[event.get()]) }
             .during("clEnqueueBarrierWithWaitList")
-            .map(drop)
+            .map(|barrier| drop(Held::new(barrier)))
     }
 
     unsafe fn start(&self, command: Command<'_>, _: bool) -> Result<Box<dyn Event>> {
@@ -43,18 +43,17 @@ impl Lane for ClLane {
 
 /// A driver may hold commands back until a flush, and another queue would then wait for ever.
 pub fn flushed(queue: &CommandQueue, event: opencl3::event::Event) -> Result<Box<dyn Event>> {
+    let event = Held::new(event);
     // After a failure the caller takes the command for absent, and may reuse its memory.
     (queue.flush().during("clFlush")).inspect_err(|_| _ = event.wait())?;
     Ok(Box::new(ClEvent(event)))
 }
 
-struct ClEvent(opencl3::event::Event);
+struct ClEvent(Held<opencl3::event::Event>);
 
 impl Event for ClEvent {
     fn has_ended(&self) -> bool {
-        // A command that failed has a negative status.
-        let status = self.0.command_execution_status();
-        !status.is_ok_and(|status| status.0 > CL_COMPLETE)
+        self.0.outcome().is_some()
     }
 
     fn wait(&self) -> Result<()> {

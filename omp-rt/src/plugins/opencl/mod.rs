@@ -1,7 +1,9 @@
 //! The OpenCL plugin: any vendor's driver, through the ICD loader.
 
 mod discover;
+mod held;
 mod lane;
+mod launches;
 mod pinned;
 mod program;
 mod queue;

@@ -7,8 +7,9 @@ use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::event::Event;
 use opencl3::memory::{Buffer, CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, ClMem};
-use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING};
+use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event};
 
+use super::held::Held;
 use super::{During, handle};
 use crate::error::{Error, Result};
 use crate::plugins::Memory;
@@ -21,11 +22,11 @@ pub struct Link {
 
 pub struct Slot {
     queue: Arc<CommandQueue>,
-    buffer: Buffer<u8>,
+    buffer: Held<Buffer<u8>>,
     /// Where the buffer is mapped.
     bytes: NonNull<u8>,
     /// The last copy that uses the memory.
-    copy: Option<Event>,
+    copy: Option<Held<Event>>,
 }
 
 // SAFETY: the mapping belongs to the slot, and any thread may use it.
@@ -43,10 +44,12 @@ impl Bus for Link {
         // SAFETY: no host memory is lent, and the whole of the new buffer is mapped.
         let buffer = unsafe {
             let buffer = Buffer::create(&self.context, CL_MEM_ALLOC_HOST_PTR, length, null_mut())
-                .during("clCreateBuffer")?;
+                .during("clCreateBuffer")
+                .map(Held::new)?;
             (self.queue)
-                .enqueue_map_buffer(&buffer, CL_BLOCKING, access, 0, length, &mut bytes, &[])
-                .during("clEnqueueMapBuffer")?;
+                .enqueue_map_buffer(&*buffer, CL_BLOCKING, access, 0, length, &mut bytes, &[])
+                .during("clEnqueueMapBuffer")
+                .map(Held::new)?;
             buffer
         };
         let unmapped = || Error::new("clEnqueueMapBuffer gave no address");
@@ -60,8 +63,8 @@ impl Bus for Link {
 }
 
 impl Slot {
-    fn started(&mut self, copy: Event) -> Result<()> {
-        self.copy = Some(copy);
+    fn started(&mut self, copy: Result<cl_event>) -> Result<()> {
+        self.copy = Some(Held::new(Event::new(copy?)));
         self.queue.flush().during("clFlush")
     }
 }
@@ -74,8 +77,11 @@ unsafe impl staging::Slot for Slot {
     }
 
     fn wait(&mut self) -> Result<()> {
-        let copy = self.copy.take();
-        copy.map_or(Ok(()), |copy| copy.wait().during("clWaitForEvents"))
+        let waited = self.copy.as_ref().map_or(Ok(()), |copy| copy.wait());
+        // The wait itself may fail, and leave the copy running.
+        self.copy
+            .take_if(|copy| waited.is_ok() || copy.outcome().is_some());
+        waited.during("clWaitForEvents")
     }
 
     unsafe fn send(&mut self, memory: Memory, offset: usize, length: usize) -> Result<()> {
@@ -92,7 +98,7 @@ unsafe impl staging::Slot for Slot {
                 ptr::null(),
             )
         };
-        self.started(Event::new(copy.during("clEnqueueWriteBuffer")?))
+        self.started(copy.during("clEnqueueWriteBuffer"))
     }
 
     unsafe fn fetch(&mut self, memory: Memory, offset: usize, length: usize) -> Result<()> {
@@ -109,7 +115,7 @@ unsafe impl staging::Slot for Slot {
                 ptr::null(),
             )
         };
-        self.started(Event::new(copy.during("clEnqueueReadBuffer")?))
+        self.started(copy.during("clEnqueueReadBuffer"))
     }
 }
 
@@ -122,6 +128,7 @@ impl Drop for Slot {
                 self.bytes.as_ptr().cast(),
                 &[],
             )
-        };
+        }
+        .map(Held::new);
     }
 }

@@ -8,12 +8,13 @@ use opencl3::kernel::Kernel;
 use opencl3::program::Program;
 
 use super::During;
+use super::held::Held;
 use crate::dump::code_bytes;
 use crate::error::{Error, Result};
 use crate::plugins::{NativeKernel, with_build_log};
 
 /// Arguments are state of the kernel, so the lock is held from the first one to the launch.
-pub type ClKernel = Mutex<Kernel>;
+pub type ClKernel = Mutex<Held<Kernel>>;
 
 /// No model gets `-cl-mad-enable` or `-cl-fast-relaxed-math`: they give up subnormals and NaN.
 pub fn options(module: &Module, target: &Target, standard: Option<&str>) -> String {
@@ -35,7 +36,7 @@ pub fn compile(
     module: &Module,
     options: &str,
 ) -> Result<(NativeKernel, Option<Vec<u8>>)> {
-    let mut program = match &module.code {
+    let program = match &module.code {
         Code::SpirV(_) => Program::create_from_il(context, &code_bytes(&module.code))
             .during("clCreateProgramWithIL")?,
         Code::OpenClC(source) => {
@@ -50,6 +51,7 @@ pub fn compile(
         }
         _ => return Err(Error::new("OpenCL builds only SPIR-V and OpenCL C")),
     };
+    let mut program = Held::new(program);
     let kernel = build(context, &mut program, module, options)?;
     let binary = program.get_binaries().ok().and_then(|mut all| all.pop());
     Ok((kernel, binary.filter(|binary| !binary.is_empty())))
@@ -67,7 +69,7 @@ pub unsafe fn load(
     let program = unsafe { Program::create_from_binary(context, context.devices(), &[binary]) };
     build(
         context,
-        &mut program.during("clCreateProgramWithBinary")?,
+        &mut Held::new(program.during("clCreateProgramWithBinary")?),
         module,
         options,
     )
@@ -75,7 +77,7 @@ pub unsafe fn load(
 
 fn build(
     context: &Context,
-    program: &mut Program,
+    program: &mut Held<Program>,
     module: &Module,
     options: &str,
 ) -> Result<NativeKernel> {
@@ -85,7 +87,7 @@ fn build(
     let kernel =
         built.and_then(|()| Kernel::create(program, &module.entry).during("clCreateKernel"));
     match kernel {
-        Ok(kernel) => Ok(Box::new(ClKernel::new(kernel))),
+        Ok(kernel) => Ok(Box::new(ClKernel::new(Held::new(kernel)))),
         Err(error) => {
             let log = program.get_build_log(context.default_device());
             Err(with_build_log(error, &log.unwrap_or_default()))

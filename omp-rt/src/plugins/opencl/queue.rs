@@ -3,7 +3,7 @@
 //! The calls go straight to the loader, because `opencl3`'s wrappers ask for an event every time.
 
 use std::ptr::{null, null_mut};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use omp_compiler::Geometry;
@@ -13,6 +13,8 @@ use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
 use opencl3::event::Event;
 use opencl3::types::{CL_BLOCKING, cl_command_queue, cl_event, cl_mem};
 
+use super::held::Held;
+use super::launches::Launches;
 use super::pinned::Link;
 use super::program::ClKernel;
 use super::{During, failure, handle, lane};
@@ -38,6 +40,7 @@ pub struct ClQueue {
     context: Arc<Context>,
     plain: Arc<CommandQueue>,
     staging: Option<Mutex<Staging<Link>>>,
+    launches: Mutex<Launches>,
     /// Timestamps slow every command of a queue, so timed commands get one of their own.
     timed: OnceLock<Result<CommandQueue>>,
 }
@@ -53,9 +56,14 @@ impl ClQueue {
         Ok(Self {
             plain,
             staging: link.map(Staging::new).transpose()?.map(Mutex::new),
+            launches: Mutex::default(),
             timed: OnceLock::new(),
             context,
         })
+    }
+
+    fn launches(&self) -> MutexGuard<'_, Launches> {
+        self.launches.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn staging_for(&self, command: &Command<'_>) -> Option<&Mutex<Staging<Link>>> {
@@ -74,6 +82,10 @@ pub fn create(context: &Context, properties: u64) -> Result<CommandQueue> {
 
 impl Queue for ClQueue {
     unsafe fn submit(&self, command: Command<'_>) -> Result<()> {
+        // What a stopped launch has left must not reach the host.
+        if matches!(command, Command::Read { .. }) && !self.launches().are_all_well() {
+            self.wait()?;
+        }
         let staging = self.staging_for(&command);
         let staging = staging.map(|own| own.lock().unwrap_or_else(PoisonError::into_inner));
         // SAFETY: the caller vouches for the command.
@@ -95,6 +107,13 @@ impl Queue for ClQueue {
                         data,
                     },
                 ) => staging.download(memory, offset, data),
+                (_, command @ Command::Launch { .. }) => {
+                    // The lock keeps the events in the queue's order.
+                    let (mut launches, mut event) = (self.launches(), null_mut());
+                    enqueue(self.plain.get(), command, &raw mut event)?;
+                    launches.add(Held::new(Event::new(event)));
+                    Ok(())
+                }
                 (_, command) => enqueue(self.plain.get(), command, null_mut()),
             }
         }
@@ -116,7 +135,7 @@ impl Queue for ClQueue {
         let mut event = null_mut();
         // SAFETY: the caller vouches for the command, and `event` outlives the call.
         unsafe { enqueue(timed.get(), command, &raw mut event) }?;
-        let event = Event::new(event);
+        let event = Held::new(Event::new(event));
         event.wait().during("clWaitForEvents")?;
         let start = event
             .profiling_command_start()
@@ -128,7 +147,8 @@ impl Queue for ClQueue {
     }
 
     fn wait(&self) -> Result<()> {
-        self.plain.finish().during("clFinish")
+        self.plain.finish().during("clFinish")?;
+        self.launches().check()
     }
 
     fn mark(&self) -> Result<Box<dyn plugins::Event>> {
@@ -236,7 +256,19 @@ pub unsafe fn enqueue(
                 null(),
                 event,
             ))
+            .map_err(|error| explain_launch(error, &kernel, local.iter().product()))
         }
+    }
+}
+
+/// A kernel that needs many registers may take smaller teams than its device does.
+fn explain_launch(error: Error, kernel: &opencl3::kernel::Kernel, threads: usize) -> Error {
+    // With no device named, it is the context's only one.
+    match kernel.get_work_group_size(null_mut()) {
+        Ok(most) if most < threads => error.with_note(format_args!(
+            "the driver promises this kernel only {most} threads in a team: add `thread_limit({most})`"
+        )),
+        _ => error,
     }
 }
 
