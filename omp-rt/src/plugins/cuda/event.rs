@@ -3,11 +3,12 @@
 use std::ptr::null_mut;
 use std::time::Duration;
 
-use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUresult};
+use cudarc::driver::sys::{self, CUevent_flags, CUresult};
 
+use super::Shared;
+use super::entry::check;
 use super::queue::Stream;
-use super::{Shared, check};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 pub struct Event(Shared<sys::CUevent_st>);
 
@@ -34,7 +35,8 @@ impl Event {
     /// Also after a failure.
     pub fn has_ended(&self) -> bool {
         // SAFETY: the event is live.
-        unsafe { sys::cuEventQuery(self.0.0) != CUresult::CUDA_ERROR_NOT_READY }
+        let status = unsafe { status!(cuEventQuery(self.0.0)) };
+        status != Ok(CUresult::CUDA_ERROR_NOT_READY as u32)
     }
 
     /// Makes the stream's later commands wait for the event.
@@ -46,14 +48,10 @@ impl Event {
     pub fn since(&self, start: &Self) -> Result<Duration> {
         // `cudarc` binds only CUDA 13's name for this, which drivers before 12.8 lack.
         const NAME: &str = "cuEventElapsedTime";
-        type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
         let mut milliseconds = 0.0;
-        // SAFETY: the signature is the header's, both events are live, and the output is writable.
+        // SAFETY: the two names have one signature, both events are live, and the output is writable.
         let status = unsafe {
-            let elapsed = sys::culib()
-                .get::<ElapsedTime>(NAME)
-                .map_err(|error| Error::new(error.to_string()))?;
-            elapsed(&raw mut milliseconds, start.0.0, self.0.0)
+            status!(cuEventElapsedTime_v2 as NAME => (&raw mut milliseconds, start.0.0, self.0.0))
         };
         check(NAME, status)?;
         Ok(Duration::from_secs_f64(

@@ -1,11 +1,7 @@
 //! The CUDA plugin: the driver API, with NVRTC as its compiler.
 
-/// Calls a function of the driver that returns a status. Use it inside `unsafe`.
-macro_rules! call {
-    ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::plugins::cuda::check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
-    };
-}
+#[macro_use]
+mod entry;
 
 mod discover;
 mod event;
@@ -15,16 +11,14 @@ mod pinned;
 mod queue;
 mod unified;
 
-use std::ffi::{CStr, CString};
-use std::ptr::{NonNull, null, null_mut};
+use std::ffi::CString;
+use std::ptr::{NonNull, null_mut};
 use std::sync::{Arc, OnceLock};
 
-use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
+use cudarc::driver::sys::{self, CUfunction_attribute};
 use omp_compiler::{Code, Module};
 
-use super::{
-    Adapter, Context, Description, Lane, Memory, NativeKernel, Plugin, Queue, Unified, call_failed,
-};
+use super::{Adapter, Context, Description, Lane, Memory, NativeKernel, Plugin, Queue, Unified};
 use crate::error::{Error, Result};
 use crate::settings::PluginChoice;
 use nvrtc::Nvrtc;
@@ -221,22 +215,4 @@ impl Drop for CudaKernel {
 
 fn c_string(text: &str) -> Result<CString> {
     CString::new(text).map_err(|error| Error::new(error.to_string()))
-}
-
-fn check(call: &str, status: CUresult) -> Result<()> {
-    if status == CUresult::CUDA_SUCCESS {
-        return Ok(());
-    }
-    let mut name = null();
-    // SAFETY: the driver stores a static C string, or leaves the pointer null.
-    let name = unsafe {
-        sys::cuGetErrorName(status, &raw mut name);
-        if name.is_null() {
-            c"an unknown error"
-        } else {
-            CStr::from_ptr(name)
-        }
-    };
-    let error = call_failed(call, &name.to_string_lossy(), status as i64);
-    Err(error.out_of_memory_if(status == CUresult::CUDA_ERROR_OUT_OF_MEMORY))
 }

@@ -38,6 +38,13 @@ impl Bus for Stream {
     }
 }
 
+impl Slot {
+    /// If the event can't follow the copy, the copy must end before the slot passes for idle.
+    fn started(&self) -> Result<()> {
+        (self.idle.record(self.stream)).inspect_err(|_| _ = self.stream.primary.synchronize())
+    }
+}
+
 // SAFETY: the slot owns the bytes that it was made with, and its event follows every copy.
 unsafe impl staging::Slot for Slot {
     fn bytes(&self) -> *mut u8 {
@@ -52,14 +59,14 @@ unsafe impl staging::Slot for Slot {
         let (to, from) = (memory.0 + offset as u64, self.bytes.0.cast());
         // SAFETY: the caller vouches for both ranges.
         unsafe { call!(cuMemcpyHtoDAsync_v2(to, from, length, self.stream.raw())) }?;
-        self.idle.record(self.stream)
+        self.started()
     }
 
     unsafe fn fetch(&mut self, memory: Memory, offset: usize, length: usize) -> Result<()> {
         let (to, from) = (self.bytes.0.cast(), memory.0 + offset as u64);
         // SAFETY: the caller vouches for both ranges.
         unsafe { call!(cuMemcpyDtoHAsync_v2(to, from, length, self.stream.raw())) }?;
-        self.idle.record(self.stream)
+        self.started()
     }
 }
 
