@@ -47,14 +47,14 @@ impl Device {
         &self,
         module: &Module,
         region: &str,
-        build: impl FnOnce(&dyn Context) -> Result<NativeKernel>,
+        build: impl Fn(&dyn Context) -> Result<NativeKernel>,
     ) -> Result<Kernel> {
         dump::module(region, module);
         let kept = dump::is_on().then(|| Arc::new(module.clone()));
         kept.iter().for_each(Journal::note_build);
         let native = self.with_driver(|open| {
             let sample = Sample::start(Activity::Compiling, region, 0);
-            let native = build(&*open.context);
+            let native = self.with_all_memory(open, || build(&*open.context));
             exit::go_first();
             sample.finish(self);
             native

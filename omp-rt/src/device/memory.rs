@@ -272,14 +272,7 @@ impl Device {
             let sample = Sample::start(Activity::DataAlloc, "", size);
             let surplus = self.pool().make_room(size);
             self.free(open, surplus);
-            let memory = match open.context.allocate(size) {
-                Err(error) if error.is_out_of_memory() => {
-                    let idle = self.pool().shrink_to(0);
-                    self.free(open, idle);
-                    open.context.allocate(size)
-                }
-                outcome => outcome,
-            }?;
+            let memory = self.with_all_memory(open, || open.context.allocate(size))?;
             self.pool().add_used(size);
             sample.finish(self);
             Ok(memory)
@@ -291,6 +284,22 @@ impl Device {
             )),
             _ => error,
         })
+    }
+
+    /// If `attempt` lacks memory, gives the driver the pool's idle blocks and tries once more.
+    pub(super) fn with_all_memory<T>(
+        &self,
+        open: &Open,
+        attempt: impl Fn() -> Result<T>,
+    ) -> Result<T> {
+        match attempt() {
+            Err(error) if error.is_out_of_memory() => {
+                let idle = self.pool().shrink_to(0);
+                self.free(open, idle);
+                attempt()
+            }
+            outcome => outcome,
+        }
     }
 
     fn free(&self, open: &Open, blocks: Vec<Memory>) {

@@ -131,9 +131,21 @@ impl Device {
     unsafe fn submit(&self, command: Command<'_>, region: &str) -> Result<()> {
         // SAFETY: the caller vouches for the command.
         self.with_driver(|open| unsafe {
-            match recorder::is_enabled() {
-                true => self.submit_timed(&*open.queue, command, region),
-                false => open.queue.submit(command),
+            match command {
+                _ if recorder::is_enabled() => self.submit_timed(&*open.queue, command, region),
+                // A driver allocates the threads' stacks at the launch.
+                Command::Launch {
+                    kernel,
+                    arguments,
+                    geometry,
+                } => self.with_all_memory(open, || {
+                    open.queue.submit(Command::Launch {
+                        kernel,
+                        arguments,
+                        geometry,
+                    })
+                }),
+                _ => open.queue.submit(command),
             }
         })
     }

@@ -83,6 +83,17 @@ fn the_pool_gives_memory_back_before_there_is_none() {
 }
 
 #[test]
+fn the_pool_gives_memory_back_to_a_launch_that_lacks_it() {
+    let (mock, device, _cache) = fixture();
+    let kernel = device.build(&module("", FpModel::Fast), "region").unwrap();
+    drop(device.allocate(MEMORY_BYTES / 4).unwrap());
+    mock.state().failure = Some(Error::new("no room for stacks").out_of_memory_if(true));
+    launch(device, &kernel, &[], ONE_THREAD).unwrap();
+    let state = mock.state();
+    assert_eq!((state.live.len(), state.commands), (0, 2));
+}
+
+#[test]
 fn a_failed_command_names_the_device_and_the_next_works() {
     let (mock, device, _cache) = fixture();
     let buffer = device.allocate(8).unwrap();

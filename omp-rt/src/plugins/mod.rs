@@ -111,6 +111,7 @@ pub trait Context: Send + Sync {
 /// Runs commands in the order of their submission, from any thread.
 pub trait Queue: Send + Sync {
     /// Starts `command`, and returns once it has finished with any host memory that it borrows.
+    /// A launch that fails for lack of memory has not started, and may be tried again.
     ///
     /// # Safety
     /// The command's memory and kernel are live and from this queue's context. A copy or fill is

@@ -107,8 +107,10 @@ impl Stream {
         let end = self.signals.take(is_timed)?;
         state.push(list, &end, kept, command)?;
         // After a failure the caller takes the command for absent, and may reuse its memory.
+        // But it has run, so it must not be tried again.
         self.hold_foreign_work(&mut state)
-            .inspect_err(|_| drop(end.wait()))?;
+            .inspect_err(|_| drop(end.wait()))
+            .map_err(|error| error.out_of_memory_if(false))?;
         Ok(end)
     }
 
