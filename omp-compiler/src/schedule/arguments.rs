@@ -6,13 +6,13 @@ use crate::{Language, Refusal, Target};
 
 /// No argument takes more, padding included.
 const ARGUMENT_BYTES: usize = 8;
-/// One of SPIR-V's universal limits.
-const SPIRV_PARAMETERS: usize = 255;
+/// One of SPIR-V's universal limits, and OpenCL's whatever the bytes.
+const MOST_PARAMETERS: usize = 255;
 
 fn most_arguments(target: &Target) -> usize {
     let room = target.max_argument_bytes as usize / ARGUMENT_BYTES;
     match target.language {
-        Language::SpirV => room.min(SPIRV_PARAMETERS),
+        Language::SpirV | Language::OpenClC => room.min(MOST_PARAMETERS),
         _ => room,
     }
 }
