@@ -8,6 +8,15 @@ pub fn transpose(n: usize, a: &[f32], t: &mut [f32]) {
     }
 }
 
+pub fn jacobi(n: usize, u: &[f32], next: &mut [f32]) {
+    for i in 1..n - 1 {
+        for j in 1..n - 1 {
+            let at = i * n + j;
+            next[at] = 0.25 * (u[at - n] + u[at + n] + u[at - 1] + u[at + 1]);
+        }
+    }
+}
+
 pub fn seven_points(n: usize, u: &[f32], next: &mut [f32]) {
     for i in 1..n - 1 {
         for j in 1..n - 1 {

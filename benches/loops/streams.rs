@@ -268,6 +268,9 @@ impl Pass<'_> {
             self.square("2-D Jacobi", [n * n, 0, n * n], 0.85),
             |u, _, next| kernels::jacobi(n, u, next),
             |host, u, _, next| {
+                if let Host::Serial = host {
+                    return serial::jacobi(n, u, next);
+                }
                 host.rows(&mut next[n..n * (n - 1)], n, |above, next| {
                     for (at, next) in ((above + 1) * n + 1..).zip(&mut next[1..n - 1]) {
                         *next = 0.25 * (u[at - n] + u[at + n] + u[at - 1] + u[at + 1]);

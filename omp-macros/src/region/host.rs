@@ -260,7 +260,12 @@ impl<'a> HostCopy<'a> {
             .each(|capture| !capture.is_written && capture.in_body)
             .map(|(_, _, name)| name)
             .collect();
-        let arguments = [&shared[..], &reduced].concat();
+        let written: Vec<_> = self.each(is_shared).map(|(.., name)| name).collect();
+        let elements: Vec<_> = self
+            .each(is_shared)
+            .map(|(number, ..)| local(&format!("elements_{number}")))
+            .collect();
+        let arguments = [shared.clone(), reduced.clone(), elements.iter().collect()].concat();
         let types: Vec<_> = (0..arguments.len())
             .map(|number| format_ident!("A{number}"))
             .collect();
@@ -297,7 +302,11 @@ impl<'a> HostCopy<'a> {
             fn #apply<#(#types),*>(#(#arguments: #types,)* task: impl FnOnce(#(#types),*)) { task(#(#arguments),*) }
             #(#lenders)*
             #host.share(#source, #windows, #totals, |#items, #own_windows, #own_partials| {
-                #apply(#(#shared,)* #(#lent,)* |#(#shared,)* #(mut #reduced),*| { #task });
+                #(let #elements = #private::host::Unpacks::unpack(&mut #written);)*
+                #apply(#(#shared,)* #(#lent,)* #(#elements,)* |#(#shared,)* #(mut #reduced,)* #(#elements),*| {
+                    #(let mut #written = #private::host::Unpacks::repack(#written, #elements);)*
+                    #task
+                });
                 #partials
             });
         })

@@ -25,5 +25,6 @@ pub use mapped::{IsMapped, Mapped, require_mapped};
 pub(crate) use number::sealed;
 pub use number::{DeviceFloat, DeviceInt, DeviceNum};
 pub use shape::{Member, Shape};
+pub(crate) use shape::{decode_at, encode_all};
 pub use value::{DeviceCopy, DeviceValue, decode, encode};
 pub use view::{FixedRank, Section, View, Viewable};

@@ -202,12 +202,12 @@ unsafe fn decode_run<T: DeviceCopy>(first: *mut u8, count: usize, bytes: &[u8]) 
     }
 }
 
-pub(super) fn encode_all<T: DeviceCopy>(values: &[T], bytes: &mut [u8]) {
+pub(crate) fn encode_all<T: DeviceCopy>(values: &[T], bytes: &mut [u8]) {
     for (index, value) in values.iter().enumerate() {
         T::omp_encode(value, &mut bytes[index * T::OMP_SHAPE.layout.size..]);
     }
 }
 
-pub(super) fn decode_at<T: DeviceCopy>(bytes: &[u8], index: usize) -> T {
+pub(crate) fn decode_at<T: DeviceCopy>(bytes: &[u8], index: usize) -> T {
     T::omp_decode(&bytes[index * T::OMP_SHAPE.layout.size..])
 }

@@ -6,11 +6,9 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, Index, IndexMut, Range};
 
-use omp_compiler::ir::{BinaryOp, Scalar};
-
 use super::array_source::Walk;
 use super::tally::Copies;
-use super::window::Windows;
+use super::window::{Unpacks, Windows, steps, update};
 use crate::data::strided::{Coordinates, StridedMut};
 use crate::data::{Axes, DeviceCopy, MAX_RANK};
 use crate::execute::HostPlan;
@@ -119,23 +117,18 @@ impl<A: StridedMut + ?Sized, I> DeviceOperator<operators::Index, I> for ArrayWin
     }
 }
 
+impl<A: StridedMut + ?Sized> Unpacks for ArrayWindow<'_, A> {
+    type Elements = ();
+
+    fn unpack(&mut self) {}
+
+    #[inline]
+    fn repack(self, (): ()) -> Self {
+        self
+    }
+}
+
 impl<'a, A: StridedMut<Element: DeviceCopy> + ?Sized> ArrayWindow<'a, A> {
-    /// The first iteration's first number, and how many each iteration owns.
-    fn steps(&self, plan: &HostPlan) -> Option<(usize, usize)> {
-        let bytes = plan.windows.iter().find(|own| own.0 == self.capture)?.1?;
-        let size = A::Element::OMP_SHAPE.layout.size;
-        (size > 0 && bytes.first % size == 0 && bytes.stride % size == 0)
-            .then(|| (bytes.first / size, bytes.stride / size))
-    }
-
-    /// An array that can be cut needs no copies.
-    fn update(&self, plan: &HostPlan) -> Option<(BinaryOp, Scalar)> {
-        let tally = plan.tallies.iter().find(|own| own.0 == self.capture);
-        tally
-            .filter(|_| self.steps(plan).is_none())
-            .map(|own| own.1)
-    }
-
     /// Only a window that is still whole has a `store`, so no two parts number differently.
     fn prepare(&mut self, plan: &HostPlan, tasks: usize) {
         let Some(store) = self.store.take() else {
@@ -143,7 +136,7 @@ impl<'a, A: StridedMut<Element: DeviceCopy> + ?Sized> ArrayWindow<'a, A> {
         };
         let slowest = plan.slowest_axes.iter().find(|own| own.0 == self.capture);
         self.numbering = self.axes.numbering(slowest.map(|own| own.1));
-        if let Some(update) = self.update(plan) {
+        if let Some(update) = update::<A::Element>(plan, self.capture) {
             let walk = Walk::new(self.origin, self.axes);
             // SAFETY: the window owns every element.
             let elements = (0..self.axes.count()).map(|position| unsafe { *walk.at(position) });
@@ -164,7 +157,7 @@ impl<'a, A: StridedMut<Element: DeviceCopy> + ?Sized> ArrayWindow<'a, A> {
     fn split_at(mut self, plan: &HostPlan, iteration: usize, tasks: usize) -> [Self; 2] {
         let copies = std::mem::take(&mut self.copies);
         let part = |owned, copies| self.part(owned, copies);
-        let Some((first, stride)) = self.steps(plan) else {
+        let Some((first, stride)) = steps::<A::Element>(plan, self.capture) else {
             let sides: [_; 2] = copies.split_at_mut(tasks).into();
             return sides.map(|copies| match copies {
                 [own] if own.len() == self.axes.count() => {
@@ -187,14 +180,14 @@ impl<A: StridedMut<Element: DeviceCopy> + ?Sized, Rest: Windows> Windows
     for (ArrayWindow<'_, A>, Rest)
 {
     fn can_split(&self, plan: &HostPlan) -> bool {
-        (self.0.steps(plan).is_some() || self.0.update(plan).is_some()) && self.1.can_split(plan)
+        (steps::<A::Element>(plan, self.0.capture).is_some()
+            || update::<A::Element>(plan, self.0.capture).is_some())
+            && self.1.can_split(plan)
     }
 
     fn tallied(&self, plan: &HostPlan) -> usize {
         let bytes = self.0.axes.count() * size_of::<A::Element>();
-        let own = self
-            .0
-            .update(plan)
+        let own = update::<A::Element>(plan, self.0.capture)
             .map(|(_, scalar)| bytes / scalar.bytes() as usize);
         own.unwrap_or(0) + self.1.tallied(plan)
     }

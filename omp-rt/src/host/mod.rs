@@ -29,6 +29,7 @@ pub use nest::Nest;
 pub use source::{Source, collected, source};
 pub use tally::Copies;
 pub use whole::Undivided;
+pub use window::Unpacks;
 
 /// The traits through which method lookup finds a capture's source or window.
 pub mod sources {
@@ -65,7 +66,7 @@ const FAR_ITERATIONS: usize = 16;
 /// of a tally counts this much.
 const LONG_REDUCTION: usize = 256;
 const TALLY_TASKS_PER_THREAD: usize = 2;
-const TALLY_WORK: u64 = 4096;
+const TALLY_WORK: u64 = 128;
 /// The most elements that the tasks' copies of tallies have together.
 const MOST_COPIED: usize = 1 << 24;
 

@@ -2,10 +2,12 @@
 
 use omp_compiler::ir::{BinaryOp, Constant, Scalar};
 
-use crate::data::DeviceCopy;
+use crate::data::{DeviceCopy, decode_at, encode_all};
 
 /// Room after each copy, so that two never share a cache line.
 const GAP_BYTES: usize = 128;
+/// Copies are merged in blocks that stay in the cache.
+const BLOCK_BYTES: usize = 4096;
 
 /// The tasks' copies of one buffer. There are none unless it is a tally.
 pub struct Copies<T> {
@@ -61,26 +63,57 @@ impl<T: DeviceCopy> Copies<T> {
     }
 
     fn add_each_to(self, whole: &mut [T]) {
-        let [mut start, mut total, mut part] = [0; 3].map(|_| vec![0; T::OMP_SHAPE.layout.size]);
-        for (at, element) in whole.iter_mut().enumerate() {
-            T::omp_encode(element, &mut start);
-            total.copy_from_slice(&start);
+        let size = T::OMP_SHAPE.layout.size;
+        let count = BLOCK_BYTES.div_ceil(size.max(1)).min(whole.len()).max(1);
+        let mut buffers = [0; 3].map(|_| vec![0; count * size]);
+        for (number, block) in whole.chunks_mut(count).enumerate() {
+            let [start, total, part] = buffers.each_mut().map(|all| &mut all[..block.len() * size]);
+            encode_all(block, start);
+            total.copy_from_slice(start);
             for copy in &self.all {
-                T::omp_encode(&copy[at], &mut part);
-                if part != start || self.update.1.is_float() {
-                    add_part(self.update, &mut total, &start, &part);
-                }
+                encode_all(&copy[number * count..][..block.len()], part);
+                add_part(self.update, total, start, part);
             }
-            *element = T::omp_decode(&total);
+            for (at, element) in block.iter_mut().enumerate() {
+                *element = decode_at(total, at);
+            }
         }
     }
 }
 
 /// Updates each scalar of `total` by what turned that of `start` into that of `part`.
 fn add_part((op, scalar): (BinaryOp, Scalar), total: &mut [u8], start: &[u8], part: &[u8]) {
+    macro_rules! sum {
+        ($ty:ty, $update:expr) => {{
+            let others = start.as_chunks().0.iter().zip(part.as_chunks().0);
+            for (total, (start, part)) in total.as_chunks_mut().0.iter_mut().zip(others) {
+                *total = $update([*total, *start, *part].map(<$ty>::from_ne_bytes)).to_ne_bytes();
+            }
+        }};
+    }
+    macro_rules! integers {
+        ($ty:ty) => {
+            sum!($ty, |[total, start, part]: [$ty; 3]| total
+                .wrapping_add(part.wrapping_sub(start)))
+        };
+    }
+    // Most tallies are sums, and these loops become vector code.
+    match (op, scalar) {
+        (BinaryOp::Add, Scalar::U32 | Scalar::I32) => integers!(u32),
+        (BinaryOp::Add, Scalar::U64 | Scalar::I64) => integers!(u64),
+        (BinaryOp::Add, Scalar::F32) => sum!(f32, |[total, _, part]: [f32; 3]| total + part),
+        (BinaryOp::Add, Scalar::F64) => sum!(f64, |[total, _, part]: [f64; 3]| total + part),
+        _ => add_any_part((op, scalar), total, start, part),
+    }
+}
+
+fn add_any_part((op, scalar): (BinaryOp, Scalar), total: &mut [u8], start: &[u8], part: &[u8]) {
     let size = scalar.bytes() as usize;
     let others = start.chunks(size).zip(part.chunks(size));
     for (bytes, (start, part)) in total.chunks_mut(size).zip(others) {
+        if part == start && scalar.is_integer() {
+            continue;
+        }
         let [total, start, part] =
             [&*bytes, start, part].map(|own| Constant::from_bytes(scalar, own));
         let change = match op {

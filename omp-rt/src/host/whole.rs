@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut, Index, IndexMut};
 
 use super::tally::Copies;
-use super::window::Windows;
+use super::window::{Unpacks, Windows};
 use crate::execute::HostPlan;
 use crate::witness::{Describe, DeviceOperator, operators};
 
@@ -74,6 +74,17 @@ impl<T: DeviceOperator<operators::Index, I>, I> DeviceOperator<operators::Index,
 {
     fn describer() -> impl Describe {
         T::describer()
+    }
+}
+
+impl<T> Unpacks for Whole<'_, T> {
+    type Elements = ();
+
+    fn unpack(&mut self) {}
+
+    #[inline]
+    fn repack(self, (): ()) -> Self {
+        self
     }
 }
 

@@ -170,6 +170,30 @@ impl<T, I> DeviceOperator<operators::Index, I> for Window<'_, T> {
     }
 }
 
+/// A task's loop takes a window's slice as an argument of its own. Only then does the optimiser know
+/// that stores to it change nothing else.
+pub trait Unpacks {
+    type Elements;
+
+    fn unpack(&mut self) -> Self::Elements;
+
+    fn repack(self, elements: Self::Elements) -> Self;
+}
+
+impl<'a, T> Unpacks for Window<'a, T> {
+    type Elements = &'a mut [T];
+
+    #[inline]
+    fn unpack(&mut self) -> &'a mut [T] {
+        std::mem::take(&mut self.elements)
+    }
+
+    #[inline]
+    fn repack(self, elements: &'a mut [T]) -> Self {
+        Self { elements, ..self }
+    }
+}
+
 /// A list of windows, as `(a, (b, ()))`.
 pub trait Windows: Sized + Send {
     fn can_split(&self, plan: &HostPlan) -> bool;
@@ -200,27 +224,21 @@ impl Windows for () {
     }
 }
 
+/// The first iteration's first element of a capture, and how many elements each iteration owns.
+pub(super) fn steps<T: DeviceCopy>(plan: &HostPlan, capture: usize) -> Option<(usize, usize)> {
+    let bytes = plan.windows.iter().find(|own| own.0 == capture)?.1?;
+    let size = T::OMP_SHAPE.layout.size;
+    (size > 0 && bytes.first % size == 0 && bytes.stride % size == 0)
+        .then(|| (bytes.first / size, bytes.stride / size))
+}
+
+/// How the tasks update their copies of a capture. One that can be cut needs none.
+pub(super) fn update<T: DeviceCopy>(plan: &HostPlan, capture: usize) -> Option<(BinaryOp, Scalar)> {
+    let tally = plan.tallies.iter().find(|own| own.0 == capture)?;
+    steps::<T>(plan, capture).is_none().then_some(tally.1)
+}
+
 impl<T: DeviceCopy> Window<'_, T> {
-    /// The first iteration's first element, and how many elements each iteration owns.
-    fn steps(&self, plan: &HostPlan) -> Option<(usize, usize)> {
-        let bytes = plan
-            .windows
-            .iter()
-            .find(|(capture, _)| *capture == self.capture)?
-            .1?;
-        let size = T::OMP_SHAPE.layout.size;
-        (size > 0 && bytes.first % size == 0 && bytes.stride % size == 0)
-            .then(|| (bytes.first / size, bytes.stride / size))
-    }
-
-    /// A buffer that can be cut needs no copies.
-    fn update(&self, plan: &HostPlan) -> Option<(BinaryOp, Scalar)> {
-        let tally = plan.tallies.iter().find(|own| own.0 == self.capture);
-        tally
-            .filter(|_| self.steps(plan).is_none())
-            .map(|own| own.1)
-    }
-
     fn split_at(self, plan: &HostPlan, iteration: usize, tasks: usize) -> [Self; 2] {
         let part = |elements, first, copies| Self {
             elements,
@@ -230,7 +248,7 @@ impl<T: DeviceCopy> Window<'_, T> {
             store: None,
             copies,
         };
-        let Some((first, stride)) = self.steps(plan) else {
+        let Some((first, stride)) = steps::<T>(plan, self.capture) else {
             let sides: [_; 2] = self.copies.split_at_mut(tasks).into();
             return sides.map(|copies| match copies.len() {
                 1 => part(&mut copies[0][..], 0, &mut [][..]),
@@ -252,19 +270,20 @@ impl<T: DeviceCopy> Window<'_, T> {
 
 impl<T: DeviceCopy, Rest: Windows> Windows for (Window<'_, T>, Rest) {
     fn can_split(&self, plan: &HostPlan) -> bool {
-        (self.0.steps(plan).is_some() || self.0.update(plan).is_some()) && self.1.can_split(plan)
+        (steps::<T>(plan, self.0.capture).is_some() || update::<T>(plan, self.0.capture).is_some())
+            && self.1.can_split(plan)
     }
 
     fn tallied(&self, plan: &HostPlan) -> usize {
-        let own = self
-            .0
-            .update(plan)
+        let own = update::<T>(plan, self.0.capture)
             .map(|(_, scalar)| size_of_val(self.0.elements) / scalar.bytes() as usize);
         own.unwrap_or(0) + self.1.tallied(plan)
     }
 
     fn make_copies(&mut self, plan: &HostPlan, tasks: usize) {
-        if let (Some(update), Some(store)) = (self.0.update(plan), self.0.store.take()) {
+        if let (Some(update), Some(store)) =
+            (update::<T>(plan, self.0.capture), self.0.store.take())
+        {
             self.0.copies = store.make(self.0.elements, update, tasks);
         }
         self.1.make_copies(plan, tasks);
