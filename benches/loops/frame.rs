@@ -67,13 +67,18 @@ impl Bench {
             .cloned();
         let is_nvidia = |device: &&omp_offload::DeviceInfo| device.name.contains("NVIDIA");
         let cuda = device.as_ref().filter(is_nvidia).map(|_| Cuda::new());
+        // Other programs disturb the host's cores more than a GPU.
+        let (rounds, milliseconds) = match device.as_ref().is_some_and(|device| device.is_gpu) {
+            true => (10, 200),
+            false => (30, 450),
+        };
         Ok(Self {
             criterion: Criterion::default()
                 .without_plots()
-                .sample_size(10)
+                .sample_size(rounds)
                 .nresamples(1001)
                 .warm_up_time(Duration::from_millis(30))
-                .measurement_time(Duration::from_millis(200)),
+                .measurement_time(Duration::from_millis(milliseconds)),
             cuda: cuda.transpose()?,
             device,
             words,
@@ -135,20 +140,22 @@ impl Bench {
         // Runs on one machine make their data at the same time, but measure in turn.
         let turn = File::create(std::env::temp_dir().join("omp-offload-loops.lock"))?;
         turn.lock()?;
-        let (mut our_times, mut peer_times) = (Vec::new(), Vec::new());
+        let mut rounds = Vec::new();
         let mut group = self.criterion.benchmark_group(runner);
         group.sampling_mode(SamplingMode::Flat);
         group.bench_function(format!("{} {}", row.name, row.size), |bencher| {
             bencher.iter_custom(|calls| {
-                let first = our_times.len();
-                our_times.extend((0..calls).map(|_| ours()));
-                peer_times.extend((0..calls).map(|_| peer()));
-                our_times[first..].iter().sum()
+                let our_times = Vec::from_iter((0..calls).map(|_| ours()));
+                let total = our_times.iter().sum();
+                let peer_times: Result<Vec<_>> = (0..calls).map(|_| peer()).collect();
+                rounds.push(peer_times.map(|theirs| [our_times, theirs].map(median)));
+                total
             });
         });
         group.finish();
-        let ours = median(our_times);
-        let theirs = median(peer_times.into_iter().collect::<Result<_>>()?);
+        let rounds = rounds.into_iter().collect::<Result<Vec<_>>>()?;
+        let ratios = (rounds.iter()).map(|[ours, theirs]| theirs.div_duration_f64(*ours));
+        let ours = median(rounds.iter().map(|[ours, _]| *ours).collect());
         let (figure, unit) = row.work.figure(ours);
         Ok(Record {
             name: row.name,
@@ -158,7 +165,7 @@ impl Bench {
             figure,
             unit: unit.into(),
             peer: row.peer.into(),
-            ratio: theirs.div_duration_f64(ours),
+            ratio: median(ratios.collect()),
             least: row.least,
         })
     }
@@ -176,9 +183,9 @@ impl Bench {
     }
 }
 
-fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[times.len() / 2]
+fn median<T: Copy + PartialOrd>(mut values: Vec<T>) -> T {
+    values.sort_by(|left, right| left.partial_cmp(right).expect("a call takes some time"));
+    values[values.len() / 2]
 }
 
 /// By the host's clock.

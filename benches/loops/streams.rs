@@ -1,6 +1,7 @@
 //! The rows that memory limits. A device's peer is a copy that moves as many bytes, and the host
 //! path's is the same loop on rayon, or on one thread.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -14,8 +15,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     let passes: &[(usize, Host)] = match &bench.device {
         Some(device) if device.is_gpu && device.compute_units >= 8 => &[(16384, Host::Rayon)],
         Some(_) => &[(1024, Host::Rayon)],
-        // At the smaller size, the fastest of the serial loops takes about 50 µs.
-        None => &[(4096, Host::Rayon), (512, Host::Serial)],
+        // At the smaller size, the fastest of the serial loops takes 50 to 60 µs.
+        None => &[(4096, Host::Rayon), (640, Host::Serial)],
     };
     for &(n, host) in passes {
         let mut pass = Pass { bench, n, host };
@@ -76,6 +77,13 @@ pub fn case(name: &str, size: String, lengths: [usize; 3], least: f64) -> Case {
     }
 }
 
+fn count(length: usize) -> String {
+    match length.is_power_of_two() {
+        true => format!("2^{}", length.ilog2()),
+        false => length.to_string(),
+    }
+}
+
 pub trait Output: DeviceCopy + Default + Into<f64> {}
 
 impl<T: DeviceCopy + Default + Into<f64>> Output for T {}
@@ -126,33 +134,39 @@ impl Pass<'_> {
         {
             region(&a, &b, &mut found);
             check(&case.name, &found, &wanted, case.tolerance)?;
-            let (peer, least, time_peer): (_, _, Box<dyn FnMut() -> Result<Duration>>) =
-                match (self.bench.cuda.clone(), case.operations) {
-                    (Some(cuda), Some(operations)) => (
-                        "cuBLAS's rate",
-                        case.least,
-                        Box::new(products::cublas_pace(cuda, operations)?),
-                    ),
-                    (Some(cuda), None) => (
-                        "device copy",
-                        case.least,
-                        Box::new(cuda.device_copy(bytes)?),
-                    ),
-                    (None, _) => {
-                        let time = || Ok(wall_time(|| reference(host, &a, &b, &mut wanted)));
-                        (host.name(), host.least(), Box::new(time))
-                    }
-                };
-            let row = Row {
-                name: case.name,
-                size: case.size,
-                work: case.operations.map_or(Work::Bytes(bytes), Work::Operations),
-                peer,
-                least,
-            };
             #[target_data(map(to = found[..resident]))]
             {
-                let ours = || stopwatch(&mut || region(&a, &b, &mut found));
+                // Where a buffer lies in the caches shows in the time, so the host's peer writes this one too.
+                let found = RefCell::new(&mut found[..]);
+                let (peer, least, time_peer): (_, _, Box<dyn FnMut() -> Result<Duration>>) =
+                    match (self.bench.cuda.clone(), case.operations) {
+                        (Some(cuda), Some(operations)) => (
+                            "cuBLAS's rate",
+                            case.least,
+                            Box::new(products::cublas_pace(cuda, operations)?),
+                        ),
+                        (Some(cuda), None) => (
+                            "device copy",
+                            case.least,
+                            Box::new(cuda.device_copy(bytes)?),
+                        ),
+                        (None, _) => {
+                            let time = || {
+                                Ok(wall_time(|| {
+                                    reference(host, &a, &b, &mut found.borrow_mut())
+                                }))
+                            };
+                            (host.name(), host.least(), Box::new(time))
+                        }
+                    };
+                let row = Row {
+                    name: case.name,
+                    size: case.size,
+                    work: case.operations.map_or(Work::Bytes(bytes), Work::Operations),
+                    peer,
+                    least,
+                };
+                let ours = || stopwatch(&mut || region(&a, &b, &mut found.borrow_mut()));
                 let record = self.bench.measure(row, ours, time_peer)?;
                 self.bench.accept(&record);
             }
@@ -174,7 +188,7 @@ impl Pass<'_> {
         let length = self.n * self.n * 4 / size_of::<T>();
         let named = |name: &str, results| {
             let name = format!("{name} {}", std::any::type_name::<T>());
-            let size = format!("2^{}", length.ilog2());
+            let size = count(length);
             case(&name, size, [length, length, results], 0.9)
         };
         let scale = T::from_uniform(0.7);
@@ -376,7 +390,7 @@ impl Pass<'_> {
 
     fn histogram(&mut self) -> Result<()> {
         let length = self.n * self.n;
-        let size = format!("2^{}", length.ilog2());
+        let size = count(length);
         self.row(
             Case {
                 tolerance: 0.0,

@@ -16,6 +16,8 @@ use crate::syntax::{as_ident, member_name};
 pub struct Capture {
     pub name: String,
     pub place: Expr,
+    /// The variable's binding, if it is all of one that the macro has seen.
+    pub binding: Option<u32>,
     clause: Option<MapItem>,
     /// Whether the region may write it.
     pub is_written: bool,
@@ -61,6 +63,7 @@ impl Capture {
         Self {
             name,
             place,
+            binding: captured.binding.filter(|_| depth == 0),
             clause: None,
             is_written: false,
             in_header: false,

@@ -238,6 +238,7 @@ fn region(mut directive: Directive, mut code: Expr) -> Result<Region> {
         prologue,
         result,
         stays_on_host: false,
+        bounding_slice: None,
     })
 }
 

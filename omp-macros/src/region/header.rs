@@ -2,12 +2,12 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
-use syn::Expr;
+use syn::{Expr, RangeLimits};
 
 use crate::known::Known;
 use crate::paths::{local, private};
 use crate::scope::Scopes;
-use crate::syntax::{ident_expr, unwrapped, unwrapped_mut};
+use crate::syntax::{as_ident, ident_expr, unwrapped, unwrapped_mut};
 
 /// Methods of slices and arrays that start a chain.
 const SOURCES: &[&str] = &[
@@ -71,6 +71,19 @@ pub fn hoist(source: &mut Expr, scopes: &mut Scopes) -> TokenStream {
         }
     });
     statements
+}
+
+/// The binding of the `x` in `start..x.len()`, if it is a slice or the like.
+pub fn bounding_slice(source: &Expr, scopes: &Scopes) -> Option<u32> {
+    if let Expr::Range(range) = unwrapped(source)
+        && let RangeLimits::HalfOpen(_) = range.limits
+        && let Expr::MethodCall(call) = unwrapped(range.end.as_ref()?)
+        && call.method == "len"
+        && let Some(slice) = scopes.find(as_ident(&call.receiver)?)
+    {
+        return slice.known.is_sequence().then_some(slice.id);
+    }
+    None
 }
 
 fn is_plain(expr: &Expr) -> bool {

@@ -284,11 +284,17 @@ impl<'a> HostCopy<'a> {
             body,
             ..
         } = outermost;
-        let items_of_task = team::host::numbered(
-            &self.region.directive,
-            &self.region.code,
-            quote!(#items.omp_items()),
-        );
+        let bounds_loop = |capture: &Capture| {
+            let is_same =
+                capture.binding.is_some() && capture.binding == self.region.bounding_slice;
+            is_same && !capture.is_written && capture.in_body
+        };
+        let own_items = match self.each(bounds_loop).next() {
+            Some((.., slice)) => quote!(#private::host::indices_below(#items, #slice.len())),
+            None => quote!(#items.omp_items()),
+        };
+        let items_of_task =
+            team::host::numbered(&self.region.directive, &self.region.code, own_items);
         let task = self.restore(
             &quote!(#columns #(#attrs)* #label #for_token #pat in #items_of_task #adaptors #body),
             true,

@@ -39,6 +39,8 @@ struct Region {
     /// A variable that the code sets to its value.
     result: Option<syn::Ident>,
     stays_on_host: bool,
+    /// The binding whose length ends the loop.
+    bounding_slice: Option<u32>,
 }
 
 impl Region {
@@ -125,6 +127,7 @@ impl Region {
             scopes.bind(result, Default::default());
         }
         if let (Expr::ForLoop(outermost), true) = (&mut self.code, self.directive.shares_work()) {
+            self.bounding_slice = header::bounding_slice(&outermost.expr, scopes);
             self.prologue
                 .extend(header::hoist(&mut outermost.expr, scopes));
         }

@@ -125,12 +125,10 @@ impl Executable {
     }
 
     /// How host threads can share the region's loop. `scalars` has the bits of each parameter.
-    pub fn host_plan(&self, scalars: &[u64]) -> Result<HostPlan, Refusal> {
+    pub fn host_plan(&self, scalars: &[u64]) -> Result<Arc<HostPlan>, Refusal> {
         let key = self.steering(scalars).collect();
-        let plan = self
-            .host_plans
-            .get_or_make(key, || self.planner.host_plan(scalars));
-        plan.map(Arc::unwrap_or_clone)
+        self.host_plans
+            .get_or_make(key, || self.planner.host_plan(scalars))
     }
 
     fn steering(&self, scalars: &[u64]) -> impl Iterator<Item = u64> {

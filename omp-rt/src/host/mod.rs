@@ -19,14 +19,15 @@ pub mod threads;
 mod whole;
 mod window;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use omp_compiler::Location;
 use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
 pub use nest::Nest;
-pub use source::{Source, collected, source};
+pub use source::{Source, collected, indices_below, source};
 pub use tally::Copies;
 pub use whole::Undivided;
 pub use window::Unpacks;
@@ -53,7 +54,9 @@ const LEAST_TASK_WORK: u64 = 150_000;
 /// task, and wakes other threads only if the rest will take long enough.
 const BRIEF_WORK: u64 = 5_000_000;
 const BRIEF_TASKS_PER_THREAD: usize = 3;
-const BRIEF_TIME: Duration = Duration::from_micros(150);
+const BRIEF_TIME: Duration = Duration::from_micros(60);
+/// Sleeping and waking takes tens of microseconds, so the caller waits this long for helpers awake.
+const WAKEFUL_TIME: Duration = Duration::from_micros(300);
 /// Several tasks a thread even out iterations of unequal length.
 const TASKS_PER_THREAD: usize = 32;
 /// Tasks that share an inner loop each take short pieces of rows, so there are fewer.
@@ -62,10 +65,10 @@ const INNER_TASKS_PER_THREAD: usize = 4;
 /// has few of them keeps their lines in the cache.
 const FAR_BYTES: usize = 1024;
 const FAR_ITERATIONS: usize = 16;
-/// One thread merges the copies of a tally or of a long reduction, so there are few, and each element
-/// of a tally counts this much.
-const LONG_REDUCTION: usize = 256;
-const TALLY_TASKS_PER_THREAD: usize = 2;
+/// One thread merges the copies of tallies and reductions, so past this many elements a thread has few.
+const QUICKLY_MERGED: usize = 1 << 14;
+const FEWEST_TASKS_PER_THREAD: usize = 2;
+/// What copying and merging one element of a tally costs.
 const TALLY_WORK: u64 = 128;
 /// The most elements that the tasks' copies of tallies have together.
 const MOST_COPIED: usize = 1 << 24;
@@ -73,7 +76,7 @@ const MOST_COPIED: usize = 1 << 24;
 /// One run of a region on the host.
 pub struct Host {
     location: Location,
-    plan: Option<HostPlan>,
+    plan: Option<Arc<HostPlan>>,
     thread_limit: Option<usize>,
     teams: usize,
 }
@@ -111,7 +114,7 @@ fn inner_tasks(plan: &HostPlan, count: usize) -> usize {
 impl Host {
     pub(crate) fn new(
         location: Location,
-        plan: Option<HostPlan>,
+        plan: Option<Arc<HostPlan>>,
         thread_limit: Option<usize>,
         teams: usize,
     ) -> Self {
@@ -146,7 +149,7 @@ impl Host {
             };
             (plan, tasks)
         };
-        let outer = self.plan.as_ref();
+        let outer = self.plan.as_deref();
         let mut best = outer.map(|plan| shared(plan, source.omp_len(), TASKS_PER_THREAD));
         if let Some((plan, tasks)) = best
             && let Some((inner, count)) = plan.inner.as_deref()
@@ -204,8 +207,9 @@ impl Host {
         let most = match self.thread_limit {
             Some(limit) if limit < threads => limit,
             _ if threads == 1 => 1,
-            _ if tallied > 0 || reduced >= LONG_REDUCTION => threads * TALLY_TASKS_PER_THREAD,
-            _ => threads * for_each_thread,
+            _ => (QUICKLY_MERGED / (reduced + tallied).max(1))
+                .max(threads * FEWEST_TASKS_PER_THREAD)
+                .min(threads * for_each_thread),
         };
         worthwhile.min(most.min(MOST_COPIED / tallied.max(1)) as u64) as usize
     }
@@ -277,13 +281,27 @@ fn deal<T: Send, R: Send>(
     results.into_iter().flatten().collect()
 }
 
-fn work_with<'a>(helpers: usize, work: &'a (dyn Fn() + Sync)) {
-    let start = |scope: &Scope<'a>| {
-        (0..helpers).for_each(|_| scope.spawn(move |_| work()));
-        work();
-    };
+fn work_with(helpers: usize, work: &(dyn Fn() + Sync)) {
+    let busy = AtomicUsize::new(helpers);
     match own_pool() {
-        Some(pool) => pool.in_place_scope(start),
-        None => rayon::in_place_scope(start),
+        Some(pool) => pool.in_place_scope(|scope| work_in(scope, &busy, work)),
+        None => rayon::in_place_scope(|scope| work_in(scope, &busy, work)),
+    }
+}
+
+fn work_in<'a>(scope: &Scope<'a>, busy: &'a AtomicUsize, work: &'a (dyn Fn() + Sync)) {
+    for _ in 0..busy.load(Ordering::Relaxed) {
+        scope.spawn(move |_| {
+            work();
+            busy.fetch_sub(1, Ordering::Relaxed);
+        });
+    }
+    work();
+    // One of rayon's threads finds other work while the scope waits.
+    if rayon::current_thread_index().is_none() {
+        let start = Instant::now();
+        while busy.load(Ordering::Relaxed) > 0 && start.elapsed() < WAKEFUL_TIME {
+            std::thread::yield_now();
+        }
     }
 }

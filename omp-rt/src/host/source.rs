@@ -117,6 +117,17 @@ fn counted<T: Counter>(start: T, last: T, is_empty: bool, extra: usize) -> Count
     }
 }
 
+/// A task's part of `start..slice.len()`. The optimiser sees, as in the serial loop, that these index the slice.
+#[inline]
+pub fn indices_below(part: impl Source<Item = usize>, length: usize) -> Range<usize> {
+    let mut indices = part.omp_items();
+    let count = indices.len();
+    let start = indices.next().unwrap_or(0);
+    let end = start + count;
+    assert!(end <= length, "a clause has shortened the loop's slice");
+    start..end
+}
+
 pub struct Elements<S>(S);
 pub struct Chunks<S, const EXACT: bool>(S, usize);
 pub struct Windows<'a, T>(&'a [T], usize);

@@ -1,5 +1,7 @@
 //! The values of a kernel's parameters, for one run.
 
+use std::sync::Arc;
+
 use omp_compiler::ir::Constant;
 use omp_compiler::{ParameterSource, Refusal, Region};
 
@@ -88,7 +90,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// Tasks can share out an array along any axis, so each is tried until one gives windows.
-    pub fn host_plan(&mut self, form: &Form) -> std::result::Result<HostPlan, Refusal> {
+    pub fn host_plan(&mut self, form: &Form) -> std::result::Result<Arc<HostPlan>, Refusal> {
         let variant = self.instance.variant(form)?;
         let plan_with = |this: &mut Self, slowest| {
             for array in &mut this.arrays {
@@ -97,8 +99,11 @@ impl<'a> Arguments<'a> {
             variant.host_plan(&this.scalars(variant.region()))
         };
         let mut plan = plan_with(self, None)?;
+        if self.arrays.is_empty() {
+            return Ok(plan);
+        }
         for axis in 0..MAX_RANK {
-            let plans = std::iter::once(&plan).chain(plan.inner.as_deref().map(|inner| &inner.0));
+            let plans = std::iter::once(&*plan).chain(plan.inner.as_deref().map(|inner| &inner.0));
             let mut windows = plans
                 .filter(|plan| plan.is_parallel)
                 .flat_map(|plan| &plan.windows);
@@ -107,7 +112,8 @@ impl<'a> Arguments<'a> {
                     .any(|own| own.capture == capture && own.axes.rank > axis.max(1))
             };
             if windows.any(|(capture, window)| window.is_none() && has_choice(*capture)) {
-                adopt_windows(&mut plan, &plan_with(self, Some(axis))?, axis);
+                let other = plan_with(self, Some(axis))?;
+                adopt_windows(Arc::make_mut(&mut plan), &other, axis);
             }
         }
         Ok(plan)

@@ -29,6 +29,7 @@ pub struct Instance {
     captures: Vec<Capture>,
     /// For each capture: its position among the buffers, or its offset among the values' bytes.
     positions: Vec<usize>,
+    buffers: usize,
     value_bytes: usize,
     variants: Cache<Form>,
     /// The variant for whole captures, by the number of each device that has been asked about it.
@@ -145,6 +146,7 @@ impl Instance {
             source,
             captures,
             positions,
+            buffers,
             value_bytes,
             variants: Cache::default(),
             support: Cache::default(),
@@ -157,6 +159,10 @@ impl Instance {
 
     pub fn value_of(&self, capture: usize) -> Option<usize> {
         (self.captures[capture].passing == Passing::Value).then(|| self.positions[capture])
+    }
+
+    pub fn buffer_count(&self) -> usize {
+        self.buffers
     }
 
     pub fn value_bytes(&self) -> usize {

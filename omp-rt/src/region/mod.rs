@@ -193,11 +193,9 @@ impl RegionSite {
             .iter_mut()
             .enumerate()
             .filter(|(capture, _)| instance.buffer_of(*capture).is_some());
-        let data = RegionData::map(
-            device,
-            self.location,
-            in_buffers.map(|(_, captured)| captured.item.reborrow()),
-        )?;
+        let items = in_buffers.map(|(_, captured)| captured.item.reborrow());
+        // With their number, the list of them is no longer than it must be, and so quick to allocate.
+        let data = RegionData::map(device, self.location, items.take(instance.buffer_count()))?;
 
         let form = arguments.place(&data);
         if form != Form::WHOLE {
