@@ -8,7 +8,7 @@ use super::captures::{Capture, Captures};
 use super::{Region, header};
 use crate::clauses::reduction::Reduction;
 use crate::paths::{generated_at, local, private};
-use crate::resolve::{Meaning, Names, Part};
+use crate::resolve::{Meaning, Names, Part, Use};
 use crate::syntax::{start_of, unwrapped};
 use crate::team;
 
@@ -295,10 +295,16 @@ impl<'a> HostCopy<'a> {
         };
         let items_of_task =
             team::host::numbered(&self.region.directive, &self.region.code, own_items);
-        let task = self.restore(
+        let mut task = self.restore(
             &quote!(#columns #(#attrs)* #label #for_token #pat in #items_of_task #adaptors #body),
             true,
         );
+        let is_atomic = |one: &Use| matches!(one.meaning, Meaning::Atomic(..));
+        if let [tally] = written[..]
+            && self.names.uses.iter().any(is_atomic)
+        {
+            task = quote!(#private::host::Unpacks::as_tally(#tally, |mut #tally| { #task }));
+        }
         let (source, apply) = (self.restore(&source, false), local("apply"));
         quote!({
             #[allow(unused_imports)]

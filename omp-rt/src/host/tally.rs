@@ -4,8 +4,8 @@ use omp_compiler::ir::{BinaryOp, Constant, Scalar};
 
 use crate::data::{DeviceCopy, decode_at, encode_all};
 
-/// Room after each copy, so that two never share a cache line.
-const GAP_BYTES: usize = 128;
+/// Room after each copy, so that one thread's prefetches take no line of another's.
+const GAP_BYTES: usize = 4096;
 /// Copies are merged in blocks that stay in the cache.
 const BLOCK_BYTES: usize = 4096;
 

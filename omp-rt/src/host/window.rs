@@ -172,12 +172,18 @@ impl<T, I> DeviceOperator<operators::Index, I> for Window<'_, T> {
 
 /// A task's loop takes a window's slice as an argument of its own. Only then does the optimiser know
 /// that stores to it change nothing else.
-pub trait Unpacks {
+pub trait Unpacks: Sized {
     type Elements;
 
     fn unpack(&mut self) -> Self::Elements;
 
     fn repack(self, elements: Self::Elements) -> Self;
+
+    /// Runs `task` on what may be a copy of a tally.
+    #[inline(always)]
+    fn as_tally(self, task: impl FnOnce(Self)) {
+        task(self);
+    }
 }
 
 impl<'a, T> Unpacks for Window<'a, T> {
@@ -191,6 +197,15 @@ impl<'a, T> Unpacks for Window<'a, T> {
     #[inline]
     fn repack(self, elements: &'a mut [T]) -> Self {
         Self { elements, ..self }
+    }
+
+    /// A copy is whole, and gets a loop of its own that need not subtract `first` from each index.
+    #[inline(always)]
+    fn as_tally(self, task: impl FnOnce(Self)) {
+        match self.first {
+            0 => task(Self { first: 0, ..self }),
+            _ => task(self),
+        }
     }
 }
 
