@@ -11,19 +11,22 @@ const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/performance.md");
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/performance.svg");
 
 pub fn write(logs: &[String]) -> Result<()> {
-    let mut records = read(RESULTS)?;
+    let (mut records, mut runs) = (read(RESULTS)?, Vec::new());
     for log in logs {
         let found = read(log)?;
         if found.is_empty() {
             return Err(format!("{log} has no results").into());
         }
-        for record in found {
-            let is_replaced =
-                |old: &Record| old.is_same_row(&record) && old.runner == record.runner;
-            match records.iter().position(is_replaced) {
-                Some(at) => records[at] = record,
-                None => records.push(record),
-            }
+        runs.extend(found);
+    }
+    for run in &runs {
+        let is_same = |other: &Record| other.is_same_row(run) && other.runner == run.runner;
+        let mut repeats = Vec::from_iter(runs.iter().filter(|other| is_same(other)));
+        repeats.sort_by(|left, right| left.ratio.total_cmp(&right.ratio));
+        let median = repeats[(repeats.len() - 1) / 2].clone();
+        match records.iter().position(is_same) {
+            Some(at) => records[at] = median,
+            None => records.push(median),
         }
     }
     let (gpu, cpu) = split(&records);

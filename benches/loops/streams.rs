@@ -267,8 +267,8 @@ impl Pass<'_> {
                 |a, _, sums| kernels::axis_sums(shape, a, sums),
                 |host, a, _, sums| {
                     host.rows(sums, 1, |at, sum| {
-                        let first = at / inner * middle * inner + at % inner;
-                        sum[0] = (0..middle).map(|j| a[first + j * inner]).sum();
+                        let (i, k) = (at / inner, at % inner);
+                        sum[0] = (0..middle).map(|j| a[(i * middle + j) * inner + k]).sum();
                     });
                 },
             )?;

@@ -59,8 +59,10 @@ const BRIEF_TIME: Duration = Duration::from_micros(60);
 const WAKEFUL_TIME: Duration = Duration::from_micros(300);
 /// Several tasks a thread even out iterations of unequal length.
 const TASKS_PER_THREAD: usize = 32;
-/// Tasks that share an inner loop each take short pieces of rows, so there are fewer.
+/// Tasks that share an inner loop each take a piece of every row, so there are fewer unless a piece
+/// has this much work.
 const INNER_TASKS_PER_THREAD: usize = 4;
+const LONG_PIECE_WORK: u64 = 50_000;
 /// But where each of its iterations writes this far from the next, as in a transpose, a task that
 /// has few of them keeps their lines in the cache.
 const FAR_BYTES: usize = 1024;
@@ -102,13 +104,17 @@ pub(crate) fn max_threads() -> usize {
     own_pool().map_or_else(rayon::current_num_threads, ThreadPool::current_num_threads)
 }
 
-/// How many tasks each thread gets of an inner loop with `count` iterations.
-fn inner_tasks(plan: &HostPlan, count: usize) -> usize {
+/// How many tasks each thread gets of an inner loop with `count` iterations in each of `rows`.
+fn inner_tasks(plan: &HostPlan, rows: usize, count: usize) -> usize {
     let mut windows = plan.windows.iter().filter_map(|(_, window)| *window);
-    match windows.any(|window| window.stride >= FAR_BYTES) {
-        true => (count / FAR_ITERATIONS / max_threads()).max(INNER_TASKS_PER_THREAD),
-        false => INNER_TASKS_PER_THREAD,
-    }
+    let row_work = (plan.work / rows.max(1) as u64).saturating_mul(count as u64);
+    let long_pieces =
+        (row_work / LONG_PIECE_WORK / max_threads() as u64).min(TASKS_PER_THREAD as u64);
+    let wanted = match windows.any(|window| window.stride >= FAR_BYTES) {
+        true => count / FAR_ITERATIONS / max_threads(),
+        false => long_pieces as usize,
+    };
+    wanted.max(INNER_TASKS_PER_THREAD)
 }
 
 impl Host {
@@ -153,7 +159,7 @@ impl Host {
         let mut best = outer.map(|plan| shared(plan, source.omp_len(), TASKS_PER_THREAD));
         if let Some((plan, tasks)) = best
             && let Some((inner, count)) = plan.inner.as_deref()
-            && let inner = shared(inner, *count, inner_tasks(inner, *count))
+            && let inner = shared(inner, *count, inner_tasks(inner, source.omp_len(), *count))
             && inner.1 >= 2 * tasks
             && source.omp_turn_inwards(*count)
         {
