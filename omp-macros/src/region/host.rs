@@ -303,7 +303,7 @@ impl<'a> HostCopy<'a> {
         if let [tally] = written[..]
             && self.names.uses.iter().any(is_atomic)
         {
-            task = quote!(#private::host::Unpacks::as_tally(#tally, |mut #tally| { #task }));
+            task = quote!(#private::host::Unpacks::with_tally(#tally, |mut #tally| { #task }));
         }
         let (source, apply) = (self.restore(&source, false), local("apply"));
         quote!({

@@ -181,7 +181,7 @@ pub trait Unpacks: Sized {
 
     /// Runs `task` on what may be a copy of a tally.
     #[inline(always)]
-    fn as_tally(self, task: impl FnOnce(Self)) {
+    fn with_tally(self, task: impl FnOnce(Self)) {
         task(self);
     }
 }
@@ -201,7 +201,7 @@ impl<'a, T> Unpacks for Window<'a, T> {
 
     /// A copy is whole, and gets a loop of its own that need not subtract `first` from each index.
     #[inline(always)]
-    fn as_tally(self, task: impl FnOnce(Self)) {
+    fn with_tally(self, task: impl FnOnce(Self)) {
         match self.first {
             0 => task(Self { first: 0, ..self }),
             _ => task(self),
