@@ -183,9 +183,8 @@ fn a_driver_that_miscompiles_a_conditional_barrier_gets_no_such_kernel() {
         ("POCL_WORK_GROUP_METHOD", "loopvec"),
         ("OMP_TARGET_OFFLOAD", "MANDATORY"),
     ];
-    let is_pocl = omp_offload::devices()
-        .to_string()
-        .contains("Portable Computing Language");
+    let is_pocl = (omp_offload::devices().first())
+        .is_some_and(|device| device.driver.contains("Portable Computing Language"));
     let printed = printed_by(&environment[..1 + usize::from(is_pocl)], || {
         println!("{:?}", panic_of(|| barrier_below(4)));
     });
