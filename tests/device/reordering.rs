@@ -279,3 +279,68 @@ nests! {
         }
     }
 }
+
+/// Tests that take `u` and `v`, a column each, from an integer total, and leave it in `out`.
+macro_rules! differences {
+    ($u:ident, $v:ident, $depth:ident, $out:ident; $($name:ident { $($body:tt)* })*) => {$(
+        #[test]
+        #[offload]
+        fn $name() {
+            let (m, n, width, $depth) = (31_usize, 3_usize, 48_usize, 24_usize);
+            let numbers = |seed: usize| Vec::from_iter((0..80_000).map(|i| ((i * i / 3 + seed * i) % 7) as i32 - 2));
+            let (a, b, mut found) = (numbers(1), numbers(2), vec![3; m * n * width]);
+            let mut expected = found.clone();
+            for (at, total) in expected.iter_mut().enumerate() {
+                let (i, j, p) = (at / width / n, at / width % n, at % width);
+                for k in (0..$depth).filter(|_| p <= i) {
+                    *total -= a[(i * $depth + k) * (n + 4) + j] + b[(p * 2 * $depth + 2 * k) * (m + 1) + i];
+                }
+            }
+            #[target(teams, distribute, parallel_for)]
+            for i in 0..m {
+                for j in 0..n {
+                    for p in 0..width {
+                        if p <= i {
+                            let $u = |k: usize| a[(i * $depth + k) * (n + 4) + j];
+                            let $v = |k: usize| b[(p * 2 * $depth + 2 * k) * (m + 1) + i];
+                            // An array of its own keeps a driver from vectorising across threads instead.
+                            let starts = [found[(i * n + j) * width + p]; 8];
+                            let $out = &mut found[(i * n + j) * width + p];
+                            *$out = starts[i % 3];
+                            $($body)*
+                        }
+                    }
+                }
+            }
+            assert_eq!(found, expected);
+        }
+    )*};
+}
+
+differences! {
+    u, v, depth, out;
+
+    a_sum_is_subtracted_from_a_variable {
+        let mut total = *out;
+        for k in 0..depth {
+            total -= u(k) + v(k);
+        }
+        *out = total;
+    }
+
+    terms_are_subtracted_in_a_while_loop {
+        let (mut total, mut k) = (*out, 0);
+        while k < depth {
+            total -= u(k);
+            total -= v(k);
+            k += 1;
+        }
+        *out = total;
+    }
+
+    negated_terms_are_added_to_an_element {
+        for k in 0..depth {
+            *out += -u(k) - v(k);
+        }
+    }
+}

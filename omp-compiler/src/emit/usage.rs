@@ -19,7 +19,7 @@ pub struct Usage {
     pub has_barrier: bool,
     /// Whether matrix units read local memory themselves.
     pub has_slabs: bool,
-    /// The loads that must be volatile.
+    /// The reads of memory and of variables that must be volatile.
     pub read_once: HashSet<Value>,
     pub volatile_counters: HashSet<Label>,
 }

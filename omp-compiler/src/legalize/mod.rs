@@ -13,6 +13,7 @@
 mod accesses;
 mod atomics;
 mod choices;
+mod differences;
 mod exact;
 mod expand;
 mod fuse;
@@ -33,7 +34,7 @@ mod wide;
 use std::collections::HashSet;
 
 use crate::ir::{Kernel, Value, verify};
-use crate::{Target, Vendor};
+use crate::{DeviceClass, Target, Vendor};
 pub(crate) use choices::volatile_counters;
 pub(crate) use outline::{Function, Functions, Lengths, Name, outline};
 
@@ -69,11 +70,14 @@ pub fn legalize(kernel: &Kernel, target: &Target) -> Kernel {
     kernel
 }
 
-/// The loads that must be volatile.
+/// The reads of memory and of variables that must be volatile.
 pub(crate) fn volatile_loads(kernel: &Kernel, target: &Target) -> HashSet<Value> {
     let mut loads = races::loads_to_read_once(kernel);
     if target.vendor == Vendor::Intel {
         loads.extend(rings::loads(kernel));
+    }
+    if (target.vendor, target.class) == (Vendor::Intel, DeviceClass::Cpu) {
+        loads.extend(differences::reads(kernel));
     }
     loads
 }

@@ -117,6 +117,9 @@ impl Writer<'_> {
                 self.operand(result)
             }
             Operation::Builtin(builtin) => dialect.builtin(builtin),
+            Operation::Get(variable) if self.job.usage.read_once.contains(&result) => {
+                format!("*(volatile {}*)&{variable}", self.name_of(ty))
+            }
             Operation::Get(variable) => variable.to_string(),
             Operation::Load {
                 memory,

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rspirv::spirv::{LoopControl, MemoryAccess, MemorySemantics, Op, Scope, Word};
+use rspirv::spirv::{LoopControl, MemorySemantics, Op, Scope, Word};
 
 use super::{IN_ORDER, Writer};
 use crate::ir::{Block, CompareOp, For, Handle, Label, Scalar, Statement, Value};
@@ -172,14 +172,7 @@ impl<'a> Writer<'a> {
         self.assign(counter, start);
         self.enter(test);
         let is_volatile = self.job.usage.volatile_counters.contains(&range.label);
-        let (type_id, access) = (
-            self.type_id(ty),
-            is_volatile.then_some(MemoryAccess::VOLATILE),
-        );
-        let index = self
-            .module
-            .load(type_id, None, counter, access, [])
-            .expect(IN_ORDER);
+        let index = self.read_variable(ty, counter, is_volatile);
         self.values[range.index.index()] = index;
         let goes_on = self.compare(CompareOp::Lt, range.index, range.end);
         if range.unroll {

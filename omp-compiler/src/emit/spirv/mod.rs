@@ -14,7 +14,7 @@ use rspirv::binary::Assemble;
 use rspirv::dr::{Builder, InsertPoint, Instruction, Operand};
 use rspirv::spirv::{
     AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl,
-    FunctionParameterAttribute, MemoryModel, Op, Word,
+    FunctionParameterAttribute, MemoryAccess, MemoryModel, Op, Word,
 };
 
 use super::Job;
@@ -187,6 +187,14 @@ impl<'a> Writer<'a> {
     fn compute(&mut self, op: Op, ty: impl Into<Type>, operands: &[Word]) -> Word {
         let type_id = self.type_id(ty);
         self.instruction(op, type_id, ids(operands))
+    }
+
+    fn read_variable(&mut self, ty: Type, variable: Word, is_volatile: bool) -> Word {
+        let (type_id, access) = (
+            self.type_id(ty),
+            is_volatile.then_some(MemoryAccess::VOLATILE),
+        );
+        (self.module.load(type_id, None, variable, access, [])).expect(IN_ORDER)
     }
 
     fn copy(&mut self, ty: Type, from: Word, to: Word) {

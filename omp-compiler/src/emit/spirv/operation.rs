@@ -121,7 +121,8 @@ impl Writer<'_> {
         match *kernel.operation(result) {
             Operation::Builtin(builtin) => self.builtin(builtin),
             Operation::Get(variable) => {
-                self.compute(Op::Load, ty, &[self.variables[variable.index()]])
+                let is_volatile = self.job.usage.read_once.contains(&result);
+                self.read_variable(ty, self.variables[variable.index()], is_volatile)
             }
             Operation::Load {
                 memory,
