@@ -46,11 +46,20 @@ impl Hash for Interpreted {
 pub enum FpModel {
     /// The serial bits for `+ - * /` and `sqrt`.
     Precise,
-    /// May fuse multiply-adds and reorder sums. Keeps NaN, infinity and subnormals.
+    /// The same, but a loop's running sum may be reordered, and fused with its product.
     #[default]
+    Standard,
+    /// May also fuse any other multiply and add. Keeps NaN, infinity and subnormals.
     Fast,
     /// Also allows approximate functions and TF32.
     Relaxed,
+}
+
+impl FpModel {
+    /// Whether any multiply may be fused with any add, by us or by a driver.
+    pub fn contracts(self) -> bool {
+        matches!(self, Self::Fast | Self::Relaxed)
+    }
 }
 
 /// The threads of one launch.

@@ -14,6 +14,7 @@ mod fuzz;
 mod known;
 mod map_clause;
 mod offload;
+mod overflow;
 mod paths;
 mod region;
 mod resolve;
@@ -55,7 +56,7 @@ pub fn offload(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// | `num_teams(e)`, `thread_limit(e)`, `num_threads(e)`, `schedule(..)`, `dist_schedule(..)`, `simdlen(n)` | How threads share it, as in OpenMP. |
 /// | `nowait`, `depend(in: a, out: b)` | Returns without waiting, if its data is resident. |
 /// | `is_device_ptr(buffer)` | Uses a `DeviceBuffer` in place. |
-/// | `fp_model(precise)` | Gives the serial loop's bits. `fast`, the default, may fuse and reorder, and `relaxed` may also approximate. |
+/// | `fp_model(precise)` | Gives the serial loop's bits, even for a loop's running sum, which may otherwise be reordered and fused. `fast` may fuse any multiply and add, and `relaxed` may also approximate. |
 /// | `fallible` | The region gives a `Result` in place of a panic. |
 ///
 /// # Panics

@@ -130,11 +130,14 @@ impl Lowerer {
 
     fn inline(
         &mut self,
-        frame: Frame,
+        mut frame: Frame,
         parameters: &[Pattern],
         arguments: &[Object],
         body: &Expr,
     ) -> Flow<Object> {
+        if frame.function.body.is_library {
+            frame.user_checks_overflow = self.frame.user_checks_overflow;
+        }
         let (caller, call_site) = (std::mem::replace(&mut self.frame, frame), self.at);
         let bound = parameters
             .iter()

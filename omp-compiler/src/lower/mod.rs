@@ -21,6 +21,7 @@ mod object;
 mod output;
 mod pattern;
 mod pointer;
+mod power;
 mod reduction;
 mod sequence;
 mod size;
@@ -173,6 +174,8 @@ impl Function {
 /// One inlined call.
 struct Frame {
     function: Rc<Function>,
+    /// Whether the innermost of the user's functions has overflow checks.
+    user_checks_overflow: bool,
     locals: HashMap<omp_syntax::Local, Object>,
     destinations: HashMap<omp_syntax::Label, Rc<Destination>>,
 }
@@ -180,6 +183,7 @@ struct Frame {
 impl Frame {
     fn new(function: Rc<Function>) -> Self {
         Self {
+            user_checks_overflow: function.source.checks_overflow,
             function,
             locals: HashMap::new(),
             destinations: HashMap::new(),

@@ -12,6 +12,8 @@ pub struct Source {
     /// An [`omp_syntax::Body`].
     pub syntax: &'static [u8],
     pub file: &'static str,
+    /// Whether integer overflow panics. In the library it does so only if it also does in the caller.
+    pub checks_overflow: bool,
     /// For an operator with a built-in number as one operand: its type, which a literal there takes.
     pub number: Option<Scalar>,
     /// One for each of the tree's slots.

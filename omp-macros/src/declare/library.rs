@@ -3,10 +3,13 @@
 //! Only siblings are emitted, since the host has the real functions. A function with no body is
 //! built into the lowering, and `#[giving(W)]` hands it the witness `W`. With `#[same_as(C)]` it
 //! is the callee `C` instead.
+//!
+//! Integer operators wrap here. In a method with `#[inherit_overflow_checks]` they panic if those
+//! of the user's code that calls it do.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::{Attribute, FnArg, ImplItem, ItemImpl, Result, TraitItemFn, parse_quote};
+use syn::{Attribute, FnArg, ImplItem, ImplItemFn, ItemImpl, Result, TraitItemFn, parse_quote};
 
 use super::sibling::{Owner, Sibling};
 use crate::syntax::{arguments_of, take_attribute};
@@ -47,17 +50,22 @@ fn of_impl(mut block: ItemImpl) -> Result<TokenStream> {
         is_library: true,
         ..Owner::default()
     };
+    let owner_of = |attributes: &mut Vec<Attribute>| Owner {
+        inherits_overflow_checks: take_attribute(attributes, "inherit_overflow_checks").is_some(),
+        ..owner
+    };
     if name == "DeviceOperator" {
-        block.items = vec![ImplItem::Verbatim(super::std_traits::describer(
-            &syn::parse2(items[0].to_token_stream())?,
-            owner,
-        )?)];
+        let mut function: ImplItemFn = syn::parse2(items[0].to_token_stream())?;
+        let owner = owner_of(&mut function.attrs);
+        let describer = super::std_traits::describer(&function, owner)?;
+        block.items = vec![ImplItem::Verbatim(describer)];
         return Ok(block.into_token_stream());
     }
     let (mut declarations, mut siblings) = (Vec::new(), Vec::new());
     for item in items {
         let mut function: TraitItemFn = syn::parse2(item.into_token_stream())?;
         let description = take_description(&mut function.attrs);
+        let owner = owner_of(&mut function.attrs);
         let mut sibling = Sibling::method(&function.sig, function.default.as_ref(), owner);
         sibling.description = description;
         let mut declaration = sibling.signature();

@@ -27,6 +27,7 @@ pub struct Owner<'a> {
     pub trait_path: Option<&'a syn::Path>,
     pub is_trait: bool,
     pub is_library: bool,
+    pub inherits_overflow_checks: bool,
 }
 
 pub struct Sibling<'a> {
@@ -227,6 +228,8 @@ impl<'a> Sibling<'a> {
         let (names, captures) = (resolver.finish()?, HashMap::new());
 
         let mut translator = Translator::new(&names, &captures, self.is_library);
+        translator.inherits_overflow_checks =
+            (self.owner).is_some_and(|owner| owner.inherits_overflow_checks);
         let parameters: Vec<Pattern> = inputs
             .iter_mut()
             .map(|(pattern, ty)| translator.typed_pattern(pattern, ty))

@@ -163,7 +163,7 @@ impl Region {
             .directive
             .fp_model
             .as_ref()
-            .map_or(quote!(Fast), ToTokens::to_token_stream);
+            .map_or(quote!(Standard), ToTokens::to_token_stream);
         quote! {
             static __OMP_SITE: #private::RegionSite = #private::RegionSite::new(#location, ::core::module_path!(), #function, #private::FpModel::#model);
         }

@@ -50,6 +50,8 @@ pub struct Translator<'a> {
     /// For each use of a capture: the capture, and the fields below it.
     captures: &'a HashMap<usize, (u32, Vec<String>)>,
     is_library: bool,
+    /// For the library, which otherwise wraps: whether its caller's overflow checks apply.
+    pub inherits_overflow_checks: bool,
     slots: Slots,
     /// The siblings that the copy calls by name.
     methods: BTreeSet<String>,
@@ -86,6 +88,7 @@ impl<'a> Translator<'a> {
             names,
             captures,
             is_library,
+            inherits_overflow_checks: false,
             slots: Slots::new(names.uses.len()),
             methods: BTreeSet::new(),
             constants: HashMap::new(),
@@ -139,11 +142,15 @@ impl<'a> Translator<'a> {
             }
         });
         let file = quote_spanned!(span=> ::core::file!());
+        let checks = match self.is_library {
+            true => self.inherits_overflow_checks.into_token_stream(),
+            false => crate::overflow::checks_overflow(),
+        };
         Translation {
             slots: quote!(#fallback #live),
             dead,
             ties,
-            description: quote!(if #table.begin() { #entries #table.end(#syntax, #file); }),
+            description: quote!(if #table.begin() { #entries #table.end(#syntax, #file, #checks); }),
         }
     }
 

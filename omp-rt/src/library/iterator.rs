@@ -28,6 +28,7 @@ impl<T: DeviceNum> Total for T {}
 #[device_library]
 #[diagnostic::do_not_recommend]
 impl<T: Total + Sum<I::Item>, I: Iterator> DeviceOperator<operators::Sum, I> for T {
+    #[inherit_overflow_checks]
     fn sum(items: I) -> T {
         items.fold(host!(T::sum(iter::empty())), |total, item| {
             let term: T = assume!(item);
@@ -39,6 +40,7 @@ impl<T: Total + Sum<I::Item>, I: Iterator> DeviceOperator<operators::Sum, I> for
 #[device_library]
 #[diagnostic::do_not_recommend]
 impl<T: Total + Product<I::Item>, I: Iterator> DeviceOperator<operators::Product, I> for T {
+    #[inherit_overflow_checks]
     fn product(items: I) -> T {
         items.fold(host!(T::product(iter::empty())), |total, item| {
             let factor: T = assume!(item);

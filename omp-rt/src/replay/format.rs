@@ -25,8 +25,9 @@ use crate::error::{Error, Result};
 const MAGIC: &str = "omp-offload replay";
 const VERSION: u32 = 1;
 
-const FP_MODELS: [(&str, FpModel); 3] = [
+const FP_MODELS: [(&str, FpModel); 4] = [
     ("precise", FpModel::Precise),
+    ("standard", FpModel::Standard),
     ("fast", FpModel::Fast),
     ("relaxed", FpModel::Relaxed),
 ];

@@ -72,11 +72,12 @@ impl Table {
         true
     }
 
-    pub fn end(&mut self, syntax: &'static [u8], file: &'static str) {
+    pub fn end(&mut self, syntax: &'static [u8], file: &'static str, checks_overflow: bool) {
         let (id, first, number) = self.open.pop().expect("`begin` comes first");
         let function = Witness::Function(Arc::new(Source {
             syntax,
             file,
+            checks_overflow,
             number,
             witnesses: self.witnesses.split_off(first),
         }));

@@ -40,7 +40,7 @@ pub struct Nvrtc {
 pub fn options(fp_model: FpModel, (major, minor): (u32, u32)) -> String {
     // The suffix unlocks instructions that only this very architecture has.
     let suffix = if major >= 9 { "a" } else { "" };
-    let (fuse, exact) = (fp_model != FpModel::Precise, fp_model != FpModel::Relaxed);
+    let (fuse, exact) = (fp_model.contracts(), fp_model != FpModel::Relaxed);
     format!(
         "--gpu-architecture=sm_{major}{minor}{suffix} --ftz=false --fmad={fuse} --prec-div={exact} --prec-sqrt={exact}"
     )

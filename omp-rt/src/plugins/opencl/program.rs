@@ -41,9 +41,9 @@ pub fn compile(
             .during("clCreateProgramWithIL")?,
         Code::OpenClC(source) => {
             // No build option turns contraction off. SPIR-V carries its own execution mode for it.
-            let prelude = match module.fp_model {
-                FpModel::Precise => "#pragma OPENCL FP_CONTRACT OFF\n#line 1\n",
-                FpModel::Fast | FpModel::Relaxed => "",
+            let prelude = match module.fp_model.contracts() {
+                false => "#pragma OPENCL FP_CONTRACT OFF\n#line 1\n",
+                true => "",
             };
             // A driver reads an empty source as one that ends with a zero byte.
             Program::create_from_source(context, &format!("{prelude}{source}\n"))
