@@ -31,11 +31,15 @@ pub struct Card {
     /// Of each tile, like the memory.
     pub cores: u32,
     pub memory_bytes: u64,
+    pub engines_per_core: u32,
     pub sub_group_sizes: &'static [u32],
     pub compute_queues: u32,
     pub max_group_size: u32,
     pub local_memory_bytes: u32,
+    /// Without it, Intel's driver does not report correctly rounded `f32` division.
     pub has_f64: bool,
+    /// What a kernel with 64-bit atomics on local memory takes of that memory for a lock.
+    pub lock_bytes: u32,
     pub has_host_atomics: bool,
     pub ticks_per_second: u64,
     pub timestamp_bits: u32,
@@ -50,11 +54,13 @@ const TGLLP: Card = Card {
     is_twin: false,
     cores: 6,
     memory_bytes: 8 << 30,
+    engines_per_core: 16,
     sub_group_sizes: &[8, 16, 32],
     compute_queues: 1,
     max_group_size: 512,
     local_memory_bytes: 64 << 10,
     has_f64: false,
+    lock_bytes: 32,
     has_host_atomics: true,
     ticks_per_second: 12_500_000,
     timestamp_bits: 32,
@@ -74,10 +80,12 @@ const PVC: Card = Card {
     spirv_version: (1, 4),
     cores: 56,
     memory_bytes: 48 << 30,
+    engines_per_core: 8,
     sub_group_sizes: &[16, 32],
     compute_queues: 4,
     local_memory_bytes: 128 << 10,
     has_f64: true,
+    lock_bytes: 0,
     has_host_atomics: false,
     timestamp_bits: 64,
     ..DG2
@@ -88,9 +96,15 @@ const TWO_TILES: Card = Card {
     is_twin: true,
     ..PVC
 };
+/// It has more memory than its host.
+const VAST: Card = Card {
+    name: "vast",
+    memory_bytes: 4 << 40,
+    ..PVC
+};
 
 pub static CARD: LazyLock<Card> = LazyLock::new(|| {
-    let cards = [PVC, DG2, TGLLP, TWO_TILES];
+    let cards = [PVC, DG2, TGLLP, TWO_TILES, VAST];
     let name = std::env::var("OMPX_TEST_CARD").unwrap_or_else(|_| PVC.name.to_owned());
     let found = cards.into_iter().find(|card| card.name == name);
     found.unwrap_or_else(|| {

@@ -122,6 +122,12 @@ pub extern "C" fn append_copy(
         let spans = [to, from].map(|address| driver.span(home, address, bytes));
         let ([to, from], uses) = (spans.map(|it| it.storage), spans.map(|it| it.base));
         driver.tally.copy_engine_bytes += if can_compute { 0 } else { bytes };
+        // Before 24.22, Intel's kernel for copies keeps only 32 bits of the room, and stays within them.
+        let reaches = spans.map(|it| (it.room - 1) % (4 << 30) + 1);
+        let bytes = match can_compute {
+            true => reaches.into_iter().fold(bytes, usize::min),
+            false => bytes,
+        };
         let work = Work::Copy { to, from, bytes };
         driver.append(list, work, uses.into(), Events(signal, count, waits));
         Ok(())

@@ -64,6 +64,8 @@ pub struct Tally {
     pub copy_engine_bytes: usize,
     /// Modules built for buffers of over 4 GB.
     pub wide_modules: usize,
+    /// Modules whose atomics on local memory need a lock.
+    pub locking_modules: usize,
     /// The launches on each tile.
     pub launches: [usize; 2],
     failure: Option<(u64, ze_result_t)>,

@@ -96,6 +96,8 @@ pub struct Span {
     /// The address of its allocation.
     pub base: usize,
     pub storage: usize,
+    /// How far it is from the range's start to the allocation's end.
+    pub room: usize,
 }
 
 impl Driver {
@@ -117,7 +119,11 @@ impl Driver {
             "a command was given memory of another context or device"
         );
         let storage = allocation.storage + offset;
-        Span { base, storage }
+        Span {
+            base,
+            storage,
+            room: allocation.bytes - offset,
+        }
     }
 
     fn allocate(

@@ -63,11 +63,12 @@ fn build(home: Home, about: &ze_module_desc_t) -> Result<Module, (ze_result_t, S
         let parts = unpack(code).ok_or(invalid)?;
         (is_wide, spirv, binary) = (parts.0, parts.1, Some(parts.2));
     }
+    let signature = spirv::read(spirv).map_err(failure)?;
+    let for_cpu = spirv::for_the_cpu(spirv, options.is_empty() && !CARD.has_f64);
     Ok(Module {
         home,
-        signature: spirv::read(spirv).map_err(failure)?,
-        program: opencl::build(&spirv::without_sub_group_size(spirv), binary, options)
-            .map_err(failure)?,
+        program: opencl::build(&for_cpu, binary, options, signature.lock_bytes).map_err(failure)?,
+        signature,
         spirv: spirv.to_vec(),
         is_wide,
     })
@@ -98,6 +99,7 @@ pub extern "C" fn create(
         }
         let built = built.map_err(|(result, _)| result)?;
         driver.tally.wide_modules += usize::from(built.is_wide);
+        driver.tally.locking_modules += usize::from(built.signature.lock_bytes > 0);
         *module = driver.modules.add(built);
         Ok(())
     })

@@ -29,7 +29,12 @@ pub fn identity() -> (String, [u8; 16]) {
 }
 
 /// Builds SPIR-V, or else the binary that an earlier build of it gave. An error is the log.
-pub fn build(spirv: &[u8], binary: Option<&[u8]>, options: &str) -> Result<Program, String> {
+pub fn build(
+    spirv: &[u8],
+    binary: Option<&[u8]>,
+    options: &str,
+    lock_bytes: u32,
+) -> Result<Program, String> {
     let created = match binary {
         None => Program::create_from_il(&CONTEXT, spirv),
         // SAFETY: the device is the context's, and the binary is this runtime's own.
@@ -44,6 +49,7 @@ pub fn build(spirv: &[u8], binary: Option<&[u8]>, options: &str) -> Result<Progr
     LazyLock::force(&QUEUE);
     let kernel = Kernel::create(&program, program.kernel_names().split(';').next().unwrap());
     let local_bytes = kernel.unwrap().get_local_mem_size(DEVICE.id()).unwrap();
+    let local_bytes = local_bytes + u64::from(lock_bytes);
     if local_bytes > CARD.local_memory_bytes.into() {
         return Err(format!("{local_bytes} bytes of local memory are too many"));
     }

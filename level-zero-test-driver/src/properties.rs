@@ -96,6 +96,8 @@ pub extern "C" fn of_device(device: Handle, answer: &mut ze_device_properties_t)
                 | tile.map_or(0, |_| ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE),
             subdeviceId: tile.unwrap_or(0) as u32,
             maxMemAllocSize: MAX_ALLOCATION,
+            numThreadsPerEU: 8,
+            numEUsPerSubslice: CARD.engines_per_core,
             numSubslicesPerSlice: CARD.cores / 2,
             numSlices: 2 * tiles_of(device).len().max(1) as u32,
             timerResolution: resolution,
@@ -137,7 +139,8 @@ pub extern "C" fn of_modules(_: Handle, answer: &mut ze_device_module_properties
             spirvVersionSupported: CARD.spirv_version.0 << 16 | CARD.spirv_version.1,
             flags: ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS
                 | (u32::from(CARD.has_f64) * ZE_DEVICE_MODULE_FLAG_FP64),
-            fp32flags: ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT,
+            fp32flags: ZE_DEVICE_FP_FLAG_DENORM
+                | (u32::from(CARD.has_f64) * ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT),
             maxArgumentsSize: MAX_ARGUMENT_BYTES,
             ..*asked
         }

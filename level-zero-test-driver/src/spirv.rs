@@ -1,13 +1,14 @@
 //! Holds a module to Level Zero's SPIR-V environment and the card's limits, and reads its kernel's
 //! signature. `spirv-val` checks the rest.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::CStr;
 
 use crate::cards::{CARD, MAX_ARGUMENT_BYTES};
 
 const MAGIC: u32 = 0x0723_0203;
 const HEADER_WORDS: usize = 5;
+const ID_BOUND: usize = 3;
 
 const OP_EXTENSION: u32 = 10;
 const OP_MEMORY_MODEL: u32 = 14;
@@ -17,12 +18,16 @@ const OP_CAPABILITY: u32 = 17;
 const OP_TYPE_INT: u32 = 21;
 const OP_TYPE_FLOAT: u32 = 22;
 const OP_TYPE_POINTER: u32 = 32;
+const OP_CONSTANT: u32 = 43;
 const OP_FUNCTION: u32 = 54;
 const OP_FUNCTION_PARAMETER: u32 = 55;
+const OP_F_MUL: u32 = 133;
+const OP_F_DIV: u32 = 136;
 const OP_ATOMICS: std::ops::RangeInclusive<u32> = 227..=242;
 
 const LOCAL_SIZE: u32 = 17;
 const SUB_GROUP_SIZE: u32 = 35;
+const WORKGROUP: u32 = 4;
 const CROSS_WORKGROUP: u32 = 5;
 /// Physical64 and OpenCL.
 const MEMORY_MODEL: [u32; 2] = [2, 2];
@@ -53,12 +58,17 @@ pub struct Signature {
     pub parameters: Vec<Parameter>,
     pub group_size: Option<[u32; 3]>,
     pub has_atomics: bool,
+    /// The local memory that the card's compiler adds.
+    pub lock_bytes: u32,
 }
 
 #[derive(Default)]
 struct Reader {
     signature: Signature,
     types: HashMap<u32, Parameter>,
+    /// The types and values that point to local memory.
+    local_types: HashSet<u32>,
+    local_pointers: HashSet<u32>,
     entry: Option<u32>,
     function: Option<u32>,
 }
@@ -91,24 +101,41 @@ pub fn read(code: &[u8]) -> Result<Signature, String> {
     Ok(signature)
 }
 
-/// A module that `read` has taken, less its sub-group size. The CPU runtime would have to vectorise
-/// for that, which takes it minutes over a tiled kernel.
-pub fn without_sub_group_size(code: &[u8]) -> Vec<u8> {
-    let words = Vec::from_iter(
-        code.as_chunks()
-            .0
-            .iter()
-            .map(|word| u32::from_ne_bytes(*word)),
-    );
-    let mut at = HEADER_WORDS;
-    while let Some(first) = words.get(at) {
-        let end = at + (first >> 16).max(1) as usize;
-        if first & 0xFFFF == OP_EXECUTION_MODE && words.get(at + 2) == Some(&SUB_GROUP_SIZE) {
-            return [&code[..4 * at], &code[4 * end..]].concat();
+/// Rewrites a module that `read` has taken.
+///
+/// The sub-group size goes. The CPU runtime would have to vectorise for that, which takes it minutes
+/// over a tiled kernel. With `reciprocals`, a division of `f32` scalars becomes `x * (1 / y)`, as
+/// Intel's GPU compiler has it unless it is given the option.
+pub fn for_the_cpu(code: &[u8], reciprocals: bool) -> Vec<u8> {
+    let words = code.as_chunks().0.iter();
+    let words = Vec::from_iter(words.map(|word| u32::from_ne_bytes(*word)));
+    let (header, mut rest) = words.split_at(HEADER_WORDS);
+    let (mut new, mut unused_id, mut float_and_one) = (header.to_vec(), header[ID_BOUND], None);
+    let mut push = |op: u32, operands: &[u32]| {
+        new.push((operands.len() as u32 + 1) << 16 | op);
+        new.extend(operands);
+    };
+    while let Some(first) = rest.first() {
+        let (instruction, later) = rest.split_at((first >> 16).max(1) as usize);
+        match (first & 0xFFFF, &instruction[1..], float_and_one) {
+            (OP_EXECUTION_MODE, [_, SUB_GROUP_SIZE, _], _) => {}
+            (OP_TYPE_FLOAT, &[float, 32], _) if reciprocals => {
+                push(OP_TYPE_FLOAT, &[float, 32]);
+                push(OP_CONSTANT, &[float, unused_id, 1f32.to_bits()]);
+                float_and_one = Some((float, unused_id));
+                unused_id += 1;
+            }
+            (OP_F_DIV, &[ty, id, x, y], Some((float, one))) if ty == float => {
+                push(OP_F_DIV, &[ty, unused_id, one, y]);
+                push(OP_F_MUL, &[ty, id, x, unused_id]);
+                unused_id += 1;
+            }
+            (op, operands, _) => push(op, operands),
         }
-        at = end;
+        rest = later;
     }
-    code.to_vec()
+    new[ID_BOUND] = unused_id;
+    new.iter().flat_map(|word| word.to_ne_bytes()).collect()
 }
 
 impl Reader {
@@ -143,13 +170,24 @@ impl Reader {
             (OP_TYPE_POINTER, &[id, CROSS_WORKGROUP, _]) => {
                 self.types.insert(id, Parameter::Pointer);
             }
+            (OP_TYPE_POINTER, &[id, WORKGROUP, _]) => _ = self.local_types.insert(id),
             (OP_FUNCTION, &[_, id, ..]) => self.function = Some(id),
             (OP_FUNCTION_PARAMETER, [ty, _]) if self.function == self.entry => {
                 let parameter = self.types.get(ty);
                 let parameter = parameter.ok_or("a kernel can't take a parameter of that type")?;
                 self.signature.parameters.push(*parameter);
             }
-            _ => self.signature.has_atomics |= OP_ATOMICS.contains(&op),
+            (_, [ty, _, pointer, ..]) if OP_ATOMICS.contains(&op) => {
+                self.signature.has_atomics = true;
+                let is_wide = self.types.get(ty) == Some(&Parameter::Bytes(8));
+                if is_wide && self.local_pointers.contains(pointer) {
+                    self.signature.lock_bytes = CARD.lock_bytes;
+                }
+            }
+            (_, [ty, id, ..]) if self.local_types.contains(ty) => {
+                _ = self.local_pointers.insert(*id)
+            }
+            _ => {}
         }
         Ok(())
     }

@@ -16,6 +16,9 @@ pub struct Target {
     pub max_groups: [u32; 3],
     /// The most local memory that one work-group can use.
     pub local_memory_bytes: u32,
+    /// The memory that each thread can have, where the driver allocates one thread's arrays for all
+    /// the threads that the device can hold at once.
+    pub memory_per_thread: Option<u64>,
     /// The 32-bit registers that one compute unit shares among its threads, if the driver says.
     pub registers_per_unit: Option<u32>,
     /// The most that one thread can have, if that is fewer than the 255 that tiles are tuned for.
@@ -30,6 +33,8 @@ pub struct Target {
     pub max_argument_bytes: u32,
     pub has_f64: bool,
     pub has_64_bit_atomics: bool,
+    /// Whether all of a work-group's 64-bit atomics on local memory take turns at one lock.
+    pub locks_64_bit_local_atomics: bool,
     /// Whether a fence can order a thread's accesses for other work-groups too.
     pub has_device_fence: bool,
     pub has_f32_subnormals: bool,
@@ -88,6 +93,7 @@ impl Target {
             max_group_size: 1024,
             max_groups: [i32::MAX as u32, 65_535, 65_535],
             local_memory_bytes: 48 << 10,
+            memory_per_thread: None,
             registers_per_unit: Some(65_536),
             registers_per_thread: None,
             narrowest_sub_group: None,
@@ -96,6 +102,7 @@ impl Target {
             max_argument_bytes: 4096,
             has_f64: true,
             has_64_bit_atomics: true,
+            locks_64_bit_local_atomics: false,
             has_device_fence: true,
             has_f32_subnormals: true,
             has_exact_f32_division: true,

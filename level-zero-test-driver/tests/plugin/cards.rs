@@ -30,8 +30,8 @@ fn the_limits_are_the_cards_own() {
             panic!("{}", devices())
         };
         let expected = match card {
-            "tgllp" => (6, 512, 64, 3, false),
-            "dg2" => (32, 1024, 64, 16, false),
+            "tgllp" => (6, 512, 63, 3, false),
+            "dg2" => (32, 1024, 63, 16, false),
             _ => (56, 1024, 128, 48, true),
         };
         let limits = (

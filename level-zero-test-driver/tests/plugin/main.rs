@@ -4,6 +4,7 @@
 mod cards;
 mod failures;
 mod headers;
+mod quirks;
 mod spills;
 mod strictness;
 

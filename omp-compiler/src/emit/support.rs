@@ -56,6 +56,7 @@ pub fn check_support(kernel: &Kernel, target: &Target) -> Result<(), Refusal> {
         false => GPU_THREAD_BYTES,
         true => CPU_GROUP_BYTES,
     };
+    let limit = limit.min(target.memory_per_thread.unwrap_or(limit));
     refuse_if(needed > limit, || {
         format!(
             "each thread needs {needed} bytes for its own arrays, and this device allows {limit}; \

@@ -34,7 +34,9 @@ pub struct Tally {
 /// Also gives how many groups are worth their copies.
 pub fn plan(problem: &Problem, keepings: &[Keeping], draft: &mut Draft) -> (Vec<Tally>, u64) {
     let target = problem.target;
-    let candidates = candidates(problem, keepings);
+    let mut candidates = candidates(problem, keepings);
+    // Under one lock a group would make one update at a time.
+    candidates.retain(|(_, scalar, _)| !(target.locks_64_bit_local_atomics && scalar.bits() == 64));
     let spare = u64::from(problem.nest.has_epilogue) * SPARE_BYTES;
     let mut room = u64::from(target.local_memory_bytes).saturating_sub(spare);
     let share = COPIES_BYTES.min(room) / candidates.len().max(1) as u64;

@@ -62,12 +62,10 @@ impl Device {
         settings: &Settings,
     ) -> Self {
         let mut description = adapter.description().clone();
-        // A CPU device's memory is the host's, which the program needs too.
-        let idle_share = if description.target.class == DeviceClass::Cpu {
-            4
-        } else {
-            2
-        };
+        // The program needs the host's memory too.
+        let is_the_hosts =
+            description.is_integrated || description.target.class == DeviceClass::Cpu;
+        let idle_share = if is_the_hosts { 4 } else { 2 };
         let memory_bytes = description.memory_bytes.try_into().unwrap_or(usize::MAX);
         if settings.test_target.contains(&TestTarget::Gpu) {
             disguise_as_gpu(&mut description.target);

@@ -2,10 +2,12 @@
 
 use std::sync::OnceLock;
 
+use omp_compiler::DeviceClass;
+
 use super::{Absence, Device, exit};
 use crate::error::{Error, Result};
 use crate::log;
-use crate::plugins::{Adapter, Description, PLUGINS, Plugin};
+use crate::plugins::{Adapter, Adapters, Description, PLUGINS, Plugin};
 use crate::profile::recorder;
 use crate::routines::chosen_device;
 use crate::settings::{Offload, PluginChoice, Settings, settings};
@@ -83,49 +85,39 @@ pub(super) struct Registry {
 
 impl Registry {
     pub fn discover(plugins: &[Plugin], settings: &Settings) -> Self {
-        let mut registry = Self::default();
         // The interpreter is no way to run a program, so it is neither tried nor missed unless named.
-        let is_unwanted =
-            |plugin: &Plugin| plugin.choice == PluginChoice::Check && !settings.checks();
-        for plugin in plugins.iter().filter(|plugin| !is_unwanted(plugin)) {
-            if let Err(reason) = registry.add(plugin, settings) {
+        let is_wanted =
+            |plugin: &&Plugin| plugin.choice != PluginChoice::Check || settings.checks();
+        let plugins = Vec::from_iter(plugins.iter().filter(is_wanted));
+        let (mut found, mut reasons) = (Vec::new(), vec![Vec::new(); plugins.len()]);
+        for (nth, plugin) in plugins.iter().enumerate() {
+            match adapters(plugin, settings) {
+                Ok(adapters) => found.extend(adapters.into_iter().map(|adapter| (nth, adapter))),
+                Err(reason) => reasons[nth].push(reason.to_string()),
+            }
+        }
+        let mut registry = Self::default();
+        for (nth, adapter) in in_order(found) {
+            match registry.objection(adapter.description(), settings) {
+                Some(objection) => reasons[nth].push(objection),
+                None => registry.push(plugins[nth], adapter, settings),
+            }
+        }
+        for (plugin, reasons) in plugins.iter().zip(reasons) {
+            if !registry
+                .devices
+                .iter()
+                .any(|device| device.plugin == plugin.name)
+            {
+                let reason = reasons.join("; ");
                 log::debug(|| format!("{} found no device: {reason}", plugin.name));
                 registry.absences.push(Absence {
                     plugin: plugin.name,
-                    reason: reason.to_string(),
+                    reason,
                 });
             }
         }
         registry
-    }
-
-    /// Adds the plugin's devices, or says why it has none to add.
-    fn add(&mut self, plugin: &Plugin, settings: &Settings) -> Result<()> {
-        if settings.offload == Offload::Disabled {
-            return Err(Error::new(
-                "not tried, because OMP_TARGET_OFFLOAD is DISABLED",
-            ));
-        }
-        if settings
-            .plugin
-            .is_some_and(|choice| choice != plugin.choice)
-        {
-            return Err(Error::new(
-                "not tried, because LIBOMPTARGET_PLUGIN names another",
-            ));
-        }
-        let before = self.devices.len();
-        let mut passed_over = Vec::new();
-        for adapter in (plugin.discover)(settings)? {
-            match self.objection(adapter.description(), settings) {
-                Some(objection) => passed_over.push(objection),
-                None => self.push(plugin, adapter, settings),
-            }
-        }
-        if self.devices.len() == before {
-            return Err(Error::new(passed_over.join("; ")));
-        }
-        Ok(())
     }
 
     fn objection(&self, found: &Description, settings: &Settings) -> Option<String> {
@@ -193,6 +185,41 @@ impl Registry {
         let absences = self.absences.iter().map(|absence| format!("\n  {absence}"));
         devices.chain(absences).collect()
     }
+}
+
+/// The plugin's devices, or why it has none.
+fn adapters(plugin: &Plugin, settings: &Settings) -> Result<Adapters> {
+    if settings.offload == Offload::Disabled {
+        return Err(Error::new(
+            "not tried, because OMP_TARGET_OFFLOAD is DISABLED",
+        ));
+    }
+    if settings
+        .plugin
+        .is_some_and(|choice| choice != plugin.choice)
+    {
+        return Err(Error::new(
+            "not tried, because LIBOMPTARGET_PLUGIN names another",
+        ));
+    }
+    (plugin.discover)(settings)
+}
+
+/// A device, after the position of the plugin that found it.
+type Found = (usize, Box<dyn Adapter>);
+
+/// Discrete GPUs, then integrated ones, then CPUs, and otherwise as they were found. A device that
+/// was found twice is what its first plugin says, so that plugin still comes first and gets it.
+fn in_order(found: Vec<Found>) -> impl Iterator<Item = Found> {
+    let all = Vec::from_iter(found.iter().map(|(_, adapter)| adapter.description()));
+    let ranks = Vec::from_iter(all.iter().enumerate().map(|(at, own)| {
+        let twin = all[..at].iter().find(|other| is_same_device(other, own));
+        let first = twin.unwrap_or(own);
+        (first.target.class == DeviceClass::Cpu, first.is_integrated)
+    }));
+    let mut ranked = Vec::from_iter(ranks.into_iter().zip(found));
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, found)| found)
 }
 
 /// Without UUIDs, two cards of one model under one driver are still two devices.

@@ -94,6 +94,18 @@ fn the_pool_gives_memory_back_to_a_launch_that_lacks_it() {
 }
 
 #[test]
+fn the_pool_keeps_less_of_an_integrated_gpus_memory() {
+    let kept = [false, true].map(|is_integrated| {
+        let (mut mock, cache) = (Mock::gpu("A"), tempfile::tempdir().unwrap());
+        mock.description.is_integrated = is_integrated;
+        let device = open(0, &mock, &cache);
+        drop([(); 8].map(|()| device.allocate(MEMORY_BYTES / 8).unwrap()));
+        mock.state().live.values().sum::<usize>()
+    });
+    assert_eq!(kept, [MEMORY_BYTES / 2, MEMORY_BYTES / 4]);
+}
+
+#[test]
 fn a_failed_command_names_the_device_and_the_next_works() {
     let (mock, device, _cache) = fixture();
     let buffer = device.allocate(8).unwrap();
@@ -225,6 +237,36 @@ fn every_gpu_is_listed_once_through_its_best_plugin() {
     assert_eq!(
         listing(Settings::default()),
         ["CUDA Green", "CUDA Green", "OPENCL Blue", "OPENCL Blue"]
+    );
+}
+
+#[test]
+fn discrete_cards_come_before_integrated_ones_and_cpus_last() {
+    fn integrated(_: &Settings) -> Result<Adapters> {
+        let mut mock = Mock::gpu("Small");
+        mock.description.is_integrated = true;
+        Ok(vec![Box::new(mock)])
+    }
+    // The second driver doesn't say that the small one is integrated.
+    fn all(_: &Settings) -> Result<Adapters> {
+        Ok(vec![
+            card("Cores", None, "cores", DeviceClass::Cpu),
+            card("Small", None, "opencl", DeviceClass::Gpu),
+            card("Red", None, "red", DeviceClass::Gpu),
+        ])
+    }
+    let settings = Settings {
+        device_type: DeviceType::All,
+        ..Settings::default()
+    };
+    let devices = machine(integrated, all, &settings).devices;
+    assert_eq!(
+        Vec::from_iter(devices.iter().map(Device::to_string)),
+        [
+            "device 0 (Red, OPENCL)",
+            "device 1 (Small, CUDA)",
+            "device 2 (Cores, OPENCL)"
+        ]
     );
 }
 

@@ -46,6 +46,7 @@ impl Mock {
             name: name.into(),
             driver: "mock 1".into(),
             uuid: None,
+            is_integrated: false,
             memory_bytes: MEMORY_BYTES as u64,
             max_allocation_bytes: MEMORY_BYTES as u64,
             target: Target::example_gpu(Language::OpenClC),

@@ -5,6 +5,7 @@
 pub(crate) mod check;
 mod cuda;
 pub mod faults;
+mod intel;
 mod level_zero;
 #[cfg(test)]
 pub mod mock;
@@ -28,9 +29,6 @@ pub const PLUGINS: &[Plugin] = &[
     opencl::PLUGIN,
     check::PLUGIN,
 ];
-
-/// What a thread of an Intel GPU has in the narrowest sub-groups. No driver has a query for it.
-const INTEL_REGISTERS: u32 = 128;
 
 pub struct Plugin {
     pub name: &'static str,
@@ -56,6 +54,8 @@ pub struct Description {
     pub driver: String,
     /// The same for one device under every driver.
     pub uuid: Option<[u8; 16]>,
+    /// Whether it is a GPU whose memory is the host's.
+    pub is_integrated: bool,
     pub memory_bytes: u64,
     pub max_allocation_bytes: u64,
     pub target: Target,
@@ -250,6 +250,14 @@ fn max_group_size(total: u32, sides: impl IntoIterator<Item = u32>) -> u32 {
     let sides = (0..3).zip(sides);
     let limits = sides.filter_map(|(axis, side)| (axis < 2 || side < 64).then_some(side));
     limits.fold(total, u32::min)
+}
+
+/// A GPU's driver allocates a kernel's private memory for every thread that could be resident,
+/// however few are launched. Those may take most of a card, but only a quarter of the host's memory.
+fn memory_per_thread(memory_bytes: u64, is_integrated: bool, resident_threads: u64) -> u64 {
+    let eighths = if is_integrated { 2 } else { 7 };
+    let share = memory_bytes / 8 * eighths / resident_threads.max(1);
+    share - share % 1024
 }
 
 /// Keeps the devices that are usable. With none, it gives every reason, or else `advice`.

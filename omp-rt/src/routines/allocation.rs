@@ -9,6 +9,8 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use memmap2::{MmapMut, MmapOptions};
+
 use super::{DevicePtr, caller, numbered};
 use crate::data::{DeviceCopy, View, Viewable};
 use crate::device::{Buffer, Device, Unified};
@@ -19,13 +21,13 @@ use crate::mapping::{self, Role};
 const DEVICE_ALIGNMENT: usize = 128;
 
 /// Zeroed elements at a host address, which the mapping table ties to the device's buffer.
-///
-/// For memory that only the device can reach, the host's elements just give regions a slice to
-/// borrow. Nothing touches them, so they take address space and no pages.
 struct Allocation<T> {
     elements: NonNull<[T]>,
     /// `None` on the host, and for no bytes.
     buffer: Option<Arc<Buffer>>,
+    /// For memory that only the device can reach, these elements just give regions a slice to borrow.
+    /// Nothing writes them, so they take addresses, and neither pages nor room in swap.
+    _stand_in: Option<MmapMut>,
     device: usize,
 }
 
@@ -75,8 +77,18 @@ impl<T: DeviceCopy> Allocation<T> {
                 Some(buffer)
             }
         };
-        let first = match buffer.as_ref().and_then(Buffer::host_address) {
-            Some(shared) => shared.cast(),
+        let mut stand_in = None;
+        let first = match buffer.as_ref().map(Buffer::host_address) {
+            Some(Some(shared)) => shared.cast(),
+            Some(None) => {
+                let pages = MmapOptions::new().len(bytes).no_reserve_swap().map_anon();
+                let pages = pages.map_err(|error| {
+                    Error::new(format!(
+                        "cannot reserve {bytes} bytes of the host's addresses: {error}"
+                    ))
+                })?;
+                NonNull::from(&mut stand_in.insert(pages)[..]).cast()
+            }
             None if bytes == 0 => NonNull::dangling(),
             None => {
                 // SAFETY: the size is not zero.
@@ -86,6 +98,7 @@ impl<T: DeviceCopy> Allocation<T> {
         Ok(Self {
             elements: NonNull::slice_from_raw_parts(first, length),
             buffer: buffer.map(Arc::new),
+            _stand_in: stand_in,
             device: number,
         })
     }
@@ -108,8 +121,7 @@ impl<T> Drop for Allocation<T> {
     fn drop(&mut self) {
         let (first, layout) = (self.elements.cast::<u8>(), Layout::for_value(self.slice()));
         mapping::forget(first.addr().get()..first.addr().get() + layout.size());
-        let is_unified = self.buffer.as_deref().is_some_and(Buffer::is_unified);
-        if layout.size() > 0 && !is_unified {
+        if layout.size() > 0 && self.buffer.is_none() {
             // SAFETY: `zeroed` allocated it with this layout.
             unsafe { alloc::dealloc(first.as_ptr(), layout) };
         }

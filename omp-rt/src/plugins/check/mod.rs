@@ -35,6 +35,7 @@ fn discover(_: &Settings) -> Result<Adapters> {
         barrier_cure: None,
         driver: format!("omp-offload {}", env!("CARGO_PKG_VERSION")),
         uuid: None,
+        is_integrated: false,
         memory_bytes: MEMORY_BYTES,
         max_allocation_bytes: MEMORY_BYTES,
         target: Target {

@@ -6,20 +6,16 @@ use std::sync::Arc;
 use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute::*};
 use omp_compiler::{DeviceClass, Language, Target, Vendor};
 
-use super::CudaAdapter;
 use super::nvrtc::Nvrtc;
+use super::{CudaAdapter, entry};
 use crate::error::{Error, Result};
-use crate::plugins::{Adapter, Adapters, Description, usable};
+use crate::plugins::{Adapter, Adapters, Description, memory_per_thread, usable};
 use crate::settings::Settings;
 
-const NO_DRIVER: &str = "libcuda is not installed: for an NVIDIA GPU, install NVIDIA's driver";
 const NO_DEVICE: &str = "NVIDIA's driver reports no GPU: check nvidia-smi and CUDA_VISIBLE_DEVICES";
 
 pub fn devices(_: &Settings) -> Result<Adapters> {
-    // SAFETY: loading NVIDIA's driver has no preconditions. `cudarc` panics on any call without it.
-    if !unsafe { sys::is_culib_present() } {
-        return Err(Error::new(NO_DRIVER));
-    }
+    entry::library()?;
     let (mut version, mut count) = (0, 0);
     // SAFETY: the driver is present, and both numbers are writable.
     unsafe {
@@ -34,19 +30,13 @@ pub fn devices(_: &Settings) -> Result<Adapters> {
             "NVIDIA's driver is for {driver}: update it to one for CUDA 12 or later"
         )));
     }
-    let nvrtc = Arc::new(Nvrtc::find(major)?);
     usable(
-        (0..count).map(|ordinal| adapter(ordinal, &driver, major, &nvrtc)),
+        (0..count).map(|ordinal| adapter(ordinal, &driver, major)),
         NO_DEVICE,
     )
 }
 
-fn adapter(
-    ordinal: i32,
-    driver: &str,
-    driver_major: i32,
-    latest: &Arc<Nvrtc>,
-) -> Result<Box<dyn Adapter>> {
+pub fn adapter(ordinal: i32, driver: &str, driver_major: i32) -> Result<Box<dyn Adapter>> {
     let (mut device, mut memory_bytes) = (0, 0);
     let mut name = [0u8; 256];
     let mut uuid = sys::CUuuid { bytes: [0; 16] };
@@ -68,33 +58,41 @@ fn adapter(
         attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
         attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
     );
-    let nvrtc = latest
-        .for_card(driver_major, capability)
-        .map_err(|error| error.context(&name))?;
+    let nvrtc = Nvrtc::for_card(driver_major, capability).map_err(|error| error.context(&name))?;
+    let memory_bytes = memory_bytes as u64;
+    let is_integrated = attribute(device, CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
     let description = Description {
         barrier_cure: None,
         name: name.into_owned(),
         driver: format!("{driver}, {nvrtc}"),
         uuid: Some(uuid.bytes.map(|byte| byte.to_ne_bytes()[0])),
-        memory_bytes: memory_bytes as u64,
-        max_allocation_bytes: memory_bytes as u64,
-        target: target(device, capability)?,
+        is_integrated,
+        memory_bytes,
+        max_allocation_bytes: memory_bytes,
+        target: target(device, capability, memory_bytes, is_integrated)?,
     };
     Ok(Box::new(CudaAdapter {
         device,
         capability,
-        nvrtc,
+        nvrtc: Arc::new(nvrtc),
         description,
     }))
 }
 
-fn target(device: CUdevice, capability: (u32, u32)) -> Result<Target> {
+fn target(
+    device: CUdevice,
+    capability: (u32, u32),
+    memory_bytes: u64,
+    is_integrated: bool,
+) -> Result<Target> {
     let get = |which| attribute(device, which);
+    let compute_units = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+    let resident_threads = compute_units * get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
     Ok(Target {
         class: DeviceClass::Gpu,
         vendor: Vendor::Nvidia { capability },
         language: Language::CudaC,
-        compute_units: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        compute_units,
         max_group_size: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
         max_groups: [
             get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
@@ -103,6 +101,11 @@ fn target(device: CUdevice, capability: (u32, u32)) -> Result<Target> {
         ],
         local_memory_bytes: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
             .max(get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?),
+        memory_per_thread: Some(memory_per_thread(
+            memory_bytes,
+            is_integrated,
+            resident_threads.into(),
+        )),
         registers_per_unit: Some(get(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR)?),
         registers_per_thread: None,
         narrowest_sub_group: None,
@@ -112,6 +115,7 @@ fn target(device: CUdevice, capability: (u32, u32)) -> Result<Target> {
         max_argument_bytes: 4096,
         has_f64: true,
         has_64_bit_atomics: true,
+        locks_64_bit_local_atomics: false,
         has_device_fence: true,
         has_f32_subnormals: true,
         has_exact_f32_division: true,

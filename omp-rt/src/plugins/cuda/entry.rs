@@ -1,15 +1,32 @@
 //! Calls into the driver.
 //!
 //! `cudarc` gives the signatures. Its own calls return a closed enum, which a later driver's status
-//! could be outside of, so these return the number.
+//! could be outside of, so these return the number. It would also open the wrong library.
 
 use std::ffi::{CStr, c_char, c_uint};
 use std::sync::OnceLock;
 
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys::CUresult;
+use libloading::Library;
 
 use crate::error::{Error, Result};
 use crate::plugins::call_failed;
+
+/// The driver installs the versioned name. The plain one may be a toolkit's stub, which has no GPU.
+const LIBRARIES: &[&str] = match cfg!(windows) {
+    true => &["nvcuda.dll"],
+    false => &["libcuda.so.1", "libcuda.so"],
+};
+const NO_DRIVER: &str = "libcuda is not installed: for an NVIDIA GPU, install NVIDIA's driver";
+
+/// The driver, which is never unloaded.
+pub fn library() -> Result<&'static Library> {
+    static LIBRARY: OnceLock<Option<Library>> = OnceLock::new();
+    // SAFETY: loading NVIDIA's driver has no preconditions.
+    let open = |name: &&str| unsafe { Library::new(*name) }.ok();
+    let library = LIBRARY.get_or_init(|| LIBRARIES.iter().find_map(open));
+    library.as_ref().ok_or_else(|| Error::new(NO_DRIVER))
+}
 
 /// Gives the status of a function of the driver, if it has one of that name. Use it inside `unsafe`.
 macro_rules! status {
@@ -62,14 +79,14 @@ impl Entry {
     }
 
     /// # Safety
-    /// The driver is present, and its function of this name has the arguments of `S`.
+    /// The driver's function of this name has the arguments of `S`.
     #[inline]
     pub unsafe fn like<S: Signature>(&self, _: S) -> Result<S::Exported> {
         // SAFETY: the library is never unloaded, and both types are pointers to the function.
         unsafe {
-            let find = || sys::culib().get(self.name).map(|symbol| *symbol);
             let address = (self.address).get_or_init(|| {
-                find().map_err(|error| Error::new(format!("{}: {error}", self.name)))
+                let found = library()?.get(self.name).map(|symbol| *symbol);
+                found.map_err(|error| Error::new(format!("{}: {error}", self.name)))
             });
             Ok(std::mem::transmute_copy(
                 address.as_ref().map_err(Error::clone)?,

@@ -9,6 +9,8 @@ mod lane;
 mod nvrtc;
 mod pinned;
 mod queue;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 mod unified;
 
 use std::ffi::CString;
@@ -138,7 +140,7 @@ impl Context for CudaContext {
     ) -> Result<()> {
         self.primary.bind()?;
         // SAFETY: the caller's promise.
-        unsafe { unified::free(memory, address, kind) }
+        unsafe { unified::free(self.device, memory, address, kind) }
     }
 
     fn create_lane(&self) -> Result<Box<dyn Lane>> {

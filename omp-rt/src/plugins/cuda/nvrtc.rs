@@ -8,7 +8,6 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
-use std::sync::Arc;
 
 use libloading::Library;
 use omp_compiler::FpModel;
@@ -47,29 +46,28 @@ pub fn options(fp_model: FpModel, (major, minor): (u32, u32)) -> String {
 }
 
 impl Nvrtc {
-    /// The latest NVRTC that a driver for CUDA `driver_major` can work with.
-    pub fn find(driver_major: i32) -> Result<Self> {
-        Self::first_that(driver_major, |_| true).ok_or_else(|| {
+    /// The latest NVRTC that can build for the card, and that a driver for CUDA `driver_major` takes.
+    pub fn for_card(driver_major: i32, capability: (u32, u32)) -> Result<Self> {
+        let serves = |nvrtc: &Self| nvrtc.supports(capability).unwrap_or(false);
+        Self::first_that(driver_major, serves).ok_or_else(|| {
+            let (major, minor) = capability;
+            let lack = match Self::first_that(driver_major, |_| true) {
+                Some(other) => {
+                    format!("{other} cannot build for compute capability {major}.{minor}")
+                }
+                None => format!("NVRTC for compute capability {major}.{minor} is not installed"),
+            };
+            // CUDA 13 dropped the cards before Turing.
+            let toolkit = if capability < (7, 5) {
+                12
+            } else {
+                driver_major
+            };
             Error::new(format!(
-                "NVRTC is not installed: install it from the CUDA {driver_major} toolkit, \
+                "{lack}: install NVRTC from the latest CUDA {toolkit} toolkit, \
                  and set CUDA_HOME if that is not in /usr/local/cuda"
             ))
         })
-    }
-
-    /// This one, unless only another can build for the card: CUDA 13 dropped those before Turing.
-    pub fn for_card(
-        self: &Arc<Self>,
-        driver_major: i32,
-        capability: (u32, u32),
-    ) -> Result<Arc<Self>> {
-        let Err(error) = self.check_supports(capability) else {
-            return Ok(Arc::clone(self));
-        };
-        let other = Self::first_that(driver_major, |other| {
-            other.check_supports(capability).is_ok()
-        });
-        other.map(Arc::new).ok_or(error)
     }
 
     fn first_that(driver_major: i32, serves: impl Fn(&Self) -> bool) -> Option<Self> {
@@ -114,7 +112,7 @@ impl Nvrtc {
         })
     }
 
-    fn check_supports(&self, (major, minor): (u32, u32)) -> Result<()> {
+    fn supports(&self, (major, minor): (u32, u32)) -> Result<bool> {
         let mut count = 0;
         // SAFETY: the signature is the header's, and `count` is writable.
         unsafe { nvrtc_call!(self, "nvrtcGetNumSupportedArchs", &raw mut count => *mut c_int) }?;
@@ -123,12 +121,7 @@ impl Nvrtc {
         unsafe {
             nvrtc_call!(self, "nvrtcGetSupportedArchs", architectures.as_mut_ptr() => *mut c_int)
         }?;
-        if architectures.contains(&(major * 10 + minor).cast_signed()) {
-            return Ok(());
-        }
-        Err(Error::new(format!(
-            "{self} cannot build for compute capability {major}.{minor}: install a CUDA toolkit that can"
-        )))
+        Ok(architectures.contains(&(major * 10 + minor).cast_signed()))
     }
 
     pub fn compile(&self, source: &str, options: &str) -> Result<Vec<u8>> {

@@ -9,7 +9,9 @@ use super::ZeAdapter;
 use super::clock::Clock;
 use super::driver::{check, load, text};
 use crate::error::{Error, Result};
-use crate::plugins::{Adapter, Adapters, Description, INTEL_REGISTERS, max_group_size, usable};
+use crate::plugins::{
+    Adapter, Adapters, Description, intel, max_group_size, memory_per_thread, usable,
+};
 use crate::settings::Settings;
 
 const NO_DRIVER: &str = "no Level Zero driver reports a GPU: install Intel's (libze-intel-gpu1 on \
@@ -147,13 +149,13 @@ impl Driver {
         }
         let explain = |error: Error| error.context(&name);
         let module = query!(zeDeviceGetModuleProperties(device)).map_err(explain)?;
-        let target = target(device, &properties, &module).map_err(explain)?;
-        let hardware = self.hardware(device, &properties, &target);
-        let hardware = hardware.map_err(explain)?;
         // Allocations come from the first memory.
         let memories = list!(zeDeviceGetMemoryProperties(device)).map_err(explain)?;
         let memory_bytes = memories.first().map(|memory| memory.totalSize);
         let memory_bytes = memory_bytes.unwrap_or(properties.maxMemAllocSize);
+        let target = target(device, &properties, &module, memory_bytes).map_err(explain)?;
+        let hardware = self.hardware(device, &properties, &target);
+        let hardware = hardware.map_err(explain)?;
         let (model, binaries) = (
             properties.deviceId,
             u128::from_be_bytes(module.nativeKernelSupported),
@@ -163,6 +165,7 @@ impl Driver {
             // This is in the kernel cache's key, so it must tell which native binaries fit.
             driver: format!("{}, device {model:#06x}, binaries {binaries:#x}", self.name),
             uuid: Some(card_uuid.unwrap_or(properties.uuid)).filter(|uuid| *uuid != [0; 16]),
+            is_integrated: is_integrated(&properties),
             memory_bytes,
             max_allocation_bytes: match self.has_relaxed_limits {
                 true => memory_bytes,
@@ -195,13 +198,12 @@ impl Driver {
         };
         let access = query!(zeDeviceGetMemoryAccessProperties(device))?;
         let is_full = |capabilities: u32| capabilities & FULL_ACCESS == FULL_ACCESS;
-        let is_integrated = properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0;
         Ok(Hardware {
             driver: self.handle,
             device,
             compute: engines(BOTH).ok_or_else(|| Error::new("it has no compute engine"))?,
             // An integrated GPU has no bus to cross.
-            copy: engines(COPY).filter(|_| !is_integrated),
+            copy: engines(COPY).filter(|_| !is_integrated(properties)),
             clock: Clock::new(properties, self.api_version),
             relaxed_from: Some(properties.maxMemAllocSize).filter(|_| self.has_relaxed_limits),
             has_host_memory: is_full(access.hostAllocCapabilities),
@@ -211,18 +213,29 @@ impl Driver {
     }
 }
 
+fn is_integrated(properties: &ze_device_properties_t) -> bool {
+    properties.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0
+}
+
 fn target(
     device: ze_device_handle_t,
     properties: &ze_device_properties_t,
     module: &ze_device_module_properties_t,
+    memory_bytes: u64,
 ) -> Result<Target> {
     let compute = query!(zeDeviceGetComputeProperties(device))?;
     if module.spirvVersionSupported == 0 {
         return Err(Error::new("it takes no SPIR-V"));
     }
     let is_intel = properties.vendorId == 0x8086;
-    let widths = compute.subGroupSizes.into_iter();
-    let narrowest = widths.take(compute.numSubGroupSizes as usize).min();
+    let widths = (compute.subGroupSizes.into_iter()).take(compute.numSubGroupSizes as usize);
+    let (narrowest, widest) = (widths.clone().min(), widths.max());
+    let has_lock = is_intel && intel::locks_64_bit_local_atomics(narrowest);
+    let lock_bytes = if has_lock { intel::LOCK_BYTES } else { 0 };
+    // A sub-slice, or Xe core, is what runs one work-group.
+    let compute_units = (properties.numSlices * properties.numSubslicesPerSlice).max(1);
+    let sub_groups = compute_units * properties.numEUsPerSubslice * properties.numThreadsPerEU;
+    let resident_threads = u64::from(sub_groups) * u64::from(widest.unwrap_or(1));
     let sides = [
         compute.maxGroupSizeX,
         compute.maxGroupSizeY,
@@ -236,17 +249,21 @@ fn target(
             Vendor::Other
         },
         language: Language::SpirV,
-        // A sub-slice, or Xe core, is what runs one work-group.
-        compute_units: (properties.numSlices * properties.numSubslicesPerSlice).max(1),
+        compute_units,
         max_group_size: max_group_size(compute.maxTotalGroupSize, sides),
         max_groups: [
             compute.maxGroupCountX.min(i32::MAX as u32),
             compute.maxGroupCountY.min(65_535),
             compute.maxGroupCountZ.min(65_535),
         ],
-        local_memory_bytes: compute.maxSharedLocalMemory,
+        local_memory_bytes: compute.maxSharedLocalMemory.saturating_sub(lock_bytes),
+        memory_per_thread: Some(memory_per_thread(
+            memory_bytes,
+            is_integrated(properties),
+            resident_threads,
+        )),
         registers_per_unit: None,
-        registers_per_thread: is_intel.then_some(INTEL_REGISTERS),
+        registers_per_thread: is_intel.then_some(intel::REGISTERS),
         // Asking for a width takes SPIR-V 1.1, whose number is written as the API's is.
         narrowest_sub_group: narrowest
             .filter(|_| module.spirvVersionSupported >= ZE_API_VERSION_1_1),
@@ -256,8 +273,11 @@ fn target(
         max_argument_bytes: module.maxArgumentsSize,
         has_f64: module.flags & ZE_DEVICE_MODULE_FLAG_FP64 != 0,
         has_64_bit_atomics: module.flags & ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS != 0,
+        locks_64_bit_local_atomics: has_lock,
         has_device_fence: true,
         has_f32_subnormals: module.fp32flags & ZE_DEVICE_FP_FLAG_DENORM != 0,
-        has_exact_f32_division: module.fp32flags & ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT != 0,
+        // Intel's driver reports it only with native `f64`, but its compiler emulates it elsewhere.
+        has_exact_f32_division: is_intel
+            || module.fp32flags & ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT != 0,
     })
 }

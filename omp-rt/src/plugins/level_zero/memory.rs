@@ -12,6 +12,10 @@ use crate::error::{Error, Result};
 use crate::plugins::{Memory, Unified};
 
 const ALIGNMENT: usize = 128;
+/// Before 24.22, Intel's driver drops the part of a copy that lies past a seam: a place that is a
+/// multiple of 4 GiB before the end of its allocation. So allocations are sized to have their seams
+/// at multiples of this, and no copy crosses such a multiple.
+pub const SEAM_STEP: usize = 2 << 20;
 
 /// Frees its memory when it is dropped, so a command that uses the memory must hold it.
 pub struct Allocation {
@@ -35,7 +39,7 @@ struct Request<'a> {
 
 impl Allocation {
     pub fn on_device(gpu: &Arc<Gpu>, bytes: usize) -> Result<Self> {
-        let device = gpu.hardware.device;
+        let (device, bytes) = (gpu.hardware.device, with_aligned_seams(bytes));
         // SAFETY: the request is valid for the call.
         let allocation = Self::new(gpu, bytes, |it| unsafe {
             call!(zeMemAllocDevice(
@@ -55,6 +59,7 @@ impl Allocation {
     }
 
     pub fn on_host(gpu: &Arc<Gpu>, bytes: usize) -> Result<Self> {
+        let bytes = with_aligned_seams(bytes);
         // SAFETY: the request is valid for the call.
         Self::new(gpu, bytes, |it| unsafe {
             call!(zeMemAllocHost(
@@ -65,7 +70,7 @@ impl Allocation {
 
     /// Where atomics don't work on the host's memory, shared memory stands in for it.
     pub fn unified(gpu: &Arc<Gpu>, bytes: usize, kind: Unified) -> Result<Self> {
-        let hardware = &gpu.hardware;
+        let (hardware, bytes) = (&gpu.hardware, with_aligned_seams(bytes));
         if kind == Unified::Host && hardware.has_host_memory {
             return Self::on_host(gpu, bytes);
         }
@@ -146,6 +151,13 @@ impl Drop for Allocation {
             let result = unsafe { (api().zeMemFree)(context, address.as_ptr().cast()) };
             released("zeMemFree", result);
         }
+    }
+}
+
+fn with_aligned_seams(bytes: usize) -> usize {
+    match u32::try_from(bytes) {
+        Ok(_) => bytes,
+        Err(_) => bytes.checked_next_multiple_of(SEAM_STEP).unwrap_or(bytes),
     }
 }
 

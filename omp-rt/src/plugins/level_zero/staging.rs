@@ -4,18 +4,19 @@
 //! host memory. The host fills or empties one slot while the device copies another.
 
 use std::ffi::c_void;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::Gpu;
 use super::event::Signal;
-use super::memory::{Allocation, pointer};
+use super::memory::{Allocation, SEAM_STEP, pointer};
 use super::stream::{Engine, Stream};
 use crate::error::Result;
 use crate::plugins::Memory;
 
 const SLOTS: usize = 4;
-const SLOT_BYTES: usize = 2 << 20;
+const SLOT_BYTES: usize = SEAM_STEP;
 /// A smaller copy stays on the compute engine, and saves a handover between engines.
 const COPY_ENGINE_FROM: usize = 64 << 10;
 
@@ -50,6 +51,14 @@ impl Staging {
     }
 }
 
+/// Cuts a copy of `bytes` bytes at `offset` wherever its allocation may have a seam. The ranges count
+/// from the start of the copy, and each fits in a slot.
+fn chunks(offset: usize, bytes: usize) -> impl Iterator<Item = Range<usize>> {
+    let lead = offset % SEAM_STEP;
+    let steps = (0..lead + bytes).step_by(SEAM_STEP);
+    steps.map(move |step| step.saturating_sub(lead)..bytes.min(step + SEAM_STEP - lead))
+}
+
 impl Transfer<'_> {
     /// Returns once `data` is in the slots, or if it is timed, once it is on the device.
     ///
@@ -57,14 +66,14 @@ impl Transfer<'_> {
     /// The range is inside `memory`, which lives until the stream has passed the copy.
     pub unsafe fn write(&mut self, memory: Memory, offset: usize, data: &[u8]) -> Result<()> {
         self.begin()?;
-        for (nth, chunk) in data.chunks(SLOT_BYTES).enumerate() {
+        for range in chunks(offset, data.len()) {
+            let (to, chunk) = (pointer(memory, offset + range.start), &data[range]);
             let slot = self.staging.next;
             self.finish(slot)?;
             let (staged, bytes) = (self.staging.address(slot), chunk.len());
             // SAFETY: the slot is idle and has room. The caller vouches for the device's range.
             unsafe {
                 staged.copy_from_nonoverlapping(chunk.as_ptr(), bytes);
-                let to = pointer(memory, offset + nth * SLOT_BYTES);
                 self.start(to, staged.cast(), bytes)?;
             }
         }
@@ -80,19 +89,17 @@ impl Transfer<'_> {
     /// As for [`Self::write`].
     pub unsafe fn read(&mut self, memory: Memory, offset: usize, data: &mut [u8]) -> Result<()> {
         self.begin()?;
-        let (total, first) = (data.len(), self.staging.next);
-        let mut starts = (0..total).step_by(SLOT_BYTES);
-        for (nth, chunk) in data.chunks_mut(SLOT_BYTES).enumerate() {
+        let (mut unstarted, first) = (chunks(offset, data.len()), self.staging.next);
+        for (nth, range) in chunks(offset, data.len()).enumerate() {
             // Every slot at first, and then the one that has just been emptied.
-            for start in starts.by_ref().take(if nth == 0 { SLOTS } else { 1 }) {
+            for next in unstarted.by_ref().take(if nth == 0 { SLOTS } else { 1 }) {
                 let staged = self.staging.address(self.staging.next).cast();
-                let bytes = SLOT_BYTES.min(total - start);
                 // SAFETY: the slot has room, and the stream puts this after its earlier copies.
-                unsafe { self.start(staged, pointer(memory, offset + start), bytes) }?;
+                unsafe { self.start(staged, pointer(memory, offset + next.start), next.len()) }?;
             }
             let slot = (first + nth) % SLOTS;
             self.finish(slot)?;
-            let staged = self.staging.address(slot);
+            let (staged, chunk) = (self.staging.address(slot), &mut data[range]);
             // SAFETY: the device has filled that much of the slot, and has finished with it.
             unsafe { staged.copy_to_nonoverlapping(chunk.as_mut_ptr(), chunk.len()) };
         }

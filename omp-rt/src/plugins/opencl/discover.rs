@@ -3,15 +3,18 @@
 use omp_compiler::{DeviceClass, Language, Target, Vendor};
 use opencl3::device::{
     CL_DEVICE_ATOMIC_ORDER_SEQ_CST, CL_DEVICE_ATOMIC_SCOPE_DEVICE, CL_DEVICE_TYPE_ALL,
-    CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, CL_FP_DENORM,
-    CL_FP_INF_NAN, CL_FP_ROUND_TO_NEAREST, Device,
+    CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, CL_FP_DENORM, CL_FP_INF_NAN, CL_FP_ROUND_TO_NEAREST,
+    Device,
 };
 use opencl3::error_codes::CL_PLATFORM_NOT_FOUND_KHR;
 use opencl3::platform::{Platform, get_platforms};
 
+use super::driver::{Driver, threads_per_unit};
 use super::{ClAdapter, During};
 use crate::error::{Error, Result};
-use crate::plugins::{Adapter, Adapters, Description, INTEL_REGISTERS, max_group_size, usable};
+use crate::plugins::{
+    Adapter, Adapters, Description, intel, max_group_size, memory_per_thread, usable,
+};
 use crate::settings::{Settings, TestTarget};
 
 const NO_LOADER: &str = "libOpenCL is not installed: install the OpenCL loader \
@@ -114,15 +117,30 @@ fn describe(platform: &Platform, device: &Device) -> opencl3::Result<Description
             platform.version()?.trim()
         ),
         uuid: uuid.filter(|uuid| *uuid != [0; 16]),
+        is_integrated: is_integrated(device)?,
         memory_bytes: device.global_mem_size()?,
         max_allocation_bytes: device.max_mem_alloc_size()?,
-        target: target(device, &has)?,
+        target: target(platform, device, &has)?,
     })
 }
 
-fn target(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Target> {
-    let is_cpu = device.dev_type()? & CL_DEVICE_TYPE_CPU != 0;
-    let vendor = vendor(device, has)?;
+fn is_cpu(device: &Device) -> opencl3::Result<bool> {
+    Ok(device.dev_type()? & CL_DEVICE_TYPE_CPU != 0)
+}
+
+fn is_integrated(device: &Device) -> opencl3::Result<bool> {
+    // OpenCL 2 deprecated the query, so a driver may refuse it.
+    Ok(!is_cpu(device)? && device.host_unified_memory().unwrap_or(false))
+}
+
+fn target(
+    platform: &Platform,
+    device: &Device,
+    has: &dyn Fn(&str) -> bool,
+) -> opencl3::Result<Target> {
+    let is_cpu = is_cpu(device)?;
+    let driver = Driver::of(&platform.vendor()?, is_cpu);
+    let vendor = vendor(device, driver)?;
     let is_nvidia = matches!(vendor, Vendor::Nvidia { .. });
     let is_64_bit = device.address_bits()? == 64;
     let sides = device.max_work_item_sizes()?.into_iter();
@@ -141,8 +159,20 @@ fn target(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Target
         && version(device)? >= (2, 1)
         && device.il_version().is_ok_and(|il| il.contains("SPIR-V"))
         && scoped_standard(device)?.is_some();
-    // NVIDIA's compiler puts a byte of its own before a kernel's local arrays, which it then aligns.
-    let reserved_local_bytes = if is_nvidia { 64 } else { 0 };
+    let has_lock = driver == Driver::IntelGpu
+        && intel::locks_64_bit_local_atomics(narrowest_intel_sub_group(device));
+    let reserved_local_bytes = match driver {
+        // Its compiler puts a byte of its own before a kernel's local arrays, which it then aligns.
+        Driver::Nvidia => 64,
+        Driver::IntelGpu if has_lock => intel::LOCK_BYTES,
+        _ => 0,
+    };
+    let compute_units = device.max_compute_units()?;
+    let share = memory_per_thread(
+        device.global_mem_size()?,
+        is_integrated(device)?,
+        u64::from(compute_units) * threads_per_unit(driver, vendor),
+    );
     let f32_support = device.single_fp_config()?;
     Ok(Target {
         class: if is_cpu {
@@ -156,14 +186,15 @@ fn target(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Target
         } else {
             Language::OpenClC
         },
-        compute_units: device.max_compute_units()?,
+        compute_units,
         max_group_size,
         max_groups: [most_groups, 65_535, 65_535],
         local_memory_bytes: saturate(device.local_mem_size()?).saturating_sub(reserved_local_bytes),
+        memory_per_thread: (!is_cpu).then_some(share),
         registers_per_unit: is_nvidia
             .then(|| device.registers_per_block_nv())
             .transpose()?,
-        registers_per_thread: (vendor == Vendor::Intel && !is_cpu).then_some(INTEL_REGISTERS),
+        registers_per_thread: (vendor == Vendor::Intel && !is_cpu).then_some(intel::REGISTERS),
         narrowest_sub_group: None,
         sub_group_size: is_nvidia.then(|| device.wrap_size_nv()).transpose()?,
         // GPUs report scalar arithmetic, but load 16 bytes at once.
@@ -176,9 +207,10 @@ fn target(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Target
         has_f64: has("cl_khr_fp64"),
         has_64_bit_atomics: has("cl_khr_int64_base_atomics")
             && has("cl_khr_int64_extended_atomics"),
+        locks_64_bit_local_atomics: has_lock,
         has_device_fence: is_cpu || is_nvidia || scoped_standard(device)?.is_some(),
         has_f32_subnormals: f32_support & CL_FP_DENORM != 0,
-        has_exact_f32_division: f32_support & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
+        has_exact_f32_division: driver.has_exact_f32_division(f32_support),
     })
 }
 
@@ -195,10 +227,22 @@ fn scoped_standard(device: &Device) -> opencl3::Result<Option<&'static str>> {
     })
 }
 
-fn vendor(device: &Device, has: &dyn Fn(&str) -> bool) -> opencl3::Result<Vendor> {
-    // By PCI number. Only NVIDIA's own driver has the extension, and takes its inline assembly.
+fn narrowest_intel_sub_group(device: &Device) -> Option<u32> {
+    const CL_DEVICE_SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
+    let bytes = device.get_data(CL_DEVICE_SUB_GROUP_SIZES_INTEL).ok()?;
+    let widths = bytes
+        .as_chunks()
+        .0
+        .iter()
+        .copied()
+        .map(usize::from_ne_bytes);
+    widths.min()?.try_into().ok()
+}
+
+fn vendor(device: &Device, driver: Driver) -> opencl3::Result<Vendor> {
+    // By PCI number.
     Ok(match device.vendor_id()? {
-        0x10de if has("cl_nv_device_attribute_query") => Vendor::Nvidia {
+        0x10de if driver == Driver::Nvidia => Vendor::Nvidia {
             capability: (
                 device.compute_capability_major_nv()?,
                 device.compute_capability_minor_nv()?,

@@ -1,6 +1,7 @@
 //! The OpenCL plugin: any vendor's driver, through the ICD loader.
 
 mod discover;
+mod driver;
 mod held;
 mod lane;
 mod launches;
