@@ -10,6 +10,7 @@ mod host;
 pub(crate) mod lanes;
 pub(crate) mod merge;
 pub(crate) mod plain;
+pub(crate) mod polls;
 pub(crate) mod rows;
 pub(crate) mod team;
 pub(crate) mod tiles;
@@ -39,6 +40,7 @@ pub struct Plan {
     /// The condition and site of each check that stays, sorted.
     pub(crate) checks: Vec<(Value, SiteId)>,
     pub(crate) prints: bool,
+    pub(crate) polls: Vec<polls::Poll>,
     /// The only 64-bit integers that keep their width, sorted. `None` keeps all.
     pub(crate) wide: Option<Vec<Value>>,
     pub(crate) schedule: Schedule,
@@ -93,6 +95,7 @@ pub(crate) struct Draft {
     extras: Vec<u64>,
     scratch_bytes: Vec<usize>,
     explanation: String,
+    polls: Vec<polls::Poll>,
 }
 
 impl Draft {
@@ -264,6 +267,7 @@ impl Planner {
             plan: Plan {
                 checks: facts.unproved.iter().copied().collect(),
                 prints: facts.prints,
+                polls: draft.polls,
                 wide: narrows.then(|| facts.wide.iter().copied().collect()),
                 schedule,
                 twins: nest.twins,

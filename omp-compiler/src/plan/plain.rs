@@ -3,13 +3,14 @@
 use super::histogram::{self, Tally};
 use super::lanes::SECTOR;
 use super::merge::{self, Merging};
+use super::polls::{self, Poll, Runs};
 use super::rows::{self, Rows};
 use super::tiles::{self, Tiling, Wanted};
 use super::{Draft, Problem, Slot};
 use crate::DeviceClass;
 use crate::analysis::nest::{self, Level};
 use crate::analysis::{Access, LoopFacts};
-use crate::ir::{Label, Reduction, Scalar, Statement};
+use crate::ir::{For, Label, Reduction, Scalar, Statement};
 use crate::schedule::report::ORDINALS;
 
 const GROUP_SIZE: u32 = 256;
@@ -21,6 +22,8 @@ const ENOUGH_THREADS: u64 = 4096;
 const GROUPS_PER_UNIT: u64 = 8;
 /// The same for tiles. It makes whole waves, whether 2, 3, 4, 6 or 8 groups fit in a unit.
 const TILE_GROUPS_PER_UNIT: u64 = 24;
+/// The most iterations of a reduction that can each have a thread, with a result from each group.
+const MOST_REDUCED_SINGLY: u64 = 1 << 28;
 /// The threads that share a tally's copies on a GPU.
 const TALLY_GROUP_SIZE: u32 = 1024;
 
@@ -80,6 +83,9 @@ pub(super) struct Request<'a> {
     pub name: Option<&'static str>,
     /// Whether a group has results to combine, so that few groups should do all the work.
     pub is_persistent: bool,
+    /// Whether iterations must start in their serial order. One that never ends could otherwise keep
+    /// an earlier one, whose fault would stop it, from ever starting.
+    is_in_order: bool,
     pub group_size: u32,
     most_threads: u64,
     most_groups: u64,
@@ -138,7 +144,11 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Plain> {
         return None;
     }
     axes.reverse();
-    axes.sort_by_cached_key(|(_, range)| traffic(problem, range));
+    let polls = polls_in_nest(problem, levels);
+    let is_in_order = polls.iter().any(|poll| poll.is_open_ended);
+    if !is_in_order {
+        axes.sort_by_cached_key(|(_, range)| traffic(problem, range));
+    }
     let trips = axes.iter().map(|(_, range)| range.most_trips);
     let reductions = reductions(problem);
     let reduces = !(reductions.is_empty() && problem.region.merges.is_empty());
@@ -149,11 +159,16 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Plain> {
         iterations: trips.fold(1, u64::saturating_mul),
         name: reduces.then_some("reduction"),
         is_persistent: reduces,
+        is_in_order,
         group_size: GROUP_SIZE,
         most_threads: sketch.most_threads,
         most_groups: u64::MAX,
     };
     let (shared, tallies) = divide(problem, request, &sketch.keepings, draft);
+    // A row's threads meet at barriers, and none of their loops is open-ended.
+    if !matches!(shared.division, Division::Rows(_)) {
+        draft.polls = polls;
+    }
     let (total, group_size) = (shared.groups, shared.group_size);
     let threads: u32 = group_size.iter().product();
     for groups in [total].into_iter().chain(shared.later_groups) {
@@ -184,6 +199,16 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Plain> {
     })
 }
 
+fn polls_in_nest(problem: &Problem, levels: &[Level]) -> Vec<Poll> {
+    let kernel = &problem.region.kernel;
+    let root = nest::root_position(kernel).map_or(&[][..], |root| &kernel.body[root..=root]);
+    let runs = |range: &For| match levels.iter().any(|level| level.label == range.label) {
+        true => Runs::Shared,
+        false => Runs::Alone,
+    };
+    polls::find(kernel, root, problem.facts, &runs)
+}
+
 fn divide(
     problem: &Problem,
     mut request: Request,
@@ -191,8 +216,11 @@ fn divide(
     draft: &mut Draft,
 ) -> (Shared, Vec<Tally>) {
     // `simdlen` sets the least size of a group, which the schedules with lanes choose themselves.
-    let has_lanes =
-        problem.target.class == DeviceClass::Gpu && problem.region.teamwork.lanes() == 1;
+    let is_gpu = problem.target.class == DeviceClass::Gpu;
+    let has_lanes = is_gpu && problem.region.teamwork.lanes() == 1 && !request.is_in_order;
+    if is_gpu && request.is_in_order && request.iterations <= MOST_REDUCED_SINGLY {
+        request.is_persistent = !problem.region.merges.is_empty();
+    }
     if has_lanes
         && let Some(shared) = tiles::plan(problem, &request, Wanted::SharedStrips, draft)
             .or_else(|| rows::plan(problem, &request, draft))
@@ -218,8 +246,7 @@ fn iterations(problem: &Problem, request: &Request, draft: &mut Draft) -> Shared
     let ranges = request.axes.iter().map(|label| &problem.facts.loops[label]);
     let trips: Vec<u64> = ranges.clone().map(|range| range.most_trips).collect();
     let may_run_once = !request.is_persistent && ranges.clone().all(|range| range.is_known);
-    let most = [request.most_threads, request.most_groups];
-    let (spread, group_size, groups) = spread(problem, &trips, may_run_once, most);
+    let (spread, group_size, groups) = spread(problem, &trips, may_run_once, request);
     let axes = request
         .axes
         .iter()
@@ -288,9 +315,20 @@ fn spread(
     problem: &Problem,
     trips: &[u64],
     may_run_once: bool,
-    [most_threads, most_groups]: [u64; 2],
+    request: &Request,
 ) -> (Spread, [u32; 3], Vec<u64>) {
-    let shape = group_shape(trips, group_size(problem, trips, most_threads));
+    let (most_threads, most_groups) = (request.most_threads, request.most_groups);
+    let threads = group_size(problem, trips, most_threads);
+    let mut shape = group_shape(trips, threads);
+    // A group's iterations are consecutive if it ends with the first axis that it does not cover.
+    let is_cut = |at: &usize| u64::from(shape[*at]) < trips[*at];
+    if let Some(cut) = (0..trips.len().min(3) - 1)
+        .find(is_cut)
+        .filter(|_| request.is_in_order)
+    {
+        shape[cut..].fill(1);
+        shape[cut] = threads / shape.iter().product::<u32>();
+    }
     let needed = |shape: [u32; 3]| {
         let sizes = shape.into_iter().chain(std::iter::repeat(1));
         let each = trips.iter().zip(sizes);
@@ -310,11 +348,8 @@ fn spread(
             left /= *groups;
         }
     };
-    // A run that starts at a huge ordinal could not number its faults.
-    let is_chunked = problem.target.class == DeviceClass::Cpu
-        && problem.limits.thread_limit.is_none()
-        && problem.region.teamwork.lanes() == 1
-        && trips.iter().all(|trips| *trips <= ORDINALS);
+    let is_free = problem.limits.thread_limit.is_none() && problem.region.teamwork.lanes() == 1;
+    let is_chunked = problem.target.class == DeviceClass::Cpu && (is_free || request.is_in_order);
     if is_chunked {
         let mut groups = trips.to_vec();
         groups.iter_mut().rev().for_each(taking(1));

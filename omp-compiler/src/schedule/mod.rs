@@ -24,11 +24,12 @@ use std::collections::HashMap;
 
 use crate::analysis::unflatten::unflatten;
 use crate::ir::{
-    self, Builder, Kernel, Label, Memory, MemoryInfo, Operation, Scalar, Space, Value,
+    self, Builder, Kernel, Label, Memory, MemoryInfo, Operation, Scalar, Space, Value, Variable,
 };
+use crate::plan::polls::Poll;
 use crate::plan::{Plan, Schedule, Slot};
 use crate::{Language, Refusal, Region, Target};
-use report::{Layout, Watch};
+use report::{Layout, Watch, polls};
 
 /// The kernels of one plan. All take the same arguments: the region's buffers, the scratch buffers,
 /// the report if there is one, and then the region's parameters and the launch's extras.
@@ -53,11 +54,13 @@ struct Context<'a> {
     plan: &'a Plan,
     target: &'a Target,
     report: Option<Layout>,
+    /// The plan's polls, each with its flag.
+    polls: Vec<(Variable, Poll)>,
 }
 
 type Pass = fn(Stage, &Context) -> Vec<Stage>;
 
-const PASSES: [(&str, Pass); 7] = [
+const PASSES: [(&str, Pass); 8] = [
     ("reduce through atomics", |stage, context| {
         stage.map(|kernel| merge::use_atomics(kernel, context))
     }),
@@ -66,6 +69,9 @@ const PASSES: [(&str, Pass); 7] = [
     }),
     ("narrow integers", |stage, context| {
         stage.map(|kernel| narrow::run(kernel, context.plan.wide.as_deref()))
+    }),
+    ("insert polls", |stage, context| {
+        stage.map(|kernel| polls::insert(kernel, &context.polls))
     }),
     ("schedule", |stage, context| match &context.plan.schedule {
         Schedule::Serial | Schedule::Checked(_) => plain::serial(stage.kernel, context),
@@ -90,26 +96,21 @@ impl Stage {
 }
 
 pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program, Refusal> {
-    if plan.reports() && !target.has_64_bit_atomics {
-        return Err(Refusal::Unsupported(
-            "the region prints or may panic, and the device has no 64-bit atomics to report that"
-                .into(),
-        ));
-    }
     let mut region = Cow::Borrowed(region);
     for _ in 0..plan.cuts {
         region = Cow::Owned(unflatten(&region).expect("the planner cut it").region);
     }
     let region = &*region;
+    let mut kernel = match &plan.schedule {
+        Schedule::Team(plan) => team::start(region, plan)?,
+        _ => region.kernel.clone(),
+    };
     let context = Context {
         region,
         plan,
         target,
-        report: plan.reports().then(|| Layout::new(region, plan)),
-    };
-    let mut kernel = match &plan.schedule {
-        Schedule::Team(plan) => team::start(region, plan)?,
-        _ => region.kernel.clone(),
+        report: plan.reports().then(|| Layout::new(region, plan, target)),
+        polls: polls::flags(&mut kernel, &plan.polls),
     };
     kernel.parameters.extend(vec![Scalar::U64; plan.extras]);
     if target.language == Language::Ir {

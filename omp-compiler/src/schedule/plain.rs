@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::histogram::Tallier;
 use super::merge::Merger;
 use super::reduction::Reducer;
-use super::report::{LAST_ORDINAL, Watch};
+use super::report::{LAST_ORDINAL, ORDINALS, Watch};
 use super::{Context, Stage, push_rewritten, redefine, reopen, rows, tiles};
 use crate::DeviceClass;
 use crate::analysis::nest::root_position;
@@ -302,7 +302,11 @@ impl Sharer<'_> {
             return outer;
         };
         let span = self.context.extra(builder, *span, Scalar::U64);
-        let offset = builder.cast(offset, Scalar::U64);
+        let mut offset = builder.cast(offset, Scalar::U64);
+        // A run may start further on than the serial loop could ever get.
+        if self.spread == Spread::Chunked {
+            offset = builder.binary_with(BinaryOp::Min, offset, ORDINALS);
+        }
         let skipped = builder.binary(BinaryOp::Mul, offset, span);
         let ordinal = builder.binary(BinaryOp::Add, outer, skipped);
         builder.set(self.watch.ordinal, ordinal);

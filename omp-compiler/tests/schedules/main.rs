@@ -27,7 +27,14 @@ fn runs(case: &Case) -> Vec<Run> {
         compute_units: 2,
         ..target
     });
-    small.into_iter().map(|target| run(case, target)).collect()
+    // Reports are written in another way where there are no 64-bit atomics.
+    let narrow = Target {
+        has_64_bit_atomics: false,
+        ..small[0].clone()
+    };
+    let reports = case.plan(&narrow).is_ok_and(|launch| launch.plan.reports());
+    let targets = small.into_iter().chain(reports.then_some(narrow));
+    targets.map(|target| run(case, target)).collect()
 }
 
 impl Case {

@@ -269,6 +269,14 @@ impl Writer<'_> {
             (_, scalar) if scalar.is_float() => scalar,
             (_, scalar) => scalar.unsigned(),
         };
+        // On NVIDIA's GPUs a volatile load is an atomic one, and threads don't queue for it.
+        let is_zero = |own: crate::ir::Constant| own.bits() == 0;
+        if matches!(self.job.target.vendor, crate::Vendor::Nvidia { .. })
+            && op == AtomicOp::Or
+            && self.job.kernel.as_constant(value).is_some_and(is_zero)
+        {
+            return format!("({})", self.place(memory, index, scalar.into(), true));
+        }
         let argument = |value| self.convert(scalar.into(), &self.operand(value));
         let mut arguments = vec![
             self.place(memory, index, scalar.into(), false),

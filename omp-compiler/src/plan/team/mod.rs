@@ -5,6 +5,7 @@ mod size;
 use std::collections::HashSet;
 
 use super::plain::traffic;
+use super::polls::{self, Runs};
 use super::{Draft, Launch, Plan, Problem, Schedule, checks_left};
 use crate::analysis::structure::{self, any};
 use crate::analysis::{Analyser, LoopFacts, teams};
@@ -198,6 +199,12 @@ impl TeamPlanner {
         };
         let copies = (sizer.copies(threads)).map(|bytes| bytes.saturating_mul(teams) as usize);
         draft.scratch_bytes.splice(..0, copies);
+        let runs = |range: &For| match form.roles.get(&range.label) {
+            Some(Role::Teams(_) | Role::Parallel { .. }) => Runs::Once,
+            Some(Role::Work(_)) => Runs::Shared,
+            _ => Runs::Alone,
+        };
+        let polls = polls::find(&form.kernel, &form.kernel.body, &facts, &runs);
         let mut checks = facts.unproved.clone();
         // The schedule makes this check, so any value stands for its condition.
         checks.extend(form.doubtful_barrier().map(|site| (form.threads, site)));
@@ -207,6 +214,7 @@ impl TeamPlanner {
             plan: Plan {
                 checks: checks.into_iter().collect(),
                 prints: facts.prints,
+                polls,
                 wide: narrows.then(|| facts.wide.into_iter().collect()),
                 schedule: Schedule::Team(team),
                 twins: Vec::new(),

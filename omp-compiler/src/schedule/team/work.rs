@@ -250,7 +250,11 @@ impl<'w> Writer<'w> {
         label: Label,
         iteration: Iteration<'_, 'w>,
     ) {
-        if deal == Deal::Any {
+        // A CPU runs one party after another, and must not start an endless iteration before an
+        // earlier one that faults.
+        let takes_blocks =
+            self.context.target.class == DeviceClass::Cpu && !self.context.polls.is_empty();
+        if deal == Deal::Any && !takes_blocks {
             return self.cyclic(count, party, label, iteration);
         }
         let run = &mut |this: &mut Self, first, length| {

@@ -1,5 +1,6 @@
 use omp_compiler::ir::CompareOp::{Eq, Lt, Ne};
 use omp_compiler::ir::Scalar::{F64, I32, I128, U32, U64};
+use omp_compiler::ir::Statement;
 
 use super::writer::*;
 
@@ -100,4 +101,44 @@ fn prints_come_in_order_up_to_the_fault() {
         })
         .agrees(&["share 2 loops"]);
     }
+}
+
+/// Counts to `end`, with a loop whose length the analysis can't see.
+fn count_to(end: V) -> V {
+    let (count, label) = (local(number(U64, 0)), with(|builder| builder.label()));
+    let body = block(|| {
+        when(count.get().is(Eq, end), || push(Statement::Break(label)));
+        count.set(count.get() + 1);
+    });
+    push(Statement::Loop { label, body });
+    count.get()
+}
+
+#[test]
+fn a_fault_stops_the_endless_iterations_after_it() {
+    for collapse in [1, 2] {
+        let case = case(|| {
+            let out = output(U64, 3 * 300);
+            shared(collapse, size(3), |i| {
+                each(size(300), |j| {
+                    let number = i * 300 + j;
+                    check(number.is(Ne, 290), "stop", &[]);
+                    out.set(j * 3 + i, count_to(number / 291 * (1 << 30) * (1 << 30)));
+                });
+            });
+        });
+        case.agrees(&["checks that stay"]);
+    }
+}
+
+#[test]
+fn a_long_iteration_before_a_fault_goes_on_to_its_own() {
+    let case = case(|| {
+        shared(1, size(40), |i| {
+            let count = count_to(i.is(Eq, 3).to(U64) * 6000);
+            check(count.is(Eq, 0), "slow", &[]);
+            check(i.is(Lt, 20), "quick", &[]);
+        });
+    });
+    faults_at(&case, &[3]);
 }

@@ -5,16 +5,22 @@
 //! every word with no lock, and a zeroed report means that all is well.
 //!
 //! A report is 64-bit words: the count of prints, a word for each byte of the fault, and the prints.
+//! On a device with no 64-bit atomics, a word for a lock comes before the prints.
 
+pub(super) mod polls;
+mod record;
+
+use self::polls::Poller;
+use self::record::Record;
 use super::prune::MAX_INDICES;
 use super::{Context, Stage, add_memory, push_rewritten, reopen};
 use crate::analysis::structure::walk;
 use crate::ir::{
-    AtomicOp, BinaryOp, Block, Builder, CompareOp, Constant, Handle, Label, Memory, Operation,
-    Scalar, SiteId, Space, Statement, UnaryOp, Value, Variable,
+    BinaryOp, Block, Builder, CompareOp, Constant, Handle, Label, Operation, Scalar, SiteId, Space,
+    Statement, UnaryOp, Value, Variable,
 };
 use crate::plan::Plan;
-use crate::{Region, Site};
+use crate::{Region, Site, Target};
 
 /// How many iterations a nest can number. Ordinal 0 is the prologue.
 pub(crate) const ORDINALS: u64 = 1 << 55;
@@ -45,6 +51,7 @@ pub struct Layout {
     /// The ordinal, the site and the operands.
     print_words: usize,
     print_capacity: usize,
+    has_lock: bool,
 }
 
 /// A panic on the device.
@@ -78,7 +85,7 @@ fn words(bytes: &[u8]) -> Vec<u64> {
 }
 
 impl Layout {
-    pub(super) fn new(region: &Region, plan: &Plan) -> Self {
+    pub(super) fn new(region: &Region, plan: &Plan, target: &Target) -> Self {
         let withheld = region.teamwork.withheld.values();
         let (mut printed, mut indices) = (0, withheld.map(|own| own.collapse).sum::<usize>());
         walk(&region.kernel.body, |statement| match statement {
@@ -96,12 +103,13 @@ impl Layout {
             fault_words: 1 + sites.map(operand_words).max().unwrap_or(0) + indices.min(MAX_INDICES),
             print_words,
             print_capacity: usize::from(plan.prints) * PRINT_BYTES / (8 * print_words),
+            has_lock: !target.has_64_bit_atomics,
         }
     }
 
     /// The bytes that must be zero before a launch, and that the host reads after it.
     pub fn header_bytes(self) -> usize {
-        8 * (FAULT_START + 8 * self.fault_words)
+        8 * (FAULT_START + 8 * self.fault_words + usize::from(self.has_lock))
     }
 
     pub fn bytes(self) -> usize {
@@ -162,10 +170,10 @@ impl Layout {
 }
 
 struct Writer<'a> {
-    region: &'a Region,
-    layout: Layout,
+    context: &'a Context<'a>,
+    record: Record,
     watch: Watch,
-    memory: Memory,
+    poller: Poller,
     /// This thread's fault. Its first word is `u64::MAX` until there is one.
     fault: Vec<Variable>,
 }
@@ -176,16 +184,17 @@ pub(super) fn run(mut stage: Stage, context: &Context) -> Vec<Stage> {
         return vec![stage];
     };
     let space = Space::Global { writable: true };
-    let memory = add_memory(&mut stage.kernel, "report", space, Some(Scalar::U64));
+    let element = (!layout.has_lock).then_some(Scalar::U64);
+    let memory = add_memory(&mut stage.kernel, "report", space, element);
     stage.kernel.notes.excused.push(memory);
     stage.map(|kernel| {
         let (mut builder, body) = reopen(kernel);
         let nothing = builder.number(Scalar::U64, u64::MAX);
         let writer = Writer {
-            region: context.region,
-            layout,
+            context,
+            record: Record { layout, memory },
             watch,
-            memory,
+            poller: Poller::new(&mut builder),
             fault: Vec::from_iter((0..layout.fault_words).map(|_| builder.variable(nothing))),
         };
         writer.block(&mut builder, body);
@@ -201,9 +210,13 @@ impl Writer<'_> {
                     condition,
                     site,
                     operands,
-                } => {
-                    let fails = builder.unary(UnaryOp::Not, condition);
-                    builder.if_then(fails, |builder| self.stop(builder, site, &operands));
+                } => self.check(builder, condition, site, &operands),
+                Statement::Let(value) => {
+                    let reads = |flag| *builder.kernel.operation(value) == Operation::Get(flag);
+                    if let Some(poll) = self.context.polls.iter().find(|poll| reads(poll.0)) {
+                        (self.poller).step(builder, *poll, self.record, self.watch.ordinal);
+                    }
+                    builder.push(statement);
                 }
                 Statement::Print { site, operands } => self.print(builder, site, &operands),
                 Statement::Scope { label, body } if label == self.watch.scope => {
@@ -223,17 +236,36 @@ impl Writer<'_> {
         }
     }
 
+    fn check(&self, builder: &mut Builder, condition: Value, site: SiteId, operands: &[Value]) {
+        let mut fails = builder.unary(UnaryOp::Not, condition);
+        if site == polls::site() {
+            return builder.if_then(fails, |builder| {
+                builder.push(Statement::Break(self.watch.scope))
+            });
+        }
+        // In lockstep, the code on a thread's way out may wait until its neighbours' loops have ended.
+        // So it tells them of its fault while it still seems that it may go on.
+        if !self.context.polls.is_empty() {
+            let stops = builder.variable(fails);
+            builder.if_then(fails, |builder| {
+                let ordinal = builder.get(self.watch.ordinal);
+                let is_announced = self.record.announce(builder, ordinal);
+                builder.set(stops, is_announced);
+            });
+            fails = builder.get(stops);
+        }
+        builder.if_then(fails, |builder| self.stop(builder, site, operands));
+    }
+
     fn skip_after_fault(&self, builder: &mut Builder) {
-        let first = builder.number(Scalar::U64, FAULT_START as u64);
-        let word = builder.load(Scalar::U64, self.memory, first);
-        let has_faulted = builder.compare_with(CompareOp::Ne, word, 0);
+        let has_faulted = self.record.has_fault(builder);
         builder.if_then(has_faulted, |builder| {
             builder.push(Statement::Break(self.watch.scope));
         });
     }
 
     fn stop(&self, builder: &mut Builder, site: SiteId, operands: &[Value]) {
-        let indices = &operands[self.region.sites[site].operands.len()..];
+        let indices = &operands[self.context.region.sites[site].operands.len()..];
         let mut first = site.index() as u64 | (indices.len() as u64) << COUNT_SHIFT;
         for (bit, index) in (SIGNS_SHIFT..).zip(indices) {
             first |= u64::from(builder.scalar_of(*index).is_signed()) << bit;
@@ -249,60 +281,26 @@ impl Writer<'_> {
         builder.push(Statement::Break(self.watch.scope));
     }
 
-    fn atomic(&self, builder: &mut Builder, op: AtomicOp, index: Value, value: Value) -> Value {
-        let operation = Operation::Atomic {
-            op,
-            memory: self.memory,
-            index,
-            value,
-        };
-        builder.compute(Scalar::U64, operation)
-    }
-
     fn offer_fault(&self, builder: &mut Builder) {
         let first = builder.get(self.fault[0]);
         let has_faulted = builder.compare_with(CompareOp::Ne, first, u64::MAX);
         builder.if_then(has_faulted, |builder| {
             let ordinal = builder.get(self.watch.ordinal);
-            let inverted = builder.unary(UnaryOp::Not, ordinal);
-            let rank = builder.binary_with(BinaryOp::Shl, inverted, 8);
-            // One atomic tells most threads that they are too late.
-            let start = builder.number(Scalar::U64, FAULT_START as u64);
-            let best = self.atomic(builder, AtomicOp::Max, start, rank);
-            let highest = builder.binary_with(BinaryOp::Or, rank, 0xff);
-            let leads = builder.compare(CompareOp::Le, best, highest);
-            builder.if_then(leads, |builder| self.offer_bytes(builder, rank));
-        });
-    }
-
-    fn offer_bytes(&self, builder: &mut Builder, rank: Value) {
-        let [zero, eight] = [0, 8].map(|number| builder.number(Scalar::U64, number));
-        builder.for_range(zero, eight, |builder, byte| {
-            let shift = builder.binary_with(BinaryOp::Mul, byte, 8);
-            for (at, variable) in self.fault.iter().enumerate() {
-                let word = builder.get(*variable);
-                let shifted = builder.binary(BinaryOp::Shr, word, shift);
-                let piece = builder.binary_with(BinaryOp::And, shifted, 0xff);
-                let offer = builder.binary(BinaryOp::Or, rank, piece);
-                let index = builder.binary_with(BinaryOp::Add, byte, (FAULT_START + 8 * at) as u64);
-                self.atomic(builder, AtomicOp::Max, index, offer);
-            }
+            self.record.offer(builder, ordinal, &self.fault);
         });
     }
 
     fn print(&self, builder: &mut Builder, site: SiteId, operands: &[Value]) {
-        let [zero, one] = [0, 1].map(|number| builder.number(Scalar::U64, number));
-        let place = self.atomic(builder, AtomicOp::Add, zero, one);
-        let has_room =
-            builder.compare_with(CompareOp::Lt, place, self.layout.print_capacity as u64);
+        let (Record { layout, memory }, place) = (self.record, self.record.count_print(builder));
+        let has_room = builder.compare_with(CompareOp::Lt, place, layout.print_capacity as u64);
         builder.if_then(has_room, |builder| {
-            let start = builder.binary_with(BinaryOp::Mul, place, self.layout.print_words as u64);
+            let start = builder.binary_with(BinaryOp::Mul, place, layout.print_words as u64);
             let ordinal = builder.get(self.watch.ordinal);
             let site = builder.number(Scalar::U64, site.index() as u64);
             let record = to_words(builder, &[&[ordinal, site], operands]);
-            for (at, word) in (self.layout.header_bytes() as u64 / 8..).zip(record) {
+            for (at, word) in (layout.header_bytes() as u64 / 8..).zip(record) {
                 let index = builder.binary_with(BinaryOp::Add, start, at);
-                builder.store(self.memory, index, word);
+                builder.store(memory, index, word);
             }
         });
     }
