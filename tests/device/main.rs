@@ -3,6 +3,7 @@
 
 #![forbid(unsafe_code)]
 
+mod arithmetic;
 mod arrays;
 mod atomics;
 mod check;

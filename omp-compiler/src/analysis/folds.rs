@@ -117,12 +117,25 @@ impl Fold {
         sums.chain(selections).collect()
     }
 
+    pub fn adds_floats(&self, kernel: &Kernel) -> bool {
+        let is_sum =
+            |(holder, op): &(Holder, _)| *op == BinaryOp::Add && holder.scalar(kernel).is_float();
+        self.sums.iter().any(is_sum)
+    }
+
     pub fn has_cells(&self) -> bool {
         (self.sums.iter()).any(|(holder, _)| matches!(holder, Holder::Cell(..)))
     }
 }
 
 impl Holder {
+    pub fn scalar(self, kernel: &Kernel) -> Scalar {
+        match self {
+            Self::Variable(variable) => kernel.variables[variable].scalar,
+            Self::Cell(.., scalar) => scalar,
+        }
+    }
+
     pub fn is_read_by(self, kernel: &Kernel, value: Value) -> bool {
         self == match *kernel.operation(value) {
             Operation::Get(variable) => Self::Variable(variable),
@@ -265,8 +278,7 @@ impl<'a> Body<'a> {
         is_plain.then_some(Selection { beats, variables })
     }
 
-    /// `key = if x beats key { x } else { key }`. It does not tell which iteration chose the key,
-    /// so of two zeros either sign may win.
+    /// `key = if x beats key { x } else { key }`.
     fn choice(&self, statement: &Statement) -> Option<Selection> {
         let Statement::Set(key, value) = *statement else {
             return None;
@@ -296,9 +308,7 @@ impl<'a> Body<'a> {
             .reads(Holder::Variable(key))
             .map(|read| self.uses[&read])
             .sum();
-        let is_plain = reads == 2
-            && [condition, value].iter().all(|one| self.uses[one] == 1)
-            && !(is_float && self.kernel.fp_model == FpModel::Precise);
+        let is_plain = reads == 2 && [condition, value].iter().all(|one| self.uses[one] == 1);
         let variables = vec![key];
         is_plain.then_some(Selection { beats, variables })
     }

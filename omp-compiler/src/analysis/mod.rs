@@ -13,6 +13,7 @@ pub mod parts;
 mod solver;
 mod squared;
 pub mod structure;
+pub mod sums;
 mod symbols;
 pub mod teams;
 mod truth;
@@ -25,6 +26,7 @@ use std::ops::Range;
 
 pub use linear::{Interval, Linear, Symbol};
 pub use squared::Anchor;
+use sums::Sums;
 use symbols::{Path, Symbols, Varies};
 
 use crate::ir::{Constant, Kernel, Label, Memory, Scalar, SiteId, Statement, Value};
@@ -34,6 +36,7 @@ use crate::ir::{Constant, Kernel, Label, Memory, Scalar, SiteId, Statement, Valu
 pub struct Analyser {
     written: HashSet<Memory>,
     steering: Vec<usize>,
+    pub sums: Sums,
 }
 
 impl Analyser {
@@ -45,6 +48,7 @@ impl Analyser {
         Self {
             written,
             steering: structure::steering_parameters(kernel),
+            sums: Sums::find(kernel),
         }
     }
 

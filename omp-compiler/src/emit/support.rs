@@ -3,7 +3,7 @@
 use super::Usage;
 use crate::analysis::structure::walk;
 use crate::ir::{BinaryOp, Kernel, MathFn, Operation, Scalar, Space, Statement, Value};
-use crate::{DeviceClass, FpModel, Language, Refusal, Target, Vendor};
+use crate::{DeviceClass, Language, Refusal, Target, Vendor};
 
 /// The most private memory for one thread of a GPU. NVIDIA's limit is twice this, spills included.
 const GPU_THREAD_BYTES: u64 = 256 << 10;
@@ -87,7 +87,7 @@ fn missing_feature(kernel: &Kernel, value: Value, target: &Target) -> Option<&'s
         let mut operands = operation.operands().into_iter();
         operands.any(|operand| kernel.type_of(operand).scalar == wanted)
     };
-    let is_precise = kernel.fp_model == FpModel::Precise;
+    let is_exact = !kernel.fp_model.contracts();
     match *operation {
         _ if !target.has_f64 && takes(Scalar::F64) => Some(NO_F64),
         Operation::Atomic { memory, .. }
@@ -101,20 +101,20 @@ fn missing_feature(kernel: &Kernel, value: Value, target: &Target) -> Option<&'s
             )
         }
         Operation::Binary(BinaryOp::Div, ..) | Operation::Math(MathFn::Sqrt, _)
-            if is_precise
+            if is_exact
                 && scalar == Scalar::F32
                 && !(target.has_exact_f32_division || target.has_f64) =>
         {
             Some(
-                "`fp_model(precise)` needs correctly rounded `f32` division and square roots, \
+                "Rust's results need correctly rounded `f32` division and square roots, \
                  which this device lacks; use `fp_model(fast)`",
             )
         }
         Operation::Binary(..) | Operation::Math(..) | Operation::Compare(..)
-            if is_precise && !target.has_f32_subnormals && takes(Scalar::F32) =>
+            if is_exact && !target.has_f32_subnormals && takes(Scalar::F32) =>
         {
             Some(
-                "`fp_model(precise)` needs subnormal `f32` numbers, which this device flushes to \
+                "Rust's results need subnormal `f32` numbers, which this device flushes to \
                  zero; use `fp_model(fast)`",
             )
         }

@@ -5,12 +5,12 @@
 
 use super::rewrite::{Original, Rule, replace_values};
 use super::vectors::splat;
+use crate::Target;
 use crate::ir::Scalar::{F32, F64};
 use crate::ir::{BinaryOp, Builder, Constant, Kernel, MathFn, Operation, Value};
-use crate::{FpModel, Target};
 
 pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
-    kernel.fp_model == FpModel::Precise
+    !kernel.fp_model.contracts()
         && !target.has_exact_f32_division
         && target.has_f64
         && replace_values(kernel, &ThroughF64)

@@ -1,17 +1,16 @@
-//! Fuses multiply-adds where the floating-point model allows it.
+//! Fuses multiply-adds under the floating-point models that allow it anywhere.
 //!
 //! A driver need not fuse across statements, and every emitter writes one operation a statement.
 
 use super::prune::operands;
 use super::rewrite::{Original, Rule, replace_values};
+use crate::Target;
 use crate::analysis::structure::walk;
+use crate::analysis::sums::has_multiply_add;
 use crate::ir::{BinaryOp, Builder, Handle, Kernel, MathFn, Operation, UnaryOp, Value};
-use crate::{DeviceClass, FpModel, Target};
 
 pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
-    // A CPU with narrower vectors may have no such instruction, and would call a slow routine.
-    let has_instruction = target.class == DeviceClass::Gpu || target.vector_bytes >= 32;
-    if kernel.fp_model == FpModel::Precise || !has_instruction {
+    if !kernel.fp_model.contracts() || !has_multiply_add(target) {
         return false;
     }
     let mut uses = vec![0; kernel.values.len()];

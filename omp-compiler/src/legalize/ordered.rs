@@ -1,21 +1,37 @@
-//! Keeps Intel's CPU runtime from reordering a loop's sum or product under `fp_model(precise)`.
+//! Keeps Intel's CPU runtime from reordering a loop's sum or product where the model forbids it.
 //!
 //! It shares one among a vector's lanes whatever the build options say. It leaves a fused
 //! multiply-add alone, and one with a factor of 1 or a term of -0 gives the plain operation's bits.
 
+use std::collections::HashSet;
+
 use super::rewrite::{Original, Rule, replace_values};
 use crate::analysis::structure::{any, is_loop};
+use crate::analysis::sums::Sums;
 use crate::ir::{BinaryOp, Builder, Constant, Kernel, MathFn, Operation, Scalar, Value};
 use crate::{DeviceClass, FpModel, Target, Vendor};
 
 pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
-    kernel.fp_model == FpModel::Precise
-        && (target.vendor, target.class) == (Vendor::Intel, DeviceClass::Cpu)
-        && any(&kernel.body, is_loop)
-        && replace_values(kernel, &AsMultiplyAdd)
+    if kernel.fp_model.contracts()
+        || (target.vendor, target.class) != (Vendor::Intel, DeviceClass::Cpu)
+        || !any(&kernel.body, is_loop)
+    {
+        return false;
+    }
+    let mut free = HashSet::new();
+    if kernel.fp_model == FpModel::Standard {
+        let sums = Sums::find(kernel);
+        let steps = sums.steps.iter();
+        let running = steps.filter(|step| sums.are_long(&step.loops[..1], |_| u64::MAX));
+        free.extend(running.map(|step| step.value));
+    }
+    replace_values(kernel, &AsMultiplyAdd { free })
 }
 
-struct AsMultiplyAdd;
+struct AsMultiplyAdd {
+    /// The steps of running sums, which may be reordered.
+    free: HashSet<Value>,
+}
 
 impl Rule for AsMultiplyAdd {
     fn wants(&self, old: &Kernel, value: Value) -> bool {
@@ -23,6 +39,7 @@ impl Rule for AsMultiplyAdd {
         let ty = old.type_of(value);
         matches!((ty.scalar, ty.lanes), (Scalar::F32 | Scalar::F64, 1))
             && matches!(old.operation(value), Operation::Binary(Add | Sub | Mul, ..))
+            && !self.free.contains(&value)
     }
 
     fn replace(&self, builder: &mut Builder, _: &Kernel, original: Original) -> Value {

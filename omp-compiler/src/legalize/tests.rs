@@ -174,7 +174,7 @@ fn a_narrow_atomic_keeps_the_rest_of_its_word() {
 }
 
 #[test]
-fn only_a_product_with_one_use_is_fused_and_never_under_precise() {
+fn only_a_product_with_one_use_is_fused_and_only_under_fast() {
     let fuses = |fp_model, is_shared: bool| {
         let kernel = kernel(F32, |builder, [x, y]| {
             let product = builder.binary(Mul, x, y);
@@ -186,6 +186,7 @@ fn only_a_product_with_one_use_is_fused_and_never_under_precise() {
     };
     assert!(fuses(FpModel::Fast, false));
     assert!(!fuses(FpModel::Fast, true) && !fuses(FpModel::Precise, false));
+    assert!(!fuses(FpModel::Standard, false));
 }
 
 #[test]

@@ -9,6 +9,7 @@ use super::sequence::{Backing, Slice};
 use super::source::Axes;
 use super::storage::{Anchor, SMALL_ARRAY};
 use super::{Flow, Lowerer, USIZE, Witness};
+use crate::analysis::sums::LEAST_CONSTANT_TRIPS;
 use crate::data_type::{DataType, FIXED_MATRIX, Library};
 use crate::ir::{BinaryOp, CompareOp, Value};
 use crate::{FpModel, ParameterSource};
@@ -331,7 +332,12 @@ impl Lowerer {
                 array.origin = self.moved(array.origin, coordinate, stride);
                 array.into_object()
             }
-            ("keeps_order", _) => Object::Value(self.ir.boolean(is_precise)),
+            ("keeps_order", _) => {
+                let rows = self.known(array.lengths[0]);
+                let is_short = rows.is_some_and(|rows| (rows as u64) < LEAST_CONSTANT_TRIPS);
+                let is_formula = is_short && !self.ir.kernel.fp_model.contracts();
+                Object::Value(self.ir.boolean(is_precise || is_formula))
+            }
             ("may_reorder", _) => {
                 if is_precise
                     && matches!(&array.elements.backing, Backing::Memory { element, .. }

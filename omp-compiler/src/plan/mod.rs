@@ -43,6 +43,8 @@ pub struct Plan {
     pub(crate) polls: Vec<polls::Poll>,
     /// The only 64-bit integers that keep their width, sorted. `None` keeps all.
     pub(crate) wide: Option<Vec<Value>>,
+    /// Each step of a running sum that is fused, and its product, sorted.
+    pub(crate) fused: Vec<[Value; 2]>,
     pub(crate) schedule: Schedule,
     /// Loops that share the threads of another, each with that other's label.
     pub(crate) twins: Vec<(Label, Label)>,
@@ -269,6 +271,7 @@ impl Planner {
                 prints: facts.prints,
                 polls: draft.polls,
                 wide: narrows.then(|| facts.wide.iter().copied().collect()),
+                fused: (self.analyser.sums).fused(&self.region.kernel, &facts, target),
                 schedule,
                 twins: nest.twins,
                 extras: draft.extras.len(),

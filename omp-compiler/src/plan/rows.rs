@@ -189,8 +189,11 @@ fn candidate<'a>(
     {
         chain.push(inner);
     }
+    let (model, sums) = (search.kernel.fp_model, &problem.analyser.sums);
     let is_long = |range: &&For| {
+        let needs_length = range.sharing.is_none() && whole.adds_floats(search.kernel);
         facts(range).is_some_and(|own| typical_trips(problem, request, own) >= LEAST_TRIPS)
+            && (!needs_length || sums.may_reorder(model, &[range.label], problem.facts))
     };
     let cost = |range: &&For| facts(range).map(|own| traffic(problem, own));
     Some(Candidate {

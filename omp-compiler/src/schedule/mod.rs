@@ -4,6 +4,7 @@ mod arguments;
 pub(crate) mod arrays;
 mod contraction;
 mod dead_code;
+mod fuse;
 mod histogram;
 mod lanes;
 pub(crate) mod merge;
@@ -60,12 +61,15 @@ struct Context<'a> {
 
 type Pass = fn(Stage, &Context) -> Vec<Stage>;
 
-const PASSES: [(&str, Pass); 8] = [
+const PASSES: [(&str, Pass); 9] = [
     ("reduce through atomics", |stage, context| {
         stage.map(|kernel| merge::use_atomics(kernel, context))
     }),
     ("remove proved checks", |stage, context| {
         stage.map(|kernel| prune::run(kernel, context.plan))
+    }),
+    ("fuse running sums", |stage, context| {
+        stage.map(|kernel| fuse::run(kernel, &context.plan.fused))
     }),
     ("narrow integers", |stage, context| {
         stage.map(|kernel| narrow::run(kernel, context.plan.wide.as_deref()))

@@ -41,7 +41,7 @@ impl Case {
     /// Allows sums in any order, and makes the floats small whole numbers, so that they stay exact.
     pub fn reordered(mut self) -> Self {
         let kernel = &mut self.region.kernel;
-        kernel.fp_model = FpModel::Fast;
+        kernel.fp_model = FpModel::Standard;
         for (memory, bytes) in kernel.buffers().zip(&mut self.buffers) {
             let floats = kernel.memories[memory].element.filter(|one| one.is_float());
             let Some(scalar) = floats else { continue };

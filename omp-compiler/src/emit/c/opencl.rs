@@ -1,12 +1,12 @@
 //! OpenCL C 1.2. A vector of `Bool` is a vector of `int`, with all ones for true.
 
 use super::dialect::Dialect;
+use crate::Vendor;
 use crate::analysis::structure::any;
 use crate::emit::Job;
 use crate::ir::{
     AtomicOp, BinaryOp, Builtin, Memory, Operation, Scalar, Space, Statement, Type, UnaryOp,
 };
-use crate::{FpModel, Vendor};
 
 pub struct OpenCl;
 
@@ -57,8 +57,11 @@ const DEVICE_FENCE: &str = "void device_fence(void) {
 
 impl Dialect for OpenCl {
     fn preamble(&self, job: Job, types: &[Type]) -> String {
-        let is_precise = job.kernel.fp_model == FpModel::Precise;
-        let contract = if is_precise { "OFF" } else { "ON" };
+        let contract = if job.kernel.fp_model.contracts() {
+            "ON"
+        } else {
+            "OFF"
+        };
         let mut text = format!("#pragma OPENCL FP_CONTRACT {contract}\n");
         let mut enable = |name| text += &format!("#pragma OPENCL EXTENSION {name} : enable\n");
         if job.target.has_f64 && types.iter().any(|ty| ty.scalar == Scalar::F64) {

@@ -18,7 +18,6 @@ use rspirv::spirv::{
 };
 
 use super::Job;
-use crate::FpModel;
 use crate::ir::{Constant, Handle, Operation, Space, Type, Value};
 use control::Flow;
 use declarations::Declared;
@@ -132,7 +131,7 @@ impl<'a> Writer<'a> {
             self.job.entry,
             &self.inputs,
         );
-        if kernel.fp_model == FpModel::Precise {
+        if !kernel.fp_model.contracts() {
             (self.module).execution_mode(function, ExecutionMode::ContractionOff, []);
         }
         if self.job.claims_vectors() {

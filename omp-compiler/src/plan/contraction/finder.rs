@@ -121,6 +121,12 @@ impl<'a> Finder<'a> {
         }
     }
 
+    pub fn may_reorder_floats(&self) -> bool {
+        let depth = Vec::from_iter(self.axes[super::DEPTH].0.iter().map(|range| range.0));
+        let (problem, model) = (self.problem, self.problem.region.kernel.fp_model);
+        (problem.analyser.sums).may_reorder(model, &depth, problem.facts)
+    }
+
     fn inner_gates(&self, step: &[Statement]) -> Vec<Label> {
         let (kernel, mut gates) = (&self.problem.region.kernel, Vec::new());
         structure::walk(step, |statement| {
@@ -225,7 +231,7 @@ impl<'a> Finder<'a> {
         let (choice, ops) = match tensor::choose(self, &body, draft) {
             Some((choice, op)) => (choice, Some(vec![op])),
             None => {
-                let ops = sums::operators(&self.problem.region.kernel, &body);
+                let ops = sums::operators(self, &body);
                 (tile::choose(self, &body, ops.is_some())?, ops)
             }
         };

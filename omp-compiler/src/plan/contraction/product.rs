@@ -52,6 +52,7 @@ pub fn find(finder: &Finder, body: &Body) -> Option<Product> {
         return None;
     };
     if kernel.fp_model == FpModel::Precise
+        || scalar.is_float() && !finder.may_reorder_floats()
         || finder.has_varying_loop(step, &body.inner_gates)
         || structure::writes_outer_private(kernel, step)
     {

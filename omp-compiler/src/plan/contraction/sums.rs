@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::finder::Body;
+use super::finder::{Body, Finder};
 use super::{Carried, Role};
-use crate::FpModel;
 use crate::analysis::structure::{any, inputs, writes_outer_private};
 use crate::ir::{BinaryOp, Kernel, MathFn, Memory, Operation, Scalar, Statement, Value, Variable};
 
@@ -21,9 +20,10 @@ struct Tracer<'a> {
 
 /// The operator of each carried thing, if the depth does nothing with it but combine it with values
 /// that don't depend on any, and the floating-point model allows another order.
-pub fn operators(kernel: &Kernel, body: &Body) -> Option<Vec<BinaryOp>> {
+pub fn operators(finder: &Finder, body: &Body) -> Option<Vec<BinaryOp>> {
+    let kernel = &finder.problem.region.kernel;
     let is_plain = |(_, scalar): &(Carried, Scalar)| {
-        let is_ordered = scalar.is_float() && kernel.fp_model == FpModel::Precise;
+        let is_ordered = scalar.is_float() && !finder.may_reorder_floats();
         !is_ordered && (8..=64).contains(&scalar.bits())
     };
     if !body.carried.iter().all(is_plain) || writes_outer_private(kernel, &body.parts.step) {

@@ -212,6 +212,7 @@ impl TeamPlanner {
         Ok(Launch {
             explanation: draft.explanation + &lanes(problem, threads) + &checks_left(&facts),
             plan: Plan {
+                fused: (problem.analyser.sums).fused(&problem.region.kernel, problem.facts, target),
                 checks: checks.into_iter().collect(),
                 prints: facts.prints,
                 polls,

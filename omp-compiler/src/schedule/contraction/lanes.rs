@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use super::replica::{Replica, declare};
 use super::{Job, compose, lane};
-use crate::FpModel;
 use crate::ir::{
     BinaryOp, Block, Builder, MathFn, Operation, Statement, Type, UnaryOp, Value, Variable,
 };
@@ -167,7 +166,7 @@ impl<'a> Lanes<'a> {
 
 /// CPU drivers leave a separate multiply and add as they are, at half the speed.
 fn fuse(builder: &Builder, ty: Type, operation: &Operation) -> Option<Operation> {
-    let may_fuse = ty.scalar.is_float() && builder.kernel.fp_model != FpModel::Precise;
+    let may_fuse = ty.scalar.is_float() && builder.kernel.fp_model.contracts();
     let Operation::Binary(BinaryOp::Add, left, right) = *operation else {
         return None;
     };

@@ -157,8 +157,23 @@ impl State {
                 }
             }
             for [key, stamp] in &self.stamps {
-                if matches!(statement, Statement::Set(variable, _) if variable == *key) {
-                    let iteration = distance(builder, range.start, range.index);
+                if let Statement::Set(variable, value) = statement
+                    && variable == *key
+                {
+                    let mut iteration = distance(builder, range.start, range.index);
+                    // A key that stays keeps its iteration, which decides between two zeros.
+                    if let Operation::Select {
+                        condition,
+                        otherwise,
+                        ..
+                    } = *builder.kernel.operation(value)
+                        && *builder.kernel.operation(otherwise) == Operation::Get(variable)
+                    {
+                        let old = builder.get(*stamp);
+                        let old = builder.binary_with(Sub, old, 1);
+                        let new = builder.cast(iteration, builder.scalar_of(old));
+                        iteration = builder.select(condition, new, old);
+                    }
                     note(builder, *stamp, iteration);
                 }
             }
