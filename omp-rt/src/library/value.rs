@@ -151,14 +151,17 @@ impl<T: Ordered> TotalOrderMethods<T> for T {
 /// Only on numbers. On another type, a method of its own with one of these names could lose to it.
 #[device_library]
 impl<T: DeviceNum> OperatorMethods<T> for T {
+    #[inherit_overflow_checks]
     fn add(self, other: T) -> T {
         self + other
     }
 
+    #[inherit_overflow_checks]
     fn sub(self, other: T) -> T {
         self - other
     }
 
+    #[inherit_overflow_checks]
     fn mul(self, other: T) -> T {
         self * other
     }
