@@ -11,6 +11,7 @@ pub mod device;
 pub mod dump;
 pub mod error;
 pub mod execute;
+mod fork;
 #[cfg(test)]
 mod fuzz;
 pub mod host;
@@ -25,6 +26,7 @@ mod region;
 pub mod replay;
 pub mod routines;
 pub mod settings;
+mod stack;
 pub mod tasks;
 mod witness;
 

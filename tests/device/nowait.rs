@@ -6,7 +6,7 @@ use omp_offload::prelude::*;
 use omp_offload::profile::{self, Activity};
 
 use crate::data_support::*;
-use crate::process::printed_by;
+use crate::process::{child, finish, in_child, printed_by};
 
 const FAULT: &str = "a negative element";
 
@@ -198,7 +198,7 @@ fn nothing_of_the_hosts_is_used_after_the_call() {
 
 #[test]
 fn a_fault_that_nobody_collects_is_reported() {
-    let printed = printed_by(&[], || {
+    in_child(|| {
         // By a thread that ends, by one that is still there at exit, and by the one that exits.
         let fail = || _ = start_failing(&mut resident(&[-1]), Box::leak(Box::new(0)));
         thread::spawn(fail).join().unwrap();
@@ -215,9 +215,22 @@ fn a_fault_that_nobody_collects_is_reported() {
         has_started.recv().unwrap();
         fail();
     });
+    let printed = finish(child(&[]), by_memory(101, 0));
     let lines = printed.stderr.lines();
     let reports = lines.filter(|line| line.contains("no `taskwait!()`") && line.contains(FAULT));
     assert_eq!(reports.count(), by_memory(3, 0), "{}", printed.stderr);
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn a_fault_that_nobody_collects_leaves_a_chosen_status() {
+    in_child(|| {
+        let fail = || _ = start_failing(&mut resident(&[-1]), &0);
+        thread::spawn(fail).join().unwrap();
+        std::process::exit(std::env::var("STATUS").unwrap().parse().unwrap());
+    });
+    finish(child(&[("STATUS", "7")]), 7);
+    finish(child(&[("STATUS", "256")]), by_memory(101, 0));
 }
 
 #[test]

@@ -26,7 +26,7 @@ pub struct Kernel {
 
 impl Drop for Kernel {
     fn drop(&mut self) {
-        exit::in_driver(|| self.native = Box::new(()));
+        exit::release(std::mem::replace(&mut self.native, Box::new(())));
     }
 }
 

@@ -7,6 +7,7 @@ use omp_compiler::Geometry;
 
 use super::{Argument, Device, Kernel, exit};
 use crate::error::{Error, Result};
+use crate::fork::{self, State};
 use crate::log;
 use crate::plugins::{Event, Lane};
 use crate::profile::recorder::{self, Launched};
@@ -28,10 +29,12 @@ pub struct Flight {
 
 impl Flight {
     pub fn has_ended(&self) -> bool {
-        exit::in_driver(|| self.events.last().is_none_or(|(end, _)| end.has_ended()))
+        fork::has_lost(State::Drivers)
+            || exit::in_driver(|| self.events.last().is_none_or(|(end, _)| end.has_ended()))
     }
 
     pub fn wait(&self) -> Result<()> {
+        fork::require_drivers()?;
         exit::in_driver(|| self.events.last().map_or(Ok(()), |(end, _)| end.wait()))
             .map_err(|error| error.context(self.device))
     }
@@ -77,7 +80,7 @@ impl Flight {
 
 impl Drop for Flight {
     fn drop(&mut self) {
-        exit::in_driver(|| self.events.clear());
+        exit::release(std::mem::take(&mut self.events));
     }
 }
 

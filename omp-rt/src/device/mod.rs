@@ -3,7 +3,7 @@
 //! A [`Device`] runs its copies and launches in order, whichever threads they come from. Only
 //! `nowait` launches run beside them.
 
-mod exit;
+pub(crate) mod exit;
 mod kernel;
 mod lanes;
 mod listing;
@@ -18,7 +18,6 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use omp_compiler::{DeviceClass, Target};
 
 pub use crate::plugins::{Argument, Native, Natives, Unified};
-pub(crate) use exit::may_enter_drivers;
 pub use kernel::Kernel;
 pub use lanes::{Flight, LANES};
 pub use listing::{Absence, DeviceInfo, Devices, devices};
@@ -176,6 +175,7 @@ impl Device {
 
     /// The one way into the driver. It must not be nested.
     fn with_driver<'a, T>(&'a self, calls: impl FnOnce(&'a Open) -> Result<T>) -> Result<T> {
+        crate::fork::require_drivers()?;
         exit::in_driver(|| {
             calls(
                 self.open

@@ -6,6 +6,7 @@ use omp_compiler::DeviceClass;
 
 use super::{Absence, Device, exit};
 use crate::error::{Error, Result};
+use crate::fork::{self, State};
 use crate::log;
 use crate::plugins::{Adapter, Adapters, Description, PLUGINS, Plugin};
 use crate::profile::recorder;
@@ -43,6 +44,14 @@ pub fn select(number: Option<usize>) -> Result<Placement> {
 pub fn select_for(source: &str, number: usize) -> Result<Placement> {
     let settings = settings()?;
     let device = registry(settings).select(settings, source, number)?;
+    if device.is_some() && fork::has_lost(State::Drivers) {
+        let problem = fork::lost_drivers();
+        if settings.offload == Offload::Mandatory {
+            return Err(problem.with_note("OMP_TARGET_OFFLOAD=MANDATORY forbids using the host"));
+        }
+        log::warn_once(&format!("{problem}. Regions run on the host"));
+        return Ok(Placement::Host);
+    }
     Ok(device.map_or(Placement::Host, Placement::Device))
 }
 
@@ -67,9 +76,24 @@ fn registry(settings: &Settings) -> &'static Registry {
         exit::go_first();
         registry
     };
-    REGISTRY
-        .get()
-        .unwrap_or_else(|| exit::in_driver(|| REGISTRY.get_or_init(discover)))
+    REGISTRY.get().unwrap_or_else(|| {
+        // The thread that was looking for devices is not in this process.
+        if fork::has_lost(State::Drivers) {
+            static NONE: OnceLock<Registry> = OnceLock::new();
+            return NONE.get_or_init(|| Registry {
+                devices: Vec::new(),
+                absences: vec![Absence {
+                    plugin: "every plugin",
+                    reason: fork::lost_drivers().to_string(),
+                }],
+            });
+        }
+        fork::will_start(State::Runtime);
+        if settings.offload != Offload::Disabled && !settings.checks() {
+            fork::will_start(State::Drivers);
+        }
+        exit::in_driver(|| REGISTRY.get_or_init(discover))
+    })
 }
 
 /// The devices, without looking for any.

@@ -14,16 +14,23 @@ use omp_compiler::{BufferSource, Geometry, Location, Refusal, Region, emit};
 
 use crate::device::{Argument, Buffer, Device, Kernel};
 use crate::log::{self, Info};
+use crate::stack::with_room;
 use crate::tasks::{self, Access};
 use crate::{Error, dump};
 use memo::Memo;
 
 /// How many sets of arguments, and how many plans, one region remembers.
 const REMEMBERED: usize = 4096;
+/// Our passes and the drivers' compilers recurse on nested statements, and on chains of values.
+const LEAST_STACK: usize = 1 << 20;
+const STACK_PER_LEVEL: usize = 32 << 10;
+const STACK_PER_VALUE: usize = 1 << 10;
 
 /// A region, and the kernels that have been built for it. Any thread may run it.
 pub struct Executable {
     planner: Planner,
+    /// Enough to plan the region and build its kernels.
+    stack_bytes: usize,
     /// By everything that planning depends on.
     launches: Memo<Vec<u64>, Prepared>,
     /// By device number.
@@ -103,6 +110,9 @@ impl Executable {
     pub fn new(region: Region) -> Self {
         let name = region.kernel.name.clone();
         Self {
+            stack_bytes: LEAST_STACK
+                + STACK_PER_LEVEL * depth(&region.kernel.body)
+                + STACK_PER_VALUE * region.kernel.values.len(),
             planner: log::timed(&name, "analyse", || Planner::new(region)),
             launches: Memo::new(REMEMBERED),
             variants: Memo::new(REMEMBERED),
@@ -121,14 +131,17 @@ impl Executable {
 
     /// Whether the device has the types and the arithmetic that the region needs.
     pub fn supports(&self, device: &Device) -> Result<(), Refusal> {
-        self.planner.check_support(device.target())
+        with_room(self.stack_bytes, || {
+            self.planner.check_support(device.target())
+        })?
     }
 
     /// How host threads can share the region's loop. `scalars` has the bits of each parameter.
     pub fn host_plan(&self, scalars: &[u64]) -> Result<Arc<HostPlan>, Refusal> {
         let key = self.steering(scalars).collect();
+        let plan = || self.planner.host_plan(scalars);
         self.host_plans
-            .get_or_make(key, || self.planner.host_plan(scalars))
+            .get_or_make(key, || with_room(self.stack_bytes, plan)?)
     }
 
     fn steering(&self, scalars: &[u64]) -> impl Iterator<Item = u64> {
@@ -252,31 +265,43 @@ impl Executable {
         let key = [device.number(), teams, threads].into_iter().chain(sizes);
         let key = key.map(|word| word as u64).chain(self.steering(scalars));
         self.launches.get_or_make(key.collect(), || {
-            let tables = self
-                .tables
-                .get_or_make(device.number(), || self.upload_tables(device))?;
-            let sizes: Vec<_> = self
-                .with_tables(buffers, &tables)
-                .map(Buffer::bytes)
-                .collect();
-            let launch = log::timed(self.name(), "analyse", || {
-                self.planner.plan(device.target(), scalars, &sizes, limits)
-            })?;
-            let variant = if launch.geometries.is_empty() {
-                Arc::default()
-            } else {
-                let key = (device.number(), launch.plan.clone());
-                self.variants
-                    .get_or_make(key, || self.build(device, &launch.plan))?
-            };
-            Ok(Prepared {
-                variant,
-                tables,
-                geometries: launch.geometries,
-                extras: launch.extras,
-                scratch_bytes: launch.scratch_bytes,
-                explanation: launch.explanation,
-            })
+            with_room(self.stack_bytes, || {
+                self.plan(device, scalars, buffers, limits)
+            })?
+        })
+    }
+
+    fn plan(
+        &self,
+        device: &'static Device,
+        scalars: &[u64],
+        buffers: &[&Buffer],
+        limits: Limits,
+    ) -> Result<Prepared, Failure> {
+        let tables = self
+            .tables
+            .get_or_make(device.number(), || self.upload_tables(device))?;
+        let sizes: Vec<_> = self
+            .with_tables(buffers, &tables)
+            .map(Buffer::bytes)
+            .collect();
+        let launch = log::timed(self.name(), "analyse", || {
+            self.planner.plan(device.target(), scalars, &sizes, limits)
+        })?;
+        let variant = if launch.geometries.is_empty() {
+            Arc::default()
+        } else {
+            let key = (device.number(), launch.plan.clone());
+            self.variants
+                .get_or_make(key, || self.build(device, &launch.plan))?
+        };
+        Ok(Prepared {
+            variant,
+            tables,
+            geometries: launch.geometries,
+            extras: launch.extras,
+            scratch_bytes: launch.scratch_bytes,
+            explanation: launch.explanation,
         })
     }
 
@@ -378,6 +403,11 @@ fn upload(device: &'static Device, bytes: &[u8]) -> Result<Buffer, Error> {
     let buffer = device.allocate(bytes.len())?;
     device.write(&buffer, 0, bytes)?;
     Ok(buffer)
+}
+
+fn depth(block: &[Statement]) -> usize {
+    let inner = block.iter().flat_map(Statement::blocks);
+    inner.map(|inner| 1 + depth(inner)).max().unwrap_or(0)
 }
 
 fn has_conditional_barrier(block: &[Statement], in_condition: bool) -> bool {

@@ -9,6 +9,7 @@ use std::sync::Once;
 
 use omp_compiler::Location;
 
+use super::polls::Abandoned;
 use crate::error::{Error, Result};
 
 thread_local! {
@@ -46,6 +47,9 @@ pub fn catch<T>(region: Location, run: impl FnOnce() -> T) -> Result<T> {
 
 #[cold]
 fn describe(payload: Box<dyn std::any::Any + Send>, region: Location) -> Error {
+    if payload.is::<Abandoned>() {
+        panic::resume_unwind(payload);
+    }
     if let Some(error) = payload.downcast_ref::<Error>() {
         return error.clone();
     }

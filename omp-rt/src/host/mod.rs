@@ -10,6 +10,8 @@ mod array_window;
 mod fault;
 mod locks;
 mod nest;
+pub mod polls;
+mod pool;
 pub mod reduce;
 mod share;
 mod source;
@@ -24,7 +26,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use omp_compiler::Location;
-use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
+use rayon::Scope;
 
 pub use nest::Nest;
 pub use source::{Source, collected, indices_below, source};
@@ -42,11 +44,12 @@ pub mod sources {
     pub use super::whole::Undivided as _;
 }
 
+use self::polls::{Construct, Position};
+use self::pool::Pool;
 use self::reduce::Partials;
 use self::window::Windows;
 use crate::error::Result;
 use crate::execute::HostPlan;
-use crate::settings::settings;
 
 /// Fewer operations than this don't pay for waking a thread.
 const LEAST_TASK_WORK: u64 = 150_000;
@@ -77,6 +80,10 @@ const FEWEST_TASKS_PER_THREAD: usize = 2;
 const TALLY_WORK: u64 = 128;
 /// The most elements that the tasks' copies of tallies have together.
 const MOST_COPIED: usize = 1 << 24;
+/// A task that has started runs to its end after an earlier one's fault, so where there may be one, it
+/// has no more iterations than this. A loop that would take more tasks than that can only end in a fault.
+const MOST_ITERATIONS_AFTER_FAULT: u64 = 1 << 28;
+const MOST_TASKS: u64 = 1 << 18;
 
 /// One run of a region on the host.
 pub struct Host {
@@ -86,25 +93,9 @@ pub struct Host {
     teams: usize,
 }
 
-/// The pool that `omp_set_num_threads` or `OMP_NUM_THREADS` asks for. Without either, regions share
-/// rayon's own.
-fn own_pool() -> Option<&'static ThreadPool> {
-    static POOLS: Mutex<Vec<&'static ThreadPool>> = Mutex::new(Vec::new());
-    let threads = crate::routines::chosen_threads().or(settings().ok()?.num_threads)?;
-    let threads = threads.min(rayon::max_num_threads());
-    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    let found = pools
-        .iter()
-        .find(|pool| pool.current_num_threads() == threads);
-    found.copied().or_else(|| {
-        let pool = ThreadPoolBuilder::new().num_threads(threads).build().ok()?;
-        Some(*pools.push_mut(Box::leak(Box::new(pool))))
-    })
-}
-
 /// How many threads the host gives a loop or a block that asks for no number.
 pub(crate) fn max_threads() -> usize {
-    own_pool().map_or_else(rayon::current_num_threads, ThreadPool::current_num_threads)
+    Pool::current().threads()
 }
 
 /// How many tasks each thread gets of an inner loop with `count` iterations in each of `rows`.
@@ -185,14 +176,23 @@ impl Host {
         };
         let mut parts = Vec::with_capacity(tasks);
         whole.cut(plan, tasks, &mut parts);
+        let construct = Construct::new();
         let run = |part: Part<S, W, P>| {
-            fault::catch(self.location, || {
-                task(part.source, part.windows, part.totals)
+            let start = Position::START.next_loop().at(part.first);
+            construct.run(start, || {
+                fault::resume(fault::catch(self.location, || {
+                    task(part.source, part.windows, part.totals)
+                }))
             })
         };
         let results = fault::not_catching(|| deal(parts, may_be_brief, run)).into_iter();
         let total = results.reduce(|early, late| Ok(early?.merge(late?)));
-        fault::resume(total.expect("there are several tasks"))
+        total
+            .expect("there are several tasks")
+            .unwrap_or_else(|first| {
+                let (_, fault) = first.expect("only an earlier task's fault stops one");
+                std::panic::resume_unwind(fault)
+            })
     }
 
     /// A task has copies of so many elements of reductions, and of tallies.
@@ -212,13 +212,18 @@ impl Host {
         if worthwhile < 2 {
             return 1;
         }
+        let fewest = u64::from(plan.may_fault) * (iterations as u64 / MOST_ITERATIONS_AFTER_FAULT);
+        if fewest > MOST_TASKS {
+            return 1;
+        }
         let threads = max_threads();
         let most = match self.thread_limit {
             Some(limit) if limit < threads => limit,
             _ if threads == 1 => 1,
             _ => (QUICKLY_MERGED / (reduced + tallied).max(1))
                 .max(threads * FEWEST_TASKS_PER_THREAD)
-                .min(threads * for_each_thread),
+                .min(threads * for_each_thread)
+                .max(fewest as usize),
         };
         worthwhile.min(most.min(MOST_COPIED / tallied.max(1)) as u64) as usize
     }
@@ -296,10 +301,7 @@ fn deal<T: Send, R: Send>(
 
 fn work_with(helpers: usize, work: &(dyn Fn() + Sync)) {
     let busy = AtomicUsize::new(helpers);
-    match own_pool() {
-        Some(pool) => pool.in_place_scope(|scope| work_in(scope, &busy, work)),
-        None => rayon::in_place_scope(|scope| work_in(scope, &busy, work)),
-    }
+    Pool::current().scope(|scope| scope.map_or_else(work, |scope| work_in(scope, &busy, work)));
 }
 
 fn work_in<'a>(scope: &Scope<'a>, busy: &'a AtomicUsize, work: &'a (dyn Fn() + Sync)) {

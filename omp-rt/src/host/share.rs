@@ -4,6 +4,7 @@ use std::iter::Peekable;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::polls::{Position, poll};
 use super::threads::{loop_counter, position};
 
 /// The `schedule` clause, with its chunk size or 0.
@@ -35,6 +36,8 @@ pub struct Share<I: Iterator> {
     chunk: usize,
     threads: usize,
     next: Next,
+    /// The loop's place in the serial order, unless this thread has all of it.
+    position: Option<Position>,
 }
 
 /// Where the thread's next run starts.
@@ -70,6 +73,7 @@ pub fn share<I: IntoIterator>(items: I, schedule: Schedule) -> Share<I::IntoIter
         chunk,
         threads,
         next,
+        position: (threads > 1).then(|| Position::current().next_loop()),
     }
 }
 
@@ -115,8 +119,24 @@ impl<I: Iterator> Iterator for Share<I> {
             return self.items.next();
         }
         let (start, length) = self.take_run();
+        if let Some(position) = self.position {
+            position.at(start).make_current();
+            poll();
+        }
         let skipped = start - self.passed;
         (self.passed, self.left) = (start.saturating_add(length), length - 1);
         (start < usize::MAX).then(|| self.items.nth(skipped))?
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (0, self.items.size_hint().1)
+    }
+}
+
+impl<I: Iterator> Drop for Share<I> {
+    fn drop(&mut self) {
+        if let Some(position) = self.position.filter(|_| !std::thread::panicking()) {
+            position.after_loop().make_current();
+        }
     }
 }

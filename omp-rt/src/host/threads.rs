@@ -2,11 +2,12 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::panic::{self, AssertUnwindSafe};
+use std::panic;
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::locks::{holds_any, lock};
+use super::polls::{Abandoned, Construct, Position};
 use super::team::place;
 use crate::routines::Choices;
 
@@ -30,9 +31,6 @@ struct State {
     has_finished: bool,
     has_panicked: bool,
 }
-
-/// What unwinds a thread that waits for one that has panicked.
-struct Abandoned;
 
 thread_local! {
     /// The thread's number and crew in each `parallel` around it, outermost first.
@@ -90,13 +88,6 @@ impl Crew {
         Joined(())
     }
 
-    fn run(self: &Arc<Self>, thread: usize, body: impl FnOnce()) -> std::thread::Result<()> {
-        let _joined = self.join(thread);
-        let outcome = panic::catch_unwind(AssertUnwindSafe(body));
-        self.leave(outcome.is_err());
-        outcome
-    }
-
     fn wait_while<'a>(
         &self,
         state: MutexGuard<'a, State>,
@@ -120,28 +111,45 @@ pub fn parallel(wanted: usize, body: impl Fn() + Sync) {
         0 => super::max_threads(),
         _ => wanted.min(MAX_THREADS),
     };
-    let (crew, body, choices) = (&Crew::new(threads), &body, Choices::of_this_thread());
-    let outcomes = std::thread::scope(|scope| {
-        let start = |thread| {
-            let run = move || {
-                choices.adopt();
-                crew.run(thread, body)
-            };
-            let handle = std::thread::Builder::new().spawn_scoped(scope, run);
-            handle.unwrap_or_else(|error| {
-                crew.leave(true);
-                panic!("can't start {threads} threads: {error}. Lower `num_threads`")
-            })
-        };
-        let others = Vec::from_iter((1..threads).map(start));
-        let mut outcomes = vec![crew.run(0, body)];
-        outcomes.extend(others.into_iter().map(|other| other.join().flatten()));
-        outcomes
+    let (construct, choices) = (Construct::new(), Choices::of_this_thread());
+    // It is formed once the threads have started, since they may be fewer than were wanted.
+    let crew = OnceLock::<Option<Arc<Crew>>>::new();
+    let run = |thread| {
+        let crew = crew.wait().as_ref()?;
+        choices.adopt();
+        let _joined = crew.join(thread);
+        let outcome = construct.run(Position::START, &body);
+        crew.leave(outcome.is_err());
+        outcome.err().flatten()
+    };
+    let panics = std::thread::scope(|scope| {
+        let mut others = Vec::new();
+        for thread in 1..threads {
+            match std::thread::Builder::new().spawn_scoped(scope, move || run(thread)) {
+                Ok(handle) => others.push(handle),
+                Err(_) if wanted == 0 => break,
+                Err(error) => {
+                    crew.get_or_init(|| None);
+                    panic!("can't start {threads} threads: {error}. Lower `num_threads`")
+                }
+            }
+        }
+        crew.get_or_init(|| Some(Crew::new(1 + others.len())));
+        let mut panics = vec![run(0)];
+        panics.extend(
+            others
+                .into_iter()
+                .map(|other| other.join().expect("it catches panics")),
+        );
+        panics
     });
     // What a thread chooses inside the block ends with it.
     choices.adopt();
-    let mut panics = outcomes.into_iter().filter_map(Result::err);
-    if let Some(cause) = panics.find(|panic| !panic.is::<Abandoned>()) {
+    if let Some((_, cause)) = panics
+        .into_iter()
+        .flatten()
+        .min_by_key(|(position, _)| *position)
+    {
         panic::resume_unwind(cause);
     }
 }
@@ -195,6 +203,7 @@ pub fn barrier() {
         !holds_any(),
         "only one thread can reach this barrier: move it out of the `critical`, or of the code that borrows a variable which the threads change"
     );
+    Position::START.make_current();
     let mut state = lock(&crew.state);
     let passed = state.barriers_passed;
     state.waiting += 1;

@@ -1,6 +1,7 @@
 //! One region with its types known, and the IR that has been made of it.
 
 use std::any::TypeId;
+use std::collections::HashSet;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use omp_compiler::data_type::DataType;
@@ -12,6 +13,7 @@ use crate::data::Axes;
 use crate::device::Device;
 use crate::execute::Executable;
 use crate::log;
+use crate::stack::with_room;
 use crate::witness::Table;
 
 /// A value that is only read goes as kernel arguments, where the analysis can see it, unless it has
@@ -19,8 +21,11 @@ use crate::witness::Table;
 const MAX_VALUE_SCALARS: usize = 256;
 const MAX_VALUE_ARRAY: usize = 32;
 
-/// The compiler recurses on calls and on nesting. Only what it uses is ever committed.
-const COMPILER_STACK_BYTES: usize = 512 << 20;
+/// Describing recurses on calls. Lowering recurses on nesting too, and each level takes some bytes of
+/// the syntax tree. These are for a build with no optimisation, with room to spare.
+const DESCRIBING_STACK: usize = 4 << 20;
+const LOWERING_STACK: usize = 4 << 20;
+const LOWERING_STACK_PER_BYTE: usize = 1024;
 
 pub struct Instance {
     name: String,
@@ -57,17 +62,20 @@ impl Form {
     };
 }
 
-fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new()
-            .name("omp-compiler".to_owned())
-            .stack_size(COMPILER_STACK_BYTES);
-        let outcome = thread
-            .spawn_scoped(scope, work)
-            .expect("the compiler needs a thread")
-            .join();
-        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+/// The size of the syntax trees of a region and of all that it calls.
+fn syntax_bytes(region: &Arc<Source>) -> usize {
+    let (mut seen, mut pending, mut bytes) = (HashSet::new(), vec![region], 0);
+    while let Some(source) = pending.pop() {
+        bytes += source.syntax.len();
+        for witness in &source.witnesses {
+            if let Witness::Function(callee) = witness
+                && seen.insert(Arc::as_ptr(callee))
+            {
+                pending.push(callee);
+            }
+        }
+    }
+    bytes
 }
 
 fn cached<Key: Clone + PartialEq>(
@@ -126,7 +134,9 @@ impl Instance {
         captured: &[Captured<'_>],
     ) -> Self {
         let describe = || log::timed(&name, "describe", || Table::describe(id, describe));
-        let Witness::Function(source) = on_large_stack(describe) else {
+        let Witness::Function(source) =
+            with_room(DESCRIBING_STACK, describe).unwrap_or_else(|_| describe())
+        else {
             unreachable!("a region has a body")
         };
         let captures: Vec<_> = captured.iter().map(describe_capture).collect();
@@ -201,12 +211,13 @@ impl Instance {
                 fp_model: self.fp_model,
                 for_host: *form == Form::Host,
             };
-            on_large_stack(|| {
+            let stack = LOWERING_STACK_PER_BYTE.saturating_mul(syntax_bytes(&self.source));
+            with_room(stack.saturating_add(LOWERING_STACK), || {
                 log::timed(&self.name, "lower", || {
                     lower::lower(&self.source, &captures, &options)
                 })
                 .map(|region| Arc::new(Executable::new(region)))
-            })
+            })?
         })
     }
 }

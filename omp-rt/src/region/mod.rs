@@ -16,6 +16,7 @@ use self::instance::{Form, Instance};
 use crate::device::{Device, Placement, omp_get_num_devices};
 use crate::error::{Error, Result};
 use crate::execute::Failure;
+use crate::fork::{self, State};
 use crate::host::Host;
 use crate::log;
 use crate::mapping::{
@@ -97,6 +98,9 @@ impl RegionSite {
             .placement()
             .map_err(|error| error.context(self.location))?;
         self.check_device_pointers(placement, clauses, captures)?;
+        if matches!(placement, Placement::Host) && fork::has_lost(State::Runtime) {
+            return self.after_fork(clauses, captures).map(Some);
+        }
         let instance = self.instance(id, describe, captures);
         if let Placement::Device(device) = placement {
             match self.run_on(device, &instance, clauses, captures) {
@@ -110,6 +114,24 @@ impl RegionSite {
         clauses.log_host(placement, self.location);
         tasks::wait_for(clauses.depend)?;
         self.plan_for_host(&instance, clauses, captures).map(Some)
+    }
+
+    /// A forked child runs the region on one thread. It makes no plan, because a thread of its parent
+    /// may have held the compiler's locks.
+    #[cold]
+    fn after_fork(&self, clauses: &Clauses, captures: &[Captured<'_>]) -> Result<Host> {
+        tasks::wait_for(clauses.depend)?;
+        for Captured { item, .. } in captures {
+            item.check(self.location)?;
+            if fork::has_lost(State::Drivers) && resident_device(&item.view).is_some() {
+                return Err(fork::lost_drivers().context(format_args!(
+                    "the region at {} needs `{}`, which is resident on a device",
+                    self.location, item.name
+                )));
+            }
+        }
+        let teams = clauses.limits()?.num_teams.unwrap_or(1);
+        Ok(Host::new(self.location, None, None, teams))
     }
 
     fn check_device_pointers(

@@ -130,6 +130,11 @@ impl Journal {
             .unwrap_or_default()
     }
 
+    /// Exchanges the journal that this thread keeps, if any, for `other`.
+    pub fn swap(other: &mut Option<Self>) {
+        let _ = OPEN.try_with(|open| std::mem::swap(&mut *open.borrow_mut(), other));
+    }
+
     fn edit(edit: impl FnOnce(&mut Self)) {
         let _ = OPEN.try_with(|open| open.borrow_mut().as_mut().map(edit));
     }

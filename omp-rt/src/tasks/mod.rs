@@ -117,13 +117,40 @@ pub fn taskwait() -> Result<()> {
 pub(crate) fn abandon(owner: Option<Owner>) {
     let is_abandoned = |other| owner.is_none_or(|owner| owner == other);
     settle(|task| is_abandoned(task.owner));
-    for fault in &mut lock(&LEDGER).faults {
-        if is_abandoned(fault.owner) && !std::mem::replace(&mut fault.is_reported, true) {
-            log::print(&format!(
-                "omptarget error: a `nowait` region failed, and no `taskwait!()` followed it: {}\n",
-                fault.error
-            ));
+    lock(&LEDGER).report(is_abandoned);
+}
+
+/// Prints the faults that nobody has collected, and gives whether there are any. It calls no driver.
+pub(crate) fn report_at_exit() -> bool {
+    // Windows has killed the other threads by now, and one may have held the lock.
+    let ledger = match cfg!(windows) {
+        true => LEDGER.try_lock().ok(),
+        false => any().then(|| lock(&LEDGER)),
+    };
+    ledger.is_some_and(|mut ledger| ledger.close())
+}
+
+impl Ledger {
+    fn report(&mut self, is_abandoned: impl Fn(Owner) -> bool) {
+        for fault in &mut self.faults {
+            if is_abandoned(fault.owner) && !std::mem::replace(&mut fault.is_reported, true) {
+                log::print(&format!(
+                    "omptarget error: a `nowait` region failed, and no `taskwait!()` followed it: {}\n",
+                    fault.error
+                ));
+            }
         }
+    }
+
+    fn close(&mut self) -> bool {
+        self.report(|_| true);
+        if !self.running.is_empty() {
+            log::warn_once(
+                "the process ends during a `nowait` region, so any fault in that goes unseen. Call \
+                 `taskwait!()` first",
+            );
+        }
+        !self.faults.is_empty()
     }
 }
 

@@ -28,7 +28,7 @@ struct Farewell;
 
 impl Drop for Farewell {
     fn drop(&mut self) {
-        if !super::any() || !crate::device::may_enter_drivers() {
+        if !super::any() || !crate::device::exit::may_enter_drivers() {
             return;
         }
         let owner = Owner::current();
@@ -39,6 +39,8 @@ impl Drop for Farewell {
             wait();
         } else if let Ok(waiter) = thread::Builder::new().spawn(wait) {
             let _ = waiter.join();
+        } else {
+            wait();
         }
     }
 }
