@@ -7,6 +7,8 @@ use omp_compiler::Refusal;
 use crate::device::exit;
 use crate::replay::Journal;
 
+/// What a driver takes to start.
+pub(crate) const FOR_A_DRIVER: usize = 1 << 20;
 /// What a new thread gets beyond the estimate. Only what it uses is ever committed.
 const SPARE_BYTES: usize = 8 << 20;
 /// Estimates are generous, and no code that rustc takes comes near this.
@@ -44,6 +46,11 @@ pub(crate) fn with_room<T: Send>(
         ))
     })?;
     Ok(outcome.unwrap_or_else(|payload| panic::resume_unwind(payload)))
+}
+
+/// The same for work that can't be refused. If no thread can start, this one tries.
+pub(crate) fn with_room_if_possible<T: Send>(bytes: usize, work: impl Fn() -> T + Sync) -> T {
+    with_room(bytes, &work).unwrap_or_else(|_| work())
 }
 
 /// Zero on a stack that the system does not know, such as a coroutine's.

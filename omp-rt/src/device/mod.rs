@@ -32,6 +32,7 @@ use crate::pool::Pool;
 use crate::profile::Activity;
 use crate::profile::recorder::{self, Sample};
 use crate::settings::{Settings, TestTarget};
+use crate::stack;
 
 /// One OpenMP device. It lives as long as the process, and opens its driver at first use.
 pub struct Device {
@@ -189,8 +190,10 @@ impl Device {
     fn connect(&self) -> Result<Open> {
         log::debug(|| format!("opening {self}"));
         let sample = Sample::start(Activity::OffloadEntriesInit, "", 0);
-        let context = self.adapter.open()?;
-        let queue = context.create_queue()?;
+        let (context, queue) = stack::with_room_if_possible(stack::FOR_A_DRIVER, || {
+            let context = self.adapter.open()?;
+            context.create_queue().map(|queue| (context, queue))
+        })?;
         exit::go_first();
         sample.finish(self);
         Ok(Open {

@@ -12,6 +12,7 @@ use crate::plugins::{Adapter, Adapters, Description, PLUGINS, Plugin};
 use crate::profile::recorder;
 use crate::routines::chosen_device;
 use crate::settings::{Offload, PluginChoice, Settings, settings};
+use crate::stack;
 
 /// Where a construct runs.
 #[derive(Clone, Copy, Debug)]
@@ -72,7 +73,9 @@ static REGISTRY: OnceLock<Registry> = OnceLock::new();
 fn registry(settings: &Settings) -> &'static Registry {
     let discover = || {
         recorder::start(settings);
-        let registry = Registry::discover(PLUGINS, settings);
+        let registry = stack::with_room_if_possible(stack::FOR_A_DRIVER, || {
+            Registry::discover(PLUGINS, settings)
+        });
         exit::go_first();
         registry
     };

@@ -140,17 +140,29 @@ fn stop_if_overtaken() {
 
 /// The items of a `for` loop, which polls if they have no known end. The optimiser sees that a slice's have.
 #[inline(always)]
-pub fn polled<I: IntoIterator>(items: I) -> Polled<I::IntoIter> {
-    let items = items.into_iter();
-    Polled {
-        may_be_endless: items.size_hint().1.is_none(),
-        items,
-    }
+pub fn unless_bounded<I: IntoIterator>(items: I) -> Polled<I::IntoIter> {
+    Polled::new(items.into_iter(), usize::MAX)
+}
+
+/// The items of a `for` loop, which polls if they are many.
+#[inline(always)]
+pub fn unless_short<I: IntoIterator>(items: I) -> Polled<I::IntoIter> {
+    Polled::new(items.into_iter(), 1 << 16)
 }
 
 pub struct Polled<I> {
     items: I,
     may_be_endless: bool,
+}
+
+impl<I: Iterator> Polled<I> {
+    #[inline(always)]
+    fn new(items: I, most_unpolled: usize) -> Self {
+        Self {
+            may_be_endless: items.size_hint().1.is_none_or(|most| most > most_unpolled),
+            items,
+        }
+    }
 }
 
 impl<I: Iterator> Iterator for Polled<I> {

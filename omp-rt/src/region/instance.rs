@@ -13,7 +13,7 @@ use crate::data::Axes;
 use crate::device::Device;
 use crate::execute::Executable;
 use crate::log;
-use crate::stack::with_room;
+use crate::stack::{with_room, with_room_if_possible};
 use crate::witness::Table;
 
 /// A value that is only read goes as kernel arguments, where the analysis can see it, unless it has
@@ -134,9 +134,7 @@ impl Instance {
         captured: &[Captured<'_>],
     ) -> Self {
         let describe = || log::timed(&name, "describe", || Table::describe(id, describe));
-        let Witness::Function(source) =
-            with_room(DESCRIBING_STACK, describe).unwrap_or_else(|_| describe())
-        else {
+        let Witness::Function(source) = with_room_if_possible(DESCRIBING_STACK, describe) else {
             unreachable!("a region has a body")
         };
         let captures: Vec<_> = captured.iter().map(describe_capture).collect();
