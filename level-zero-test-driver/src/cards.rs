@@ -41,6 +41,7 @@ pub struct Card {
     /// What a kernel with 64-bit atomics on local memory takes of that memory for a lock.
     pub lock_bytes: u32,
     pub has_host_atomics: bool,
+    pub has_64_bit_atomics: bool,
     pub ticks_per_second: u64,
     pub timestamp_bits: u32,
 }
@@ -62,6 +63,7 @@ const TGLLP: Card = Card {
     has_f64: false,
     lock_bytes: 32,
     has_host_atomics: true,
+    has_64_bit_atomics: true,
     ticks_per_second: 12_500_000,
     timestamp_bits: 32,
 };
@@ -102,9 +104,15 @@ const VAST: Card = Card {
     memory_bytes: 4 << 40,
     ..PVC
 };
+/// No card of Intel's is like this, but Apple's are, and so is any under Rusticl.
+const NARROW: Card = Card {
+    name: "narrow",
+    has_64_bit_atomics: false,
+    ..DG2
+};
 
 pub static CARD: LazyLock<Card> = LazyLock::new(|| {
-    let cards = [PVC, DG2, TGLLP, TWO_TILES, VAST];
+    let cards = [PVC, DG2, TGLLP, TWO_TILES, VAST, NARROW];
     let name = std::env::var("OMPX_TEST_CARD").unwrap_or_else(|_| PVC.name.to_owned());
     let found = cards.into_iter().find(|card| card.name == name);
     found.unwrap_or_else(|| {

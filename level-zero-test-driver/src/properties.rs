@@ -137,7 +137,7 @@ pub extern "C" fn of_modules(_: Handle, answer: &mut ze_device_module_properties
     query("zeDeviceGetModuleProperties", answer, |asked| {
         ze_device_module_properties_t {
             spirvVersionSupported: CARD.spirv_version.0 << 16 | CARD.spirv_version.1,
-            flags: ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS
+            flags: (u32::from(CARD.has_64_bit_atomics) * ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS)
                 | (u32::from(CARD.has_f64) * ZE_DEVICE_MODULE_FLAG_FP64),
             fp32flags: ZE_DEVICE_FP_FLAG_DENORM
                 | (u32::from(CARD.has_f64) * ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT),

@@ -32,9 +32,10 @@ const CROSS_WORKGROUP: u32 = 5;
 /// Physical64 and OpenCL.
 const MEMORY_MODEL: [u32; 2] = [2, 2];
 const FLOAT64: u32 = 10;
-/// Addresses, Linkage, Kernel, Vector16, Float16Buffer, Int64, Int64Atomics, Groups, Int16,
+const INT64_ATOMICS: u32 = 12;
+/// Addresses, Linkage, Kernel, Vector16, Float16Buffer, Int64, Groups, Int16,
 /// GenericPointer, Int8, and the SubgroupDispatch that comes with a list of sub-group sizes.
-const CAPABILITIES: [u32; 12] = [4, 5, 6, 7, 8, 11, 12, 18, 22, 38, 39, 58];
+const CAPABILITIES: [u32; 11] = [4, 5, 6, 7, 8, 11, 18, 22, 38, 39, 58];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Parameter {
@@ -142,6 +143,7 @@ impl Reader {
     fn take(&mut self, op: u32, operands: &[u32]) -> Result<(), String> {
         match (op, operands) {
             (OP_CAPABILITY, &[FLOAT64]) if CARD.has_f64 => {}
+            (OP_CAPABILITY, &[INT64_ATOMICS]) if CARD.has_64_bit_atomics => {}
             (OP_CAPABILITY, [capability]) if !CAPABILITIES.contains(capability) => {
                 return Err(format!("the device lacks capability {capability}"));
             }

@@ -16,6 +16,7 @@ mod map_clause;
 mod offload;
 mod overflow;
 mod paths;
+mod polls;
 mod region;
 mod resolve;
 mod scope;
@@ -102,7 +103,7 @@ pub fn declare_target(arguments: TokenStream, item: TokenStream) -> TokenStream 
     }
     with_item(
         &item,
-        declare::expand(arguments.into(), item.clone().into()),
+        declare::expand(arguments.into(), item.clone().into()).map(polls::in_items),
     )
 }
 

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use omp_offload::prelude::*;
 
-use crate::data_support::{by_memory, panic_of};
+use crate::data_support::{add, by_memory, panic_of};
 use crate::process::{assert_contains, child, finish, in_child, printed_by};
 
 /// Runs `body` with 2 GiB of data and a minute of processor time. Drivers reserve far more memory
@@ -17,20 +17,22 @@ fn capped(body: impl FnOnce()) {
         ("OMP_TARGET_OFFLOAD", "MANDATORY"),
         ("RUST_BACKTRACE", "0"),
     ]);
+    finish(limited("ulimit -d 2097152 && ulimit -t 60", &test), 0);
+}
+
+/// `test`, after a shell has set these limits.
+#[cfg(unix)]
+fn limited(limits: &str, test: &Command) -> Command {
     let mut shell = Command::new("sh");
     shell
-        .args([
-            "-c",
-            r#"ulimit -d 2097152 && ulimit -t 60 && exec "$@""#,
-            "sh",
-        ])
+        .args(["-c", &format!(r#"{limits} && exec "$@""#), "sh"])
         .arg(test.get_program())
         .args(test.get_args())
         .envs(
             test.get_envs()
                 .flat_map(|(name, value)| Some((name, value?))),
         );
-    finish(shell, 0);
+    shell
 }
 
 /// Each name's function calls the next one's twice.
@@ -221,5 +223,57 @@ fn names_and_strings_stay_text() {
         let is_clean =
             ["%n", "#error", "合計", "größe"].map(|text| code.contains(text)) == [false; 4];
         assert!(is_clean || name.ends_with(".ir"), "{name}:\n{code}");
+    }
+}
+
+/// A `match` with ten arms for each number.
+macro_rules! long_match {
+    ($($tens:literal)*) => {
+        long_match!(@tens [] $($tens)*);
+    };
+    (@tens [$($done:expr,)*] $next:literal $($rest:literal)*) => {
+        long_match!(@tens [$($done,)* $next, $next + 1, $next + 2, $next + 3, $next + 4,
+            $next + 5, $next + 6, $next + 7, $next + 8, $next + 9,] $($rest)*);
+    };
+    (@tens [$($key:expr,)*]) => {
+        #[offload]
+        fn decode(table: &[usize], got: &mut [usize]) {
+            #[target(teams, distribute, parallel_for)]
+            for i in 0..got.len() {
+                got[i] = match i {
+                    $(_ if i == $key => table[($key) % 7],)*
+                    _ => 9,
+                };
+            }
+        }
+    };
+}
+long_match!(10 20 30 40 50 60 70 80 90 100 110 120 130 140 150 160 170 180 190 200);
+
+#[test]
+fn a_long_match_runs_from_a_thread_with_a_small_stack() {
+    let mut got = vec![0; 220];
+    std::thread::scope(|scope| {
+        let small = std::thread::Builder::new().stack_size(256 << 10);
+        small
+            .spawn_scoped(scope, || decode(&[0, 1, 2, 3, 4, 5, 6], &mut got))
+            .unwrap();
+    });
+    let expected = (0..220).map(|i| if (10..210).contains(&i) { i % 7 } else { 9 });
+    assert_eq!(got, Vec::from_iter(expected));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn many_cores_fit_in_a_small_address_space() {
+    in_child(|| {
+        let mut a = vec![1; 4_000_000];
+        add(&mut a, 2);
+        assert!(a.iter().all(|element| *element == 3));
+        assert!(omp_get_max_threads() < 8, "{}", omp_get_max_threads());
+    });
+    for asks in ["RAYON_NUM_THREADS", "OMP_NUM_THREADS"] {
+        let test = child(&[("OMP_TARGET_OFFLOAD", "DISABLED"), (asks, "500")]);
+        finish(limited("ulimit -v 500000", &test), 0);
     }
 }

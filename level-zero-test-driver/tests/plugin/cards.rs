@@ -247,3 +247,22 @@ fn with_no_driver_the_report_says_what_to_install() {
     let text = printed(child("").env("ZE_ENABLE_ALT_DRIVERS", "/no/driver.so"), 0);
     assert!(text.contains("LEVEL0: no Level Zero driver"), "{text}");
 }
+
+#[test]
+#[offload]
+fn faults_need_no_64_bit_atomics() {
+    on_cards(&["narrow"], |_| {
+        // Every iteration from this one on fails, on many threads at once.
+        let mut a = Vec::from_iter((0..100_000).map(|i| if i < 41_234 { 0 } else { u32::MAX }));
+        assert_fails(increment(&mut a), &["`None`", "iteration 41234 "]);
+        let mut steps = vec![0_u32; a.len()];
+        let outcome = #[target(teams, distribute, parallel_for, fallible)]
+        for i in 0..a.len() {
+            assert!(i != 41_234, "{} at {i}", a[i]);
+            while steps[i] | 1 < a[i] {
+                steps[i] ^= 1;
+            }
+        };
+        assert_fails(outcome, &["4294967295 at 41234"]);
+    });
+}

@@ -311,3 +311,27 @@ fn collect(is_chosen: impl Fn(&Fault) -> bool) -> Result<()> {
         )),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// All that Windows' last callback can do, since the drivers' threads are gone by then.
+    #[test]
+    fn a_known_fault_fails_the_process_without_a_driver() {
+        let mut ledger = Ledger {
+            running: Vec::new(),
+            faults: Vec::new(),
+            started: 0,
+        };
+        assert!(!ledger.close());
+        ledger.faults.push(Fault {
+            owner: Owner::current(),
+            accesses: Vec::new(),
+            error: Error::new("a test's own"),
+            is_reported: false,
+        });
+        assert!(ledger.close() && ledger.faults[0].is_reported);
+        assert!(ledger.close(), "the status fails after the message too");
+    }
+}

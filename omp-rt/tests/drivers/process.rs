@@ -304,3 +304,46 @@ fn a_module_is_dumped_even_if_it_does_not_build() {
         .map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
     assert_contains(&files.collect::<String>(), &["some IR", "not a kernel"]);
 }
+
+#[cfg(unix)]
+#[omp_macros::offload]
+fn triple(a: &mut [u32]) -> Result<(), omp_rt::Error> {
+    #[target(teams, distribute, parallel_for, fallible)]
+    for i in 0..a.len() {
+        a[i] *= 3;
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_forked_child_runs_regions_on_the_host_or_says_why_not() {
+    let program = || {
+        let (mut plain, mut resident) = (vec![1; 2_000_000], vec![1; 4]);
+        omp_macros::target_enter_data!(map(to = resident));
+        triple(&mut plain).unwrap();
+        let (kernel, words) = (device().build(&add(), REGION).unwrap(), upload(&[1; 4]));
+        // SAFETY: the child runs only code that is meant to work after a fork.
+        let child = unsafe { libc::fork() };
+        if child == 0 {
+            // SAFETY: it only sets a timer, which ends a child that hangs.
+            unsafe { libc::alarm(60) };
+            eprintln!("{:?}", triple(&mut plain).map(|()| plain[1_999_999]));
+            eprintln!("{:?}", triple(&mut resident));
+            drop((kernel, words));
+            process::exit(5);
+        }
+        let mut status = 0;
+        // SAFETY: it only writes the status.
+        unsafe { libc::waitpid(child, &raw mut status, 0) };
+        assert_eq!(status, 5 << 8);
+    };
+    if !is_child(program) {
+        let stderr = spawn(&[("OMP_TARGET_OFFLOAD", "DEFAULT")], 0);
+        assert_contains(
+            &stderr,
+            &["Ok(9)", "`resident`, which is resident", "`fork`"],
+        );
+        let stderr = spawn(&[("OMP_TARGET_OFFLOAD", "MANDATORY")], 0);
+        assert_eq!(stderr.matches("made by `fork`").count(), 2, "{stderr}");
+    }
+}

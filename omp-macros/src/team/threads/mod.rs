@@ -90,6 +90,7 @@ pub fn expand(directive: &Directive, mut code: Expr, scopes: &mut Scopes) -> Res
     };
     let code = rewriter.reducing(reductions, |this| Ok(this.unit(code)))?;
     rewriter.error.map_or(Ok(()), Err)?;
+    let code = crate::polls::in_code(code.into_token_stream());
 
     let (runtime, private) = (runtime(), private());
     let locks = (rewriter.shared.iter().enumerate()).map(|(number, Shared { place, .. })| {
