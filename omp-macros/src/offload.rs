@@ -75,6 +75,7 @@ impl Walker {
             function: name_of(&signature.ident),
         };
         take_attribute(attributes, "offload");
+        inner.scopes.function = Some(quote!(#(#attributes)* #signature #body));
         if let Some(attribute) = take_attribute(attributes, "target")
             && let Err(error) = region::move_into_body(attribute, signature, body)
         {

@@ -15,6 +15,7 @@ pub struct Binding {
     /// Unique in the function.
     pub id: u32,
     pub known: Known,
+    pub is_mutable: bool,
     /// The user's name for a variable that a macro made.
     pub shown_as: Option<String>,
     /// For a `#[declare_target]` closure, the copy that regions inline.
@@ -26,6 +27,8 @@ pub struct Scopes {
     by_name: HashMap<String, Vec<Binding>>,
     order: Vec<String>,
     next_id: u32,
+    /// The whole function as it is written, if it is known.
+    pub function: Option<proc_macro2::TokenStream>,
 }
 
 /// Tells apart the variables of one name that different `macro_rules!` expansions made. Stable
@@ -52,6 +55,7 @@ impl Scopes {
             ident: ident.clone(),
             id: self.next_id - 1,
             known,
+            is_mutable: false,
             shown_as: None,
             closure: None,
         };
@@ -212,7 +216,7 @@ impl<V: Scoped> VisitMut for Binder<'_, V> {
                 if scopes.find(&name.ident).is_none_or(|earlier| {
                     earlier.id < self.first_id || hygiene(&earlier.ident) != hygiene(&name.ident)
                 }) {
-                    scopes.bind(&name.ident, known);
+                    scopes.bind(&name.ident, known).is_mutable = name.mutability.is_some();
                 }
                 self.visitor.bound(&mut name.ident);
                 name.subpat

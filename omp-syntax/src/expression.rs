@@ -256,6 +256,7 @@ pub struct Directive {
 /// One variable of a `reduction` clause.
 #[derive(Clone, Debug, SerBin, DeBin)]
 pub struct Reduction {
+    pub name: String,
     pub place: Expr,
     /// A range.
     pub section: Option<Expr>,
@@ -271,6 +272,10 @@ pub enum Combiner {
     /// With its overload, if it may have one.
     Operator(ReductionOperator, Option<Slot>),
     Function(Expr),
+    /// Not a reduction, but a `mut` variable in one of a loop's private clauses.
+    Private {
+        is_read_later: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, SerBin, DeBin)]

@@ -19,6 +19,7 @@ mod device_memory;
 mod examples;
 mod explain;
 mod faults;
+mod folds;
 mod forms;
 mod language;
 mod limits;

@@ -66,8 +66,14 @@ fn last_of(count: usize) -> (usize, Point, [u16; 30], i32) {
 
 #[test]
 fn lastprivate_has_the_last_iterations_values() {
-    assert_eq!(last_of(30_000), (2, Point { x: 2, y: 4.0 }, [2; 30], 102));
-    assert_eq!(last_of(30_002), (1, Point { x: 1, y: 2.0 }, [1; 30], 101));
+    assert_eq!(
+        last_of(30_000),
+        (2, Point { x: 2, y: 4.0 }, [2; 30], 150_005_100)
+    );
+    assert_eq!(
+        last_of(30_002),
+        (1, Point { x: 1, y: 2.0 }, [1; 30], 150_025_101)
+    );
     assert_eq!(last_of(0), (77, Point { x: -1, y: -1.0 }, [9; 30], 100));
 }
 

@@ -1,16 +1,15 @@
-//! Finds the loops whose iterations threads may share, and refuses visible races.
+//! Finds the loops whose iterations threads may share.
 //!
 //! Every thread runs the statements around a shared loop, so those may have no effect of their own.
 
-use std::collections::HashSet;
 use std::slice;
 
 use super::dependence::{Dependence, Question};
-use super::structure::{self, any, walk};
+use super::structure::{self, any};
 use super::symbols::Varies;
 use super::twins::{Search, Twins};
-use super::{Facts, LoopFacts};
-use crate::ir::{For, Kernel, Label, Memory, Operation, Sharing, Statement, Variable};
+use super::{Facts, LoopFacts, races};
+use crate::ir::{For, Kernel, Label, Memory, Statement, Variable};
 use crate::{Refusal, Region};
 
 /// Deeper loops run in order.
@@ -27,6 +26,10 @@ pub struct Nest {
     pub has_epilogue: bool,
     /// Why the first loop that runs in order does so.
     pub obstacle: Option<&'static str>,
+    /// The loops that their clauses keep in order with these parameters, though they have directives.
+    pub ordered: Vec<Label>,
+    /// One for each directive that is not followed.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +72,15 @@ pub fn find(region: &Region, facts: &Facts) -> Result<Nest, Refusal> {
         parallel: 0,
         nest: Nest::default(),
     };
+    let clauses = &region.teamwork.clauses;
+    finder.nest.warnings.clone_from(&clauses.warnings);
+    for (label, check, warning) in &clauses.guarded {
+        let may_fail = facts.unproved.iter().any(|(_, site)| site == check);
+        if may_fail && !finder.nest.ordered.contains(label) {
+            finder.nest.ordered.push(*label);
+            finder.nest.warnings.push(warning.clone());
+        }
+    }
     let lost = root_position(&region.kernel).map_or(region.teamwork.obstacle, |_| None);
     let obstacle = lost.or(finder.descend().err());
     let mut nest = finder.nest;
@@ -82,7 +94,7 @@ pub fn find(region: &Region, facts: &Facts) -> Result<Nest, Refusal> {
         nest.levels.clear();
     }
     if nest.levels.is_empty() || nest.has_epilogue {
-        refuse_races(region, facts, &region.kernel.body)?;
+        races::judge(region, facts, &region.kernel.body, &mut nest.warnings)?;
     }
     Ok(nest)
 }
@@ -183,6 +195,9 @@ impl<'a> Finder<'a> {
     fn add_level(&mut self, range: &For) -> Result<(), &'static str> {
         let facts = self.facts.loops.get(&range.label);
         let facts = facts.ok_or("it has no iterations")?;
+        if self.nest.ordered.contains(&range.label) {
+            return Err("its clauses might not give the serial result");
+        }
         if facts.depth >= MAX_DEPTH {
             return Err("it is nested too deeply");
         }
@@ -245,99 +260,4 @@ impl<'a> Finder<'a> {
                 if self.facts.loops.get(&top.label).is_some_and(|top| top.counter == range.counter))
         })
     }
-}
-
-/// Refuses a directive under which every loop visibly carries a dependence.
-fn refuse_races(region: &Region, facts: &Facts, block: &[Statement]) -> Result<(), Refusal> {
-    for statement in block {
-        if let Statement::For(range) = statement
-            && let Some(sharing) = range.sharing.as_ref().filter(|own| !own.is_simd())
-        {
-            if let Some(message) = race(region, facts, range, sharing)
-                && !has_parallel_loop(region, facts, &range.body, sharing, sharing.collapse - 1)
-            {
-                return Err(Refusal::Invalid(message));
-            }
-            continue;
-        }
-        for inner in statement.blocks() {
-            refuse_races(region, facts, inner)?;
-        }
-    }
-    Ok(())
-}
-
-/// Whether a loop with a directive, or one of the next `collapsed` levels, is free of races.
-fn has_parallel_loop(
-    region: &Region,
-    facts: &Facts,
-    block: &[Statement],
-    sharing: &Sharing,
-    collapsed: usize,
-) -> bool {
-    block.iter().any(|statement| {
-        let Statement::For(range) = statement else {
-            let mut blocks = statement.blocks();
-            return blocks.any(|inner| has_parallel_loop(region, facts, inner, sharing, collapsed));
-        };
-        let own = range.sharing.as_ref();
-        let collapsed = own.map_or(collapsed, |own| own.collapse.max(collapsed));
-        let sharing = own.unwrap_or(sharing);
-        collapsed > 0 && race(region, facts, range, sharing).is_none()
-            || has_parallel_loop(
-                region,
-                facts,
-                &range.body,
-                sharing,
-                collapsed.saturating_sub(1),
-            )
-    })
-}
-
-/// The message for a dependence that the loop visibly carries.
-fn race(region: &Region, facts: &Facts, range: &For, sharing: &Sharing) -> Option<String> {
-    let own = facts.loops.get(&range.label)?;
-    let directive = region.sites[sharing.site].location;
-    let question = Question {
-        facts,
-        range: own,
-        equal: Varies::loops_above(own.depth),
-    };
-    if let Dependence::Visible { memory, site } = question.carried(&sharing.independent) {
-        let name = &region.kernel.memories[memory].name;
-        let store = site.map_or(directive, |site| region.sites[site].location);
-        return Some(format!(
-            "the iterations of the parallel loop at {directive} depend on each other through \
-             `{name}`: one writes at {store} what another reads or writes. To combine values, add \
-             a clause such as `reduction(+: {name})`. Otherwise write to a separate buffer, or add \
-             `independent({name})` if the dependence is harmless"
-        ));
-    }
-    (own.most_trips > 1 && accumulates(&region.kernel, range, sharing)).then(|| {
-        format!(
-            "the iterations of the parallel loop at {directive} depend on each other through a \
-             variable that is declared outside it. Name that variable in a `reduction` clause, or \
-             declare it inside the loop"
-        )
-    })
-}
-
-/// Whether an iteration reads what an earlier one left in a variable with no `reduction`.
-fn accumulates(kernel: &Kernel, range: &For, sharing: &Sharing) -> bool {
-    let mut stale: HashSet<_> = structure::outer_assignments(&range.body)
-        .into_iter()
-        .collect();
-    for reduction in &sharing.reductions {
-        stale.remove(&reduction.variable);
-    }
-    let mut found = false;
-    walk(&range.body, |statement| match statement {
-        Statement::Set(variable, _) => drop(stale.remove(variable)),
-        Statement::Let(value) => {
-            found |=
-                matches!(kernel.operation(*value), Operation::Get(read) if stale.contains(read));
-        }
-        _ => {}
-    });
-    found
 }

@@ -48,9 +48,17 @@ pub struct Directed {
     merges: Vec<Merged>,
     /// Whether not even a team's threads can share the loop.
     is_ordered: bool,
+    is_root: bool,
+    /// Why sharing it might not give the serial result.
+    objection: Option<String>,
+    /// The checks that would be such a reason if they might fail.
+    guarded: Vec<(SiteId, String)>,
 }
 
-fn first_loop<'a>(block: &'a mut Block, wanted: &impl Fn(&For) -> bool) -> Option<&'a mut For> {
+pub(super) fn first_loop<'a>(
+    block: &'a mut Block,
+    wanted: &impl Fn(&For) -> bool,
+) -> Option<&'a mut For> {
     block.iter_mut().find_map(|statement| {
         if !matches!(statement, Statement::For(range) if wanted(range)) {
             return statement
@@ -204,7 +212,67 @@ impl Lowerer {
         self.teamwork.obstacle = self.teamwork.obstacle.or(obstacle);
         let mut merges = std::mem::take(&mut reduced.merges);
         merges.retain(|_| !is_ordered);
-        self.directed.insert(site, Directed { merges, is_ordered });
+        let directed = Directed {
+            merges,
+            is_ordered,
+            is_root: reduced.is_root,
+            objection: reduced.objection.take(),
+            guarded: std::mem::take(&mut reduced.guarded),
+        };
+        self.directed.insert(site, directed);
+    }
+
+    fn in_order_warning(&self, site: SiteId, reason: &str) -> String {
+        let at = self.sites[site].location;
+        format!("the loop at {at} runs in order, because {reason}")
+    }
+
+    /// Takes the directive off a loop whose clauses would not give the serial result, and says so.
+    fn overrule(&mut self, range: &mut For) -> bool {
+        let site = range
+            .sharing
+            .as_ref()
+            .expect("the loop has a directive")
+            .site;
+        let Some(directed) = self.directed.get_mut(&site) else {
+            return false;
+        };
+        let (is_root, guarded) = (directed.is_root, std::mem::take(&mut directed.guarded));
+        let Some(reason) = directed.objection.take() else {
+            for (check, reason) in guarded {
+                let warning = self.in_order_warning(site, &reason);
+                (self.teamwork.clauses.guarded).push((range.label, check, warning));
+            }
+            return false;
+        };
+        let warning = self.in_order_warning(site, &reason);
+        let teamwork = &mut self.teamwork;
+        teamwork.clauses.warnings.push(warning);
+        teamwork.obstacle =
+            (teamwork.obstacle).or(Some("its clauses would not give the serial result"));
+        if is_root {
+            teamwork.team_merges.clear();
+            teamwork.clauses.is_ordered = true;
+        }
+        range.sharing = None;
+        true
+    }
+
+    /// Whether a `teams` block must have one team, which then needs no copies.
+    fn needs_one_team(&mut self, site: SiteId, objection: Option<&str>) -> bool {
+        let is_distributed = |role: &Role| matches!(role, Role::Work(work) if work.teams.is_some());
+        let teamwork = &mut self.teamwork;
+        if let Some(reason) = objection
+            && !teamwork.clauses.has_one_team
+            && !teamwork.asks_for_teams()
+            && teamwork.roles.values().any(is_distributed)
+        {
+            let at = self.sites[site].location;
+            (teamwork.clauses.warnings)
+                .push(format!("one team runs the block at {at}, because {reason}"));
+            teamwork.clauses.has_one_team = true;
+        }
+        teamwork.clauses.has_one_team
     }
 
     /// Lowers a construct's code. If it `is_parallel`, that is one more level of nesting.
@@ -227,6 +295,13 @@ impl Lowerer {
         let own = own.and_then(|range| Some((range.label, range.sharing.take()?)));
         if let Some((label, sharing)) = own.filter(|_| level != Level::Alone) {
             let directed = self.directed.remove(&sharing.site).unwrap_or_default();
+            if wanted.is_none() && self.needs_one_team(sharing.site, directed.objection.as_deref())
+            {
+                self.teamwork.team_merges.clear();
+                self.teamwork.is_observed = true;
+                self.splice(block);
+                return Ok(());
+            }
             if directed.is_ordered {
                 return self.unsupported(
                     "a variable of this `reduction` may be in either of two buffers: reduce a variable of its own",
@@ -275,6 +350,17 @@ impl Lowerer {
         self.is_in_simd = was_in_simd;
         let mut block = block?;
         let has_team = joins || (work.teams.is_some() && !work.opens_teams);
+        let own = first_loop(&mut block, &|range| range.sharing.is_some());
+        if own.is_some_and(|range| self.overrule(range)) {
+            self.teamwork.clauses.has_one_team |= work.teams.is_some() && !work.opens_teams;
+            if !joins {
+                self.splice(block);
+                return Ok(());
+            }
+            self.barrier()?;
+            self.push_role(Role::Turn(0), block);
+            return self.barrier();
+        }
         let must_meet = match first_loop(&mut block, &|range| range.sharing.is_some()) {
             Some(range) => self.assign_work(range, work, has_team),
             None if has_team => {
@@ -298,8 +384,9 @@ impl Lowerer {
     /// to combine a reduction or before they count its iterations again.
     fn assign_work(&mut self, range: &For, work: Work, has_team: bool) -> bool {
         let sharing = range.sharing.as_ref().expect("the loop has a directive");
-        let Directed { merges, is_ordered } =
-            self.directed.remove(&sharing.site).unwrap_or_default();
+        let Directed {
+            merges, is_ordered, ..
+        } = self.directed.remove(&sharing.site).unwrap_or_default();
         if work.teams.or(work.threads).is_none() || is_ordered && !has_team {
             return false;
         }

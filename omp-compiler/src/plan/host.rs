@@ -27,6 +27,11 @@ pub struct HostPlan {
     pub is_observed: bool,
     /// Roughly how many operations an iteration of the outer loop does.
     pub work: u64,
+    /// Whether one team must run a `teams` block.
+    pub has_one_team: bool,
+    /// For each variable of which tasks have copies, whether they start as its value.
+    pub starts_as_value: Vec<bool>,
+    pub warnings: Vec<String>,
 }
 
 /// The outer loop's `t`-th iteration touches only the `stride` bytes from `first + t * stride`.
@@ -38,7 +43,7 @@ pub struct Window {
 }
 
 pub fn plan(region: &Region, analyser: &Analyser, facts: &Facts, nest: &Nest) -> HostPlan {
-    let kernel = &region.kernel;
+    let (kernel, clauses) = (&region.kernel, &region.teamwork.clauses);
     let range = nest::root_position(kernel).and_then(|root| match &kernel.body[root] {
         Statement::For(range) => facts.loops.get(&range.label),
         _ => None,
@@ -76,7 +81,11 @@ pub fn plan(region: &Region, analyser: &Analyser, facts: &Facts, nest: &Nest) ->
         slowest_axes: Vec::new(),
         inner: None,
         is_observed: region.teamwork.is_observed,
+        has_one_team: clauses.has_one_team,
+        starts_as_value: clauses.starts_as_value.values().copied().collect(),
+        warnings: nest.warnings.clone(),
         is_parallel: !region.teamwork.is_observed
+            && !clauses.is_ordered
             && nest.levels.first().is_some_and(|level| level.is_parallel),
         likely_fault: facts.likely_fault,
         may_fault: !facts.unproved.is_empty(),
@@ -89,7 +98,7 @@ pub fn plan(region: &Region, analyser: &Analyser, facts: &Facts, nest: &Nest) ->
         && level.is_parallel
         && inner.is_uniform
         && nest.twins.is_empty()
-        && !(plan.may_fault || plan.is_observed)
+        && !(plan.may_fault || plan.is_observed || clauses.is_ordered)
     {
         let offsets = |access: &Access| {
             let rest = access.form.only(|symbol| symbol != inner.counter);

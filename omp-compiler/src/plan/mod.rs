@@ -20,7 +20,7 @@ use std::collections::{BTreeSet, HashMap};
 pub use host::{HostPlan, Window};
 
 use crate::analysis::unflatten::unflatten;
-use crate::analysis::{Analyser, Facts, Interval, nest};
+use crate::analysis::{Analyser, Facts, Interval, league, nest};
 use crate::ir::{Label, Memory, SiteId, Value};
 use crate::{DeviceClass, Geometry, Refusal, Region, Target, emit};
 
@@ -84,6 +84,8 @@ pub struct Launch {
     pub scratch_bytes: Vec<usize>,
     /// A sentence on which schedule this is, and why it is not a faster one.
     pub explanation: String,
+    /// One for each directive that is not followed, so that the result is the serial one.
+    pub warnings: Vec<String>,
 }
 
 /// The position of an extra argument.
@@ -226,7 +228,9 @@ impl Planner {
         let mut facts = self.analyser.facts(&self.region.kernel, scalars);
         merge::keep_checks(&self.region, &mut facts);
         let nest = self.nest(&facts)?;
-        for (twin, main) in &nest.twins {
+        let required_teams = self.required_teams(target);
+        // Real teams deal out each loop by itself.
+        for (twin, main) in nest.twins.iter().filter(|_| required_teams.is_none()) {
             facts.merge_counters(*twin, *main);
         }
         let problem = Problem {
@@ -245,7 +249,7 @@ impl Planner {
                 .collect(),
         };
         let mut draft = Draft::default();
-        if let Some(teams) = self.required_teams(target) {
+        if let Some(teams) = required_teams {
             return teams.plan(&problem, scalars);
         }
         let schedule = choose(&problem, &mut draft);
@@ -281,6 +285,7 @@ impl Planner {
             extras: draft.extras,
             scratch_bytes: draft.scratch_bytes,
             explanation: draft.explanation + &checks_left(&facts),
+            warnings: nest.warnings,
         })
     }
 
@@ -308,7 +313,12 @@ impl Planner {
     pub fn host_plan(&self, scalars: &[u64]) -> Result<HostPlan, Refusal> {
         let facts = self.analyser.facts(&self.region.kernel, scalars);
         let nest = self.nest(&facts)?;
-        Ok(host::plan(&self.region, &self.analyser, &facts, &nest))
+        let mut plan = host::plan(&self.region, &self.analyser, &facts, &nest);
+        let alone =
+            (self.teams.as_ref()).and_then(|teams| league::obstacle(&teams.excused, &facts));
+        plan.has_one_team |= alone.is_some();
+        plan.warnings.extend(alone);
+        Ok(plan)
     }
 }
 

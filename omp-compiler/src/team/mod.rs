@@ -16,7 +16,9 @@ pub(crate) use form::{Form, SIZES};
 pub(crate) use shared::{from_stored, to_stored};
 
 use crate::Merge;
-use crate::ir::{Block, Label, Memory, Reduction, Sharing, SiteId, Statement, Value, Variable};
+use crate::ir::{
+    Block, Label, Memory, Reduction, Scalar, Sharing, SiteId, Statement, Value, Variable,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Teamwork {
@@ -51,6 +53,26 @@ pub struct Teamwork {
     pub(crate) criticals: BTreeMap<u32, bool>,
     /// The largest `simdlen`, or 0, if the region has a `simd` loop.
     pub(crate) simd: Option<u32>,
+    pub(crate) clauses: Verified,
+}
+
+/// What the lowering has found out about the data clauses.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Verified {
+    /// One for each construct that has lost its directive.
+    pub warnings: Vec<String>,
+    /// Whether the region's own loop is one of them.
+    pub is_ordered: bool,
+    /// Whether the `teams` block is.
+    pub has_one_team: bool,
+    /// Each loop that must run in order if this check may fail, and the warning for that.
+    pub guarded: Vec<(Label, SiteId, String)>,
+    /// For each capture of which the host's tasks have copies, whether they need no identity.
+    pub starts_as_value: BTreeMap<u32, bool>,
+    /// The captures that are made of one type of number.
+    pub numbers: HashMap<Memory, Scalar>,
+    /// Those that are not slices.
+    pub variables: HashSet<Memory>,
 }
 
 /// A reduction in memory, as teams and their threads do it.
@@ -76,6 +98,11 @@ impl Merged {
 }
 
 impl Teamwork {
+    /// Whether the region can tell how many teams run it.
+    pub(crate) fn asks_for_teams(&self) -> bool {
+        (self.queries.values()).any(|query| matches!(query, Query::Team | Query::Teams))
+    }
+
     /// Puts back the withheld directives on the loops that pass `test`.
     pub(crate) fn restore(&self, block: &mut Block, test: &impl Fn(&Label) -> bool) {
         for statement in block {

@@ -1,4 +1,6 @@
-//! `private`, `firstprivate` and `lastprivate`, which become a `let` in each iteration.
+//! `private`, `firstprivate` and `lastprivate`, which become a `let` in each iteration or thread.
+//!
+//! A loop's `mut` variables have a serial meaning too, so [`carried`](super::carried) takes them first.
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
@@ -9,6 +11,7 @@ use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Error, Expr, ExprForLoop, Lifetime, Meta, Result, Stmt, Token, parse_quote};
 
+use super::carried::leave_to_compiler;
 use crate::directive::Directive;
 use crate::map_clause::place_name;
 use crate::paths::{generated_at, local, private_at, root_at};
@@ -23,7 +26,7 @@ pub const LAST: &str = "__omp_last";
 #[derive(Default)]
 pub struct Privates {
     /// Each variable, once for each clause that names it.
-    list: Vec<(Ident, String)>,
+    pub(super) list: Vec<(Ident, String)>,
 }
 
 impl Privates {
@@ -51,8 +54,17 @@ impl Privates {
     }
 }
 
-/// Replaces an inner directive's private clauses with plain code, if it has any.
+/// Replaces an inner directive's private clauses, if it has any.
 pub fn privatise_inner(expr: &mut Expr, scopes: &mut Scopes) -> Option<Result<()>> {
+    replace_inner(expr, scopes, true)
+}
+
+/// The same in code that the compiler never sees.
+pub fn copy_inner(expr: &mut Expr, scopes: &mut Scopes) -> Option<Result<()>> {
+    replace_inner(expr, scopes, false)
+}
+
+fn replace_inner(expr: &mut Expr, scopes: &mut Scopes, is_compiled: bool) -> Option<Result<()>> {
     if let Some(outcome) = sections_as_loop(expr) {
         return Some(outcome);
     }
@@ -61,10 +73,20 @@ pub fn privatise_inner(expr: &mut Expr, scopes: &mut Scopes) -> Option<Result<()
     let Meta::List(list) = &mut attribute.meta else {
         return None;
     };
-    list.tokens = without_clauses(&arguments)?;
-    let replace = |directive: Directive| {
+    let others = without_clauses(&arguments)?;
+    list.tokens = others.clone();
+    let replace = |mut directive: Directive| {
         if let Expr::ForLoop(outermost) = expr {
             directive.check_nest(outermost)?;
+        }
+        if is_compiled {
+            let clauses = leave_to_compiler(&mut directive, expr, scopes)?;
+            let attributes = leading_attributes(expr).expect("it has the directive");
+            if let Some(Meta::List(list)) = (attributes.iter_mut())
+                .find_map(|own| is_named(own, "omp").then_some(&mut own.meta))
+            {
+                list.tokens = quote!(#(#clauses,)* #others);
+            }
         }
         // The directive must stay outside the copies.
         let attributes = std::mem::take(leading_attributes(expr).expect("it has the directive"));
@@ -107,10 +129,11 @@ fn conflict(variable: &Ident, first: &str, second: &str) -> Error {
     Error::new(variable.span(), message)
 }
 
-fn refuse_conflicts(directive: &Directive) -> Result<()> {
+pub(super) fn refuse_conflicts(directive: &Directive) -> Result<()> {
     let reduced = directive
         .reductions
         .iter()
+        .filter(|reduction| !reduction.is_private())
         .map(|reduction| (&reduction.place, "reduction"));
     let independent = directive
         .independent
@@ -130,7 +153,7 @@ fn refuse_conflicts(directive: &Directive) -> Result<()> {
     Ok(())
 }
 
-fn mentions(tokens: TokenStream, variable: &Ident) -> bool {
+pub(super) fn mentions(tokens: TokenStream, variable: &Ident) -> bool {
     let mut follows_dot = false;
     let mut dots = 0;
     tokens.into_iter().any(|token| {
@@ -225,7 +248,7 @@ pub fn require_copies(directive: &Directive, scopes: &Scopes) -> TokenStream {
 }
 
 /// The innermost collapsed loop. Those of `variables` that a loop binds are private already.
-fn descend<'a>(
+pub(super) fn descend<'a>(
     current: &'a mut ExprForLoop,
     depth: u32,
     privates: &Privates,

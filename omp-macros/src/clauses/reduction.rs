@@ -14,6 +14,7 @@ use crate::syntax::{as_ident, start_of, unwrapped};
 /// One variable of a clause.
 #[derive(Clone)]
 pub struct Reduction {
+    pub name: String,
     pub combiner: Combiner,
     pub identity: Option<Expr>,
     pub place: Expr,
@@ -26,7 +27,14 @@ pub enum Combiner {
     Operator(Operator),
     /// A path.
     Function(Box<Expr>),
+    /// A `mut` variable in one of a loop's private clauses. The last copy is the result.
+    Private {
+        is_read_later: bool,
+    },
 }
+
+/// How an inner directive spells [`Combiner::Private`], for a variable that is not read later or is.
+pub const PRIVATE: [&str; 2] = ["__omp_scratch", "__omp_private"];
 
 const USAGE: &str = "expected one of `+ * & | ^ && || min max` and a colon, as in `reduction(+: sum)`, or a function and its identity, as in `reduction(merge, identity = ZERO: x)`";
 
@@ -53,6 +61,7 @@ pub fn parse_clause(input: ParseStream<'_>, all: &mut Vec<Reduction>) -> Result<
             return Err(Error::new_spanned(place, message));
         }
         all.push(Reduction {
+            name,
             combiner: combiner.clone(),
             identity: identity.clone(),
             place: place.clone(),
@@ -69,6 +78,9 @@ fn parse_head(input: ParseStream<'_>) -> Option<(Combiner, Option<Expr>)> {
         match as_ident(&path) {
             Some(name) if name == "min" => Combiner::Operator(Operator::Min),
             Some(name) if name == "max" => Combiner::Operator(Operator::Max),
+            Some(name) if PRIVATE.iter().any(|own| name == own) => Combiner::Private {
+                is_read_later: name == PRIVATE[1],
+            },
             _ => Combiner::Function(Box::new(path)),
         }
     } else {
@@ -92,11 +104,15 @@ fn parse_head(input: ParseStream<'_>) -> Option<(Combiner, Option<Expr>)> {
         (input.parse::<Ident>().ok()? == "identity" && is_separator()).then_some(())?;
         identity = Some(input.parse().ok()?);
     }
-    let is_complete = identity.is_some() || matches!(combiner, Combiner::Operator(_));
+    let is_complete = identity.is_some() || !matches!(combiner, Combiner::Function(_));
     (is_complete && is_separator()).then_some((combiner, identity))
 }
 
 impl Reduction {
+    pub fn is_private(&self) -> bool {
+        matches!(self.combiner, Combiner::Private { .. })
+    }
+
     /// Where errors about its type point.
     pub fn span(&self) -> Span {
         generated_at(start_of(&self.place))
@@ -113,6 +129,9 @@ impl Reduction {
         match self.combiner {
             Combiner::Operator(_) => quote_spanned!(self.span()=> #whole.omp_elements()),
             Combiner::Function(_) => quote_spanned!(self.span()=> #whole.omp_holding()),
+            Combiner::Private { .. } => {
+                quote_spanned!(self.span()=> ::core::slice::from_mut(#whole))
+            }
         }
     }
 
@@ -142,6 +161,7 @@ impl Reduction {
         let (span, runtime) = (self.span(), self.runtime());
         let merge = match &self.combiner {
             Combiner::Function(path) => quote!(#runtime::Function(#path)),
+            Combiner::Private { .. } => quote_spanned!(span=> #runtime::Function(|_, late| late)),
             Combiner::Operator(Operator::Min) => quote_spanned!(span=> #runtime::Min),
             Combiner::Operator(Operator::Max) => quote_spanned!(span=> #runtime::Max),
             Combiner::Operator(_) => self.operator_form(whole).expect("the others have traits"),

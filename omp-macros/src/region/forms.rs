@@ -9,6 +9,7 @@ use syn::{
 };
 
 use super::{Context, Region};
+use crate::clauses::carried::leave_to_compiler;
 use crate::clauses::private::privatise;
 use crate::directive::Directive;
 use crate::paths::local;
@@ -49,12 +50,13 @@ pub fn expand_on_host(attribute: &Attribute, code: &Expr, context: Context<'_>) 
         return Err(Error::new(word.span(), message));
     }
     let mut region = region(directive, code.clone())?;
-    let (directive, code) = (&region.directive, &mut region.code);
+    let (directive, code) = (&mut region.directive, &mut region.code);
     if threads::is_wanted(directive, code) {
         return threads::expand(directive, region.code, context.scopes)
             .map(|code| OnHost::Plain(code.into()));
     }
     if directive.is_only_simd() {
+        leave_to_compiler(directive, code, context.scopes)?;
         let before = privatise(directive, code, context.scopes)?;
         let code = crate::team::host::in_order(parse_quote!({ #before #code }));
         return Ok(OnHost::Plain(code.into()));

@@ -17,6 +17,7 @@ pub use forms::{OnHost, expand, expand_closure, expand_on_host, move_into_body};
 
 use self::captures::Captures;
 use self::host::HostCopy;
+use crate::clauses::carried::leave_to_compiler;
 use crate::clauses::private::{privatise, require_copies};
 use crate::directive::Directive;
 use crate::paths::{local, location, private, private_at};
@@ -133,6 +134,7 @@ impl Region {
         }
         self.prologue
             .extend(require_copies(&self.directive, scopes));
+        leave_to_compiler(&mut self.directive, &mut self.code, scopes)?;
         self.prologue
             .extend(privatise(&self.directive, &mut self.code, scopes)?);
         self.prologue.extend(self.directive.hoist_chunks(scopes));

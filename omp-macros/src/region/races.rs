@@ -24,22 +24,32 @@ pub fn refuse_visible(
             .chain(&directive.independent);
         named.any(|place| place_name(place).is_some_and(|named| named == name))
     };
-    for (place, value, op) in unconditional_assignments(&outermost.body.stmts) {
-        if let Some(capture) = captures
-            .whole(place)
-            .filter(|capture| !is_excused(&capture.name))
-            && (op.is_some()
-                || any_expr(value, &|expr| {
-                    captures
-                        .whole(expr)
-                        .is_some_and(|other| other.name == capture.name)
-                }))
+    let updates = unconditional_assignments(&outermost.body.stmts);
+    for (number, capture) in captures.list.iter().enumerate() {
+        let is_own = |expr: &Expr| {
+            captures
+                .whole(expr)
+                .is_some_and(|own| own.name == capture.name)
+        };
+        let own = Vec::from_iter(updates.iter().filter(|update| is_own(update.0)));
+        let folds = own.iter().map(|(place, value, op)| {
+            let is_number = names.known(place).is_primitive();
+            fold_symbol(*op, value, &is_own, is_number)
+        });
+        // Any other mention makes it a running value, which the compiler judges.
+        let mentions = (captures.by_use.values()).filter(|own| own.0 as usize == number);
+        let in_folds: usize = own.iter().map(|own| 2 - usize::from(own.2.is_some())).sum();
+        if let Some(symbols) = folds.collect::<Option<Vec<_>>>()
+            && let [symbol, others @ ..] = &symbols[..]
+            && others.iter().all(|other| other == symbol)
+            && mentions.count() == in_folds
+            && !is_excused(&capture.name)
         {
-            let (name, symbol) = (&capture.name, reduction_symbol(op, value));
+            let name = &capture.name;
             let message = format!(
                 "every iteration updates `{name}`, so they can't run at once: add `reduction({symbol}: {name})`"
             );
-            return Err(Error::new_spanned(place, message));
+            return Err(Error::new_spanned(own[0].0, message));
         }
     }
     let Some(counter) = plain_counter(outermost, names).filter(|_| directive.depth() == 1) else {
@@ -57,7 +67,7 @@ pub fn refuse_visible(
             if any_expr(value, &reads_neighbour) {
                 let name = &capture.name;
                 let message = format!(
-                    "each iteration uses an element of `{name}` that another one writes, so they can't run at once: write to a second buffer, or remove the directive"
+                    "each iteration uses an element of `{name}` that another one writes, so they can't run at once: remove the directive"
                 );
                 return Err(Error::new_spanned(written, message));
             }
@@ -103,25 +113,30 @@ fn may_skip(statements: &[Stmt]) -> bool {
     })
 }
 
-fn reduction_symbol(op: Option<&BinOp>, value: &Expr) -> String {
-    let op = match unwrapped(value) {
-        Expr::MethodCall(call)
-            if op.is_none() && (call.method == "min" || call.method == "max") =>
-        {
-            return call.method.to_string();
+fn symbol_of(op: &BinOp) -> Option<&'static str> {
+    let written = quote::quote!(#op).to_string().replace('-', "+");
+    let mut symbols = ["+", "*", "&", "|", "^", "&&", "||"].into_iter();
+    symbols.find(|symbol| *symbol == written.trim_end_matches('='))
+}
+
+/// The `reduction` operator of `x op= value` or `x = value`, if it is spelt as a fold of `x`.
+fn fold_symbol(
+    op: Option<&BinOp>,
+    value: &Expr,
+    is_own: &dyn Fn(&Expr) -> bool,
+    is_number: bool,
+) -> Option<&'static str> {
+    let (symbol, rest) = match (op, unwrapped(value)) {
+        (Some(op), _) => return symbol_of(op),
+        (_, Expr::Binary(binary)) => (symbol_of(&binary.op)?, &binary.left),
+        (_, Expr::MethodCall(call)) if is_number => {
+            let symbol = ["min", "max"].into_iter().find(|own| call.method == own)?;
+            (symbol, &call.receiver)
         }
-        Expr::Binary(binary) => op.or(Some(&binary.op)),
-        _ => op,
+        _ => return None,
     };
-    let symbol = op
-        .map(|op| quote::quote!(#op).to_string())
-        .unwrap_or_default();
-    let symbol = symbol.trim_end_matches('=');
-    ["*", "&", "|", "^", "&&", "||"]
-        .into_iter()
-        .find(|known| *known == symbol)
-        .unwrap_or("+")
-        .to_owned()
+    (is_own(unwrapped(rest)) || fold_symbol(None, rest, is_own, is_number) == Some(symbol))
+        .then_some(symbol)
 }
 
 fn local_of(expr: &Expr, names: &Names) -> Option<u32> {

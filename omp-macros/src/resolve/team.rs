@@ -274,7 +274,7 @@ impl Resolver<'_> {
 
     /// A variable from outside the region is shared by all teams, so they must reduce it too.
     fn check_team_reductions(&mut self, directive: &Directive) -> Result<()> {
-        for Reduction { place, .. } in &directive.reductions {
+        for Reduction { place, .. } in directive.reductions.iter().filter(|own| !own.is_private()) {
             let (marker, name) = (
                 self.mention(place, Access::Write),
                 place_name(place).unwrap_or_default(),

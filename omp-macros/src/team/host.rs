@@ -9,9 +9,10 @@ use syn::{Expr, parse_quote};
 use super::{has_word, leading_attributes, runtime};
 use crate::clauses::private;
 use crate::directive::Directive;
+use crate::known::Known;
 use crate::paths::local;
 use crate::resolve::{Meaning, Names};
-use crate::scope::Scopes;
+use crate::scope::{Scoped, Scopes};
 use crate::syntax::{arguments_of, take_attribute};
 
 /// How the runtime is to deal a loop out.
@@ -77,10 +78,30 @@ pub fn opened(directive: &Directive) -> Option<TokenStream> {
     Some(quote!(let #guard = #runtime::open(#is_loop);))
 }
 
-struct Strip;
+#[derive(Default)]
+struct Strip(Scopes);
+
+impl Scoped for Strip {
+    fn scopes(&mut self) -> &mut Scopes {
+        &mut self.0
+    }
+}
+
 impl VisitMut for Strip {
+    fn visit_signature_mut(&mut self, signature: &mut syn::Signature) {
+        self.bind_parameters(signature, Known::Unknown);
+    }
+
+    fn visit_block_mut(&mut self, block: &mut syn::Block) {
+        self.walk_block(block);
+    }
+
+    fn visit_local_mut(&mut self, local: &mut syn::Local) {
+        self.walk_local(local);
+    }
+
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        if let Some(Ok(())) = private::privatise_inner(expr, &mut Scopes::default()) {
+        if let Some(Ok(())) = private::privatise_inner(expr, &mut self.0) {
             return self.visit_expr_mut(expr);
         }
         let attributes = leading_attributes(expr);
@@ -88,7 +109,7 @@ impl VisitMut for Strip {
             take_attribute(all, private::LAST);
             take_attribute(all, "omp")
         });
-        visit_mut::visit_expr_mut(self, expr);
+        self.walk_expr(expr);
         let parse = |own| Directive::parse_inner(arguments_of(&own), Span::call_site()).ok();
         let Some(directive) = attribute.and_then(parse) else {
             return;
@@ -120,6 +141,6 @@ pub fn strip(tokens: TokenStream) -> TokenStream {
     let Some(Ok(mut file)) = has_directive.then(|| syn::parse2::<syn::File>(tokens.clone())) else {
         return tokens;
     };
-    Strip.visit_file_mut(&mut file);
+    Strip::default().visit_file_mut(&mut file);
     file.into_token_stream()
 }

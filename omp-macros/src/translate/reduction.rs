@@ -18,14 +18,22 @@ impl Translator<'_> {
     ) -> Result<omp_syntax::Reduction> {
         let (span, runtime) = (clause.span(), clause.runtime());
         let place = self.expr(&mut clause.place.clone())?;
-        if let Combiner::Operator(operator) = clause.combiner
-            && self.names.known(&clause.place).is_primitive()
-        {
+        let name = clause.name.clone();
+        let is_number = clause.identity.is_none() && self.names.known(&clause.place).is_primitive();
+        let unwitnessed = match clause.combiner {
+            Combiner::Operator(operator) if is_number => {
+                Some(TreeCombiner::Operator(operator, None))
+            }
+            Combiner::Private { is_read_later } => Some(TreeCombiner::Private { is_read_later }),
+            _ => None,
+        };
+        if let Some(combiner) = unwitnessed {
             return Ok(omp_syntax::Reduction {
+                name,
                 place,
                 section: None,
                 element: None,
-                combiner: TreeCombiner::Operator(operator, None),
+                combiner,
                 identity: None,
             });
         }
@@ -52,6 +60,7 @@ impl Translator<'_> {
                 witnesses.extend(quote_spanned!(span=> __omp::merges(#ty, #path);));
                 TreeCombiner::Function(function)
             }
+            (Combiner::Private { .. }, _) => unreachable!("it needs no witness"),
             (Combiner::Operator(operator), Some(form)) => {
                 let (slot, callee) = self.slots.push(span, Holds::Function);
                 witnesses.extend(quote_spanned!(span=> __omp::reduces(#callee, #ty, #form);));
@@ -64,6 +73,7 @@ impl Translator<'_> {
         };
         copy.extend(quote_spanned!(span=> { use #runtime::methods::*; #witnesses }));
         Ok(omp_syntax::Reduction {
+            name,
             place,
             section,
             element: Some(element),

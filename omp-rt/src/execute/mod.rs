@@ -139,7 +139,11 @@ impl Executable {
     /// How host threads can share the region's loop. `scalars` has the bits of each parameter.
     pub fn host_plan(&self, scalars: &[u64]) -> Result<Arc<HostPlan>, Refusal> {
         let key = self.steering(scalars).collect();
-        let plan = || self.planner.host_plan(scalars);
+        let plan = || {
+            let plan = self.planner.host_plan(scalars)?;
+            plan.warnings.iter().for_each(|own| log::warn_once(own));
+            Ok(plan)
+        };
         self.host_plans
             .get_or_make(key, || with_room(self.stack_bytes, plan)?)
     }
@@ -288,6 +292,7 @@ impl Executable {
         let launch = log::timed(self.name(), "analyse", || {
             self.planner.plan(device.target(), scalars, &sizes, limits)
         })?;
+        launch.warnings.iter().for_each(|own| log::warn_once(own));
         let variant = if launch.geometries.is_empty() {
             Arc::default()
         } else {

@@ -255,7 +255,7 @@ impl<S: Source, W: Windows, P: Partials> Part<S, W, P> {
         let late = Part {
             source: sources.1,
             windows: windows.1,
-            totals: self.totals.identity(),
+            totals: self.totals.identity(&plan.starts_as_value),
             first: self.first + cut,
         };
         let early = Part {

@@ -304,18 +304,20 @@ impl RegionSite {
             })?;
         let mut plan = |form| arguments.host_plan(form);
         // The host's form shows more accesses than the region makes, so it alone can't refuse it.
-        let plan = match plan(&Form::Host) {
-            Err(Refusal::Invalid(_)) if let Err(Refusal::Invalid(reason)) = plan(&Form::WHOLE) => {
-                return Err(self.refusal(&reason));
-            }
-            outcome => outcome.ok(),
+        let (plan, whole) = match plan(&Form::Host) {
+            Err(Refusal::Invalid(_)) => match plan(&Form::WHOLE) {
+                Err(Refusal::Invalid(reason)) => return Err(self.refusal(&reason)),
+                whole => (None, whole.ok()),
+            },
+            outcome => (outcome.ok(), None),
         };
-        let teams = clauses.limits()?.num_teams.unwrap_or(1);
+        let has_one_team = plan.iter().chain(&whole).any(|plan| plan.has_one_team);
+        let teams = clauses.limits()?.num_teams.filter(|_| !has_one_team);
         Ok(Host::new(
             self.location,
             plan,
             clauses.host_threads(),
-            teams,
+            teams.unwrap_or(1),
         ))
     }
 

@@ -8,7 +8,7 @@ use super::plain::traffic;
 use super::polls::{self, Runs};
 use super::{Draft, Launch, Plan, Problem, Schedule, checks_left};
 use crate::analysis::structure::{self, any};
-use crate::analysis::{Analyser, LoopFacts, teams};
+use crate::analysis::{Analyser, LoopFacts, league, teams};
 use crate::ir::{For, Handle, Kernel, Label, Memory, Space};
 use crate::team::{Form, Role, SIZES};
 use crate::{DeviceClass, Refusal, Region, Target};
@@ -158,9 +158,12 @@ impl TeamPlanner {
         let threads = sizer.threads(room).min(sizer.most_copies());
         let spilled = sizer.spilled(threads);
         let league = form.league(&form.kernel.body);
-        let teams = league.map_or(1, |(_, reductions)| {
-            sizer.teams(threads, &spilled, !reductions.is_empty())
-        });
+        let alone = league::obstacle(&self.excused, problem.facts);
+        let teams = league
+            .filter(|_| alone.is_none())
+            .map_or(1, |(_, reductions)| {
+                sizer.teams(threads, &spilled, !reductions.is_empty())
+            });
         let sizes = [teams, threads, units];
         let facts = facts_for(sizes);
         let is_partial = |range: &&For| {
@@ -175,7 +178,11 @@ impl TeamPlanner {
             let shared = in_memory.iter().filter(|_| has_threads);
             let depths = shared.map(|facts| teams::depth_in_team_memory(facts, range));
             let depth = teams::parallel_depth(&self.excused.kernel, problem.facts, range);
-            (range.label, depths.fold(depth, usize::min))
+            let is_free = !problem.nest.ordered.contains(&range.label);
+            (
+                range.label,
+                depths.fold(depth * usize::from(is_free), usize::min),
+            )
         };
         let shared = teams::shared_loops(&self.excused.kernel.body);
         let teamwork = &problem.region.teamwork;
@@ -225,6 +232,7 @@ impl TeamPlanner {
             geometries: draft.geometries,
             extras: sizes.to_vec(),
             scratch_bytes: draft.scratch_bytes,
+            warnings: problem.nest.warnings.iter().cloned().chain(alone).collect(),
         })
     }
 }

@@ -205,7 +205,7 @@ impl Survey<'_> {
 
     /// Notes what the directives of `expr` reduce. Says whether it has a new form.
     fn directives(&mut self, expr: &mut Expr) -> Result<bool> {
-        if let Some(outcome) = private::privatise_inner(expr, self.scopes) {
+        if let Some(outcome) = private::copy_inner(expr, self.scopes) {
             return outcome.map(|()| true);
         }
         let attributes = leading_attributes(expr).into_iter().flatten();

@@ -55,14 +55,18 @@ impl<'a, W: Whole + ?Sized, E, I: Fn(E) -> E, M: Merge<E>> Partial<'a, W, E, I, 
 }
 
 impl<W: Whole + ?Sized, E: Copy, I: Fn(E) -> E + Copy, M: Merge<E>> Partial<'_, W, E, I, M> {
-    /// A copy that starts as the identity.
-    pub fn detached<'b>(&mut self) -> Partial<'b, W, E, I, M> {
-        let mut copy = Partial {
+    fn copied<'b>(&mut self) -> Partial<'b, W, E, I, M> {
+        Partial {
             storage: Storage::Copy(self.whole().omp_as_items().to_vec()),
             elements: self.elements,
             identity: self.identity,
             merge: self.merge,
-        };
+        }
+    }
+
+    /// A copy that starts as the identity.
+    pub fn detached<'b>(&mut self) -> Partial<'b, W, E, I, M> {
+        let mut copy = self.copied();
         for element in copy.elements() {
             *element = (self.identity)(*element);
         }
@@ -82,7 +86,8 @@ impl<W: Whole + ?Sized, E: Copy, I: Fn(E) -> E + Copy, M: Merge<E>> Partial<'_, 
 pub trait Partials: Send {
     /// How many elements a task copies and merges.
     fn size(&mut self) -> usize;
-    fn identity(&mut self) -> Self;
+    /// Another task's copies. Each starts as the identity, or as the value where that is asked for.
+    fn identity(&mut self, starts_as_value: &[bool]) -> Self;
     fn merge(self, late: Self) -> Self;
 }
 
@@ -91,7 +96,7 @@ impl Partials for () {
         0
     }
 
-    fn identity(&mut self) {}
+    fn identity(&mut self, _: &[bool]) {}
 
     fn merge(self, (): ()) {}
 }
@@ -108,8 +113,14 @@ where
         self.0.elements().len() + self.1.size()
     }
 
-    fn identity(&mut self) -> Self {
-        (self.0.detached(), self.1.identity())
+    fn identity(&mut self, starts_as_value: &[bool]) -> Self {
+        let (own, rest) = starts_as_value.split_first().unwrap_or((&false, &[]));
+        let copy = if *own {
+            self.0.copied()
+        } else {
+            self.0.detached()
+        };
+        (copy, self.1.identity(rest))
     }
 
     fn merge(mut self, mut late: Self) -> Self {

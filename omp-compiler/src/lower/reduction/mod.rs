@@ -3,8 +3,13 @@
 //! A number that an operator combines stays in a variable. Anything else is put in memory, and gets
 //! a [`Merge`] with which a schedule can give each thread a copy.
 
+mod private;
+mod verify;
+
 use omp_syntax::{Combiner, Expr, Receiver, ReductionOperator};
 
+use self::private::Private;
+use self::verify::{Claim, Subject};
 use super::memory::{Address, Window};
 use super::object::Object;
 use super::sequence::Backing;
@@ -15,7 +20,7 @@ use super::{Flow, Lowerer, Witness};
 use crate::Merge;
 use crate::analysis::structure::outer_assignments;
 use crate::data_type::DataType;
-use crate::ir::{BinaryOp, Block, Memory, Reduction, Scalar, Space, Value};
+use crate::ir::{BinaryOp, Block, Memory, Reduction, Scalar, SiteId, Space, Value};
 use crate::team::Merged;
 
 /// What a directive's reductions have set up for its loop.
@@ -29,6 +34,12 @@ pub struct Reduced {
     pub merges: Vec<Merged>,
     /// Whether threads can have no copy of one of them.
     pub must_run_in_order: bool,
+    /// Why threads with copies might not give the serial result.
+    pub objection: Option<String>,
+    /// The checks that would be such a reason if they might fail.
+    pub guarded: Vec<(SiteId, String)>,
+    claims: Vec<Claim>,
+    privates: Vec<Private>,
     staged: Vec<Staged>,
     /// Each memory that is cut to a section, with the window that it had.
     narrowed: Vec<(Memory, Option<Window>)>,
@@ -49,6 +60,25 @@ struct Extent {
     first_byte: Value,
     count: Value,
     is_whole: bool,
+    /// `first_byte`, were all of the variable on the device.
+    origin: Value,
+}
+
+impl Reduced {
+    fn claim(&mut self, clause: &omp_syntax::Reduction, subject: Subject) {
+        self.claims.push(Claim {
+            name: clause.name.clone(),
+            capture: capture_of(clause),
+            subject,
+        });
+    }
+}
+
+fn capture_of(clause: &omp_syntax::Reduction) -> Option<u32> {
+    match clause.place {
+        Expr::Capture(capture) => Some(capture),
+        _ => None,
+    }
 }
 
 /// Whether `outer` is `element`, or arrays of it.
@@ -74,9 +104,19 @@ impl Lowerer {
             is_root: self.is_top_level_loop && !self.has_directive,
             ..Reduced::default()
         };
-        self.has_directive = true;
+        if !std::mem::replace(&mut self.has_directive, true) {
+            self.note_captures();
+        }
         for clause in clauses {
-            self.begin_reduction(clause, &mut reduced)?;
+            if let Some(capture) = capture_of(clause).filter(|_| reduced.is_root) {
+                self.teamwork.clauses.starts_as_value.insert(capture, false);
+            }
+            match clause.combiner {
+                Combiner::Private { is_read_later } => {
+                    (reduced.privates).extend(self.begin_private(clause, is_read_later)?)
+                }
+                _ => self.begin_reduction(clause, &mut reduced)?,
+            }
         }
         Ok(reduced)
     }
@@ -99,18 +139,18 @@ impl Lowerer {
         }
         let op = match clause.combiner {
             Combiner::Operator(operator, _) => Some(binary_op(operator)),
-            Combiner::Function(_) => None,
+            _ => None,
         };
         let ty = clause.element.map(|slot| self.witnessed_type(slot));
         match (&place, op, ty) {
             (&Object::Variable(variable), Some(op), _) => {
-                reduced.variables.push(Reduction { variable, op })
+                self.reduce_number(clause, Reduction { variable, op }, reduced)?
             }
             // The loop accumulates a number in a variable, and stores it once.
             (Object::Stored(_, DataType::Scalar(_)), Some(op), _) => {
                 let value = self.scalar(&place)?;
                 let variable = self.ir.variable(value);
-                reduced.variables.push(Reduction { variable, op });
+                self.reduce_number(clause, Reduction { variable, op }, reduced)?;
                 self.stage(&clause.place, place, Object::Variable(variable), reduced)?;
             }
             (Object::Variable(_) | Object::Record(_) | Object::Enum(_), _, Some(ty)) => {
@@ -123,6 +163,21 @@ impl Lowerer {
             (_, _, Some(ty)) => self.merge(clause, (&place, &ty), op, reduced)?,
             (_, _, None) => reduced.must_run_in_order = true,
         }
+        Ok(())
+    }
+
+    fn reduce_number(
+        &mut self,
+        clause: &omp_syntax::Reduction,
+        reduction: Reduction,
+        reduced: &mut Reduced,
+    ) -> Flow<()> {
+        let identity = clause.identity.as_ref().map(|own| self.scalar_value(own));
+        reduced.claim(
+            clause,
+            Subject::Number(reduction.clone(), identity.transpose()?),
+        );
+        reduced.variables.push(reduction);
         Ok(())
     }
 
@@ -276,6 +331,7 @@ impl Lowerer {
         let [count, start, shift] =
             [count, window.start, window.shift].map(|value| self.ir.cast(value, Scalar::U64));
         Ok(Some(Extent {
+            origin: self.index_of(&address, 1),
             memory,
             first_byte: self.ir.binary(BinaryOp::Add, start, shift),
             count,
@@ -294,6 +350,8 @@ impl Lowerer {
             reduced.must_run_in_order = true;
             return Ok(());
         };
+        let elements = Subject::Elements(reduced.merges.len(), ty.clone(), extent.origin);
+        reduced.claim(clause, elements);
         reduced.merges.push(self.merged(clause, ty, op, &extent)?);
         // A kernel can hold a piece of code only once, so the teams get their own.
         if reduced.is_root && matches!(clause.place, Expr::Capture(_)) {
@@ -370,6 +428,7 @@ impl Lowerer {
                 return self.call(&function, vec![left, right]);
             }
             Combiner::Operator(operator, overload) => (*operator, self.overload(*overload)),
+            Combiner::Private { .. } => unreachable!("a private variable is not merged"),
         };
         match &overload {
             Some(update @ Witness::Function(source))
