@@ -54,6 +54,8 @@ impl Position {
 /// What unwinds a thread whose work is no longer wanted, because another has panicked.
 pub(super) struct Abandoned;
 
+type Panic = (Position, Box<dyn std::any::Any + Send>);
+
 /// One run of a construct that several threads work on.
 pub(super) struct Construct {
     first_panic: AtomicU64,
@@ -73,7 +75,7 @@ impl Construct {
         self: &Arc<Self>,
         start: Position,
         part: impl FnOnce() -> T,
-    ) -> Result<T, Option<(Position, Box<dyn std::any::Any + Send>)>> {
+    ) -> Result<T, Option<Panic>> {
         // A region may run while its thread's own variables are being dropped.
         let enter = |construct| {
             CONSTRUCT
