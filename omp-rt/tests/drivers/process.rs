@@ -318,7 +318,8 @@ fn triple(a: &mut [u32]) -> Result<(), omp_rt::Error> {
 #[cfg(unix)]
 fn a_forked_child_runs_regions_on_the_host_or_says_why_not() {
     let program = || {
-        let (mut plain, mut resident) = (vec![1; 2_000_000], vec![1; 4]);
+        let (mut plain, mut resident) =
+            (vec![1; 2_000_000], omp_rt::data::Mapped::from(vec![1; 4]));
         omp_macros::target_enter_data!(map(to = resident));
         triple(&mut plain).unwrap();
         let (kernel, words) = (device().build(&add(), REGION).unwrap(), upload(&[1; 4]));
@@ -329,7 +330,7 @@ fn a_forked_child_runs_regions_on_the_host_or_says_why_not() {
             unsafe { libc::alarm(60) };
             eprintln!("{:?}", triple(&mut plain).map(|()| plain[1_999_999]));
             eprintln!("{:?}", triple(&mut resident));
-            drop((kernel, words));
+            drop((kernel, words, resident));
             process::exit(5);
         }
         let mut status = 0;
@@ -339,10 +340,7 @@ fn a_forked_child_runs_regions_on_the_host_or_says_why_not() {
     };
     if !is_child(program) {
         let stderr = spawn(&[("OMP_TARGET_OFFLOAD", "DEFAULT")], 0);
-        assert_contains(
-            &stderr,
-            &["Ok(9)", "`resident`, which is resident", "`fork`"],
-        );
+        assert_contains(&stderr, &["Ok(9)", "`a`, which is resident", "`fork`"]);
         let stderr = spawn(&[("OMP_TARGET_OFFLOAD", "MANDATORY")], 0);
         assert_eq!(stderr.matches("made by `fork`").count(), 2, "{stderr}");
     }
