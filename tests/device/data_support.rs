@@ -30,7 +30,7 @@ pub fn add(a: &mut [i32], amount: i32) {
     let n = a.len();
     #[target(teams, distribute, parallel_for)]
     for i in 0..n {
-        a[i] += amount;
+        a[i] = a[i].wrapping_add(amount);
     }
 }
 

@@ -208,7 +208,7 @@ fn unified_memory_is_never_copied() {
             add(&mut a[1..], 1);
             #[target(teams, distribute, parallel_for, is_device_ptr(a), nowait)]
             for i in 0..1000 {
-                a[i] *= 3;
+                a[i] = a[i].wrapping_mul(3);
             }
             assert_eq!([a[0], a[1], a[999]], [0, 3, 18]);
             target_update!(to = a);

@@ -23,7 +23,7 @@ const LINE: u32 = line!() + 5;
 fn größe(input: &[u32], output: &mut [u32]) {
     #[target(teams, distribute, parallel_for, map(to = input), map(tofrom = output))]
     for i in 0..input.len() {
-        output[i] += input[i];
+        output[i] = output[i].wrapping_add(input[i]);
     }
 }
 

@@ -92,7 +92,7 @@ fn nested(a: &[[i32; MAX]; MAX], b: &[[i32; MAX]; MAX], c: &mut [[i32; MAX]; MAX
     for i in 0..MAX {
         for j in 0..MAX {
             for k in 0..MAX {
-                c[i][j] += a[i][k] * b[k][j];
+                c[i][j] = c[i][j].wrapping_add(a[i][k].wrapping_mul(b[k][j]));
             }
         }
     }

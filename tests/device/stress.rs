@@ -48,7 +48,7 @@ fn behind_faults(body: impl FnOnce()) {
 fn accumulate(from: &[i32], into: &mut [i32]) {
     #[target(teams, distribute, parallel_for, nowait)]
     for i in 0..from.len() {
-        into[i] += from[i];
+        into[i] = into[i].wrapping_add(from[i]);
     }
 }
 
@@ -174,7 +174,7 @@ fn workload(indices: &[usize], values: &mut [i32], total: &mut [i32]) {
         accumulate(values, &mut scratch);
         #[target(teams, distribute, parallel_for, reduction(+: total))]
         for i in 0..indices.len() {
-            total[0] += scratch[indices[i]];
+            total[0] = total[0].wrapping_add(scratch[indices[i]]);
         }
         target_update!(from = scratch);
     }

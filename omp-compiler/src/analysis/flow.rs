@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::linear::{Interval, Linear, Symbol};
+use super::overflow::{self, Growth, MOST_EXECUTIONS};
+use super::sums::Sums;
 use super::symbols::{Path, Varies};
 use super::truth::Truth;
 use super::values::{Abstract, Shape, Values, is_tracked};
 use super::{Access, AccessKind, Facts, LoopFacts, interior, structure};
 use crate::ir::{
-    Block, Constant, For, Handle, Kernel, Label, Memory, Operation, Scalar, SiteId, Space,
-    Statement, Value, Variable,
+    BinaryOp, Block, Constant, For, Handle, Kernel, Label, Memory, Operation, Scalar, SiteId,
+    Space, Statement, Value, Variable,
 };
 
 /// The guess at how often a loop runs when its bounds don't say.
@@ -38,6 +40,10 @@ struct Flow<'a> {
     loops: Vec<Option<Symbol>>,
     /// How often the current statement runs, roughly.
     executions: f64,
+    /// And at most.
+    most_executions: i128,
+    sums: &'a Sums,
+    growths: Vec<Growth<'a>>,
     /// See [`Access::obscured`].
     obscured: bool,
     is_conditional: bool,
@@ -51,7 +57,7 @@ struct Flow<'a> {
 /// `parameters` has the value of each parameter that the analysis may rely on.
 pub fn run(
     kernel: &Kernel,
-    written: &HashSet<Memory>,
+    (written, sums): (&HashSet<Memory>, &Sums),
     parameters: &[Option<Constant>],
     limits: Option<&[(Label, Interval)]>,
 ) -> Facts {
@@ -63,6 +69,9 @@ pub fn run(
         trail: Vec::new(),
         loops: Vec::new(),
         executions: 1.0,
+        most_executions: 1,
+        sums,
+        growths: Vec::new(),
         obscured: false,
         is_conditional: false,
         limits,
@@ -91,6 +100,20 @@ impl Flow<'_> {
     }
 
     fn statement(&mut self, statement: &Statement) -> bool {
+        // Most overflow checks vanish, and so must not change the schedule.
+        if let Statement::Let(value)
+        | Statement::Check {
+            condition: value, ..
+        } = *statement
+            && let Operation::Fits(_, left, right) = *self.kernel.operation(value)
+        {
+            let Statement::Check { site, .. } = *statement else {
+                self.values.evaluate(value);
+                self.note_terms(value, [left, right]);
+                return true;
+            };
+            return self.check(value, site);
+        }
         self.facts.work += self.executions;
         match statement {
             Statement::Let(value) => self.compute(*value),
@@ -118,7 +141,7 @@ impl Flow<'_> {
             } => return self.branch(*condition, [then, otherwise]),
             Statement::For(range) => self.counted_loop(range),
             Statement::Loop { label, body } => {
-                self.repeat(*label, body, None, TYPICAL_TRIPS, |_| {});
+                self.repeat(*label, body, None, (TYPICAL_TRIPS, MOST_EXECUTIONS), |_| {});
             }
             Statement::Scope { label, body } => return self.scope(*label, body),
             Statement::Break(label) | Statement::Continue(label) => {
@@ -173,8 +196,54 @@ impl Flow<'_> {
             _ => self.values.evaluate(value),
         }
         self.note_width(value);
+        self.note_growth(value);
         if self.limits.is_some() && !self.loops.is_empty() {
             interior::note(self.kernel, &self.values, value, &mut self.facts);
+        }
+    }
+
+    fn note_terms(&mut self, check: Value, terms: [Value; 2]) {
+        let scalar = self.kernel.type_of(terms[0]).scalar;
+        if scalar.is_signed()
+            && is_tracked(scalar)
+            && self.values.get(check).truth() != Truth::Known(true)
+        {
+            let most = terms.map(|term| {
+                let Interval { low, high } = self.values.range_of(term);
+                (low >= 0).then(|| high.saturating_mul(self.most_executions))
+            });
+            self.facts.most_added.insert(check, most);
+        }
+    }
+
+    fn note_growth(&mut self, value: Value) {
+        if let Some(step) = self.sums.step(value)
+            && is_tracked(self.kernel.type_of(value).scalar)
+        {
+            let term = self.values.range_of(step.term);
+            let change = match self.kernel.operation(value) {
+                Operation::Binary(BinaryOp::Sub, ..) => Interval::new(-term.high, -term.low),
+                _ => term,
+            };
+            self.growths.push(Growth {
+                step,
+                change,
+                times: 1,
+            });
+        }
+    }
+
+    /// Proves the checks on each running sum of a loop that has too few terms to overflow.
+    fn bound_sums(&mut self, label: Label, starts: Vec<(Variable, Interval)>, first: usize) {
+        for start @ (variable, _) in starts {
+            let whole = Interval::of(self.kernel.variables[variable].scalar);
+            if let Some((range, checks)) = overflow::reach(start, label, &self.growths[first..])
+                && whole.contains(range)
+            {
+                self.facts.unproved.retain(|own| !checks.contains(&own.0));
+                let (shape, varies) = (Shape::Within(range), self.anything());
+                self.assign(variable, Abstract { shape, varies });
+            }
         }
     }
 
@@ -366,20 +435,28 @@ impl Flow<'_> {
         label: Label,
         body: &Block,
         counter: Option<Symbol>,
-        trips: f64,
+        (trips, most_trips): (f64, i128),
         begin: impl FnOnce(&mut Self),
     ) {
         let (mark, executions, jumps) = (self.mark(), self.executions, self.jumps.len());
         let assigned = structure::outer_assignments(body);
+        let start = |variable: &Variable| Some((*variable, self.contents(*variable).1?));
+        let starts = assigned.iter().filter_map(start).collect();
+        let (most_executions, first_growth) = (self.most_executions, self.growths.len());
+        self.most_executions = overflow::repeated(most_executions, most_trips);
         self.loops.push(counter);
         self.executions *= trips;
         self.forget(&assigned);
         begin(self);
         self.block(body);
         self.loops.pop();
-        self.executions = executions;
+        (self.executions, self.most_executions) = (executions, most_executions);
         self.restore(mark);
         self.forget(&assigned);
+        for growth in &mut self.growths[first_growth..] {
+            growth.times = overflow::repeated(growth.times, most_trips);
+        }
+        self.bound_sums(label, starts, first_growth);
         self.drop_jumps(label, jumps);
     }
 
@@ -416,14 +493,20 @@ impl Flow<'_> {
             varies: own | self.values.get(range.start).varies,
         };
         let (first_access, work) = (self.facts.accesses.len(), self.facts.work);
-        self.repeat(range.label, &range.body, Some(counter), trips, |flow| {
-            let limits = flow.limits.into_iter().flatten();
-            for (_, limits) in limits.filter(|own| own.0 == range.label) {
-                interior::confine(&mut flow.values, counter, *limits);
-            }
-            flow.values.set(range.index, index);
-            flow.note_width(range.index);
-        });
+        self.repeat(
+            range.label,
+            &range.body,
+            Some(counter),
+            (trips, most + 1),
+            |flow| {
+                let limits = flow.limits.into_iter().flatten();
+                for (_, limits) in limits.filter(|own| own.0 == range.label) {
+                    interior::confine(&mut flow.values, counter, *limits);
+                }
+                flow.values.set(range.index, index);
+                flow.note_width(range.index);
+            },
+        );
         let facts = LoopFacts {
             counter,
             depth: self.loops.len(),

@@ -19,6 +19,8 @@ pub struct Fold {
     /// Each is only ever updated by its operator, which is associative and commutative.
     pub sums: Vec<(Holder, BinaryOp)>,
     pub selections: Vec<Selection>,
+    /// The integer sums whose overflow checks stay, each with every value on its way.
+    pub checked: Vec<(Variable, Vec<Value>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,12 +62,19 @@ impl Search<'_> {
         let selected = selections.iter().flat_map(|one| &one.variables);
         selected.for_each(|variable| _ = variables.remove(variable));
         let holders = variables.into_iter().map(Holder::Variable);
-        let sum = |holder| Some((holder, body.operator(holder)?));
-        let sums = holders.chain(self.cells(range)?).map(sum);
-        let fold = Fold {
-            sums: sums.collect::<Option<_>>()?,
+        let mut fold = Fold {
             selections,
+            ..Fold::default()
         };
+        for holder in holders.chain(self.cells(range)?) {
+            let (op, way) = body.operator(holder)?;
+            fold.sums.push((holder, op));
+            match (holder, op) {
+                _ if !body.checks_any(&way) => {}
+                (Holder::Variable(variable), BinaryOp::Add) => fold.checked.push((variable, way)),
+                _ => return None,
+            }
+        }
         let scalars = fold.scalars(self.kernel, Scalar::U64);
         scalars.iter().all(|one| one.bytes() <= 8).then_some(fold)
     }
@@ -196,9 +205,11 @@ impl<'a> Body<'a> {
         })
     }
 
-    /// The one operator on every way from a read of `holder` to the write that follows it.
-    fn operator(&self, holder: Holder) -> Option<BinaryOp> {
+    /// The one operator on every way from a read of `holder` to the write that follows it, and the
+    /// values on those ways.
+    fn operator(&self, holder: Holder) -> Option<(BinaryOp, Vec<Value>)> {
         let reads: Vec<_> = self.reads(holder).collect();
+        let mut way = reads.clone();
         // The latest value on the way.
         let (mut found, mut tip) = (None, None);
         for statement in &self.statements {
@@ -207,12 +218,15 @@ impl<'a> Body<'a> {
                 Statement::Let(value) if reads.contains(&value) => {
                     tip.replace(value).is_none().then_some(())?;
                 }
+                Statement::Let(value)
+                    if matches!(self.kernel.operation(value), Operation::Fits(..)) => {}
                 Statement::Let(value) => {
                     let operation = self.kernel.operation(value);
                     if let Some(old) = tip.filter(|tip| operation.operands().contains(tip)) {
                         let op = step(operation, old).filter(|_| self.uses[&old] == 1)?;
                         (*found.get_or_insert(op) == op).then_some(())?;
                         tip = Some(value);
+                        way.push(value);
                     }
                 }
                 _ if is_written(statement) => {
@@ -227,7 +241,16 @@ impl<'a> Body<'a> {
             }
         }
         let scalar = self.kernel.type_of(*reads.first()?).scalar;
-        found.filter(|op| tip.is_none() && self.may_reorder(holder, *op, scalar))
+        let op = found.filter(|op| tip.is_none() && self.may_reorder(holder, *op, scalar))?;
+        Some((op, way))
+    }
+
+    /// Whether an overflow check stays on one of these values.
+    fn checks_any(&self, values: &[Value]) -> bool {
+        self.facts.unproved.iter().any(|(check, _)| {
+            matches!(self.kernel.operation(*check), Operation::Fits(_, left, right)
+                if values.contains(left) || values.contains(right))
+        })
     }
 
     fn may_reorder(&self, holder: Holder, op: BinaryOp, scalar: Scalar) -> bool {

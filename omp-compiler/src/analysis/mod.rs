@@ -10,6 +10,7 @@ pub mod interior;
 pub mod league;
 mod linear;
 pub mod nest;
+pub mod overflow;
 pub mod parts;
 mod races;
 pub mod recurrence;
@@ -67,7 +68,12 @@ impl Analyser {
 
     /// `scalars` has the bits of each parameter.
     pub fn facts(&self, kernel: &Kernel, scalars: &[u64]) -> Facts {
-        flow::run(kernel, &self.written, &self.known(kernel, scalars), None)
+        flow::run(
+            kernel,
+            (&self.written, &self.sums),
+            &self.known(kernel, scalars),
+            None,
+        )
     }
 
     /// What holds while the counters of these loops are in these ranges, and what is settled there.
@@ -79,7 +85,7 @@ impl Analyser {
     ) -> Facts {
         flow::run(
             kernel,
-            &self.written,
+            (&self.written, &self.sums),
             &self.known(kernel, scalars),
             Some(limits),
         )
@@ -106,6 +112,9 @@ pub struct Facts {
     /// Whether one of them depends on loop counters alone, and so most likely does fail.
     pub likely_fault: bool,
     pub prints: bool,
+    /// For each overflow check on signed integers that may fail: the most that all runs of it get from
+    /// each operand together, if that is never negative.
+    most_added: HashMap<Value, [Option<i128>; 2]>,
     /// The 64-bit integers that may not fit in 32 bits.
     pub wide: BTreeSet<Value>,
     /// Those to memory that threads share, in program order.

@@ -150,11 +150,14 @@ pub fn inputs(statement: &Statement) -> Vec<Value> {
     }
 }
 
-/// How often `block` reads each value.
+/// How often `block` reads each value, other than to check for overflow.
 pub fn uses(kernel: &Kernel, block: &[Statement]) -> HashMap<Value, usize> {
     let mut uses = HashMap::new();
     walk(block, |statement| {
         let read = match statement {
+            Statement::Let(value) if matches!(kernel.operation(*value), Operation::Fits(..)) => {
+                return;
+            }
             Statement::Let(value) => kernel.operation(*value).operands(),
             _ => inputs(statement),
         };

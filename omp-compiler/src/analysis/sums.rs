@@ -17,7 +17,7 @@ pub const LEAST_CONSTANT_TRIPS: u64 = 32;
 /// Short loops inside one another make a running sum if they have this many iterations in all.
 const LEAST_NESTED_TRIPS: u64 = 128;
 /// The most terms that one assignment is searched for.
-const MOST_TERMS: usize = 16;
+const MOST_TERMS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Storage {
@@ -30,12 +30,16 @@ pub enum Storage {
 pub struct Step {
     pub value: Value,
     pub term: Value,
+    /// Its overflow check.
+    pub check: Option<Value>,
+    pub storage: Storage,
     /// The loops that carry the sum, innermost first.
     pub loops: Vec<Label>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Sums {
+    /// Sorted by value.
     pub steps: Vec<Step>,
     /// The iterations of each loop that has constant bounds.
     constant_trips: HashMap<Label, u64>,
@@ -59,6 +63,7 @@ impl Sums {
             varies: HashMap::new(),
             mixed: HashSet::new(),
             updates: Vec::new(),
+            checks: HashMap::new(),
             sums: Self::default(),
         };
         walk(&kernel.body, |statement| {
@@ -66,6 +71,11 @@ impl Sums {
         });
         finder.block(&kernel.body);
         finder.finish()
+    }
+
+    pub fn step(&self, value: Value) -> Option<&Step> {
+        let at = self.steps.binary_search_by_key(&value, |step| step.value);
+        Some(&self.steps[at.ok()?])
     }
 
     /// Whether the model lets a float sum that these loops carry be reordered and fused.
@@ -89,9 +99,7 @@ impl Sums {
                 && self.may_reorder(kernel.fp_model, &step.loops, facts)
         };
         let steps = self.steps.iter().filter(fuses);
-        let mut fused = Vec::from_iter(steps.map(|step| [step.value, step.term]));
-        fused.sort_unstable();
-        fused
+        steps.map(|step| [step.value, step.term]).collect()
     }
 
     /// `trips` gives the most iterations of a loop whose bounds are not constant.
@@ -130,6 +138,8 @@ struct Finder<'a> {
     /// The loops that do something else with a variable or a memory than update it.
     mixed: HashSet<(Storage, Label)>,
     updates: Vec<Update>,
+    /// By the operation that each checks.
+    checks: HashMap<Operation, Value>,
     sums: Sums,
 }
 
@@ -184,6 +194,10 @@ impl Finder<'_> {
 
     fn compute(&mut self, value: Value) {
         let operation = self.kernel.operation(value);
+        if let Operation::Fits(op, left, right) = *operation {
+            self.checks
+                .insert(Operation::Binary(op, left, right), value);
+        }
         let read = match *operation {
             Operation::Get(variable) => Some(Storage::Variable(variable)),
             Operation::Load { memory, .. } | Operation::Atomic { memory, .. } => {
@@ -265,9 +279,12 @@ impl Finder<'_> {
             self.sums.steps.extend(steps.map(|[value, term]| Step {
                 value,
                 term,
+                check: self.checks.get(self.kernel.operation(value)).copied(),
+                storage,
                 loops: loops.clone(),
             }));
         }
+        self.sums.steps.sort_by_key(|step| step.value);
         self.sums
     }
 }

@@ -3,7 +3,7 @@
 use super::linear::{Interval, Linear};
 use super::symbols::{Symbols, Varies};
 use super::truth::Truth;
-use crate::ir::{BinaryOp, Constant, Handle, Kernel, Operation, Scalar, UnaryOp, Value};
+use crate::ir::{BinaryOp, CompareOp, Constant, Handle, Kernel, Operation, Scalar, UnaryOp, Value};
 
 /// Longer forms become a symbol of their own.
 const MAX_TERMS: usize = 12;
@@ -175,6 +175,7 @@ impl<'a> Values<'a> {
             Operation::Compare(op, left, right) => {
                 Truth::compare(op, &self.exact(left)?, &self.exact(right)?)
             }
+            Operation::Fits(op, left, right) => self.has_room(op, left, right),
             Operation::Unary(UnaryOp::Not, inner) => Some(truth(inner).not()),
             Operation::Binary(BinaryOp::And, left, right) => Some(truth(left).and(truth(right))),
             Operation::Binary(BinaryOp::Or, left, right) => Some(truth(left).or(truth(right))),
@@ -185,6 +186,32 @@ impl<'a> Values<'a> {
             } => truth(condition).select(truth(then), truth(otherwise)),
             _ => None,
         }
+    }
+
+    /// Nothing is learnt from a check on data, which would only blur the dependences behind it.
+    fn has_room(&mut self, op: BinaryOp, left: Value, right: Value) -> Option<Truth> {
+        let ((one, a), (other, b)) = (self.exact_with_range(left)?, self.exact_with_range(right)?);
+        let whole = Interval::of(self.scalar(left));
+        let form = match (op, one.as_number(), other.as_number()) {
+            (BinaryOp::Add, ..) => one.plus_times(&other, 1)?,
+            (BinaryOp::Sub, ..) => one.minus(&other)?,
+            (_, Some(factor), _) => other.times(factor)?,
+            (_, _, Some(factor)) => one.times(factor)?,
+            _ => return (whole.contains(range_of(op, a, b)?)).then_some(Truth::Known(true)),
+        };
+        let has_room = |range: Option<Interval>| range.is_some_and(|range| whole.contains(range));
+        if has_room(self.symbols.rough_bounds(&form)) || has_room(self.symbols.bounds(&form)) {
+            return Some(Truth::Known(true));
+        }
+        self.symbols.is_affine(&form).then_some(())?;
+        let [low, high] = [whole.low, whole.high].map(Linear::number);
+        let above = Truth::compare(CompareOp::Ge, &form, &low)?;
+        Some(above.and(Truth::compare(CompareOp::Le, &form, &high)?))
+    }
+
+    /// The values that an integer of at most 64 bits can have here.
+    pub fn range_of(&self, value: Value) -> Interval {
+        self.range(&self.get(value).shape, self.scalar(value))
     }
 
     fn integer(&mut self, value: Value, varies: Varies) -> Option<Shape> {

@@ -219,6 +219,7 @@ impl<'a> Thread<'a> {
         Ok(match *operation {
             Operation::Unary(op, value) => of(value).unary(op),
             Operation::Binary(op, left, right) => binary(op, of(left), of(right))?,
+            Operation::Fits(op, left, right) => Constant::from_bool(of(left).fits(op, of(right))),
             Operation::Compare(op, left, right) => {
                 Constant::from_bool(of(left).compare(op, of(right)))
             }

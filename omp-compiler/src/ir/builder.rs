@@ -124,6 +124,10 @@ impl Builder {
             Operation::Compare(op, left, right) => {
                 Constant::from_bool(known(left)?.compare(op, known(right)?))
             }
+            Operation::Fits(op, left, right) => match (known(left), known(right)) {
+                (Some(left), Some(right)) => Constant::from_bool(left.fits(op, right)),
+                _ => (self.drop_identity(op, left, right)).map(|_| Constant::from_bool(true))?,
+            },
             Operation::Binary(op, left, right) => match (known(left), known(right)) {
                 (Some(left), Some(right)) => left.binary(op, right)?,
                 _ => return self.drop_identity(op, left, right),

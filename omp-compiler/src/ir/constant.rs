@@ -180,6 +180,27 @@ impl Constant {
         Some(Self::from_bits(self.scalar, bits))
     }
 
+    /// Whether the `Add`, `Sub` or `Mul` of two integers has a result in their type.
+    pub fn fits(self, op: BinaryOp, other: Self) -> bool {
+        macro_rules! exact {
+            ($left:expr, $right:expr) => {
+                match op {
+                    BinaryOp::Add => $left.checked_add($right),
+                    BinaryOp::Sub => $left.checked_sub($right),
+                    _ => $left.checked_mul($right),
+                }
+            };
+        }
+        let (least, most) = (Self::min(self.scalar), Self::max(self.scalar));
+        if self.scalar.is_signed() {
+            let range = least.as_integer()..=most.as_integer();
+            exact!(self.as_integer(), other.as_integer())
+                .is_some_and(|exact| range.contains(&exact))
+        } else {
+            exact!(self.bits, other.bits).is_some_and(|exact| exact <= most.bits)
+        }
+    }
+
     fn high_product(self, other: Self) -> u128 {
         let (left, right) = (self.as_integer(), other.as_integer());
         if self.scalar.bits() < 128 {

@@ -35,6 +35,9 @@ pub enum Operation {
     Binary(BinaryOp, Value, Value),
     /// Rust's comparison: only `Ne` is true of NaN.
     Compare(CompareOp, Value, Value),
+    /// Whether the `Add`, `Sub` or `Mul` of two integer scalars has a result in their type. Only a
+    /// `Check` uses it, and the operation itself is a `Binary` of its own.
+    Fits(BinaryOp, Value, Value),
     Select {
         condition: Value,
         then: Value,
@@ -244,7 +247,9 @@ impl Operation {
                     visit(expected);
                 }
             }
-            Self::Binary(_, left, right) | Self::Compare(_, left, right) => {
+            Self::Binary(_, left, right)
+            | Self::Compare(_, left, right)
+            | Self::Fits(_, left, right) => {
                 [left, right].into_iter().for_each(visit);
             }
             Self::Select {

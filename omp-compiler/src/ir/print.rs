@@ -233,6 +233,7 @@ impl Line<'_> {
             Operation::Unary(op, _) => lower(op),
             Operation::Binary(op, ..) => lower(op),
             Operation::Compare(op, ..) => lower(op),
+            Operation::Fits(op, ..) => format!("fits.{}", lower(op)),
             Operation::Select { .. } => "select".to_owned(),
             Operation::Cast(_) => "cast".to_owned(),
             Operation::Bitcast(_) => "bitcast".to_owned(),

@@ -97,7 +97,7 @@ pub struct Sharing {
 }
 
 /// A variable, declared outside the loop, that threads may accumulate apart and combine by `op`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Reduction {
     pub variable: Variable,
     pub op: BinaryOp,

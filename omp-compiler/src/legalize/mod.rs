@@ -5,7 +5,7 @@
 //! - nothing is wider than 64 bits, and nothing is cast from or compared as `Bool`;
 //! - a float that is cast to an integer is in range;
 //! - bit counts, high products and atomics have 32 or 64 bits, and shuffles are of one `U32`;
-//! - there is no `TrailingZeros`, and no atomic on private memory;
+//! - there is no `Fits` or `TrailingZeros`, and no atomic on private memory;
 //! - only CUDA C has atomics on floats;
 //! - for SPIR-V, there is no `Not` or `Xor` of a `Bool`;
 //! - for CUDA C, vectors are only moved, and only by aligned accesses.
@@ -20,6 +20,7 @@ mod fuse;
 mod offsets;
 mod ordered;
 mod outline;
+mod overflow;
 mod prune;
 mod races;
 mod rewrite;
@@ -41,12 +42,13 @@ pub(crate) use outline::{Function, Functions, Lengths, Name, outline};
 /// Gives whether it may have changed the kernel.
 type Pass = fn(&mut Kernel, &Target) -> bool;
 
-const PASSES: [(&str, Pass); 12] = [
+const PASSES: [(&str, Pass); 13] = [
     ("prune", prune::run),
     ("selects", selects::run),
     ("fuse", fuse::run),
     ("exact", exact::run),
     ("ordered", ordered::run),
+    ("overflow", overflow::run),
     ("scalarize", scalarize::run),
     ("wide", wide::run),
     ("atomics", atomics::run),

@@ -7,7 +7,7 @@ use omp_syntax::{
 use super::object::{Enum, Object};
 use super::{Flow, Lowerer, USIZE, Witness};
 use crate::data_type::DataType;
-use crate::ir::{BinaryOp, CompareOp, Constant, Scalar, UnaryOp, Value};
+use crate::ir::{BinaryOp, CompareOp, Constant, Handle, Operation, Scalar, UnaryOp, Value};
 
 fn primitive_scalar(primitive: Primitive) -> Scalar {
     let of_width = |bits: u8| {
@@ -113,6 +113,8 @@ impl Lowerer {
         overload: Option<Slot>,
         at: Position,
     ) -> Flow<Object> {
+        // `-(128_i8)` is one literal to rustc.
+        let is_literal = matches!(operand, Expr::Number(number) if !number.digits.starts_with('-'));
         let operand = self.value(operand)?;
         self.move_to(at);
         if let Some(overload) = self.overload(overload) {
@@ -124,6 +126,11 @@ impl Lowerer {
             UnaryOp::Not
         };
         let operand = self.scalar(&operand)?;
+        if op == UnaryOp::Neg && !is_literal && self.checks_overflow(operand) {
+            let zero = self.ir.number(self.ir.scalar_of(operand), 0);
+            let fits = self.has_result(BinaryOp::Sub, zero, operand);
+            self.check(fits, "attempt to negate with overflow", &[])?;
+        }
         self.widened(&[operand], |this, operands| {
             Ok(this.ir.unary(op, operands[0]))
         })
@@ -163,7 +170,7 @@ impl Lowerer {
         let (left, right) = self.peers(left, right)?;
         self.move_to(at);
         let (left, right) = (self.scalar(&left)?, self.scalar(&right)?);
-        self.arithmetic(binary_op(operator), left, right)
+        self.operator(binary_op(operator), left, right)
             .map(Object::Value)
     }
 
@@ -195,10 +202,56 @@ impl Lowerer {
         self.move_to(at);
         let place = self.peel(&place)?;
         let (right, left) = (self.scalar(&value)?, self.scalar(&place)?);
-        let result = self.arithmetic(binary_op(operator), left, right)?;
+        let result = self.operator(binary_op(operator), left, right)?;
         self.assign(&place, &Object::Value(result))
     }
 
+    /// Whether the code in hand panics if arithmetic on `operand` overflows.
+    pub(super) fn checks_overflow(&self, operand: Value) -> bool {
+        self.ir.scalar_of(operand).is_integer()
+            && self.frame.function.source.checks_overflow
+            && self.frame.user_checks_overflow
+    }
+
+    /// An operator as the code in hand has it, with or without overflow checks.
+    fn operator(&mut self, op: BinaryOp, left: Value, right: Value) -> Flow<Value> {
+        let result = self.arithmetic(op, left, right)?;
+        if self.checks_overflow(left) {
+            self.check_overflow(op, left, right)?;
+        }
+        Ok(result)
+    }
+
+    pub(super) fn check_overflow(&mut self, op: BinaryOp, left: Value, right: Value) -> Flow<()> {
+        let action = match op {
+            BinaryOp::Add => "add",
+            BinaryOp::Sub => "subtract",
+            BinaryOp::Mul => "multiply",
+            BinaryOp::Shl => "shift left",
+            BinaryOp::Shr => "shift right",
+            _ => return Ok(()),
+        };
+        let fits = if matches!(op, BinaryOp::Shl | BinaryOp::Shr) {
+            let amount = self.ir.cast(right, self.ir.scalar_of(right).unsigned());
+            let width = self.ir.scalar_of(left).bits();
+            self.ir.compare_with(CompareOp::Lt, amount, width)
+        } else {
+            self.has_result(op, left, right)
+        };
+        self.check(fits, &format!("attempt to {action} with overflow"), &[])
+    }
+
+    /// The condition for a check. One that the builder already has was checked on the way here.
+    fn has_result(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
+        let known = self.ir.kernel.values.len();
+        let fits = (self.ir).compute(Scalar::Bool, Operation::Fits(op, left, right));
+        match fits.index() < known && self.ir.kernel.as_constant(fits).is_none() {
+            true => self.ir.boolean(true),
+            false => fits,
+        }
+    }
+
+    /// The operation with no overflow check.
     pub(super) fn arithmetic(&mut self, op: BinaryOp, left: Value, right: Value) -> Flow<Value> {
         let scalar = self.ir.scalar_of(left);
         if matches!(op, BinaryOp::Shl | BinaryOp::Shr) {

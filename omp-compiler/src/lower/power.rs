@@ -1,73 +1,83 @@
-//! `pow` and `powi`.
+//! `pow` and `powi`, which square and multiply in the order that Rust's own do.
 
 use super::{Flow, Lowerer};
-use crate::ir::{BinaryOp, Block, CompareOp, Scalar, Statement, UnaryOp, Value};
+use crate::ir::{BinaryOp, CompareOp, Scalar, Statement, UnaryOp, Value};
 
 impl Lowerer {
-    pub(super) fn power(&mut self, base: Value, exponent: Value, _inherits: bool) -> Flow<Value> {
-        self.widened(&[base], |this, base| Ok(this.raised(base[0], exponent)))
+    /// With `inherits`, an integer's products have the caller's overflow checks.
+    pub(super) fn power(&mut self, base: Value, exponent: Value, inherits: bool) -> Flow<Value> {
+        let checks = inherits && self.checks_overflow(base);
+        self.widened(&[base], |this, base| this.raised(base[0], exponent, checks))
     }
 
-    /// Squares and multiplies in the order that Rust's own `powi` does.
-    fn raised(&mut self, base: Value, exponent: Value) -> Value {
+    fn raised(&mut self, base: Value, exponent: Value, checks: bool) -> Flow<Value> {
         let one = self.ir.number(self.ir.scalar_of(base), 1);
         let negative = self.ir.compare_with(CompareOp::Lt, exponent, 0);
         let negated = self.ir.unary(UnaryOp::Neg, exponent);
         let magnitude = self.ir.select(negative, negated, exponent);
         let magnitude = self.ir.cast(magnitude, Scalar::U32);
         let product = match self.ir.kernel.as_constant(magnitude) {
-            Some(known) => self.constant_power(base, known.bits()).unwrap_or(one),
-            None => self.looped_power(base, magnitude, one),
+            Some(known) => (self.constant_power(base, known.bits(), checks)?).unwrap_or(one),
+            None => self.looped_power([one, base, magnitude], checks)?,
         };
         if self.ir.scalar_of(exponent).is_unsigned() {
-            return product;
+            return Ok(product);
         }
         let reciprocal = self.ir.binary(BinaryOp::Div, one, product);
-        self.ir.select(negative, reciprocal, product)
+        Ok(self.ir.select(negative, reciprocal, product))
     }
 
-    fn constant_power(&mut self, mut square: Value, mut exponent: u128) -> Option<Value> {
+    fn times(&mut self, left: Value, right: Value, checks: bool) -> Flow<Value> {
+        let product = self.ir.binary(BinaryOp::Mul, left, right);
+        if checks {
+            self.check_overflow(BinaryOp::Mul, left, right)?;
+        }
+        Ok(product)
+    }
+
+    fn constant_power(
+        &mut self,
+        mut square: Value,
+        mut exponent: u128,
+        checks: bool,
+    ) -> Flow<Option<Value>> {
         let mut product = None;
         while exponent > 0 {
             if exponent & 1 == 1 {
-                product = Some(product.map_or(square, |product| {
-                    self.ir.binary(BinaryOp::Mul, product, square)
-                }));
+                product = Some(match product {
+                    Some(product) => self.times(product, square, checks)?,
+                    None => square,
+                });
             }
             exponent >>= 1;
             if exponent > 0 {
-                square = self.ir.binary(BinaryOp::Mul, square, square);
+                square = self.times(square, square, checks)?;
             }
         }
-        product
+        Ok(product)
     }
 
-    fn looped_power(&mut self, base: Value, exponent: Value, one: Value) -> Value {
-        let [product, square, bits] = [one, base, exponent].map(|value| self.ir.variable(value));
+    fn looped_power(&mut self, start @ [one, ..]: [Value; 3], checks: bool) -> Flow<Value> {
+        let [product, square, bits] = start.map(|value| self.ir.variable(value));
         let label = self.ir.label();
-        let body = self.ir.block(|ir| {
+        let (body, _) = self.block(|this| {
             let [old_product, old_square, old_bits] =
-                [product, square, bits].map(|variable| ir.get(variable));
-            let condition = ir.compare_with(CompareOp::Eq, old_bits, 0);
-            ir.push(Statement::If {
-                condition,
-                then: vec![Statement::Break(label)],
-                otherwise: Block::new(),
-            });
-            let low_bit = ir.binary_with(BinaryOp::And, old_bits, 1);
-            let is_odd = ir.compare_with(CompareOp::Ne, low_bit, 0);
-            let factor = ir.select(is_odd, old_square, one);
-            let next = [
-                ir.binary(BinaryOp::Mul, old_product, factor),
-                ir.binary(BinaryOp::Mul, old_square, old_square),
-                ir.binary_with(BinaryOp::Shr, old_bits, 1),
-            ];
-            [product, square, bits]
-                .into_iter()
-                .zip(next)
-                .for_each(|(variable, value)| ir.set(variable, value));
-        });
+                [product, square, bits].map(|variable| this.ir.get(variable));
+            let low_bit = this.ir.binary_with(BinaryOp::And, old_bits, 1);
+            let is_odd = this.ir.compare_with(CompareOp::Ne, low_bit, 0);
+            let factor = this.ir.select(is_odd, old_square, one);
+            let new_product = this.times(old_product, factor, checks)?;
+            this.ir.set(product, new_product);
+            // One more square might overflow where the power does not.
+            let new_bits = this.ir.binary_with(BinaryOp::Shr, old_bits, 1);
+            let is_done = this.ir.compare_with(CompareOp::Eq, new_bits, 0);
+            (this.ir).if_then(is_done, |ir| ir.push(Statement::Break(label)));
+            let new_square = this.times(old_square, old_square, checks)?;
+            this.ir.set(square, new_square);
+            this.ir.set(bits, new_bits);
+            Ok(())
+        })?;
         self.ir.push(Statement::Loop { label, body });
-        self.ir.get(product)
+        Ok(self.ir.get(product))
     }
 }

@@ -1,6 +1,6 @@
 //! What the host path needs to know to share a loop among its threads.
 
-use super::histogram;
+use super::{histogram, prefixes};
 use crate::analysis::nest::{self, Nest};
 use crate::analysis::{Access, Analyser, Facts, Interval, LoopFacts};
 use crate::ir::{BinaryOp, Memory, Scalar, Statement};
@@ -31,6 +31,8 @@ pub struct HostPlan {
     pub has_one_team: bool,
     /// For each variable of which tasks have copies, whether they start as its value.
     pub starts_as_value: Vec<bool>,
+    /// Whether adding up the tasks' integers must check for overflow.
+    pub checks_sums: bool,
     pub warnings: Vec<String>,
 }
 
@@ -75,6 +77,7 @@ pub fn plan(region: &Region, analyser: &Analyser, facts: &Facts, nest: &Nest) ->
         let (_, scalar, op) = histogram::update_of(region, &kernel.body, *memory)?;
         (kernel.memories[*memory].element == Some(scalar)).then_some((*capture, (op, scalar)))
     });
+    let checks_sums = prefixes::checks_partial_sums(region, facts);
     let mut plan = HostPlan {
         windows: windows(range, &|access| access.inner_offsets),
         tallies: tallies.collect(),
@@ -83,9 +86,11 @@ pub fn plan(region: &Region, analyser: &Analyser, facts: &Facts, nest: &Nest) ->
         is_observed: region.teamwork.is_observed,
         has_one_team: clauses.has_one_team,
         starts_as_value: clauses.starts_as_value.values().copied().collect(),
+        checks_sums: checks_sums == Some(true),
         warnings: nest.warnings.clone(),
         is_parallel: !region.teamwork.is_observed
             && !clauses.is_ordered
+            && checks_sums.is_some()
             && nest.levels.first().is_some_and(|level| level.is_parallel),
         likely_fault: facts.likely_fault,
         may_fault: !facts.unproved.is_empty(),

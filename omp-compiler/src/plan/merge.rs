@@ -2,10 +2,12 @@
 
 use std::slice;
 
+use super::prefixes::checks_on;
 use super::{Draft, Problem, Slot};
 use crate::analysis::structure::{self, walk};
+use crate::analysis::sums::Storage;
 use crate::analysis::{Facts, nest};
-use crate::ir::{AtomicOp, BinaryOp, Kernel, Operation, Statement, Value};
+use crate::ir::{AtomicOp, BinaryOp, Kernel, Operation, SiteId, Statement, Value};
 use crate::{DeviceClass, Merge, Region};
 
 /// The most that the threads' copies take together, unless one alone is larger.
@@ -21,9 +23,13 @@ const GROUP_SIZE: u32 = 64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Keeping {
     /// Each has a copy of the buffer, this many bytes after the last.
-    Copies { stride: Slot },
+    ///
+    /// With a site, sums of copies have the overflow check that the loop has there.
+    Copies { stride: Slot, check: Option<SiteId> },
     /// Integers give one result in any order, so atomics update the buffer itself.
     Atomics,
+    /// The same, with the loop's overflow checks on what each atomic finds.
+    CheckedAtomics,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -51,7 +57,7 @@ impl Merging {
             .map(|(merge, keeping)| {
                 let way = match keeping {
                     Keeping::Copies { .. } => "a copy for each thread",
-                    Keeping::Atomics => "atomics",
+                    Keeping::Atomics | Keeping::CheckedAtomics => "atomics",
                 };
                 format!(
                     "; `{}` is reduced through {way}",
@@ -108,6 +114,12 @@ pub fn sketch(problem: &Problem, draft: &mut Draft) -> Sketch {
             false => most_copies(problem, bytes, bytes / size) < target.compute_units.into(),
         };
         let has_atomics = size <= 4 || size == 8 && target.has_64_bit_atomics;
+        let checks = checks_on(
+            &problem.region.kernel,
+            problem.facts,
+            Storage::Memory(merge.memory),
+        );
+        let check = checks.first().map(|first| first.site);
         keepings.push(
             if !(is_large && has_atomics && updates(&problem.region.kernel, merge).is_some()) {
                 // A CPU's threads must not share a cache line.
@@ -116,7 +128,10 @@ pub fn sketch(problem: &Problem, draft: &mut Draft) -> Sketch {
                 elements += bytes / size;
                 Keeping::Copies {
                     stride: draft.extra(stride),
+                    check: check.filter(|_| merge.integer_op == Some(BinaryOp::Add)),
                 }
+            } else if check.is_some() {
+                Keeping::CheckedAtomics
             } else {
                 Keeping::Atomics
             },

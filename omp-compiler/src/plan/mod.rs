@@ -11,6 +11,7 @@ pub(crate) mod lanes;
 pub(crate) mod merge;
 pub(crate) mod plain;
 pub(crate) mod polls;
+pub(crate) mod prefixes;
 pub(crate) mod rows;
 pub(crate) mod team;
 pub(crate) mod tiles;
@@ -338,14 +339,19 @@ fn choose(problem: &Problem, draft: &mut Draft) -> Schedule {
         None => None,
     };
     *draft = Draft::default();
-    if let Some(plain) = plain::plan(problem, draft) {
+    let prefixes = prefixes::find(problem);
+    let overflows = prefixes.as_ref().err().copied();
+    if let Some(plain) = prefixes
+        .ok()
+        .and_then(|own| plain::plan(problem, own, draft))
+    {
         if let Some(obstacle) = untiled {
             draft.explanation += &format!("; it is not tiled as a contraction because {obstacle}");
         }
         return Schedule::Plain(plain);
     }
     draft.launch(1, [1; 3]);
-    let obstacle = problem.nest.obstacle;
+    let obstacle = overflows.or(problem.nest.obstacle);
     let obstacle = obstacle.unwrap_or("its faults or prints could not be put in order");
     draft.explanation = format!("serial schedule: one thread runs the region, because {obstacle}");
     Schedule::Serial

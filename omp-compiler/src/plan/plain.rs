@@ -4,6 +4,7 @@ use super::histogram::{self, Tally};
 use super::lanes::SECTOR;
 use super::merge::{self, Merging};
 use super::polls::{self, Poll, Runs};
+use super::prefixes::{self, Prefixes};
 use super::rows::{self, Rows};
 use super::tiles::{self, Tiling, Wanted};
 use super::{Draft, Problem, Slot};
@@ -38,6 +39,7 @@ pub struct Plain {
     pub total_groups: Slot,
     pub merging: Merging,
     pub tallies: Vec<Tally>,
+    pub prefixes: Prefixes,
 }
 
 /// How the threads divide the nest.
@@ -135,8 +137,12 @@ pub enum Spread {
     Chunked,
 }
 
-pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Plain> {
-    let levels = useful_levels(problem);
+pub fn plan(problem: &Problem, prefixes: Prefixes, draft: &mut Draft) -> Option<Plain> {
+    let has_runs = !prefixes.reductions.is_empty();
+    let levels = match has_runs {
+        true => &problem.nest.levels[..1],
+        false => useful_levels(problem),
+    };
     let facts = |level: &Level| &problem.facts.loops[&level.label];
     let parallel = levels.iter().filter(|level| level.is_parallel);
     let mut axes: Vec<_> = parallel.map(|level| (level.label, facts(level))).collect();
@@ -164,7 +170,13 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Plain> {
         most_threads: sketch.most_threads,
         most_groups: u64::MAX,
     };
-    let (shared, tallies) = divide(problem, request, &sketch.keepings, draft);
+    let (shared, tallies) = match has_runs {
+        true => (
+            prefixes::divide(problem, sketch.most_threads, draft),
+            Vec::new(),
+        ),
+        false => divide(problem, request, &sketch.keepings, draft),
+    };
     // A row's threads meet at barriers, and none of their loops is open-ended.
     if !matches!(shared.division, Division::Rows(_)) {
         draft.polls = polls;
@@ -177,6 +189,8 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Plain> {
     // A partial result takes 16 bytes at most.
     (draft.scratch_bytes).extend(vec![16 * total as usize; reductions.len()]);
     let merging = sketch.finish(problem, total * u64::from(threads), draft);
+    let totals = 16 * total as usize * threads as usize;
+    (draft.scratch_bytes).extend(vec![totals; prefixes.reductions.len()]);
     if problem.nest.has_epilogue {
         draft.launch(1, [if reductions.is_empty() { 1 } else { threads }, 1, 1]);
     }
@@ -196,6 +210,7 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Plain> {
         total_groups: draft.extra(total),
         merging,
         tallies,
+        prefixes,
     })
 }
 

@@ -9,7 +9,8 @@ use crate::Merge;
 use crate::analysis::nest::root_position;
 use crate::ir::BinaryOp::{Add, Div, Mul, Rem};
 use crate::ir::{
-    Block, Builder, Builtin, CompareOp, Kernel, Memory, Operation, Scalar, Space, Statement, Value,
+    Block, Builder, Builtin, CompareOp, Kernel, Memory, Operation, Scalar, SiteId, Space,
+    Statement, Value,
 };
 use crate::plan::merge::{Keeping, Merging, Step, updates};
 use crate::plan::{Schedule, Slot};
@@ -22,6 +23,9 @@ pub(super) fn use_atomics(mut kernel: Kernel, context: &Context) -> Kernel {
     for (merge, keeping) in context.region.merges.iter().zip(&plain.merging.keepings) {
         if !matches!(keeping, Keeping::Copies { .. }) {
             for (value, atomic) in updates(&kernel, merge).expect("the plan found them") {
+                if let Operation::Atomic { value: term, .. } = atomic {
+                    check_old_value(&mut kernel, value, term);
+                }
                 kernel.values[value].operation = atomic;
             }
             let root = root_position(&kernel).expect("it has updates");
@@ -29,6 +33,31 @@ pub(super) fn use_atomics(mut kernel: Kernel, context: &Context) -> Kernel {
         }
     }
     kernel
+}
+
+/// Has the overflow check of `sum`, which is to become an atomic, look at what that finds.
+fn check_old_value(kernel: &mut Kernel, sum: Value, term: Value) {
+    let Operation::Binary(op, left, right) = *kernel.operation(sum) else {
+        return;
+    };
+    let check =
+        (kernel.values.iter()).find(|(_, own)| own.operation == Operation::Fits(op, left, right));
+    if let Some((check, _)) = check {
+        kernel.values[check].operation = Operation::Fits(op, sum, term);
+    }
+}
+
+/// Checks that the integers that a merge is about to add have a sum.
+fn check_sum(builder: &mut Builder, merge: &Merge, site: SiteId) {
+    let zero = builder.number(Scalar::U64, 0);
+    let [early, late] =
+        [merge.early, merge.late].map(|own| builder.load(merge.scalars[0].1, own, zero));
+    let condition = builder.compute(Scalar::Bool, Operation::Fits(Add, early, late));
+    builder.push(Statement::Check {
+        condition,
+        site,
+        operands: Vec::new(),
+    });
 }
 
 fn drop_stores(statement: &mut Statement, to: Memory) {
@@ -41,8 +70,8 @@ fn drop_stores(statement: &mut Statement, to: Memory) {
 pub(super) struct Merger<'a> {
     context: &'a Context<'a>,
     group_size: [u32; 3],
-    /// Each with the buffer of all copies, and the stride between them.
-    per_thread: Vec<(&'a Merge, Memory, Slot)>,
+    /// Each with the buffer of all copies, the stride between them, and the site of its check.
+    per_thread: Vec<(&'a Merge, Memory, Slot, Option<SiteId>)>,
 }
 
 /// A byte's offset in a memory, as `U64`.
@@ -154,11 +183,11 @@ impl<'a> Merger<'a> {
     ) -> Self {
         let mut per_thread = Vec::new();
         for (merge, keeping) in context.region.merges.iter().zip(&merging.keepings) {
-            if let Keeping::Copies { stride } = *keeping {
+            if let Keeping::Copies { stride, check } = *keeping {
                 let element = kernel.memories[merge.memory].element;
                 let copies =
                     add_memory(kernel, "copies", Space::Global { writable: true }, element);
-                per_thread.push((merge, copies, stride));
+                per_thread.push((merge, copies, stride, check));
             }
         }
         Self {
@@ -171,7 +200,7 @@ impl<'a> Merger<'a> {
     /// Fills this thread's copies, and gives a `nest` that works on them.
     pub fn start_thread(&self, builder: &mut Builder, mut nest: Block) -> Block {
         let zero = builder.number(Scalar::U64, 0);
-        for &(merge, copies, stride) in &self.per_thread {
+        for &(merge, copies, stride, _) in &self.per_thread {
             let [thread, _] = place_in_launch(builder, self.group_size);
             let stride = self.context.extra(builder, stride, Scalar::U64);
             let own = builder.binary(Mul, thread, stride);
@@ -203,7 +232,7 @@ impl<'a> Merger<'a> {
         let results = step
             .to
             .map_or(one, |to| self.context.extra(builder, to, Scalar::U64));
-        for &(merge, copies, stride) in &self.per_thread {
+        for &(merge, copies, stride, check) in &self.per_thread {
             let stride = self.context.extra(builder, stride, Scalar::U64);
             let items = builder.binary(Mul, merge.count, results);
             strided(builder, [thread, items, threads], |builder, item| {
@@ -222,6 +251,9 @@ impl<'a> Merger<'a> {
                 strided(builder, [first, sources, results], |builder, source| {
                     let from = (copies, advanced(builder, offset, source, stride));
                     copy_element(builder, merge, (merge.late, zero), from);
+                    if let Some(site) = check {
+                        check_sum(builder, merge, site);
+                    }
                     run(builder, &merge.combine);
                 });
                 copy_element(builder, merge, total, (merge.early, zero));

@@ -11,6 +11,7 @@ pub(crate) mod merge;
 mod narrow;
 mod notes;
 mod plain;
+mod prefixes;
 mod prune;
 mod records;
 mod reduction;

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 use super::histogram::Tallier;
 use super::merge::Merger;
+use super::prefixes::{Phase, Prefixer};
 use super::reduction::Reducer;
 use super::report::{LAST_ORDINAL, ORDINALS, Watch};
 use super::{Context, Stage, push_rewritten, redefine, reopen, rows, tiles};
@@ -34,6 +35,7 @@ pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Vec<S
     let reducer = Reducer::new(&mut kernel, root, plain);
     let merger = Merger::new(&mut kernel, &plain.merging, plain.group_size, context);
     let tallier = Tallier::new(&mut kernel, &plain.tallies, plain.group_size, context);
+    let prefixer = Prefixer::new(&mut kernel, plain);
     let (scratch, duties) = match &plain.division {
         Division::Rows(plan) => (rows::add_scratch(&mut kernel, plan), plan.duties()),
         _ => (Vec::new(), vec![Duty::Whole]),
@@ -43,7 +45,9 @@ pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Vec<S
     let merges = Vec::from_iter(steps.map(|step| merge(kernel.clone(), root, &merger, *step)));
     let second = plain.has_epilogue.then(|| kernel.clone());
     let second = second.map(|kernel| epilogue(kernel, root, &reducer, plain, context));
-    let keepers = (&reducer, &merger, &tallier);
+    let totals =
+        (prefixer.has_totals()).then(|| totals(kernel.clone(), root, &prefixer, plain, context));
+    let keepers = (&reducer, &merger, &tallier, &prefixer);
     let nest = |duty: &Duty| {
         shared(
             kernel.clone(),
@@ -54,9 +58,8 @@ pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Vec<S
             context,
         )
     };
-    duties
-        .iter()
-        .map(nest)
+    (totals.into_iter())
+        .chain(duties.iter().map(nest))
         .chain(merges)
         .chain(second)
         .collect()
@@ -106,7 +109,7 @@ fn finish(builder: Builder, watch: Watch) -> Stage {
 fn shared(
     kernel: Kernel,
     root: usize,
-    (reducer, merger, tallier): (&Reducer, &Merger, &Tallier),
+    (reducer, merger, tallier, prefixer): (&Reducer, &Merger, &Tallier, &Prefixer),
     duty: (Duty, &[Vec<Memory>]),
     plain: &Plain,
     context: &Context,
@@ -129,7 +132,9 @@ fn shared(
         prologue
             .into_iter()
             .for_each(|statement| builder.push(statement));
+        let starts = prefixer.starts(builder, Phase::Real);
         reducer.start(builder);
+        (starts.into_iter()).for_each(|(variable, start)| builder.set(variable, start));
         let nest = merger.start_thread(builder, nest);
         let nest = builder.block(|builder| tallier.redirect(builder, nest));
         match &plain.division {
@@ -147,12 +152,52 @@ fn shared(
             Division::Tiles(plan) => tiles::run(builder, nest, plan, ordinals, context),
             Division::Rows(plan) => rows::run(builder, nest, plan, duty, ordinals, context),
         }
+        prefixer.end(builder, Phase::Real);
         reducer.keep(builder, &results);
     });
     let label = watch.scope;
     builder.push(Statement::Scope { label, body });
     tallier.finish(&mut builder);
     reducer.store_partials(&mut builder, &results);
+    finish(builder, watch)
+}
+
+/// The kernel that finds what each thread's run adds to the reductions that have overflow checks.
+fn totals(
+    kernel: Kernel,
+    root: usize,
+    prefixer: &Prefixer,
+    plain: &Plain,
+    context: &Context,
+) -> Stage {
+    let Division::Iterations(axes, spread) = &plain.division else {
+        unreachable!("each thread has a run")
+    };
+    let (mut builder, mut body) = reopen(kernel);
+    builder.kernel.name += "_totals";
+    builder.kernel.group_size = Some(plain.group_size);
+    body.truncate(root + 1);
+    let nest = body.split_off(root);
+    let watch = watch(&mut builder, false);
+    body.extend(builder.block(|builder| {
+        for (variable, start) in prefixer.starts(builder, Phase::Totals) {
+            builder.set(variable, start);
+        }
+        let nest = prefixer.without_effects(builder, nest, context.region);
+        let sharer = Sharer {
+            shares: shares(builder, axes, plain.group_size, context),
+            spread: *spread,
+            plain,
+            context,
+            watch,
+        };
+        // A fault counts as the next iteration's. It stops later ones, and loses to the real run's.
+        let first = builder.number(Scalar::U64, 2);
+        sharer.block(builder, nest, first);
+        prefixer.end(builder, Phase::Totals);
+    }));
+    let label = watch.scope;
+    builder.push(Statement::Scope { label, body });
     finish(builder, watch)
 }
 

@@ -186,7 +186,7 @@ impl Host {
             })
         };
         let results = fault::not_catching(|| deal(parts, may_be_brief, run)).into_iter();
-        let total = results.reduce(|early, late| Ok(early?.merge(late?)));
+        let total = results.reduce(|early, late| Ok(early?.merge(late?, plan.checks_sums)));
         total
             .expect("there are several tasks")
             .unwrap_or_else(|first| {

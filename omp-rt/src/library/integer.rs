@@ -350,12 +350,13 @@ impl<T: Width> WidthMethods<T> for T {
 
 #[device_library]
 impl<T: Signed> SignedMethods<T> for T {
+    #[inherit_overflow_checks]
     fn abs(self) -> T {
         self.max(-self)
     }
 
     fn wrapping_abs(self) -> T {
-        self.abs()
+        self.max(-self)
     }
 
     fn saturating_abs(self) -> T {
@@ -371,11 +372,11 @@ impl<T: Signed> SignedMethods<T> for T {
     }
 
     fn checked_abs(self) -> Option<T> {
-        (self != T::min_value()).then_some(self.abs())
+        (self != T::min_value()).then_some(self.wrapping_abs())
     }
 
     fn unsigned_abs(self) -> T::Unsigned {
-        self.abs().omp_cast()
+        self.wrapping_abs().omp_cast()
     }
 
     fn signum(self) -> T {
@@ -401,6 +402,7 @@ impl<T: Unsigned> UnsignedMethods<T> for T {
         self / divisor + (self % divisor).min(T::one())
     }
 
+    #[inherit_overflow_checks]
     fn next_multiple_of(self, step: T) -> T {
         self + (step - self % step) % step
     }
@@ -417,16 +419,21 @@ impl<T: Unsigned> UnsignedMethods<T> for T {
         self.count_ones() == 1
     }
 
+    #[inherit_overflow_checks]
     fn next_power_of_two(self) -> T {
+        self.omp_below_next_power() + T::one()
+    }
+
+    fn omp_below_next_power(self) -> T {
         if self <= T::one() {
-            T::one()
+            T::zero()
         } else {
-            T::max_value().wrapping_shr((self - T::one()).leading_zeros()) + T::one()
+            T::max_value().wrapping_shr((self - T::one()).leading_zeros())
         }
     }
 
     fn checked_next_power_of_two(self) -> Option<T> {
-        Some(self.next_power_of_two()).filter(|power| *power != T::zero())
+        self.omp_below_next_power().checked_add(T::one())
     }
 
     fn wrapping_add_signed(self, other: T::Signed) -> T {

@@ -36,6 +36,7 @@ macro_rules! assigning {
         impl<T: DeviceNum, S: DataMut<Elem = T>, D: Dimension + 'static>
             DeviceOperator<operators::$operator, T> for ArrayBase<S, D, T>
         {
+            #[inherit_overflow_checks]
             fn operator(array: &mut ArrayBase<S, D, T>, number: T) {
                 array.map_inplace(|element| *element $symbol number);
             }
@@ -45,6 +46,7 @@ macro_rules! assigning {
         impl<T: DeviceNum, S: DataMut<Elem = T>, S2: Data<Elem = T>>
             DeviceOperator<operators::$operator, &ArrayBase<S2, Ix1, T>> for ArrayBase<S, Ix1, T>
         {
+            #[inherit_overflow_checks]
             fn operator(array: &mut ArrayBase<S, Ix1, T>, other: &ArrayBase<S2, Ix1, T>) {
                 array.zip_mut_with(other, |element, given| *element $symbol *given);
             }
@@ -250,6 +252,7 @@ impl<T> TableMethods<T> for ArrayRef<T, Ix2> {
 
 #[device_library]
 impl<T> LineMethods<T> for ArrayRef<T, Ix1> {
+    #[inherit_overflow_checks]
     fn sum(&self) -> T
     where
         T: DeviceNum,
@@ -265,6 +268,7 @@ impl<T> LineMethods<T> for ArrayRef<T, Ix1> {
         (!self.is_empty()).then(|| self.sum() / self.len().omp_cast::<T>())
     }
 
+    #[inherit_overflow_checks]
     fn dot(&self, rhs: &ArrayRef<T, Ix1>) -> T
     where
         T: DeviceNum,
@@ -278,6 +282,7 @@ impl<T> LineMethods<T> for ArrayRef<T, Ix1> {
         self.zip_mut_with(other, |element, value| *element = *value);
     }
 
+    #[inherit_overflow_checks]
     fn scaled_add(&mut self, factor: T, other: &ArrayRef<T, Ix1>)
     where
         T: DeviceNum,

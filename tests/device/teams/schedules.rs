@@ -121,12 +121,12 @@ fn simd_loops_are_spread_over_lanes() {
     let environment = [("LIBOMPTARGET_INFO", "16"), ("OMPX_TEST_TARGET", "gpu")];
     let printed = printed_by(&environment, || {
         let order = Vec::from_iter((0..240).rev());
-        let (mut out, mut sum, mut last) = (vec![0; 240], 0, 0);
+        let (mut out, mut sum, mut last) = (vec![0; 240], 0_u32, 0);
         #[target(simd, simdlen(64), reduction(+: sum), lastprivate(last))]
         for i in 0..240 {
             last = order[i] as u32 + 1;
             out[order[i]] = last;
-            sum += last;
+            sum = sum.wrapping_add(last);
         }
         assert_eq!((&out, sum, last), (&Vec::from_iter(1..=240), 28_920, 1));
 

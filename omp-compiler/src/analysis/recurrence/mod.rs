@@ -14,7 +14,9 @@ use self::terms::{Term, Terms};
 use self::trace::{Holder, Point, Tracer};
 use crate::Merge;
 use crate::data_type::DataType;
-use crate::ir::{BinaryOp, Block, Constant, For, Kernel, Memory, Scalar, SiteId, Value, Variable};
+use crate::ir::{
+    BinaryOp, Block, Constant, For, Kernel, Memory, Operation, Scalar, SiteId, Value, Variable,
+};
 
 /// Where a loop keeps its state.
 #[derive(Clone, Copy)]
@@ -46,8 +48,8 @@ pub struct Proof {
 }
 
 /// Such a check on a fold's own update is not another use of the variable.
-fn is_overflow_check(_kernel: &Kernel, _condition: Value) -> bool {
-    false
+fn is_overflow_check(kernel: &Kernel, condition: Value) -> bool {
+    matches!(kernel.operation(condition), Operation::Fits(..))
 }
 
 /// For numbers that `op` combines. `identity` is the user's.

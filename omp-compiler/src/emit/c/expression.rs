@@ -148,6 +148,7 @@ impl Writer<'_> {
             Operation::Binary(op, left, right) => {
                 self.integer_binary(op, ty, &self.operand(left), &self.operand(right))
             }
+            Operation::Fits(..) => unreachable!("the legaliser spells it out"),
             Operation::Compare(op, left, right) => {
                 let test = [&self.operand(left), relation(op), &self.operand(right)].join(" ");
                 if ty.lanes == 1 {

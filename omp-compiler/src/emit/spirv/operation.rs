@@ -135,6 +135,7 @@ impl Writer<'_> {
                 index,
                 value,
             } => self.atomic(op, memory, index, value),
+            Operation::Fits(..) => unreachable!("the legaliser spells it out"),
             Operation::Compare(op, left, right) => self.compare(op, left, right),
             Operation::Cast(value) => self.cast(value, ty),
             Operation::Bitcast(value) => self.convert(Op::Bitcast, value, ty),

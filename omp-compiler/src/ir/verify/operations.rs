@@ -103,6 +103,16 @@ impl Verifier<'_> {
                 )?;
                 require(!compared.scalar.is_half(), MISAPPLIED)
             }
+            Operation::Fits(op, left, right) => {
+                let operand = self.operand(left)?;
+                self.all_have(operand, &[right])?;
+                require(
+                    matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul)
+                        && operand.scalar.is_integer()
+                        && (operand.lanes, ty) == (1, Scalar::Bool.into()),
+                    MISAPPLIED,
+                )
+            }
             Operation::Select {
                 condition,
                 then,

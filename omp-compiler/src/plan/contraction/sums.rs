@@ -101,6 +101,7 @@ impl Tracer<'_> {
             (Operation::Load { memory, index, .. }, [None]) => {
                 return Some(self.in_cell(*memory, *index, value));
             }
+            (Operation::Fits(..), _) => return Some(None),
             _ if held.iter().all(Option::is_none) => return Some(None),
             (Operation::Select { .. }, [None, then, otherwise]) if then == otherwise => {
                 return Some(*then);

@@ -136,6 +136,7 @@ impl TeamPlanner {
         problem.target.class == DeviceClass::Gpu
             && (is_one_team
                 || !nest.levels.is_empty() && nest.levels.iter().all(|level| level.is_directed))
+            && !super::prefixes::any_stays(&self.excused, facts)
             && form.copies.iter().all(|own| own.is_small)
             && !form.parallels().iter().any(writes_team_memory)
             && teams::shared_loops(&self.excused.kernel.body)

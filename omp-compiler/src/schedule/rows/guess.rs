@@ -6,11 +6,12 @@
 
 use super::Member;
 use super::state::{self, State};
+use crate::analysis::folds::Fold;
 use crate::analysis::structure::{any, is_private};
 use crate::ir::BinaryOp::{And, Div, Or, Rem, Shl, Shr};
-use crate::ir::CompareOp::Eq;
+use crate::ir::CompareOp::{Eq, Ge, Le};
 use crate::ir::{
-    Block, Builder, For, Label, Operation, Scalar, Statement, UnaryOp, Value, Variable,
+    Block, Builder, Constant, For, Label, Operation, Scalar, Statement, UnaryOp, Value, Variable,
 };
 use crate::plan::contraction::may_trap;
 use crate::schedule::lanes::Copier;
@@ -39,6 +40,34 @@ impl Doubt {
         );
         let after = builder.binary(Or, before, fails);
         builder.set(self.failed, after);
+    }
+
+    /// Notes a member's sum that is over its share of the type's range. If none ever is, then no
+    /// total of the serial loop overflows, since each is a sum of one from each member.
+    fn limit(self, builder: &mut Builder, sum: Value, members: u32) {
+        let share = Constant::max(builder.scalar_of(sum)).as_integer() / i128::from(members);
+        let is_below = builder.compare_with(Le, sum, share);
+        self.note(builder, is_below);
+        if builder.scalar_of(sum).is_signed() {
+            let is_above = builder.compare_with(Ge, sum, -share);
+            self.note(builder, is_above);
+        }
+    }
+
+    fn limit_each(self, builder: &mut Builder, block: Block, fold: &Fold, members: u32) {
+        for statement in block {
+            let sum = match statement {
+                Statement::Let(value) => Some(value),
+                _ => None,
+            };
+            push_rewritten(builder, statement, |builder, inner| {
+                self.limit_each(builder, inner, fold, members)
+            });
+            let is_checked = |sum: &Value| fold.checked.iter().any(|own| own.1.contains(sum));
+            if let Some(sum) = sum.filter(is_checked) {
+                self.limit(builder, sum, members);
+            }
+        }
     }
 
     /// Writes what comes before the loop, with no effects.
@@ -172,7 +201,13 @@ impl Member<'_> {
             builder.compare_with(Eq, self.number, 0),
         );
         let state = State::start(builder, &pass.fold, is_first, self.plan.counter);
+        for (variable, _) in &pass.fold.checked {
+            let initial = builder.get(*variable);
+            doubt.limit(builder, initial, self.crew.members);
+        }
         let body = std::mem::take(&mut range.body);
+        let body =
+            builder.block(|builder| doubt.limit_each(builder, body, &pass.fold, self.crew.members));
         let mut body = builder.block(|builder| state.redirect(builder, body, &range));
         range.body = builder.block(|builder| {
             let is_check = |one: &Statement| matches!(one, Statement::Check { .. });

@@ -88,7 +88,8 @@ pub trait Partials: Send {
     fn size(&mut self) -> usize;
     /// Another task's copies. Each starts as the identity, or as the value where that is asked for.
     fn identity(&mut self, starts_as_value: &[bool]) -> Self;
-    fn merge(self, late: Self) -> Self;
+    /// With `checks_sums`, a sum of integers panics if it overflows.
+    fn merge(self, late: Self, checks_sums: bool) -> Self;
 }
 
 impl Partials for () {
@@ -98,7 +99,7 @@ impl Partials for () {
 
     fn identity(&mut self, _: &[bool]) {}
 
-    fn merge(self, (): ()) {}
+    fn merge(self, (): (), _: bool) {}
 }
 
 impl<W, E, I, M, Rest> Partials for (Partial<'_, W, E, I, M>, Rest)
@@ -123,9 +124,15 @@ where
         (copy, self.1.identity(rest))
     }
 
-    fn merge(mut self, mut late: Self) -> Self {
+    fn merge(mut self, mut late: Self, checks_sums: bool) -> Self {
+        if checks_sums {
+            let merge = self.0.merge;
+            let mut pairs = self.0.elements().iter().zip(late.0.elements());
+            let overflows = pairs.any(|(early, late)| merge.overflows(*early, *late));
+            assert!(!overflows, "attempt to add with overflow");
+        }
         self.0.absorb(late.0.whole());
-        (self.0, self.1.merge(late.1))
+        (self.0, self.1.merge(late.1, checks_sums))
     }
 }
 

@@ -14,6 +14,11 @@ use crate::witness::operators as markers;
 )]
 pub trait Merge<E>: Copy + Send {
     fn merge(self, early: E, late: E) -> E;
+
+    /// Whether these are integers that `merge` adds, and their sum would wrap.
+    fn overflows(self, _early: E, _late: E) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -69,8 +74,8 @@ pub trait Form {
     type Operator;
 }
 
-/// Returns early if the operands are integers. Partial results may overflow where the serial loop
-/// doesn't, so they wrap in a debug build too.
+/// Returns early if the operands are integers. They wrap in a debug build too, since the loop may
+/// say `wrapping_add`.
 macro_rules! wrap_integers {
     ($early:ident $symbol:tt $late:ident) => {
         wrap_integers!($early $symbol $late: i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize)
@@ -84,8 +89,20 @@ macro_rules! wrap_integers {
     )*};
 }
 
+fn sum_overflows(early: &dyn Any, late: &dyn Any) -> bool {
+    macro_rules! as_any_of {
+        ($($ty:ty)*) => {$(
+            if let (Some(early), Some(late)) = (early.downcast_ref::<$ty>(), late.downcast_ref()) {
+                return early.checked_add(*late).is_none();
+            }
+        )*};
+    }
+    as_any_of!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
+    false
+}
+
 macro_rules! operators {
-    ($($plain:ident $symbol:tt $update:ident $assign:tt;)*) => {$(
+    ($($plain:ident $symbol:tt $update:ident $assign:tt $(, $overflows:ident)?;)*) => {$(
         impl Form for ByValue<markers::$plain> {
             type Operator = markers::$plain;
         }
@@ -99,6 +116,10 @@ macro_rules! operators {
                 wrap_integers!(early $symbol late);
                 early $symbol late
             }
+
+            $(fn overflows(self, early: E, late: E) -> bool {
+                $overflows(&early, &late)
+            })?
         }
 
         impl<E: ops::$update> Merge<E> for InPlace<markers::$plain> {
@@ -111,7 +132,7 @@ macro_rules! operators {
 }
 
 operators! {
-    Add + AddAssign +=;
+    Add + AddAssign +=, sum_overflows;
     Mul * MulAssign *=;
     BitAnd & BitAndAssign &=;
     BitOr | BitOrAssign |=;

@@ -272,14 +272,17 @@ impl<T, R: Dim, C: Dim, S: RawStorageMut<T, R, C>> MutableMatrixMethods<T, R, C,
 impl<T: DeviceNum, R: Dim, C: Dim, S: RawStorage<T, R, C>> NumberMatrixMethods<T, R, C, S>
     for Matrix<T, R, C, S>
 {
+    #[inherit_overflow_checks]
     fn sum(&self) -> T {
         self.fold(T::zero(), |sum, term| sum + term)
     }
 
+    #[inherit_overflow_checks]
     fn product(&self) -> T {
         self.fold(T::one(), |product, factor| product * factor)
     }
 
+    #[inherit_overflow_checks]
     fn trace(&self) -> T {
         assert!(
             self.is_square(),
@@ -314,6 +317,7 @@ impl<T: DeviceNum, R: Dim, C: Dim, S: RawStorage<T, R, C>> NumberMatrixMethods<T
     }
 
     /// `nalgebra` has an order of its own for vectors of 2 to 4, and eight sums for long columns.
+    #[inherit_overflow_checks]
     fn dot<R2: Dim, C2: Dim, S2: RawStorage<T, R2, C2>>(&self, other: &Matrix<T, R2, C2, S2>) -> T {
         let (own, given) = (self.shape(), other.shape());
         assert!(

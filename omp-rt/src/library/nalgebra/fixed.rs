@@ -192,6 +192,7 @@ impl<T: DeviceCopy, const R: usize, const C: usize, S: RawStorage<T, Const<R>, C
         self.map(|element| element.omp_cast::<U>())
     }
 
+    #[inherit_overflow_checks]
     fn component_mul<S2: RawStorage<T, Const<R>, Const<C>>>(
         &self,
         other: &Fixed<T, R, C, S2>,
@@ -212,6 +213,7 @@ impl<T: DeviceCopy, const R: usize, const C: usize, S: RawStorage<T, Const<R>, C
         self.zip_map(other, |left, right| left / right)
     }
 
+    #[inherit_overflow_checks]
     fn add_scalar(&self, term: T) -> SMatrix<T, R, C>
     where
         T: DeviceNum,
@@ -302,6 +304,7 @@ impl<T: DeviceCopy, const R: usize, const C: usize, S: RawStorage<T, Const<R>, C
     }
 
     /// The first term is taken as it is, and each other is added on its left.
+    #[inherit_overflow_checks]
     fn omp_times<const N: usize, S2: RawStorage<T, Const<C>, Const<N>>>(
         &self,
         other: &Fixed<T, C, N, S2>,
@@ -333,6 +336,7 @@ impl<T: DeviceNum, const N: usize, S: RawStorage<T, Const<N>>> VectorMethods<T, 
     }
 
     /// At the far end, `self` doesn't count even if it is not finite.
+    #[inherit_overflow_checks]
     fn lerp<S2: RawStorage<T, Const<N>>>(&self, other: &Fixed<T, N, 1, S2>, t: T) -> SVector<T, N> {
         let rest = T::one() - t;
         self.zip_map(other, |own, far| {
@@ -347,6 +351,7 @@ impl<T: DeviceNum, const N: usize, S: RawStorage<T, Const<N>>> VectorMethods<T, 
 
 #[device_library]
 impl<T: DeviceNum, S: RawStorage<T, U2>> Vector2Methods<T, S> for Matrix<T, U2, U1, S> {
+    #[inherit_overflow_checks]
     fn perp<S2: RawStorage<T, U2>>(&self, other: &Matrix<T, U2, U1, S2>) -> T {
         self[0] * other[1] - self[1] * other[0]
     }
@@ -362,6 +367,7 @@ impl<T: DeviceNum, S: RawStorage<T, U2>> Vector2Methods<T, S> for Matrix<T, U2, 
 
 #[device_library]
 impl<T: DeviceNum, S: RawStorage<T, U3>> Vector3Methods<T, S> for Matrix<T, U3, U1, S> {
+    #[inherit_overflow_checks]
     fn cross<R2: Dim, S2: RawStorage<T, R2>>(&self, other: &Matrix<T, R2, U1, S2>) -> Vector3<T> {
         assert!(other.len() == 3, "Vector cross product dimension mismatch.");
         let part = |i: usize, j: usize| self[i] * other[j] - self[j] * other[i];

@@ -56,6 +56,7 @@ macro_rules! elementwise {
             S: RawStorage<T, Const<R>, Const<C>>,
             S2: RawStorage<T, Const<R>, Const<C>>,
         {
+            #[inherit_overflow_checks]
             fn operator(left: Fixed<T, R, C, S>, right: Fixed<T, R, C, S2>) -> SMatrix<T, R, C> {
                 left.zip_map(&right, |left, right| left $symbol right)
             }
@@ -68,6 +69,7 @@ macro_rules! elementwise {
             S: RawStorageMut<T, R, C>,
             S2: RawStorage<T, R2, C2>,
         {
+            #[inherit_overflow_checks]
             fn operator(left: &mut Matrix<T, R, C, S>, right: Matrix<T, R2, C2, S2>) {
                 assert!(
                     left.nrows() == right.nrows() && left.ncols() == right.ncols(),
@@ -90,6 +92,7 @@ macro_rules! scaling {
         impl<T: DeviceNum, const R: usize, const C: usize, S: RawStorage<T, Const<R>, Const<C>>>
             DeviceOperator<$operator, T> for Fixed<T, R, C, S>
         {
+            #[inherit_overflow_checks]
             fn operator(matrix: Fixed<T, R, C, S>, number: T) -> SMatrix<T, R, C> {
                 matrix.map(|element| element $symbol number)
             }
@@ -99,6 +102,7 @@ macro_rules! scaling {
         impl<T: DeviceNum, R: Dim, C: Dim, S: RawStorageMut<T, R, C>>
             DeviceOperator<operators::$update, T> for Matrix<T, R, C, S>
         {
+            #[inherit_overflow_checks]
             fn operator(matrix: &mut Matrix<T, R, C, S>, number: T) {
                 matrix.apply(|element| *element $assign number);
             }
@@ -115,6 +119,7 @@ scaling! {
 impl<T: DeviceNum, const R: usize, const C: usize, S: RawStorage<T, Const<R>, Const<C>>>
     DeviceOperator<Mul, Fixed<T, R, C, S>> for T
 {
+    #[inherit_overflow_checks]
     fn mul(number: T, matrix: Fixed<T, R, C, S>) -> SMatrix<T, R, C> {
         matrix.map(|element| element * number)
     }
@@ -147,6 +152,7 @@ where
     T: DeviceNum + std::ops::Neg<Output = T>,
     S: RawStorage<T, Const<R>, Const<C>>,
 {
+    #[inherit_overflow_checks]
     fn neg(matrix: Fixed<T, R, C, S>) -> SMatrix<T, R, C> {
         matrix.map(|element| -element)
     }
@@ -159,6 +165,7 @@ impl<T: DeviceNum, const R: usize, const C: usize, I: Iterator> DeviceOperator<o
 where
     Self: Sum<I::Item>,
 {
+    #[inherit_overflow_checks]
     fn sum(items: I) -> SMatrix<T, R, C> {
         items.fold(SMatrix::<T, R, C>::zeros(), |total, item| {
             let term: SMatrix<T, R, C> = assume!(item);

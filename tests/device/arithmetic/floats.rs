@@ -1,4 +1,4 @@
-//! With no clause, a region's arithmetic is Rust's.
+//! Only running sums may be fused or reordered.
 
 use nalgebra::{SVector, Vector3};
 use num_complex::Complex;

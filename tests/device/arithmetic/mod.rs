@@ -1,0 +1,4 @@
+//! With no clause, a region's arithmetic is Rust's.
+
+mod floats;
+mod overflow;
