@@ -4,7 +4,7 @@ use std::ops::Add;
 
 use omp_offload::prelude::*;
 
-use crate::data_support::{assert_refused, by_speed};
+use crate::data_support::{assert_refused, by_memory, by_speed};
 use crate::process::printed_by;
 
 fn numbers() -> Vec<u64> {
@@ -136,8 +136,6 @@ fn other_loops_give_the_serial_result() {
         "the running value of `best` decides",
         "uses the running value of `counts`",
         "`reduction` of `unordered` is not proved",
-        "`reduction` of `stats` starts",
-        "`reduction` of `biased` starts",
     ];
     assert_warns(&parts, || {
         same!(for i in x, (modular = 3u64), [reduction(+: modular)], { modular = (modular + x[i] * x[i]) % 1009 });
@@ -152,6 +150,16 @@ fn other_loops_give_the_serial_result() {
         same!(for i in x, (best = 0u64, at = 0usize), [reduction(max: best)], { if x[i] > best { best = x[i]; at = i } });
         same!(for i in x, (counts = [0u64; 4], ranks = numbers()), [reduction(+: counts)], { ranks[i] = counts[i % 4]; counts[i % 4] += 1 });
         same!(for i in x, (unordered = (0u64, 0usize)), [reduction(any_largest, identity = (0, 0): unordered)], { unordered = any_largest(unordered, (x[i], i)) });
+    });
+}
+
+#[test]
+fn a_wrong_identity_is_not_used() {
+    let on_host = [
+        "`reduction` of `stats` starts",
+        "`reduction` of `biased` starts",
+    ];
+    assert_warns(by_memory(&[], &on_host), || {
         same!(for i in x, (stats = EMPTY), [reduction(+: stats)], { stats = stats + Stats { sum: x[i], least: x[i] + 5 } });
         same!(for i in x, (biased = 0u64), [reduction(+, identity = 1: biased)], { biased += x[i] });
     });
@@ -174,6 +182,30 @@ fn a_running_value_needs_no_clause() {
             same!(for i in x, (best = 0u64, at = 0usize), [], { if x[i] > best { best = x[i]; at = i } });
         },
     );
+}
+
+#[test]
+fn the_last_of_several_assignments_wins() {
+    assert_warns(&["several iterations may assign `root`"], || {
+        same!(for i in x, (root = 0usize), [], { if i * i % 100 == 1 { root = i } });
+    });
+}
+
+#[test]
+#[offload]
+fn a_teams_threads_find_a_float_extreme_by_comparing() {
+    let (x, mut best) = (numbers(), 4.0);
+    #[target(teams, num_teams(2), thread_limit(8), reduction(max: best))]
+    {
+        let count = 200;
+        #[omp(distribute, parallel_for, reduction(max: best))]
+        for i in 0..count {
+            if x[i] as f32 > best {
+                best = x[i] as f32;
+            }
+        }
+    }
+    assert_eq!(best, 100.0);
 }
 
 #[test]

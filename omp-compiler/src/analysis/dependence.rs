@@ -53,6 +53,17 @@ impl Question<'_> {
         each.max().unwrap_or(Dependence::None)
     }
 
+    /// The same on one memory.
+    pub fn carried_by(&self, memory: Memory) -> Dependence {
+        let groups = by_memory(&self.facts.accesses[self.range.accesses.clone()]);
+        let own = groups
+            .iter()
+            .filter(|(key, _)| key.0 == memory && self.range.most_trips > 1);
+        own.map(|(_, group)| self.among(group))
+            .max()
+            .unwrap_or(Dependence::None)
+    }
+
     /// Whether the loop is proved to write nothing that `outside` accesses.
     pub fn spares(&self, outside: &[Access]) -> bool {
         let inside = by_memory(&self.facts.accesses[self.range.accesses.clone()]);

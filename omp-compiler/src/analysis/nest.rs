@@ -26,7 +26,7 @@ pub struct Nest {
     pub has_epilogue: bool,
     /// Why the first loop that runs in order does so.
     pub obstacle: Option<&'static str>,
-    /// The loops that their clauses keep in order with these parameters, though they have directives.
+    /// The loops that run in order with these parameters, though they have directives.
     pub ordered: Vec<Label>,
     /// One for each directive that is not followed.
     pub warnings: Vec<String>,
@@ -72,15 +72,9 @@ pub fn find(region: &Region, facts: &Facts) -> Result<Nest, Refusal> {
         parallel: 0,
         nest: Nest::default(),
     };
-    let clauses = &region.teamwork.clauses;
-    finder.nest.warnings.clone_from(&clauses.warnings);
-    for (label, check, warning) in &clauses.guarded {
-        let may_fail = facts.unproved.iter().any(|(_, site)| site == check);
-        if may_fail && !finder.nest.ordered.contains(label) {
-            finder.nest.ordered.push(*label);
-            finder.nest.warnings.push(warning.clone());
-        }
-    }
+    (finder.nest.ordered, finder.nest.warnings) =
+        races::doubtful_loops(region, facts).into_iter().unzip();
+    (finder.nest.warnings).extend_from_slice(&region.teamwork.clauses.warnings);
     let lost = root_position(&region.kernel).map_or(region.teamwork.obstacle, |_| None);
     let obstacle = lost.or(finder.descend().err());
     let mut nest = finder.nest;
@@ -196,7 +190,7 @@ impl<'a> Finder<'a> {
         let facts = self.facts.loops.get(&range.label);
         let facts = facts.ok_or("it has no iterations")?;
         if self.nest.ordered.contains(&range.label) {
-            return Err("its clauses might not give the serial result");
+            return Err("sharing it might not give the serial result");
         }
         if facts.depth >= MAX_DEPTH {
             return Err("it is nested too deeply");

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::Facts;
 use super::dependence::{Dependence, Question};
 use super::recurrence::{self, Place};
 use super::structure::{self, walk};
 use super::symbols::Varies;
-use crate::ir::{BinaryOp, For, Kernel, Memory, Operation, Sharing, SiteId, Statement, Variable};
+use super::teams::shared_loops;
+use super::{Access, AccessKind, Facts};
+use crate::ir::{
+    BinaryOp, For, Kernel, Label, Memory, Operation, Sharing, SiteId, Statement, Variable,
+};
 use crate::{Refusal, Region};
 
 /// What one iteration leaves for another.
@@ -43,6 +46,52 @@ pub fn judge(
         }
     }
     Ok(())
+}
+
+/// The loops that their clauses or their variables keep in order here, each with its warning.
+pub fn doubtful_loops(region: &Region, facts: &Facts) -> Vec<(Label, String)> {
+    let each = shared_loops(&region.kernel.body)
+        .into_iter()
+        .filter_map(|range| {
+            let mut guarded = region.teamwork.clauses.guarded.iter();
+            let failing = guarded.find(|(label, check, _)| {
+                *label == range.label && facts.unproved.iter().any(|(_, site)| site == check)
+            });
+            let warning = failing.map(|(.., warning)| warning.clone());
+            Some((
+                range.label,
+                warning.or_else(|| contested(region, facts, range))?,
+            ))
+        });
+    each.collect()
+}
+
+/// A directive vouches for elements that it can't be shown to share, but not for a variable that
+/// several iterations may assign: the last of them must win.
+fn contested(region: &Region, facts: &Facts, range: &For) -> Option<String> {
+    let (own, sharing) = (facts.loops.get(&range.label)?, range.sharing.as_ref()?);
+    let question = Question {
+        facts,
+        range: own,
+        equal: Varies::loops_above(own.depth),
+    };
+    let inside = &facts.accesses[own.accesses.clone()];
+    let memory = region.kernel.buffers().find(|memory| {
+        is_variable(region, inside, *memory)
+            && !sharing.independent.contains(memory)
+            && !(inside.iter()).any(|own| own.memory == *memory && own.kind == AccessKind::Atomic)
+            && question.carried_by(*memory) == Dependence::Unknown
+    })?;
+    Some(format!(
+        "the loop at {} runs in order, because several iterations may assign `{}`",
+        region.sites[sharing.site].location, region.kernel.memories[memory].name
+    ))
+}
+
+/// Whether these accesses use a capture as a variable, and not as an array that they index.
+fn is_variable(region: &Region, accesses: &[Access], memory: Memory) -> bool {
+    region.teamwork.clauses.variables.contains(&memory)
+        && (accesses.iter()).all(|own| own.memory != memory || own.form.terms.is_empty())
 }
 
 /// Whether a loop with a directive, or one of the next `collapsed` levels, is free of races.
@@ -137,25 +186,25 @@ fn verdict(
         Carrier::Buffer(memory, _) => format!("`{}`", name(memory)),
         Carrier::Variable(_) => "a variable that is declared outside it".to_owned(),
     };
-    let cure = |carrier: Carrier| {
-        let (state, name) = match carrier {
-            Carrier::Buffer(memory, _) => {
-                let scalar = *clauses.numbers.get(&memory)?;
-                ((Place::Memory(memory, None), scalar), &name(memory)[..])
-            }
-            Carrier::Variable(own) => {
-                let scalar = kernel.variables[own].scalar;
-                ((Place::Variable(own), scalar), "the variable")
-            }
-        };
-        let op = recurrence::operator(kernel, range, state)?;
-        Some(format!("`reduction({}: {name})`", symbol(op)))
+    let operator = |state| recurrence::operator(kernel, range, state).map(symbol);
+    let cure = |carrier: Carrier| match carrier {
+        Carrier::Buffer(memory, _) => {
+            let stored = kernel.memories[memory].element;
+            let scalar = *clauses.numbers.get(&memory).unwrap_or(&stored);
+            let op = operator((Place::Memory(memory, None), scalar?))?;
+            Some(format!("`reduction({op}: {})`", name(memory)))
+        }
+        Carrier::Variable(own) => {
+            let op = operator((Place::Variable(own), kernel.variables[own].scalar))?;
+            Some(format!(
+                "a `reduction` clause with `{op}` for that variable"
+            ))
+        }
     };
     let is_running_value = |carrier: Carrier| match carrier {
         Carrier::Buffer(memory, _) => {
-            let mut inside = facts.accesses[facts.loops[&range.label].accesses.clone()].iter();
-            clauses.variables.contains(&memory)
-                && inside.all(|access| access.memory != memory || access.form.terms.is_empty())
+            let inside = &facts.accesses[facts.loops[&range.label].accesses.clone()];
+            is_variable(region, inside, memory)
         }
         Carrier::Variable(_) => true,
     };

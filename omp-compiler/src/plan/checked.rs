@@ -15,7 +15,9 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Schedule> {
     let levels = problem.nest.levels.iter();
     let parallel = levels.filter(|level| level.is_parallel && level.is_directed);
     let mut labels = Vec::from_iter(parallel.map(|level| level.label));
-    for directed in shared_loops(&kernel.body) {
+    let mut shared = shared_loops(&kernel.body);
+    shared.retain(|range| !problem.nest.ordered.contains(&range.label));
+    for directed in shared {
         let depth = parallel_depth(kernel, problem.facts, directed);
         let covered = covered_loops(directed).into_iter();
         labels.extend(covered.take(depth).map(|range| range.label));

@@ -69,8 +69,8 @@ pub(crate) struct Verified {
     pub guarded: Vec<(Label, SiteId, String)>,
     /// For each capture of which the host's tasks have copies, whether they need no identity.
     pub starts_as_value: BTreeMap<u32, bool>,
-    /// The captures that are made of one type of number.
-    pub numbers: HashMap<Memory, Scalar>,
+    /// The type of number that each capture is made of, if an operator can reduce it as those.
+    pub numbers: HashMap<Memory, Option<Scalar>>,
     /// Those that are not slices.
     pub variables: HashSet<Memory>,
 }

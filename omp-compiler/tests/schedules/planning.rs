@@ -50,12 +50,11 @@ fn visible_races_are_refused() {
     for (at, body) in races.into_iter().enumerate() {
         let message =
             refusal(&one_loop(body)).unwrap_or_else(|| panic!("race {at} was let through"));
-        for part in [
-            "`out`",
-            "loop at case.rs:1:1",
-            "writes at case.rs:",
-            "reduction(+: out)",
-        ] {
+        let cure = match at {
+            1 | 3..=5 => "Add `reduction(+: out)`",
+            _ => "Remove the directive",
+        };
+        for part in ["`out`", "loop at case.rs:1:1", "writes at case.rs:", cure] {
             assert!(message.contains(part), "{message}");
         }
     }

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::Obstacle;
 use super::prover::are_equal;
 use super::terms::{Node, Term, Terms};
+use super::{Obstacle, Start};
 use crate::data_type::DataType;
-use crate::ir::{BinaryOp, CompareOp, Operation, Scalar};
+use crate::ir::{BinaryOp, CompareOp, Constant, Operation, Scalar};
 
 /// One scalar of an element.
 #[derive(Clone)]
@@ -36,6 +36,9 @@ pub struct Law {
     pub late: Vec<Term>,
     pub combined: Vec<Term>,
     pub groups: Vec<Group>,
+    /// For each type in memory whose fields all combine in one way, the first of them. It stands for
+    /// the others, so that an index into an array among them need not be known.
+    pub alike: HashMap<Scalar, usize>,
 }
 
 fn list_fields(ty: &DataType, offset: usize, guards: &[(usize, usize)], all: &mut Vec<Field>) {
@@ -79,6 +82,7 @@ impl Law {
             late,
             combined: Vec::new(),
             groups: Vec::new(),
+            alike: HashMap::new(),
         }
     }
 
@@ -251,15 +255,38 @@ impl Law {
             && self.is_allowed(terms, group, &ab)
     }
 
-    /// Proves that it is associative and commutative, and that threads have a sound start. Says
-    /// whether that is the variable's own value, which may count many times, or else `identity`.
+    fn is_identity(&self, terms: &mut Terms, group: &Group, late: &[Term], value: &[Term]) -> bool {
+        let combined = self.combine(terms, group, value, late);
+        self.agree(terms, group, &combined, value) && self.is_allowed(terms, group, late)
+    }
+
+    /// The identity of a lone number, if it is that of one of the operators.
+    fn find_identity(&self, terms: &mut Terms, group: &Group, value: &[Term]) -> Option<Constant> {
+        let [field] = group.fields[..] else {
+            return None;
+        };
+        let scalar = self.fields[field].scalar;
+        let ends = [0.0, 1.0, f64::INFINITY, f64::NEG_INFINITY];
+        let mut known = Vec::from(ends.map(|own| Constant::from_float(scalar, own)));
+        known.extend(
+            scalar
+                .is_integer()
+                .then(|| Constant::identity(BinaryOp::And, scalar)),
+        );
+        known.into_iter().find(|own| {
+            let late = [terms.constant(*own)];
+            self.is_identity(terms, group, &late, value)
+        })
+    }
+
+    /// Proves that it is associative and commutative, and finds what copies may start as.
     pub fn verify(
         &mut self,
         terms: &mut Terms,
         identity: Option<&[Term]>,
-    ) -> Result<bool, Obstacle> {
+    ) -> Result<Start, Obstacle> {
         self.find_groups(terms)?;
-        let (mut is_idempotent, mut has_identity) = (true, identity.is_some());
+        let (mut is_idempotent, mut mends) = (true, identity.map(|_| Vec::new()));
         for at in 0..self.groups.len() {
             let takes_nan = self.takes_any_order(terms, &self.groups[at]);
             self.groups[at].takes_nan = takes_nan;
@@ -268,43 +295,35 @@ impl Law {
                 return Err(Obstacle::Order);
             }
             let value = self.any(terms, group, true, false);
-            let leaves_alone = |terms: &mut Terms, late: &[Term]| {
-                let combined = self.combine(terms, group, &value, late);
-                self.agree(terms, group, &combined, &value) && self.is_allowed(terms, group, late)
-            };
-            is_idempotent = is_idempotent && leaves_alone(terms, &value);
-            has_identity &= identity.is_some_and(|all| {
-                leaves_alone(
-                    terms,
-                    &Vec::from_iter(group.fields.iter().map(|own| all[*own])),
-                )
+            is_idempotent = is_idempotent && self.is_identity(terms, group, &value, &value);
+            mends = mends.zip(identity).and_then(|(mut mends, all)| {
+                let given = Vec::from_iter(group.fields.iter().map(|own| all[*own]));
+                if !self.is_identity(terms, group, &given, &value) {
+                    let offset = self.fields[group.fields[0]].offset;
+                    mends.push((offset, self.find_identity(terms, group, &value)?));
+                }
+                Some(mends)
             });
         }
-        self.flatten(terms);
-        (is_idempotent || has_identity)
-            .then_some(is_idempotent)
-            .ok_or(Obstacle::Identity)
+        self.find_alike(terms);
+        match is_idempotent {
+            true => Ok(Start::Value),
+            false => mends.map(Start::Identity).ok_or(Obstacle::Identity),
+        }
     }
 
-    /// Treats an element whose fields are all alike as an array of them, which any index may address.
-    fn flatten(&mut self, terms: &mut Terms) {
-        let Some(scalar) = self.fields.first().map(|own| own.scalar) else {
-            return;
-        };
-        let bytes = scalar.bytes() as usize;
-        let is_alike = |group: &Group| {
-            let field = &self.fields[group.fields[0]];
-            (field.scalar, field.variants) == (scalar, None)
-                && self.combine(terms, group, &self.early[..1], &self.late[..1])
-                    == self.combined[..1]
-        };
-        if self.groups.len() == self.fields.len()
-            && self.fields.len() * bytes == self.element_bytes
-            && self.groups.iter().all(is_alike)
-        {
-            self.fields.truncate(1);
-            self.groups.truncate(1);
-            (self.fields[0].offset, self.element_bytes) = (0, bytes);
+    fn find_alike(&mut self, terms: &mut Terms) {
+        let mut differing = Vec::new();
+        for (at, field) in self.fields.iter().enumerate() {
+            let (stored, group) = (field.scalar.in_memory(), self.group_of(at));
+            let first = *self.alike.get(&stored).unwrap_or(&at);
+            let [early, late] = [&self.early, &self.late].map(|own| [own[first]]);
+            let is_alike = group.fields.len() == 1
+                && (field.scalar, field.variants) == (self.fields[first].scalar, None)
+                && self.combine(terms, group, &early, &late) == [self.combined[first]];
+            differing.extend((!is_alike).then_some(stored));
+            self.alike.insert(stored, first);
         }
+        self.alike.retain(|scalar, _| !differing.contains(scalar));
     }
 }

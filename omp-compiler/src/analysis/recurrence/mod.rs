@@ -40,9 +40,17 @@ pub enum Obstacle {
     Identity,
 }
 
+/// What each thread's part may start as.
+#[derive(PartialEq)]
+pub enum Start {
+    /// The variable's value, which may count many times.
+    Value,
+    /// The clause's identity, once it has these numbers at these offsets.
+    Identity(Vec<(usize, Constant)>),
+}
+
 pub struct Proof {
-    /// Whether each part may start as the variable's value, and so needs no identity.
-    pub is_idempotent: bool,
+    pub start: Start,
     /// The checks that only some running values lead to. The proof holds if they can't fail.
     pub guarded: Vec<SiteId>,
 }
@@ -133,7 +141,7 @@ fn prove(
     (mut terms, mut law): (Terms, Law),
     identity: Option<&[Term]>,
 ) -> Result<Proof, Obstacle> {
-    let is_idempotent = law.verify(&mut terms, identity)?;
+    let start = law.verify(&mut terms, identity)?;
     let trace = |terms: &mut Terms, law: &Law| {
         let mut tracer = Tracer::new(kernel, terms, Some((place, law)));
         tracer.iteration(range).map(|()| tracer.guarded)
@@ -142,8 +150,5 @@ fn prove(
         Err(_) if law.compare_plainly(&mut terms) => trace(&mut terms, &law),
         outcome => outcome,
     }?;
-    Ok(Proof {
-        is_idempotent,
-        guarded,
-    })
+    Ok(Proof { start, guarded })
 }

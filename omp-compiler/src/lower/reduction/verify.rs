@@ -1,13 +1,14 @@
 //! Holds a directive's clauses to what its loop does.
 
-use crate::analysis::recurrence::{self, Obstacle, Place};
+use crate::Merge;
+use crate::analysis::recurrence::{self, Obstacle, Place, Start};
 use crate::data_type::DataType;
 use crate::ir::{Block, For, Reduction, SiteId, Value};
 use crate::lower::object::Object;
 use crate::lower::sequence::Backing;
 use crate::lower::storage::place_declarations;
 use crate::lower::team::first_loop;
-use crate::lower::{Flow, Lowerer};
+use crate::lower::{Flow, Lowerer, USIZE};
 use crate::team::Merged;
 
 use super::Reduced;
@@ -75,14 +76,20 @@ impl Lowerer {
                 for Merged { merge, .. } in
                     reduced.merges.iter_mut().chain(&mut reduced.team_merges)
                 {
-                    let is_own = (merge.memory, merge.first_byte) == own;
-                    merge.identity.take_if(|_| is_own && proof.is_idempotent);
+                    if (merge.memory, merge.first_byte) == own {
+                        self.set_start(merge, &proof.start);
+                    }
                 }
                 proof
             }
         };
         if let Some(capture) = claim.capture.filter(|_| reduced.is_root) {
-            (self.teamwork.clauses.starts_as_value).insert(capture, proof.is_idempotent);
+            (self.teamwork.clauses.starts_as_value).insert(capture, proof.start == Start::Value);
+            // The host's tasks take the identity from the user's own code.
+            if self.for_host && matches!(&proof.start, Start::Identity(mends) if !mends.is_empty())
+            {
+                return Err(Obstacle::Identity);
+            }
         }
         for check in proof.guarded {
             let (name, at) = (&claim.name, self.sites[check].location);
@@ -91,6 +98,21 @@ impl Lowerer {
             reduced.guarded.push((check, reason));
         }
         Ok(())
+    }
+
+    fn set_start(&mut self, merge: &mut Merge, start: &Start) {
+        let (Start::Identity(mends), Some(identity)) = (start, &mut merge.identity) else {
+            merge.identity = None;
+            return;
+        };
+        identity.extend(self.ir.block(|ir| {
+            for (offset, number) in mends {
+                let stored = number.scalar().in_memory();
+                let index = ir.number(USIZE, *offset as u64 / u64::from(stored.bytes()));
+                let value = ir.constant(number.cast(stored));
+                ir.store(merge.early, index, value);
+            }
+        }));
     }
 
     fn explain(&self, name: &str, obstacle: Obstacle) -> String {
@@ -141,9 +163,11 @@ impl Lowerer {
             while let DataType::Array(item, _) = ty {
                 ty = item;
             }
-            if let DataType::Scalar(scalar) = ty {
-                clauses.numbers.insert(memory, *scalar);
-            }
+            let number = match ty {
+                DataType::Scalar(scalar) => Some(*scalar),
+                _ => None,
+            };
+            clauses.numbers.insert(memory, number);
         }
     }
 }

@@ -184,6 +184,10 @@ impl Writer<'_> {
     pub(super) fn start_reductions(&mut self, reductions: &[Reduction]) {
         for reduction in reductions {
             let scalar = self.builder.kernel.variables[reduction.variable].scalar;
+            // Their identity is NaN, which `if x > m { m = x }` never leaves.
+            if scalar.is_float() && matches!(reduction.op, BinaryOp::Min | BinaryOp::Max) {
+                continue;
+            }
             let identity = self
                 .builder
                 .constant(Constant::identity(reduction.op, scalar));

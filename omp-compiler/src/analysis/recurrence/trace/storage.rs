@@ -148,13 +148,18 @@ impl<'a> Tracer<'a> {
         if let Some(origin) = origin.map(|origin| self.term(origin)) {
             self.terms.add_index(origin, -1, &mut bytes);
         }
-        let size = law.element_bytes as i128;
-        let offset = bytes.1.rem_euclid(size);
-        let mut fields = law.fields.iter();
-        let field =
-            fields.position(|own| (own.offset as i128, own.scalar.in_memory()) == (offset, scalar));
-        let field = field.filter(|_| bytes.0.values().all(|factor| factor % size == 0));
-        bytes.1 -= offset;
+        let field = law.alike.get(&scalar).copied().or_else(|| {
+            let size = law.element_bytes as i128;
+            let offset = bytes.1.rem_euclid(size);
+            bytes.1 -= offset;
+            bytes
+                .0
+                .values()
+                .all(|factor| factor % size == 0)
+                .then_some(())?;
+            let mut fields = law.fields.iter();
+            fields.position(|own| (own.offset as i128, own.scalar.in_memory()) == (offset, scalar))
+        });
         let known = self.elements.iter().position(|own| *own == bytes);
         let element = known.unwrap_or_else(|| {
             self.elements.push(bytes);
