@@ -441,7 +441,9 @@ impl Flow<'_> {
         let (mark, executions, jumps) = (self.mark(), self.executions, self.jumps.len());
         let assigned = structure::outer_assignments(body);
         let start = |variable: &Variable| Some((*variable, self.contents(*variable).1?));
-        let starts = assigned.iter().filter_map(start).collect();
+        let has_checks = self.sums.steps.iter().any(|step| step.check.is_some());
+        let checked = assigned.iter().filter(|_| has_checks);
+        let starts = checked.filter_map(start).collect();
         let (most_executions, first_growth) = (self.most_executions, self.growths.len());
         self.most_executions = overflow::repeated(most_executions, most_trips);
         self.loops.push(counter);
