@@ -23,6 +23,8 @@ const ENOUGH_THREADS: u64 = 4096;
 const GROUPS_PER_UNIT: u64 = 8;
 /// The same for tiles. It makes whole waves, whether 2, 3, 4, 6 or 8 groups fit in a unit.
 const TILE_GROUPS_PER_UNIT: u64 = 24;
+/// More iterations than any device gets through.
+const ENDLESS_ITERATIONS: u64 = 1 << 50;
 /// The most iterations of a reduction that can each have a thread, with a result from each group.
 const MOST_REDUCED_SINGLY: u64 = 1 << 28;
 /// The threads that share a tally's copies on a GPU.
@@ -353,7 +355,10 @@ fn spread(
     if may_run_once && total <= problem.max_groups() && trips.iter().all(|trips| *trips < 1 << 31) {
         return (Spread::Once, shape, needed(shape));
     }
-    let most = u64::from(problem.target.compute_units.max(1)) * GROUPS_PER_UNIT;
+    // Only a fault ends such a loop, so no group may have to wait until another has ended.
+    let is_endless = problem.facts.reports() && request.iterations >= ENDLESS_ITERATIONS;
+    let for_each_unit = if is_endless { 1 } else { GROUPS_PER_UNIT };
+    let most = u64::from(problem.target.compute_units.max(1)) * for_each_unit;
     let taking = |group_size: u32| {
         let mut left = most
             .min(problem.max_groups().min(most_groups))
