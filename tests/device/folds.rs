@@ -1,5 +1,7 @@
 //! Clauses are proved: a true fold stays parallel, and any other loop gives the serial result.
 
+#![allow(clippy::needless_range_loop, clippy::assign_op_pattern)] // Each spelling is a case.
+
 use std::ops::Add;
 
 use omp_offload::prelude::*;
