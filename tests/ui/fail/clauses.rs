@@ -45,7 +45,7 @@ fn conflicts(a: &mut [u32], mut x: u32) {
     for i in 0..4 {
         x = a[i];
     }
-    #[target(teams, distribute, parallel_for, collapse(2), lastprivate(x))]
+    #[target(parallel, for, collapse(2), lastprivate(x))]
     for i in 0..4 {
         for j in 0..4 {
             x = a[i + j];
