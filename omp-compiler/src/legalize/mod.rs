@@ -27,6 +27,7 @@ mod rewrite;
 mod rings;
 mod scalarize;
 mod selects;
+mod signs;
 #[cfg(test)]
 mod tests;
 pub(crate) mod vectors;
@@ -42,7 +43,7 @@ pub(crate) use outline::{Function, Functions, Lengths, Name, outline};
 /// Gives whether it may have changed the kernel.
 type Pass = fn(&mut Kernel, &Target) -> bool;
 
-const PASSES: [(&str, Pass); 13] = [
+const PASSES: [(&str, Pass); 14] = [
     ("prune", prune::run),
     ("selects", selects::run),
     ("fuse", fuse::run),
@@ -51,6 +52,7 @@ const PASSES: [(&str, Pass); 13] = [
     ("overflow", overflow::run),
     ("scalarize", scalarize::run),
     ("wide", wide::run),
+    ("signs", signs::run),
     ("atomics", atomics::run),
     ("expand", expand::run),
     ("accesses", accesses::run),

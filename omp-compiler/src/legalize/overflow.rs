@@ -2,12 +2,31 @@
 
 use super::rewrite::{Original, Rule, replace_values};
 use crate::Target;
-use crate::ir::BinaryOp::{Add, And, Mul, MulHigh, Shr, Sub, Xor};
+use crate::ir::BinaryOp::{Add, And, Div, Mul, MulHigh, Shr, Sub, Xor};
 use crate::ir::CompareOp::{Eq, Ge};
-use crate::ir::{Builder, Kernel, Operation, Value};
+use crate::ir::{Builder, Constant, Kernel, Operation, Value};
 
 pub fn run(kernel: &mut Kernel, _: &Target) -> bool {
     replace_values(kernel, &SpellOut)
+}
+
+/// Comparing with the limits over `factor` costs less than a wide product.
+fn is_small_enough(builder: &mut Builder, value: Value, factor: Constant) -> Value {
+    let (least, most) = (
+        Constant::min(factor.scalar()),
+        Constant::max(factor.scalar()),
+    );
+    // Only the least number over -1 has no quotient.
+    let mut limits = [least, most].map(|limit| limit.binary(Div, factor).unwrap_or(most));
+    if factor.scalar().is_signed() && factor.as_integer() < 0 {
+        limits.reverse();
+    }
+    let [low, high] = limits.map(|limit| builder.constant(limit));
+    let (is_above, is_below) = (
+        builder.compare(Ge, value, low),
+        builder.compare(Ge, high, value),
+    );
+    builder.binary(And, is_above, is_below)
 }
 
 struct SpellOut;
@@ -21,6 +40,16 @@ impl Rule for SpellOut {
         let Operation::Fits(op, left, right) = original.operation else {
             unreachable!("only this is wanted")
         };
+        let with_constant = |(value, other)| {
+            let factor = builder.kernel.as_constant(other)?;
+            (op == Mul && factor.bits() != 0).then_some((value, factor))
+        };
+        if let Some((value, factor)) = [(left, right), (right, left)]
+            .into_iter()
+            .find_map(with_constant)
+        {
+            return is_small_enough(builder, value, factor);
+        }
         let (scalar, result) = (builder.scalar_of(left), builder.binary(op, left, right));
         match (op, scalar.is_signed()) {
             (Add, false) => builder.compare(Ge, result, left),
