@@ -49,7 +49,7 @@ fn source(kernel: &Kernel, target: &Target) -> String {
 
 #[test]
 fn opencl_c_has_whole_vectors_and_qualified_buffers() {
-    let expected = "#pragma OPENCL FP_CONTRACT ON
+    let expected = "#pragma OPENCL FP_CONTRACT OFF
 
 __kernel __attribute__((reqd_work_group_size(64, 1, 1))) void omp_copy(
     __global const float* restrict m0,
