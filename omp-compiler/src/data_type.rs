@@ -1,6 +1,6 @@
 //! The user's Rust types, and how they lie in device memory.
 
-use std::cmp::Ordering;
+use std::any::TypeId;
 use std::sync::Arc;
 
 use crate::ir::Scalar;
@@ -71,7 +71,7 @@ pub struct Record {
     /// In the order of declaration.
     pub fields: Vec<Field>,
     pub layout: Layout,
-    pub comparisons: Comparisons,
+    pub impls: Impls,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,7 +92,7 @@ pub struct Enum {
     pub tag: Scalar,
     pub variants: Vec<Variant>,
     pub layout: Layout,
-    pub comparisons: Comparisons,
+    pub impls: Impls,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -103,33 +103,57 @@ pub struct Variant {
     pub fields: Vec<Field>,
 }
 
-/// How a type's `==` and `<` work.
+/// The traits of `std` whose impls the lowering finds from a value's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trait {
+    PartialEq,
+    PartialOrd,
+    Ord,
+    Clone,
+    Default,
+}
+
+/// Describes the method of this name, if the impl has one.
+pub type Methods = fn(&str) -> Option<Witness>;
+
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Comparisons {
-    pub equality: Comparator,
-    pub order: Comparator,
+pub enum Impl {
+    /// Field by field, as `std`'s derive does.
+    #[default]
+    Derived,
+    /// It has `#[declare_target]`.
+    Declared(Methods),
+    /// There is none, or only the host can run it.
+    Unknown,
+}
+
+/// What a type does besides hold its fields.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Impls {
+    /// For a type of the user's: the ids of `T`, `&T` and `&mut T`.
+    pub ids: Option<[TypeId; 3]>,
+    /// In the order of [`Trait`].
+    pub traits: [Impl; 5],
+    /// The position of the variant that a derived `Default` gives.
+    pub default_variant: usize,
+    pub derefs: bool,
+    /// The methods of those traits that lose to inherent ones with no `#[declare_target]`.
+    pub hidden: [Option<&'static str>; 3],
 }
 
 /// They follow from the rest of the type, and addresses of functions are not reliably equal.
-impl PartialEq for Comparisons {
+impl PartialEq for Impls {
     fn eq(&self, _: &Self) -> bool {
         true
     }
 }
 
-impl Eq for Comparisons {}
+impl Eq for Impls {}
 
-#[derive(Clone, Copy, Debug, Default)]
-pub enum Comparator {
-    /// Field by field, as a derive does.
-    #[default]
-    Structural,
-    /// The `eq` or `partial_cmp` of a `#[declare_target]` impl.
-    Declared(fn() -> Witness),
-    /// An impl that only the host can run, on two encoded values. It is most likely derived.
-    Host(fn(&[u8], &[u8]) -> Option<Ordering>),
-    /// The type's derive saw no impl.
-    Unknown,
+impl Impls {
+    pub fn of(&self, wanted: Trait) -> Impl {
+        self.traits[wanted as usize]
+    }
 }
 
 impl Record {
@@ -151,7 +175,7 @@ impl Record {
             name,
             fields,
             layout,
-            comparisons: Comparisons::default(),
+            impls: Impls::default(),
         }
     }
 }
@@ -227,14 +251,23 @@ impl DataType {
             }
     }
 
-    /// The same record or enum, compared in another way.
-    pub fn compared_by(mut self, comparisons: Comparisons) -> Self {
+    /// The same record or enum, with other impls.
+    pub fn with_impls(mut self, impls: Impls) -> Self {
         match &mut self {
-            Self::Record(record) => Arc::make_mut(record).comparisons = comparisons,
-            Self::Enum(choice) => Arc::make_mut(choice).comparisons = comparisons,
+            Self::Record(record) => Arc::make_mut(record).impls = impls,
+            Self::Enum(choice) => Arc::make_mut(choice).impls = impls,
             _ => {}
         }
         self
+    }
+
+    /// The name and the impls of a record or an enum.
+    pub fn impls(&self) -> Option<(&'static str, &Impls)> {
+        match self {
+            Self::Record(record) => Some((record.name, &record.impls)),
+            Self::Enum(choice) => Some((choice.name, &choice.impls)),
+            _ => None,
+        }
     }
 
     pub fn holds_references(&self) -> bool {

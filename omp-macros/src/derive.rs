@@ -3,8 +3,10 @@
 //! The impls are `unsafe`, so that nobody writes a wrong one by accident. They have this macro's
 //! spans, which `#![forbid(unsafe_code)]` lets pass.
 
+mod listed;
+
 use proc_macro2::{Literal, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{
@@ -71,7 +73,7 @@ fn impls(item: &DeriveInput, types: &[&Type], bodies: Bodies) -> TokenStream {
         encode,
         decode,
     } = bodies;
-    let value_impl = value_impl(name, &generics, &data_type);
+    let value_impl = value_impl(item, &generics, &data_type);
     quote! {
         #value_impl
 
@@ -98,15 +100,45 @@ fn impls(item: &DeriveInput, types: &[&Type], bodies: Bodies) -> TokenStream {
     }
 }
 
-pub fn value_impl(name: &Ident, generics: &Generics, data_type: &TokenStream) -> TokenStream {
+pub fn value_impl(item: &DeriveInput, generics: &Generics, data_type: &TokenStream) -> TokenStream {
     let (private, (parameters, arguments, bounds)) = (private(), generics.split_for_impl());
+    let (name, derives) = (&item.ident, listed::Derives::of(item));
+    let traits = ["PartialEq", "PartialOrd", "Ord", "Clone", "Default"].map(|wanted| {
+        let (marker, is_derived) = (format_ident!("{wanted}"), derives.has(wanted));
+        let right = wanted.starts_with("Partial").then(|| quote!(Self));
+        quote!(__omp::choose((&&__omp::Probe::<Self, #private::operators::#marker, #right>::NEW).omp_declared(), #is_derived))
+    });
+    let is_default = |variant: &syn::Variant| {
+        variant
+            .attrs
+            .iter()
+            .any(|own| own.path().is_ident("default"))
+    };
+    let default_variant = match &item.data {
+        Data::Enum(data) => data.variants.iter().position(is_default).unwrap_or(0),
+        _ => 0,
+    };
+    let hidden =
+        ["clone", "cmp", "partial_cmp"].map(|method| match item.generics.params.is_empty() {
+            true => {
+                let inherent =
+                    crate::declare::inherent::undeclared(name, &format_ident!("{method}"));
+                quote!(#inherent.map(|_| #method))
+            }
+            false => quote!(::core::option::Option::None),
+        });
     quote! {
         #[automatically_derived]
         unsafe impl #parameters #private::data::DeviceValue for #name #arguments #bounds {
             fn data_type() -> #private::DataType {
-                use #private::comparators::{DeclaredEquality as _, DeclaredOrder as _, HostEquality as _, HostOrder as _, NoComparison as _};
-                let probe = &&&#private::comparators::Probe::<Self>::NEW;
-                #private::comparators::compared(#data_type, probe.equality(), probe.order())
+                use #private::impls::{self as __omp, Derefs as _, Found as _, NotFound as _};
+                #private::DataType::with_impls(#data_type, __omp::Impls {
+                    ids: __omp::ids::<Self>(),
+                    traits: [#(#traits),*],
+                    default_variant: #default_variant,
+                    derefs: (&&__omp::Probe::<Self, ()>::NEW).omp_derefs(),
+                    hidden: [#(#hidden),*],
+                })
             }
         }
     }

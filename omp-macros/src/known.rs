@@ -1,10 +1,11 @@
 //! The little that a macro can tell of types from syntax alone.
 //!
-//! An operator on numbers needs no witness, which saves rustc time and keeps its errors plain. A
-//! wrong guess is never silent: the lowering then finds something else and refuses the region.
+//! An operator on numbers needs no witness, which saves rustc time and keeps its errors plain. Only
+//! the language's own syntax and the names of its primitive types count as knowledge. Where a type
+//! is other than it seemed, the lowering finds something that is no number and refuses the region.
 
 use omp_syntax::Primitive;
-use syn::{BinOp, Expr, GenericArgument, Ident, Lit, Pat, PathArguments, Type};
+use syn::{BinOp, Expr, Ident, Lit, Pat, Type};
 
 use crate::syntax::{has_let, unwrapped};
 
@@ -21,6 +22,10 @@ pub enum Known {
     /// `start..end`.
     Range,
     Tuple(Vec<Known>),
+    /// Spelt as a `Vec` or a `Mapped` is, which may be a type of the user's. This and the next
+    /// decide how a variable is borrowed, and never what code means.
+    LikeVec,
+    LikeRange,
 }
 
 /// The methods of `f32` and `f64` that the lowering has built in. They are inherent, so no trait
@@ -92,6 +97,26 @@ impl Known {
         matches!(self, Self::Sequence(_) | Self::Range)
     }
 
+    pub fn may_be_sequence(&self) -> bool {
+        self.is_sequence() || *self == Self::LikeVec
+    }
+
+    pub fn may_be_range(&self) -> bool {
+        matches!(self, Self::Range | Self::LikeRange)
+    }
+
+    /// Whether the type may be anything at all.
+    pub fn is_open(&self) -> bool {
+        matches!(self, Self::Unknown | Self::LikeVec | Self::LikeRange)
+    }
+
+    /// A reference to a range is an iterator of its own.
+    fn borrowed(self) -> Self {
+        Some(self)
+            .filter(|known| !known.may_be_range())
+            .unwrap_or_default()
+    }
+
     fn sequence(self) -> Self {
         Self::Sequence(Box::new(self))
     }
@@ -124,30 +149,19 @@ impl Known {
         match ty {
             _ if let Some(primitive) = primitive_type(ty) => Self::of_primitive(primitive),
             Type::Group(group) => Self::of_type(&group.elem),
-            Type::Reference(reference) => Self::of_type(&reference.elem),
+            Type::Reference(reference) => Self::of_type(&reference.elem).borrowed(),
             Type::Array(array) => Self::of_type(&array.elem).sequence(),
             Type::Slice(slice) => Self::of_type(&slice.elem).sequence(),
             Type::Tuple(tuple) => Self::Tuple(tuple.elems.iter().map(Self::of_type).collect()),
             Type::Path(path) if path.path.is_ident("bool") || path.path.is_ident("char") => {
                 Self::OtherPrimitive
             }
-            Type::Path(path)
-                if path
-                    .path
-                    .segments
-                    .last()
-                    .is_some_and(|last| last.ident == "Range" && !last.arguments.is_none()) =>
-            {
-                Self::Range
-            }
-            Type::Path(path)
-                if let Some(last) = path.path.segments.last()
-                    && (last.ident == "Vec" || last.ident == "Mapped")
-                    && let PathArguments::AngleBracketed(arguments) = &last.arguments
-                    && let [GenericArgument::Type(element)] =
-                        Vec::from_iter(&arguments.args)[..] =>
-            {
-                Self::of_type(element).sequence()
+            Type::Path(path) if let Some(last) = path.path.segments.last() => {
+                match last.ident.to_string().as_str() {
+                    "Range" => Self::LikeRange,
+                    "Vec" | "Mapped" => Self::LikeVec,
+                    _ => Self::Unknown,
+                }
             }
             _ => Self::Unknown,
         }
@@ -167,7 +181,7 @@ impl Known {
             },
             Expr::Path(path) => path.path.get_ident().map(variable).unwrap_or_default(),
             Expr::Cast(cast) => Self::of_type(&cast.ty),
-            Expr::Reference(reference) => of(&reference.expr),
+            Expr::Reference(reference) => of(&reference.expr).borrowed(),
             Expr::Unary(unary) => of(&unary.expr),
             Expr::Binary(binary) => match binary.op {
                 BinOp::Eq(_)
@@ -251,11 +265,7 @@ impl Known {
                     _ => Self::Unknown,
                 }
             }
-            Expr::Macro(call) if call.mac.path.is_ident("vec") => {
-                let tokens = &call.mac.tokens;
-                syn::parse2(quote::quote!([#tokens]))
-                    .map_or(Self::Unknown, |array| Self::of_expr(&array, variable))
-            }
+            Expr::Macro(call) if call.mac.path.is_ident("vec") => Self::LikeVec,
             _ => Self::Unknown,
         }
     }

@@ -5,6 +5,7 @@
 #![warn(missing_docs)]
 
 mod clauses;
+mod conditions;
 mod data;
 mod declare;
 mod derive;
@@ -17,6 +18,7 @@ mod offload;
 mod overflow;
 mod paths;
 mod polls;
+mod precedence;
 mod region;
 mod resolve;
 mod scope;
@@ -32,10 +34,12 @@ use proc_macro::TokenStream;
 /// an inline module. Stable Rust allows attributes on statements only inside a macro.
 #[proc_macro_attribute]
 pub fn offload(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    with_item(
-        &item,
-        offload::expand_offload(arguments.into(), item.clone().into()),
-    )
+    with_plain_code("offload", arguments, item, |arguments, item| {
+        with_item(
+            &item.clone().into(),
+            offload::expand_offload(arguments, item),
+        )
+    })
 }
 
 /// Runs a loop, a block, a `for_each` closure or a function on a device:
@@ -50,7 +54,7 @@ pub fn offload(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// |---|---|
 /// | `map(to = a, b[lo..hi])` | What is copied: `to`, `from`, `tofrom` or `alloc`. With no clause, what is only read is `to`, and what is written is `tofrom`. |
 /// | `reduction(+: sum)` | Combines all iterations' updates. Also `*`, the bitwise and logical operators, `min`, `max`, and `reduction(merge, identity = ZERO: x)`. |
-/// | `private(x)`, `firstprivate(x)`, `lastprivate(x)` | Each iteration has a copy. The last clause keeps the last one's. |
+/// | `private(x)`, `firstprivate(x)`, `lastprivate(x)` | Each iteration has a copy, where that is proved to give the serial result. |
 /// | `collapse(2)` | The directive covers that many nested loops. |
 /// | `independent(x)` | A dependence that is visible on `x` is harmless. |
 /// | `device(e)`, `if(e)` | Where it runs. |
@@ -65,7 +69,9 @@ pub fn offload(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// visibly race, or a driver fails.
 #[proc_macro_attribute]
 pub fn target(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    offload::expand_target(arguments.into(), item.into()).into()
+    with_plain_code("target", arguments, item, |arguments, item| {
+        offload::expand_target(arguments, item).into()
+    })
 }
 
 /// Waits for all threads of the innermost `parallel` block, each of which must reach it.
@@ -101,10 +107,10 @@ pub fn declare_target(arguments: TokenStream, item: TokenStream) -> TokenStream 
     if let Some(reordered) = variant::reordered(item.clone().into()) {
         return reordered.into();
     }
-    with_item(
-        &item,
-        declare::expand(arguments.into(), item.clone().into()).map(polls::in_items),
-    )
+    with_plain_code("declare_target", arguments, item, |arguments, item| {
+        let expansion = declare::expand(arguments, item.clone()).map(polls::in_items);
+        with_item(&item.into(), expansion)
+    })
 }
 
 /// Names a function that is called in place of this one where `match` holds:
@@ -182,6 +188,18 @@ pub fn target_exit_data(clauses: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn taskwait(clauses: TokenStream) -> TokenStream {
     or_error(task_clauses::expand_taskwait(clauses.into()))
+}
+
+/// Runs the attribute of this name on code whose conditions are settled and whose brackets are real.
+fn with_plain_code(
+    name: &str,
+    arguments: TokenStream,
+    item: TokenStream,
+    expand: fn(proc_macro2::TokenStream, proc_macro2::TokenStream) -> TokenStream,
+) -> TokenStream {
+    let arguments = precedence::keep_in_arguments(arguments.into());
+    let item = precedence::keep_in_item(item.into());
+    conditions::split(name, &arguments, &item).map_or_else(|| expand(arguments, item), Into::into)
 }
 
 fn or_error(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {

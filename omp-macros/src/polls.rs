@@ -24,7 +24,6 @@ pub fn in_code(tokens: TokenStream) -> TokenStream {
 }
 
 /// For statements that end with a region's own loop, which the runtime cuts into tasks instead.
-#[allow(dead_code)]
 pub fn in_task(tokens: TokenStream) -> TokenStream {
     edited(tokens, |poller, statements| {
         if let Some(Stmt::Expr(Expr::ForLoop(outermost), _)) = statements.stmts.last_mut() {
@@ -135,18 +134,6 @@ fn is_endless_source(call: &ExprCall) -> bool {
     }
 }
 
-fn needs_brackets(expr: &Expr) -> bool {
-    matches!(
-        expr,
-        Expr::Binary(_)
-            | Expr::Cast(_)
-            | Expr::Closure(_)
-            | Expr::Range(_)
-            | Expr::Reference(_)
-            | Expr::Unary(_)
-    )
-}
-
 fn is_small(end: &Expr) -> bool {
     match unwrapped(end) {
         Expr::Lit(literal) => {
@@ -251,11 +238,6 @@ impl VisitMut for Poller {
         }
         visit_mut::visit_expr_mut(self, expr);
         match expr {
-            // rustc forgets the invisible brackets round a `$name:expr` that a macro has written out again.
-            Expr::Group(group) if needs_brackets(&group.expr) => {
-                let (span, inner) = (generated_at(start_of(&group.expr)), &group.expr);
-                *expr = syn::parse_quote_spanned!(span=> (#inner));
-            }
             Expr::Loop(endless) => self.start_with_poll(&mut endless.body),
             Expr::While(repeated) if !steps_along_a_buffer(&repeated.cond, &repeated.body) => {
                 self.start_with_poll(&mut repeated.body);

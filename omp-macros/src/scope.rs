@@ -7,11 +7,12 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, FnArg, Ident, Local, Pat, Signature};
 
 use crate::known::Known;
-use crate::syntax::{is_capitalised, name_of};
+use crate::syntax::{hygiene, is_capitalised, name_of};
 
 #[derive(Clone)]
 pub struct Binding {
     pub ident: Ident,
+    hygiene: String,
     /// Unique in the function.
     pub id: u32,
     pub known: Known,
@@ -31,14 +32,11 @@ pub struct Scopes {
     pub function: Option<proc_macro2::TokenStream>,
 }
 
-/// Tells apart the variables of one name that different `macro_rules!` expansions made. Stable
-/// Rust shows hygiene only in a span's debug text, as `#context bytes(..)`.
-fn hygiene(ident: &Ident) -> String {
-    format!("{:?}", ident.span())
-        .split(' ')
-        .next()
-        .unwrap_or_default()
-        .to_owned()
+/// Whether the name stands in the source, where only `macro_rules!` can have changed its hygiene. One
+/// that another macro has made may see variables of any hygiene.
+fn is_written(ident: &Ident) -> bool {
+    let text = ident.span().source_text().unwrap_or_default();
+    *ident == text || text.ends_with('"')
 }
 
 impl Scopes {
@@ -53,6 +51,7 @@ impl Scopes {
         self.next_id += 1;
         let binding = Binding {
             ident: ident.clone(),
+            hygiene: hygiene(ident),
             id: self.next_id - 1,
             known,
             is_mutable: false,
@@ -64,16 +63,10 @@ impl Scopes {
 
     pub fn find(&self, ident: &Ident) -> Option<&Binding> {
         let candidates = self.by_name.get(&name_of(ident))?;
-        if candidates.len() > 1 {
-            let context = hygiene(ident);
-            if let Some(binding) = candidates
-                .iter()
-                .rfind(|binding| hygiene(&binding.ident) == context)
-            {
-                return Some(binding);
-            }
-        }
-        candidates.last()
+        let context = hygiene(ident);
+        let is_same = |binding: &&Binding| binding.hygiene == context;
+        let may_be_same = |binding: &&Binding| !is_written(ident) || !is_written(&binding.ident);
+        (candidates.iter().rfind(is_same)).or_else(|| candidates.iter().rfind(may_be_same))
     }
 
     pub fn known(&self, ident: &Ident) -> Known {
@@ -214,7 +207,7 @@ impl<V: Scoped> VisitMut for Binder<'_, V> {
             (Pat::Ident(name), known) => {
                 let scopes = self.visitor.scopes();
                 if scopes.find(&name.ident).is_none_or(|earlier| {
-                    earlier.id < self.first_id || hygiene(&earlier.ident) != hygiene(&name.ident)
+                    earlier.id < self.first_id || earlier.hygiene != hygiene(&name.ident)
                 }) {
                     scopes.bind(&name.ident, known).is_mutable = name.mutability.is_some();
                 }

@@ -65,6 +65,31 @@ pub fn is_capitalised(ident: &Ident) -> bool {
         .starts_with(char::is_uppercase)
 }
 
+/// The operator that a path such as `Add::add` would stand for, if its trait were `std`'s.
+pub fn operator_named(path: &syn::Path) -> Option<syn::BinOp> {
+    let mut segments = path.segments.iter().map(|segment| &segment.ident);
+    let (name, parent) = (segments.next_back()?, segments.next_back()?);
+    let span = name.span();
+    Some(
+        match (parent.to_string().as_str(), name.to_string().as_str()) {
+            ("Add", "add") => syn::parse_quote_spanned!(span=> +),
+            ("Sub", "sub") => syn::parse_quote_spanned!(span=> -),
+            ("Mul", "mul") => syn::parse_quote_spanned!(span=> *),
+            ("BitAnd", "bitand") => syn::parse_quote_spanned!(span=> &),
+            ("BitOr", "bitor") => syn::parse_quote_spanned!(span=> |),
+            ("BitXor", "bitxor") => syn::parse_quote_spanned!(span=> ^),
+            _ => return None,
+        },
+    )
+}
+
+/// Tells apart the variables and labels of one name that different `macro_rules!` expansions made.
+/// Stable Rust shows hygiene only in a span's debug text, as `#context bytes(..)`.
+pub fn hygiene(ident: &Ident) -> String {
+    let text = format!("{:?}", ident.span());
+    text.split(' ').next().unwrap_or_default().to_owned()
+}
+
 pub fn position(span: Span) -> Position {
     let start = span.start();
     Position {

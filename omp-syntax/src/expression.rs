@@ -2,7 +2,7 @@
 
 use nanoserde::{DeBin, SerBin};
 
-use crate::{Label, Local, Pattern, Position, Slot};
+use crate::{Label, Local, Pattern, Position, Slot, Variant};
 
 #[derive(Clone, Debug, SerBin, DeBin)]
 pub enum Expr {
@@ -26,7 +26,7 @@ pub enum Expr {
     /// A struct or a variant, whose other fields come from `rest`.
     Construct {
         ty: Slot,
-        name: String,
+        variant: Variant,
         fields: Vec<(String, Expr)>,
         rest: Option<Box<Expr>>,
     },
@@ -68,6 +68,7 @@ pub enum Expr {
         comparison: Comparison,
         left: Box<Expr>,
         right: Box<Expr>,
+        overload: Option<Slot>,
         at: Position,
     },
     Cast {
@@ -201,6 +202,8 @@ pub struct Closure {
     pub body: Expr,
     pub captured: Vec<Local>,
     pub moves: bool,
+    /// The region's captures of which it has a copy if all of these witnesses are built in.
+    pub moved_captures: Vec<(u32, Vec<Slot>)>,
 }
 
 #[derive(Clone, Debug, SerBin, DeBin)]

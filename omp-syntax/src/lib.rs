@@ -20,7 +20,7 @@ pub use expression::{
     Arm, BinaryOperator, Callee, Closure, Combiner, Comparison, Directive, Expr, Format, Number,
     NumberType, Output, Primitive, Reduction, ReductionOperator, Statement, UnaryOperator,
 };
-pub use pattern::{Binding, Pattern};
+pub use pattern::{Binding, Pattern, Variant};
 
 /// A position in [`Body::slots`].
 pub type Slot = u32;
@@ -47,6 +47,8 @@ pub struct Body {
     pub parameters: Vec<Pattern>,
     pub value: Expr,
     pub closures: Vec<Closure>,
+    /// Slots that each say whether the code at a position means what the tree does.
+    pub confirmations: Vec<(Slot, Position)>,
     /// Where each slot is in the table of witnesses.
     pub slots: Vec<u32>,
 }

@@ -2,7 +2,18 @@
 
 use nanoserde::{DeBin, SerBin};
 
-use crate::{Expr, Local, Position};
+use crate::{Expr, Local, Position, Slot};
+
+/// The path of a struct or of a variant. A tuple has the default.
+#[derive(Clone, Debug, Default, SerBin, DeBin)]
+pub struct Variant {
+    /// Its last segment.
+    pub name: String,
+    /// The variant's own name, where a `use` may have given it another.
+    pub witness: Option<Slot>,
+    /// Whether it is a bare name in a pattern.
+    pub may_be_constant: bool,
+}
 
 #[derive(Clone, Debug, SerBin, DeBin)]
 pub enum Pattern {
@@ -27,12 +38,12 @@ pub enum Pattern {
     },
     /// `Name { a, b, .. }`, or a bare `Name`.
     Named {
-        name: String,
+        variant: Variant,
         fields: Vec<(String, Pattern)>,
     },
-    /// `Name(first, .., last)`. A tuple's name is empty.
+    /// `Name(first, .., last)`, or a tuple.
     Positional {
-        name: String,
+        variant: Variant,
         first: Vec<Pattern>,
         last: Vec<Pattern>,
     },
@@ -86,24 +97,33 @@ impl Pattern {
 
     /// The variables that it binds.
     pub fn locals(&self) -> Vec<Local> {
+        let own = match self {
+            Self::Bind { local, .. } => Some(*local),
+            Self::Or(alternatives) => return alternatives[0].locals(),
+            _ => None,
+        };
+        let inner = self.parts().into_iter().flat_map(Self::locals);
+        own.into_iter().chain(inner).collect()
+    }
+
+    /// Whether it has a `ref mut`.
+    pub fn borrows_mutably(&self) -> bool {
+        matches!(self, Self::Bind { binding, .. } if *binding == Binding::RefMut)
+            || self.parts().into_iter().any(Self::borrows_mutably)
+    }
+
+    fn parts(&self) -> Vec<&Self> {
         match self {
             Self::Wild | Self::Assign { .. } | Self::Equals(_) | Self::Range { .. } => Vec::new(),
-            Self::Bind { local, inner, .. } => [vec![*local], inner.locals()].concat(),
-            Self::Named { fields, .. } => fields
-                .iter()
-                .flat_map(|(_, field)| field.locals())
-                .collect(),
-            Self::Positional { first, last, .. } => {
-                first.iter().chain(last).flat_map(Self::locals).collect()
+            Self::Bind { inner, .. } | Self::Reference(inner) | Self::Coerced { inner, .. } => {
+                vec![inner]
             }
-            Self::Slice { first, rest, last } => first
-                .iter()
-                .chain(rest.as_deref())
-                .chain(last)
-                .flat_map(Self::locals)
-                .collect(),
-            Self::Reference(inner) | Self::Coerced { inner, .. } => inner.locals(),
-            Self::Or(alternatives) => alternatives[0].locals(),
+            Self::Named { fields, .. } => fields.iter().map(|(_, field)| field).collect(),
+            Self::Positional { first, last, .. } => first.iter().chain(last).collect(),
+            Self::Slice { first, rest, last } => {
+                first.iter().chain(rest.as_deref()).chain(last).collect()
+            }
+            Self::Or(alternatives) => alternatives.iter().collect(),
         }
     }
 }

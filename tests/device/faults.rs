@@ -270,11 +270,7 @@ fn what_a_device_cannot_run_goes_to_the_host_with_one_warning() {
     if has_device {
         assert_says(
             &printed.stderr,
-            &[
-                "`Loose` has a `PartialEq` of its own",
-                "is recursive",
-                "runs on the host",
-            ],
+            &["`PartialEq` of `Loose`", "is recursive", "runs on the host"],
         );
     }
 }

@@ -16,14 +16,17 @@ mod data_support;
 mod data_types;
 mod data_unstructured;
 mod device_memory;
+mod endings;
 mod examples;
 mod explain;
 mod faults;
 mod folds;
 mod forms;
+#[macro_use]
 mod language;
 mod limits;
 mod matmul;
+mod meaning;
 mod nests;
 mod nowait;
 mod privates;

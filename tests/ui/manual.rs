@@ -22,7 +22,7 @@ fn sources(folder: &Path) -> String {
 fn in_library() -> BTreeSet<String> {
     let (mut names, mut inside) = (BTreeSet::new(), false);
     for line in sources("omp-rt/src/library".as_ref()).lines() {
-        inside = (inside || line == "#[device_library]")
+        inside = (inside || line == "#[device_library]" || line.contains("#[origin("))
             && !(["impl", "    DeviceOperator<"]
                 .iter()
                 .any(|start| line.starts_with(start))

@@ -17,14 +17,15 @@ impl Lowerer {
     ) -> Flow<Option<Iter>> {
         Ok(Some(match (name, argument) {
             ("into_iter", None) => source,
-            ("copied" | "cloned", None) => self.mapped(source, false, |this, item| {
+            ("copied", None) => mapped(source, false, |this, item| {
                 this.deref(&item).and_then(|place| this.read(&place))
             }),
-            ("map", Some(function)) => {
-                self.mapped(source, self.is_stateful(&function), move |this, item| {
-                    this.call(&function, vec![item])
-                })
-            }
+            ("cloned", None) => mapped(source, true, |this, item| {
+                this.deref(&item).and_then(|place| this.cloned(&place))
+            }),
+            ("map", Some(function)) => mapped(source, true, move |this, item| {
+                this.call(&function, vec![item])
+            }),
             ("rev", None) => match source {
                 Iter::Indexed(items) => Iter::Indexed(self.reversed(&items)),
                 _ => {
@@ -43,7 +44,7 @@ impl Lowerer {
             ("take", Some(count)) => self.scalar(&count).map(|count| self.taken(source, count))?,
             ("skip", Some(count)) => self
                 .scalar(&count)
-                .map(|count| self.skipped(source, count))?,
+                .and_then(|count| self.skipped(source, count))?,
             ("step_by", Some(step)) => self
                 .scalar(&step)
                 .and_then(|step| self.stepped(source, step))?,
@@ -57,42 +58,15 @@ impl Lowerer {
         }))
     }
 
-    fn mapped(
-        &mut self,
-        source: Iter,
-        stateful: bool,
-        change: impl Fn(&mut Self, Object) -> Flow<Object> + 'static,
-    ) -> Iter {
-        match source {
-            Iter::Indexed(Indexed {
-                start,
-                end,
-                item,
-                stateful: was_stateful,
-            }) => Iter::Indexed(Indexed {
-                start,
-                end,
-                item: Rc::new(move |this, index| {
-                    item(this, index).and_then(|item| change(this, item))
-                }),
-                stateful: stateful || was_stateful,
-            }),
-            _ => Iter::stream(move |this, backwards, sink| {
-                this.drive(&source, backwards, &mut |this, item| {
-                    change(this, item).and_then(|item| sink(this, item))
-                })
-            }),
-        }
-    }
-
     fn zipped(&mut self, left: Iter, right: Iter) -> Flow<Iter> {
         match (left, right) {
             (Iter::Indexed(left), Iter::Indexed(right)) => {
                 let (left, right) = (self.counted_from_zero(&left), self.counted_from_zero(&right));
-                let stateful = left.stateful || right.stateful;
                 let count = if left.end == self.usize(usize::MAX) { right.end } else { self.ir.binary(BinaryOp::Min, left.end, right.end) };
+                let dropped = [left.cut_at(count), right.cut_at(count)].concat();
+                let calls = left.calls || right.calls;
                 let pairs = self.indexed(count, move |this, index| Ok(Object::tuple([(left.item)(this, index)?, (right.item)(this, index)?])));
-                Ok(Iter::Indexed(Indexed { stateful, ..pairs }))
+                Ok(Iter::Indexed(Indexed { calls, dropped, ..pairs }))
             }
             (Iter::Indexed(left), right) => Ok(self.zipped_with_stream(right, &left, |item, partner| [partner, item])),
             (left, Iter::Indexed(right)) => Ok(self.zipped_with_stream(left, &right, |item, partner| [item, partner])),
@@ -115,19 +89,14 @@ impl Lowerer {
         })
     }
 
-    /// The iterator's items from position 0, if any of them may be passed over unmade.
-    fn skippable(&mut self, source: &Iter) -> Option<Indexed> {
-        match source {
-            Iter::Indexed(items) if !items.stateful => Some(self.counted_from_zero(items)),
-            _ => None,
-        }
-    }
-
     fn taken(&mut self, source: Iter, count: Value) -> Iter {
         if let Iter::Indexed(items) = &source {
             let items = self.counted_from_zero(items);
+            let end = self.ir.binary(BinaryOp::Min, items.end, count);
+            let dropped = items.cut_at(end);
             return Iter::Indexed(Indexed {
-                end: self.ir.binary(BinaryOp::Min, items.end, count),
+                end,
+                dropped,
                 ..items
             });
         }
@@ -144,50 +113,67 @@ impl Lowerer {
         })
     }
 
-    fn skipped(&mut self, source: Iter, count: Value) -> Iter {
-        if let Some(items) = self.skippable(&source) {
-            return Iter::Indexed(Indexed {
-                start: count,
-                ..items
-            });
+    fn skipped(&mut self, source: Iter, count: Value) -> Flow<Iter> {
+        let is_wanted =
+            move |this: &mut Self, position| this.ir.compare(CompareOp::Ge, position, count);
+        let Iter::Indexed(items) = &source else {
+            return Ok(passing_over(source, is_wanted));
+        };
+        let all = self.counted_from_zero(items);
+        let rest = Iter::Indexed(Indexed {
+            start: count,
+            ..all.clone()
+        });
+        if !self.has_effects(&all)? {
+            return Ok(rest);
         }
-        counting(source, move |this, position, item, _, sink| {
-            let wanted = this.ir.compare(CompareOp::Ge, position, count);
-            this.when(wanted, |this| sink(this, item))
-        })
+        // From the back, the items that are skipped are never reached.
+        let forwards = passing_over(Iter::Indexed(all), is_wanted);
+        Ok(Iter::stream(move |this, backwards, sink| {
+            this.drive(if backwards { &rest } else { &forwards }, backwards, sink)
+        }))
     }
 
     fn stepped(&mut self, source: Iter, step: Value) -> Flow<Iter> {
         let nonzero = self.ir.compare_with(CompareOp::Ne, step, 0);
         self.check(nonzero, "assertion failed: step != 0", &[])?;
-        if let Some(items) = self.skippable(&source) {
-            let count = self.divide_rounding_up(items.end, step);
-            return Ok(Iter::Indexed(self.indexed(count, move |this, position| {
-                let index = this.ir.binary(BinaryOp::Mul, position, step);
-                (items.item)(this, index)
-            })));
-        }
-        Ok(counting(source, move |this, position, item, _, sink| {
+        let is_wanted = move |this: &mut Self, position| {
             let phase = this.ir.binary(BinaryOp::Rem, position, step);
-            let wanted = this.ir.compare_with(CompareOp::Eq, phase, 0);
-            this.when(wanted, |this| sink(this, item))
-        }))
+            this.ir.compare_with(CompareOp::Eq, phase, 0)
+        };
+        let Iter::Indexed(items) = &source else {
+            return Ok(passing_over(source, is_wanted));
+        };
+        let items = self.counted_from_zero(items);
+        if self.has_effects(&items)? {
+            return Ok(passing_over(Iter::Indexed(items), is_wanted));
+        }
+        let count = self.divide_rounding_up(items.end, step);
+        Ok(Iter::Indexed(self.indexed(count, move |this, position| {
+            let index = this.ir.binary(BinaryOp::Mul, position, step);
+            (items.item)(this, index)
+        })))
     }
 
     fn cycled(&mut self, source: &Iter) -> Flow<Iter> {
-        let Some(items) = self.skippable(source) else {
-            return self.unsupported(
+        let items = match source {
+            Iter::Indexed(items) if !self.effects_of(source)?.keeps_state() => {
+                self.counted_from_zero(items)
+            }
+            _ => return self.unsupported(
                 "a device can't repeat an iterator that filters or keeps a state: put `cycle` first",
-            );
+            ),
         };
         let any = self.ir.binary_with(BinaryOp::Min, items.end, 1);
         let count = self.ir.binary_with(BinaryOp::Mul, any, u64::MAX);
         // A driver may divide before it knows that the loop runs.
         let period = self.ir.binary_with(BinaryOp::Max, items.end, 1);
-        Ok(Iter::Indexed(self.indexed(count, move |this, position| {
+        let calls = items.calls;
+        let repeated = self.indexed(count, move |this, position| {
             let index = this.ir.binary(BinaryOp::Rem, position, period);
             (items.item)(this, index)
-        })))
+        });
+        Ok(Iter::Indexed(Indexed { calls, ..repeated }))
     }
 
     fn satisfies(&mut self, predicate: &Object, item: &Object) -> Flow<Value> {
@@ -201,6 +187,56 @@ impl Lowerer {
         self.ir.set(counter, after);
         before
     }
+}
+
+/// With `calls`, `change` may run the user's code.
+fn mapped(
+    source: Iter,
+    calls: bool,
+    change: impl Fn(&mut Lowerer, Object) -> Flow<Object> + 'static,
+) -> Iter {
+    let Iter::Indexed(items) = source else {
+        return Iter::stream(move |this, backwards, sink| {
+            this.drive(&source, backwards, &mut |this, item| {
+                change(this, item).and_then(|item| sink(this, item))
+            })
+        });
+    };
+    let item = Rc::clone(&items.item);
+    Iter::Indexed(Indexed {
+        item: Rc::new(move |this, index| item(this, index).and_then(|item| change(this, item))),
+        calls: calls || items.calls,
+        ..items
+    })
+}
+
+/// A stream that makes every item, and gives those whose position is wanted. An indexed source
+/// counts from 0, and needs no counter, which would keep a parallel loop in order.
+fn passing_over(
+    source: Iter,
+    is_wanted: impl Fn(&mut Lowerer, Value) -> Value + Copy + 'static,
+) -> Iter {
+    let Iter::Indexed(items) = source else {
+        return counting(source, move |this, position, item, _, sink| {
+            let wanted = is_wanted(this, position);
+            this.when(wanted, |this| sink(this, item))
+        });
+    };
+    let item = Rc::clone(&items.item);
+    let marked = Iter::Indexed(Indexed {
+        item: Rc::new(move |this, position| {
+            let wanted = Object::Value(is_wanted(this, position));
+            Ok(Object::tuple([wanted, item(this, position)?]))
+        }),
+        ..items
+    });
+    Iter::stream(move |this, backwards, sink| {
+        this.drive(&marked, backwards, &mut |this, pair| {
+            let (wanted, item) = (this.field(&pair, "0")?, this.field(&pair, "1")?);
+            let wanted = this.scalar(&wanted)?;
+            this.when(wanted, |this| sink(this, item))
+        })
+    })
 }
 
 /// A stream that gives `step` each item with its position, and the jump that ends the stream.

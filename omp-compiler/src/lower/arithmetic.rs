@@ -184,7 +184,7 @@ impl Lowerer {
     ) -> Flow<()> {
         if let Some(overload) = self.overload(overload) {
             let arguments = vec![
-                self.place(place)?.borrowed(true),
+                self.place_for(place, true)?.borrowed(true),
                 self.operand(value, &overload)?,
             ];
             self.move_to(at);
@@ -195,9 +195,9 @@ impl Lowerer {
         // On numbers, Rust works out the right side first.
         let (value, place) = match value {
             Expr::Number(_) => self
-                .place(place)
+                .place_for(place, true)
                 .and_then(|place| Ok((self.value_like(value, &place)?, place)))?,
-            _ => (self.value(value)?, self.place(place)?),
+            _ => (self.value(value)?, self.place_for(place, true)?),
         };
         self.move_to(at);
         let place = self.peel(&place)?;

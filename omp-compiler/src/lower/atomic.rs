@@ -22,7 +22,7 @@ impl Lowerer {
     pub(super) fn atomic(&mut self, atomic: &Atomic) -> Flow<Object> {
         // The atomic itself shows where the host's copy goes.
         let touches = std::mem::replace(&mut self.indexing_touches, false);
-        let place = self.place(&atomic.place);
+        let place = self.place_for(&atomic.place, atomic.action != Action::Read);
         self.indexing_touches = touches;
         let place = self.peel(&place?)?;
         let mut change = Change {
@@ -37,7 +37,7 @@ impl Lowerer {
         let old = self.change(&place, &change)?;
         for (outcome, into) in &atomic.captures {
             let assign = |this: &mut Self, value| {
-                let into = this.place(into)?;
+                let into = this.place_for(into, true)?;
                 this.assign(&into, &Object::Value(value))
             };
             match outcome {

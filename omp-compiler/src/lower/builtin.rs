@@ -1,7 +1,7 @@
 //! The functions that can't be written in Rust's own terms. `omp-offload`'s device library declares
 //! them, and builds the rest of `std` on them.
 
-use omp_syntax::{Comparison, Expr};
+use omp_syntax::Expr;
 
 use super::iterator::Iter;
 use super::object::Object;
@@ -107,18 +107,25 @@ impl Lowerer {
             ("min" | "max", _, [left, right])
                 if matches!(right, Object::Reference { .. }) || self.scalar_type(left).is_err() =>
             {
-                let (if_less, otherwise) = if name == "min" {
-                    (right, left)
-                } else {
-                    (left, right)
-                };
-                let right_is_less = self.compare(Comparison::Lt, right, left)?;
-                self.branch(
-                    right_is_less,
-                    |_| Ok(if_less.clone()),
-                    |_| Ok(otherwise.clone()),
-                )
+                self.extreme(name, left, right)
             }
+            ("omp_partial_order" | "omp_total_order", _, [left, right]) => {
+                self.order(name == "omp_total_order", left, right)
+            }
+            ("omp_follows", _, [left, right]) => self.follows(left, right).map(Object::Value),
+            ("omp_clone", _, [reference]) => {
+                self.deref(reference).and_then(|place| self.cloned(&place))
+            }
+            ("omp_require_plain_clone", _, [value]) => {
+                let value = self.peel(value)?;
+                let value = match value {
+                    Object::Slice(slice) => self.first_element(&slice),
+                    other => Some(other),
+                };
+                value.map_or(Ok(()), |value| self.require_plain_clone(&value))?;
+                Ok(Object::unit())
+            }
+            ("default", Some(Witness::Type(ty)), []) => self.default_of(ty),
             ("omp_fits", Some(Witness::Type(DataType::Scalar(to))), [operand]) => self
                 .scalar(operand)
                 .map(|operand| Object::Value(self.fits(operand, *to))),

@@ -15,10 +15,33 @@ const MAX_REENTRY: usize = 24;
 pub struct Closure {
     function: Rc<Function>,
     position: usize,
-    captured: Vec<(Local, Object)>,
+    /// Each with whether the closure owns it, as opposed to borrowing it.
+    captured: Vec<(Local, Object, bool)>,
+}
+
+/// Where a frame keeps a `move` closure's own copy of one of the region's captures.
+fn copy_of_capture(capture: u32) -> Local {
+    Local::MAX - capture
 }
 
 impl Lowerer {
+    pub(super) fn capture(&self, capture: u32) -> Object {
+        let copy = self.frame.locals.get(&copy_of_capture(capture));
+        copy.unwrap_or(&self.captures[capture as usize]).clone()
+    }
+
+    /// Refuses the frame's function unless rustc has confirmed all that the macro asked of it.
+    pub(super) fn require_confirmed(&mut self) -> Flow<()> {
+        let function = Rc::clone(&self.frame.function);
+        for (slot, at) in &function.body.confirmations {
+            if let Witness::HostOnly(problem) = function.witness(*slot) {
+                self.move_to(*at);
+                return self.unsupported(problem);
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn callee(&self, slot: Option<Slot>) -> Witness {
         slot.map_or(Witness::Builtin, |slot| self.witness(slot))
     }
@@ -41,15 +64,38 @@ impl Lowerer {
         let syntax = &function.body.closures[position];
         let mut captured = Vec::new();
         for local in &syntax.captured {
-            let mut object = self.frame.locals[local].clone();
-            if syntax.moves && self.is_variable(&object) {
-                object = self.read(&object).and_then(|value| self.mutable(value))?;
-            }
-            captured.push((*local, object));
+            captured.push((*local, self.frame.locals[local].clone(), syntax.moves));
         }
-        Ok(Object::Closure(Rc::new(Closure {
+        for capture in 0..self.captures.len() as u32 {
+            let is_builtin = |slot: &Slot| matches!(function.witness(*slot), Witness::Builtin);
+            let mut moved = syntax.moved_captures.iter();
+            let is_copied =
+                moved.any(|(own, slots)| *own == capture && slots.iter().all(is_builtin));
+            let local = copy_of_capture(capture);
+            if is_copied || self.frame.locals.contains_key(&local) {
+                captured.push((local, self.capture(capture), is_copied));
+            }
+        }
+        self.copied_closure(&Closure {
             function,
             position,
+            captured,
+        })
+    }
+
+    /// The closure with fresh variables for all that it owns, so that the two change apart.
+    pub(super) fn copied_closure(&mut self, closure: &Closure) -> Flow<Object> {
+        let mut captured = closure.captured.clone();
+        for (_, object, _) in captured.iter_mut().filter(|(.., is_owned)| *is_owned) {
+            if self.is_variable(object) {
+                *object = self.read(object).and_then(|value| self.mutable(value))?;
+            } else if let Object::Closure(inner) = object {
+                *object = self.copied_closure(inner)?;
+            }
+        }
+        Ok(Object::Closure(Rc::new(Closure {
+            function: Rc::clone(&closure.function),
+            position: closure.position,
             captured,
         })))
     }
@@ -62,23 +108,13 @@ impl Lowerer {
         })
     }
 
-    /// Whether calling `callee` might change something that a later call sees.
-    pub(super) fn is_stateful(&self, callee: &Object) -> bool {
-        match callee {
-            Object::Closure(closure) => closure.captured.iter().any(|(_, object)| {
-                self.is_variable(object) || !object.all_leaves(&|leaf| !self.is_stateful(leaf))
-            }),
-            Object::Reference { mutable, .. } => *mutable,
-            _ => false,
-        }
-    }
-
     pub(super) fn call(&mut self, callee: &Object, arguments: Vec<Object>) -> Flow<Object> {
         match self.peel(callee)? {
             Object::Function(name, witness) => self.call_function(&name, &witness, arguments),
             Object::Closure(closure) => {
                 let mut frame = Frame::new(Rc::clone(&closure.function));
-                frame.locals.extend(closure.captured.iter().cloned());
+                let captured = closure.captured.iter();
+                (frame.locals).extend(captured.map(|(local, object, _)| (*local, object.clone())));
                 let syntax = &closure.function.body.closures[closure.position];
                 self.inline(frame, &syntax.parameters, &arguments, &syntax.body)
             }
@@ -101,9 +137,17 @@ impl Lowerer {
                     self.at
                 ))));
             }
+            Witness::HostOnly(problem) => return self.unsupported(problem),
+            Witness::Named(name, builtin) => return self.call_function(name, builtin, arguments),
+            Witness::Constant { .. } | Witness::Fields(..) | Witness::Variant(..) => {
+                return self.baked(witness);
+            }
             Witness::BuiltinGiving(result) => return self.builtin(name, Some(result), &arguments),
             _ => return self.builtin(name, None, &arguments),
         };
+        for (argument, id) in arguments.iter().zip(&source.parameters) {
+            self.require_no_deref(argument, Some(*id))?;
+        }
         let function = self.function(source);
         let depth = self.inlining.entry(source.syntax.as_ptr()).or_default();
         *depth += 1;
@@ -119,6 +163,11 @@ impl Lowerer {
         self.inlining
             .entry(source.syntax.as_ptr())
             .and_modify(|depth| *depth -= 1);
+        if let Ok(reference @ Object::Reference { .. }) = &result
+            && !function.body.is_library
+        {
+            self.require_no_deref(reference, None)?;
+        }
         result
     }
 
@@ -143,7 +192,9 @@ impl Lowerer {
             .iter()
             .zip(arguments)
             .try_for_each(|(parameter, argument)| self.bind(parameter, argument));
-        let result = bound.and_then(|()| self.value(body));
+        let result = bound
+            .and_then(|()| self.require_confirmed())
+            .and_then(|()| self.value(body));
         (self.frame, self.at) = (caller, call_site);
         result
     }
@@ -158,8 +209,13 @@ impl Lowerer {
         let witness = self.callee(method.witness);
         let receiver = match &witness {
             Witness::Function(source) => {
-                let takes = self.function(source).body.receiver;
-                self.adjust_receiver(receiver, takes)?
+                let callee = self.function(source);
+                let receiver = self.adjust_receiver(receiver, callee.body.receiver)?;
+                if callee.body.is_library && !self.frame.function.body.is_library {
+                    self.move_to(at);
+                    self.require_not_hidden(&receiver, &method.name)?;
+                }
+                receiver
             }
             _ => self.builtin_receiver(receiver, &method.name)?,
         };

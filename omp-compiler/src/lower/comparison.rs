@@ -1,19 +1,13 @@
 //! `==` and `<` on numbers, and on everything built from them.
 
-use std::cmp::Ordering;
-
-use omp_syntax::Comparison;
+use omp_syntax::{Comparison, Expr, Position, Slot};
 
 use super::object::{Enum, Object};
-use super::sequence::LISTED_ARRAY;
 use super::storage::SMALL_ARRAY;
 use super::strided::is_view;
-use super::{Flow, Lowerer};
-use crate::data_type::{Comparator, DataType};
-use crate::ir::{BinaryOp, CompareOp, Constant, Scalar, Statement, UnaryOp, Value};
-
-/// The most values on which a host comparison is tried, each against each.
-const MAX_SAMPLES: usize = 48;
+use super::{Flow, Lowerer, Witness};
+use crate::data_type::{DataType, Methods, Trait};
+use crate::ir::{BinaryOp, CompareOp, Statement, UnaryOp, Value};
 
 /// Whether the left side is less, equal or greater. With NaN it is none of them.
 type Verdict = [Value; 3];
@@ -22,19 +16,69 @@ type Verdict = [Value; 3];
 enum Question {
     /// Only the verdict's middle counts.
     Equality,
-    Order,
+    PartialOrder,
+    TotalOrder,
     /// Equality as patterns see it, whatever the type's `PartialEq` does.
     Identity,
 }
 
+impl Question {
+    /// The trait that answers it, the method that each impl has, and those that one may add.
+    fn methods(self) -> Option<(Trait, &'static str, &'static [&'static str])> {
+        match self {
+            Self::Equality => Some((Trait::PartialEq, "eq", &["ne"])),
+            Self::PartialOrder => {
+                Some((Trait::PartialOrd, "partial_cmp", &["lt", "le", "gt", "ge"]))
+            }
+            Self::TotalOrder => Some((Trait::Ord, "cmp", &[])),
+            Self::Identity => None,
+        }
+    }
+}
+
+/// The question that an operator asks, and the name of its method.
+fn meaning(comparison: Comparison) -> (Question, &'static str) {
+    match comparison {
+        Comparison::Eq => (Question::Equality, "eq"),
+        Comparison::Ne => (Question::Equality, "ne"),
+        Comparison::Lt => (Question::PartialOrder, "lt"),
+        Comparison::Le => (Question::PartialOrder, "le"),
+        Comparison::Gt => (Question::PartialOrder, "gt"),
+        Comparison::Ge => (Question::PartialOrder, "ge"),
+    }
+}
+
 impl Lowerer {
+    pub(super) fn compare_expr(
+        &mut self,
+        comparison: Comparison,
+        [left, right]: [&Expr; 2],
+        overload: Option<Slot>,
+        at: Position,
+    ) -> Flow<Value> {
+        let Some(Witness::Comparison(methods, number)) = self.overload(overload) else {
+            let (left, right) = self.peers(left, right)?;
+            self.move_to(at);
+            return self.compare(comparison, &left, &right);
+        };
+        let mut operand = |expr: &Expr| match (expr, number) {
+            (Expr::Number(literal), Some(scalar)) => {
+                Ok(Object::Value(self.literal(&literal.digits, scalar)))
+            }
+            _ => self.value(expr).and_then(|value| self.peel(&value)),
+        };
+        let (left, right) = (operand(left)?, operand(right)?);
+        self.move_to(at);
+        self.compare_declared(comparison, methods, left, right)
+    }
+
     pub(super) fn compare(
         &mut self,
         comparison: Comparison,
         left: &Object,
         right: &Object,
     ) -> Flow<Value> {
-        if self.scalar_type(left).is_ok() {
+        if self.scalar_type(left).is_ok() && self.scalar_type(right).is_ok() {
             let op = match comparison {
                 Comparison::Eq => CompareOp::Eq,
                 Comparison::Ne => CompareOp::Ne,
@@ -46,20 +90,86 @@ impl Lowerer {
             let (left, right) = (self.scalar(left)?, self.scalar(right)?);
             return self.compare_scalars(op, left, right);
         }
-        let question = if matches!(comparison, Comparison::Eq | Comparison::Ne) {
-            Question::Equality
-        } else {
-            Question::Order
+        let (question, _) = meaning(comparison);
+        let (left, right) = (self.peel(left)?, self.peel(right)?);
+        if let Some(methods) = self.comparator(question, &left, &right)? {
+            return self.compare_declared(comparison, methods, left, right);
+        }
+        let verdict = self.judge_parts(question, &left, &right)?;
+        Ok(self.conclude(comparison, verdict))
+    }
+
+    fn compare_declared(
+        &mut self,
+        comparison: Comparison,
+        methods: Methods,
+        left: Object,
+        right: Object,
+    ) -> Flow<Value> {
+        let (question, name) = meaning(comparison);
+        let operands = vec![left.borrowed(false), right.borrowed(false)];
+        if let Some(own) = methods(name) {
+            let answer = self.call_function(name, &own, operands)?;
+            return self.scalar(&answer);
+        }
+        let verdict = self.ask(question, methods, operands)?;
+        Ok(self.conclude(comparison, verdict))
+    }
+
+    /// `partial_cmp` or `cmp`, as a tuple of whether the left side is less, equal or greater.
+    pub(super) fn order(&mut self, is_total: bool, left: &Object, right: &Object) -> Flow<Object> {
+        let question = match is_total {
+            true => Question::TotalOrder,
+            false => Question::PartialOrder,
         };
-        let [less, equal, greater] = self.judge(question, left, right)?;
-        Ok(match comparison {
+        let (left, right) = (self.peel(left)?, self.peel(right)?);
+        let verdict = match self.comparator(question, &left, &right)? {
+            Some(methods) => {
+                let operands = vec![left.borrowed(false), right.borrowed(false)];
+                self.ask(question, methods, operands)?
+            }
+            None => self.judge_parts(question, &left, &right)?,
+        };
+        Ok(Object::tuple(verdict.map(Object::Value)))
+    }
+
+    /// `left.cmp(right).is_gt()`.
+    pub(super) fn follows(&mut self, left: &Object, right: &Object) -> Flow<Value> {
+        if self.scalar_type(left).is_ok() {
+            return self.compare(Comparison::Lt, right, left);
+        }
+        let verdict = self.order(true, left, right)?;
+        Ok(self.unpack(&verdict)?[2])
+    }
+
+    /// `Ord::min` or `Ord::max`.
+    pub(super) fn extreme(&mut self, name: &str, left: &Object, right: &Object) -> Flow<Object> {
+        if let Some(methods) = self.declared_impl(left.impls(), Trait::Ord)?
+            && let Some(own) = methods(name)
+        {
+            return self.call_function(name, &own, vec![left.clone(), right.clone()]);
+        }
+        let (if_less, otherwise) = match name {
+            "min" => (right, left),
+            _ => (left, right),
+        };
+        let right_is_less = self.compare(Comparison::Lt, right, left)?;
+        self.branch(
+            right_is_less,
+            |_| Ok(if_less.clone()),
+            |_| Ok(otherwise.clone()),
+        )
+    }
+
+    fn conclude(&mut self, comparison: Comparison, [less, equal, greater]: Verdict) -> Value {
+        match comparison {
             Comparison::Eq => equal,
             Comparison::Ne => self.ir.unary(UnaryOp::Not, equal),
             Comparison::Lt => less,
             Comparison::Le => self.ir.binary(BinaryOp::Or, less, equal),
             Comparison::Gt => greater,
             Comparison::Ge => self.ir.binary(BinaryOp::Or, greater, equal),
-        })
+        }
     }
 
     pub(super) fn structurally_equal(&mut self, left: &Object, right: &Object) -> Flow<Value> {
@@ -79,7 +189,7 @@ impl Lowerer {
 
     fn judge_scalars(&mut self, question: Question, left: Value, right: Value) -> Flow<Verdict> {
         let equal = self.compare_scalars(CompareOp::Eq, left, right)?;
-        if question != Question::Order {
+        if matches!(question, Question::Equality | Question::Identity) {
             return Ok(self.only_equality(equal));
         }
         Ok([
@@ -93,62 +203,71 @@ impl Lowerer {
         [self.ir.boolean(false), equal, self.ir.boolean(false)]
     }
 
-    fn judge(&mut self, question: Question, left: &Object, right: &Object) -> Flow<Verdict> {
-        let (left, right) = (self.peel(left)?, self.peel(right)?);
-        if is_view(&left) || is_view(&right) {
+    /// The declared impl that compares the two, or `None` if they compare part by part.
+    fn comparator(
+        &self,
+        question: Question,
+        left: &Object,
+        right: &Object,
+    ) -> Flow<Option<Methods>> {
+        if is_view(left) || is_view(right) {
             return self.unsupported(
                 "a device can't compare whole arrays or views: compare their elements",
             );
         }
-        let (name, ty, comparisons) = match &left {
-            Object::Record(record) if let Some(ty) = &record.ty => {
-                (ty.name, DataType::Record(ty.clone()), ty.comparisons)
-            }
-            Object::Enum(choice) => (
-                choice.ty.name,
-                DataType::Enum(choice.ty.clone()),
-                choice.ty.comparisons,
-            ),
-            _ => return self.judge_parts(question, &left, &right),
+        let Some((wanted, ..)) = question.methods() else {
+            return Ok(None);
         };
-        let (comparator, trait_name) = match question {
-            Question::Equality => (comparisons.equality, "PartialEq"),
-            Question::Order => (comparisons.order, "PartialOrd"),
-            Question::Identity => (Comparator::Structural, ""),
-        };
-        match comparator {
-            Comparator::Structural => {}
-            Comparator::Host(host) if self.behaves_as_derived(question, &ty, host)? => {}
-            Comparator::Declared(function) => {
-                let answer = self.call_function(
-                    trait_name,
-                    &function(),
-                    vec![left.borrowed(false), right.borrowed(false)],
-                )?;
-                return self.verdict_of(&answer);
-            }
-            Comparator::Host(_) => {
-                return self.unsupported(format!(
-                    "`{name}` has a `{trait_name}` of its own: put `#[declare_target]` on that impl"
-                ));
-            }
-            Comparator::Unknown => {
-                return self.unsupported(format!(
-                    "a device can't tell how the generic type `{name}` compares: compare its fields"
-                ));
-            }
+        let id = |side: &Object| side.impls().and_then(|(_, impls)| impls.ids);
+        if id(left) != id(right) {
+            return self.unsupported(format!(
+                "this compares {} with {}, which is another type: put `#[declare_target]` on that impl of `{wanted:?}`, and compare the two by themselves",
+                left.description(),
+                right.description()
+            ));
         }
-        self.judge_parts(question, &left, &right)
+        self.declared_impl(left.impls(), wanted)
     }
 
-    /// From a `bool` or an `Option<Ordering>`.
-    fn verdict_of(&mut self, answer: &Object) -> Flow<Verdict> {
-        if let Object::Value(equal) = answer {
-            return Ok(self.only_equality(*equal));
+    /// Compares two parts of larger values.
+    fn judge(&mut self, question: Question, left: &Object, right: &Object) -> Flow<Verdict> {
+        let (left, right) = (self.peel(left)?, self.peel(right)?);
+        let Some(methods) = self.comparator(question, &left, &right)? else {
+            return self.judge_parts(question, &left, &right);
+        };
+        // `std` doesn't promise which of these a tuple, an array or an `Option` calls.
+        let optional = question
+            .methods()
+            .map_or(&[][..], |(.., optional)| optional);
+        if let Some(name) = optional.iter().find(|name| methods(name).is_some()) {
+            return self.unsupported(format!(
+                "{} has its own `{name}`, so a device compares it only by itself: remove that method, or compare part by part",
+                left.description()
+            ));
         }
-        let (is_ordered, ordering) = self.success(answer)?;
+        self.ask(
+            question,
+            methods,
+            vec![left.borrowed(false), right.borrowed(false)],
+        )
+    }
+
+    /// Calls `eq`, `partial_cmp` or `cmp`.
+    fn ask(
+        &mut self,
+        question: Question,
+        methods: Methods,
+        operands: Vec<Object>,
+    ) -> Flow<Verdict> {
+        let (_, name, _) = question.methods().expect("no impl answers a pattern");
+        let answer = self.call_declared(methods, name, operands)?;
+        let (is_ordered, ordering) = match question {
+            Question::PartialOrder => self.success(&answer)?,
+            Question::TotalOrder => (self.ir.boolean(true), answer),
+            _ => return self.scalar(&answer).map(|equal| self.only_equality(equal)),
+        };
         let Object::Enum(ordering) = ordering else {
-            unreachable!("`partial_cmp` gives an `Ordering`")
+            unreachable!("it gives an `Ordering`")
         };
         let mut is = |position| {
             self.is_variant(&ordering, position)
@@ -274,113 +393,4 @@ impl Lowerer {
             this.judge_scalars(question, left.length, right.length)
         })
     }
-
-    /// No macro can see whether an impl was derived, so this runs it on values that differ in one
-    /// scalar each, and checks that it answers as a derived one would.
-    fn behaves_as_derived(
-        &mut self,
-        question: Question,
-        ty: &DataType,
-        host: fn(&[u8], &[u8]) -> Option<Ordering>,
-    ) -> Flow<bool> {
-        if ty.scalar_count() > LISTED_ARRAY {
-            return Ok(false);
-        }
-        if !self.probed.insert(host as usize) {
-            return Ok(true);
-        }
-        let samples = samples(ty);
-        let samples: Vec<_> = samples
-            .iter()
-            .step_by(samples.len().div_ceil(MAX_SAMPLES))
-            .collect();
-        let (_discarded, agrees) = self.block(|this| {
-            let objects = samples
-                .iter()
-                .map(|bytes| this.decode(ty, bytes))
-                .collect::<Flow<Vec<_>>>()?;
-            for (left, right) in (0..samples.len())
-                .flat_map(|left| (0..samples.len()).map(move |right| (left, right)))
-            {
-                let verdict = this.judge_parts(question, &objects[left], &objects[right])?;
-                let answer = host(samples[left], samples[right]);
-                let differs = |(part, ordering): (Value, Ordering)| {
-                    this.ir
-                        .kernel
-                        .as_constant(part)
-                        .is_some_and(|part| part.as_bool() != (answer == Some(ordering)))
-                };
-                if verdict
-                    .into_iter()
-                    .zip([Ordering::Less, Ordering::Equal, Ordering::Greater])
-                    .any(differs)
-                {
-                    return Ok(false);
-                }
-            }
-            Ok(true)
-        })?;
-        Ok(agrees == Some(true))
-    }
-}
-
-/// Encoded values of `ty`: zero, and then zero with one scalar or one variant changed.
-fn samples(ty: &DataType) -> Vec<Vec<u8>> {
-    let zero = vec![0; ty.layout().size];
-    let patched = |base: &[u8], offset: usize, part: &[u8]| {
-        [&base[..offset], part, &base[offset + part.len()..]].concat()
-    };
-    let varied = |base: &[u8], offset, ty: &DataType| {
-        samples(ty)
-            .iter()
-            .skip(1)
-            .map(|part| patched(base, offset, part))
-            .collect::<Vec<_>>()
-    };
-    let bytes = |constant: Constant| {
-        constant.bits().to_le_bytes()[..constant.scalar().bytes() as usize].to_vec()
-    };
-    let others = match ty {
-        DataType::Scalar(Scalar::Bool) => vec![vec![1]],
-        DataType::Scalar(scalar) => {
-            let far = if scalar.is_unsigned() { 77 } else { -77 };
-            vec![
-                bytes(Constant::from_bits(*scalar, 1)),
-                bytes(Constant::from_integer(*scalar, far)),
-            ]
-        }
-        DataType::Array(element, length) => (0..*length)
-            .flat_map(|index| varied(&zero, index * element.layout().size, element))
-            .collect(),
-        DataType::Record(record) => record
-            .fields
-            .iter()
-            .flat_map(|field| varied(&zero, field.offset, &field.ty))
-            .collect(),
-        DataType::Enum(choice) => {
-            let of_variant = |(position, variant): (usize, &crate::data_type::Variant)| {
-                let base = patched(
-                    &zero,
-                    0,
-                    &bytes(Constant::from_bits(choice.tag, position as u128)),
-                );
-                let payloads = variant
-                    .fields
-                    .iter()
-                    .flat_map(|field| varied(&base, field.offset, &field.ty));
-                std::iter::once(base.clone())
-                    .chain(payloads)
-                    .collect::<Vec<_>>()
-            };
-            choice
-                .variants
-                .iter()
-                .enumerate()
-                .flat_map(of_variant)
-                .skip(1)
-                .collect()
-        }
-        DataType::Reference(_) | DataType::Slice(_) => Vec::new(),
-    };
-    std::iter::once(zero).chain(others).collect()
 }

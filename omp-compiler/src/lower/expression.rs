@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use omp_syntax::{Binding, Expr, NumberType, Pattern, Position, Slot, Statement};
+use omp_syntax::{Binding, Expr, NumberType, Pattern, Position, Slot, Statement, Variant};
 
 use super::object::{Enum, Object, TUPLE_FIELDS};
 use super::{Flow, Lowerer, Stop, Witness};
@@ -58,7 +58,7 @@ impl Lowerer {
             Expr::Bool(truth) => Ok(Object::Value(self.ir.boolean(*truth))),
             Expr::Text(text) => Ok(Object::Text(text.as_str().into())),
             Expr::Local(local) => Ok(self.frame.locals[local].clone()),
-            Expr::Capture(capture) => Ok(self.captures[*capture as usize].clone()),
+            Expr::Capture(capture) => Ok(self.capture(*capture)),
             Expr::Constant(slot) => self.constant(*slot),
             Expr::Function(callee) => Ok(Object::Function(
                 callee.name.as_str().into(),
@@ -79,25 +79,16 @@ impl Lowerer {
             }
             Expr::Construct {
                 ty,
-                name,
+                variant,
                 fields,
                 rest,
-            } => self.construct(*ty, name, fields, rest.as_deref()),
+            } => self.construct(*ty, variant, fields, rest.as_deref()),
             Expr::Range {
                 start,
                 end,
                 inclusive,
             } => self.range(start.as_deref(), end.as_deref(), *inclusive),
-            Expr::Field { base, name } => self.place(base).and_then(|base| self.field(&base, name)),
-            Expr::Index {
-                base,
-                index,
-                overload,
-                at,
-            } => self.index_expr(base, index, *overload, *at),
-            Expr::Deref(reference) => self
-                .place(reference)
-                .and_then(|reference| self.deref(&reference)),
+            Expr::Field { .. } | Expr::Index { .. } | Expr::Deref(_) => self.place_for(expr, false),
             Expr::Borrow { mutable, place } => Ok(self
                 .borrowable(place, *mutable, |_, _| false)?
                 .borrowed(*mutable)),
@@ -118,12 +109,11 @@ impl Lowerer {
                 comparison,
                 left,
                 right,
+                overload,
                 at,
-            } => {
-                let (left, right) = self.peers(left, right)?;
-                self.move_to(*at);
-                self.compare(*comparison, &left, &right).map(Object::Value)
-            }
+            } => self
+                .compare_expr(*comparison, [left, right], *overload, *at)
+                .map(Object::Value),
             Expr::Cast { operand, to } => self.cast_expr(operand, *to),
             Expr::Assign { place, value, at } => {
                 self.assign_expr(place, value, *at).map(|()| Object::unit())
@@ -175,7 +165,10 @@ impl Lowerer {
                 )
             }
             Expr::Match { scrutinee, arms } => self
-                .place(scrutinee)
+                .place_for(
+                    scrutinee,
+                    arms.iter().any(|arm| arm.pattern.borrows_mutably()),
+                )
                 .and_then(|scrutinee| self.match_arms(&scrutinee, arms)),
             Expr::Loop { label, body } => self.endless_loop(*label, body),
             Expr::For {
@@ -221,6 +214,32 @@ impl Lowerer {
         }
     }
 
+    /// The same, for a use that may be a write, which goes through `IndexMut`.
+    pub(super) fn place_for(&mut self, expr: &Expr, mutable: bool) -> Flow<Object> {
+        match expr {
+            Expr::Field { base, name } => {
+                let base = self.place_for(base, mutable)?;
+                self.field(&base, name)
+            }
+            Expr::Index {
+                base,
+                index,
+                overload,
+                at,
+            } => self.index_expr(base, index, *overload, mutable, *at),
+            Expr::Deref(reference) => {
+                let reference = self.place_for(reference, mutable)?;
+                if !matches!(reference, Object::Reference { .. })
+                    && !self.frame.function.body.is_library
+                {
+                    self.require_no_deref(&reference, None)?;
+                }
+                self.deref(&reference)
+            }
+            _ => self.place(expr),
+        }
+    }
+
     /// A temporary that is borrowed mutably needs a variable of its own, unless `needless` says so.
     pub(super) fn borrowable(
         &mut self,
@@ -228,7 +247,7 @@ impl Lowerer {
         mutable: bool,
         needless: fn(&Self, &Object) -> bool,
     ) -> Flow<Object> {
-        let place = self.place(expr)?;
+        let place = self.place_for(expr, mutable)?;
         let is_value = place.all_leaves(&|leaf| match leaf {
             Object::Value(_) | Object::Reference { .. } | Object::Iterator(_) => true,
             Object::Stored(address, _) => self.is_frozen(address),
@@ -277,7 +296,10 @@ impl Lowerer {
             }
             return Ok(());
         };
-        let place = self.place(value)?;
+        let place = self.place_for(value, pattern.borrows_mutably())?;
+        if let Pattern::Coerced { .. } = pattern {
+            self.require_no_deref(&place, None)?;
+        }
         // `let mut a = [0.0; N]` keeps the memory that it has just filled.
         if let (
             Pattern::Bind {
@@ -309,7 +331,7 @@ impl Lowerer {
             Expr::Number(_) => None,
             _ => Some(self.value(value)?),
         };
-        let place = self.place(place)?;
+        let place = self.place_for(place, true)?;
         let value = early.map_or_else(|| self.value_like(value, &place), Ok)?;
         self.move_to(at);
         self.assign(&place, &value)
@@ -320,9 +342,22 @@ impl Lowerer {
         base: &Expr,
         index: &Expr,
         overload: Option<Slot>,
+        mutable: bool,
         at: Position,
     ) -> Flow<Object> {
-        let (sequence, overload) = (self.place(base)?, self.overload(overload));
+        let sequence = self.place_for(base, mutable)?;
+        let overload = match self.overload(overload) {
+            Some(Witness::Indexing(shared, _)) if !mutable => Some(*shared),
+            Some(Witness::Indexing(_, Some(methods))) => methods("index_mut"),
+            Some(Witness::Indexing(..)) => {
+                let indexed = self.peel(&sequence)?.description();
+                self.move_to(at);
+                return self.unsupported(format!(
+                    "this writes to {indexed} through its `IndexMut`: put `#[declare_target]` on that impl"
+                ));
+            }
+            other => other,
+        };
         let index = match &overload {
             Some(overload) => self.operand(index, overload)?,
             None => self.value(index)?,
@@ -366,7 +401,7 @@ impl Lowerer {
     fn construct(
         &mut self,
         ty: Slot,
-        name: &str,
+        variant: &Variant,
         fields: &[(String, Expr)],
         rest: Option<&Expr>,
     ) -> Flow<Object> {
@@ -379,8 +414,23 @@ impl Lowerer {
             None => self.zero(&self.witnessed_type(ty))?,
         };
         match &base {
-            Object::Enum(choice) => self.variant(choice, name, &given),
+            Object::Enum(choice) => {
+                let name = self.variant_name(variant)?;
+                self.variant(choice, name, &given)
+            }
             _ => Ok(with_fields(&base, &given)),
+        }
+    }
+
+    /// The name that the variant has in its enum.
+    pub(super) fn variant_name<'a>(&self, variant: &'a Variant) -> Flow<&'a str> {
+        match variant.witness.map(|slot| self.witness(slot)) {
+            None => Ok(&variant.name),
+            Some(Witness::Named(name, _)) => Ok(name),
+            Some(_) => self.unsupported(format!(
+                "a device can't tell which variant `{0}` is: write it with its enum, as in `Enum::{0}`",
+                variant.name
+            )),
         }
     }
 

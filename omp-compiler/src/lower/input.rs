@@ -143,7 +143,7 @@ impl Lowerer {
         self.baked(function.witness(slot))
     }
 
-    fn baked(&mut self, witness: &Witness) -> Flow<Object> {
+    pub(super) fn baked(&mut self, witness: &Witness) -> Flow<Object> {
         match witness {
             Witness::Fields(ty, fields) => {
                 let mut fields = fields.iter();

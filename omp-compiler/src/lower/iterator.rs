@@ -10,17 +10,17 @@ use super::object::{Object, Record};
 use super::sequence::Slice;
 use super::{Flow, Lowerer, USIZE};
 use crate::data_type::DataType;
-use crate::ir::{BinaryOp, Block, CompareOp, Constant, For, Scalar, Statement, Value, Variable};
+use crate::ir::{BinaryOp, Block, CompareOp, Constant, For, Scalar, Statement, Value};
 
 #[derive(Clone)]
 pub enum Iter {
     Indexed(Indexed),
     Stream(Stream),
-    /// An indexed iterator in a `mut` variable, with the indices that are left.
+    /// An indexed iterator in a `mut` variable, with the places of the first index that is left
+    /// and of the end.
     Cursor {
         items: Indexed,
-        front: Variable,
-        back: Variable,
+        bounds: Rc<[Object; 2]>,
     },
 }
 
@@ -30,8 +30,36 @@ pub struct Indexed {
     pub start: Value,
     pub end: Value,
     pub item: Rc<Item>,
-    /// Whether making one item affects the next, so that none may be passed over.
-    pub stateful: bool,
+    /// Whether making an item may run the user's code, and so have effects.
+    pub calls: bool,
+    /// Such items that `take` or `zip` has cut off the end. Going backwards makes them first.
+    pub dropped: Vec<Indexed>,
+}
+
+impl Indexed {
+    fn new(
+        start: Value,
+        end: Value,
+        item: impl Fn(&mut Lowerer, Value) -> Flow<Object> + 'static,
+    ) -> Self {
+        Self {
+            start,
+            end,
+            item: Rc::new(item),
+            calls: false,
+            dropped: Vec::new(),
+        }
+    }
+
+    /// What is [`dropped`](Self::dropped) once it ends at `end`.
+    pub fn cut_at(&self, end: Value) -> Vec<Self> {
+        let tail = (self.calls && end != self.end).then(|| Self {
+            start: end,
+            dropped: Vec::new(),
+            ..self.clone()
+        });
+        self.dropped.iter().cloned().chain(tail).collect()
+    }
 }
 
 pub type Item = dyn Fn(&mut Lowerer, Value) -> Flow<Object>;
@@ -52,19 +80,11 @@ impl Lowerer {
         count: Value,
         item: impl Fn(&mut Self, Value) -> Flow<Object> + 'static,
     ) -> Indexed {
-        Indexed {
-            start: self.usize(0),
-            end: count,
-            item: Rc::new(item),
-            stateful: false,
-        }
+        Indexed::new(self.usize(0), count, item)
     }
 
     pub(super) fn is_iterator(&self, object: &Object) -> bool {
-        match object {
-            Object::Record(record) => record.ty.is_none() && record.name.starts_with("Range"),
-            other => matches!(other, Object::Iterator(_)),
-        }
+        object.is_range() || matches!(object, Object::Iterator(_))
     }
 
     /// `IntoIterator::into_iter`.
@@ -72,8 +92,8 @@ impl Lowerer {
         let (place, borrow) = self.follow(source)?;
         match &place {
             Object::Iterator(iterator) => Ok(iterator.clone()),
-            Object::Record(range) if self.is_iterator(&place) => self.range_iterator(range),
-            Object::Enum(_) => Ok(Iter::stream(move |this, _, sink| {
+            Object::Record(range) if place.is_range() => self.range_iterator(range),
+            Object::Enum(_) if !place.is_own_type() => Ok(Iter::stream(move |this, _, sink| {
                 let (is_present, value) = this.success(&place)?;
                 this.when(is_present, |this| this.yielded(value, borrow).and_then(|item| sink(this, item)))
             })),
@@ -174,44 +194,38 @@ impl Lowerer {
         let (Some(first), last) = (range.field("start"), range.field("end")) else {
             unreachable!("only a range with a start is an iterator")
         };
-        let start = self.scalar(first)?;
+        let (start, is_place) = (self.scalar(first)?, !matches!(first, Object::Value(_)));
         let scalar = self.ir.scalar_of(start);
         let itself = move |this: &mut Self, index| Ok(Object::Value(this.ir.cast(index, scalar)));
+        // An endless range has worked out the next number before it gives one.
+        let is_checked = last.is_none() && self.checks_overflow(start);
         let counting = move |this: &mut Self, index| {
             let step = this.ir.cast(index, scalar);
-            Ok(Object::Value(this.ir.binary(BinaryOp::Add, start, step)))
+            let number = this.ir.binary(BinaryOp::Add, start, step);
+            if is_checked {
+                let one = this.ir.number(scalar, 1);
+                this.check_overflow(BinaryOp::Add, number, one)?;
+            }
+            Ok(Object::Value(number))
         };
         let end = last.map(|last| self.scalar(last)).transpose()?;
         let items = match (range.name, end) {
             ("Range", Some(end)) if scalar.bits() <= 64 => {
-                let items = Indexed {
-                    start,
-                    end,
-                    item: Rc::new(itself),
-                    stateful: false,
-                };
-                if let (Object::Variable(front), Some(Object::Variable(back))) = (first, last) {
-                    return Ok(Iter::Cursor {
-                        items,
-                        front: *front,
-                        back: *back,
-                    });
+                let items = Indexed::new(start, end, itself);
+                if let Some(last) = last.filter(|_| is_place) {
+                    let bounds = Rc::new([first.clone(), last.clone()]);
+                    return Ok(Iter::Cursor { items, bounds });
                 }
                 items
             }
-            _ if matches!(first, Object::Variable(_)) => {
+            _ if is_place => {
                 return self.unsupported(
                     "a device can only step through a half-open range by hand: write `start..end`",
                 );
             }
             ("RangeInclusive", Some(last)) if scalar.bits() < 64 => {
                 let [start, last] = [start, last].map(|bound| self.ir.cast(bound, Scalar::I64));
-                Indexed {
-                    start,
-                    end: self.ir.binary_with(BinaryOp::Add, last, 1),
-                    item: Rc::new(itself),
-                    stateful: false,
-                }
+                Indexed::new(start, self.ir.binary_with(BinaryOp::Add, last, 1), itself)
             }
             ("RangeInclusive", Some(last)) => {
                 let (gaps, any) = (
@@ -255,7 +269,8 @@ impl Lowerer {
             (inner.item)(this, index)
         });
         Indexed {
-            stateful: items.stateful,
+            calls: items.calls,
+            dropped: items.dropped.clone(),
             ..counted
         }
     }
@@ -263,12 +278,19 @@ impl Lowerer {
     pub(super) fn reversed(&mut self, items: &Indexed) -> Indexed {
         let inner = self.counted_from_zero(items);
         let reversed = self.indexed(inner.end, move |this, position| {
+            for tail in &inner.dropped {
+                if this.has_effects(tail)? {
+                    let is_first = this.ir.compare_with(CompareOp::Eq, position, 0);
+                    let tail = Iter::Indexed(tail.clone());
+                    this.when(is_first, |this| this.drive(&tail, true, &mut |_, _| Ok(())))?;
+                }
+            }
             let remaining = this.ir.binary(BinaryOp::Sub, inner.end, position);
             let index = this.ir.binary_with(BinaryOp::Sub, remaining, 1);
             (inner.item)(this, index)
         });
         Indexed {
-            stateful: items.stateful,
+            calls: items.calls,
             ..reversed
         }
     }
@@ -297,10 +319,10 @@ impl Lowerer {
                 self.ir.push(Statement::For(range));
                 Ok(())
             }
-            Iter::Cursor { items, front, back } => {
-                let label = self.ir.label();
+            Iter::Cursor { items, bounds } => {
+                let (label, [front, back]) = (self.ir.label(), &**bounds);
                 let body = self.loop_body(|this| {
-                    let (first, end) = (this.ir.get(*front), this.ir.get(*back));
+                    let (first, end) = (this.scalar(front)?, this.scalar(back)?);
                     let condition = this.ir.compare(CompareOp::Ge, first, end);
                     this.ir.push(Statement::If {
                         condition,
@@ -312,7 +334,7 @@ impl Lowerer {
                     } else {
                         this.ir.binary_with(BinaryOp::Add, first, 1)
                     };
-                    this.ir.set(if backwards { *back } else { *front }, moved);
+                    this.assign(if backwards { back } else { front }, &Object::Value(moved))?;
                     (items.item)(this, if backwards { moved } else { first })
                         .and_then(|item| sink(this, item))
                 })?;
@@ -325,15 +347,16 @@ impl Lowerer {
     /// What `let mut` makes of an iterator: one that goes on from where its last use stopped.
     pub(super) fn resumable(&mut self, iterator: Iter) -> Iter {
         if let Iter::Indexed(items) = iterator {
+            let bounds =
+                [items.start, items.end].map(|bound| Object::Variable(self.ir.variable(bound)));
             return Iter::Cursor {
-                front: self.ir.variable(items.start),
-                back: self.ir.variable(items.end),
                 items,
+                bounds: Rc::new(bounds),
             };
         }
         let (used, loop_depth) = (Cell::new(false), self.loop_depth);
         Iter::stream(move |this, backwards, sink| {
-            if used.replace(true) || this.loop_depth > loop_depth {
+            if used.replace(used.get() || !this.is_on_trial) || this.loop_depth > loop_depth {
                 return this.unsupported("a device can't resume an iterator that filters or flattens: go through it in one `for` loop");
             }
             this.drive(&iterator, backwards, sink)
@@ -341,14 +364,14 @@ impl Lowerer {
     }
 
     /// The items that an iterator has left, as moving it out of its variable gives.
-    pub(super) fn remainder(&mut self, iterator: &Iter) -> Iter {
-        match iterator {
-            Iter::Cursor { items, front, back } => Iter::Indexed(Indexed {
-                start: self.ir.get(*front),
-                end: self.ir.get(*back),
+    pub(super) fn remainder(&mut self, iterator: &Iter) -> Flow<Iter> {
+        Ok(match iterator {
+            Iter::Cursor { items, bounds } => Iter::Indexed(Indexed {
+                start: self.scalar(&bounds[0])?,
+                end: self.scalar(&bounds[1])?,
                 ..items.clone()
             }),
             _ => iterator.clone(),
-        }
+        })
     }
 }

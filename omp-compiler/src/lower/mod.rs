@@ -12,7 +12,9 @@ mod builtin;
 mod call;
 mod comparison;
 mod control;
+mod effects;
 mod expression;
+mod impls;
 mod input;
 mod iterator;
 mod last;
@@ -105,7 +107,7 @@ fn attempt(
         at: function.location(function.body.at),
         frame: Frame::new(Rc::clone(&function)),
         inlining: HashMap::new(),
-        probed: HashSet::new(),
+        is_on_trial: false,
         teamwork: Teamwork::default(),
         level: team::Level::default(),
         is_top_level_loop: false,
@@ -124,6 +126,7 @@ fn attempt(
     };
     let outcome = lowerer
         .bind_captures(captures)
+        .and_then(|()| lowerer.require_confirmed())
         .and_then(|()| lowerer.value(&function.body.value));
     *foresight = std::mem::take(&mut lowerer.foresight);
     match outcome {
@@ -214,8 +217,8 @@ struct Lowerer {
     frame: Frame,
     /// How often each function is inside itself, by the address of its syntax.
     inlining: HashMap<*const u8, usize>,
-    /// The host comparisons that have been found to be structural, by address.
-    probed: HashSet<usize>,
+    /// Whether the code in hand is lowered only to see its effects.
+    is_on_trial: bool,
     teamwork: Teamwork,
     level: team::Level,
     /// Whether the latest construct is a loop that is inside no other statement.

@@ -11,7 +11,7 @@ use super::pointer::Pointer;
 use super::sequence::Slice;
 use super::storage::Anchor;
 use super::{Flow, Lowerer, Witness};
-use crate::data_type::{self, DataType, Field};
+use crate::data_type::{self, DataType, Field, Impls};
 use crate::ir::{Value, Variable};
 
 /// A place, or, once it has been read and nothing in it can change, a value.
@@ -198,6 +198,26 @@ impl Object {
             Some(parts) => parts.into_iter().all(|part| part.all_leaves(test)),
             None => test(self),
         }
+    }
+
+    /// The name and the impls of a record or an enum that has a type.
+    pub fn impls(&self) -> Option<(&'static str, &Impls)> {
+        match self {
+            Self::Record(record) => record.ty.as_ref().map(|ty| (ty.name, &ty.impls)),
+            Self::Enum(choice) => Some((choice.ty.name, &choice.ty.impls)),
+            Self::Stored(_, ty) => ty.impls(),
+            _ => None,
+        }
+    }
+
+    /// Whether its type is the user's, and so none of `std`'s, whatever its name.
+    pub fn is_own_type(&self) -> bool {
+        self.impls().is_some_and(|(_, impls)| impls.ids.is_some())
+    }
+
+    pub fn is_range(&self) -> bool {
+        matches!(self, Self::Record(record) if record.name.starts_with("Range"))
+            && !self.is_own_type()
     }
 
     pub fn description(&self) -> String {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use omp_syntax::{Binding, Comparison, Pattern};
+use omp_syntax::{Binding, Comparison, Pattern, Variant};
 
 use super::object::{Object, Record};
 use super::{Flow, Lowerer};
@@ -101,7 +101,7 @@ impl Lowerer {
                 self.bind_in_mode(inner, place, borrow)
             }
             Pattern::Assign { place: target, at } => {
-                let (value, target) = (self.read(place)?, self.place(target)?);
+                let (value, target) = (self.read(place)?, self.place_for(target, true)?);
                 self.move_to(*at);
                 self.assign(&target, &value)
             }
@@ -173,8 +173,8 @@ impl Lowerer {
         place: &Object,
     ) -> Flow<Parts<'pattern>> {
         match pattern {
-            Pattern::Named { name, fields } => {
-                let (fits, record) = self.payload(name, place, fields.is_empty())?;
+            Pattern::Named { variant, fields } => {
+                let (fits, record) = self.payload(variant, place)?;
                 let record = Object::Record(record);
                 let pairs = fields
                     .iter()
@@ -184,8 +184,12 @@ impl Lowerer {
                     pairs: pairs.collect::<Flow<_>>()?,
                 })
             }
-            Pattern::Positional { name, first, last } => {
-                let (fits, record) = self.payload(name, place, false)?;
+            Pattern::Positional {
+                variant,
+                first,
+                last,
+            } => {
+                let (fits, record) = self.payload(variant, place)?;
                 let fields = || record.fields.iter().map(|(_, field)| field.clone());
                 let pairs = first.iter().zip(fields()).chain(
                     last.iter()
@@ -203,20 +207,25 @@ impl Lowerer {
         }
     }
 
-    /// Whether `place` is the struct or variant `name`, and its fields if so.
-    fn payload(
-        &mut self,
-        name: &str,
-        place: &Object,
-        may_be_constant: bool,
-    ) -> Flow<(Value, Rc<Record>)> {
+    /// Whether `place` is that struct or variant, and its fields if so.
+    fn payload(&mut self, variant: &Variant, place: &Object) -> Flow<(Value, Rc<Record>)> {
         match place {
-            Object::Record(record) if !may_be_constant || name == record.name || name == "Self" => Ok((self.ir.boolean(true), Rc::clone(record))),
-            Object::Enum(choice) if let Some(position) = choice.position(name) && let Object::Record(record) = &choice.payloads[position] => {
-                Ok((self.is_variant(choice, position)?, Rc::clone(record)))
+            Object::Record(record) if !variant.may_be_constant || variant.name == record.name => {
+                return Ok((self.ir.boolean(true), Rc::clone(record)));
             }
-            _ => self.unsupported(format!("a device can't match `{name}` here: call a variant by its own name, and name a constant in upper case")),
+            Object::Enum(choice) => {
+                if let Some(position) = choice.position(self.variant_name(variant)?)
+                    && let Object::Record(record) = &choice.payloads[position]
+                {
+                    return Ok((self.is_variant(choice, position)?, Rc::clone(record)));
+                }
+            }
+            _ => {}
         }
+        self.unsupported(format!(
+            "a device can't match `{}` here: call a variant by its own name, and name a constant in upper case",
+            variant.name
+        ))
     }
 
     fn take_slice_apart<'pattern>(

@@ -78,6 +78,16 @@ impl Lowerer {
         }
     }
 
+    /// A place with the type of the elements. It must not be read.
+    pub(super) fn first_element(&self, slice: &Slice) -> Option<Object> {
+        match &slice.backing {
+            Backing::Memory { address, element } => {
+                Some(Object::Stored(address.clone(), element.clone()))
+            }
+            Backing::Values { items, .. } => items.first().cloned(),
+        }
+    }
+
     /// The first `count` places of an array or a slice.
     pub(super) fn elements(&mut self, sequence: &Object, count: usize) -> Flow<Vec<Object>> {
         let slice = self.slice(sequence)?;
@@ -114,6 +124,12 @@ impl Lowerer {
             return self.index_strided(&array, index);
         }
         let slice = self.slice(&base)?;
+        if index.is_own_type() {
+            return self.unsupported(format!(
+                "a device can't index a slice by {}: index it by a `usize`",
+                index.description()
+            ));
+        }
         if let Object::Record(range) = index {
             return self.index_by_range(&slice, range);
         }

@@ -24,6 +24,9 @@ fn calls(source: &Source, known: &mut HashMap<*const Source, u64>) -> u64 {
     }
     let each = source.witnesses.iter().map(|witness| match witness {
         Witness::Function(callee) => calls(callee, known).saturating_add(1),
+        Witness::Indexing(shared, _) if let Witness::Function(callee) = &**shared => {
+            calls(callee, known).saturating_add(1)
+        }
         _ => 0,
     });
     let count = each.fold(0, u64::saturating_add);

@@ -1,9 +1,10 @@
 //! What the macros' code hands to the lowering: a syntax tree, and what rustc inferred about it.
 
+use std::any::TypeId;
 use std::sync::Arc;
 
 use crate::FpModel;
-use crate::data_type::{DataType, Library};
+use crate::data_type::{DataType, Library, Methods};
 use crate::ir::Scalar;
 
 /// A region, or one instance of a function.
@@ -16,6 +17,8 @@ pub struct Source {
     pub checks_overflow: bool,
     /// For an operator with a built-in number as one operand: its type, which a literal there takes.
     pub number: Option<Scalar>,
+    /// The types of a user's function's parameters.
+    pub parameters: Vec<TypeId>,
     /// One for each of the tree's slots.
     pub witnesses: Vec<Witness>,
 }
@@ -39,10 +42,18 @@ pub enum Witness {
     /// The same, where the arguments don't determine the result's type or length.
     BuiltinGiving(Box<Witness>),
     Function(Arc<Source>),
+    /// A built-in function or a variant under its own name, whatever a `use` has called it.
+    Named(&'static str, Box<Witness>),
+    /// A declared `Index`, with the `IndexMut` beside it if that is declared too.
+    Indexing(Box<Witness>, Option<Methods>),
+    /// The declared impl behind a comparison, with its [`Source::number`].
+    Comparison(Methods, Option<Scalar>),
     /// A function that is already being described, and so calls itself.
     Recursive,
     /// A function or a constant that no device can use, with the reason and the cure.
     Unavailable(String),
+    /// Code whose meaning only the host is sure to have, with the reason and the cure.
+    HostOnly(String),
     /// Formats the arguments of a print or a panic from their scalars, laid end to end.
     Formatter(fn(&[u8]) -> String),
 }

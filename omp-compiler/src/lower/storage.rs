@@ -177,11 +177,11 @@ impl Lowerer {
                 let expanded = self.expand(place)?;
                 self.read(&expanded)
             }
-            Object::Iterator(iterator) => Ok(Object::Iterator(self.remainder(iterator))),
+            Object::Iterator(iterator) => self.remainder(iterator).map(Object::Iterator),
+            Object::Closure(closure) => self.copied_closure(closure),
             Object::Value(_)
             | Object::Slice(_)
             | Object::Reference { .. }
-            | Object::Closure(_)
             | Object::Function(..)
             | Object::Text(_) => Ok(place.clone()),
         }

@@ -76,7 +76,9 @@ pub fn declare_closure(statement: &Local, scopes: &mut Scopes) -> Result<Vec<Stm
     }
     let name = &name.ident;
     statements.extend([
-        syn::parse2(super::without_directives(statement.to_token_stream()))?,
+        syn::parse2(crate::polls::in_code(super::without_directives(
+            statement.to_token_stream(),
+        )))?,
         parse_quote!(let #alias = &#name;),
     ]);
     Ok(statements)

@@ -1,6 +1,7 @@
 //! `#[declare_target]`.
 
 mod closure;
+pub mod inherent;
 pub mod library;
 mod sibling;
 mod std_traits;
@@ -146,13 +147,18 @@ fn of_impl(mut block: ItemImpl) -> Result<TokenStream> {
         trait_path: block.trait_.as_ref().map(|(_, path, _)| path),
         ..Owner::default()
     };
-    let mut siblings = Vec::new();
+    let (mut siblings, mut beside) = (Vec::new(), TokenStream::new());
     for item in &block.items {
         if let ImplItem::Fn(method) = item {
             let conditions = method
                 .attrs
                 .iter()
                 .filter(|attribute| attribute.path().is_ident("cfg"));
+            let hidden_by = inherent::hiding(&block, &method.sig, &mut beside);
+            let owner = Owner {
+                hidden_by: hidden_by.as_ref(),
+                ..owner
+            };
             let sibling =
                 Sibling::method(&method.sig, Some(&method.block), owner).expand(&method.vis)?;
             siblings.push(ImplItem::Verbatim(quote!(#(#conditions)* #sibling)));
@@ -166,7 +172,7 @@ fn of_impl(mut block: ItemImpl) -> Result<TokenStream> {
         ));
     }
     block.items.extend(siblings);
-    Ok(block.into_token_stream())
+    Ok(quote!(#block #beside))
 }
 
 fn of_trait(mut definition: ItemTrait) -> Result<TokenStream> {

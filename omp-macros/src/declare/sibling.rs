@@ -28,6 +28,8 @@ pub struct Owner<'a> {
     pub is_trait: bool,
     pub is_library: bool,
     pub inherits_overflow_checks: bool,
+    /// A function that gives the inherent method, if any, that hides this one of a trait.
+    pub hidden_by: Option<&'a Ident>,
 }
 
 pub struct Sibling<'a> {
@@ -38,6 +40,8 @@ pub struct Sibling<'a> {
     pub is_library: bool,
     /// For a function of the library with no body: the call on the table that describes it.
     pub description: Option<TokenStream>,
+    /// Whose function it describes, as the runtime's `lookup` names that.
+    pub origin: Ident,
 }
 
 fn holds_impl(ty: &Type) -> bool {
@@ -52,6 +56,11 @@ fn holds_impl(ty: &Type) -> bool {
     finder.0
 }
 
+pub fn is_generic(signature: &Signature) -> bool {
+    let takes_impl = |input: &FnArg| matches!(input, FnArg::Typed(typed) if holds_impl(&typed.ty));
+    !signature.generics.params.is_empty() || signature.inputs.iter().any(takes_impl)
+}
+
 impl<'a> Sibling<'a> {
     pub fn function(signature: &'a Signature, body: Option<&'a Block>) -> Self {
         Self {
@@ -60,6 +69,7 @@ impl<'a> Sibling<'a> {
             owner: None,
             is_library: false,
             description: None,
+            origin: format_ident!("Own"),
         }
     }
 
@@ -99,11 +109,14 @@ impl<'a> Sibling<'a> {
             format_ident!("declare_target")
         };
         (signature.constness, signature.abi) = (None, None);
+        let origin = &self.origin;
         signature.output = match self.owner {
             None if holds_impl(&result) => {
                 parse_quote!(-> #private::Opaque<impl #private::Describe>)
             }
-            _ => parse_quote!(-> #private::Call<#result, impl #private::Describe>),
+            _ => {
+                parse_quote!(-> #private::Call<#result, impl #private::Describe, #private::lookup::#origin>)
+            }
         };
         for (position, input) in signature.inputs.iter_mut().enumerate() {
             if let FnArg::Typed(typed) = input {
@@ -140,10 +153,8 @@ impl<'a> Sibling<'a> {
             );
             quote!(let #slot = __omp::slot_of(&#argument);)
         });
-        let describe = self.describer(|position| {
-            let slot = local(&format!("parameter_{position}"));
-            quote!(__omp::value_of(#slot))
-        })?;
+        let describe =
+            self.describer(|position| local(&format!("parameter_{position}")).into_token_stream())?;
         let call = match self.owner {
             _ if !holds_impl(&self.result_type()) => quote!(__omp::Call::new(#describe)),
             None => quote!(__omp::Opaque(#describe)),
@@ -180,7 +191,7 @@ impl<'a> Sibling<'a> {
         quote!(#path::<#(#generics),*>(#(#arguments),*))
     }
 
-    /// The closure that describes the function. `argument` gives a value of each parameter's type.
+    /// The closure that describes the function. `argument` gives a slot of each parameter's type.
     pub fn describer(&self, argument: impl Fn(usize) -> TokenStream) -> Result<TokenStream> {
         let table = local("table");
         let describe = match (self.body, &self.description) {
@@ -198,6 +209,10 @@ impl<'a> Sibling<'a> {
                 let name = path.to_token_stream().to_string();
                 quote!(if <Self as #path>::declare_target() { #describe } else { #table.undeclared_impl::<Self>(#name) })
             }
+            Some(Owner {
+                hidden_by: Some(inherent),
+                ..
+            }) => quote!(#table.unless_hidden(#inherent()); #describe),
             _ => describe,
         };
         Ok(quote!(move |#table: &mut __omp::Table| { #describe }))
@@ -230,9 +245,10 @@ impl<'a> Sibling<'a> {
         let mut translator = Translator::new(&names, &captures, self.is_library);
         translator.inherits_overflow_checks =
             (self.owner).is_some_and(|owner| owner.inherits_overflow_checks);
-        let parameters: Vec<Pattern> = inputs
-            .iter_mut()
-            .map(|(pattern, ty)| translator.typed_pattern(pattern, ty))
+        let parameters: Vec<(Pattern, TokenStream)> = (inputs.iter_mut().enumerate())
+            .map(|(position, (pattern, ty))| {
+                Ok((translator.typed_pattern(pattern, ty)?, argument(position)))
+            })
             .collect::<Result<_>>()?;
         let value: Tree = translator.function_body(|translator| translator.block(&mut body))?;
         let name = &self.signature.ident;
@@ -250,8 +266,8 @@ impl<'a> Sibling<'a> {
         );
 
         let bindings = inputs.iter().enumerate().map(|(position, (pattern, _))| {
-            let value = argument(position);
-            quote!(let #pattern = #value;)
+            let slot = argument(position);
+            quote!(let #pattern = __omp::value_of(#slot);)
         });
         let own = |position: usize, span: Span| {
             let is_self = matches!(names.uses[position].original.clone().into_iter().next(), Some(TokenTree::Ident(ident)) if ident == "self");

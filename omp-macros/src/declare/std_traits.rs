@@ -1,7 +1,7 @@
 //! Impls of `std`'s traits, which have no room for siblings.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
 use syn::{
     Error, FnArg, GenericArgument, ImplItem, ImplItemFn, ItemImpl, PathArguments, Result, Type,
@@ -9,14 +9,23 @@ use syn::{
 };
 
 use super::sibling::{Owner, Sibling};
-use crate::paths::private;
+use crate::paths::{local, private};
 use crate::translate::{allow_all, imports};
 
 const BINARY: &[&str] = &[
     "Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr",
 ];
-/// Device code reaches these through another trait, or has the host run them.
-const NOTHING_TO_ADD: &[&str] = &["IndexMut", "Default", "Clone", "Copy", "Eq"];
+/// They have no methods.
+const NOTHING_TO_ADD: &[&str] = &["Copy", "Eq"];
+/// The traits that the lowering finds from a value's type, with the methods that it may call.
+const FOUND_BY_TYPE: &[(&str, &[&str])] = &[
+    ("PartialEq", &["eq", "ne"]),
+    ("PartialOrd", &["partial_cmp", "lt", "le", "gt", "ge"]),
+    ("Ord", &["cmp", "min", "max"]),
+    ("Clone", &["clone"]),
+    ("Default", &["default"]),
+    ("IndexMut", &["index_mut"]),
+];
 const UNSUPPORTED: &[&str] = &[
     "Iterator",
     "IntoIterator",
@@ -45,7 +54,7 @@ pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
         }
         _ => parse_quote!(Self),
     };
-    let (method, mut right) = match name.as_str() {
+    let mut right = match name.as_str() {
         _ if NOTHING_TO_ADD.contains(&name.as_str()) => return Ok(Some(TokenStream::new())),
         _ if UNSUPPORTED.contains(&name.as_str()) => {
             let message = format!(
@@ -53,26 +62,28 @@ pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
             );
             return Err(Error::new_spanned(path, message));
         }
-        _ if BINARY.contains(&name.trim_end_matches("Assign")) => (None, argument),
-        "Index" | "From" => (None, argument),
-        "Sum" | "Product" => (None, argument),
-        "Neg" | "Not" => (None, parse_quote!(())),
-        "PartialEq" => (Some("eq"), argument),
-        "PartialOrd" => (Some("partial_cmp"), argument),
-        "Ord" => (Some("cmp"), argument),
+        _ if BINARY.contains(&name.trim_end_matches("Assign")) => argument,
+        "Index" | "IndexMut" | "From" | "Sum" | "Product" | "PartialEq" | "PartialOrd" => argument,
+        "Neg" | "Not" | "Ord" | "Clone" | "Default" => parse_quote!(()),
         _ => return Ok(None),
     };
-    let found = block.items.iter().find_map(|item| match item {
-        ImplItem::Fn(function) if method.is_none_or(|method| function.sig.ident == method) => {
-            Some(function.clone())
-        }
+    let by_type = FOUND_BY_TYPE.iter().find(|(own, _)| *own == name);
+    let functions = block.items.iter().filter_map(|item| match item {
+        ImplItem::Fn(function) => Some(function.clone()),
         _ => None,
     });
+    let mut functions = Vec::from_iter(functions.filter(|function| {
+        by_type.is_none_or(|(_, wanted)| wanted.iter().any(|own| function.sig.ident == own))
+    }));
+    let mut with_output = path.clone();
+    if name == "IndexMut" {
+        with_output = parse_quote!(::core::ops::Index<#right>);
+    }
+    (functions.iter_mut()).for_each(|own| QualifyOutput(&with_output).visit_impl_item_fn_mut(own));
     // rustc reports the missing method.
-    let Some(mut function) = found else {
+    let Some(function) = functions.first() else {
         return Ok(Some(TokenStream::new()));
     };
-    QualifyOutput(path).visit_impl_item_fn_mut(&mut function);
     // The operand of `sum` and `product` is the iterator, whose type the method is generic over.
     let mut generics = block.generics.clone();
     if let Some(iterator) = function.sig.generics.type_params().next() {
@@ -89,27 +100,73 @@ pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
         trait_path: Some(path),
         ..Owner::default()
     };
-    if name == "Ord" {
-        let sibling = Sibling::method(&function.sig, Some(&function.block), owner)
-            .expand(&parse_quote!(pub))?;
-        return Ok(Some(quote!(impl #parameters #own #bounds { #sibling })));
+    let (private, allow, imports, marker) =
+        (private(), allow_all(), imports(), format_ident!("{name}"));
+    let (method, arguments) = (&function.sig.ident, &last.arguments);
+    // A trait of the user's may have the same name.
+    let is_std = function.sig.generics.params.is_empty().then(|| {
+        quote_spanned! {last.ident.span()=>
+            __omp::lookup::same(<Self as #path>::#method, <Self as __omp::lookup::std_traits::#marker #arguments>::#method);
+        }
+    });
+    if by_type.is_none() {
+        let mut describe = closure(function, owner)?;
+        if name == "Index" {
+            let (table, shared) = (local("table"), describe);
+            describe = quote!(|#table: &mut __omp::Table| {
+                use __omp::impls::{Found as _, NotFound as _};
+                (#shared)(#table);
+                #table.with_index_mut((&&__omp::impls::Probe::<Self, __omp::operators::IndexMut, #right>::NEW).omp_declared());
+            });
+        }
+        return Ok(Some(quote! {
+            impl #parameters #private::DeviceOperator<#private::operators::#marker, #right> for #own #bounds {
+                #allow fn describer() -> impl #private::Describe { #imports #is_std #describe }
+            }
+        }));
     }
-    let (private, marker, body) = (
-        private(),
-        format_ident!("{name}"),
-        describer(&function, owner)?,
-    );
-    Ok(Some(
-        quote!(impl #parameters #private::DeviceOperator<#private::operators::#marker, #right> for #own #bounds { #body }),
-    ))
+    let names = functions
+        .iter()
+        .map(|function| function.sig.ident.to_string());
+    let closures = functions.iter().map(|function| closure(function, owner));
+    let (closures, wanted) = (closures.collect::<Result<Vec<_>>>()?, local("name"));
+    let mut beside = quote! {
+        impl #parameters #private::impls::DeviceImpl<#private::operators::#marker, #right> for #own #bounds {
+            #allow
+            fn method(#wanted: &::core::primitive::str) -> ::core::option::Option<#private::Witness> {
+                #imports
+                #is_std
+                match #wanted {
+                    #(#names => __omp::impls::described(#closures),)*
+                    _ => ::core::option::Option::None,
+                }
+            }
+        }
+    };
+    // A generic type's derive can't see an impl that has bounds of its own, but a call of `cmp` can.
+    if let Some(compare) = functions
+        .iter()
+        .find(|function| function.sig.ident == "cmp")
+        && block.generics.type_params().next().is_some()
+    {
+        let sibling = Sibling::method(&compare.sig, Some(&compare.block), owner)
+            .expand(&parse_quote!(pub))?;
+        beside.extend(quote!(impl #parameters #own #bounds { #sibling }));
+    }
+    Ok(Some(beside))
+}
+
+fn closure(function: &ImplItemFn, owner: Owner<'_>) -> Result<TokenStream> {
+    Sibling::method(&function.sig, Some(&function.block), owner).describer(|position| {
+        let (FnArg::Receiver(syn::Receiver { ty, .. }) | FnArg::Typed(syn::PatType { ty, .. })) =
+            &function.sig.inputs[position];
+        quote!(__omp::slot::<#ty>())
+    })
 }
 
 pub fn describer(function: &ImplItemFn, owner: Owner<'_>) -> Result<TokenStream> {
-    let describe = Sibling::method(&function.sig, Some(&function.block), owner).describer(|position| {
-        let (FnArg::Receiver(syn::Receiver { ty, .. }) | FnArg::Typed(syn::PatType { ty, .. })) = &function.sig.inputs[position];
-        quote!(__omp::any::<#ty>())
-    })?;
-    let (private, allow, imports) = (private(), allow_all(), imports());
+    let (private, allow, imports, describe) =
+        (private(), allow_all(), imports(), closure(function, owner)?);
     Ok(quote!(#allow fn describer() -> impl #private::Describe { #imports #describe }))
 }
 

@@ -42,7 +42,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
         };
         #data_type
     }};
-    let value_impl = value_impl(&item.ident, &generics, &checked);
+    let value_impl = value_impl(item, &generics, &checked);
     let unit_variants = unit_variants(item, &generics);
     let (constants, clone) = (struct_constants(item, &generics), clone(item));
     Ok(quote!(#value_impl #unit_variants #constants #clone))
@@ -130,8 +130,15 @@ fn unit_variants(item: &DeriveInput, generics: &Generics) -> Option<TokenStream>
         &item.ident,
         units.iter().map(|unit| name_of(unit)),
     );
-    let (parameters, arguments, bounds) = generics.split_for_impl();
+    let ((parameters, arguments, bounds), listed) = (generics.split_for_impl(), names.clone());
     Some(quote! {
+        #[automatically_derived]
+        impl #parameters #private::optional::UnitVariants for #name #arguments #bounds {
+            fn unit_variants() -> ::std::vec::Vec<(&'static ::core::primitive::str, Self)> {
+                ::std::vec![#((#listed, Self::#units {})),*]
+            }
+        }
+
         #[automatically_derived]
         #[allow(unreachable_patterns)]
         impl #parameters #private::Bake for #name #arguments #bounds {

@@ -58,6 +58,11 @@ const TAKES_COUNT: &[&str] = &[
     "step_by",
 ];
 
+/// Whether the host's threads put a method of their own in place of one with this name.
+pub fn is_replaced(method: &str) -> bool {
+    SOURCES.contains(&method) || SPLITTABLE.contains(&method)
+}
+
 /// Has the host work out the loop's bounds and counts, so that they can be any Rust code and the
 /// size of the launch is known. Gives the statements that do so.
 pub fn hoist(source: &mut Expr, scopes: &mut Scopes) -> TokenStream {
@@ -81,7 +86,7 @@ pub fn bounding_slice(source: &Expr, scopes: &Scopes) -> Option<u32> {
         && call.method == "len"
         && let Some(slice) = scopes.find(as_ident(&call.receiver)?)
     {
-        return slice.known.is_sequence().then_some(slice.id);
+        return slice.known.may_be_sequence().then_some(slice.id);
     }
     None
 }
@@ -140,6 +145,17 @@ fn is_stateless(function: &Expr) -> bool {
     matches!(unwrapped(function), Expr::Closure(_) | Expr::Path(_))
 }
 
+/// Whether a `map` in the chain has at least `links` adaptors after it.
+fn maps_before(source: &Expr, links: usize) -> bool {
+    let Expr::MethodCall(call) = unwrapped(source) else {
+        return false;
+    };
+    let zipped = call.args.first().filter(|_| call.method == "zip");
+    (call.method == "map" && links == 0)
+        || (zipped.into_iter().chain([&*call.receiver]))
+            .any(|inner| maps_before(inner, links.saturating_sub(1)))
+}
+
 fn splittable(source: &Expr) -> Option<TokenStream> {
     let private = private();
     match unwrapped(source) {
@@ -151,6 +167,9 @@ fn splittable(source: &Expr) -> Option<TokenStream> {
                 _ if VIEWS.contains(&stem) || (LANES.contains(&stem) && arguments.is_empty()) => {
                     Some(quote!(#private::host::collected(#call)))
                 }
+                // `std` calls a closure for the items that these pass over, and a split would not.
+                "skip" | "step_by" if maps_before(receiver, 0) => None,
+                "rev" if maps_before(receiver, 1) => None,
                 "into_iter" => splittable(receiver),
                 "zip" => splittable(receiver)
                     .zip(splittable(arguments.first()?))

@@ -124,6 +124,10 @@ impl<'a> HostCopy<'a> {
         copy
     }
 
+    pub fn is_split(&self) -> bool {
+        self.split.is_some()
+    }
+
     /// Borrows each buffer that the tasks share out. It comes before either copy of the code.
     pub fn windows(&self) -> TokenStream {
         let private = private();
@@ -165,7 +169,7 @@ impl<'a> HostCopy<'a> {
             .each(|capture| !capture.is_written && (capture.in_body || capture.in_header))
             .map(|(_, capture, name)| {
                 let place = &capture.place;
-                quote!(let #name = &#place;)
+                quote!(let #name = &#place; let _ = #name;)
             });
         let code = match (self.region.shared_loop(), &self.split) {
             (Some(outermost), Some((source, adaptors))) => {
@@ -218,6 +222,8 @@ impl<'a> HostCopy<'a> {
         };
         let fields = &captured.fields[captured.fields.len() - below.len()..];
         match capture.is_written {
+            // A range is not `Copy`, so the code may move it.
+            false if self.names.uses[position].known.may_be_range() => None,
             false => Some(quote_spanned!(span=> (*#name) #(.#fields)*)),
             true if !in_task || captured.part != Part::Body => None,
             true if capture.reduction.is_some() => {
@@ -295,10 +301,10 @@ impl<'a> HostCopy<'a> {
         };
         let items_of_task =
             team::host::numbered(&self.region.directive, &self.region.code, own_items);
-        let mut task = self.restore(
+        let mut task = crate::polls::in_task(self.restore(
             &quote!(#columns #(#attrs)* #label #for_token #pat in #items_of_task #adaptors #body),
             true,
-        );
+        ));
         let is_atomic = |one: &Use| matches!(one.meaning, Meaning::Atomic(..));
         if let [tally] = written[..]
             && self.names.uses.iter().any(is_atomic)
@@ -316,6 +322,7 @@ impl<'a> HostCopy<'a> {
             #host.share(#source, #windows, #totals, |#items, #own_windows, #own_partials| {
                 #(let #elements = #private::host::Unpacks::unpack(&mut #written);)*
                 #apply(#(#shared,)* #(#lent,)* #(#elements,)* |#(#shared,)* #(mut #reduced,)* #(#elements),*| {
+                    #(let _ = #shared;)*
                     #(let mut #written = #private::host::Unpacks::repack(#written, #elements);)*
                     #task
                 });

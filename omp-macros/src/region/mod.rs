@@ -59,7 +59,9 @@ impl Region {
             brace_token: Default::default(),
             stmts: vec![syn::Stmt::Expr(in_construct, None)],
         };
+        let host_copy = HostCopy::new(&self, &names, &captures);
         let mut translator = Translator::new(&names, &captures.by_use, false);
+        translator.is_replaced = host_copy.is_split().then_some(header::is_replaced);
         let tree = translator.block(&mut copy)?;
         let Translation {
             slots,
@@ -73,7 +75,6 @@ impl Region {
             Vec::new(),
             tree,
         );
-        let host_copy = HostCopy::new(&self, &names, &captures);
         let copy = names.restore(copy.into_token_stream(), &|position, span| {
             host_copy.window_at(position, span)
         });

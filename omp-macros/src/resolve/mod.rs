@@ -4,6 +4,7 @@
 //! need no scopes, and each copy of the code puts back what it needs with [`Names::restore`].
 
 mod by_name;
+mod items;
 mod names;
 mod statements;
 pub mod std_macros;
@@ -15,8 +16,9 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Error, Expr, Ident, Result, Stmt, UnOp, parse_quote_spanned};
+use syn::{Attribute, Error, Expr, Ident, Result, Stmt, UnOp};
 
+pub use items::imported;
 pub use names::{Access, Captured, Meaning, Names, Part, Use};
 
 use self::names::MARKER;
@@ -84,6 +86,8 @@ pub struct Resolver<'a> {
     pub leaves_closures: bool,
     is_library: bool,
     nesting: team::Nesting,
+    items: items::Items,
+    in_move_closure: bool,
 }
 
 impl<'a> Resolver<'a> {
@@ -107,6 +111,8 @@ impl<'a> Resolver<'a> {
             leaves_closures: false,
             is_library,
             nesting: team::Nesting::default(),
+            items: items::Items::default(),
+            in_move_closure: false,
         }
     }
 
@@ -203,7 +209,7 @@ impl<'a> Resolver<'a> {
                 () if is_named(attribute, "target") => "this is already device code, so it can't hold a region: use `#[omp(parallel_for)]` for an inner loop",
                 () if is_named(attribute, "target_data") => "a data directive runs on the host: move it out of the region",
                 () if is_named(attribute, "omp") => "a loop takes one directive, and a `let` only `allocate` or `atomic`",
-                () if is_named(attribute, "cfg") => "device code can't see through `#[cfg]`: write `if cfg!(..)`",
+                () if is_named(attribute, "cfg") => "device code can't see through `#[cfg]` inside a macro: write `if cfg!(..)`",
                 () => return None,
             };
             Some(Error::new_spanned(attribute, message))
@@ -228,6 +234,9 @@ impl<'a> Resolver<'a> {
             return false;
         };
         let binding = self.scopes.find(&root).cloned();
+        if self.items.has_value(&root, binding.as_ref()) {
+            return false;
+        }
         let known = binding
             .as_ref()
             .filter(|_| fields.is_empty())
@@ -251,16 +260,6 @@ impl<'a> Resolver<'a> {
                 self.part = outer;
                 Meaning::Closure(Rc::clone(closure), Box::new(copy))
             }
-            // A range is not `Copy`, so its ends are captured instead.
-            Some(_)
-                if known == Known::Range
-                    && access != Access::Write
-                    && self.part != Part::Elsewhere =>
-            {
-                *expr = parse_quote_spanned!(root.span()=> (#root.start..#root.end));
-                self.visit_expr_mut(expr);
-                return true;
-            }
             None if self.first_inner.is_none()
                 || is_capitalised(&root)
                 || (may_be_function && fields.is_empty()) =>
@@ -272,14 +271,19 @@ impl<'a> Resolver<'a> {
                     .as_ref()
                     .and_then(|binding| binding.shown_as.clone())
                     .unwrap_or_else(|| name_of(&root));
+                // A range is an iterator, which any method or function may advance.
+                let is_advanced = known.may_be_range()
+                    && access == Access::Unseen
+                    && binding.as_ref().is_some_and(|binding| binding.is_mutable);
                 let binding = binding.map(|binding| binding.id);
                 Meaning::Captured(Captured {
                     root: root.clone(),
                     root_name,
                     binding,
                     fields,
-                    access,
-                    is_indexed,
+                    access: if is_advanced { Access::Write } else { access },
+                    // A `move` closure may index a copy of its own.
+                    is_indexed: is_indexed && !self.in_move_closure,
                     asks_length: false,
                     part: self.part,
                 })
@@ -301,7 +305,7 @@ impl<'a> Resolver<'a> {
     fn visit_method_call(&mut self, call: &mut syn::ExprMethodCall) {
         let name = call.method.to_string();
         // Integers have a `rotate_left` too, which changes nothing.
-        let rotates = name.starts_with("rotate_") && self.known(&call.receiver).is_sequence();
+        let rotates = name.starts_with("rotate_") && self.known(&call.receiver).may_be_sequence();
         let access = if rotates || is_mutating(&name) {
             Access::Write
         } else if READING_METHODS.contains(&name.as_str())
@@ -313,7 +317,7 @@ impl<'a> Resolver<'a> {
         };
         self.is_indexed = name == "len"
             || (SHAPE_METHODS.contains(&name.as_str())
-                && !self.known(&call.receiver).is_sequence());
+                && !self.known(&call.receiver).may_be_sequence());
         self.visit_place(&mut call.receiver, access);
         if let Some(position) = as_ident(&call.receiver).and_then(Names::position)
             && let Meaning::Captured(captured) = &mut self.names.uses[position].meaning
@@ -329,7 +333,16 @@ impl<'a> Resolver<'a> {
         };
         let name = std_macros::macro_name(call).to_string();
         let is_own = self.is_library && (name == "host" || name == "assume");
-        if !is_own && let Some(plain) = std_macros::desugar(call)? {
+        let plain = if is_own {
+            None
+        } else {
+            std_macros::desugar(call)?
+        };
+        if let Some(bare) = call.path.get_ident().filter(|_| !self.is_library) {
+            self.items.require_std_macro(bare)?;
+            self.names.macros.push(bare.clone());
+        }
+        if let Some(plain) = plain {
             *expr = plain;
             self.visit_expr_mut(expr);
         } else if std_macros::OUTPUTS.contains(&name.as_str()) || name == "assume" {
@@ -437,6 +450,11 @@ impl VisitMut for Resolver<'_> {
             }
             Expr::Repeat(repeat) => self.visit_expr_mut(&mut repeat.expr),
             Expr::Const(_) => {}
+            Expr::Closure(closure) if closure.capture.is_some() => {
+                let outer = std::mem::replace(&mut self.in_move_closure, true);
+                self.walk_expr(expr);
+                self.in_move_closure = outer;
+            }
             Expr::Macro(_) => {
                 let outcome = self.visit_macro_call(expr);
                 self.record(outcome);
@@ -462,7 +480,9 @@ impl VisitMut for Resolver<'_> {
 
     fn visit_block_mut(&mut self, block: &mut syn::Block) {
         self.place_allocations(block);
+        let outer = self.items.enter(block, self.scopes.next_id());
         self.walk_block(block);
+        self.items.leave(outer);
     }
 
     fn visit_local_mut(&mut self, local: &mut syn::Local) {
@@ -491,5 +511,9 @@ impl VisitMut for Resolver<'_> {
 
     fn visit_path_mut(&mut self, _: &mut syn::Path) {}
 
-    fn visit_attribute_mut(&mut self, _: &mut Attribute) {}
+    fn visit_attribute_mut(&mut self, attribute: &mut Attribute) {
+        if is_named(attribute, "cfg") {
+            self.refuse_attributes(std::slice::from_ref(attribute));
+        }
+    }
 }

@@ -70,6 +70,8 @@ pub enum Part {
 #[derive(Default)]
 pub struct Names {
     pub uses: Vec<Use>,
+    /// The macros that were taken for `std`'s by their bare names.
+    pub macros: Vec<Ident>,
 }
 
 impl Names {

@@ -51,7 +51,18 @@ pub fn argument_value(argument: &mut Expr) -> &mut Expr {
 pub fn desugar(call: &Macro) -> Result<Option<Expr>> {
     let (name, span) = (macro_name(call).to_string(), macro_name(call).span());
     let tokens = &call.tokens;
+    let may_be_std = match Vec::from_iter(&call.path.segments)[..] {
+        [root, _] => root.ident == "std" || root.ident == "core",
+        ref segments => segments.len() == 1,
+    };
     Ok(Some(match name.as_str() {
+        "target_update" | "target_enter_data" | "target_exit_data" => {
+            return Err(Error::new_spanned(
+                &call.path,
+                "a data directive runs on the host: move it out of the region",
+            ));
+        }
+        _ if !may_be_std => return Err(Error::new_spanned(&call.path, opaque(&name))),
         _ if OUTPUTS.contains(&name.as_str()) || CONSTANTS.contains(&name.as_str()) => {
             return Ok(None);
         }
@@ -69,7 +80,7 @@ pub fn desugar(call: &Macro) -> Result<Option<Expr>> {
         "assert_ne" => comparison(call, "!=", span)?,
         "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
             let plain = Ident::new(&name["debug_".len()..], span);
-            parse_quote_spanned!(span=> if ::core::cfg!(debug_assertions) { #plain!(#tokens) })
+            parse_quote_spanned!(span=> if ::core::cfg!(debug_assertions) { ::core::#plain!(#tokens) })
         }
         "matches" => matching.parse2(tokens.clone())?,
         "dbg" => debug(call, span)?,
@@ -79,22 +90,18 @@ pub fn desugar(call: &Macro) -> Result<Option<Expr>> {
                 crate::translate::NO_ALLOCATION,
             ));
         }
-        "target_update" | "target_enter_data" | "target_exit_data" => {
-            return Err(Error::new_spanned(
-                &call.path,
-                "a data directive runs on the host: move it out of the region",
-            ));
-        }
-        _ => {
-            let cure = match name.to_string().as_str() {
-                "s" => "slice the array before the region, or use `row`, `column` or `index_axis`",
-                "vector" | "point" | "matrix" => "call the type's `new`, as in `Vector3::new`",
-                _ => "write out what it expands to, or make it a `#[declare_target]` function",
-            };
-            let message = format!("device code can't see inside `{name}!`: {cure}");
-            return Err(Error::new_spanned(&call.path, message));
-        }
+        _ => return Err(Error::new_spanned(&call.path, opaque(&name))),
     }))
+}
+
+/// The message for a macro that is none of these.
+pub fn opaque(name: &str) -> String {
+    let cure = match name {
+        "s" => "slice the array before the region, or use `row`, `column` or `index_axis`",
+        "vector" | "point" | "matrix" => "call the type's `new`, as in `Vector3::new`",
+        _ => "write out what it expands to, or make it a `#[declare_target]` function",
+    };
+    format!("device code can't see inside `{name}!`: {cure}")
 }
 
 fn string_literal(expr: &Expr) -> Option<&LitStr> {

@@ -1,19 +1,19 @@
 //! Branches, loops, and the jumps out of them.
 
 use omp_syntax::{Arm, Directive, Expr as Tree, Label, Pattern, Statement};
-use proc_macro2::Span;
+use proc_macro2::{Ident, Span};
 use quote::quote_spanned;
 use syn::{Error, Expr, Lifetime, Result};
 
 use super::Translator;
 use super::slots::Holds;
 use crate::resolve::Meaning;
-use crate::syntax::{has_let, position, unwrapped_mut};
+use crate::syntax::{has_let, hygiene, position, unwrapped_mut};
 
 /// Something that a jump can go to, or must not cross.
 pub struct Target {
     kind: Kind,
-    name: Option<String>,
+    name: Option<Ident>,
     label: Label,
     is_used: bool,
 }
@@ -70,7 +70,7 @@ impl Translator<'_> {
         let label = self.new_label();
         self.targets.push(Target {
             kind,
-            name: name.map(|name| name.name.to_string()),
+            name: name.map(|name| name.name.ident.clone()),
             label,
             is_used: false,
         });
@@ -104,7 +104,8 @@ impl Translator<'_> {
                 self.conditional(&mut branch.cond, then, otherwise)
             }
             Expr::Match(choice) => {
-                let scrutinee = self.boxed(&mut choice.expr)?;
+                let patterns = choice.arms.iter().map(|arm| &arm.pat);
+                let scrutinee = Box::new(self.scrutinee(&mut choice.expr, patterns)?);
                 let mut arms = Vec::new();
                 for arm in &mut choice.arms {
                     arm.comma.get_or_insert_default();
@@ -170,7 +171,7 @@ impl Translator<'_> {
     fn conditional(&mut self, condition: &mut Expr, then: Tree, otherwise: Tree) -> Result<Tree> {
         match condition {
             Expr::Let(test) => Ok(matching(
-                self.expr(&mut test.expr)?,
+                self.scrutinee(&mut test.expr, [&*test.pat])?,
                 self.refutable_pattern(&mut test.pat)?,
                 then,
                 otherwise,
@@ -233,6 +234,7 @@ impl Translator<'_> {
                 });
                 let source = &mut wrapper.args[0];
                 let tree = self.boxed(source)?;
+                self.is_replaced = None;
                 if !witnesses.is_empty() {
                     *source = Expr::Verbatim(quote::quote!({ #witnesses; (#source) }));
                 }
@@ -261,11 +263,16 @@ impl Translator<'_> {
 
     /// The label that `keyword` at `span` jumps to.
     fn target(&mut self, keyword: &str, name: Option<&Lifetime>, span: Span) -> Result<Label> {
-        let name = name.map(Lifetime::to_string);
+        // A macro's label and its caller's may have one name.
+        let named = self.targets.iter().filter_map(|target| {
+            let (own, wanted) = (target.name.as_ref()?, &name?.ident);
+            (own == wanted).then(|| (hygiene(own) == hygiene(wanted), target.label))
+        });
+        let named = named.max().map(|(_, label)| label);
         for target in self.targets.iter_mut().rev() {
             let is_goal = match (keyword, &name) {
                 ("return" | "?", _) => target.kind == Kind::Function,
-                (_, Some(_)) => target.name == name,
+                (_, Some(_)) => Some(target.label) == named,
                 (_, None) => matches!(target.kind, Kind::Loop | Kind::ParallelLoop),
             };
             if target.kind == Kind::ParallelLoop && !(is_goal && keyword == "continue") {

@@ -7,9 +7,8 @@ use syn::{Block, Error, Expr, Pat, RangeLimits, Result, Stmt};
 
 use super::Translator;
 use super::literal::is_number;
-use crate::known::primitive_type;
 use crate::resolve::{Meaning, Names};
-use crate::syntax::{member_name, name_of, position, start_of};
+use crate::syntax::{member_name, position, start_of};
 
 impl Translator<'_> {
     pub(super) fn exprs<'e>(
@@ -28,6 +27,9 @@ impl Translator<'_> {
         let refuse = |expr: &Expr, message: &str| Err(Error::new(start_of(expr), message));
         if is_number(expr) {
             return self.literal(expr);
+        }
+        if let Some(chain) = self.captured_chain(expr) {
+            return Ok(self.whole_use(expr, &chain, false));
         }
         match expr {
             Expr::Lit(_) => self.literal(expr),
@@ -105,15 +107,7 @@ impl Translator<'_> {
                 }
                 Ok(Tree::Local(*local))
             }
-            Meaning::Captured(_) => {
-                let (capture, fields) = &self.captures[&position];
-                Ok(fields
-                    .iter()
-                    .fold(Tree::Capture(*capture), |base, name| Tree::Field {
-                        base: Box::new(base),
-                        name: name.clone(),
-                    }))
-            }
+            Meaning::Captured(_) => unreachable!("it is the end of a chain"),
             Meaning::Closure(declared, copy) => {
                 let mut copy = (**copy).clone();
                 let tree = self.expr(&mut copy)?;
@@ -138,7 +132,7 @@ impl Translator<'_> {
     fn range(&mut self, range: &mut syn::ExprRange) -> Result<Tree> {
         let (start, end) = match (&mut range.start, &mut range.end) {
             (Some(start), Some(end)) => self
-                .peers(start, end)
+                .peers(start, end, Self::expr)
                 .map(|(start, end)| (Some(start), Some(end)))?,
             (start, end) => (
                 start.as_mut().map(|start| self.boxed(start)).transpose()?,
@@ -156,13 +150,7 @@ impl Translator<'_> {
         let Expr::Struct(literal) = expr else {
             unreachable!()
         };
-        let last = &literal
-            .path
-            .segments
-            .last()
-            .expect("a path has a segment")
-            .ident;
-        let (name, span) = (name_of(last), last.span());
+        let mention = (literal.path.clone(), None);
         let fields = literal
             .fields
             .iter_mut()
@@ -173,15 +161,17 @@ impl Translator<'_> {
             .as_mut()
             .map(|rest| self.boxed(rest))
             .transpose()?;
+        let (ty, variant) = self.constructed(expr, &mention);
         Ok(Tree::Construct {
-            ty: self.witness("typed", expr, span),
-            name,
+            ty,
+            variant,
             fields,
             rest,
         })
     }
 
     fn closure(&mut self, closure: &mut syn::ExprClosure) -> Result<Tree> {
+        let moved_captures = self.moved_captures(closure);
         self.closure_locals.push(Default::default());
         let parameters = closure
             .inputs
@@ -203,17 +193,18 @@ impl Translator<'_> {
             body,
             captured,
             moves: closure.capture.is_some(),
+            moved_captures,
         });
         Ok(Tree::Closure(self.closures.len() as u32 - 1))
     }
 
     pub fn block(&mut self, block: &mut Block) -> Result<Tree> {
-        // An item in the block may hide a constant from outside it.
+        // An item in the block may hide one from outside it.
         let outer = block
             .stmts
             .iter()
             .any(|statement| matches!(statement, Stmt::Item(_)))
-            .then(|| std::mem::take(&mut self.constants));
+            .then(|| std::mem::take(&mut self.resolved));
         let (mut statements, mut value) = (Vec::new(), Tree::unit());
         let (count, waiting) = (block.stmts.len(), std::mem::take(&mut self.hoisted));
         for (index, statement) in block.stmts.iter_mut().enumerate() {
@@ -239,7 +230,7 @@ impl Translator<'_> {
             .stmts
             .splice(..0, std::mem::replace(&mut self.hoisted, waiting));
         if let Some(outer) = outer {
-            self.constants = outer;
+            self.resolved = outer;
         }
         Ok(Tree::Block {
             label: None,
@@ -250,7 +241,14 @@ impl Translator<'_> {
 
     fn local(&mut self, local: &mut syn::Local) -> Result<Statement> {
         let written = match &local.pat {
-            Pat::Type(typed) => primitive_type(&typed.ty),
+            Pat::Type(typed)
+                if local
+                    .init
+                    .as_ref()
+                    .is_some_and(|init| is_number(&init.expr)) =>
+            {
+                self.written_primitive(&typed.ty)
+            }
             _ => None,
         };
         let (mut value, mut otherwise) = (None, None);
@@ -259,6 +257,7 @@ impl Translator<'_> {
                 Some(primitive) => {
                     self.expr_typed(&mut init.expr, NumberType::Written(primitive))?
                 }
+                None if init.diverge.is_some() => self.scrutinee(&mut init.expr, [&local.pat])?,
                 None => self.expr(&mut init.expr)?,
             });
             otherwise = init

@@ -4,7 +4,7 @@ use omp_syntax::{Expr as Tree, Number, NumberType, Primitive, UnaryOperator};
 use syn::{Error, Expr, Lit, Result, Stmt, UnOp};
 
 use super::Translator;
-use crate::known::{primitive_named, primitive_type};
+use crate::known::primitive_named;
 use crate::syntax::{position, start_of, unwrapped};
 
 /// A numeric literal's digits and suffix, with any minus sign.
@@ -76,21 +76,19 @@ impl Translator<'_> {
         }
     }
 
-    /// Two operands that have one type.
+    /// Two operands that have one type. `other` translates one that is no bare literal.
     pub(super) fn peers(
         &mut self,
         left: &mut Expr,
         right: &mut Expr,
+        other: fn(&mut Self, &mut Expr) -> Result<Tree>,
     ) -> Result<(Box<Tree>, Box<Tree>)> {
-        let left = if is_untyped(right) {
-            self.expr(left)?
-        } else {
-            self.expr_typed(left, NumberType::OfPeer)?
+        let takes_type = [is_untyped(left) && !is_untyped(right), is_untyped(right)];
+        let mut side = |expr, takes_type| match takes_type {
+            true => self.expr_typed(expr, NumberType::OfPeer).map(Box::new),
+            false => other(self, expr).map(Box::new),
         };
-        Ok((
-            Box::new(left),
-            Box::new(self.expr_typed(right, NumberType::OfPeer)?),
-        ))
+        Ok((side(left, takes_type[0])?, side(right, takes_type[1])?))
     }
 
     pub(super) fn cast(&mut self, expr: &mut Expr) -> Result<Tree> {
@@ -98,7 +96,7 @@ impl Translator<'_> {
             unreachable!()
         };
         super::pattern::refuse_dyn(&cast.ty)?;
-        let (span, written) = (cast.as_token.span, primitive_type(&cast.ty));
+        let (span, written) = (cast.as_token.span, self.written_primitive(&cast.ty));
         // The slot that the cast is about to take, if nothing inside it takes one first.
         let own = written.map_or(
             NumberType::Witnessed(self.slots.next()),

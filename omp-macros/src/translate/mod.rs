@@ -5,19 +5,22 @@
 
 mod atomic;
 mod call;
+mod captured;
 mod control;
 mod expression;
 mod literal;
+mod lookup;
 mod operator;
 mod output;
 mod pattern;
 mod reduction;
 mod slots;
 mod team;
+mod variant;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use omp_syntax::{Body, Closure, Expr as Tree, Pattern, Receiver, Slot};
+use omp_syntax::{Body, Closure, Expr as Tree, Pattern, Position, Receiver, Slot};
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Expr;
@@ -25,6 +28,7 @@ use syn::Expr;
 pub use operator::{Operator, is_update, operator_of};
 
 use self::control::Target;
+use self::lookup::StandIns;
 use self::slots::{Holds, SlotCode, Slots};
 use crate::paths::private;
 use crate::resolve::Names;
@@ -37,7 +41,7 @@ pub const NO_ALLOCATION: &str =
 /// [`crate::paths`].
 pub fn imports() -> TokenStream {
     let private = private();
-    quote!(use #private::{self as __omp, Shown as _, library::methods::*};)
+    quote!(use #private::{self as __omp, Shown as _, library::methods::*, optional::{Best as _, Last as _, Second as _}};)
 }
 
 /// Silences what lints would say of the copy.
@@ -53,10 +57,11 @@ pub struct Translator<'a> {
     /// For the library, which otherwise wraps: whether its caller's overflow checks apply.
     pub inherits_overflow_checks: bool,
     slots: Slots,
-    /// The siblings that the copy calls by name.
-    methods: BTreeSet<String>,
-    /// Constants by their spelling.
-    constants: HashMap<String, Slot>,
+    /// For a region whose loop the host's threads split: the methods that they replace.
+    pub is_replaced: Option<fn(&str) -> bool>,
+    stand_ins: StandIns,
+    resolved: Resolved,
+    confirmations: Vec<(Slot, Position)>,
     /// Witnesses that go first in the current block.
     hoisted: Vec<syn::Stmt>,
     closures: Vec<Closure>,
@@ -64,6 +69,14 @@ pub struct Translator<'a> {
     closure_locals: Vec<(BTreeSet<u32>, BTreeSet<u32>)>,
     targets: Vec<Target>,
     labels: u32,
+}
+
+/// What rustc has been asked already, by spelling. It holds until a block declares an item.
+#[derive(Default)]
+struct Resolved {
+    /// Constants and variants.
+    slots: HashMap<String, Slot>,
+    checks: HashSet<String>,
 }
 
 /// What the copy's surroundings need.
@@ -90,8 +103,10 @@ impl<'a> Translator<'a> {
             is_library,
             inherits_overflow_checks: false,
             slots: Slots::new(names.uses.len()),
-            methods: BTreeSet::new(),
-            constants: HashMap::new(),
+            is_replaced: None,
+            stand_ins: StandIns::default(),
+            resolved: Resolved::default(),
+            confirmations: Vec::new(),
             hoisted: Vec::new(),
             closures: Vec::new(),
             closure_locals: Vec::new(),
@@ -100,14 +115,17 @@ impl<'a> Translator<'a> {
         }
     }
 
+    /// Each parameter comes with a slot of its type.
     pub fn finish(
         self,
         name: String,
         span: Span,
         receiver: Receiver,
-        parameters: Vec<Pattern>,
+        parameters: Vec<(Pattern, TokenStream)>,
         value: Tree,
     ) -> Translation {
+        let (parameters, mut types): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
+        types.retain(|_| !self.is_library);
         let SlotCode {
             live,
             dead,
@@ -123,34 +141,27 @@ impl<'a> Translator<'a> {
             parameters,
             value,
             closures: self.closures,
+            confirmations: self.confirmations,
             slots: positions,
         };
         let (syntax, table) = (
             Literal::byte_string(&body.to_bytes()),
             crate::paths::local("table"),
         );
-        // No type has these methods, but rustc names the unmet bound when it finds no others.
-        // Only with `&mut self` does it also give the bound's own message for a reference.
-        let methods = self
-            .methods
-            .iter()
-            .map(|name| Ident::new(name, Span::call_site()));
-        let fallback = (!self.methods.is_empty()).then(|| {
-            quote! {
-                trait __OmpUndeclared { #(fn #methods(&mut self) {})* }
-                impl<T: __omp::Declared + ?Sized> __OmpUndeclared for T {}
-            }
-        });
+        let (stand_ins, macros) = (
+            self.stand_ins.code(),
+            lookup::std_macros(&self.names.macros),
+        );
         let file = quote_spanned!(span=> ::core::file!());
         let checks = match self.is_library {
             true => self.inherits_overflow_checks.into_token_stream(),
             false => crate::overflow::checks_overflow(),
         };
         Translation {
-            slots: quote!(#fallback #live),
+            slots: quote!(#stand_ins #macros #live),
             dead,
             ties,
-            description: quote!(if #table.begin() { #entries #table.end(#syntax, #file, #checks); }),
+            description: quote!(if #table.begin() { #(#table.parameter(#types);)* #entries #table.end(#syntax, #file, #checks); }),
         }
     }
 
@@ -173,6 +184,24 @@ impl<'a> Translator<'a> {
         slot
     }
 
+    /// Puts a statement first in the current block of the copy.
+    fn hoist(&mut self, statement: TokenStream) {
+        let statement = syn::Stmt::Expr(Expr::Verbatim(statement), Some(Default::default()));
+        self.hoisted.push(statement);
+    }
+
+    /// Whether user's code has yet to make this check.
+    fn is_unchecked(&mut self, check: String) -> bool {
+        !self.is_library && self.resolved.checks.insert(check)
+    }
+
+    /// A slot whose witness may say that only the host can run this body.
+    fn confirmation(&mut self, span: Span) -> Ident {
+        let (slot, ident) = self.slots.push(span, Holds::Optional);
+        self.confirmations.push((slot, position(span)));
+        ident
+    }
+
     /// Has the host work out `expr`, once for each instance of the code.
     fn constant(&mut self, expr: &mut Expr, span: Span) -> Tree {
         let (slot, ident) = self.slots.push(span, Holds::Fact);
@@ -185,10 +214,10 @@ impl<'a> Translator<'a> {
     /// The same for a constant whose spelling settles its type, which needs only one slot.
     fn named_constant(&mut self, path: &mut Expr, span: Span) -> Tree {
         let spelling = path.to_token_stream().to_string();
-        if let Some(slot) = self.constants.get(&spelling) {
+        if let Some(slot) = self.resolved.slots.get(&spelling) {
             return Tree::Constant(*slot);
         }
-        self.constants.insert(spelling, self.slots.next());
+        self.resolved.slots.insert(spelling, self.slots.next());
         self.constant(path, span)
     }
 }

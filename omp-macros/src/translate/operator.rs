@@ -186,15 +186,7 @@ impl Translator<'_> {
         let (operator, is_update) = match kind {
             Operator::Arithmetic(operator) => (operator, false),
             Operator::Update(operator) => (operator, true),
-            Operator::Compare(comparison) => {
-                let (left, right) = self.peers(left, right)?;
-                return Ok(Tree::Compare {
-                    comparison,
-                    left,
-                    right,
-                    at,
-                });
-            }
+            Operator::Compare(comparison) => return self.comparison(comparison, left, right, span),
             Operator::And | Operator::Or => {
                 let (condition, rest) = (Box::new(self.expr(left)?), Box::new(self.expr(right)?));
                 return Ok(match kind {
@@ -219,7 +211,7 @@ impl Translator<'_> {
                 Box::new(self.expr(left)?),
                 Box::new(self.expr_typed(right, ANY_INTEGER)?),
             ),
-            _ => self.peers(left, right)?,
+            _ => self.peers(left, right, Self::operand)?,
         };
         let mut overload = None;
         if let Some(extents) = extents {
@@ -253,6 +245,45 @@ impl Translator<'_> {
         })
     }
 
+    fn comparison(
+        &mut self,
+        comparison: Comparison,
+        left: &mut Expr,
+        right: &mut Expr,
+        span: Span,
+    ) -> Result<Tree> {
+        let (at, sides) = (position(start_of(left)), [&*left, &*right]);
+        // The library compares values of one type, and finds the impl from that.
+        let is_builtin = self.is_library
+            || sides
+                .iter()
+                .all(|side| self.names.known(side).is_primitive());
+        let [first, second] = sides.map(|side| (self.address_of(side), Extent::of(side)));
+        let trees = self.peers(left, right, Self::expr)?;
+        let overload = (!is_builtin).then(|| {
+            let (slot, ident) = self.slots.push(span, Holds::Optional);
+            let marker = match comparison {
+                Comparison::Eq | Comparison::Ne => quote!(__omp::operators::PartialEq),
+                _ => quote!(__omp::operators::PartialOrd),
+            };
+            for (side, (address, extent), tie) in
+                [(left, first, quote!(left)), (right, second, quote!(right))]
+            {
+                let arguments = quote_spanned!(extent.1=> (#ident, #marker, #address (#side)));
+                *side =
+                    Expr::Verbatim(quote_spanned!(extent.0=> *__omp::optional::#tie #arguments));
+            }
+            slot
+        });
+        Ok(Tree::Compare {
+            comparison,
+            left: trees.0,
+            right: trees.1,
+            overload,
+            at,
+        })
+    }
+
     pub(super) fn index(&mut self, whole: &mut Expr) -> Result<Tree> {
         let Expr::Index(expr) = whole else {
             unreachable!()
@@ -260,7 +291,8 @@ impl Translator<'_> {
         let at = position(start_of(&expr.expr));
         let is_builtin = self.names.known(&expr.expr).is_sequence();
         let extents = (!is_builtin).then(|| [Extent::of(&expr.expr), Extent::of(&expr.index)]);
-        let base = Box::new(self.expr(&mut expr.expr)?);
+        self.probe_indexed(&expr.expr);
+        let base = Box::new(self.operand(&mut expr.expr)?);
         // Under a user's impl, a literal takes the type that the impl does.
         let index = self.expr_typed(&mut expr.index, NumberType::Written(Primitive::Usize))?;
         let mut overload = None;

@@ -1,13 +1,14 @@
 //! Patterns, and the left sides of destructuring assignments.
 
-use omp_syntax::{Binding, Expr as Tree, NumberType, Pattern};
-use quote::quote_spanned;
+use omp_syntax::{Binding, Expr as Tree, NumberType, Pattern, Variant};
+use quote::{ToTokens, quote};
 use syn::visit::Visit;
 use syn::{Error, Expr, Pat, Path, RangeLimits, Result, Type, parse_quote};
 
 use super::Translator;
+use super::variant::{last_name, may_be_imported};
 use crate::resolve::{Meaning, Names};
-use crate::syntax::{member_name, name_of, position, start_of, unwrapped_mut};
+use crate::syntax::{member_name, position, start_of, unwrapped_mut};
 
 pub fn refuse_dyn(ty: &Type) -> Result<()> {
     struct Finder(Result<()>);
@@ -31,8 +32,12 @@ pub fn refuse_dyn(ty: &Type) -> Result<()> {
     finder.0
 }
 
-fn last_name(path: &Path) -> String {
-    name_of(&path.segments.last().expect("a path has a segment").ident)
+/// Whether it is `..` or `name @ ..`.
+pub fn is_rest(pattern: &Pat) -> bool {
+    match pattern {
+        Pat::Ident(name) => (name.subpat.as_ref()).is_some_and(|(_, inner)| is_rest(inner)),
+        other => matches!(other, Pat::Rest(_)),
+    }
 }
 
 /// The patterns before `..`, the one that holds it, and those after.
@@ -80,7 +85,17 @@ impl Translator<'_> {
                 Some(Meaning::Local(local)) => self.binding(*local, name)?,
                 _ => self.path_pattern(name.ident.clone().into(), None),
             },
-            Pat::Path(path) => self.path_pattern(path.path.clone(), path.qself.clone()),
+            Pat::Path(path) => {
+                let tree = self.path_pattern(path.path.clone(), path.qself.clone());
+                // With braces, rustc refuses a constant that has a variant's name.
+                if matches!(tree, Pattern::Named { .. })
+                    && path.qself.is_none()
+                    && !may_be_imported(&path.path)
+                {
+                    *pattern = Pat::Verbatim(quote!(#path {}));
+                }
+                tree
+            }
             Pat::Lit(literal) => Pattern::Equals(self.pattern_value(Expr::Lit(literal.clone()))?),
             Pat::Range(range) => {
                 let mut bound = |bound: &Option<Box<Expr>>| {
@@ -109,15 +124,15 @@ impl Translator<'_> {
                     .map(|field| Ok((member_name(&field.member), self.pattern(&mut field.pat)?)));
                 Pattern::Named {
                     fields: fields.collect::<Result<_>>()?,
-                    name: last_name(&record.path),
+                    variant: self.variant(&record.path),
                 }
             }
             Pat::Tuple(tuple) => positional(
-                String::new(),
+                Variant::default(),
                 self.sequence_pattern(tuple.elems.iter_mut())?,
             ),
             Pat::TupleStruct(tuple) => positional(
-                last_name(&tuple.path),
+                self.variant(&tuple.path),
                 self.sequence_pattern(tuple.elems.iter_mut())?,
             ),
             Pat::Slice(slice) => {
@@ -173,10 +188,12 @@ impl Translator<'_> {
 
     /// A variant is found by its name, and a name all in capitals by its value.
     fn path_pattern(&mut self, path: Path, qself: Option<syn::QSelf>) -> Pattern {
-        let name = last_name(&path);
-        if name.contains(char::is_lowercase) {
+        if last_name(&path).contains(char::is_lowercase) {
             return Pattern::Named {
-                name,
+                variant: Variant {
+                    may_be_constant: !path.is_ident("Self"),
+                    ..self.variant(&path)
+                },
                 fields: Vec::new(),
             };
         }
@@ -202,10 +219,7 @@ impl Translator<'_> {
     fn hoisted_constant(&mut self, mut value: Expr) -> Tree {
         let span = start_of(&value);
         let tree = self.constant(&mut value, span);
-        self.hoisted.push(syn::Stmt::Expr(
-            Expr::Verbatim(quote_spanned!(span=> #value)),
-            Some(Default::default()),
-        ));
+        self.hoist(value.into_token_stream());
         tree
     }
 
@@ -215,9 +229,7 @@ impl Translator<'_> {
     ) -> Result<Split> {
         let (mut trees, mut rest) = (Vec::new(), None);
         for pattern in patterns {
-            if matches!(pattern, Pat::Rest(_))
-                || matches!(pattern, Pat::Ident(syn::PatIdent { subpat: Some((_, inner)), .. }) if matches!(**inner, Pat::Rest(_)))
-            {
+            if is_rest(pattern) {
                 rest = Some(trees.len());
             }
             trees.push(self.pattern(pattern)?);
@@ -230,7 +242,7 @@ impl Translator<'_> {
             Expr::Infer(_) | Expr::Range(_) => Pattern::Wild,
             Expr::Tuple(syn::ExprTuple { elems, .. })
             | Expr::Call(syn::ExprCall { args: elems, .. }) => {
-                positional(String::new(), self.assignees(elems.iter_mut())?)
+                positional(Variant::default(), self.assignees(elems.iter_mut())?)
             }
             Expr::Array(array) => {
                 let (first, rest, last) = self.assignees(array.elems.iter_mut())?;
@@ -243,7 +255,7 @@ impl Translator<'_> {
                     .map(|field| Ok((member_name(&field.member), self.assignee(&mut field.expr)?)));
                 Pattern::Named {
                     fields: fields.collect::<Result<_>>()?,
-                    name: last_name(&record.path),
+                    variant: self.variant(&record.path),
                 }
             }
             place => Pattern::Assign {
@@ -266,6 +278,10 @@ impl Translator<'_> {
     }
 }
 
-fn positional(name: String, (first, _, last): Split) -> Pattern {
-    Pattern::Positional { name, first, last }
+fn positional(variant: Variant, (first, _, last): Split) -> Pattern {
+    Pattern::Positional {
+        variant,
+        first,
+        last,
+    }
 }

@@ -25,6 +25,8 @@ pub enum Holds {
     /// It is never in a group, so that a long chain of calls doesn't nest the table's methods
     /// past rustc's recursion limit.
     Function,
+    /// What depends on whether a type has an impl. It is never in a group either.
+    Optional,
     /// A value, whose type this marker of the runtime reads. Only a long body has these.
     Value(String),
 }
@@ -125,6 +127,7 @@ impl Slots {
         let span = slot.span();
         match holds {
             Holds::Fact => quote_spanned!(span=> __omp_entries.add(#slot);),
+            Holds::Optional => quote_spanned!(span=> __omp_entries.push((&&&#slot).omp_witness());),
             _ => quote_spanned!(span=> __omp_entries.open(#slot)(__omp_entries);),
         }
     }

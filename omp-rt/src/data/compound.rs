@@ -6,6 +6,7 @@ use std::convert::Infallible;
 use std::marker::PhantomData;
 use std::mem::offset_of;
 use std::num::{TryFromIntError, Wrapping};
+use std::ops::Range;
 use std::sync::Arc;
 
 use omp_compiler::data_type::DataType;
@@ -13,7 +14,7 @@ use omp_compiler::ir::Scalar;
 
 use super::describe::{enumeration, tuple};
 use super::shape::{decode_at, encode_all};
-use super::{DeviceCopy, DeviceValue, Member, Shape};
+use super::{DeviceCopy, DeviceValue, Member, Shape, View, Viewable};
 
 const TAG: Member = Member::of_enum(u8::OMP_SHAPE);
 
@@ -195,6 +196,56 @@ macro_rules! tuples {
 }
 
 tuples!([] 0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H 8 I 9 J 10 K 11 L);
+
+/// A `Range` is not `Copy`, so a region captures it as this.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Ends<T>([T; 2]);
+
+device_value! {
+    [T: DeviceCopy] Ends<T> => Self::OMP_SHAPE.describe_struct("Range", &["start", "end"]);
+}
+
+// SAFETY: the members are both of the elements.
+unsafe impl<T: DeviceCopy> DeviceCopy for Ends<T> {
+    const OMP_SHAPE: &'static Shape = &{
+        assert!(size_of::<Range<T>>() == size_of::<Self>() && offset_of!(Range<T>, start) == 0);
+        Shape::of_struct::<Self>([
+            Member::field(T::OMP_SHAPE, 0),
+            Member::field(T::OMP_SHAPE, size_of::<T>()),
+        ])
+    };
+
+    fn omp_encode(value: &Self, bytes: &mut [u8]) {
+        put::<Self, T>(0, &value.0[0], bytes);
+        put::<Self, T>(1, &value.0[1], bytes);
+    }
+
+    fn omp_decode(bytes: &[u8]) -> Self {
+        Self([0, 1].map(|member| get::<Self, T>(member, bytes)))
+    }
+}
+
+impl<T> Viewable for Range<T> {
+    type Element = T;
+    type Rank = ();
+
+    fn omp_view(&self) -> View<'_>
+    where
+        T: DeviceCopy,
+    {
+        // SAFETY: the shape of `Ends` asserts that the two have one layout.
+        unsafe { &*std::ptr::from_ref(self).cast::<Ends<T>>() }.omp_view()
+    }
+
+    fn omp_view_mut(&mut self) -> View<'_>
+    where
+        T: DeviceCopy,
+    {
+        // SAFETY: as above.
+        unsafe { &mut *std::ptr::from_mut(self).cast::<Ends<T>>() }.omp_view_mut()
+    }
+}
 
 #[cfg(feature = "num-complex")]
 mod complex {

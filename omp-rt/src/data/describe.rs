@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use omp_compiler::data_type::{Comparisons, DataType, Enum, Field, Record, Variant};
+use omp_compiler::data_type::{DataType, Enum, Field, Impls, Record, Variant};
 use omp_compiler::ir::Scalar;
 
 use super::shape::Sequence;
@@ -56,7 +56,7 @@ pub(super) fn enumeration(
         tag,
         variants: variants.into_iter().map(variant).collect(),
         layout: sequence.layout(),
-        comparisons: Comparisons::default(),
+        impls: Impls::default(),
     }))
 }
 
@@ -72,7 +72,7 @@ impl Shape {
             name,
             fields: fields.collect(),
             layout: self.layout,
-            comparisons: Comparisons::default(),
+            impls: Impls::default(),
         }))
     }
 

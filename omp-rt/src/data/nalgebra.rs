@@ -6,7 +6,7 @@ use nalgebra::{
     ArrayStorage, Dim, Dyn, Matrix, MatrixView, Point, RawStorage, RawStorageMut, SMatrix, SVector,
     Scalar, Unit, VecStorage, ViewStorage, ViewStorageMut,
 };
-use omp_compiler::data_type::{Comparator, Comparisons, DataType, FIXED_MATRIX, Library};
+use omp_compiler::data_type::{DataType, FIXED_MATRIX, Impl, Impls, Library, Trait};
 
 use super::strided::{Coordinates, Strided, StridedMut, viewable};
 use super::{Axes, DeviceCopy, DeviceValue, Member, Shape};
@@ -80,6 +80,8 @@ macro_rules! views {
                 Axes::view_type::<T>(Library::Nalgebra, 2)
             }
         }
+
+        impl<T, R: Dim, C: Dim, $($generics)*> crate::witness::lookup::Plain<()> for $ty {}
     )*};
 }
 
@@ -119,10 +121,11 @@ macro_rules! wrappers {
 }
 
 /// Matrices are ordered element by element, and not as a derive would have it.
-const COMPARISONS: Comparisons = Comparisons {
-    equality: Comparator::Structural,
-    order: Comparator::Unknown,
-};
+fn matrix_impls() -> Impls {
+    let mut impls = Impls::default();
+    impls.traits[Trait::PartialOrd as usize] = Impl::Unknown;
+    impls
+}
 
 // On a device, a point and a unit vector are the vector that they hold.
 wrappers! {
@@ -133,7 +136,7 @@ wrappers! {
     }
     [T: DeviceCopy, const R: usize, const C: usize] SMatrix<T, R, C> {
         member: ArrayStorage<T, R, C>, at offset_of!(Self, data),
-        data_type: Self::OMP_SHAPE.describe_struct(FIXED_MATRIX, &["data"]).compared_by(COMPARISONS),
+        data_type: Self::OMP_SHAPE.describe_struct(FIXED_MATRIX, &["data"]).with_impls(matrix_impls()),
         unwrap: |matrix| matrix.data, wrap: Self::from_array_storage
     }
     [T: DeviceCopy + Scalar, const D: usize] Point<T, D> {

@@ -6,10 +6,13 @@ use half::{bf16, f16};
 use num_traits::{Float, NumAssign, PrimInt};
 
 use super::DeviceCopy;
-use crate::library::value::GenericToFloatMethods;
+use crate::library::value::{GenericNumberMethods, GenericToFloatMethods};
 
 pub(crate) mod sealed {
-    pub trait Sealed: super::DeviceCopy + crate::witness::Operand + std::fmt::Debug {}
+    pub trait Sealed:
+        super::DeviceCopy + crate::witness::Operand + std::fmt::Debug + super::NumAssign
+    {
+    }
 }
 
 /// An integer or a float. It is sealed, because a device must know what each operator means.
@@ -17,7 +20,10 @@ pub(crate) mod sealed {
     message = "`{Self}` is not a number that a device has",
     note = "`DeviceNum` covers the built-in integers and floats, `f16` and `bf16`; for a type of your own, use the bound `DeviceCopy` and a `#[declare_target]` trait"
 )]
-pub trait DeviceNum: DeviceCopy + NumAssign + sealed::Sealed + GenericToFloatMethods<Self> {}
+pub trait DeviceNum:
+    DeviceCopy + NumAssign + sealed::Sealed + GenericNumberMethods<Self> + GenericToFloatMethods<Self>
+{
+}
 
 /// A built-in integer.
 #[diagnostic::on_unimplemented(

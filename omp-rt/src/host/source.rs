@@ -76,11 +76,11 @@ pub trait Source: Sized + Send {
         self.omp_map(|item| *item)
     }
 
-    fn omp_cloned<'a, T: Copy + 'a>(self) -> impl Source<Item = T>
+    fn omp_cloned<'a, T: Clone + 'a>(self) -> impl Source<Item = T>
     where
         Self: Source<Item = &'a T>,
     {
-        self.omp_copied()
+        self.omp_map(T::clone)
     }
 }
 

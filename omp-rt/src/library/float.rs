@@ -16,6 +16,7 @@ impl<T: DeviceFloat> FloatMethods<T> for T {
     fn ceil(self) -> T;
     fn trunc(self) -> T;
     fn round(self) -> T;
+    #[inherent]
     fn round_ties_even(self) -> T;
     fn sqrt(self) -> T;
     fn cbrt(self) -> T;
@@ -72,6 +73,7 @@ impl<T: DeviceFloat> FloatMethods<T> for T {
         if raised > max { max } else { raised }
     }
 
+    #[inherent]
     fn midpoint(self, other: T) -> T {
         let half = host!((T::one() + T::one()).recip());
         let sum = self + other;
@@ -98,6 +100,7 @@ impl<T: DeviceFloat> FloatMethods<T> for T {
         self * host!(T::one().to_radians())
     }
 
+    #[inherent]
     fn rem_euclid(self, divisor: T) -> T {
         let remainder = self % divisor;
         if remainder < T::zero() {
@@ -107,6 +110,7 @@ impl<T: DeviceFloat> FloatMethods<T> for T {
         }
     }
 
+    #[inherent]
     fn div_euclid(self, divisor: T) -> T {
         let quotient = (self / divisor).trunc();
         if self % divisor < T::zero() {

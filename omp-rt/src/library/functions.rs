@@ -7,8 +7,6 @@ use omp_macros::device_library;
 use crate::data::{DeviceCopy, DeviceValue};
 use crate::witness::Length;
 
-pub(crate) const PATH: &str = module_path!();
-
 #[device_library]
 fn min<T: Ord>(left: T, right: T) -> T;
 
@@ -35,6 +33,16 @@ fn from_fn<T, const N: usize, F: FnMut(usize) -> T>(make: F) -> [T; N];
 fn zip<A: IntoIterator, B: IntoIterator>(left: A, right: B) -> Zip<A::IntoIter, B::IntoIter>;
 
 #[device_library]
+fn size_of<T>() -> usize {
+    host!(std::mem::size_of::<T>())
+}
+
+#[device_library]
+fn align_of<T>() -> usize {
+    host!(std::mem::align_of::<T>())
+}
+
+#[device_library]
 fn identity<T>(value: T) -> T {
     value
 }
@@ -54,11 +62,13 @@ fn once<T>(item: T) -> Once<T> {
 
 #[device_library]
 fn repeat<T: Clone>(item: T) -> Repeat<T> {
+    item.omp_require_plain_clone();
     assume!((0_usize..).map(|_| item))
 }
 
 #[device_library]
 fn repeat_n<T: Clone>(item: T, count: usize) -> RepeatN<T> {
+    item.omp_require_plain_clone();
     assume!((0..count).map(|_| item))
 }
 

@@ -19,6 +19,7 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
     fn min(self, other: T) -> T;
     fn max(self, other: T) -> T;
     fn pow(self, exponent: u32) -> T;
+    #[inherent]
     fn wrapping_pow(self, exponent: u32) -> T;
     fn count_ones(self) -> u32;
     fn leading_zeros(self) -> u32;
@@ -42,22 +43,27 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         (!self).trailing_zeros()
     }
 
+    #[inherent]
     fn wrapping_add(self, other: T) -> T {
         self + other
     }
 
+    #[inherent]
     fn wrapping_sub(self, other: T) -> T {
         self - other
     }
 
+    #[inherent]
     fn wrapping_mul(self, other: T) -> T {
         self * other
     }
 
+    #[inherent]
     fn wrapping_neg(self) -> T {
         T::zero() - self
     }
 
+    #[inherent]
     fn wrapping_div(self, other: T) -> T {
         if self.omp_division_overflows(other) {
             self
@@ -66,6 +72,7 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         }
     }
 
+    #[inherent]
     fn wrapping_rem(self, other: T) -> T {
         if self.omp_division_overflows(other) {
             T::zero()
@@ -74,24 +81,29 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         }
     }
 
+    #[inherent]
     fn wrapping_shl(self, amount: u32) -> T {
         self << amount as usize
     }
 
+    #[inherent]
     fn wrapping_shr(self, amount: u32) -> T {
         self >> amount as usize
     }
 
+    #[inherent]
     fn overflowing_add(self, other: T) -> (T, bool) {
         let sum = self + other;
         (sum, (sum < self) != (other < T::zero()))
     }
 
+    #[inherent]
     fn overflowing_sub(self, other: T) -> (T, bool) {
         let difference = self - other;
         (difference, (self < other) != (difference < T::zero()))
     }
 
+    #[inherent]
     fn overflowing_mul(self, other: T) -> (T, bool) {
         let product = self * other;
         let extension = if product < T::zero() {
@@ -125,26 +137,32 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         (other != T::zero() && !self.omp_division_overflows(other)).then(|| self / other)
     }
 
+    #[inherent]
     fn checked_rem(self, other: T) -> Option<T> {
         (other != T::zero() && !self.omp_division_overflows(other)).then(|| self % other)
     }
 
+    #[inherent]
     fn checked_neg(self) -> Option<T> {
         T::zero().checked_sub(self)
     }
 
+    #[inherent]
     fn checked_shl(self, amount: u32) -> Option<T> {
         (amount < host!(bits::<T>())).then_some(self.wrapping_shl(amount))
     }
 
+    #[inherent]
     fn checked_shr(self, amount: u32) -> Option<T> {
         (amount < host!(bits::<T>())).then_some(self.wrapping_shr(amount))
     }
 
+    #[inherent]
     fn unbounded_shl(self, amount: u32) -> T {
         self.checked_shl(amount).unwrap_or(T::zero())
     }
 
+    #[inherent]
     fn unbounded_shr(self, amount: u32) -> T {
         let sign = if self < T::zero() {
             !T::zero()
@@ -154,6 +172,7 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         self.checked_shr(amount).unwrap_or(sign)
     }
 
+    #[inherent]
     fn midpoint(self, other: T) -> T {
         let rounded_down = (self & other) + (self ^ other).wrapping_shr(1);
         if rounded_down < T::zero() {
@@ -163,6 +182,7 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         }
     }
 
+    #[inherent]
     fn checked_pow(self, exponent: u32) -> Option<T> {
         let (mut product, mut square, mut left) = (T::one(), self, exponent);
         while left > 0 {
@@ -199,16 +219,19 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         }
     }
 
+    #[inherent]
     fn saturating_mul(self, other: T) -> T {
         self.checked_mul(other)
             .unwrap_or(T::omp_limit((self ^ other) < T::zero()))
     }
 
+    #[inherent]
     fn saturating_pow(self, exponent: u32) -> T {
         self.checked_pow(exponent)
             .unwrap_or(T::omp_limit(self < T::zero() && exponent & 1 == 1))
     }
 
+    #[inherent]
     fn div_euclid(self, divisor: T) -> T {
         let quotient = self / divisor;
         if self % divisor >= T::zero() {
@@ -220,6 +243,7 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         }
     }
 
+    #[inherent]
     fn rem_euclid(self, divisor: T) -> T {
         let remainder = self % divisor;
         if remainder < T::zero() {
@@ -260,6 +284,7 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         self.omp_mirror(1)
     }
 
+    #[inherent]
     fn ilog2(self) -> u32 {
         assert!(
             self > T::zero(),
@@ -268,14 +293,17 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         host!(bits::<T>()) - 1 - self.leading_zeros()
     }
 
+    #[inherent]
     fn checked_ilog2(self) -> Option<u32> {
         (self > T::zero()).then(|| self.ilog2())
     }
 
+    #[inherent]
     fn ilog10(self) -> u32 {
         self.ilog(10_u8.omp_cast())
     }
 
+    #[inherent]
     fn ilog(self, base: T) -> u32 {
         assert!(
             base > T::one(),
@@ -293,6 +321,7 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         digits
     }
 
+    #[inherent]
     fn isqrt(self) -> T {
         assert!(
             self >= T::zero(),

@@ -50,6 +50,7 @@ impl<T: Total + Product<I::Item>, I: Iterator> DeviceOperator<operators::Product
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<C: IntoIterator> IntoIteratorMethods<C> for C {
     fn into_iter(self) -> C::IntoIter;
 }
@@ -78,7 +79,7 @@ impl<I: Iterator> IteratorMethods<I> for I {
     fn len(&self) -> usize;
 
     fn clone(&self) -> I {
-        *self
+        self.omp_clone()
     }
 
     fn by_ref(&mut self) -> &mut I {
@@ -292,14 +293,14 @@ impl<I: Iterator> IteratorMethods<I> for I {
     where
         I::Item: DeviceValue + Ord,
     {
-        self.reduce(|best, item| if item < best { item } else { best })
+        self.reduce(|best, item| if best.omp_follows(&item) { item } else { best })
     }
 
     fn max(self) -> Option<I::Item>
     where
         I::Item: DeviceValue + Ord,
     {
-        self.reduce(|best, item| if item < best { best } else { item })
+        self.reduce(|best, item| if best.omp_follows(&item) { best } else { item })
     }
 
     fn min_by_key<K: DeviceValue + Ord, F: FnMut(&I::Item) -> K>(self, key: F) -> Option<I::Item>

@@ -29,7 +29,17 @@ pub mod threads;
 pub(crate) mod value;
 mod wrapping;
 
-pub use value::ClonesByCopy;
+pub use value::{ClonesByCopy, GenericNumberMethods};
+
+/// The probes that `#[device_library]` writes for the methods of `std`'s types.
+pub mod probes {
+    #[cfg(feature = "num-complex")]
+    pub use super::complex::*;
+    pub use super::{
+        ascii::*, conversion::*, float::*, integer::*, iterator::*, option::*, range::*, slice::*,
+        value::*,
+    };
+}
 
 /// The traits in which device code's method calls find their siblings. They come without their
 /// names, which could hide the user's.
@@ -57,7 +67,7 @@ pub mod methods {
     pub use super::strided::StridedMethods as _;
     pub use super::value::{
         BoolMethods as _, CastMethods as _, CopyMethods as _, DeclaredCloneMethods as _,
-        NumberMethods as _, OperatorMethods as _, OrderMethods as _, OrderingMethods as _,
-        ToFloatMethods as _, TotalOrderMethods as _,
+        NumberMethods as _, OrderMethods as _, OrderingMethods as _, ToFloatMethods as _,
+        TotalOrderMethods as _, ValueMethods as _,
     };
 }

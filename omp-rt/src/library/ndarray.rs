@@ -57,6 +57,7 @@ macro_rules! assigning {
 assigning!(AddAssign += SubAssign -= MulAssign *= DivAssign /=);
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T, D: Dimension + 'static> ArrayMethods<T, D> for ArrayRef<T, D> {
     fn len(&self) -> usize {
         self.omp_array_len()
@@ -204,6 +205,7 @@ impl<T, D: Dimension + 'static> ArrayMethods<T, D> for ArrayRef<T, D> {
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T> TableMethods<T> for ArrayRef<T, Ix2> {
     fn nrows(&self) -> usize {
         self.shape()[0]
@@ -251,6 +253,7 @@ impl<T> TableMethods<T> for ArrayRef<T, Ix2> {
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T> LineMethods<T> for ArrayRef<T, Ix1> {
     #[inherit_overflow_checks]
     fn sum(&self) -> T

@@ -129,7 +129,7 @@ impl<T: DeviceValue> OptionMethods<T> for Option<T> {
     where
         T: std::ops::Deref<Target = U>,
     {
-        self.copied()
+        self.map(|value| (*value).clone())
     }
 
     fn as_ref(&self) -> Option<&T> {

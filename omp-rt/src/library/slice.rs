@@ -155,6 +155,7 @@ impl<T> SliceMethods<T> for [T] {
     }
 
     fn fill(&mut self, value: T) {
+        value.omp_require_plain_clone();
         for element in self {
             *element = value;
         }
@@ -209,6 +210,7 @@ impl<T> SliceMethods<T> for [T] {
             self.len() == source.len(),
             "destination and source slices have different lengths"
         );
+        source.omp_require_plain_clone();
         self.copy_from_slice(source);
     }
 
@@ -301,10 +303,10 @@ impl<T> SliceMethods<T> for [T] {
     }
 
     /// An insertion sort, which is stable, and quick on the few elements that one thread has.
-    fn sort_by<F: FnMut(&T, &T) -> Ordering>(&mut self, compare: F) {
+    fn omp_sort<F: FnMut(&T, &T) -> bool>(&mut self, is_less: F) {
         for unsorted in 1..self.len() {
             let (moving, mut hole) = (self[unsorted], unsorted);
-            while hole > 0 && compare(&moving, &self[hole - 1]).is_lt() {
+            while hole > 0 && is_less(&moving, &self[hole - 1]) {
                 self[hole] = self[hole - 1];
                 hole -= 1;
             }
@@ -312,12 +314,16 @@ impl<T> SliceMethods<T> for [T] {
         }
     }
 
+    fn sort_by<F: FnMut(&T, &T) -> Ordering>(&mut self, compare: F) {
+        self.omp_sort(|left, right| compare(left, right).is_lt());
+    }
+
     fn sort_unstable_by<F: FnMut(&T, &T) -> Ordering>(&mut self, compare: F) {
         self.sort_by(compare);
     }
 
     fn sort_by_key<K: Ord, F: FnMut(&T) -> K>(&mut self, key: F) {
-        self.sort_by(|left, right| key(left).cmp(&key(right)));
+        self.omp_sort(|left, right| key(left) < key(right));
     }
 
     fn sort_unstable_by_key<K: Ord, F: FnMut(&T) -> K>(&mut self, key: F) {
@@ -328,7 +334,7 @@ impl<T> SliceMethods<T> for [T] {
     where
         T: Ord,
     {
-        self.sort_by(|left, right| left.cmp(right));
+        self.omp_sort(|left, right| *left < *right);
     }
 
     fn sort_unstable(&mut self)
@@ -356,7 +362,13 @@ impl<T> SliceMethods<T> for [T] {
     where
         T: Ord,
     {
-        self.select_nth_unstable_by(index, |left, right| left.cmp(right))
+        self.select_nth_unstable_by(index, |left, right| {
+            if *left < *right {
+                Ordering::Less
+            } else {
+                Ordering::Equal
+            }
+        })
     }
 }
 

@@ -6,6 +6,7 @@ use crate::data::strided::Strided;
 
 /// `V` is a view and `P` an index, of whichever type the crate gives.
 #[device_library]
+#[origin(Unprobed)]
 impl<A: Strided + ?Sized> StridedMethods<A> for A {
     fn omp_array_len(&self) -> usize;
     fn omp_array_dim<P>(&self) -> P;

@@ -10,9 +10,27 @@ use crate::data::{DeviceCopy, DeviceInt, DeviceNum, DeviceValue};
 use crate::witness::{DeviceOperator, Type, operators};
 
 #[device_library]
+impl<T: ?Sized> ValueMethods<T> for T {
+    /// What the type's own `Clone` gives.
+    fn omp_clone(&self) -> T
+    where
+        T: Sized;
+
+    /// Refuses a value, or a slice of values, whose `Clone` may do more than copy.
+    fn omp_require_plain_clone(&self);
+
+    /// Whether it is less, equal or greater by `PartialOrd`, and by `Ord`.
+    fn omp_partial_order(&self, other: &T) -> (bool, bool, bool);
+    fn omp_total_order(&self, other: &T) -> (bool, bool, bool);
+
+    /// `self.cmp(other).is_gt()`.
+    fn omp_follows(&self, other: &T) -> bool;
+}
+
+#[device_library]
 impl<T: DeviceCopy> CopyMethods<T> for T {
     fn clone(&self) -> T {
-        *self
+        self.omp_clone()
     }
 }
 
@@ -22,7 +40,7 @@ pub trait ClonesByCopy {}
 #[device_library]
 impl<T: ClonesByCopy> DeclaredCloneMethods<T> for T {
     fn clone(&self) -> T {
-        *self
+        self.omp_clone()
     }
 }
 
@@ -45,26 +63,67 @@ impl<T: Sealed> CastMethods<T> for T {
     }
 }
 
-#[device_library]
-impl<T: DeviceNum> NumberMethods<T> for T {
-    fn is_zero(&self) -> bool {
-        *self == T::zero()
-    }
+/// Methods of traits that are not in the prelude.
+macro_rules! number_methods {
+    ($name:ident, $origin:ident, $($receiver:tt)*) => {
+        #[device_library]
+        #[origin($origin)]
+        impl<T: Sealed> $name<T> for T {
+            fn is_zero(&self) -> bool {
+                *self == T::zero()
+            }
 
-    fn to_i32(&self) -> Option<i32>
-    where
-        T: ToPrimitive,
-    {
-        self.omp_checked_cast()
-    }
+            fn to_i32(&self) -> Option<i32>
+            where
+                T: ToPrimitive,
+            {
+                self.omp_checked_cast()
+            }
 
-    fn to_usize(&self) -> Option<usize>
-    where
-        T: ToPrimitive,
-    {
-        self.omp_checked_cast()
-    }
+            fn to_usize(&self) -> Option<usize>
+            where
+                T: ToPrimitive,
+            {
+                self.omp_checked_cast()
+            }
+
+            #[inherit_overflow_checks]
+            fn add($($receiver)* self, other: T) -> T {
+                let own: T = assume!(self);
+                own + other
+            }
+
+            #[inherit_overflow_checks]
+            fn sub($($receiver)* self, other: T) -> T {
+                let own: T = assume!(self);
+                own - other
+            }
+
+            #[inherit_overflow_checks]
+            fn mul($($receiver)* self, other: T) -> T {
+                let own: T = assume!(self);
+                own * other
+            }
+
+            #[inherit_overflow_checks]
+            fn div($($receiver)* self, other: T) -> T {
+                let own: T = assume!(self);
+                own / other
+            }
+
+            #[inherit_overflow_checks]
+            fn rem($($receiver)* self, other: T) -> T {
+                let own: T = assume!(self);
+                own % other
+            }
+        }
+    };
 }
+
+// By reference, so that method lookup meets a declared trait's `mul` first.
+number_methods!(NumberMethods, Imported, &);
+// Never in scope: generic code finds these through its bound `DeviceNum`.
+number_methods!(GenericNumberMethods, Unprobed,);
 
 /// The numbers whose only `to_f32` is `ToPrimitive`'s. A half has its own, which must win even
 /// through a reference.
@@ -75,8 +134,9 @@ impl NotHalf for f32 {}
 impl NotHalf for f64 {}
 
 macro_rules! to_floats {
-    ($name:ident, $bound:ident) => {
+    ($name:ident, $origin:ident, $bound:ident) => {
         #[device_library]
+        #[origin($origin)]
         impl<T: $bound> $name<T> for T {
             fn to_f32(&self) -> Option<f32>
             where
@@ -95,9 +155,8 @@ macro_rules! to_floats {
     };
 }
 
-to_floats!(ToFloatMethods, NotHalf);
-// Never in scope: generic code finds these through its bound `DeviceNum`.
-to_floats!(GenericToFloatMethods, Sealed);
+to_floats!(ToFloatMethods, Imported, NotHalf);
+to_floats!(GenericToFloatMethods, Unprobed, Sealed);
 
 /// `num_traits::NumCast::from`.
 #[device_library]
@@ -110,14 +169,11 @@ impl<Old: DeviceNum, New: DeviceNum> DeviceOperator<operators::From, Old> for Op
 #[device_library]
 impl<T: PartialOrd> OrderMethods<T> for T {
     fn partial_cmp(&self, other: &T) -> Option<Ordering> {
-        if *self < *other {
-            Some(Ordering::Less)
-        } else if *self > *other {
-            Some(Ordering::Greater)
-        } else if *self <= *other {
-            Some(Ordering::Equal)
-        } else {
-            None
+        match self.omp_partial_order(other) {
+            (true, ..) => Some(Ordering::Less),
+            (.., true) => Some(Ordering::Greater),
+            (_, true, _) => Some(Ordering::Equal),
+            _ => None,
         }
     }
 
@@ -125,7 +181,11 @@ impl<T: PartialOrd> OrderMethods<T> for T {
     where
         T: Ord,
     {
-        self.partial_cmp(other).unwrap_or(Ordering::Equal)
+        match self.omp_total_order(other) {
+            (true, ..) => Ordering::Less,
+            (.., true) => Ordering::Greater,
+            _ => Ordering::Equal,
+        }
     }
 }
 
@@ -146,33 +206,6 @@ impl<T: Ord, const N: usize> Ordered for [T; N] {}
 impl<T: Ordered> TotalOrderMethods<T> for T {
     fn min(self, other: T) -> T;
     fn max(self, other: T) -> T;
-}
-
-/// Only on numbers. On another type, a method of its own with one of these names could lose to it.
-#[device_library]
-impl<T: DeviceNum> OperatorMethods<T> for T {
-    #[inherit_overflow_checks]
-    fn add(self, other: T) -> T {
-        self + other
-    }
-
-    #[inherit_overflow_checks]
-    fn sub(self, other: T) -> T {
-        self - other
-    }
-
-    #[inherit_overflow_checks]
-    fn mul(self, other: T) -> T {
-        self * other
-    }
-
-    fn div(self, other: T) -> T {
-        self / other
-    }
-
-    fn rem(self, other: T) -> T {
-        self % other
-    }
 }
 
 #[device_library]

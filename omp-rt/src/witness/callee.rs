@@ -4,8 +4,11 @@ use std::any::type_name;
 use std::marker::PhantomData;
 
 use omp_compiler::ir::Scalar;
+use omp_compiler::lower::Witness;
 
-use super::{Slot, Table, conjure, never};
+use super::lookup::{Imported, Own, Probed, Unprobed};
+use super::{Bake, Slot, Table, conjure, names, never};
+use crate::data::DeviceValue;
 
 /// Adds one function's witness to the table.
 pub trait Describe: Fn(&mut Table) + Copy {}
@@ -20,12 +23,22 @@ pub trait Callee {
     fn number() -> Option<Scalar> {
         None
     }
+
+    /// What takes the place of the description, if anything does.
+    fn replacement() -> Option<Witness> {
+        None
+    }
+
+    /// The name under which the lowering may have it built in.
+    fn name() -> Option<&'static str> {
+        None
+    }
 }
 
-/// What a sibling returns: the function's result, and its description.
-pub struct Call<R, D>(pub R, PhantomData<D>);
+/// What a sibling returns: the function's result, its description, and whose it is.
+pub struct Call<R, D, O = Own>(pub R, PhantomData<(D, O)>);
 
-impl<R, D: Fn(&mut Table)> Call<R, D> {
+impl<R, D: Fn(&mut Table), O> Call<R, D, O> {
     pub fn new(_: D) -> Self {
         never()
     }
@@ -40,42 +53,131 @@ impl<R, D: Fn(&mut Table)> Call<R, D> {
 pub struct Opaque<D>(pub D);
 
 /// A sibling's result that goes with the function's result `R`.
-pub trait Describes<R, D> {}
+pub trait Describes<R, D, O> {}
 
-impl<R, D> Describes<R, D> for Call<R, D> {}
-impl<R, D> Describes<R, D> for Opaque<D> {}
+impl<R, D, O> Describes<R, D, O> for Call<R, D, O> {}
+impl<R, D> Describes<R, D, Own> for Opaque<D> {}
+impl<R> Describes<R, (), ByHost<R>> for ByHost<R> {}
+impl<R> Describes<R, (), ByType<R>> for ByType<R> {}
 
-pub struct Function<D>(PhantomData<D>);
+/// The sibling's result for a constant that is spelt as a call, which the host works out.
+pub struct ByHost<R>(R);
+/// The same for `default()`, which the lowering finds from the type.
+pub struct ByType<R>(R);
 
-impl<D: Describe> Callee for Function<D> {
+pub fn by_host<R>() -> ByHost<R> {
+    never()
+}
+
+pub fn by_type<R>() -> ByType<R> {
+    never()
+}
+
+pub struct Function<D, O>(PhantomData<(D, O)>);
+
+impl<D: Describe, O> Callee for Function<D, O> {
     fn describer() -> impl Describe {
         conjure::<D>()
     }
 }
 
-pub fn call<R, D>(_: Slot<Function<D>>, _: Call<R, D>) -> R {
+pub fn call<R, D, O>(_: Slot<Function<D, O>>, _: Call<R, D, O>) -> R {
     never()
 }
 
 pub fn yielding<Item, I: Iterator<Item = Item>>(_: impl FnOnce() -> I) {}
 
-/// The function `F`, which has the name of one of `std`'s.
-pub struct Named<F, D>(PhantomData<(F, D)>);
+/// The function `F` that a path names, and the sibling that the same path leads to. That may be
+/// another function's, if `F` has none.
+pub struct Named<F, D, O>(PhantomData<(F, D, O)>);
 
-impl<F, D: Describe> Callee for Named<F, D> {
+fn undeclared<F>() -> String {
+    format!(
+        "device code calls `{}`: put `#[declare_target]` on it",
+        type_name::<F>()
+    )
+}
+
+impl<F, D: Describe> Callee for Named<F, D, Own> {
     fn describer() -> impl Describe {
-        |table: &mut Table| {
-            // A bare `min` or `swap` with no sibling gets the library's, which is only right if it is `std`'s.
-            let stands_for_std = type_name::<D>().starts_with(crate::library::functions::PATH);
-            match type_name::<F>() {
-                name if stands_for_std && !name.starts_with("core::") => table.unavailable(
-                    format!("device code calls `{name}`: put `#[declare_target]` on it"),
-                ),
-                _ => conjure::<D>()(table),
-            }
-        }
+        conjure::<D>()
+    }
+
+    fn replacement() -> Option<Witness> {
+        (!names::is_sibling(type_name::<F>(), type_name::<D>()))
+            .then(|| Witness::HostOnly(undeclared::<F>()))
     }
 }
+
+fn unless_in_library<F, D>() -> Option<Witness> {
+    let function = type_name::<F>();
+    if !names::is_of_known_crate(function) {
+        return Some(Witness::HostOnly(undeclared::<F>()));
+    }
+    let taken_for = names::of_twin(type_name::<D>())?;
+    (names::plain(function).rsplit("::").next() != Some(taken_for)).then(|| {
+        Witness::HostOnly(format!(
+            "device code takes `{function}` for `{taken_for}`: call it by its own name"
+        ))
+    })
+}
+
+macro_rules! in_library {
+    ($($origin:ty),*) => {$(
+        impl<F, D: Describe> Callee for Named<F, D, $origin> {
+            fn describer() -> impl Describe {
+                conjure::<D>()
+            }
+
+            fn replacement() -> Option<Witness> {
+                unless_in_library::<F, D>()
+            }
+
+            fn name() -> Option<&'static str> {
+                names::of_twin(type_name::<D>())
+            }
+        }
+    )*};
+}
+
+in_library!(Unprobed, Probed, Imported);
+
+impl<F: Fn() -> R + Copy, R: Bake + DeviceValue> Callee for Named<F, (), ByHost<R>> {
+    fn describer() -> impl Describe {
+        Table::builtin
+    }
+
+    /// Only `Zero` and `One` promise that the user's impls give the same value at all times.
+    fn replacement() -> Option<Witness> {
+        let name = type_name::<F>();
+        let is_own =
+            R::data_type().contains(&mut |ty| ty.impls().is_some_and(|own| own.1.ids.is_some()));
+        let is_constant = match is_own {
+            true => names::plain(name).starts_with("num_traits::identities::"),
+            false => names::is_of_known_crate(name),
+        };
+        Some(match is_constant {
+            true => conjure::<F>()().witness(),
+            false => Witness::HostOnly(format!(
+                "`{name}` may give another value each time: call it before the region, or put `#[declare_target]` on it and call it through its type"
+            )),
+        })
+    }
+}
+
+impl<F: Fn() -> R, R: DeviceValue> Callee for Named<F, (), ByType<R>> {
+    fn describer() -> impl Describe {
+        Table::builtin_giving::<super::Type<R>>
+    }
+
+    fn replacement() -> Option<Witness> {
+        (names::plain(type_name::<F>()) != "core::default::Default::default")
+            .then(|| Witness::HostOnly(undeclared::<F>()))
+    }
+}
+
+/// A function that takes `Arguments` and gives an `R`.
+pub trait Gives<Arguments, R> {}
 
 /// A function and its sibling, which take `Arguments`.
 #[diagnostic::on_unimplemented(
@@ -83,15 +185,20 @@ impl<F, D: Describe> Callee for Named<F, D> {
     label = "not available on a device",
     note = "put `#[declare_target]` on the function, or call it before the region"
 )]
-pub trait Siblings<Arguments, D> {}
+pub trait Siblings<Arguments, D, O> {}
 
 macro_rules! arities {
     ($($first:ident $($argument:ident)*)?) => {
         #[diagnostic::do_not_recommend]
-        impl<F, S, R, C: Describes<R, D>, D, $($first, $($argument),*)?> Siblings<($($first, $($argument),*)?), D> for (F, S)
+        impl<F, S, R, C: Describes<R, D, O>, D, O, $($first, $($argument),*)?> Siblings<($($first, $($argument),*)?), D, O> for (F, S)
         where
             F: Fn($($first, $($argument),*)?) -> R,
             S: Fn($($first, $($argument),*)?) -> C,
+        {}
+
+        impl<F, R, $($first, $($argument),*)?> Gives<($($first, $($argument),*)?), R> for F
+        where
+            F: Fn($($first, $($argument),*)?) -> R,
         {}
 
         $(arities!($($argument)*);)?
@@ -100,16 +207,9 @@ macro_rules! arities {
 
 arities!(A1 A2 A3 A4 A5 A6 A7 A8 A9 A10 A11 A12 A13 A14 A15 A16 A17 A18 A19 A20);
 
-pub fn function<Arguments, F, S, D>(_: Slot<Function<D>>, function: F, _: S) -> F
+pub fn function<Arguments, F, S, D, O>(_: Slot<Named<F, D, O>>, function: F, _: S) -> F
 where
-    (F, S): Siblings<Arguments, D>,
-{
-    function
-}
-
-pub fn std_function<Arguments, F, S, D>(_: Slot<Named<F, D>>, function: F, _: S) -> F
-where
-    (F, S): Siblings<Arguments, D>,
+    (F, S): Siblings<Arguments, D, O>,
 {
     function
 }

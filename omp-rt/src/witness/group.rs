@@ -28,7 +28,7 @@ members! {
     [Op, L: DeviceOperator<Op, R>, R] (L, R) as Op => add_callee::<Operator<Op, L, R>>;
     [Op, L: DeviceOperator<Op, R> + ?Sized, R] (&L, R, ()) as Op => add_callee::<Operator<Op, L, R>>;
     [Op, L: DeviceOperator<Op, R> + ?Sized, R, O] Slot<Operator<Op, L, R, O>> as Held => add_callee::<Operator<Op, L, R>>;
-    [R, D: Describe] Call<R, D> as Called => add_callee::<Function<D>>;
+    [R, D: Describe, O] Call<R, D, O> as Called => add_callee::<Function<D, O>>;
 }
 
 /// With a blanket impl, rustc would name `Member` in its errors, and not the bound that is unmet.

@@ -6,17 +6,21 @@
 
 mod callee;
 mod clauses;
-pub mod comparators;
 mod format;
 mod group;
+pub mod impls;
+pub mod lookup;
+mod names;
 pub mod operators;
+pub mod optional;
 mod table;
 mod value;
 
 use std::marker::PhantomData;
 
 pub use callee::{
-    Call, Declared, Describe, Opaque, Undeclared, call, function, std_function, yielding,
+    ByHost, ByType, Call, Declared, Describe, Opaque, Undeclared, by_host, by_type, call, function,
+    yielding,
 };
 pub use clauses::{atomic, merges, one, ordered, private, reduces};
 pub use format::{Shown, formatter};

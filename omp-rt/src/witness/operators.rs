@@ -18,6 +18,7 @@ use crate::data::{DeviceValue, Mapped};
     message = "device code can't use this operator or conversion on `{Self}`",
     label = "no `#[declare_target]` impl",
     note = "for a type of your own, put `#[declare_target]` on its impl of the operator's trait, or of `From`",
+    note = "for a type that derefs to a slice or a number, borrow that before the region, and use the borrow",
     note = "for a generic number, use the bound `DeviceNum`, `DeviceInt` or `DeviceFloat`"
 )]
 pub trait DeviceOperator<Op, Right> {
@@ -40,7 +41,7 @@ macro_rules! markers {
 markers! {
     arithmetic: Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not AddAssign SubAssign MulAssign DivAssign
         RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign;
-    other: Index From Sum Product PartialEq PartialOrd Held Called;
+    other: Index IndexMut From Sum Product PartialEq PartialOrd Ord Clone Default Held Called;
     operands: () bool char i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f16 bf16 f32 f64
 }
 
@@ -95,8 +96,12 @@ impl<Op, Left: DeviceOperator<Op, Right> + ?Sized, Right, Output> Callee
     }
 
     fn number() -> Option<Scalar> {
-        literal_type(typeid::of::<Left>()).or(literal_type(typeid::of::<Right>()))
+        number_among::<Left, Right>()
     }
+}
+
+pub(super) fn number_among<Left: ?Sized, Right: ?Sized>() -> Option<Scalar> {
+    literal_type(typeid::of::<Left>()).or(literal_type(typeid::of::<Right>()))
 }
 
 /// The type with this id, if a literal can have it.

@@ -4,6 +4,7 @@ use std::any::{TypeId, type_name};
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use omp_compiler::data_type::Methods;
 use omp_compiler::ir::Scalar;
 use omp_compiler::lower::{Source, Witness};
 
@@ -20,18 +21,39 @@ pub trait Witnessed {
 pub struct Table {
     /// Those of every function that is being described, innermost last.
     witnesses: Vec<Witness>,
-    /// Each such function, where its witnesses start, and its [`Source::number`].
-    open: Vec<(TypeId, usize, Option<Scalar>)>,
+    /// Each such function, and where its witnesses start.
+    open: Vec<(Next, usize)>,
     /// [`Witness::Recursive`] while it is open.
     described: HashMap<TypeId, Witness>,
-    next: Option<(TypeId, Option<Scalar>)>,
+    next: Option<Next>,
+}
+
+/// A function that is about to be described, with what [`Callee`] says of it.
+struct Next {
+    id: TypeId,
+    number: Option<Scalar>,
+    replacement: Option<Witness>,
+    name: Option<&'static str>,
+    parameters: Vec<TypeId>,
+}
+
+impl Next {
+    fn new(id: TypeId) -> Self {
+        Self {
+            id,
+            number: None,
+            replacement: None,
+            name: None,
+            parameters: Vec::new(),
+        }
+    }
 }
 
 impl Table {
     /// Describes a region or a function with all that it calls.
     pub(crate) fn describe(id: TypeId, describe: impl FnOnce(&mut Self)) -> Witness {
         let mut table = Self {
-            next: Some((id, None)),
+            next: Some(Next::new(id)),
             ..Self::default()
         };
         describe(&mut table);
@@ -45,6 +67,16 @@ impl Table {
         self.witnesses.push(W::witness());
     }
 
+    pub fn push(&mut self, witness: Witness) {
+        self.witnesses.push(witness);
+    }
+
+    /// Notes the type of the open function's next parameter.
+    pub fn parameter<T>(&mut self, _: Slot<T>) {
+        let (open, _) = self.open.last_mut().expect("`begin` comes first");
+        open.parameters.push(typeid::of::<T>());
+    }
+
     pub fn add_group<G: Group>(&mut self, _: Slot<G>) {
         G::MEMBERS.add_to(self);
     }
@@ -56,29 +88,45 @@ impl Table {
     /// The caller calls the result at once. If this did, it would be instantiated inside itself
     /// for every call in a chain, and a long chain would pass rustc's recursion limit.
     pub fn open<C: Callee>(&mut self, _: Slot<C>) -> impl Describe + use<C> {
-        self.next = Some((typeid::of::<C>(), C::number()));
+        self.next = Some(Next {
+            number: C::number(),
+            replacement: C::replacement(),
+            name: C::name(),
+            ..Next::new(typeid::of::<C>())
+        });
         C::describer()
     }
 
     /// Whether the function still needs describing. If so, [`Self::end`] follows its witnesses.
     pub fn begin(&mut self) -> bool {
-        let (id, number) = self.next.take().expect("`open` comes first");
-        if let Some(known) = self.described.get(&id) {
-            self.witnesses.push(known.clone());
+        let mut next = self.next.take().expect("`open` comes first");
+        if let Some(known) =
+            (next.replacement.take()).or_else(|| self.described.get(&next.id).cloned())
+        {
+            self.witnesses.push(known);
             return false;
         }
-        self.described.insert(id, Witness::Recursive);
-        self.open.push((id, self.witnesses.len(), number));
+        self.described.insert(next.id, Witness::Recursive);
+        self.open.push((next, self.witnesses.len()));
         true
     }
 
     pub fn end(&mut self, syntax: &'static [u8], file: &'static str, checks_overflow: bool) {
-        let (id, first, number) = self.open.pop().expect("`begin` comes first");
+        let (
+            Next {
+                id,
+                number,
+                parameters,
+                ..
+            },
+            first,
+        ) = self.open.pop().expect("`begin` comes first");
         let function = Witness::Function(Arc::new(Source {
             syntax,
             file,
             checks_overflow,
             number,
+            parameters,
             witnesses: self.witnesses.split_off(first),
         }));
         self.described.insert(id, function.clone());
@@ -91,22 +139,44 @@ impl Table {
     }
 
     pub fn builtin(&mut self) {
-        self.witnesses.push(Witness::Builtin);
+        self.without_body(Witness::Builtin);
     }
 
     pub fn builtin_giving<W: Witnessed>(&mut self) {
+        self.without_body(Witness::BuiltinGiving(Box::new(W::witness())));
+    }
+
+    /// Adds to the `Index` that has just been described its `IndexMut`, if that is declared.
+    pub fn with_index_mut(&mut self, mutable: Option<Methods>) {
+        let shared = self.witnesses.pop().expect("it has been described");
         self.witnesses
-            .push(Witness::BuiltinGiving(Box::new(W::witness())));
+            .push(Witness::Indexing(Box::new(shared), mutable));
     }
 
     pub fn undeclared_impl<T>(&mut self, trait_name: &str) {
-        self.unavailable(format!(
+        self.without_body(Witness::Unavailable(format!(
             "device code calls `{}`'s impl of `{trait_name}`: put `#[declare_target]` on that impl",
             type_name::<T>()
-        ));
+        )));
     }
 
-    pub(super) fn unavailable(&mut self, problem: String) {
-        self.witnesses.push(Witness::Unavailable(problem));
+    /// A call of a trait's method may be one of the inherent function with this name instead.
+    pub fn unless_hidden(&mut self, inherent: Option<&str>) {
+        if let Some(name) = inherent.filter(|name| !super::names::is_of_known_crate(name))
+            && let Some(next) = &mut self.next
+        {
+            next.replacement = Some(Witness::HostOnly(format!(
+                "`{name}` hides a trait's method of the same name: put `#[declare_target]` on it too, or rename it"
+            )));
+        }
+    }
+
+    fn without_body(&mut self, witness: Witness) {
+        let next = self.next.take().expect("`open` comes first");
+        self.witnesses.push(match (next.replacement, next.name) {
+            (Some(replacement), _) => replacement,
+            (None, Some(name)) => Witness::Named(name, Box::new(witness)),
+            (None, None) => witness,
+        });
     }
 }

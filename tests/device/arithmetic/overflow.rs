@@ -73,6 +73,7 @@ operations! { signed_operations(x: i8)
     [-1, 0] x - i8::MIN;
     [-32, 32] x * 4;
     [-127, -128] -x;
+    [124, 125] (x..).take(3).fold(0, |_, last| last);
     [-127, -128] x.abs();
     [7, 8] 1 << x;
     [0, -1] 64 >> x;

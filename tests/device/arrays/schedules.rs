@@ -141,6 +141,7 @@ impl std::ops::Index<(usize, usize)> for Table {
     }
 }
 
+#[declare_target]
 impl std::ops::IndexMut<(usize, usize)> for Table {
     fn index_mut(&mut self, (i, j): (usize, usize)) -> &mut i32 {
         &mut self.0[i * 4 + j]

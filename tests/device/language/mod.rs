@@ -39,7 +39,7 @@ mod references;
 
 /// Compares debug text, in which NaN equals NaN and the two zeros differ.
 #[track_caller]
-fn assert_same<I: Debug, T: Debug>(inputs: &[I], results: &[T], expected: &[T]) {
+pub fn assert_same<I: Debug, T: Debug>(inputs: &[I], results: &[T], expected: &[T]) {
     assert!(!inputs.is_empty());
     for ((input, result), expected) in inputs.iter().zip(results).zip(expected) {
         assert_eq!(

@@ -129,6 +129,7 @@ struct Filter {
     seen: Moments<i32>,
 }
 
+#[declare_target]
 impl Default for Filter {
     fn default() -> Self {
         let (weights, seen) = (SMOOTH, Moments::default());

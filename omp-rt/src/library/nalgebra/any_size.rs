@@ -11,6 +11,7 @@ use crate::library::strided::omp_array_fold;
 type Pair = (usize, usize);
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T, R: Dim, C: Dim, S: RawStorage<T, R, C>> MatrixMethods<T, R, C, S> for Matrix<T, R, C, S> {
     fn shape(&self) -> Pair {
         self.omp_array_dim()
@@ -143,6 +144,7 @@ impl<T, R: Dim, C: Dim, S: RawStorage<T, R, C>> MatrixMethods<T, R, C, S> for Ma
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T, R: Dim, C: Dim, S: RawStorageMut<T, R, C>> MutableMatrixMethods<T, R, C, S>
     for Matrix<T, R, C, S>
 {
@@ -269,6 +271,7 @@ impl<T, R: Dim, C: Dim, S: RawStorageMut<T, R, C>> MutableMatrixMethods<T, R, C,
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceNum, R: Dim, C: Dim, S: RawStorage<T, R, C>> NumberMatrixMethods<T, R, C, S>
     for Matrix<T, R, C, S>
 {
@@ -364,6 +367,7 @@ fn fixed_length<A: Dim, B: Dim>() -> usize {
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceFloat, R: Dim, C: Dim, S: RawStorage<T, R, C>> FloatMatrixMethods<T, R, C, S>
     for Matrix<T, R, C, S>
 {

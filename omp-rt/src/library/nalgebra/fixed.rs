@@ -28,6 +28,7 @@ fn omp_array_of_columns<T: DeviceCopy, const R: usize, const C: usize>(
 ) -> SMatrix<T, R, C>;
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceCopy, const R: usize, const C: usize> Constructors<T, R, C> for SMatrix<T, R, C> {
     fn from_fn<F: FnMut(usize, usize) -> T>(make: F) -> SMatrix<T, R, C> {
         omp_array_of_columns(std::array::from_fn(|column| {
@@ -73,14 +74,17 @@ impl<T: DeviceCopy, const R: usize, const C: usize> Constructors<T, R, C> for SM
         SMatrix::<T, R, C>::from_fn(|row, column| elements[row * C + column])
     }
 
-    fn from_columns<S: RawStorage<T, Const<R>>>(
-        columns: &[Fixed<T, R, 1, S>; C],
-    ) -> SMatrix<T, R, C> {
+    fn from_columns<S: RawStorage<T, Const<R>>>(columns: &[Fixed<T, R, 1, S>]) -> SMatrix<T, R, C> {
+        assert!(
+            columns.len() == C,
+            "Invalid number of columns provided to build this matrix."
+        );
         SMatrix::<T, R, C>::from_fn(|row, column| columns[column][row])
     }
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceNum, const N: usize> SquareConstructors<T, N> for SMatrix<T, N, N> {
     fn from_diagonal<S: RawStorage<T, Const<N>>>(diagonal: &Fixed<T, N, 1, S>) -> SMatrix<T, N, N> {
         SMatrix::<T, N, N>::from_fn(|row, column| {
@@ -98,6 +102,7 @@ impl<T: DeviceNum, const N: usize> SquareConstructors<T, N> for SMatrix<T, N, N>
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceNum, const N: usize> VectorConstructors<T, N> for SVector<T, N> {
     fn ith(axis: usize, value: T) -> SVector<T, N> {
         assert!(axis < N, "Matrix index out of bounds.");
@@ -133,6 +138,7 @@ impl<T: DeviceNum, const N: usize> VectorConstructors<T, N> for SVector<T, N> {
 macro_rules! constructors {
     ($($name:ident $rows:literal x $columns:literal: $($argument:ident)*;)*) => {$(
         #[device_library]
+        #[origin(Unprobed)]
         impl<T: DeviceCopy> $name<T> for SMatrix<T, $rows, $columns> {
             fn new($($argument: T),*) -> SMatrix<T, $rows, $columns> {
                 SMatrix::<T, $rows, $columns>::from_row_slice(&[$($argument),*])
@@ -156,6 +162,7 @@ constructors! {
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceCopy, const R: usize, const C: usize, S: RawStorage<T, Const<R>, Const<C>>>
     FixedMethods<T, R, C, S> for Fixed<T, R, C, S>
 {
@@ -324,6 +331,7 @@ impl<T: DeviceCopy, const R: usize, const C: usize, S: RawStorage<T, Const<R>, C
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceNum, const N: usize, S: RawStorage<T, Const<N>>> VectorMethods<T, N, S>
     for Fixed<T, N, 1, S>
 {
@@ -350,6 +358,7 @@ impl<T: DeviceNum, const N: usize, S: RawStorage<T, Const<N>>> VectorMethods<T, 
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceNum, S: RawStorage<T, U2>> Vector2Methods<T, S> for Matrix<T, U2, U1, S> {
     #[inherit_overflow_checks]
     fn perp<S2: RawStorage<T, U2>>(&self, other: &Matrix<T, U2, U1, S2>) -> T {
@@ -366,6 +375,7 @@ impl<T: DeviceNum, S: RawStorage<T, U2>> Vector2Methods<T, S> for Matrix<T, U2, 
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceNum, S: RawStorage<T, U3>> Vector3Methods<T, S> for Matrix<T, U3, U1, S> {
     #[inherit_overflow_checks]
     fn cross<R2: Dim, S2: RawStorage<T, R2>>(&self, other: &Matrix<T, R2, U1, S2>) -> Vector3<T> {
@@ -384,6 +394,7 @@ impl<T: DeviceNum, S: RawStorage<T, U3>> Vector3Methods<T, S> for Matrix<T, U3, 
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceFloat, S: RawStorage<T, U2, U2>> Matrix2Methods<T, S> for Matrix<T, U2, U2, S> {
     fn determinant(&self) -> T {
         self[(0, 0)] * self[(1, 1)] - self[(1, 0)] * self[(0, 1)]
@@ -397,6 +408,7 @@ impl<T: DeviceFloat, S: RawStorage<T, U2, U2>> Matrix2Methods<T, S> for Matrix<T
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceFloat, S: RawStorage<T, U3, U3>> Matrix3Methods<T, S> for Matrix<T, U3, U3, S> {
     fn omp_minor(&self, rows: (usize, usize), columns: (usize, usize)) -> T {
         self[(rows.0, columns.0)] * self[(rows.1, columns.1)]

@@ -69,6 +69,7 @@ impl<T: DeviceNum, const D: usize> DeviceOperator<operators::From, SVector<T, D>
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceNum, const D: usize> PointMethods<T, D> for Point<T, D> {
     fn origin() -> Point<T, D> {
         assume!(SVector::<T, D>::zeros())
@@ -102,6 +103,7 @@ impl<T: DeviceNum, const D: usize> PointMethods<T, D> for Point<T, D> {
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceNum> Point2Methods<T> for Point2<T> {
     fn new(x: T, y: T) -> Point2<T> {
         assume!(Vector2::new(x, y))
@@ -113,6 +115,7 @@ impl<T: DeviceNum> Point2Methods<T> for Point2<T> {
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceNum> Point3Methods<T> for Point3<T> {
     fn new(x: T, y: T, z: T) -> Point3<T> {
         assume!(Vector3::new(x, y, z))
@@ -124,6 +127,7 @@ impl<T: DeviceNum> Point3Methods<T> for Point3<T> {
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceFloat> TransformMethods<T> for Matrix4<T> {
     /// What the last row makes of a vector.
     fn omp_weight(&self, vector: &Vector3<T>) -> T {
@@ -156,6 +160,7 @@ impl<T: DeviceFloat> TransformMethods<T> for Matrix4<T> {
 }
 
 #[device_library]
+#[origin(Unprobed)]
 impl<T: DeviceFloat, const D: usize> UnitMethods<T, D> for Unit<SVector<T, D>> {
     fn new_unchecked(vector: SVector<T, D>) -> Unit<SVector<T, D>> {
         assume!(vector)

@@ -1,0 +1,108 @@
+//! What making an iterator's items does besides giving them, found by lowering them once on trial.
+
+use std::rc::Rc;
+
+use super::iterator::{Indexed, Iter};
+use super::{Flow, Lowerer};
+use crate::ir::{Handle, Operation, Statement, Variable};
+
+#[derive(Default)]
+pub struct Effects {
+    /// The variables from before the iterator ran that it sets.
+    variables: Vec<Variable>,
+    /// Whether it writes such memory.
+    stores: bool,
+    /// Whether it may panic, print, or use an atomic.
+    is_seen: bool,
+}
+
+impl Effects {
+    /// Whether making one item may change the next.
+    pub fn keeps_state(&self) -> bool {
+        self.stores || !self.variables.is_empty()
+    }
+}
+
+impl Lowerer {
+    pub(super) fn effects_of(&mut self, iterator: &Iter) -> Flow<Effects> {
+        let mut effects = Effects::default();
+        if matches!(iterator, Iter::Indexed(items) if !items.calls) {
+            return Ok(effects);
+        }
+        let (variables, memories) = (
+            self.ir.kernel.variables.len(),
+            self.ir.kernel.memories.len(),
+        );
+        let sharing = self.next_loop_sharing.take();
+        let outer = std::mem::replace(&mut self.is_on_trial, true);
+        let trial = self.block(|this| this.drive(iterator, false, &mut |_, _| Ok(())));
+        (self.next_loop_sharing, self.is_on_trial) = (sharing, outer);
+        let mut note = |statement: &Statement| match statement {
+            Statement::Set(variable, _) if variable.index() < variables => {
+                effects.variables.push(*variable);
+            }
+            Statement::Store { memory, .. } => effects.stores |= memory.index() < memories,
+            Statement::Check { .. } | Statement::Print { .. } => effects.is_seen = true,
+            Statement::Let(value) => {
+                effects.is_seen |=
+                    matches!(self.ir.kernel.operation(*value), Operation::Atomic { .. });
+            }
+            _ => {}
+        };
+        (trial?.0.iter()).for_each(|statement| statement.walk(&mut note));
+        effects.variables.sort_by_key(|variable| variable.index());
+        effects.variables.dedup();
+        Ok(effects)
+    }
+
+    /// Whether items that are passed over must still be made.
+    pub(super) fn has_effects(&mut self, items: &Indexed) -> Flow<bool> {
+        let effects = self.effects_of(&Iter::Indexed(items.clone()))?;
+        Ok(effects.is_seen || effects.keeps_state())
+    }
+
+    /// `iterator.clone()`. What can be cloned holds no `&mut`, so all that it sets is its own. The
+    /// clone keeps copies, and exchanges them with the originals while it makes an item.
+    pub(super) fn forked(&mut self, iterator: Iter) -> Flow<Iter> {
+        let effects = self.effects_of(&iterator)?;
+        if effects.stores {
+            return self.unsupported(
+                "a device can't `clone` an iterator whose state holds an array: make the iterator twice",
+            );
+        }
+        if effects.variables.is_empty() {
+            return Ok(iterator);
+        }
+        let with_copy = |original: Variable| {
+            let value = self.ir.get(original);
+            (original, self.ir.variable(value))
+        };
+        let pairs = Vec::from_iter(effects.variables.into_iter().map(with_copy));
+        let exchange = move |this: &mut Self| {
+            for (original, copy) in pairs.iter().copied() {
+                let (old, own) = (this.ir.get(original), this.ir.get(copy));
+                this.ir.set(original, own);
+                this.ir.set(copy, old);
+            }
+        };
+        let Iter::Indexed(items) = iterator else {
+            return Ok(Iter::stream(move |this, backwards, sink| {
+                exchange(this);
+                this.drive(&iterator, backwards, &mut |this, item| {
+                    exchange(this);
+                    sink(this, item).map(|()| exchange(this))
+                })?;
+                exchange(this);
+                Ok(())
+            }));
+        };
+        let item = Rc::clone(&items.item);
+        Ok(Iter::Indexed(Indexed {
+            item: Rc::new(move |this, index| {
+                exchange(this);
+                item(this, index).inspect(|_| exchange(this))
+            }),
+            ..items
+        }))
+    }
+}

@@ -1,0 +1,122 @@
+//! Closures and iterators that keep a state, or have effects.
+
+use std::iter::successors;
+use std::ops::Range;
+
+use omp_offload::prelude::*;
+
+use crate::data_support::assert_refused;
+
+agree! {
+    fn a_copy_of_a_closure_has_its_own_state(x in [1, 5]) {
+        let mut count = x;
+        let mut first = move || { count += 1; count };
+        first();
+        let mut second = first;
+        let mut both = move || first() + second();
+        let mut again = both;
+        (first(), second(), both(), both(), again(), count)
+    }
+
+    fn a_clone_of_an_iterator_has_too(x in [1_u32, 3]) {
+        let powers = successors(Some(x), |x| Some(x * 2)).take(4);
+        let mut calls = 0;
+        let counted = (0..3).map(move |k| { calls += x; k + calls });
+        let products = powers.clone().map(|outer| powers.clone().sum::<u32>() * outer).sum::<u32>();
+        (products, powers.sum::<u32>(), counted.clone().sum::<u32>(), counted.rev().last())
+    }
+
+    fn items_that_are_passed_over_are_still_made(count in [0, 2, 3, 9]) {
+        let mut rows = [[0; 5]; 5];
+        let [a, b, c, d, e] = &mut rows;
+        let bump = |x: &mut i32| { *x += 1; *x };
+        let sums = [
+            a.iter_mut().map(bump).skip(count).sum::<i32>(),
+            b.iter_mut().map(bump).step_by(count + 1).sum(),
+            c.iter_mut().map(bump).nth(count).unwrap_or(0),
+            d.iter_mut().map(bump).take(count + 1).rev().next().unwrap_or(0),
+            e.iter_mut().map(bump).skip(count).rev().sum(),
+        ];
+        (sums, rows)
+    }
+}
+
+#[test]
+#[offload]
+fn an_item_that_is_passed_over_can_panic() {
+    let (divisors, mut out) = ([0, 1, 2, 3], [0; 4]);
+    assert_refused(&["divide by zero"], || {
+        #[target(teams, distribute, parallel_for)]
+        for (i, share) in (0..4).map(|i| (i, 12 / divisors[i])).skip(1) {
+            out[i] = share;
+        }
+    });
+}
+
+struct Generator {
+    seed: u32,
+}
+
+#[offload]
+impl Generator {
+    /// The closure moves the reference, and so changes the field.
+    fn advance(&mut self) {
+        #[target]
+        {
+            let mut next = move || self.seed += 1;
+            next();
+        }
+    }
+}
+
+#[test]
+#[offload]
+fn a_move_closure_changes_its_own_copy_of_a_capture() {
+    let (mut seed, mut state, mut drawn) = (7, [1, 2], [0; 4]);
+    #[target(teams, distribute, parallel_for)]
+    for i in 0..4 {
+        let mut next = move || {
+            seed += i;
+            state[0] += 1;
+            seed + state[0]
+        };
+        next();
+        drawn[i] = next();
+    }
+    assert_eq!((drawn, seed, state), ([10, 12, 14, 16], 7, [1, 2]));
+    let before = #[target]
+    {
+        let old = move || seed;
+        seed += 1;
+        old()
+    };
+    assert_eq!((before, seed), (7, 8));
+    let mut generator = Generator { seed: 1 };
+    generator.advance();
+    assert_eq!(generator.seed, 2);
+}
+
+#[offload]
+fn total(rows: Range<usize>, columns: &Range<usize>) -> usize {
+    let mut sum = 0;
+    #[target(teams, distribute, parallel_for, reduction(+: sum))]
+    for row in rows {
+        sum += row * columns.clone().sum::<usize>() * columns.len();
+    }
+    sum
+}
+
+#[test]
+#[offload]
+fn a_captured_range_advances() {
+    let (mut ids, mut drawn) = (10..20_u32, [0; 3]);
+    #[target]
+    {
+        for i in 0..2 {
+            drawn[i] = ids.next().unwrap();
+        }
+        drawn[2] = ids.by_ref().rev().take(2).sum();
+    }
+    assert_eq!((drawn, ids), ([10, 11, 37], 12..18));
+    assert_eq!(total(1..4, &(2..4)), 60);
+}
