@@ -130,11 +130,11 @@ impl Pass<'_> {
         // A lone result is a variable, which the region returns to the host itself.
         let resident = if found.len() == 1 { 0 } else { found.len() };
         let (stopwatch, host) = (self.bench.stopwatch()?, self.host);
-        #[target_data(map(to = a, b))]
+        #[target_data(map(close, to = a, b))]
         {
             region(&a, &b, &mut found);
             check(&case.name, &found, &wanted, case.tolerance)?;
-            #[target_data(map(to = found[..resident]))]
+            #[target_data(map(close, to = found[..resident]))]
             {
                 // Where a buffer lies in the caches shows in the time, so the host's peer writes this one too.
                 let found = RefCell::new(&mut found[..]);

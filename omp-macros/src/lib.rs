@@ -10,6 +10,7 @@ mod data;
 mod declare;
 mod derive;
 mod directive;
+mod flow;
 #[cfg(test)]
 mod fuzz;
 mod known;

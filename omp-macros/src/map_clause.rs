@@ -45,6 +45,7 @@ pub struct MapItem {
     pub always_to: bool,
     pub always_from: bool,
     pub present: bool,
+    pub close: bool,
 }
 
 /// The items of all of one directive's clauses.
@@ -58,6 +59,7 @@ pub struct MapList {
 struct Modifiers {
     always: bool,
     present: bool,
+    close: bool,
 }
 
 impl MapList {
@@ -90,7 +92,7 @@ impl MapList {
             if parse_modifiers(input)?.is_some()
                 || (at_kind(input) && modifiers != Modifiers::default())
             {
-                let message = "it is unclear which variables `always` or `present` applies to: \
+                let message = "it is unclear which variables `always`, `close` or `present` applies to: \
                                give each kind a clause of its own";
                 return Err(Error::new(span, message));
             }
@@ -134,6 +136,7 @@ impl MapList {
         earlier.always_to |= item.always_to;
         earlier.always_from |= item.always_from;
         earlier.present |= item.present;
+        earlier.close |= item.close;
         Ok(())
     }
 
@@ -171,7 +174,7 @@ fn at_kind(input: ParseStream<'_>) -> bool {
         && !input.peek2(Token![::])
 }
 
-/// `always` and `present` are modifiers only where a kind follows. Elsewhere they are variables.
+/// `always`, `close` and `present` are modifiers only where a kind follows. Elsewhere they are variables.
 fn parse_modifiers(input: ParseStream<'_>) -> Result<Option<Modifiers>> {
     let ahead = input.fork();
     let mut modifiers = Modifiers::default();
@@ -179,6 +182,7 @@ fn parse_modifiers(input: ParseStream<'_>) -> Result<Option<Modifiers>> {
         match ahead.parse::<Ident>() {
             Ok(word) if word == "always" => modifiers.always = true,
             Ok(word) if word == "present" => modifiers.present = true,
+            Ok(word) if word == "close" => modifiers.close = true,
             _ => return Ok(None),
         }
         ahead.parse::<Option<Token![,]>>()?;
@@ -212,6 +216,7 @@ impl MapItem {
             always_to: modifiers.always && kind.copies_in(),
             always_from: modifiers.always && kind.copies_out(),
             present: modifiers.present,
+            close: modifiers.close,
         })
     }
 
@@ -239,6 +244,7 @@ impl MapItem {
             always_to,
             always_from,
             present,
+            close,
             ..
         } = self;
         quote! {
@@ -251,6 +257,7 @@ impl MapItem {
                     always_to: #always_to,
                     always_from: #always_from,
                     present: #present,
+                    close: #close,
                 }),
             }
         }

@@ -22,6 +22,7 @@ pub fn expand_offload(arguments: TokenStream, tokens: TokenStream) -> Result<Tok
             "`#[offload]` takes no arguments: clauses go on `#[target(..)]`",
         ));
     }
+    crate::flow::note_offloaded(&tokens);
     match syn::parse2(tokens)? {
         item @ (Item::Fn(_) | Item::Impl(_) | Item::Trait(_) | Item::Mod(_)) => {
             Ok(expand_item(item))
@@ -35,7 +36,9 @@ pub fn expand_offload(arguments: TokenStream, tokens: TokenStream) -> Result<Tok
 
 /// `#[target(..)]` where no `#[offload]` has taken it, which is only right on a function.
 pub fn expand_target(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
-    match syn::parse2::<syn::ItemFn>(quote!(#[target(#arguments)] #tokens)) {
+    let whole = quote!(#[target(#arguments)] #tokens);
+    crate::flow::note_offloaded(&whole);
+    match syn::parse2::<syn::ItemFn>(whole) {
         Ok(function) => expand_item(Item::Fn(function)),
         Err(_) => misplaced(
             "`#[target]` on a loop, a block or a closure needs `#[offload]` on the enclosing function, `impl` or module",

@@ -237,7 +237,7 @@ fn stale_device_copies_are_reported_where_they_are_read() {
     let returned = ["stale device copy of `b`, by the copy back at @both"];
     assert_warns(&[&element, &scalar, &returned], || {
         let (mut a, mut b, mut factor) = (vec![1; 4], vec![0; 4], 2);
-        #[target_data(map(to = a, factor), map(tofrom = b))] // both
+        #[target_data(map(close, to = a, factor), map(close, tofrom = b))] // both
         {
             a[2] = 5;
             for count in [2, 4] {
@@ -266,7 +266,7 @@ fn a_region_on_the_host_is_told_of_newer_data_on_the_device() {
     ];
     assert_warns(&[&stale], || {
         let (mut a, mut sum) = (vec![1; 4], 0);
-        #[target_data(map(tofrom = a))]
+        #[target_data(map(close, tofrom = a))]
         {
             add(&mut a, 1);
             #[target(teams, distribute, parallel_for, reduction(+: sum), if(false))] // on the host
@@ -293,12 +293,12 @@ fn writes_that_never_come_back_are_reported() {
         for i in 0..3 {
             a[i] *= 2; // double
         }
-        #[target_data(map(to = b))] // block
+        #[target_data(map(close, to = b))] // block
         {
             add(&mut b, 1);
         }
         let mut c = Mapped::from(vec![1; 3]);
-        target_enter_data!(map(to = c)); // enter
+        target_enter_data!(map(close, to = c)); // enter
         add(&mut c, 1);
         assert_eq!(c.into_vec(), [1; 3]);
     });
@@ -310,7 +310,7 @@ fn data_that_is_kept_up_to_date_gets_no_warning() {
     assert_warns(&[], || {
         let (mut a, mut staged, mut out) = (vec![1; 4], vec![1; 4], vec![-1; 4]);
         let mut pairs = vec![(true, 1u32); 4];
-        #[target_data(map(to = a, staged), map(from = out), map(tofrom = pairs))]
+        #[target_data(map(close, to = a, staged), map(close, from = out), map(close, tofrom = pairs))]
         {
             a[1] = 5;
             pairs[3] = (false, 2);

@@ -1,4 +1,4 @@
-//! `#[target_data]` and `target_update!`: what each clause moves, and when.
+//! `#[target_data]` and `target_update!`: what each clause moves, and when. `close` makes it show.
 
 use std::mem;
 
@@ -10,7 +10,7 @@ use crate::data_support::*;
 #[offload]
 fn each_kind_copies_in_and_back_by_its_rule() {
     let [mut to, mut from, mut tofrom, mut alloc] = [[1, 2]; 4].map(Vec::from);
-    #[target_data(map(to = to), map(from: from), map(tofrom = tofrom, alloc = alloc))]
+    #[target_data(map(close, to = to), map(close, from: from), map(close, tofrom = tofrom), map(close, alloc = alloc))]
     {
         for (a, start) in [
             (&mut to, [1, 2]),
@@ -46,20 +46,20 @@ fn to_and_from_make_tofrom_in_either_order() {
 #[offload]
 fn an_inner_block_copies_only_with_always() {
     let mut a = [1];
-    #[target_data(map(to = a))]
+    #[target_data(map(close, to = a))]
     {
         a[0] = 2;
-        #[target_data(map(tofrom = a))]
+        #[target_data(map(close, tofrom = a))]
         {
             add(&mut a, 10);
         }
         assert_eq!((a[0], seen(&a)[0]), by_memory((2, 11), (12, 12)));
-        #[target_data(map(always, to = a), map(from = a))]
+        #[target_data(map(close, always, to = a), map(close, from = a))]
         {
             add(&mut a, 100);
         }
         assert_eq!(a, by_memory([2], [112]));
-        #[target_data(map(always, from = a))]
+        #[target_data(map(close, always, from = a))]
         {}
     }
     assert_eq!(a, by_memory([102], [112]));
@@ -69,7 +69,7 @@ fn an_inner_block_copies_only_with_always() {
 #[offload]
 fn updates_copy_only_their_sections() {
     let mut a = vec![0; 6];
-    #[target_data(map(to = a))]
+    #[target_data(map(close, to = a))]
     {
         a.fill(1);
         target_update!(to = a[1..3], a[a.len() - 1..]);
@@ -85,7 +85,7 @@ fn updates_copy_only_their_sections() {
 #[offload]
 fn a_section_maps_only_its_elements() {
     let (mut a, mut end) = (vec![1; 6], 4);
-    #[target_data(map(from = a[2..end]))]
+    #[target_data(map(close, from = a[2..end]))]
     {
         end = 6;
         add(&mut a[3..4], 5);
@@ -98,11 +98,11 @@ fn a_section_maps_only_its_elements() {
 #[offload]
 fn a_false_condition_or_the_hosts_number_maps_nothing() {
     let (mut a, mut b, mut c) = ([7], [7], [7]);
-    #[target_data(map(from = a), if(a[0] < 0))]
+    #[target_data(map(close, from = a), if(a[0] < 0))]
     {}
-    #[target_data(device(omp_get_num_devices()), map(from = b))]
+    #[target_data(device(omp_get_num_devices()), map(close, from = b))]
     {}
-    #[target_data(map(from = c), device(0), if(true))]
+    #[target_data(map(close, from = c), device(0), if(true))]
     {}
     assert_eq!([a, b, c], [[7], [7], by_memory([0], [7])]);
 }
@@ -111,7 +111,7 @@ fn a_false_condition_or_the_hosts_number_maps_nothing() {
 #[offload]
 fn swapped_buffers_keep_their_own_kinds() {
     let (mut old, mut new) = (vec![1], vec![2]);
-    #[target_data(map(to = old), map(tofrom = new))]
+    #[target_data(map(close, to = old), map(close, tofrom = new))]
     {
         add(&mut old, 10);
         add(&mut new, 10);
@@ -124,7 +124,7 @@ fn swapped_buffers_keep_their_own_kinds() {
 #[offload]
 fn buffers_swap_through_references_too() {
     fn run<'a>(old: &mut Vec<i32>, new: &mut Vec<i32>, mut left: &'a [i32], mut right: &'a [i32]) {
-        #[target_data(map(to = old, left, right), map(tofrom = new))]
+        #[target_data(map(close, to = old, left, right), map(close, tofrom = new))]
         {
             add(new, 10);
             mem::swap(old, new);
@@ -153,7 +153,7 @@ impl Solver<'_> {
     }
 
     fn run(&mut self, mut level: usize) {
-        #[target_data(map(to = self.old, self.weights), map(from = self.new, self.levels[level][1..]))]
+        #[target_data(map(close, to = self.old, self.weights), map(close, from = self.new, self.levels[level][1..]))]
         {
             level += 1;
             self.step();
@@ -185,7 +185,7 @@ fn encoded_data_larger_than_a_chunk_makes_the_round_trip() {
     let element = |n: u32| (n % 3 == 1, (n % 5 != 1).then_some(f64::from(n)));
     let expected: Vec<_> = (0..400_000).map(element).collect();
     let mut a = expected.clone();
-    #[target_data(map(tofrom = a))]
+    #[target_data(map(close, tofrom = a))]
     {
         a[1..].fill(element(0));
     }
@@ -233,12 +233,12 @@ fn a_replaced_buffer_is_an_error_even_if_its_address_returns() {
 #[offload]
 fn mapped_variables_can_be_assigned_and_exchanged() {
     let (mut a, mut b, mut scale) = (vec![1], vec![2], [1]);
-    #[target_data(map(tofrom = a), map(to = b, scale))]
+    #[target_data(map(close, tofrom = a), map(close, to = b, scale))]
     {
         scale = [scale[0] + 1];
         add(&mut a, 10);
         (a, b) = (b, a);
-        #[target_data(map(to = b))]
+        #[target_data(map(close, to = b))]
         {
             let spare = mem::take(&mut a);
             a = spare;

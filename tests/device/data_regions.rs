@@ -39,7 +39,7 @@ fn to_and_from_make_tofrom_in_either_order() {
 #[offload]
 fn resident_data_moves_only_with_always() {
     let mut a = vec![1];
-    #[target_data(map(to = a))]
+    #[target_data(map(close, to = a))]
     {
         a[0] = 2;
         #[target(map(tofrom = a))]
@@ -59,7 +59,7 @@ fn resident_data_moves_only_with_always() {
 #[offload]
 fn a_resident_scalar_is_read_and_written_on_the_device() {
     let (mut total, mut read) = (1, 0);
-    #[target_data(map(tofrom = total))]
+    #[target_data(map(close, tofrom = total))]
     {
         #[target]
         {
@@ -97,7 +97,7 @@ fn negate(a: &mut [i32], start: usize, end: usize) {
 #[offload]
 fn a_region_reaches_only_the_part_that_is_mapped() {
     let mut a = vec![1, 2, 3, 4];
-    #[target_data(map(tofrom = a[1..3]))]
+    #[target_data(map(close, tofrom = a[1..3]))]
     {
         negate(&mut a, 1, 3);
         assert_eq!(a, by_memory([1, 2, 3, 4], [1, -2, -3, 4]));

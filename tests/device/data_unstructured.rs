@@ -1,4 +1,4 @@
-//! `Mapped`, `target_enter_data!` and `target_exit_data!`.
+//! `Mapped`, `target_enter_data!` and `target_exit_data!`. `close` shows what each one copies.
 
 use omp_offload::prelude::*;
 
@@ -7,9 +7,9 @@ use crate::data_support::*;
 #[test]
 fn only_the_first_entry_and_the_last_exit_copy() {
     let mut u = Mapped::from(vec![1]);
-    target_enter_data!(map(to = u));
+    target_enter_data!(map(close, to = u));
     u[0] = 2;
-    target_enter_data!(map(to = u));
+    target_enter_data!(map(close, to = u));
     add(&mut u, 10);
     target_exit_data!(map(from = u));
     assert_eq!(u, by_memory([2], [12]));
@@ -24,9 +24,9 @@ fn only_the_first_entry_and_the_last_exit_copy() {
 #[test]
 fn always_copies_whatever_the_count() {
     let mut u = Mapped::from(vec![1]);
-    target_enter_data!(map(alloc = u));
+    target_enter_data!(map(close, alloc = u));
     assert_eq!(seen(&u), by_memory([0], [1]));
-    target_enter_data!(map(always, to = u));
+    target_enter_data!(map(close, always, to = u));
     add(&mut u, 10);
     target_exit_data!(map(always, from = u));
     assert_eq!(u, [11]);
@@ -36,7 +36,7 @@ fn always_copies_whatever_the_count() {
 fn release_takes_one_reference_and_delete_takes_all() {
     let mut u = Mapped::from(vec![1]);
     for _ in 0..4 {
-        target_enter_data!(map(to = u));
+        target_enter_data!(map(close, to = u));
     }
     u[0] = 2;
     target_exit_data!(map(release = u));
@@ -52,8 +52,8 @@ fn release_takes_one_reference_and_delete_takes_all() {
 #[test]
 fn a_section_shares_the_count_of_its_mapping() {
     let mut u = Mapped::from(vec![1; 4]);
-    target_enter_data!(map(to = u));
-    target_enter_data!(map(present, alloc = u[1..2]));
+    target_enter_data!(map(close, to = u));
+    target_enter_data!(map(close, present, alloc = u[1..2]));
     add(&mut u, 10);
     target_exit_data!(map(release = u));
     target_exit_data!(map(from = u[..1], u[3..]));
@@ -63,10 +63,10 @@ fn a_section_shares_the_count_of_its_mapping() {
 #[test]
 fn if_and_device_choose_whether_anything_happens() {
     let mut u = Mapped::from(vec![1]);
-    target_enter_data!(map(alloc = u), if(false));
-    target_enter_data!(map(alloc = u), device(omp_get_num_devices()));
+    target_enter_data!(map(close, alloc = u), if(false));
+    target_enter_data!(map(close, alloc = u), device(omp_get_num_devices()));
     assert_eq!(seen(&u), [1]);
-    target_enter_data!(map(alloc = u), device(0));
+    target_enter_data!(map(close, alloc = u), device(0));
     target_exit_data!(map(from = u), if(false));
     target_exit_data!(map(from = u), device(omp_get_num_devices()));
     assert_eq!(u, [1]);
@@ -77,7 +77,7 @@ fn if_and_device_choose_whether_anything_happens() {
 #[test]
 fn an_unwrapped_buffer_is_off_the_device() {
     let u = Mapped::from(vec![1]);
-    target_enter_data!(map(alloc = u));
+    target_enter_data!(map(close, alloc = u));
     assert_eq!(seen(&u.clone()), [1]);
     assert_eq!(seen(&u.into_vec()), [1]);
 }
@@ -88,7 +88,7 @@ fn a_mapping_follows_its_buffer_into_a_struct() {
         u: Mapped<i32>,
     }
     fn upload(u: &Mapped<i32>) {
-        target_enter_data!(map(to = u));
+        target_enter_data!(map(close, to = u));
     }
     let u = Mapped::from(vec![1]);
     upload(&u);
@@ -103,13 +103,13 @@ fn a_mapping_follows_its_buffer_into_a_struct() {
 #[offload]
 fn a_block_and_the_directives_share_one_count() {
     let mut u = Mapped::from(vec![1]);
-    #[target_data(map(tofrom = u))]
+    #[target_data(map(close, tofrom = u))]
     {
-        target_enter_data!(map(to = u));
+        target_enter_data!(map(close, to = u));
         add(&mut u, 10);
     }
     assert_eq!(u, by_memory([1], [11]));
-    #[target_data(map(from = u))]
+    #[target_data(map(close, from = u))]
     {
         target_exit_data!(map(delete = u));
         u[0] = 5;

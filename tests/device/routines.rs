@@ -56,7 +56,7 @@ fn each_device_has_a_copy_of_its_own() {
     let host = omp_get_initial_device();
     let mut a = Mapped::from(vec![1; 3]);
     for device in 0..host {
-        target_enter_data!(map(to = a), device(device));
+        target_enter_data!(map(close, to = a), device(device));
     }
     for device in 0..=host {
         let amount = 10 * (device as i32 + 1);

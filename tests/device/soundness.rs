@@ -159,7 +159,7 @@ enum Cellular {
 #[offload]
 fn a_race_gives_only_valid_values_and_checked_indices() {
     let (mut raced, mut untouched) = ([Cellular::Letter('x')], [Cellular::Far(1)]);
-    #[target_data(map(from = untouched))]
+    #[target_data(map(close, from = untouched))]
     {}
     assert_eq!(
         untouched,

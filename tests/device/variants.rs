@@ -129,6 +129,31 @@ fn a_variant_gets_device_pointers_and_interop() {
     }
 }
 
+#[declare_variant(never, match(construct = dispatch, user = {condition(false)}), adjust_args(need_device_ptr: source, target))]
+fn copy(source: &[i32], target: &mut [i32]) {
+    target[0] += source[0];
+}
+
+fn never(_: DevicePtr, _: DevicePtr) {}
+
+#[test]
+#[offload]
+fn a_base_function_never_reads_stale_data() {
+    let (mut a, mut b) = ([1], [2]);
+    #[target_data(map(tofrom = a, b))]
+    {
+        add(&mut b, 10);
+        #[omp(dispatch)]
+        copy(&a, &mut b);
+        assert_eq!(seen(&b), [13]);
+        add(&mut a, 10);
+        assert_refused_on_device(&["`source`", "target_update!"], || {
+            #[omp(dispatch)]
+            copy(&a, &mut b);
+        });
+    }
+}
+
 #[declare_target]
 #[declare_variant(thrice, match(device = {kind(nohost)}))]
 #[declare_variant(negated, match(construct = {dispatch}))]

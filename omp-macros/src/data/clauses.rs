@@ -18,7 +18,7 @@ pub struct Clauses {
     device: Option<Expr>,
     condition: Option<Expr>,
     pub task: TaskClauses,
-    span: Span,
+    pub span: Span,
 }
 
 impl Clauses {

@@ -1,10 +1,13 @@
 //! The data directives: `#[target_data]`, `target_update!`, `target_enter_data!` and `target_exit_data!`.
 
+mod announce;
 mod clauses;
+mod hooks;
 mod jumps;
 mod operand;
 mod owners;
 mod replacements;
+mod sites;
 #[cfg(test)]
 mod tests;
 
@@ -13,8 +16,10 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Block, Result};
 
+use crate::flow::with_program;
 use crate::map_clause::{Kind, import_views};
 use crate::paths::{generated_at, local, private, private_at};
+pub use announce::is_announcement;
 use clauses::Clauses;
 use jumps::Jumps;
 
@@ -34,18 +39,26 @@ pub fn expand_target_data(arguments: TokenStream, mut block: Block) -> Result<To
     let offers = owners::offers(&clauses.maps, &clauses.places, Some(&block));
     let jumps = Jumps::reroute(&mut block)?;
     replacements::watch(&mut block, &clauses, &jumps.scope);
-    let (private, views) = (private(), import_views());
+    let announce::Announced { before, after } =
+        with_program(|program| announce::announce(program, &mut block, &clauses));
+    let (private, views, sites) = (private(), import_views(), sites::register());
     let (prologue, enter) = (clauses.prologue(), clauses.call("enter"));
     let (scope, outcome, exit) = (&jumps.scope, local("outcome"), local("exit"));
     let (declare_flow, run) = (jumps.declare(), jumps.run(&block));
     let resume = jumps.resume(&quote!(#private::mapping::conclude(#exit, #outcome)));
     Ok(quote!({
+        #views
+        #[allow(unused_imports)]
+        use #private::mapping::host::{AnyPart as _, MappedPart as _, SlicePart as _};
         #declare_flow
         #prologue
-        let #scope = { #views #enter };
+        let #scope = #enter;
+        #sites
+        #before
         let #outcome = #run;
         let mut #exit = #scope.exit();
-        { #views #offers }
+        #offers
+        #after
         #resume
     }))
 }
@@ -72,8 +85,8 @@ pub fn expand_update(arguments: TokenStream) -> Result<TokenStream> {
 pub fn expand_enter_data(arguments: TokenStream) -> Result<TokenStream> {
     let kinds = &[Kind::To, Kind::Alloc];
     let clauses = Clauses::parse("target_enter_data!", kinds, arguments, Span::call_site())?;
-    let enter = clauses.call("enter");
-    Ok(unstructured(&clauses, &quote!(#enter.keep();)))
+    let (enter, sites) = (clauses.call("enter"), sites::register());
+    Ok(unstructured(&clauses, &quote!(#enter.keep(); #sites)))
 }
 
 pub fn expand_exit_data(arguments: TokenStream) -> Result<TokenStream> {

@@ -14,6 +14,7 @@ pub use dispatch::expand_dispatch;
 pub use simd::expand_simd;
 
 use self::parse::Variant;
+use crate::flow::with_program;
 use crate::paths::{local, private, root_at};
 use crate::syntax::{arguments_of, is_named, may_mention, name_of, take_attribute};
 use crate::task_clauses::locate;
@@ -51,9 +52,11 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
             .map(|variant| choice(variant, &function.sig));
         let choices = choices.collect::<Result<Vec<_>>>()?;
         let (private, offer, name) = (private(), local("offer"), name_of(&function.sig.ident));
+        let fallbacks = fallbacks(&dispatched, &function.sig)?;
         let taken = parse_quote! {
             if let ::core::option::Option::Some(#offer) = #private::routines::dispatch::Offer::take(#name) {
                 #(#choices)*
+                #fallbacks
             }
         };
         function.block.stmts.insert(0, taken);
@@ -95,21 +98,60 @@ fn choice(variant: &Variant, signature: &Signature) -> Result<Stmt> {
     if tests.is_empty() {
         tests.push(quote!(true));
     }
-    let pass = |name: Ident| match variant.device_pointers.contains(&name) {
-        true => {
-            let (text, view) = (name_of(&name), locate(&parse_quote!(#name)));
-            quote!(#private::mapping::raise(#offer.device_ptr(#text, #view)))
+    let mut returns = TokenStream::new();
+    let pass = |(name, parameter): (Ident, &FnArg)| {
+        if !variant.device_pointers.contains(&name) {
+            return name.into_token_stream();
         }
-        false => name.into_token_stream(),
+        let (text, view) = (name_of(&name), view_of(&name, parameter));
+        if is_mutable(parameter) {
+            returns.extend(quote!(#private::mapping::raise(#offer.returned(#text, #view));));
+        }
+        quote!(#private::mapping::raise(#offer.device_ptr(#text, #view)))
     };
-    let mut arguments = Vec::from_iter(parameters(signature)?.into_iter().map(pass));
+    let parameters = parameters(signature)?.into_iter().zip(&signature.inputs);
+    let mut arguments = Vec::from_iter(parameters.map(pass));
     if variant.takes_interop {
         arguments.push(quote!(&#private::mapping::raise(#offer.interop())));
     }
-    let callee = &variant.callee;
+    let (callee, value) = (&variant.callee, local("value"));
     Ok(parse_quote! {
-        if #(#tests)&&* { return #callee(#(#arguments),*); }
+        if #(#tests)&&* {
+            let #value = #callee(#(#arguments),*);
+            #returns
+            return #value;
+        }
     })
+}
+
+/// For when no variant matches: the caller has left device pointers' data on the device.
+fn fallbacks(variants: &[&Variant], signature: &Signature) -> Result<TokenStream> {
+    let (private, offer, function) = (private(), local("offer"), name_of(&signature.ident));
+    let parameters = parameters(signature)?.into_iter().zip(&signature.inputs);
+    let needed = parameters.enumerate().filter(|(position, (name, _))| {
+        variants
+            .iter()
+            .any(|own| own.device_pointers.contains(name))
+            && with_program(|program| program.base_uses_host(&function, *position))
+    });
+    let each = needed.map(|(_, (name, parameter))| {
+        let (text, view) = (name_of(&name), view_of(&name, parameter));
+        quote!(#private::mapping::raise(#offer.fall_back(#text, #view));)
+    });
+    Ok(each.collect())
+}
+
+fn is_mutable(parameter: &FnArg) -> bool {
+    matches!(parameter, FnArg::Typed(typed)
+        if matches!(&*typed.ty, syn::Type::Reference(own) if own.mutability.is_some()))
+}
+
+fn view_of(name: &Ident, parameter: &FnArg) -> TokenStream {
+    let private = private();
+    match is_mutable(parameter) {
+        true => quote!({ use #private::routines::Locate as _; #name.omp_locate_mut() }),
+        false => locate(&parse_quote!(#name)),
+    }
 }
 
 fn parameters(signature: &Signature) -> Result<Vec<Ident>> {

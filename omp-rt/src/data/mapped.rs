@@ -3,78 +3,207 @@
 #![warn(missing_docs)]
 
 use std::borrow::{Borrow, BorrowMut};
-use std::ops::{Deref, DerefMut};
-use std::{cell, fmt, mem, rc, slice, sync, vec};
+use std::hash::{Hash, Hasher};
+use std::ops::{Deref, DerefMut, Index, IndexMut};
+use std::{cell, cmp, fmt, mem, rc, slice, sync, vec};
 
+use super::watch::{Span, Watch};
+use super::{DeviceCopy, View, Viewable};
+use crate::host::sources::*;
+use crate::host::{Copies, Window};
 use crate::mapping;
+use crate::routines::DeviceSlice;
 
 /// An owned buffer of fixed length, for `target_enter_data!` and `target_exit_data!`.
 ///
-/// It derefs to a slice of the host's copy. Dropping it removes it from every device, so that no
-/// later allocation at its address is taken for it. A clone has the host's elements, and is on no
-/// device.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Mapped<T>(Vec<T>);
+/// It derefs to a slice of current elements, which are copied from a device if they are newer there.
+/// Dropping it removes it from every device, so that no later allocation at its address is taken
+/// for it. A clone is on no device.
+pub struct Mapped<T> {
+    elements: Vec<T>,
+    watch: Watch<T>,
+}
 
 impl<T> Mapped<T> {
-    /// Removes the buffer from every device, without copying back, and returns the host's copy.
+    /// Removes the buffer from every device, and returns its current elements.
+    #[track_caller]
     pub fn into_vec(mut self) -> Vec<T> {
+        self.watch.take_back(&mut self.elements);
         mapping::check_taken_back(self.addresses());
         self.leave_devices();
-        mem::take(&mut self.0)
+        mem::take(&mut self.elements)
     }
 
+    /// The number of elements.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.elements.len()
+    }
+
+    /// Whether it has no elements.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.elements.is_empty()
+    }
+
+    /// A region makes its window wherever it runs, and has fetched the elements if that is the host.
+    #[doc(hidden)]
+    #[inline]
+    pub fn omp_window<'a>(
+        &'a mut self,
+        capture: usize,
+        copies: &'a mut Copies<T>,
+    ) -> Window<'a, T> {
+        self.elements.omp_window(capture, copies)
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn omp_gather(&mut self, copies: Copies<T>) {
+        self.elements.omp_gather(copies);
+    }
+
+    #[inline]
     fn leave_devices(&self) {
         mapping::forget(self.addresses());
     }
 
+    #[inline]
     fn addresses(&self) -> std::ops::Range<usize> {
-        let elements = self.0.as_ptr_range();
+        let elements = self.elements.as_ptr_range();
         elements.start.addr()..elements.end.addr()
     }
 }
 
 impl<T> Drop for Mapped<T> {
+    #[inline]
     fn drop(&mut self) {
         self.leave_devices();
     }
 }
 
+impl<T> Viewable for Mapped<T> {
+    type Element = T;
+    type Rank = ();
+
+    #[inline]
+    fn omp_view(&self) -> View<'_>
+    where
+        T: DeviceCopy,
+    {
+        self.watch.view(&self.elements)
+    }
+
+    #[inline]
+    fn omp_view_mut(&mut self) -> View<'_>
+    where
+        T: DeviceCopy,
+    {
+        self.watch.view_mut(&mut self.elements)
+    }
+}
+
+impl<T: DeviceCopy> DeviceSlice<T> for Mapped<T> {
+    fn omp_device_slice(&self) -> &[T] {
+        self.omp_view();
+        &self.elements
+    }
+
+    fn omp_device_slice_mut(&mut self) -> &mut [T] {
+        self.omp_view_mut();
+        &mut self.elements
+    }
+}
+
 impl<T> Default for Mapped<T> {
     fn default() -> Self {
-        Self(Vec::new())
+        Vec::new().into()
+    }
+}
+
+impl<T: Clone> Clone for Mapped<T> {
+    #[track_caller]
+    fn clone(&self) -> Self {
+        self.to_vec().into()
     }
 }
 
 impl<T: fmt::Debug> fmt::Debug for Mapped<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self[..].fmt(f)
+    }
+}
+
+impl<T: Eq> Eq for Mapped<T> {}
+
+impl<T: PartialOrd> PartialOrd for Mapped<T> {
+    #[track_caller]
+    fn partial_cmp(&self, other: &Self) -> Option<cmp::Ordering> {
+        self[..].partial_cmp(&other[..])
+    }
+}
+
+impl<T: Ord> Ord for Mapped<T> {
+    #[track_caller]
+    fn cmp(&self, other: &Self) -> cmp::Ordering {
+        self[..].cmp(&other[..])
+    }
+}
+
+impl<T: Hash> Hash for Mapped<T> {
+    #[track_caller]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self[..].hash(state);
     }
 }
 
 impl<T> Deref for Mapped<T> {
     type Target = [T];
 
+    #[inline]
+    #[track_caller]
     fn deref(&self) -> &[T] {
-        &self.0
+        self.watch.get(&self.elements, ..)
     }
 }
 
 impl<T> DerefMut for Mapped<T> {
+    #[inline]
+    #[track_caller]
     fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.0
+        self.watch.get_mut(&mut self.elements, ..)
+    }
+}
+
+impl<T, I: Span<T>> Index<I> for Mapped<T> {
+    type Output = I::Output;
+
+    #[inline]
+    #[track_caller]
+    fn index(&self, index: I) -> &I::Output {
+        self.watch.get(&self.elements, index)
+    }
+}
+
+impl<T, I: Span<T>> IndexMut<I> for Mapped<T> {
+    #[inline]
+    #[track_caller]
+    fn index_mut(&mut self, index: I) -> &mut I::Output {
+        self.watch.get_mut(&mut self.elements, index)
     }
 }
 
 macro_rules! as_slice {
     ($($shared:ident::$get:ident, $exclusive:ident::$get_mut:ident;)*) => {$(
         impl<T> $shared<[T]> for Mapped<T> {
+            #[track_caller]
             fn $get(&self) -> &[T] {
                 self
             }
         }
 
         impl<T> $exclusive<[T]> for Mapped<T> {
+            #[track_caller]
             fn $get_mut(&mut self) -> &mut [T] {
                 self
             }
@@ -91,7 +220,10 @@ macro_rules! from {
     ($([$($generics:tt)*] $source:ty;)*) => {$(
         impl<$($generics)*> From<$source> for Mapped<T> {
             fn from(elements: $source) -> Self {
-                Self(elements.into())
+                Self {
+                    elements: elements.into(),
+                    watch: Watch::new(),
+                }
             }
         }
     )*};
@@ -105,6 +237,7 @@ from! {
 }
 
 impl<T> From<Mapped<T>> for Vec<T> {
+    #[track_caller]
     fn from(mapped: Mapped<T>) -> Self {
         mapped.into_vec()
     }
@@ -113,6 +246,7 @@ impl<T> From<Mapped<T>> for Vec<T> {
 macro_rules! compare {
     ($([$($generics:tt)*] $left:ty, $right:ty;)*) => {$(
         impl<T: PartialEq, $($generics)*> PartialEq<$right> for $left {
+            #[track_caller]
             fn eq(&self, other: &$right) -> bool {
                 self[..] == other[..]
             }
@@ -121,6 +255,7 @@ macro_rules! compare {
 }
 
 compare! {
+    [] Mapped<T>, Mapped<T>;
     [] Mapped<T>, Vec<T>;
     [] Mapped<T>, [T];
     [] Mapped<T>, &[T];
@@ -130,7 +265,7 @@ compare! {
 
 impl<T> FromIterator<T> for Mapped<T> {
     fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Self {
-        Self(Vec::from_iter(elements))
+        Vec::from_iter(elements).into()
     }
 }
 
@@ -138,6 +273,7 @@ impl<T> IntoIterator for Mapped<T> {
     type Item = T;
     type IntoIter = vec::IntoIter<T>;
 
+    #[track_caller]
     fn into_iter(self) -> Self::IntoIter {
         self.into_vec().into_iter()
     }
@@ -147,6 +283,7 @@ impl<'a, T> IntoIterator for &'a Mapped<T> {
     type Item = &'a T;
     type IntoIter = slice::Iter<'a, T>;
 
+    #[track_caller]
     fn into_iter(self) -> Self::IntoIter {
         self.iter()
     }
@@ -156,6 +293,7 @@ impl<'a, T> IntoIterator for &'a mut Mapped<T> {
     type Item = &'a mut T;
     type IntoIter = slice::IterMut<'a, T>;
 
+    #[track_caller]
     fn into_iter(self) -> Self::IntoIter {
         self.iter_mut()
     }

@@ -16,6 +16,7 @@ mod shape;
 pub(crate) mod strided;
 mod value;
 mod view;
+mod watch;
 
 pub use axes::Axes;
 pub(crate) use axes::{MAX_RANK, Placement};

@@ -8,7 +8,7 @@ use std::slice;
 use omp_compiler::data_type::DataType;
 
 use super::{Axes, DeviceCopy, Lattice, Shape};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// The most device bytes that are encoded or decoded at once, unless one element is larger.
 const CHUNK_BYTES: usize = 4 << 20;
@@ -131,6 +131,7 @@ pub struct View<'a> {
     slice_length: Option<usize>,
     axes: Option<Axes>,
     mutable: bool,
+    in_mapped: bool,
     borrow: PhantomData<&'a mut [u8]>,
 }
 
@@ -143,6 +144,7 @@ impl View<'_> {
             slice_length,
             axes: None,
             mutable,
+            in_mapped: false,
             borrow: PhantomData,
         }
     }
@@ -203,6 +205,19 @@ impl View<'_> {
         self.mutable
     }
 
+    pub(super) fn of_mapped(self) -> Self {
+        Self {
+            in_mapped: true,
+            ..self
+        }
+    }
+
+    /// Whether it is all of a `Mapped`, which sees for itself what the host does with it.
+    #[inline]
+    pub(crate) fn is_in_mapped(&self) -> bool {
+        self.in_mapped
+    }
+
     #[inline]
     pub fn address(&self) -> usize {
         self.first.addr().get()
@@ -258,6 +273,18 @@ impl View<'_> {
             sink(chunk.distance, &staging[chunk.wanted])?;
         }
         Ok(())
+    }
+
+    /// Whether `bytes` of the host's copy are all zeros, as a device lays them out.
+    pub(crate) fn is_zero(&self, bytes: Range<usize>) -> bool {
+        const ZEROS: &[u8] = &[0; 4096];
+        let is_zero = |piece: &[u8]| {
+            piece
+                .chunks(ZEROS.len())
+                .all(|own| *own == ZEROS[..own.len()])
+        };
+        let stop_at_other = |_, piece: &[u8]| is_zero(piece).then_some(()).ok_or(Error::new(""));
+        self.export(bytes, stop_at_other).is_ok()
     }
 
     /// Replaces `bytes` of the host's copy with what `source` puts in each piece.

@@ -32,7 +32,7 @@ pub use nest::Nest;
 pub use source::{Source, collected, indices_below, source};
 pub use tally::Copies;
 pub use whole::Undivided;
-pub use window::Unpacks;
+pub use window::{Unpacks, Window};
 
 /// The traits through which method lookup finds a capture's source or window.
 pub mod sources {

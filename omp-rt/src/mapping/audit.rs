@@ -21,13 +21,9 @@ impl Transfer<'_> {
             .then(|| with_ledger(self.buffer, audit))?
     }
 
-    fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
-        (self.runs()).map(|(bytes, offset)| offset..offset + bytes.len())
-    }
-
     /// After a copy, in either direction.
     pub(super) fn note_copy(&self) {
-        self.audit(|ledger, device| self.ranges().for_each(|range| ledger.agree(range, device)));
+        self.audit(|ledger, device| self.offsets().for_each(|range| ledger.agree(range, device)));
     }
 
     /// Looks at the host's copy, and gives whether any of it is newer than the device's.
@@ -40,7 +36,7 @@ impl Transfer<'_> {
                     Ok(())
                 });
             }
-            self.ranges().any(|range| ledger.is_newer_on_host(range))
+            self.offsets().any(|range| ledger.is_newer_on_host(range))
         });
         is_newer == Some(true)
     }
@@ -48,7 +44,7 @@ impl Transfer<'_> {
     fn newer_on_device(&self, unread: bool) -> Option<String> {
         self.audit(|ledger, device| {
             let writer =
-                (self.ranges()).find_map(|range| ledger.newer_on_device(range, device, unread));
+                (self.offsets()).find_map(|range| ledger.newer_on_device(range, device, unread));
             writer.map(str::to_owned)
         })?
     }
@@ -77,7 +73,7 @@ impl Resident {
         location: Location,
         reader: &str,
     ) {
-        if self.mapping.role == Role::Directive && transfer.observe(view) {
+        if self.mapping.is_close() && transfer.observe(view) {
             log::warn_once(&format!(
                 "read of a stale device copy of {}, by {reader} at {location}\n  The host's copy has \
                  values that never went to the device. Map it `to`, and use \
@@ -89,6 +85,10 @@ impl Resident {
 }
 
 impl Mapping {
+    fn is_close(&self) -> bool {
+        self.role == Role::Directive && self.coherence.is_none()
+    }
+
     /// As it ends with no copy back.
     pub(super) fn check_nothing_lost(&self, device: &Device) {
         if device.is_checked()
@@ -102,6 +102,7 @@ impl Mapping {
                 buffer,
                 offset: self.offset,
                 spread: None,
+                cause: None,
             };
             transfer.check_nothing_lost(self.location, true);
         }
@@ -121,9 +122,7 @@ pub(crate) fn check_host_read(item: &Item<'_>, location: Location) {
             return;
         };
         let parts = table.read().parts(&request).unwrap_or_default();
-        let parts = parts
-            .iter()
-            .filter(|part| part.mapping.role == Role::Directive);
+        let parts = parts.iter().filter(|part| part.mapping.is_close());
         for transfer in parts.flat_map(|part| part.transfer(table.device, &request)) {
             transfer.observe(&item.view);
             if let Some(writer) = transfer.newer_on_device(false) {

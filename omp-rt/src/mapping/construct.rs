@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use omp_compiler::Location;
 
+use super::coherence::Replica;
 use super::exit::{Departure, Exit, reallocated};
 use super::extent::Extent;
 use super::item::{Item, MapKind, Request};
@@ -29,6 +30,8 @@ struct Hold {
     request: Request,
     /// `None` on the host, for an empty item, and at an exit for an absent one.
     resident: Option<Resident>,
+    /// Whether other threads' mappings were in its way, so that it holds no reference.
+    is_unmapped: bool,
 }
 
 /// The references that one directive holds. Dropping it gives them up and copies nothing back.
@@ -105,14 +108,12 @@ impl Construct {
             }
             let parts = table.read().parts(&request)?;
             parts.iter().try_for_each(|part| {
-                let transfer = part.transfer(device, &request)?;
-                match request.map.copies_out() {
-                    true => {
-                        part.check_fresh(&transfer, &item.view, location, "the update");
-                        transfer.copy_out(&mut item.view)
-                    }
-                    false => transfer.copy_in(&item.view),
+                if !request.map.copies_out() {
+                    return part.copy_in(device, &request, &item.view);
                 }
+                let transfer = part.transfer(device, &request)?;
+                part.check_fresh(&transfer, &item.view, location, "the update");
+                part.copy_out(device, &request, &mut item.view, location)
             })
         };
         copy().map_err(|error| error.context(location))
@@ -124,6 +125,7 @@ impl Construct {
             Ok(Hold {
                 request: item.request(self.location)?,
                 resident: None,
+                is_unmapped: false,
             })
         };
         let holds = items.iter().map(hold).collect::<Result<Vec<_>>>()?;
@@ -192,21 +194,25 @@ impl Scope {
         }
         let endings = self.endings(entries.as_deref());
         let unreturned = self.unreturned(entries.as_deref());
-        let departure = |Hold { request, resident }| {
-            let comes_back = |resident: &Resident| {
+        let departure = |Hold {
+                             request, resident, ..
+                         }| {
+            let is_leaving = |resident: &Resident| {
                 let is_last = entries
                     .as_ref()
                     .is_some_and(|entries| !entries.contains(&resident.mapping));
-                request.map.copies_out() && (is_last || request.map.always_from)
+                is_last || request.map.always_from
             };
-            Departure::new(request, resident.filter(comes_back))
+            Departure::new(request, resident.filter(is_leaving))
         };
         let departures = self.holds.drain(..).map(departure).collect();
         drop(entries);
-        if let Some(table) = self.construct.table {
-            (unreturned.iter()).for_each(|mapping| mapping.check_nothing_lost(table.device));
-        }
-        Exit::new(self.construct, departures, tasks::wait_for(&endings))
+        Exit::new(
+            self.construct,
+            departures,
+            unreturned,
+            tasks::wait_for(&endings),
+        )
     }
 
     /// The `to` mappings that have left the table, and of which nothing is copied back.
@@ -243,10 +249,11 @@ impl Scope {
             let Some(resident) = &hold.resident else {
                 continue;
             };
-            let transfer = resident.transfer(table.device, &hold.request)?;
-            let is_new = created.0.iter().any(|(_, mapping)| hold.is_in(mapping));
-            if hold.request.map.always_to && !is_new {
-                transfer.copy_in(&item.view)?;
+            resident.mapping.buffer()?;
+            if created.0.iter().any(|(_, mapping)| hold.is_in(mapping)) {
+                (resident.replica(table.device, &hold.request)).inspect(Replica::begin);
+            } else if hold.request.map.always_to {
+                resident.copy_in(table.device, &hold.request, &item.view)?;
             }
         }
         Ok(())
@@ -262,6 +269,10 @@ impl Scope {
         }
         for index in order {
             let request = self.holds[index].request;
+            if entries.is_shared_with_threads(&request) {
+                self.holds[index].is_unmapped = true;
+                continue;
+            }
             let found = entries.find_whole(&request)?;
             if let Some(Resident { mapping, .. }) = &found
                 && !self.holds.iter().any(|hold| hold.is_in(mapping))
@@ -278,7 +289,7 @@ impl Scope {
         Ok(())
     }
 
-    /// The buffer of a new mapping, with the bytes of every `to` item that lies in it.
+    /// The buffer of a new mapping, with the bytes of every item in it that needs them.
     fn fill(
         &self,
         device: &'static Device,
@@ -287,14 +298,21 @@ impl Scope {
         mapping: &Arc<Mapping>,
     ) -> Result<Buffer> {
         let request = &self.holds[creator].request;
-        if request.map.copies_in() {
+        // `from` keeps the elements that nothing writes. A new buffer's zeros need no copy.
+        let copies_in = |request: &Request, view: &View<'_>| {
+            let keeps = request.map.kind == MapKind::From && mapping.coherence.is_some();
+            let bytes = request.start..request.start + request.extent.bytes();
+            request.map.copies_in() || (keeps && !view.is_zero(bytes))
+        };
+        if copies_in(request, &items[creator].view) {
             return new_buffer(device, request, Some(&items[creator].view));
         }
         let buffer = new_buffer(device, request, None)?;
         for (hold, item) in self.holds.iter().zip(items) {
             if let Some(resident) = &hold.resident
                 && hold.is_in(mapping)
-                && hold.request.map.copies_in()
+                && !std::ptr::eq(&hold.request, request)
+                && copies_in(&hold.request, &item.view)
             {
                 Transfer::new(device, &hold.request, &resident.overlap, &buffer)
                     .copy_in(&item.view)?;
@@ -305,7 +323,7 @@ impl Scope {
 
     /// An exit acts on whatever is mapped at that time, which after a `delete` is not what was entered.
     fn find_again(&mut self, entries: &Entries) {
-        for hold in &mut self.holds {
+        for hold in self.holds.iter_mut().filter(|hold| !hold.is_unmapped) {
             if !hold.mapping().is_some_and(|held| entries.contains(held)) {
                 hold.resident = entries.find_whole(&hold.request).ok().flatten();
             }

@@ -1,9 +1,11 @@
 //! Copying back at the end of a data directive, into whichever variable now owns the memory.
 
+use std::sync::Arc;
+
 use super::construct::Construct;
 use super::extent::Extent;
 use super::item::{Label, Request};
-use super::table::Resident;
+use super::table::{Mapping, Resident};
 use crate::data::View;
 use crate::error::{Error, Result};
 
@@ -12,12 +14,14 @@ use crate::error::{Error, Result};
 pub struct Exit {
     construct: Construct,
     departures: Vec<Departure>,
+    /// The `to` mappings that have ended.
+    unreturned: Vec<Arc<Mapping>>,
     outcome: Result<()>,
 }
 
 pub(super) struct Departure {
     request: Request,
-    /// Where to copy from, until that is done.
+    /// Where the device's copy is, if it may come back and has not yet.
     copy: Option<Resident>,
     /// The variable in which the memory was seen again.
     owner: Option<&'static str>,
@@ -27,11 +31,13 @@ impl Exit {
     pub(super) fn new(
         construct: Construct,
         departures: Vec<Departure>,
+        unreturned: Vec<Arc<Mapping>>,
         outcome: Result<()>,
     ) -> Self {
         Self {
             construct,
             departures,
+            unreturned,
             outcome,
         }
     }
@@ -39,6 +45,8 @@ impl Exit {
     /// Shows what one variable holds now. A mutable view receives whatever comes back to it.
     pub fn offer(&mut self, name: &'static str, mut view: View<'_>) {
         let whole = Extent::of(&view);
+        let mut requests = self.departures.iter().map(|departure| departure.request);
+        let wants_data = requests.any(|own| own.label.name == name && own.map.copies_out());
         for departure in &mut self.departures {
             let mut request = departure.request;
             let Some(start) = whole.find(&request.extent) else {
@@ -46,15 +54,21 @@ impl Exit {
             };
             request.start = start;
             departure.owner = Some(name);
+            // A swap can leave the variable with the buffer of one that doesn't come back.
+            let is_wanted = request.map.copies_out() || (wants_data && request.label.name != name);
             if let Some(table) = self.construct.table
-                && let Some(resident) = departure.copy.take_if(|_| view.is_mutable())
+                && let Some(resident) = departure.copy.take_if(|_| is_wanted && view.is_mutable())
             {
-                let transfer = resident.transfer(table.device, &request);
-                let copied = transfer.and_then(|transfer| {
-                    let location = self.construct.location;
-                    resident.check_fresh(&transfer, &view, location, "the copy back");
-                    transfer.copy_out(&mut view)
-                });
+                let (device, location) = (table.device, self.construct.location);
+                let copied = if request.map.copies_out() {
+                    resident.transfer(device, &request).and_then(|transfer| {
+                        resident.check_fresh(&transfer, &view, location, "the copy back");
+                        resident.copy_out(device, &request, &mut view, location)
+                    })
+                } else {
+                    let replica = resident.replica(device, &request);
+                    replica.map_or(Ok(()), |replica| replica.fetch(&mut view, location))
+                };
                 self.outcome = self.outcome.clone().and(copied);
             }
         }
@@ -62,6 +76,9 @@ impl Exit {
 
     /// Fails if a copy did, or if some mapped memory was in none of the variables.
     pub fn finish(self) -> Result<()> {
+        if let Some(table) = self.construct.table {
+            (self.unreturned.iter()).for_each(|mapping| mapping.check_nothing_lost(table.device));
+        }
         let checked = || self.departures.iter().try_for_each(Departure::check);
         self.outcome
             .and_then(|()| checked())
@@ -82,10 +99,12 @@ impl Departure {
         let label = self.request.label;
         match self.owner {
             None if !self.request.is_empty() => Err(reallocated(label)),
-            Some(owner) if self.copy.is_some() => Err(Error::new(format!(
-                "the buffer of {label} must be copied back, but `{owner}` holds it now and is not \
+            Some(owner) if self.request.map.copies_out() && self.copy.is_some() => {
+                Err(Error::new(format!(
+                    "the buffer of {label} must be copied back, but `{owner}` holds it now and is not \
                  borrowed mutably: map `{owner}` as `tofrom`"
-            ))),
+                )))
+            }
             _ => Ok(()),
         }
     }

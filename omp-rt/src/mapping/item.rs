@@ -26,6 +26,8 @@ pub struct Map {
     pub always_to: bool,
     pub always_from: bool,
     pub present: bool,
+    /// Whether a new mapping is a separate copy, which only clauses and updates bring up to date.
+    pub close: bool,
 }
 
 impl Map {
@@ -35,6 +37,7 @@ impl Map {
             always_to: false,
             always_from: false,
             present: false,
+            close: false,
         }
     }
 

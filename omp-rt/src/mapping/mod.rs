@@ -4,12 +4,16 @@
 
 mod audit;
 mod block;
+mod coherence;
 mod construct;
 mod exit;
 mod extent;
+pub mod host;
 mod item;
 mod pinned;
+mod ranges;
 mod region;
+mod sites;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -17,9 +21,12 @@ mod transfer;
 
 pub(crate) use audit::{check_host_read, check_taken_back};
 pub use block::{Carrier, Flow, Writable, WritableOwner, conclude, raise};
+pub use coherence::is_any_resident;
 pub use construct::{Construct, Scope};
 pub use exit::Exit;
 pub use item::{Item, Map, MapKind};
 pub(crate) use pinned::{check_device_pointer, locate, pin, unpin};
 pub use region::{RegionData, Window, current_bytes, resident_device};
+pub use sites::Sites;
+pub(crate) use sites::use_at;
 pub(crate) use table::{Role, forget};

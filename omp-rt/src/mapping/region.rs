@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use omp_compiler::Location;
 
+use super::coherence::{Replicas, fill_private};
 use super::extent::{Extent, Overlap};
 use super::item::{Item, MapKind, Request};
-use super::table::{Mapping, Role, Table, mismatch};
+use super::table::{Resident, Role, Table, mismatch};
 use super::transfer::{Transfer, log_arguments, new_buffer};
 use crate::data::{Placement, View};
 use crate::device::{Buffer, Device};
@@ -29,10 +30,12 @@ struct Capture<'a> {
     request: Request,
     overlap: Overlap,
     storage: Storage,
+    /// Whether host code may read what the region writes, with no warning.
+    is_exposed: bool,
 }
 
 enum Storage {
-    Resident(Arc<Mapping>),
+    Resident(Resident),
     Own(Arc<Buffer>),
     /// The buffer of this earlier capture, which reads the same memory.
     Twin(usize),
@@ -78,7 +81,9 @@ impl<'a> RegionData<'a> {
 
     fn shared_buffer(&self, capture: usize) -> &Arc<Buffer> {
         match &self.captures[capture].storage {
-            Storage::Resident(mapping) => mapping.buffer().expect("`map` saw the bytes arrive"),
+            Storage::Resident(found) => {
+                (found.mapping.buffer()).expect("`map` saw the bytes arrive")
+            }
             Storage::Own(buffer) => buffer,
             Storage::Twin(earlier) => self.shared_buffer(*earlier),
         }
@@ -111,7 +116,7 @@ impl<'a> RegionData<'a> {
     /// Those of its accesses whose bytes another variable may be associated with.
     pub(crate) fn aliased_accesses(&self) -> impl Iterator<Item = Access> {
         let may_have_alias = |capture: &&Capture<'_>| match &capture.storage {
-            Storage::Resident(mapping) => mapping.role != Role::Directive,
+            Storage::Resident(found) => found.mapping.role != Role::Directive,
             _ => false,
         };
         (self.captures.iter().filter(may_have_alias)).filter_map(Capture::access)
@@ -121,47 +126,46 @@ impl<'a> RegionData<'a> {
     pub(crate) fn detach(&self) -> Option<Vec<Arc<Buffer>>> {
         let keep = |(position, capture): (usize, &Capture<'_>)| {
             let buffer = self.shared_buffer(position);
-            (!capture.comes_back() && !buffer.is_unified()).then(|| Arc::clone(buffer))
+            (!capture.comes_back() && !capture.is_exposed && !buffer.is_unified())
+                .then(|| Arc::clone(buffer))
         };
         self.captures.iter().enumerate().map(keep).collect()
     }
 
     /// Copies back what the clauses ask for, after everything that was submitted to the device.
     pub fn finish(mut self) -> Result<()> {
-        for capture in &mut self.captures {
-            if !capture.comes_back() {
-                capture.check_nothing_lost(self.device, self.location);
-                continue;
-            }
-            let buffer = match &capture.storage {
-                Storage::Own(buffer) => buffer,
-                Storage::Resident(mapping) => mapping.buffer()?,
-                Storage::Twin(_) => continue,
-            };
-            Transfer::new(self.device, &capture.request, &capture.overlap, buffer)
-                .copy_out(&mut capture.view)
-                .map_err(|error| error.context(self.location))?;
-        }
-        Ok(())
+        (self.captures.iter_mut())
+            .try_for_each(|capture| capture.finish(self.device, self.location))
+            .map_err(|error| error.context(self.location))
     }
 
     fn add(&mut self, table: &Table, item: Item<'a>, request: Request) -> Result<()> {
-        let found = match item.map {
-            Some(_) => table.read().find_whole(&request)?,
-            None => table.read().find_part(&request)?,
+        let (mut view, entries) = (item.view, table.read());
+        let mut found = match item.map {
+            Some(_) => entries.find_whole(&request),
+            None => entries.find_part(&request),
         };
-        let view = item.view;
-        let (overlap, storage) = match found {
-            Some(found) => (found.overlap, Storage::Resident(found.mapping)),
-            None => (request.all(), self.private_storage(&view, &request)?),
+        let is_whole = |own: &Resident| own.holds_all_of(&request);
+        if !(found.as_ref()).is_ok_and(|found| found.as_ref().is_none_or(is_whole))
+            && !view.is_mutable()
+            && entries.is_shared_with_threads(&request)
+        {
+            found = Ok(None);
+        }
+        drop(entries);
+        let (overlap, storage) = match found? {
+            Some(found) => (found.overlap.clone(), Storage::Resident(found)),
+            None => (request.all(), self.private_storage(&mut view, &request)?),
         };
-        let capture = Capture {
+        let mut capture = Capture {
             view,
             request,
             overlap,
             storage,
+            is_exposed: false,
         };
-        if let Storage::Resident(mapping) = &capture.storage {
+        if let Storage::Resident(found) = &capture.storage {
+            let mapping = &found.mapping;
             let (spread, leaves) = (capture.overlap.spread, capture.view.element_leaves());
             if !(capture.window().shift).is_multiple_of(request.extent.leaf.layout.align)
                 || spread.is_some_and(|spread| !spread.is_aligned_to(leaves))
@@ -172,11 +176,15 @@ impl<'a> RegionData<'a> {
             if mapping.role != Role::Directive {
                 self.refuse_alias(&capture)?;
             }
-            let transfer = Transfer::new(self.device, &request, &capture.overlap, buffer);
             if request.map.always_to {
-                transfer.copy_in(&capture.view)?;
-            } else if mapping.role == Role::Directive {
-                transfer.observe(&capture.view);
+                found.copy_in(self.device, &request, &capture.view)?;
+            }
+            if let Some(replica) = found.replica(self.device, &request) {
+                capture.is_exposed = replica.lend_to_device(&capture.view, self.location)?;
+            }
+            if mapping.role == Role::Directive {
+                Transfer::new(self.device, &request, &capture.overlap, buffer)
+                    .observe(&capture.view);
             }
         }
         self.captures.push(capture);
@@ -188,7 +196,7 @@ impl<'a> RegionData<'a> {
         let is_alias = |other: &&Capture<'_>| {
             let both = capture.access().zip(other.access());
             let is_same_mapping = matches!((&capture.storage, &other.storage),
-                (Storage::Resident(own), Storage::Resident(other)) if Arc::ptr_eq(own, other));
+                (Storage::Resident(own), Storage::Resident(other)) if Arc::ptr_eq(&own.mapping, &other.mapping));
             !is_same_mapping && both.is_some_and(|(own, other)| own.conflicts_with(&other))
         };
         self.captures.iter().find(is_alias).map_or(Ok(()), |other| {
@@ -200,7 +208,7 @@ impl<'a> RegionData<'a> {
         })
     }
 
-    fn private_storage(&self, view: &View<'_>, request: &Request) -> Result<Storage> {
+    fn private_storage(&self, view: &mut View<'_>, request: &Request) -> Result<Storage> {
         let only_reads =
             |view: &View<'_>, request: &Request| !view.is_mutable() && request.map.copies_in();
         let is_twin = |other: &Capture<'_>| {
@@ -217,8 +225,13 @@ impl<'a> RegionData<'a> {
             return Ok(Storage::Twin(earlier));
         }
         // `from` copies in too, so that the elements that the region doesn't write are kept.
-        let source = (request.map.kind != MapKind::Alloc).then_some(view);
-        new_buffer(self.device, request, source).map(|buffer| Storage::Own(Arc::new(buffer)))
+        let buffer = match request.map.kind {
+            MapKind::Alloc => new_buffer(self.device, request, None),
+            _ => fill_private(request, view, self.location, |view| {
+                new_buffer(self.device, request, Some(view))
+            }),
+        };
+        buffer.map(|buffer| Storage::Own(Arc::new(buffer)))
     }
 }
 
@@ -227,6 +240,28 @@ impl Capture<'_> {
         let map = self.request.map;
         let is_resident = matches!(self.storage, Storage::Resident(_));
         map.copies_out() && self.view.is_mutable() && (map.always_from || !is_resident)
+    }
+
+    fn finish(&mut self, device: &Device, location: Location) -> Result<()> {
+        let (comes_back, request) = (self.comes_back(), &self.request);
+        match &self.storage {
+            Storage::Own(buffer) if comes_back => {
+                Transfer::new(device, request, &self.overlap, buffer).copy_out(&mut self.view)?;
+            }
+            Storage::Own(_) => self.check_nothing_lost(device, location),
+            Storage::Resident(found) => {
+                if comes_back {
+                    found.copy_out(device, request, &mut self.view, location)?;
+                }
+                if self.is_exposed
+                    && let Some(replica) = found.replica(device, request)
+                {
+                    replica.write_through(&mut self.view, location)?;
+                }
+            }
+            Storage::Twin(_) => {}
+        }
+        Ok(())
     }
 
     fn check_nothing_lost(&self, device: &Device, location: Location) {
@@ -240,7 +275,7 @@ impl Capture<'_> {
     }
 
     fn access(&self) -> Option<Access> {
-        let Storage::Resident(mapping) = &self.storage else {
+        let Storage::Resident(Resident { mapping, .. }) = &self.storage else {
             return None;
         };
         let bytes = self.overlap.reach(self.request.extent.leaf);
@@ -278,21 +313,25 @@ pub fn current_bytes(
     }
     let mut overlay = || {
         let entries = Table::of(device).read();
-        if item.map.is_some() {
+        if item.map.is_some() && !entries.is_shared_with_threads(&request) {
             entries.find_whole(&request)?;
         }
         let parts = entries.parts(&request)?;
         drop(entries);
         parts.iter().try_for_each(|part| {
-            let transfer = part.transfer(device, &request)?;
-            match request.map.always_to {
-                true => transfer.copy_in(&item.view),
-                false => {
-                    part.check_fresh(&transfer, &item.view, location, "the region");
-                    transfer.peek(bytes)
-                }
+            if request.map.always_to {
+                return part.copy_in(device, &request, &item.view);
             }
-        })
+            if let Some(replica) = part.replica(device, &request) {
+                return replica.peek(bytes);
+            }
+            let transfer = part.transfer(device, &request)?;
+            part.check_fresh(&transfer, &item.view, location, "the region");
+            transfer.peek(bytes)
+        })?;
+        let is_unread =
+            |table: &Table| request.map.always_to || !std::ptr::eq(table.device, device);
+        Replicas::in_tables(&request, is_unread).peek(bytes, location)
     };
     overlay().map_err(|error| error.context(location))
 }

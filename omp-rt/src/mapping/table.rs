@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::thread::{self, ThreadId};
 
 use omp_compiler::Location;
 
+use super::coherence::Coherence;
 use super::extent::{Extent, Overlap};
-use super::item::{Label, Request};
+use super::item::{Label, Map, MapKind, Request};
 use super::transfer::Transfer;
 use crate::device::{Buffer, Device};
 use crate::error::{Error, Result};
@@ -48,6 +50,9 @@ pub(super) struct Mapping {
     /// Where in the buffer it starts.
     pub offset: usize,
     pub role: Role,
+    /// `None` if its copy is separate from the host's: it is `close`, or a routine made it.
+    pub coherence: Option<Coherence>,
+    thread: ThreadId,
 }
 
 /// What made a mapping. Only a directive's has a count that can reach zero.
@@ -172,7 +177,7 @@ impl Resident {
         Ok(Transfer::new(device, request, &self.overlap, buffer))
     }
 
-    fn holds_all_of(&self, request: &Request) -> bool {
+    pub fn holds_all_of(&self, request: &Request) -> bool {
         self.overlap.bytes.len() == request.extent.bytes()
     }
 }
@@ -226,6 +231,27 @@ impl Entries {
         self.sharing(&request.extent)
             .map(|mapping| Resident::new(request, mapping))
             .collect()
+    }
+
+    /// Those of coherent mappings. One of another layout has lost its memory to the request.
+    pub fn coherent_parts(&self, request: &Request) -> impl Iterator<Item = Resident> {
+        self.sharing(&request.extent)
+            .filter(|mapping| mapping.coherence.is_some())
+            .filter_map(|mapping| Resident::new(request, mapping).ok())
+    }
+
+    /// Whether all that keeps the request from being mapped is that other threads have mapped parts
+    /// of it. Regions that only read it then use copies of their own.
+    pub fn is_shared_with_threads(&self, request: &Request) -> bool {
+        let is_foreign_part = |mapping: &Arc<Mapping>| {
+            mapping.coherence.is_some()
+                && !Resident::new(request, mapping).is_ok_and(|part| part.holds_all_of(request))
+                && mapping.thread != thread::current().id()
+        };
+        let mut sharing = self.sharing(&request.extent).peekable();
+        request.map == Map::plain(MapKind::To)
+            && sharing.peek().is_some()
+            && sharing.all(is_foreign_part)
     }
 
     /// The mapping that holds all of the request, if any holds some of it.
@@ -286,6 +312,8 @@ impl Entries {
             arrival: OnceLock::new(),
             offset,
             role,
+            coherence: (role == Role::Directive && !request.map.close).then(Coherence::new),
+            thread: thread::current().id(),
         });
         let entry = Entry {
             mapping: Arc::clone(&mapping),

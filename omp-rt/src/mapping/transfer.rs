@@ -6,16 +6,20 @@ use omp_compiler::Location;
 
 use super::extent::Overlap;
 use super::item::{Label, Request};
+use super::ranges::Ranges;
 use crate::data::{Lattice, View};
 use crate::device::{Buffer, Device};
 use crate::error::Result;
 use crate::log::{self, Info};
+use crate::profile::Activity;
+use crate::profile::recorder::{self, Sample};
 
 /// A driver's call takes about as long as copying this many bytes, so a read goes on over shorter gaps.
 const SHORT_GAP_BYTES: usize = 32 << 10;
 const MOST_READ_AHEAD: usize = 4 << 20;
 
 /// Some of a view's device bytes, and their place in a buffer.
+#[derive(Clone)]
 pub(super) struct Transfer<'a> {
     pub device: &'a Device,
     pub label: Label,
@@ -24,6 +28,8 @@ pub(super) struct Transfer<'a> {
     pub offset: usize,
     /// Where each leaf is from `offset` on, and its size, if they are not end to end.
     pub spread: Option<(Lattice, usize)>,
+    /// The code that needs the copy, if no clause asks for it.
+    pub cause: Option<Location>,
 }
 
 impl<'a> Transfer<'a> {
@@ -40,7 +46,52 @@ impl<'a> Transfer<'a> {
             buffer,
             offset: overlap.offset,
             spread: (overlap.spread).map(|spread| (spread, request.extent.leaf.layout.size)),
+            cause: None,
         }
+    }
+
+    pub fn because_of(&self, location: Location) -> Self {
+        Self {
+            cause: Some(location),
+            ..self.clone()
+        }
+    }
+
+    /// Its bytes of the buffer.
+    pub fn offsets(&self) -> impl Iterator<Item = Range<usize>> {
+        (self.runs()).map(|(bytes, offset)| offset..offset + bytes.len())
+    }
+
+    /// The view's bytes whose places in the buffer are among `offsets`.
+    pub fn select(&self, offsets: &Ranges) -> Ranges {
+        if offsets.is_empty() {
+            return Ranges::default();
+        }
+        let parts = self.runs().flat_map(|(bytes, offset)| {
+            let byte = move |place| bytes.start + place - offset;
+            (offsets.within(offset..offset + bytes.len()))
+                .map(move |part| byte(part.start)..byte(part.end))
+        });
+        parts.collect()
+    }
+
+    /// Transfers of only those of the view's bytes that are among `wanted`.
+    pub fn pieces(&self, wanted: &Ranges) -> Vec<Self> {
+        if wanted.is_empty() {
+            return Vec::new();
+        }
+        if wanted.contains(self.bytes.clone()) {
+            return vec![self.clone()];
+        }
+        let pieces = self.runs().flat_map(|(bytes, offset)| {
+            wanted.within(bytes.clone()).map(move |part| Self {
+                offset: offset + part.start - bytes.start,
+                bytes: part,
+                spread: None,
+                ..*self
+            })
+        });
+        pieces.collect()
     }
 
     /// The pieces that are end to end in the buffer: the view's bytes, and their offset. What lies
@@ -53,7 +104,7 @@ impl<'a> Transfer<'a> {
     }
 
     pub fn copy_in(&self, view: &View<'_>) -> Result<()> {
-        self.logged("from host to device", || {
+        self.logged("from host to device", self.bytes.len(), || {
             self.runs().try_for_each(|(bytes, offset)| {
                 view.export(bytes, |distance, piece| {
                     self.device.write(self.buffer, offset + distance, piece)
@@ -64,13 +115,38 @@ impl<'a> Transfer<'a> {
     }
 
     pub fn copy_out(&self, view: &mut View<'_>) -> Result<()> {
-        self.logged("from device to host", || match self.spread {
-            Some((lattice, size)) => self.gather(view, lattice, size),
-            None => view.import(self.bytes.clone(), |distance, piece| {
-                self.device.read(self.buffer, self.offset + distance, piece)
-            }),
+        self.read(view).map(|()| self.note_copy())
+    }
+
+    /// Copies out, to a view that need not be of the mapped memory.
+    pub fn read(&self, view: &mut View<'_>) -> Result<()> {
+        self.logged("from device to host", self.bytes.len(), || {
+            match self.spread {
+                Some((lattice, size)) => self.gather(view, lattice, size),
+                None => view.import(self.bytes.clone(), |distance, piece| {
+                    self.device.read(self.buffer, self.offset + distance, piece)
+                }),
+            }
         })
-        .map(|()| self.note_copy())
+    }
+
+    /// Copies to the same bytes of the view in another buffer, by way of the host.
+    pub fn relay(&self, target: &Transfer<'_>) -> Result<()> {
+        for (bytes, offset) in self.runs() {
+            let mut staging = vec![0; bytes.len()];
+            self.logged("from device to host", bytes.len(), || {
+                self.device.read(self.buffer, offset, &mut staging)
+            })?;
+            for piece in target.pieces(&bytes.clone().into()) {
+                piece.logged("from host to device", piece.bytes.len(), || {
+                    piece.runs().try_for_each(|(own, offset)| {
+                        let data = &staging[own.start - bytes.start..][..own.len()];
+                        piece.device.write(piece.buffer, offset, data)
+                    })
+                })?;
+            }
+        }
+        Ok(())
     }
 
     /// Copies out leaves that are apart in the buffer, with one read for those that are near.
@@ -102,22 +178,34 @@ impl<'a> Transfer<'a> {
 
     /// Copies into `whole`, which stands for all of the view's device bytes.
     pub fn peek(&self, whole: &mut [u8]) -> Result<()> {
-        self.logged("from device to host", || {
+        self.logged("from device to host", self.bytes.len(), || {
             let piece = &mut whole[self.bytes.clone()];
             self.device.read(self.buffer, self.offset, piece)
         })
     }
 
-    fn logged(&self, direction: &str, copy: impl FnOnce() -> Result<()>) -> Result<()> {
-        let (label, bytes) = (self.label, self.bytes.len());
+    fn logged(
+        &self,
+        direction: &str,
+        bytes: usize,
+        copy: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let label = self.label;
         // Unified memory is the host's own copy.
         if bytes == 0 || self.buffer.is_unified() {
             return Ok(());
         }
         log::info(Info::Transfer, self.device.number(), || {
-            format!("Copying data {direction}, Size={bytes}, Name={label}")
+            let cause = self.cause.map(|at| format!(", for coherence at {at}"));
+            let cause = cause.unwrap_or_default();
+            format!("Copying data {direction}, Size={bytes}, Name={label}{cause}")
         });
-        copy().map_err(|error| error.context(format_args!("cannot copy {label} {direction}")))
+        let name = (self.cause.filter(|_| recorder::is_enabled()))
+            .map(|at| format!("`{}` {direction} at {at}", label.name));
+        let sample = (name.as_ref()).map(|name| Sample::start(Activity::Coherence, name, bytes));
+        copy().map_err(|error| error.context(format_args!("cannot copy {label} {direction}")))?;
+        sample.into_iter().for_each(|own| own.finish(self.device));
+        Ok(())
     }
 }
 

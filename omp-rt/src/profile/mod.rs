@@ -37,7 +37,8 @@ pub struct Row {
     pub thread: usize,
     /// What was done.
     pub activity: Activity,
-    /// The region's name for a kernel, and otherwise the row's name in the table.
+    /// The region's name for a kernel. For `Coherence`, the variable, the direction and the place in
+    /// the source. Otherwise the row's name in the table.
     pub name: String,
     /// How many times it was done.
     pub count: u64,
@@ -53,6 +54,9 @@ pub struct Row {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Activity {
+    /// The copies of one variable, for one place in the source, that no clause asked for. They are
+    /// also counted in `DataRead` or `DataWrite`.
+    Coherence,
     /// Building a kernel, or loading it from the cache.
     Compiling,
     /// An allocation by the driver. Memory that is reused from the pool is not counted.
@@ -72,6 +76,7 @@ pub enum Activity {
 impl Activity {
     fn label(self) -> &'static str {
         match self {
+            Self::Coherence => "Coherence",
             Self::Compiling => "Compiling",
             Self::DataAlloc => "DataAlloc",
             Self::DataRead => "DataRead (Device to Host)",

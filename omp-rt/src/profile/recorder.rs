@@ -20,7 +20,7 @@ static RECORDER: Mutex<Recorder> = Mutex::new(Recorder::new());
 /// One finished operation.
 pub struct Sample<'a> {
     pub activity: Activity,
-    /// The region, for a build or a launch.
+    /// The region, for a build or a launch. For `Coherence`, what was copied and why.
     pub region: &'a str,
     pub bytes: usize,
     pub started: Instant,
@@ -135,17 +135,18 @@ pub(super) struct Recorder {
 struct DeviceRecord {
     plugin: &'static str,
     name: String,
-    /// Regions are numbered by their first launch, alike in every thread's table.
-    kernel_numbers: BTreeMap<String, usize>,
-    /// By thread, then by activity and kernel number.
+    /// The named rows of each activity are numbered as they come, alike in every thread's table.
+    numbers: BTreeMap<Activity, BTreeMap<String, usize>>,
+    /// By thread, then by activity and number.
     threads: BTreeMap<usize, BTreeMap<(Activity, usize), Row>>,
 }
 
 impl DeviceRecord {
-    fn kernel_number(&mut self, region: &str) -> usize {
-        self.kernel_numbers.get(region).copied().unwrap_or_else(|| {
-            let number = self.kernel_numbers.len();
-            self.kernel_numbers.insert(region.to_owned(), number);
+    fn number(&mut self, sample: &Sample<'_>) -> usize {
+        let numbers = self.numbers.entry(sample.activity).or_default();
+        numbers.get(sample.region).copied().unwrap_or_else(|| {
+            let number = numbers.len();
+            numbers.insert(sample.region.to_owned(), number);
             number
         })
     }
@@ -179,11 +180,11 @@ impl Recorder {
             .or_insert_with(|| DeviceRecord {
                 plugin: device.plugin(),
                 name: device.name().to_owned(),
-                kernel_numbers: BTreeMap::new(),
+                numbers: BTreeMap::new(),
                 threads: BTreeMap::new(),
             });
         let (name, number) = match sample.activity {
-            Activity::Kernel => (sample.region, record.kernel_number(sample.region)),
+            Activity::Kernel | Activity::Coherence => (sample.region, record.number(sample)),
             other => (other.label(), 0),
         };
         let rows = record.threads.entry(thread).or_default();

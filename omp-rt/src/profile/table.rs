@@ -25,7 +25,7 @@ pub struct Table<'a> {
     pub device_name: &'a str,
     pub thread: usize,
     pub unit: TimeUnit,
-    /// By activity and kernel number.
+    /// By activity and number.
     pub rows: &'a BTreeMap<(Activity, usize), Row>,
 }
 
@@ -45,14 +45,13 @@ impl fmt::Display for Table<'_> {
             "LIBOMPTARGET_PLUGIN_PROFILE({plugin}) for OMP DEVICE({device}) {device_name}, Thread {thread}"
         )?;
         writeln!(f, "{thin}")?;
-        let mut kernels = self
+        let mut named = self
             .rows
             .iter()
-            .filter(|(_, row)| row.activity == Activity::Kernel)
+            .filter(|(_, row)| matches!(row.activity, Activity::Kernel | Activity::Coherence))
             .peekable();
-        if kernels.peek().is_some() {
-            kernels
-                .try_for_each(|(&key, row)| writeln!(f, "-- {:<26}: {}", label(key), row.name))?;
+        if named.peek().is_some() {
+            named.try_for_each(|(&key, row)| writeln!(f, "-- {:<26}: {}", label(key), row.name))?;
             writeln!(f, "{thin}")?;
         }
         self.write_rows(f)?;
@@ -99,7 +98,9 @@ impl Table<'_> {
             )?;
         }
 
-        let total = |of: fn(&Row) -> Duration| time(self.rows.values().map(of).sum());
+        // Those copies are in the rows of their directions too.
+        let rows = (self.rows.values()).filter(|row| row.activity != Activity::Coherence);
+        let total = |of: fn(&Row) -> Duration| time(rows.clone().map(of).sum());
         line(
             f,
             "Total",
@@ -114,9 +115,9 @@ impl Table<'_> {
     }
 }
 
-fn label((activity, kernel): (Activity, usize)) -> String {
+fn label((activity, number): (Activity, usize)) -> String {
     match activity {
-        Activity::Kernel => format!("Kernel {kernel}"),
+        Activity::Kernel | Activity::Coherence => format!("{} {number}", activity.label()),
         other => other.label().to_owned(),
     }
 }

@@ -54,9 +54,10 @@ impl Trace {
             Activity::DataWrite => 1,
             Activity::DataRead => 2,
             Activity::DataZero => 3,
-            Activity::Compiling | Activity::DataAlloc | Activity::OffloadEntriesInit => {
-                DEVICE_TRACKS.len() + LANES + thread
-            }
+            Activity::Coherence
+            | Activity::Compiling
+            | Activity::DataAlloc
+            | Activity::OffloadEntriesInit => DEVICE_TRACKS.len() + LANES + thread,
         };
         let place = format!(r#""pid":{},"tid":{track}"#, device.number());
         if self.named.insert((device.number(), track)) {

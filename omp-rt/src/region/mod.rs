@@ -19,8 +19,10 @@ use crate::execute::Failure;
 use crate::fork::{self, State};
 use crate::host::Host;
 use crate::log;
+use crate::mapping::host::{lend_to_host, newer_device};
 use crate::mapping::{
-    Item, RegionData, check_device_pointer, check_host_read, current_bytes, resident_device,
+    Item, RegionData, check_device_pointer, check_host_read, current_bytes, is_any_resident,
+    resident_device,
 };
 use crate::settings::{Offload, settings};
 use crate::tasks;
@@ -94,9 +96,10 @@ impl RegionSite {
         clauses: &Clauses,
         captures: &mut [Captured<'_>],
     ) -> Result<Option<Host>> {
-        let placement = clauses
-            .placement()
-            .map_err(|error| error.context(self.location))?;
+        let placement = match clauses.placement() {
+            Ok(Placement::Host) => self.beside_data(captures),
+            other => other.map_err(|error| error.context(self.location))?,
+        };
         self.check_device_pointers(placement, clauses, captures)?;
         if matches!(placement, Placement::Host) && fork::has_lost(State::Runtime) {
             return self.after_fork(clauses, captures).map(Some);
@@ -113,7 +116,19 @@ impl RegionSite {
         }
         clauses.log_host(placement, self.location);
         tasks::wait_for(clauses.depend)?;
+        (captures.iter_mut()).try_for_each(|own| lend_to_host(&mut own.item, self.location))?;
         self.plan_for_host(&instance, clauses, captures).map(Some)
+    }
+
+    /// The host, unless it has a stale copy that it can't replace, since the region only borrows it to read.
+    #[inline]
+    fn beside_data(&self, captures: &[Captured<'_>]) -> Placement {
+        let can_launch = is_any_resident() && !fork::has_lost(State::Drivers);
+        let items = captures.iter().map(|captured| &captured.item);
+        (items.take_while(|_| can_launch))
+            .filter(|item| !item.view.is_mutable() && !item.view.is_in_mapped())
+            .find_map(|item| newer_device(item, self.location))
+            .map_or(Placement::Host, Placement::Device)
     }
 
     /// A forked child runs the region on one thread. It makes no plan, because a thread of its parent

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use memmap2::{MmapMut, MmapOptions};
 
 use super::{DevicePtr, caller, numbered};
-use crate::data::{DeviceCopy, View, Viewable};
+use crate::data::{DeviceCopy, Mapped, View, Viewable};
 use crate::device::{Buffer, Device, Unified};
 use crate::error::{Error, Result};
 use crate::mapping::{self, Role};
@@ -244,27 +244,37 @@ impl<T> DeviceSlice<T> for [T] {
     }
 }
 
-/// What `depend` and `need_device_ptr` can name. Only the view's place is used, never its bytes.
+/// What `depend` and `need_device_ptr` can name.
 pub trait Locate {
     #[doc(hidden)]
     fn omp_locate(&self) -> View<'_>;
+    #[doc(hidden)]
+    fn omp_locate_mut(&mut self) -> View<'_>;
 }
 
-impl<T: DeviceCopy> Locate for T {
-    fn omp_locate(&self) -> View<'_> {
-        self.omp_view()
-    }
+macro_rules! viewables {
+    ($($viewable:ty),*) => {$(
+        impl<T: DeviceCopy> Locate for $viewable {
+            fn omp_locate(&self) -> View<'_> {
+                self.omp_view()
+            }
+
+            fn omp_locate_mut(&mut self) -> View<'_> {
+                self.omp_view_mut()
+            }
+        }
+    )*};
 }
 
-impl<T: DeviceCopy> Locate for [T] {
-    fn omp_locate(&self) -> View<'_> {
-        self.omp_view()
-    }
-}
+viewables!(T, [T], Mapped<T>);
 
 impl<T: DeviceCopy> Locate for DeviceBuffer<T> {
     fn omp_locate(&self) -> View<'_> {
         self.0.slice().omp_view()
+    }
+
+    fn omp_locate_mut(&mut self) -> View<'_> {
+        self.0.slice_mut().omp_view_mut()
     }
 }
 

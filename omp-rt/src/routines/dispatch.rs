@@ -12,6 +12,7 @@ use super::{DevicePtr, Interop};
 use crate::data::View;
 use crate::device::{Device, select};
 use crate::error::{Error, Result};
+use crate::mapping::host::{Foreign, Use, announce, lend_to_foreign};
 use crate::mapping::{Item, check_device_pointer};
 use crate::tasks::{self, Access};
 
@@ -122,6 +123,7 @@ impl Offer {
             check_device_pointer(None, &Item::implicit(name, view.reborrow()))
                 .map_err(|error| error.context(self.location))?;
         }
+        self.lend(Foreign::Call, name, view.reborrow())?;
         DevicePtr::find(self.device, view)?.ok_or_else(|| {
             Error::new(format!(
                 "{}: the variant of `{}` needs `{name}` on the device, but it is not all mapped: \
@@ -129,6 +131,27 @@ impl Offer {
                 self.location, self.callee
             ))
         })
+    }
+
+    /// After the variant, for each such parameter that it may have written.
+    pub fn returned(&self, name: &'static str, view: View<'_>) -> Result<()> {
+        self.lend(Foreign::Return, name, view)
+    }
+
+    /// Before the base function, for each such parameter that it uses on the host.
+    pub fn fall_back(&self, name: &'static str, view: View<'_>) -> Result<()> {
+        let usage = if view.is_mutable() {
+            Use::Exposed
+        } else {
+            Use::Read
+        };
+        announce(usage, name, view, None, self.location)
+    }
+
+    fn lend(&self, stage: Foreign, name: &'static str, view: View<'_>) -> Result<()> {
+        let mut item = Item::implicit(name, view);
+        let lend = |device| lend_to_foreign(device, stage, &mut item, self.location);
+        (self.device.map_or(Ok(()), lend)).map_err(|error| error.context(self.location))
     }
 
     /// For `append_args(interop(..))`.

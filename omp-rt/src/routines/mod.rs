@@ -43,7 +43,7 @@ fn numbered(routine: &str, number: usize) -> Result<Option<&'static Device>> {
 }
 
 #[track_caller]
-fn caller() -> Location {
+pub(crate) fn caller() -> Location {
     let caller = std::panic::Location::caller();
     Location {
         file: caller.file(),

@@ -10,7 +10,8 @@ use super::{DeviceBuffer, caller, numbered};
 use crate::data::{DeviceCopy, Mapped, View, Viewable};
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::mapping::{self, Role, raise};
+use crate::mapping::host::{Foreign, lend_to_foreign};
+use crate::mapping::{self, Item, Role, raise};
 use crate::tasks::{self, Access};
 
 /// Where some data is on a device, for a vendor's library. It is valid while the data stays mapped.
@@ -57,13 +58,22 @@ impl DevicePtr {
 }
 
 /// Where `data` is on a device, if all of it is there. It first waits for the `nowait` regions that
-/// use the data.
+/// use the data. What other code writes through the pointer comes back only with an update or an exit.
 ///
 /// # Panics
 /// If there is no such device, or one of those regions failed.
 #[track_caller]
 pub fn omp_get_mapped_ptr<T: DeviceCopy>(data: &[T], device: usize) -> Option<DevicePtr> {
     let device = raise(numbered("omp_get_mapped_ptr", device));
+    if let Some(device) = device {
+        let mut item = Item::implicit("", data.omp_view());
+        raise(lend_to_foreign(
+            device,
+            Foreign::Address,
+            &mut item,
+            caller(),
+        ));
+    }
     raise(DevicePtr::find(device, data.omp_view()))
 }
 
@@ -104,7 +114,7 @@ pub fn omp_target_associate_ptr<T: DeviceCopy>(
     let location = caller();
     check_range("buffer", offset, host.len(), buffer.len())
         .and_then(|()| match buffer.buffer() {
-            _ if size_of_val(&host[..]) == 0 => Ok(()),
+            _ if host.len() * size_of::<T>() == 0 => Ok(()),
             Some(buffer) => {
                 let offset = offset * size_of::<T>();
                 mapping::pin(host.omp_view(), buffer, offset, Role::Associated, location)
@@ -121,7 +131,7 @@ pub fn omp_target_associate_ptr<T: DeviceCopy>(
 pub fn omp_target_disassociate_ptr<T: DeviceCopy>(host: &Mapped<T>, device: usize) -> Result<()> {
     const ROUTINE: &str = "omp_target_disassociate_ptr";
     let unpin = |device| mapping::unpin(device, host.omp_view());
-    match numbered(ROUTINE, device)?.is_some_and(unpin) || size_of_val(&host[..]) == 0 {
+    match numbered(ROUTINE, device)?.is_some_and(unpin) || host.len() * size_of::<T>() == 0 {
         true => Ok(()),
         false => Err(Error::new(format!(
             "{}: {ROUTINE}: the data is not associated with a buffer of device {device}",

@@ -127,7 +127,7 @@ fn the_gaps_of_a_mapped_view_stay_their_owners() {
 #[offload]
 fn an_update_of_a_column_moves_nothing_else() {
     let mut a = Array3::zeros((1, 3, 3));
-    #[target_data(map(tofrom = a))]
+    #[target_data(map(close, tofrom = a))]
     {
         stir::region(&mut a.view_mut());
         let mut column = a.slice_mut(cut![.., .., 1..2]);
@@ -163,7 +163,7 @@ fn swapped_arrays_keep_their_buffers() {
 #[offload]
 fn a_view_of_a_mapped_buffer_is_resident() {
     let mut buffer = Mapped::from(vec![1; 24]);
-    target_enter_data!(map(to = buffer));
+    target_enter_data!(map(close, to = buffer));
     stir::region(&mut ArrayViewMut::from_shape((2, 3, 4), &mut buffer).unwrap());
     assert_eq!(buffer[1], by_memory(1, 52));
     target_exit_data!(map(from = buffer));

@@ -1,5 +1,6 @@
 //! The data environment on a mock device, whose "kernels" are reads and writes of its buffers.
 
+mod coherent_model;
 mod directives;
 mod model;
 mod regions;
@@ -20,14 +21,22 @@ const HERE: Location = Location {
     line: 12,
     column: 5,
 };
-const TO: Map = Map::plain(MapKind::To);
-const FROM: Map = Map::plain(MapKind::From);
-const TOFROM: Map = Map::plain(MapKind::ToFrom);
-const ALLOC: Map = Map::plain(MapKind::Alloc);
+const TO: Map = close(MapKind::To);
+const FROM: Map = close(MapKind::From);
+const TOFROM: Map = close(MapKind::ToFrom);
+const ALLOC: Map = close(MapKind::Alloc);
 const PRESENT: Map = Map {
     present: true,
     ..ALLOC
 };
+
+/// Separate copies show what each directive moves.
+const fn close(kind: MapKind) -> Map {
+    Map {
+        close: true,
+        ..Map::plain(kind)
+    }
+}
 
 fn whole(map: Map, view: View<'_>) -> Item<'_> {
     Item {

@@ -1,4 +1,4 @@
-//! Random sequences of directives, against a plain model of OpenMP 5.1's rules.
+//! Random sequences of directives, against a plain model of OpenMP 5.1's rules for separate copies.
 
 use std::cmp::Reverse;
 use std::time::Instant;
@@ -132,7 +132,7 @@ fn items<'a, T: DeviceCopy>(a: &'a [T; LENGTH], clauses: &[Clause]) -> Vec<Item<
 impl<T: DeviceCopy + PartialEq + std::fmt::Debug> Trial<'_, T> {
     fn item(&mut self, kinds: &[MapKind]) -> Clause {
         let (plain, always) = (
-            Map::plain(*self.random.choice(kinds).unwrap()),
+            close(*self.random.choice(kinds).unwrap()),
             self.random.u8(..4) == 0,
         );
         let map = Map {

@@ -1,0 +1,425 @@
+//! Follows a borrow through variables and calls, to all that is done with it.
+
+use std::collections::{HashMap, HashSet};
+
+use super::updates::Event;
+use super::{
+    Access, Call, FunctionId, Kind, MentionId, Otherwise, Program, Step, Use, VariableId, Writes,
+};
+
+/// A way to data that is longer than this has gone round a cycle.
+const LONGEST_PATH: usize = 8;
+
+/// How much of the data.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Reach {
+    #[default]
+    None,
+    /// A part of a part.
+    Piece,
+    Part,
+    Whole,
+}
+
+/// All that may happen to some data through one borrow.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Fate {
+    /// On the host, with no update that asks for it.
+    pub reads: Reach,
+    pub writes: Reach,
+    /// Whether each of those writes replaces all of it.
+    pub(super) fills: bool,
+    /// Updates that no host code here needs, and so serve the caller's.
+    pub pulls: Reach,
+    pub(super) pushes: Reach,
+    /// Whether there is an update to the device that no write on the host explains.
+    pub(super) has_stray_push: bool,
+    /// Whether there is host code that asks for its own updates.
+    pub is_trusted: bool,
+    /// Whether any construct names it, and whether a region does.
+    pub constructs: bool,
+    pub(super) launches: bool,
+    pub device_writes: Writes,
+    /// It, or a struct that it is in, is used as a value or swapped.
+    pub is_copied: bool,
+    pub is_swapped: bool,
+    /// Whether the borrow is sure to be mutable.
+    pub is_mutable: bool,
+    /// Whether the borrow may outlive its statement.
+    pub lasts: bool,
+}
+
+impl Fate {
+    pub fn is_on_host(&self) -> bool {
+        self.reads != Reach::None || self.writes != Reach::None
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        let only_fills = |own: Self| own.fills || own.writes == Reach::None;
+        Self {
+            reads: self.reads.max(other.reads),
+            writes: self.writes.max(other.writes),
+            fills: (self.fills || other.fills) && only_fills(self) && only_fills(other),
+            pulls: self.pulls.max(other.pulls),
+            pushes: self.pushes.max(other.pushes),
+            is_trusted: self.is_trusted || other.is_trusted,
+            constructs: self.constructs || other.constructs,
+            launches: self.launches || other.launches,
+            has_stray_push: self.has_stray_push || other.has_stray_push,
+            device_writes: self.device_writes.max(other.device_writes),
+            is_copied: self.is_copied || other.is_copied,
+            is_swapped: self.is_swapped || other.is_swapped,
+            is_mutable: self.is_mutable || other.is_mutable,
+            lasts: self.lasts || other.lasts,
+        }
+    }
+
+    /// Through a shared reference.
+    fn shared(self) -> Self {
+        Self {
+            reads: self.reads.max(self.writes),
+            constructs: self.constructs,
+            launches: self.launches,
+            is_copied: self.is_copied,
+            lasts: self.lasts,
+            ..Self::default()
+        }
+    }
+}
+
+/// Where the data is, seen from some value.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Trail {
+    path: Vec<Step>,
+    /// Whether the path ends at an element of the data, or inside one.
+    is_inside: bool,
+    reach: Reach,
+    is_shared: bool,
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct Summary {
+    fate: Fate,
+    returned: Vec<Trail>,
+}
+
+type Key = (FunctionId, usize, Trail);
+
+/// What functions do with their parameters. Recursion makes it a fixed point, found in rounds.
+#[derive(Default)]
+pub(super) struct Summaries {
+    known: HashMap<Key, Summary>,
+    settled: HashSet<Key>,
+    round: HashSet<Key>,
+    has_changed: bool,
+}
+
+impl Summaries {
+    pub fn reopen(&mut self) {
+        self.settled.clear();
+    }
+}
+
+/// The walk through one function.
+struct Walk<'a> {
+    program: &'a Program,
+    summaries: &'a mut Summaries,
+    function: Option<FunctionId>,
+    /// Variables that are not followed into, since they are watched for themselves.
+    watched: &'a dyn Fn(VariableId, &[Step]) -> bool,
+    seen: HashSet<(VariableId, Trail)>,
+    events: Vec<Event>,
+    returned: Vec<Trail>,
+}
+
+impl Program {
+    /// The fate of the data at `path` from the mention's variable.
+    pub fn fate(
+        &mut self,
+        mention: MentionId,
+        path: &[Step],
+        watched: &dyn Fn(VariableId, &[Step]) -> bool,
+    ) -> Fate {
+        let mut summaries = std::mem::take(&mut self.summaries);
+        let trail = Trail {
+            path: path.to_vec(),
+            is_inside: false,
+            reach: Reach::Whole,
+            is_shared: false,
+        };
+        loop {
+            let mut walk = Walk::new(self, &mut summaries, None, watched);
+            walk.mention(mention, &trail);
+            let (fate, round) = (walk.finish().fate, std::mem::take(&mut summaries.round));
+            if !std::mem::take(&mut summaries.has_changed) {
+                summaries.settled.extend(round);
+                self.summaries = summaries;
+                return fate;
+            }
+        }
+    }
+
+    /// Whether the base function `name` may use a parameter on the host, if a `dispatch` has lent
+    /// it as it would to a variant.
+    pub fn base_uses_host(&mut self, name: &str, position: usize) -> bool {
+        let functions = self.functions_by_name.get(name).into_iter().flatten();
+        let lent = functions
+            .map(|own| &self.functions[*own])
+            .filter_map(|own| {
+                (own.parameters.get(position))
+                    .filter(|variable| own.device_parameters.contains(variable))
+            });
+        let mentions = Vec::from_iter(lent.flat_map(|own| self.variables[*own].mentions.clone()));
+        mentions
+            .into_iter()
+            .any(|own| self.fate(own, &[], &|_, _| false).is_on_host())
+    }
+}
+
+impl<'a> Walk<'a> {
+    fn new(
+        program: &'a Program,
+        summaries: &'a mut Summaries,
+        function: Option<FunctionId>,
+        watched: &'a dyn Fn(VariableId, &[Step]) -> bool,
+    ) -> Self {
+        Self {
+            program,
+            summaries,
+            function,
+            watched,
+            seen: HashSet::new(),
+            events: Vec::new(),
+            returned: Vec::new(),
+        }
+    }
+
+    fn variable(&mut self, variable: VariableId, trail: Trail) {
+        if !(self.watched)(variable, &trail.path) && self.seen.insert((variable, trail.clone())) {
+            let mentions = &self.program.variables[variable].mentions;
+            mentions.iter().for_each(|own| self.mention(*own, &trail));
+        }
+    }
+
+    fn mention(&mut self, mention: MentionId, trail: &Trail) {
+        for own in &self.program.mentions[mention].uses {
+            let mut trail = trail.clone();
+            trail.is_shared |= own.borrow.access == Access::Shared;
+            let fate = self.follow(own, &mut trail);
+            let fate = if trail.is_shared { fate.shared() } else { fate };
+            self.events.push(Event {
+                fate,
+                time: own.time,
+                branch: own.branch,
+                repeat: own.repeat,
+            });
+        }
+    }
+
+    fn follow(&mut self, own: &Use, trail: &mut Trail) -> Fate {
+        let is_construct = matches!(own.kind, Kind::Construct(_) | Kind::Directive);
+        let mut fate = Fate::default();
+        for step in &own.borrow.steps {
+            match (step, trail.path.first()) {
+                (Step::Value, None) if trail.is_inside => {
+                    return Fate {
+                        reads: trail.reach,
+                        ..fate
+                    };
+                }
+                (Step::Value, _) => fate.is_copied = true,
+                (Step::Field(_) | Step::Element | Step::Part, None) if trail.is_inside => {
+                    trail.reach = trail.reach.min(Reach::Part);
+                }
+                (Step::Field(_) | Step::Element, None) => {
+                    (trail.is_inside, trail.reach) = (true, Reach::Part.of(trail.reach));
+                }
+                (Step::Each, None) => trail.is_inside = true,
+                (Step::Part, None) => trail.reach = Reach::Part.of(trail.reach),
+                (Step::Builtin, None | Some(Step::Each)) | (Step::Part, Some(Step::Each)) => {}
+                (Step::Field(own), Some(Step::Field(other))) if own != other => {
+                    return Fate::default();
+                }
+                (Step::Builtin, Some(_)) if !is_construct => return Fate::default(),
+                (Step::Field(_), Some(Step::Field(_)))
+                | (Step::Element | Step::Each, Some(Step::Each)) => {
+                    trail.path.remove(0);
+                }
+                _ if is_construct => {}
+                // A struct's own `Index`, `Deref` or `IntoIterator`.
+                _ => return anything(Reach::Whole),
+            }
+        }
+        trail.path.splice(..0, own.borrow.within.iter().cloned());
+        if trail.path.len() > LONGEST_PATH {
+            return anything(Reach::Whole);
+        }
+        fate.is_mutable = own.borrow.access == Access::Mutable;
+        let (reach, is_element) = (trail.reach, trail.is_inside && trail.path.is_empty());
+        match &own.kind {
+            Kind::Construct(writes) => {
+                (fate.constructs, fate.launches, fate.device_writes) = (true, true, *writes);
+            }
+            Kind::Directive => fate.constructs = true,
+            Kind::Pull => fate.pulls = reach,
+            Kind::Push => fate.pushes = reach,
+            Kind::Read => fate.reads = reach,
+            Kind::Test if is_element => fate.reads = reach,
+            Kind::Test => fate.is_copied = true,
+            Kind::Fill => (fate.writes, fate.fills) = (reach, reach == Reach::Whole),
+            Kind::Swap if is_element => (fate.reads, fate.writes) = (reach, reach),
+            Kind::Swap => fate.is_swapped = true,
+            Kind::Return(function) if self.function == Some(*function) => {
+                self.returned.push(trail.clone())
+            }
+            Kind::Write | Kind::Return(_) => return fate.or(anything(reach)),
+            Kind::Bind(variable) => {
+                fate.lasts = true;
+                self.variable(*variable, trail.clone());
+            }
+            Kind::Argument(call, position) => return self.call(own, call, *position, trail, fate),
+        }
+        fate
+    }
+
+    /// `fate` is what has happened to the argument on its way there.
+    fn call(
+        &mut self,
+        own: &Use,
+        call: &Call,
+        position: usize,
+        trail: &Trail,
+        mut fate: Fate,
+    ) -> Fate {
+        let is_receiver = position == 0 && matches!(call.callee, super::Callee::Method(..));
+        let callees = self
+            .program
+            .callees(call, is_receiver.then_some(&trail.path));
+        if callees.is_empty() {
+            let is_struct = matches!(trail.path.first(), Some(Step::Field(_)));
+            return match call.otherwise {
+                Otherwise::Nothing => fate,
+                Otherwise::View if !is_struct => fate,
+                Otherwise::Read => Fate {
+                    reads: trail.reach,
+                    ..fate
+                },
+                Otherwise::View | Otherwise::Anything => fate.or(anything(trail.reach)),
+            };
+        }
+        let accesses = callees.iter().map(|callee| {
+            self.program.variables[self.program.functions[*callee].parameters[position]].access
+        });
+        let is_mutable = fate.is_mutable || accesses.clone().all(|own| own == Access::Mutable);
+        if accesses.clone().all(|own| own != Access::Unknown)
+            && own.borrow.steps.last() == Some(&Step::Value)
+        {
+            fate.is_copied = false;
+        }
+        let (mut pulls, mut pushes) = (Reach::Whole, Reach::Whole);
+        for callee in callees {
+            let function = &self.program.functions[callee];
+            if call.is_dispatched
+                && function
+                    .device_parameters
+                    .contains(&function.parameters[position])
+            {
+                let device_writes = if is_mutable { Writes::Yes } else { Writes::No };
+                fate = fate.or(Fate {
+                    constructs: true,
+                    launches: true,
+                    device_writes,
+                    ..Fate::default()
+                });
+                (pulls, pushes) = (Reach::None, Reach::None);
+                continue;
+            }
+            let summary = self.summary((
+                callee,
+                position,
+                Trail {
+                    reach: Reach::Whole,
+                    ..trail.clone()
+                },
+            ));
+            // What a callee does with a section counts as done with all of that.
+            let narrow = |own: Reach| {
+                if own == Reach::None || trail.reach == Reach::Whole {
+                    own
+                } else {
+                    trail.reach
+                }
+            };
+            (pulls, pushes) = (
+                pulls.min(summary.fate.pulls.of(trail.reach)),
+                pushes.min(summary.fate.pushes.of(trail.reach)),
+            );
+            let lasts = !summary.returned.is_empty()
+                || (summary.fate.lasts && summary.fate.is_on_host() && !function.returns_owned);
+            fate = fate.or(Fate {
+                lasts,
+                reads: narrow(summary.fate.reads),
+                writes: narrow(summary.fate.writes),
+                fills: summary.fate.fills && trail.reach == Reach::Whole,
+                ..summary.fate
+            });
+            for returned in summary.returned {
+                let reach = returned.reach.of(trail.reach);
+                self.variable(call.result, Trail { reach, ..returned });
+            }
+        }
+        Fate {
+            is_mutable,
+            pulls,
+            pushes,
+            ..fate
+        }
+    }
+
+    fn summary(&mut self, key: Key) -> Summary {
+        let old = self.summaries.known.get(&key).cloned().unwrap_or_default();
+        if self.summaries.settled.contains(&key) || !self.summaries.round.insert(key.clone()) {
+            return old;
+        }
+        let (function, position, trail) = key.clone();
+        let mut walk = Walk::new(self.program, self.summaries, Some(function), &|_, _| false);
+        walk.variable(self.program.functions[function].parameters[position], trail);
+        let (found, mut new) = (walk.finish(), old.clone());
+        new.fate = new.fate.or(found.fate);
+        for trail in found.returned {
+            if !new.returned.contains(&trail) {
+                new.returned.push(trail);
+            }
+        }
+        self.summaries.has_changed |= new != old;
+        self.summaries.known.insert(key, new.clone());
+        new
+    }
+
+    fn finish(self) -> Summary {
+        Summary {
+            fate: super::updates::combine(self.program, &self.events),
+            returned: self.returned,
+        }
+    }
+}
+
+impl Reach {
+    /// How much this is of all of the data, if it is counted in `outer` of it.
+    fn of(self, outer: Self) -> Self {
+        match (self, outer) {
+            (Self::None, _) => Self::None,
+            (own, Self::Whole) | (Self::Whole, own) => own,
+            _ => Self::Piece,
+        }
+    }
+}
+
+/// The fate of a borrow that can't be followed. A write counts as a read of what it leaves.
+fn anything(reach: Reach) -> Fate {
+    Fate {
+        writes: reach,
+        lasts: true,
+        ..Fate::default()
+    }
+}

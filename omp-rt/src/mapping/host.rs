@@ -1,0 +1,366 @@
+//! Host code's uses of resident data, which `#[target_data]` and `Mapped` announce.
+
+use std::cell::Cell;
+use std::ops::{
+    Range, RangeBounds, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive,
+};
+
+use omp_compiler::Location;
+
+use super::coherence::{Replicas, epoch, is_any_resident, next_epoch};
+use super::item::{Item, Request};
+use super::table::Table;
+use crate::data::{IsMapped, Section, View};
+use crate::device::Device;
+use crate::error::{Error, Result};
+
+/// After this many parts have been fetched one by one, the rest comes in one copy.
+pub(crate) const MOST_FETCHES: usize = 8;
+/// After this many parts have been written one by one, and at least 1 in 64 of the elements, noting
+/// each costs more than copying all of them.
+const MOST_WRITES: usize = 1 << 16;
+
+/// What is about to happen to some data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Use {
+    /// Only constructs use it. Whatever borrowed it mutably before has finished.
+    Constructs,
+    /// The same, but there is also host code that asks for its own updates.
+    Trusted,
+    Read,
+    /// Host code may read and write it, between any regions, until the next `Constructs` or `Trusted`.
+    Exposed,
+    /// The host replaces every element.
+    Overwritten,
+}
+
+thread_local! {
+    /// The host bytes that lately needed nothing more for a use, and the epoch then. Loops over
+    /// elements end up here.
+    static SETTLED: [Cell<(usize, usize, Use, u64)>; 4] =
+        const { [const { Cell::new((0, 0, Use::Constructs, 0)) }; 4] };
+}
+
+#[inline]
+fn is_settled(view: &View<'_>, usage: Use) -> bool {
+    let covers = |entry: &Cell<_>| {
+        let (address, bytes, settled, then) = entry.get();
+        (address, bytes, then) == (view.address(), view.bytes(), epoch())
+            && match usage {
+                Use::Read => true,
+                Use::Exposed | Use::Overwritten => settled == Use::Exposed,
+                Use::Constructs | Use::Trusted => false,
+            }
+    };
+    view.axes().is_none() && SETTLED.with(|entries| entries.iter().any(covers))
+}
+
+fn settle(view: &View<'_>, usage: Use, then: u64) {
+    if view.axes().is_none() {
+        SETTLED.with(|entries| {
+            let new = (view.address(), view.bytes(), usage, then);
+            entries
+                .iter()
+                .fold(new, |newer, entry| entry.replace(newer));
+        });
+    }
+}
+
+/// For a variable of a `target_data` block. With no `part`, all of it is used. A stale copy is
+/// replaced only through a mutable view.
+#[inline]
+pub fn announce(
+    usage: Use,
+    name: &'static str,
+    view: View<'_>,
+    part: Option<Section>,
+    location: Location,
+) -> Result<()> {
+    match view.is_in_mapped() {
+        true => Ok(()),
+        false => prepare(usage, name, view, part, location),
+    }
+}
+
+/// For data that is moved or copied as a value. A slice's elements stay where they are.
+pub fn announce_move(
+    usage: Use,
+    name: &'static str,
+    view: View<'_>,
+    location: Location,
+) -> Result<()> {
+    match view.slice_length() {
+        Some(_) => Ok(()),
+        None => announce(usage, name, view, None, location),
+    }
+}
+
+#[inline]
+pub(crate) fn prepare(
+    usage: Use,
+    name: &'static str,
+    view: View<'_>,
+    part: Option<Section>,
+    location: Location,
+) -> Result<()> {
+    if !is_any_resident() || is_settled(&view, usage) {
+        return Ok(());
+    }
+    prepare_resident(usage, Item::implicit(name, view), part, location)
+        .map_err(|error| error.context(location))
+}
+
+fn prepare_resident(
+    usage: Use,
+    mut item: Item<'_>,
+    part: Option<Section>,
+    location: Location,
+) -> Result<()> {
+    let (whole, then) = (item.request(location)?, epoch());
+    let all = Replicas::of(&whole);
+    if let Use::Constructs | Use::Trusted = usage {
+        end_exposure(&all, usage == Use::Trusted);
+        return Ok(());
+    }
+    let is_stale = all.newer_device().is_some();
+    if all.iter().next().is_none() || (usage == Use::Read && !is_stale) {
+        let has_copies = all.iter().next().is_some();
+        settle(
+            &item.view,
+            if has_copies { usage } else { Use::Exposed },
+            then,
+        );
+        return Ok(());
+    }
+    let is_many = |(fetches, writes)| {
+        fetches >= MOST_FETCHES || writes >= MOST_WRITES.max(whole.extent.leaves / 64)
+    };
+    let widens = (item.view.is_mutable() || !is_stale)
+        && part.is_some()
+        && all.iter().any(|own| {
+            let state = own.state();
+            is_many((state.fetches, state.writes))
+        });
+    item.section = part.filter(|_| !widens);
+    // The program's own index is about to panic.
+    let Ok(request) = item.request(location) else {
+        return Ok(());
+    };
+    let replicas = Replicas::of(&request);
+    let usage = if widens && usage == Use::Overwritten {
+        Use::Exposed
+    } else {
+        usage
+    };
+    if usage != Use::Overwritten
+        && let Some(device) = replicas.newer_device()
+    {
+        if !item.view.is_mutable() {
+            return Err(unreachable_copy(&request, device));
+        }
+        replicas.fetch(&mut item.view, location)?;
+        replicas.iter().for_each(|own| own.state().fetches += 1);
+    }
+    if usage == Use::Read {
+        return Ok(());
+    }
+    replicas.note_host_write();
+    for replica in replicas.iter() {
+        let mut state = replica.state();
+        state.writes += 1;
+        if usage == Use::Exposed {
+            (replica.transfer.offsets()).for_each(|range| state.exposed.insert(range));
+            state.exposed_at = Some(location);
+        }
+    }
+    if usage == Use::Exposed && item.section.is_none() {
+        settle(&item.view, usage, then);
+    }
+    Ok(())
+}
+
+pub(super) fn end_exposure(replicas: &Replicas<'_>, is_trusted: bool) {
+    for replica in replicas.iter() {
+        let mut state = replica.state();
+        if state.exposed.is_empty() && state.trusted.is_empty() && !is_trusted {
+            continue;
+        }
+        for range in replica.transfer.offsets() {
+            state.exposed.remove(range.clone());
+            match is_trusted {
+                true => state.trusted.insert(range),
+                false => state.trusted.remove(range),
+            }
+        }
+        next_epoch();
+    }
+}
+
+fn unreachable_copy(request: &Request, device: &Device) -> Error {
+    let (label, name) = (request.label, request.label.name);
+    Error::new(format!(
+        "the host is about to use {label}, which is newer on {device}, but can't borrow it mutably \
+         here to copy it back: map it `tofrom`, and put `target_update!(from = {name})` before \
+         the first borrow of it"
+    ))
+}
+
+/// How the code around a `target_data` block has borrowed a variable, for the block to restore.
+pub fn outer_use(view: View<'_>, location: Location) -> Option<Use> {
+    let request = Item::implicit("", view).request(location).ok()?;
+    Replicas::of(&request).iter().find_map(|replica| {
+        let (state, transfer) = (replica.state(), &replica.transfer);
+        let sets = [
+            (&state.exposed, Use::Exposed),
+            (&state.trusted, Use::Trusted),
+        ];
+        let mut found = sets.into_iter();
+        let (_, usage) = found.find(|(set, _)| !transfer.select(set).is_empty())?;
+        Some(usage)
+    })
+}
+
+/// Whether any device has a coherent copy of some of the view.
+pub(crate) fn has_replica(view: View<'_>, location: Location) -> bool {
+    let request = Item::implicit("", view).request(location);
+    request.is_ok_and(|request| Replicas::of(&request).iter().next().is_some())
+}
+
+/// Whether the host's copy of `part` is stale. `whole` is the view that it is a part of.
+#[inline]
+pub(crate) fn is_stale(whole: View<'_>, part: View<'_>, location: Location) -> bool {
+    if !is_any_resident() || is_settled(&whole, Use::Read) {
+        return false;
+    }
+    let (mut item, then) = (Item::implicit("", whole), epoch());
+    if newer_device(&item.reborrow(), location).is_none() {
+        settle(&item.view, Use::Read, then);
+        return false;
+    }
+    newer_device(&Item::implicit("", part), location).is_some()
+}
+
+/// A device that has a newer copy of some of the item than the host.
+pub(crate) fn newer_device(item: &Item<'_>, location: Location) -> Option<&'static Device> {
+    let request = is_any_resident().then(|| item.request(location))?.ok()?;
+    Replicas::of(&request).newer_device()
+}
+
+/// Brings `copy`, which has the host's elements of `view`, up to date.
+pub(crate) fn fetch_aside(view: View<'_>, mut copy: View<'_>, location: Location) -> Result<()> {
+    let request = Item::implicit("", view).request(location)?;
+    (Replicas::of(&request).fetch_aside(&mut copy, location))
+        .map_err(|error| error.context(location))
+}
+
+/// Before the host runs a region that captures the item.
+pub(crate) fn lend_to_host(item: &mut Item<'_>, location: Location) -> Result<()> {
+    if !is_any_resident() || !item.view.is_mutable() {
+        return Ok(());
+    }
+    let request = item.request(location)?;
+    let replicas = Replicas::of(&request);
+    (replicas.fetch(&mut item.view, location)).map_err(|error| error.context(location))?;
+    replicas.note_host_write();
+    Ok(())
+}
+
+/// When foreign code gets the device's address of the item, and when it has returned.
+#[derive(Clone, Copy)]
+pub(crate) enum Foreign {
+    Call,
+    Return,
+    /// It keeps the address, and its caller asks for the updates.
+    Address,
+}
+
+pub(crate) fn lend_to_foreign(
+    device: &'static Device,
+    stage: Foreign,
+    item: &mut Item<'_>,
+    location: Location,
+) -> Result<()> {
+    let request = item.request(location)?;
+    if let Foreign::Address = stage {
+        end_exposure(&Replicas::of(&request), true);
+    }
+    let parts = Vec::from_iter(Table::of(device).read().coherent_parts(&request));
+    let mut replicas = parts.iter().filter_map(|own| own.replica(device, &request));
+    replicas.try_for_each(|replica| match stage {
+        Foreign::Return => replica.write_through(&mut item.view, location),
+        _ => replica.lend_to_device(&item.view, location).map(drop),
+    })
+}
+
+/// A variable and what it is indexed with. `(&Indexed(..)).omp_part()` is the section that the index
+/// selects, if the types show that it does so as a slice's would.
+pub struct Indexed<'a, V: ?Sized, I>(pub &'a V, pub &'a I);
+
+/// Method lookup finds this before [`AnyPart`].
+pub trait SlicePart {
+    fn omp_part(&self) -> Option<Section>;
+}
+
+impl<V: Sliced + ?Sized, I: Selector> SlicePart for Indexed<'_, V, I> {
+    #[inline]
+    fn omp_part(&self) -> Option<Section> {
+        Some(self.1.section())
+    }
+}
+
+/// The same, for a variable that sees its own uses.
+pub trait MappedPart {
+    fn omp_is_mapped(&self) -> bool {
+        true
+    }
+}
+
+impl<V: IsMapped + ?Sized, I> MappedPart for Indexed<'_, V, I> {}
+
+pub trait AnyPart {
+    fn omp_is_mapped(&self) -> bool {
+        false
+    }
+
+    fn omp_part(&self) -> Option<Section> {
+        None
+    }
+}
+
+impl<V: ?Sized, I> AnyPart for &Indexed<'_, V, I> {}
+
+/// A type whose indexing, `fill` and `copy_from_slice` are the slice's.
+pub trait Sliced {}
+
+impl<T> Sliced for [T] {}
+impl<T> Sliced for Vec<T> {}
+impl<T, const N: usize> Sliced for [T; N] {}
+impl<S: Sliced + ?Sized> Sliced for Box<S> {}
+impl<S: Sliced + ?Sized> Sliced for &S {}
+impl<S: Sliced + ?Sized> Sliced for &mut S {}
+
+pub trait Selector {
+    fn section(&self) -> Section;
+}
+
+impl Selector for usize {
+    #[inline]
+    fn section(&self) -> Section {
+        Section::new(*self..=*self)
+    }
+}
+
+macro_rules! ranges {
+    ($($range:ty),*) => {$(
+        impl Selector for $range {
+            #[inline]
+            fn section(&self) -> Section {
+                let start = RangeBounds::<usize>::start_bound(self);
+                Section::new((start.cloned(), RangeBounds::<usize>::end_bound(self).cloned()))
+            }
+        }
+    )*};
+}
+
+ranges!(Range<usize>, RangeInclusive<usize>, RangeFrom<usize>);
+ranges!(RangeTo<usize>, RangeToInclusive<usize>, RangeFull);
