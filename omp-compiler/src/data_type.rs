@@ -141,10 +141,10 @@ pub struct Impls {
     pub hidden: [Option<&'static str>; 3],
 }
 
-/// They follow from the rest of the type, and addresses of functions are not reliably equal.
+/// The rest follows from the ids, and addresses of functions are not reliably equal.
 impl PartialEq for Impls {
-    fn eq(&self, _: &Self) -> bool {
-        true
+    fn eq(&self, other: &Self) -> bool {
+        self.ids == other.ids
     }
 }
 

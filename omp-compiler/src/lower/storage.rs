@@ -100,6 +100,12 @@ impl Lowerer {
                 self.tying(|this| this.resumable(iterator)),
             )),
             Object::Closure(_) | Object::Function(..) => Ok(value),
+            // Nothing can be assigned to these, so the reference never changes.
+            Object::Reference { ref target, .. }
+                if matches!(**target, Object::Closure(_) | Object::Iterator(_)) =>
+            {
+                Ok(value)
+            }
             // A view is `mut` for its elements' sake. As plain values, its strides stay known.
             _ if is_view(&value) => Ok(value),
             _ => {

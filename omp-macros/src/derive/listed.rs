@@ -5,8 +5,8 @@
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::quote;
-use syn::parse::Parser;
-use syn::{Attribute, DeriveInput, ItemUse, Meta, Path};
+use syn::parse::{ParseStream, Parser};
+use syn::{Attribute, DeriveInput, ItemUse, Meta, Path, Token, Visibility};
 
 use crate::resolve::imported;
 
@@ -24,22 +24,32 @@ fn parts(list: &syn::MetaList) -> Vec<TokenStream> {
     parts.map(|part| part.iter().cloned().collect()).collect()
 }
 
-/// The text of the file that the macro is invoked in, and where in it the macro's name is.
-fn source() -> Option<(String, usize)> {
-    let site = proc_macro::is_available().then(Span::call_site)?;
-    let (text, own) = (
-        std::fs::read_to_string(site.local_file()?).ok()?,
-        site.source_text()?,
-    );
+/// The text of a span's file, and where the span is in it. `is_expected` judges the span's own text,
+/// since another macro may have written the token, and a doctest's lines are not the file's.
+fn source(span: Span, is_expected: impl Fn(&str) -> bool) -> Option<(String, usize)> {
+    let own = span.source_text().filter(|own| is_expected(own))?;
+    let text = std::fs::read_to_string(span.local_file()?).ok()?;
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let lines = text
         .split_inclusive('\n')
-        .take(site.start().line.checked_sub(1)?);
+        .take(span.start().line.checked_sub(1)?);
     let line: usize = lines.map(str::len).sum();
-    let offset = line + text[line..].char_indices().nth(site.start().column)?.0;
-    // Another macro may have written this one's name, and a doctest's lines are not the file's.
-    let is_written = own.ends_with("DeviceCopy") || own.ends_with("declare_target]");
-    (is_written && text[offset..].starts_with(&own)).then_some((text, offset))
+    let offset = line + text[line..].char_indices().nth(span.start().column)?.0;
+    text[offset..].starts_with(&own).then_some((text, offset))
+}
+
+/// The end of the attribute that stands before a type's name, and before any keywords of the type.
+fn attribute_before(text: &str, name: usize) -> Option<usize> {
+    let end = text[..name].rfind(']')?;
+    let keywords = |input: ParseStream<'_>| {
+        input.parse::<Visibility>()?;
+        input.parse::<Option<Token![struct]>>()?;
+        input.parse::<Option<Token![enum]>>()
+    };
+    keywords
+        .parse_str(&text[end + 1..name])
+        .is_ok()
+        .then_some(end)
 }
 
 /// The attribute that `offset` is in, and those directly before it.
@@ -71,13 +81,20 @@ fn attributes_up_to(text: &str, offset: usize) -> Option<Vec<Attribute>> {
 
 impl Derives {
     pub fn of(item: &DeriveInput) -> Self {
-        let (file, offset) = source().unwrap_or_default();
-        let written = (!file.is_empty())
-            .then(|| attributes_up_to(&file, offset))
-            .flatten();
+        let is_macro = |own: &str| own.ends_with("DeviceCopy") || own.ends_with("declare_target]");
+        // A `macro_rules!` may have put the type together from two places.
+        let at_name = source(item.ident.span(), |own| item.ident == own)
+            .and_then(|(text, name)| attribute_before(&text, name).map(|end| (text, end)));
+        let places = [source(Span::call_site(), is_macro), at_name];
+        let places = Vec::from_iter(places.into_iter().flatten());
+        let written = Vec::from_iter(
+            places
+                .iter()
+                .filter_map(|(text, offset)| attributes_up_to(text, *offset)),
+        );
         let mut derives = Self {
             paths: Vec::new(),
-            file,
+            file: places.into_iter().next().unwrap_or_default().0,
         };
         for attribute in written.iter().flatten().chain(&item.attrs) {
             derives.add(&attribute.meta, &[]);

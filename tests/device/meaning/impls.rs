@@ -125,7 +125,24 @@ enum Mode {
 #[derive(Clone, Copy, Debug, Default, DeviceCopy)]
 struct Family([declared::Generation; 2], Mode);
 
+macro_rules! unit {
+    ($(#[$attribute:meta])* $name:ident) => {
+        $(#[$attribute])*
+        #[derive(Clone, Copy, PartialEq, DeviceCopy)]
+        struct $name(i32);
+    };
+}
+
+unit!(
+    #[derive(PartialOrd)]
+    Metres
+);
+
 agree! {
+    fn derives_are_found_round_a_macro(x in [1, 2, 3]) {
+        (Metres(x) == Metres(2), Metres(x) < Metres(2))
+    }
+
     fn declared_comparisons_are_called(x in [-350, 0, 10, 11, 360, 370]) {
         use declared::{Angle, Turns};
         let same = (Angle(x) == Angle(10), [Angle(x)].contains(&Angle(10)), Some(Angle(x)) != Some(Angle(10)));

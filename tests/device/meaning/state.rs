@@ -7,6 +7,11 @@ use omp_offload::prelude::*;
 
 use crate::data_support::assert_refused;
 
+#[declare_target]
+fn twice(mut next: impl FnMut() -> i32) -> i32 {
+    next() * 10 + next()
+}
+
 agree! {
     fn a_copy_of_a_closure_has_its_own_state(x in [1, 5]) {
         let mut count = x;
@@ -16,6 +21,12 @@ agree! {
         let mut both = move || first() + second();
         let mut again = both;
         (first(), second(), both(), both(), again(), count)
+    }
+
+    fn a_borrowed_closure_keeps_its_state(x in [1, 5]) {
+        let mut count = x;
+        let mut next = move || { count += 1; count };
+        (twice(&mut next), twice(next), next())
     }
 
     fn a_clone_of_an_iterator_has_too(x in [1_u32, 3]) {
