@@ -1,4 +1,4 @@
-//! Random expressions of a given type. Floats get only what `fp_model(precise)` rounds as the host does.
+//! Random expressions of a given type. Floats get only what a device rounds as the host does.
 
 use fastrand::Rng;
 
@@ -12,8 +12,19 @@ pub struct Variable {
     pub is_mutable: bool,
 }
 
+/// What holds for all the code of a case.
+#[derive(Clone)]
+pub struct Style {
+    pub checks_overflow: bool,
+    /// Whether the case has the default `fp_model`, and so must have no running sum of floats.
+    pub reorders_sums: bool,
+    /// Further templates, each of its own number type.
+    pub uses: Vec<(Type, String)>,
+}
+
 pub struct Writer {
     pub random: Rng,
+    pub style: Style,
     /// A later variable hides an earlier one of its name.
     pub scope: Vec<Variable>,
 }
@@ -108,8 +119,50 @@ const RISKY: &[&str] = &[
     "$T / $T",
     "$T % $T",
 ];
+/// With overflow checks, nearly every case would panic at once. So these mostly stand in for a template.
+const TAME: &[(&str, &[&str])] = &[
+    ("$T + $T", &["$T.wrapping_add($T)", "($T >> 1) + ($T >> 1)"]),
+    (
+        "$T - $T",
+        &["$T.wrapping_sub($T)", "($T & 63 | 64) - ($T & 63)"],
+    ),
+    ("$T * $T", &["$T.wrapping_mul($T)", "($T & 15) * ($T & 7)"]),
+    ("$T << $I", &["$T << ($I & 7)"]),
+    ("$T >> $I", &["$T >> ($I & 7)"]),
+    ("$x).sum", &["$x & 15).sum"]),
+    (
+        "chunk.iter().product",
+        &["chunk.iter().map(|x| x & 7).product"],
+    ),
+    (
+        "# += $T;",
+        &["# = #.wrapping_add($T);", "# >>= 1; # += $T >> 1;"],
+    ),
+    ("# >>= $I;", &["# >>= $I & 7;"]),
+    ("# - {", &["# ^ {"]),
+    ("# *= { # = $T; $T }", &["# *= { # = $T & 15; $T & 7 }"]),
+];
 
 impl Writer {
+    pub fn new(random: &mut Rng, style: &Style) -> Self {
+        Self {
+            random: random.fork(),
+            style: style.clone(),
+            scope: Vec::new(),
+        }
+    }
+
+    pub fn template(&mut self, table: &[&str], ty: &Type) -> String {
+        let mut template = pick(&mut self.random, table).to_owned();
+        if self.style.checks_overflow && matches!(ty, Type::Integer(_)) && self.random.u32(..40) > 0
+        {
+            for (wild, tame) in TAME {
+                template = template.replace(wild, pick(&mut self.random, tame));
+            }
+        }
+        template
+    }
+
     /// The places of type `ty`, as templates.
     pub fn places(&self, ty: &Type, must_be_mutable: bool) -> Vec<String> {
         let mut places = Vec::new();
@@ -129,6 +182,11 @@ impl Writer {
         if depth == 0 || self.random.u32(..6) == 0 {
             return self.leaf(ty);
         }
+        let is_number = matches!(ty, Type::Integer(_) | Type::Float(_));
+        if is_number && !self.style.uses.is_empty() && self.random.u32(..5) == 0 {
+            let (own, template) = pick(&mut self.random, &self.style.uses);
+            return format!("(({}) as {ty})", self.fill(&template, &own, depth - 1));
+        }
         let tables: &[&[&str]] = match ty {
             Type::Integer(_) if self.random.u32(..250) == 0 => &[RISKY],
             Type::Integer(_) => &[ANY, NUMBER, INTEGER, INTEGER],
@@ -138,8 +196,8 @@ impl Writer {
             _ => return self.construct(ty, depth - 1),
         };
         let table = pick(&mut self.random, tables);
-        let template = pick(&mut self.random, table);
-        format!("({})", self.fill(template, ty, depth - 1))
+        let template = self.template(table, ty);
+        format!("({})", self.fill(&template, ty, depth - 1))
     }
 
     fn leaf(&mut self, ty: &Type) -> String {

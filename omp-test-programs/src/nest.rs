@@ -342,13 +342,19 @@ impl Nest {
     }
 }
 
-pub fn case(mut random: Rng) -> Case {
+pub fn case(mut random: Rng, checks_overflow: bool) -> Case {
     let element = pick(
         &mut random,
         &[
             "f32", "f32", "f32", "f64", "i32", "i32", "u32", "i64", "u8", "i16",
         ],
     );
+    // Negative inputs would overflow an unsigned type at once.
+    let element = match element {
+        "u8" if checks_overflow => "i8",
+        "u32" if checks_overflow => "i32",
+        other => other,
+    };
     let (outer, depth) = pick(
         &mut random,
         &[
@@ -417,5 +423,6 @@ pub fn case(mut random: Rng) -> Case {
     Case {
         text,
         loops: outer.len() + depth.len(),
+        causes: Vec::new(),
     }
 }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::expression::Writer;
+use crate::expression::{Style, Writer};
 use crate::types::Type;
 use crate::{Case, pick};
 
@@ -10,10 +10,10 @@ use crate::{Case, pick};
 const DEPTH: u32 = 2;
 
 /// A function takes a seed, a `&mut` of the first type and a value of the second, and gives the third.
-type Signature = [Type; 3];
+pub type Signature = [Type; 3];
 
-struct Body<'a> {
-    writer: Writer,
+pub struct Body<'a> {
+    pub writer: Writer,
     functions: &'a [Signature],
     /// How many loops are around the statement.
     loops: usize,
@@ -21,8 +21,40 @@ struct Body<'a> {
     exit: (&'static str, Type),
 }
 
-impl Body<'_> {
-    fn block(&mut self, statements: u32, nesting: u32) -> String {
+impl<'a> Body<'a> {
+    pub fn new(
+        random: &mut Rng,
+        functions: &'a [Signature],
+        exit: (&'static str, Type),
+        style: &Style,
+    ) -> Self {
+        Self {
+            writer: Writer::new(random, style),
+            functions,
+            loops: 0,
+            exit,
+        }
+    }
+
+    /// The `let` of each input, and of the variable that iteration `i` reads it into.
+    pub fn inputs(&mut self, random: &mut Rng) -> (String, String) {
+        let (mut inputs, mut reads) = (String::new(), String::new());
+        for number in 0..4 {
+            let (ty, source) = match number {
+                0 => (Type::float(random), "floats"),
+                _ => (Type::integer(random), "integers"),
+            };
+            let seed = random.u16(..);
+            inputs += &format!(
+                "let input{number} = Vec::from_iter({source}({seed}).into_iter().map(|x| x as {ty}));\n"
+            );
+            reads += &format!("let mut first{number} = input{number}[i];\n");
+            self.writer.declare(&format!("first{number}"), &ty, true);
+        }
+        (inputs, reads)
+    }
+
+    pub fn block(&mut self, statements: u32, nesting: u32) -> String {
         String::from_iter((0..statements).map(|_| self.statement(nesting) + "\n"))
     }
 
@@ -51,7 +83,10 @@ impl Body<'_> {
     /// A template of a mutable place whose type passes `accept`.
     fn target(&mut self, accept: fn(&Type) -> bool) -> Option<(String, Type)> {
         let types = self.writer.scope.iter().flat_map(|own| own.ty.parts());
-        let types = Vec::from_iter(types.map(|part| part.1).filter(accept));
+        let mut types = Vec::from_iter(types.map(|part| part.1).filter(accept));
+        if self.writer.style.reorders_sums && self.loops > 0 {
+            types.retain(|ty| !ty.has_float());
+        }
         let ty = self.writer.random.choice(types)?;
         let places = self.writer.places(&ty, true);
         Some((self.writer.random.choice(places)?, ty))
@@ -60,7 +95,7 @@ impl Body<'_> {
     fn change(&mut self, accept: fn(&Type) -> bool, templates: &[&str]) -> Option<String> {
         let (place, ty) = self.target(accept)?;
         let place = self.writer.fill(&place, &ty, 0);
-        let template = pick(&mut self.writer.random, templates).replace('#', &place);
+        let template = self.writer.template(templates, &ty).replace('#', &place);
         Some(self.writer.fill(&template, &ty, DEPTH))
     }
 
@@ -171,21 +206,13 @@ impl Body<'_> {
     }
 }
 
-fn body<'a>(random: &mut Rng, functions: &'a [Signature], exit: (&'static str, Type)) -> Body<'a> {
-    let writer = Writer {
-        random: random.fork(),
-        scope: Vec::new(),
-    };
-    Body {
-        writer,
-        functions,
-        loops: 0,
-        exit,
-    }
-}
-
-fn helper(random: &mut Rng, earlier: &[Signature], [changed, given, result]: &Signature) -> String {
-    let mut body = body(random, earlier, ("return $T", result.clone()));
+fn helper(
+    random: &mut Rng,
+    earlier: &[Signature],
+    [changed, given, result]: &Signature,
+    style: &Style,
+) -> String {
+    let mut body = Body::new(random, earlier, ("return $T", result.clone()), style);
     body.writer.declare("(*changed)", changed, true);
     body.writer.declare("given", given, true);
     format!(
@@ -197,27 +224,26 @@ fn helper(random: &mut Rng, earlier: &[Signature], [changed, given, result]: &Si
     )
 }
 
-pub fn case(mut random: Rng) -> Case {
+pub fn helpers(random: &mut Rng, count: u32, style: &Style) -> (String, Vec<Signature>) {
     let (mut text, mut functions) = (String::new(), Vec::new());
-    for _ in 0..random.u32(..3) {
-        let signature = std::array::from_fn(|_| Type::any(&mut random, 1));
-        text += &helper(&mut random, &functions, &signature);
+    for _ in 0..count {
+        let signature = std::array::from_fn(|_| Type::any(random, 1));
+        text += &helper(random, &functions, &signature, style);
         functions.push(signature);
     }
-    let mut body = body(&mut random, &functions, ("continue", Type::Bool));
-    let (mut inputs, mut region) = (String::new(), String::new());
-    for number in 0..4 {
-        let (ty, source) = match number {
-            0 => (Type::float(&mut random), "floats"),
-            _ => (Type::integer(&mut random), "integers"),
-        };
-        let seed = random.u16(..);
-        inputs += &format!(
-            "let input{number} = Vec::from_iter({source}({seed}).into_iter().map(|x| x as {ty}));\n"
-        );
-        region += &format!("let mut first{number} = input{number}[i];\n");
-        body.writer.declare(&format!("first{number}"), &ty, true);
-    }
+    (text, functions)
+}
+
+pub fn case(mut random: Rng, checks_overflow: bool) -> Case {
+    let style = Style {
+        checks_overflow,
+        reorders_sums: false,
+        uses: Vec::new(),
+    };
+    let count = random.u32(..3);
+    let (mut text, functions) = helpers(&mut random, count, &style);
+    let mut body = Body::new(&mut random, &functions, ("continue", Type::Bool), &style);
+    let (inputs, mut region) = body.inputs(&mut random);
     region += &body.block(10, 2);
     let names = body.writer.scope.iter().map(|own| own.name.as_str());
     let results = Vec::from_iter(names.take(10)).join(", ");
@@ -230,5 +256,9 @@ pub fn case(mut random: Rng) -> Case {
          for i in 0..48 {{\nlet seed = seeds[i];\n{region}results[i] = Some(({results}));\n}}\n\
          results.iter().map(|result| format!(\"{{result:?}}\")).collect()\n}}\n"
     );
-    Case { text, loops: 0 }
+    Case {
+        text,
+        loops: 0,
+        causes: Vec::new(),
+    }
 }

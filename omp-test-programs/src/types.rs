@@ -19,11 +19,28 @@ pub enum Type {
     Shape,
 }
 
+const USUAL: [&str; 6] = ["i32", "u32", "u8", "i64", "u64", "usize"];
+const RARE: [&str; 6] = ["i8", "i16", "u16", "isize", "i128", "u128"];
+
 impl Type {
+    pub fn number(name: &str) -> Self {
+        let integers = USUAL.into_iter().chain(RARE).map(Self::Integer);
+        let mut all = integers.chain(["f32", "f64"].map(Self::Float));
+        all.find(|ty| ty.to_string() == name)
+            .expect("a number type")
+    }
+
+    pub fn has_float(&self) -> bool {
+        match self {
+            Self::Integer(_) | Self::Bool => false,
+            Self::Float(_) | Self::Record | Self::Shape => true,
+            Self::Pair(first, second) => first.has_float() || second.has_float(),
+            Self::Array(inner, _) | Self::Option(inner) => inner.has_float(),
+        }
+    }
+
     pub fn integer(random: &mut Rng) -> Self {
-        let usual = ["i32", "u32", "u8", "i64", "u64", "usize"];
-        let rare = ["i8", "i16", "u16", "isize", "i128", "u128"];
-        let names = pick(random, &[usual, usual, rare]);
+        let names = pick(random, &[USUAL, USUAL, RARE]);
         Self::Integer(pick(random, &names))
     }
 
