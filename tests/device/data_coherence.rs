@@ -286,6 +286,50 @@ fn callees_may_mix_regions_and_host_code() {
     assert_eq!((saved, a), (vec![20, 40, 21, 23, 123, 124], vec![127, 53]));
 }
 
+trait Observer {
+    fn observe(&self, _: &[i32]) -> i32 {
+        0
+    }
+}
+
+impl Observer for () {}
+
+macro_rules! observer {
+    ($ty:ty) => {
+        impl Observer for $ty {
+            fn observe(&self, values: &[i32]) -> i32 {
+                values[0]
+            }
+        }
+    };
+}
+
+observer!(u8);
+
+/// Its method has the name of one of `Vec`'s, and ignores the data.
+struct Counter(usize);
+
+impl Counter {
+    fn extend_from_slice(&mut self, values: &[i32]) {
+        self.0 += values.len();
+    }
+}
+
+#[test]
+#[offload]
+fn a_callee_is_not_taken_for_another_of_its_name() {
+    let (mut a, mut saved, mut counter) = (vec![0], Vec::new(), Counter(0));
+    #[target_data(map(tofrom = a))]
+    for observer in [&() as &dyn Observer, &0u8] {
+        add(&mut a, 1);
+        saved.push(observer.observe(&a));
+        add(&mut a, 1);
+        counter.extend_from_slice(&a);
+        saved.extend_from_slice(&a);
+    }
+    assert_eq!((saved, counter.0), (vec![0, 2, 3, 4], 2));
+}
+
 #[derive(Debug)]
 struct Field {
     now: Vec<i32>,

@@ -38,7 +38,7 @@ macro_rules! kernel {
         #[offload]
         fn $name(old: &[i32], new: &mut [i32]) {
             #[target(teams, distribute, parallel_for)]
-            for (new, old) in new.iter_mut().zip(old) {
+            for (new, &old) in new.iter_mut().zip(old) {
                 *new = old | $bits;
             }
         }

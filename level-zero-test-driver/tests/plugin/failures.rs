@@ -21,7 +21,7 @@ const STEPS: [Step; 3] = [
     |a| {
         profile::enable();
         let _interop = Interop::init(0)?;
-        target_enter_data!(map(to = *a));
+        target_enter_data!(map(close, to = *a));
         increment_later(a);
         taskwait!();
         target_exit_data!(map(from = *a));

@@ -17,7 +17,7 @@ use syn::spanned::Spanned;
 use syn::{Block, Result};
 
 use crate::flow::with_program;
-use crate::map_clause::{Kind, import_views};
+use crate::map_clause::{Kind, import_views, view_tokens};
 use crate::paths::{generated_at, local, private, private_at};
 pub use announce::is_announcement;
 use clauses::Clauses;
@@ -41,7 +41,7 @@ pub fn expand_target_data(arguments: TokenStream, mut block: Block) -> Result<To
     replacements::watch(&mut block, &clauses, &jumps.scope);
     let announce::Announced { before, after } =
         with_program(|program| announce::announce(program, &mut block, &clauses));
-    let (private, views, sites) = (private(), import_views(), sites::register());
+    let (private, views, entered) = (private(), import_views(), entered(&clauses));
     let (prologue, enter) = (clauses.prologue(), clauses.call("enter"));
     let (scope, outcome, exit) = (&jumps.scope, local("outcome"), local("exit"));
     let (declare_flow, run) = (jumps.declare(), jumps.run(&block));
@@ -53,7 +53,7 @@ pub fn expand_target_data(arguments: TokenStream, mut block: Block) -> Result<To
         #declare_flow
         #prologue
         let #scope = #enter;
-        #sites
+        #entered
         #before
         let #outcome = #run;
         let mut #exit = #scope.exit();
@@ -85,8 +85,8 @@ pub fn expand_update(arguments: TokenStream) -> Result<TokenStream> {
 pub fn expand_enter_data(arguments: TokenStream) -> Result<TokenStream> {
     let kinds = &[Kind::To, Kind::Alloc];
     let clauses = Clauses::parse("target_enter_data!", kinds, arguments, Span::call_site())?;
-    let (enter, sites) = (clauses.call("enter"), sites::register());
-    Ok(unstructured(&clauses, &quote!(#enter.keep(); #sites)))
+    let (enter, entered) = (clauses.call("enter"), entered(&clauses));
+    Ok(unstructured(&clauses, &quote!(#enter.keep(); #entered)))
 }
 
 pub fn expand_exit_data(arguments: TokenStream) -> Result<TokenStream> {
@@ -100,6 +100,13 @@ pub fn expand_exit_data(arguments: TokenStream) -> Result<TokenStream> {
         #private::mapping::raise(#exit.finish());
     };
     Ok(unstructured(&clauses, &body))
+}
+
+/// Lets each `Mapped` find its new mapping, and tells the runtime where it is dereferenced.
+fn entered(clauses: &Clauses) -> TokenStream {
+    let views = clauses.places.iter().map(|place| view_tokens(place, false));
+    let sites = sites::register();
+    quote!(#(#views;)* #sites)
 }
 
 /// Only a `Mapped` leaves its devices before its memory is freed.

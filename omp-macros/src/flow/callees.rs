@@ -84,7 +84,9 @@ impl Program {
         };
         if qualifier.is_some_and(|own| own.starts_with(char::is_uppercase)) {
             let own = self.named(name, |own| own.self_type.as_ref() == qualifier);
-            return or_else(own, || self.named(name, |own| self.is_of_own_trait(own)));
+            return or_else(own, || {
+                self.if_all(name, self.named(name, |own| self.is_of_own_trait(own)))
+            });
         }
         let is_visible = |own: &Function| {
             is_free(own)
@@ -96,7 +98,19 @@ impl Program {
             (self.ancestors(own.scope)).any(|outer| Some(&self.scopes[outer].name) == qualifier)
         };
         let inside = self.named(name, |own| is_visible(own) && is_inside(own));
-        or_else(inside, || self.named(name, is_visible))
+        or_else(inside, || self.if_all(name, self.named(name, is_visible)))
+    }
+
+    /// None of `found`, if a macro or a crate that is compiled later may add another of that name.
+    fn if_all(&self, name: &str, mut found: Vec<FunctionId>) -> Vec<FunctionId> {
+        let is_open = |own: &FunctionId| {
+            let of_trait = self.functions[*own].of_trait.as_ref();
+            self.is_library && of_trait.and_then(|name| self.traits.get(name)) == Some(&true)
+        };
+        if self.generated_names.contains(name) || found.iter().any(is_open) {
+            found.clear();
+        }
+        found
     }
 
     fn is_foreign(&self, path: &[String]) -> bool {
@@ -104,7 +118,7 @@ impl Program {
     }
 
     fn is_of_own_trait(&self, function: &Function) -> bool {
-        (function.of_trait.as_ref()).is_some_and(|name| self.traits.contains(name))
+        (function.of_trait.as_ref()).is_some_and(|name| self.traits.contains_key(name))
     }
 
     fn type_of<'a>(&'a self, receiver: &'a Receiver) -> Option<&'a String> {
@@ -132,11 +146,12 @@ impl Program {
         });
         // The field that leads to the data shows a struct of the source as well as a type's name does.
         let is_holder = matches!(data, Some([Step::Field(_), ..]));
-        or_else(same_type, || match ty {
+        let others = || match ty {
             _ if is_common(name) && !is_holder => Vec::new(),
             Some(_) => self.named(name, |own| may_be_it(own) && self.is_of_own_trait(own)),
             None => self.named(name, may_be_it),
-        })
+        };
+        or_else(same_type, || self.if_all(name, others()))
     }
 
     /// Adds the functions and closures that a variable may hold. Gives whether those are all.

@@ -221,6 +221,7 @@ impl<'a> Walk<'a> {
         let mut fate = Fate::default();
         for step in &own.borrow.steps {
             match (step, trail.path.first()) {
+                (Step::Value, _) if is_construct => {}
                 (Step::Value, None) if trail.is_inside => {
                     return Fate {
                         reads: trail.reach,

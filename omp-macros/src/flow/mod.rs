@@ -49,7 +49,10 @@ pub struct Program {
     values: HashSet<String>,
     /// The name of each field, and of its type.
     fields_by_struct: HashMap<String, HashMap<String, Option<String>>>,
-    traits: HashSet<String>,
+    /// Whether each is public.
+    traits: HashMap<String, bool>,
+    /// The names of the plain functions that `macro_rules!` define.
+    generated_names: HashSet<String>,
     words_by_macro: HashMap<String, HashSet<String>>,
     /// Crates whose source is not read.
     foreign_crates: HashSet<String>,

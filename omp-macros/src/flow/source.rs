@@ -191,6 +191,7 @@ impl Program {
                 for item in &block.items {
                     let ImplItem::Fn(own) = item else { continue };
                     let function = Function {
+                        is_public: matches!(own.vis, Visibility::Public(_)),
                         self_type: Some(type_name(&block.self_ty).unwrap_or_default()),
                         of_trait: of_trait.map(|last| name_of(&last.ident)),
                         ..Function::default()
@@ -199,7 +200,8 @@ impl Program {
                 }
             }
             Item::Trait(block) => {
-                self.traits.insert(name_of(&block.ident));
+                *self.traits.entry(name_of(&block.ident)).or_default() |=
+                    matches!(block.vis, Visibility::Public(_));
                 for item in &block.items {
                     if let TraitItem::Fn(own) = item
                         && let Some(body) = &own.default
@@ -222,6 +224,16 @@ impl Program {
                 .extend(fields);
             }
             Item::Macro(own) if let Some(name) = &own.ident => {
+                let text = own.mac.tokens.to_string();
+                let words = Vec::from_iter(
+                    text.split(|own: char| !own.is_alphanumeric() && own != '_' && own != '$')
+                        .filter(|own| !own.is_empty()),
+                );
+                // An `#[offload]` item is read when it is expanded.
+                let functions = words
+                    .windows(2)
+                    .filter(|pair| pair[0] == "fn" && !words.contains(&"offload"));
+                (self.generated_names).extend(functions.map(|pair| pair[1].to_owned()));
                 let is_local = !self.scopes[place.scope].is_module;
                 self.add_macro(name, Some(&own.mac).filter(|_| is_local));
             }

@@ -18,8 +18,8 @@ use crate::routines::caller;
 /// The flags are read as plain values, and no cold code gets their address. So a loop over a buffer
 /// that is not resident tests them once, and is vectorised.
 pub(super) struct Watch<T> {
-    /// Whether a directive may have mapped the elements. Only `&mut self` reads it.
-    is_viewed: AtomicBool,
+    /// Whether a device may have a coherent copy. Only `&mut self` reads it.
+    is_mapped: AtomicBool,
     /// Whether a device may have written them, which takes `&mut self`.
     is_lent: bool,
     resident: Box<Resident<T>>,
@@ -47,7 +47,7 @@ impl<T> Watch<T> {
     #[inline]
     pub fn new() -> Self {
         Self {
-            is_viewed: AtomicBool::new(false),
+            is_mapped: AtomicBool::new(false),
             is_lent: false,
             resident: Box::new(Resident {
                 erased: OnceLock::new(),
@@ -56,25 +56,15 @@ impl<T> Watch<T> {
         }
     }
 
-    /// For a construct.
+    /// For a construct. A directive takes one more view once it has made its mappings.
     #[inline]
     pub fn view<'a>(&self, elements: &'a [T]) -> View<'a>
     where
         T: DeviceCopy,
     {
-        self.resident.erased.get_or_init(|| Erased {
-            view: <[T]>::omp_view,
-            view_mut: <[T]>::omp_view_mut,
-            to_vec: <[T]>::to_vec,
-        });
-        self.is_viewed.store(true, Ordering::Relaxed);
-        raise(host::prepare(
-            Use::Constructs,
-            "",
-            elements.omp_view(),
-            None,
-            caller(),
-        ));
+        if self.resident.is_mapped(elements) {
+            self.is_mapped.store(true, Ordering::Relaxed);
+        }
         elements.omp_view().of_mapped()
     }
 
@@ -83,8 +73,9 @@ impl<T> Watch<T> {
     where
         T: DeviceCopy,
     {
-        self.view(elements);
-        self.is_lent = self.resident.is_mapped(elements, self.is_lent);
+        self.resident.snapshots.take();
+        self.is_lent = self.resident.is_mapped(elements);
+        *self.is_mapped.get_mut() = self.is_lent;
         elements.omp_view_mut().of_mapped()
     }
 
@@ -107,10 +98,10 @@ impl<T> Watch<T> {
         elements: &'a mut [T],
         index: I,
     ) -> &'a mut I::Output {
-        if *self.is_viewed.get_mut() {
+        if *self.is_mapped.get_mut() {
             let span = index.clone().span(elements);
-            self.is_lent = self.resident.lend(elements, span, self.is_lent, caller());
-            *self.is_viewed.get_mut() = self.is_lent;
+            self.is_lent = true;
+            self.resident.lend(elements, span, caller());
         }
         &mut elements[index]
     }
@@ -131,35 +122,44 @@ impl<T> Watch<T> {
 }
 
 impl<T> Resident<T> {
-    /// At a mutable borrow: whether a device may have a copy. If one may have had before, it is not looked for.
-    fn is_mapped(&mut self, elements: &[T], was_mapped: bool) -> bool {
-        self.snapshots.take();
-        let has_replica = |own: &Erased<T>| host::has_replica((own.view)(elements), caller());
-        is_any_resident() && (was_mapped || self.erased.get().is_some_and(has_replica))
+    /// Whether a device has a coherent copy, which only constructs are now to use.
+    #[inline]
+    fn is_mapped(&self, elements: &[T]) -> bool
+    where
+        T: DeviceCopy,
+    {
+        let erased = || Erased {
+            view: <[T]>::omp_view,
+            view_mut: <[T]>::omp_view_mut,
+            to_vec: <[T]>::to_vec,
+        };
+        is_any_resident() && {
+            self.erased.get_or_init(erased);
+            host::lend_to_constructs(elements.omp_view(), caller())
+        }
     }
 
-    /// Gives what [`Self::is_mapped`] does.
     #[cold]
-    fn lend(
-        &mut self,
-        elements: &mut [T],
-        span: Range<usize>,
-        was_mapped: bool,
-        site: Location,
-    ) -> bool {
-        let is_mapped = self.is_mapped(elements, was_mapped);
-        if let Some(erased) = self.erased.get().filter(|_| is_mapped) {
+    fn lend(&mut self, elements: &mut [T], span: Range<usize>, site: Location) {
+        self.snapshots.take();
+        let Some(erased) = self.erased.get().filter(|_| is_any_resident()) else {
+            return;
+        };
+        let part = (span.len() < elements.len()).then(|| Section::new(span.clone()));
+        let view = (erased.view_mut)(elements);
+        // A loop over elements needn't look each one's site up.
+        if span.len() > 1 || !host::is_settled(&view, Use::Exposed) {
             let usage = use_at(site).unwrap_or(Use::Exposed);
-            let part = (span.len() < elements.len()).then(|| Section::new(span));
-            raise(host::prepare(
-                usage,
-                "",
-                (erased.view_mut)(elements),
-                part,
-                site,
-            ));
+            raise(host::prepare(usage, "", view, part, site));
         }
-        is_mapped
+    }
+
+    fn snapshot(&self, span: &Range<usize>) -> Option<&[T]> {
+        let mut all = std::iter::successors(self.snapshots.get(), |own| own.next.get());
+        all.find_map(|own| {
+            let start = span.start.checked_sub(own.start)?;
+            own.elements.get(start..start + span.len())
+        })
     }
 
     #[cold]
@@ -169,50 +169,44 @@ impl<T> Resident<T> {
             return part;
         };
         let view = erased.view;
-        // A region may get the slice, and needn't copy it for a mutable borrow that has ended.
         if span.len() > 1 || elements.len() == 1 {
-            raise(host::prepare(
-                Use::Constructs,
-                "",
-                view(elements),
-                None,
-                site,
-            ));
+            // A region may get the slice, and needn't copy it for a mutable borrow that has ended.
+            host::lend_to_constructs(view(elements), site);
+        } else if let Some(current) = self.snapshot(&span) {
+            return current;
         }
-        let mut slot = &self.snapshots;
         if !host::is_stale(view(elements), view(part), site) || use_at(site).is_some() {
             return part;
         }
-        for depth in 0.. {
-            if slot.get().is_none() {
-                let span = if depth < MOST_FETCHES {
-                    span.clone()
-                } else {
-                    0..elements.len()
-                };
-                let part = &elements[span.clone()];
-                let mut copy = (erased.to_vec)(part);
-                raise(host::fetch_aside(
-                    view(part),
-                    (erased.view_mut)(&mut copy),
-                    site,
-                ));
-                slot.get_or_init(|| {
-                    Box::new(Snapshot {
-                        start: span.start,
-                        elements: copy,
-                        next: OnceLock::new(),
-                    })
-                });
+        // Another thread may fill a slot first.
+        let (mut slot, mut depth) = (&self.snapshots, 0);
+        loop {
+            if let Some(current) = self.snapshot(&span) {
+                return current;
             }
-            let snapshot = slot.get().expect("it was just filled");
-            let start = span.start.checked_sub(snapshot.start);
-            match start.and_then(|start| snapshot.elements.get(start..start + span.len())) {
-                Some(current) => return current,
-                None => slot = &snapshot.next,
+            while let Some(snapshot) = slot.get() {
+                (slot, depth) = (&snapshot.next, depth + 1);
             }
+            let wanted = if depth < MOST_FETCHES {
+                span.clone()
+            } else {
+                0..elements.len()
+            };
+            let (start, part) = (wanted.start, &elements[wanted]);
+            let mut copy = (erased.to_vec)(part);
+            raise(host::fetch_aside(
+                view(part),
+                (erased.view_mut)(&mut copy),
+                site,
+            ));
+            slot.get_or_init(|| {
+                Box::new(Snapshot {
+                    start,
+                    elements: copy,
+                    next: OnceLock::new(),
+                })
+            });
         }
-        unreachable!("a snapshot of all the elements has any of them")
     }
 }
 

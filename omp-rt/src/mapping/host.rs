@@ -42,7 +42,7 @@ thread_local! {
 }
 
 #[inline]
-fn is_settled(view: &View<'_>, usage: Use) -> bool {
+pub(crate) fn is_settled(view: &View<'_>, usage: Use) -> bool {
     let covers = |entry: &Cell<_>| {
         let (address, bytes, settled, then) = entry.get();
         (address, bytes, then) == (view.address(), view.bytes(), epoch())
@@ -179,7 +179,7 @@ fn prepare_resident(
     Ok(())
 }
 
-pub(super) fn end_exposure(replicas: &Replicas<'_>, is_trusted: bool) {
+fn end_exposure(replicas: &Replicas<'_>, is_trusted: bool) {
     for replica in replicas.iter() {
         let mut state = replica.state();
         if state.exposed.is_empty() && state.trusted.is_empty() && !is_trusted {
@@ -220,10 +220,14 @@ pub fn outer_use(view: View<'_>, location: Location) -> Option<Use> {
     })
 }
 
-/// Whether any device has a coherent copy of some of the view.
-pub(crate) fn has_replica(view: View<'_>, location: Location) -> bool {
+/// Announces [`Use::Constructs`], and gives whether any device has a coherent copy of some of the view.
+pub(crate) fn lend_to_constructs(view: View<'_>, location: Location) -> bool {
     let request = Item::implicit("", view).request(location);
-    request.is_ok_and(|request| Replicas::of(&request).iter().next().is_some())
+    request.is_ok_and(|request| {
+        let replicas = Replicas::of(&request);
+        end_exposure(&replicas, false);
+        replicas.iter().next().is_some()
+    })
 }
 
 /// Whether the host's copy of `part` is stale. `whole` is the view that it is a part of.
