@@ -405,6 +405,9 @@ fn a_buffer_that_is_made_again_is_new_or_refused() {
 
 #[test]
 fn a_mapped_gives_current_elements_through_every_trait() {
+    fn elements(a: &Mapped<i32>) -> &[i32] {
+        a
+    }
     let mut a = Mapped::from(Vec::from_iter(0..12));
     target_enter_data!(map(to = a));
     add(&mut a, 1);
@@ -412,6 +415,7 @@ fn a_mapped_gives_current_elements_through_every_trait() {
     assert_eq!((0..12).map(|i| a[i]).sum::<i32>(), 78);
     assert_eq!((*first, rest), (1, &[2, 3][..]));
     add(&mut a, 1);
+    assert_eq!(seen(elements(&a)), elements(&a));
     assert!(format!("{a:?}").starts_with("[2, 3,"));
     add(&mut a, 1);
     assert!(a.clone() == a && a > Mapped::from([2]) && total(&a) == 102);

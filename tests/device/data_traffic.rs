@@ -132,8 +132,13 @@ impl Solver {
         Self { old, new, steps: 0 }
     }
 
+    fn grids(&mut self) -> (&[i32], &mut [i32]) {
+        (&self.old, self.new.as_mut())
+    }
+
     fn sweep(&mut self) {
-        wrapper(&self.old, &mut self.new);
+        let (old, new) = self.grids();
+        wrapper(old, new);
         make_odd(&self.new[..self.old.len()], &mut self.old[..]);
         self.sweep_in_place();
         mem::swap(&mut self.old, &mut self.new);

@@ -202,6 +202,25 @@ impl Program {
         Some(passed.collect())
     }
 
+    /// The variables that get a function's value, if every call is in the source.
+    pub(super) fn results_of(&self, id: FunctionId) -> Option<Vec<VariableId>> {
+        let function = &self.functions[id];
+        if function.of_trait.is_some()
+            || self.values.contains(&function.name)
+            || self.is_exported(function)
+        {
+            return None;
+        }
+        let arguments = self.arguments_by_callee.get(&function.name)?.iter();
+        let results = arguments.filter_map(|(mention, position)| {
+            match &self.mentions[*mention].uses[*position].kind {
+                Kind::Argument(call, _) => Some(call.result),
+                _ => None,
+            }
+        });
+        Some(results.collect())
+    }
+
     /// Whether crates that are compiled later may call it.
     fn is_exported(&self, function: &Function) -> bool {
         self.is_library && (function.is_public || function.of_trait.is_some())

@@ -303,7 +303,7 @@ impl Lowerer<'_> {
         call: &syn::ExprMethodCall,
         receiver: Value,
     ) -> Option<(Value, Otherwise, Vec<Value>)> {
-        let stem = name.strip_suffix("_mut").unwrap_or(name);
+        let stem = &name.replacen("_mut", "", 1)[..];
         let keeps_access = is_in(
             "into_iter rev skip take step_by next slice_move reborrow \
             reversed_axes permuted_axes",
@@ -342,6 +342,12 @@ impl Lowerer<'_> {
                 ));
             }
             ("enumerate", []) => (items().field(1).wrap(Step::Each), Otherwise::View),
+            ("copy_within" | "swap", [_, _]) => {
+                let part = inner.clone().through(Access::Mutable).project(Step::Part);
+                self.record(part.clone(), Kind::Read);
+                self.record(part, Kind::Write);
+                (Value::default(), Otherwise::View)
+            }
             _ if is_in(SHAPES, name) => (Value::default(), Otherwise::Nothing),
             _ if is_in(UNWRAPPERS, stem) || name == "as_mut" => (receiver, Otherwise::Nothing),
             ("into_iter", []) => (view.project(Step::Value), Otherwise::View),
@@ -410,6 +416,7 @@ impl Lowerer<'_> {
             }
             Err(_) => {
                 add_words(call.tokens.clone(), &mut words);
+                self.program.values.extend(words.iter().cloned());
                 Value::default()
             }
         };

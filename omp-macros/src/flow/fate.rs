@@ -9,6 +9,8 @@ use super::{
 
 /// A way to data that is longer than this has gone round a cycle.
 const LONGEST_PATH: usize = 8;
+/// A borrow is followed out of this many functions that return it.
+const MOST_CALLERS: usize = 2;
 
 /// How much of the data.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -130,6 +132,8 @@ struct Walk<'a> {
     seen: HashSet<(VariableId, Trail)>,
     events: Vec<Event>,
     returned: Vec<Trail>,
+    /// How many functions the borrow has been returned from.
+    callers: usize,
 }
 
 impl Program {
@@ -191,6 +195,7 @@ impl<'a> Walk<'a> {
             seen: HashSet::new(),
             events: Vec::new(),
             returned: Vec::new(),
+            callers: 0,
         }
     }
 
@@ -273,6 +278,14 @@ impl<'a> Walk<'a> {
             Kind::Return(function) if self.function == Some(*function) => {
                 self.returned.push(trail.clone())
             }
+            Kind::Return(function)
+                if self.function.is_none()
+                    && self.callers < MOST_CALLERS
+                    && let Some(results) = self.program.results_of(*function) =>
+            {
+                return (results.into_iter())
+                    .fold(fate, |all, result| all.or(self.in_caller(result, trail)));
+            }
             Kind::Write | Kind::Return(_) => return fate.or(anything(reach)),
             Kind::Bind(variable) => {
                 fate.lasts = true;
@@ -281,6 +294,20 @@ impl<'a> Walk<'a> {
             Kind::Argument(call, position) => return self.call(own, call, *position, trail, fate),
         }
         fate
+    }
+
+    /// The fate of what an accessor returns. A caller's updates provide for nothing outside it.
+    fn in_caller(&mut self, result: VariableId, trail: &Trail) -> Fate {
+        let mut walk = Walk::new(self.program, self.summaries, None, &|_, _| false);
+        walk.callers = self.callers + 1;
+        walk.variable(result, trail.clone());
+        let fate = walk.finish().fate;
+        Fate {
+            pulls: Reach::None,
+            pushes: Reach::None,
+            has_stray_push: fate.has_stray_push || fate.pushes != Reach::None,
+            ..fate
+        }
     }
 
     /// `fate` is what has happened to the argument on its way there.

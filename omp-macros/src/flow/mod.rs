@@ -45,7 +45,7 @@ pub struct Program {
     functions_by_name: HashMap<String, Vec<FunctionId>>,
     /// The arguments of calls, as a mention and the position of its use.
     arguments_by_callee: HashMap<String, Vec<(MentionId, usize)>>,
-    /// The names of functions that may be used as values.
+    /// The names of functions that may be used as values, or called by a macro.
     values: HashSet<String>,
     /// The name of each field, and of its type.
     fields_by_struct: HashMap<String, HashMap<String, Option<String>>>,

@@ -234,6 +234,8 @@ impl Program {
                     .windows(2)
                     .filter(|pair| pair[0] == "fn" && !words.contains(&"offload"));
                 (self.generated_names).extend(functions.map(|pair| pair[1].to_owned()));
+                self.values
+                    .extend(words.iter().map(|own| (*own).to_owned()));
                 let is_local = !self.scopes[place.scope].is_module;
                 self.add_macro(name, Some(&own.mac).filter(|_| is_local));
             }
