@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::calls::is_common;
 use super::{
-    Call, Callee, Function, FunctionId, Kind, Origin, Program, Receiver, ScopeId, Step, VariableId,
+    Call, Callee, Function, FunctionId, Kind, Origin, Otherwise, Program, Receiver, ScopeId, Step,
+    VariableId,
 };
 
 impl Program {
@@ -25,7 +26,20 @@ impl Program {
             }
         };
         found.retain(|own| self.functions[*own].parameters.len() == call.arity);
+        // A slice has this method itself, so a trait's is called only where that is in sight.
+        if matches!(call.otherwise, Otherwise::Nothing | Otherwise::View)
+            && data.is_some_and(|path| !matches!(path.first(), Some(Step::Field(_))))
+        {
+            found.retain(|own| self.is_in_sight(&self.functions[*own], call.scope));
+        }
         found
+    }
+
+    fn is_in_sight(&self, method: &Function, scope: Option<ScopeId>) -> bool {
+        self.ancestors(scope).any(|own| {
+            let is_imported = |name| self.scopes[own].imports.contains_key(name);
+            method.scope == Some(own) || method.of_trait.as_ref().is_some_and(is_imported)
+        })
     }
 
     fn named(&self, name: &str, is_wanted: impl Fn(&Function) -> bool) -> Vec<FunctionId> {
@@ -107,7 +121,10 @@ impl Program {
             let of_trait = self.functions[*own].of_trait.as_ref();
             self.is_library && of_trait.and_then(|name| self.traits.get(name)) == Some(&true)
         };
-        if self.generated_names.contains(name) || found.iter().any(is_open) {
+        let is_generated = |own: &FunctionId| {
+            (self.generated).contains(&(name.to_owned(), self.functions[*own].has_receiver))
+        };
+        if found.iter().any(|own| is_open(own) || is_generated(own)) {
             found.clear();
         }
         found

@@ -51,8 +51,8 @@ pub struct Program {
     fields_by_struct: HashMap<String, HashMap<String, Option<String>>>,
     /// Whether each is public.
     traits: HashMap<String, bool>,
-    /// The names of the plain functions that `macro_rules!` define.
-    generated_names: HashSet<String>,
+    /// The names of the plain functions that `macro_rules!` define, and whether each takes `self`.
+    generated: HashSet<(String, bool)>,
     words_by_macro: HashMap<String, HashSet<String>>,
     /// Crates whose source is not read.
     foreign_crates: HashSet<String>,

@@ -230,10 +230,12 @@ impl Program {
                         .filter(|own| !own.is_empty()),
                 );
                 // An `#[offload]` item is read when it is expanded.
-                let functions = words
-                    .windows(2)
-                    .filter(|pair| pair[0] == "fn" && !words.contains(&"offload"));
-                (self.generated_names).extend(functions.map(|pair| pair[1].to_owned()));
+                for at in (1..words.len())
+                    .filter(|at| words[at - 1] == "fn" && !words.contains(&"offload"))
+                {
+                    let takes_self = words[at..].iter().take(4).any(|own| *own == "self");
+                    self.generated.insert((words[at].to_owned(), takes_self));
+                }
                 self.values
                     .extend(words.iter().map(|own| (*own).to_owned()));
                 let is_local = !self.scopes[place.scope].is_module;
