@@ -57,7 +57,7 @@ pub fn offload(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// | `reduction(+: sum)` | Combines all iterations' updates. Also `*`, the bitwise and logical operators, `min`, `max`, and `reduction(merge, identity = ZERO: x)`. |
 /// | `private(x)`, `firstprivate(x)`, `lastprivate(x)` | Each iteration has a copy, where that is proved to give the serial result. |
 /// | `collapse(2)` | The directive covers that many nested loops. |
-/// | `independent(x)` | A dependence that is visible on `x` is harmless. |
+/// | `independent(x)` | Iterations don't disturb each other through `x`, so nothing is checked. |
 /// | `device(e)`, `if(e)` | Where it runs. |
 /// | `num_teams(e)`, `thread_limit(e)`, `num_threads(e)`, `schedule(..)`, `dist_schedule(..)`, `simdlen(n)` | How threads share it, as in OpenMP. |
 /// | `nowait`, `depend(in: a, out: b)` | Returns without waiting, if its data is resident. |

@@ -34,6 +34,7 @@ mod nowait;
 mod privates;
 mod process;
 mod products;
+mod races;
 mod reductions;
 mod reordering;
 mod routines;

@@ -168,7 +168,7 @@ fn a_race_gives_only_valid_values_and_checked_indices() {
 
     let (slots, mut guarded) = (vec![0; 4096], vec![0u8; 8192]);
     let small = &mut guarded[..4];
-    #[target(teams, distribute, parallel_for)]
+    #[target(teams, distribute, parallel_for, independent(raced, small))]
     for (i, &slot) in slots.iter().enumerate() {
         raced[slot] = match i % 3 {
             0 => Cellular::Letter('\u{10ffff}'),

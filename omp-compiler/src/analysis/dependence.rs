@@ -119,7 +119,8 @@ impl Question<'_> {
             .is_some_and(|window| window.span() < stride)
     }
 
-    fn between(&self, write: &Access, other: &Access) -> Dependence {
+    /// The dependence between one access that writes and another.
+    pub fn between(&self, write: &Access, other: &Access) -> Dependence {
         if let (AccessKind::Store { varies, .. }, AccessKind::Store { .. }) =
             (write.kind, other.kind)
             && write.value == other.value

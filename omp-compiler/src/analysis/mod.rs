@@ -3,6 +3,7 @@
 //! One pass over the kernel gives each integer a linear form over loop counters and opaque symbols.
 //! Bounds on those forms prove checks and widths, and a small integer solver finds dependences.
 
+pub mod counter;
 mod dependence;
 mod flow;
 pub mod folds;
@@ -14,6 +15,7 @@ pub mod overflow;
 pub mod parts;
 mod races;
 pub mod recurrence;
+pub mod repeats;
 pub mod scratch;
 mod solver;
 mod squared;
@@ -23,7 +25,9 @@ mod symbols;
 pub mod teams;
 mod truth;
 mod twins;
+pub mod undecided;
 pub mod unflatten;
+pub mod updates;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -60,6 +64,11 @@ impl Analyser {
     /// The positions of the only parameters that the facts depend on.
     pub fn steering(&self) -> &[usize] {
         &self.steering
+    }
+
+    /// Keeps the facts from depending on the parameters at these positions.
+    pub fn hide(&mut self, hidden: &[usize]) {
+        self.steering.retain(|at| !hidden.contains(at));
     }
 
     pub fn is_written(&self, memory: Memory) -> bool {

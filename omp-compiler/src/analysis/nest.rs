@@ -28,9 +28,16 @@ pub struct Nest {
     pub obstacle: Option<&'static str>,
     /// The loops that run in order with these parameters, though they have directives.
     pub ordered: Vec<Label>,
+    /// Those of them that have no warning yet.
+    pub reasons: Vec<Ordered>,
     /// One for each directive that is not followed.
     pub warnings: Vec<String>,
+    /// Whether a level is parallel on its directive's word alone.
+    pub is_undecided: bool,
 }
+
+/// A loop that must run in order, and why.
+pub type Ordered = (Label, &'static str);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Level {
@@ -62,7 +69,7 @@ struct Finder<'a> {
     nest: Nest,
 }
 
-pub fn find(region: &Region, facts: &Facts) -> Result<Nest, Refusal> {
+pub fn find(region: &Region, facts: &Facts, ordered: &[Ordered]) -> Result<Nest, Refusal> {
     let mut finder = Finder {
         kernel: &region.kernel,
         facts,
@@ -74,6 +81,8 @@ pub fn find(region: &Region, facts: &Facts) -> Result<Nest, Refusal> {
     };
     (finder.nest.ordered, finder.nest.warnings) =
         races::doubtful_loops(region, facts).into_iter().unzip();
+    (finder.nest.ordered).extend(ordered.iter().map(|own| own.0));
+    finder.nest.reasons = ordered.to_vec();
     (finder.nest.warnings).extend_from_slice(&region.teamwork.clauses.warnings);
     let lost = root_position(&region.kernel).map_or(region.teamwork.obstacle, |_| None);
     let obstacle = lost.or(finder.descend().err());
@@ -190,7 +199,8 @@ impl<'a> Finder<'a> {
         let facts = self.facts.loops.get(&range.label);
         let facts = facts.ok_or("it has no iterations")?;
         if self.nest.ordered.contains(&range.label) {
-            return Err("sharing it might not give the serial result");
+            let own = self.nest.reasons.iter().find(|own| own.0 == range.label);
+            return Err(own.map_or("sharing it might not give the serial result", |own| own.1));
         }
         if facts.depth >= MAX_DEPTH {
             return Err("it is nested too deeply");
@@ -217,7 +227,12 @@ impl<'a> Finder<'a> {
         Ok(())
     }
 
-    fn obstacle(&self, range: &For, facts: &LoopFacts, is_directed: bool) -> Option<&'static str> {
+    fn obstacle(
+        &mut self,
+        range: &For,
+        facts: &LoopFacts,
+        is_directed: bool,
+    ) -> Option<&'static str> {
         if structure::breaks_out(range) {
             return Some("it may end early");
         }
@@ -234,7 +249,7 @@ impl<'a> Finder<'a> {
         match question.carried(&self.harmless) {
             Dependence::Visible { .. } => return Some("its iterations depend on each other"),
             Dependence::None => {}
-            Dependence::Unknown if is_trusted => {}
+            _ if is_trusted => self.nest.is_undecided = true,
             _ => return Some("its iterations are not proved independent"),
         }
         let root = self.nest.levels.first();

@@ -15,7 +15,36 @@ pub type Row = Vec<i128>;
 
 /// Whether `equation = 0` can hold while no inequality is negative, or `None` if that is too hard.
 pub fn is_solvable(equation: Row, inequalities: Vec<Row>) -> Option<bool> {
-    search(equation, inequalities, &mut { MAX_SPLITS })
+    search(equation.clone(), inequalities.clone(), &mut { MAX_SPLITS })
+        .or_else(|| split_digits(&equation, inequalities))
+}
+
+/// Writes the equation as `base * high + low = 0`. If `low` is always nearer zero than `base`, both are
+/// zero. That tells a row from a column where, as in `i * n + j = j * n + i`, elimination mixes them.
+fn split_digits(equation: &Row, mut rows: Vec<Row>) -> Option<bool> {
+    let unknowns = equation.len() - 1;
+    let mut bases = Vec::from_iter(equation[..unknowns].iter().map(|factor| factor.abs()));
+    bases.retain(|base| *base > 2);
+    bases.sort_unstable();
+    bases.dedup();
+    let negated = |row: &Row| Row::from_iter(row.iter().map(|entry| -entry));
+    let (high, low) = bases.into_iter().find_map(|base| {
+        let nearest = |entry: &i128| Some(entry.checked_add(base / 2)?.div_euclid(base));
+        let high: Row = equation.iter().map(nearest).collect::<Option<_>>()?;
+        let low = Row::from_iter(
+            equation
+                .iter()
+                .zip(&high)
+                .map(|(all, high)| all - high * base),
+        );
+        let stays_near = [low.clone(), negated(&low)].into_iter().all(|mut far| {
+            far[unknowns] -= base;
+            eliminate([&rows[..], &[far]].concat(), Shadow::Real) == Some(Answer::No)
+        });
+        stays_near.then_some((high, low))
+    })?;
+    rows.extend([negated(&low), low]);
+    is_solvable(high, rows)
 }
 
 /// Where elimination leaves doubt, tries each half of the unknown with the fewest values.

@@ -10,7 +10,9 @@ use super::last::Collapsed;
 use super::object::Object;
 use super::{Flow, Lowerer, Stop};
 use crate::Message;
-use crate::ir::{Block, Label, Sharing, Statement, Value};
+use crate::analysis::counter::Counter;
+use crate::analysis::structure::any;
+use crate::ir::{Block, For, Label, Sharing, Statement, Value};
 
 /// Where a `break` or a `continue` goes.
 pub struct Destination {
@@ -142,7 +144,22 @@ impl Lowerer {
         let label = self.ir.label();
         let destination = self.destination(name, label);
         let body = self.loop_body(|this| this.value(body).map(drop))?;
-        self.ir.push(Statement::Loop { label, body });
+        // Threads that meet inside a loop share its counter.
+        let is_construct = |statement: &Statement| match statement {
+            Statement::For(range) if range.sharing.is_some() => true,
+            Statement::For(For { label, .. }) | Statement::Scope { label, .. } => {
+                self.teamwork.roles.contains_key(label)
+            }
+            _ => false,
+        };
+        match Counter::find(&self.ir.kernel, label, &body) {
+            Some(counter)
+                if !self.is_team_variable(counter.variable) && !any(&body, is_construct) =>
+            {
+                counter.write_loop(&mut self.ir, label, body);
+            }
+            _ => self.ir.push(Statement::Loop { label, body }),
+        }
         self.read(&destination.result)
     }
 

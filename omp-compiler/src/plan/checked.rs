@@ -4,11 +4,15 @@
 
 use super::{Draft, Problem, Schedule};
 use crate::analysis::teams::{covered_loops, parallel_depth, shared_loops};
-use crate::{DeviceClass, Language};
+use crate::{DeviceClass, Language, Target};
+
+pub fn is_checking(target: &Target) -> bool {
+    (target.language, target.class) == (Language::Ir, DeviceClass::Cpu)
+}
 
 /// `None` for any other device, and for an interpreter that passes for a GPU.
 pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Schedule> {
-    if (problem.target.language, problem.target.class) != (Language::Ir, DeviceClass::Cpu) {
+    if !is_checking(problem.target) {
         return None;
     }
     let kernel = &problem.region.kernel;

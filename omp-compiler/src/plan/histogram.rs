@@ -108,6 +108,10 @@ pub(super) fn update_of(
         Statement::Store { memory: own, .. } if own == memory => ways.push(None),
         Statement::Let(value) => match *kernel.operation(value) {
             Operation::Load { memory: own, .. } if own == memory => ways.push(None),
+            // An overflow check must see the whole total, and no copy has that.
+            Operation::Fits(_, old, _) if matches!(*kernel.operation(old), Operation::Atomic { memory: own, .. } if own == memory) => {
+                ways.push(None)
+            }
             Operation::Atomic {
                 memory: own, op, ..
             } if own == memory => {

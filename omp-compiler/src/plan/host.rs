@@ -44,7 +44,13 @@ pub struct Window {
     pub stride: usize,
 }
 
-pub fn plan(region: &Region, analyser: &Analyser, facts: &Facts, nest: &Nest) -> HostPlan {
+/// `atomic` is the region with the updates made atomic that need to be.
+pub fn plan(
+    [region, atomic]: [&Region; 2],
+    analyser: &Analyser,
+    facts: &Facts,
+    nest: &Nest,
+) -> HostPlan {
     let (kernel, clauses) = (&region.kernel, &region.teamwork.clauses);
     let range = nest::root_position(kernel).and_then(|root| match &kernel.body[root] {
         Statement::For(range) => facts.loops.get(&range.label),
@@ -74,7 +80,7 @@ pub fn plan(region: &Region, analyser: &Analyser, facts: &Facts, nest: &Nest) ->
         each.collect()
     };
     let tallies = written.iter().filter_map(|(capture, memory)| {
-        let (_, scalar, op) = histogram::update_of(region, &kernel.body, *memory)?;
+        let (_, scalar, op) = histogram::update_of(atomic, &atomic.kernel.body, *memory)?;
         (kernel.memories[*memory].element == Some(scalar)).then_some((*capture, (op, scalar)))
     });
     let checks_sums = prefixes::checks_partial_sums(region, facts);

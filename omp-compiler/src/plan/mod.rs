@@ -3,8 +3,10 @@
 //! A [`Plan`] holds only what changes the generated code. Sizes and strides reach the kernels as
 //! extra arguments, so that a thousand sizes share a handful of plans.
 
+mod alone;
 mod checked;
 pub(crate) mod contraction;
+pub(crate) mod guards;
 pub(crate) mod histogram;
 mod host;
 pub(crate) mod lanes;
@@ -18,12 +20,14 @@ pub(crate) mod tiles;
 
 use std::collections::{BTreeSet, HashMap};
 
+pub use crate::analysis::repeats::Repeats;
+use guards::{Guard, Progress};
 pub use host::{HostPlan, Window};
 
 use crate::analysis::unflatten::unflatten;
 use crate::analysis::{Analyser, Facts, Interval, league, nest};
 use crate::ir::{Label, Memory, SiteId, Value};
-use crate::{DeviceClass, Geometry, Refusal, Region, Target, emit};
+use crate::{DeviceClass, Geometry, Refusal, Region, Target, emit, schedule};
 
 /// A flat loop with shorter rows stays flat.
 const LEAST_UNFLATTENED_WIDTH: u64 = 16;
@@ -53,6 +57,8 @@ pub struct Plan {
     pub(crate) extras: usize,
     /// How many times the region's outermost loop is first cut in two.
     pub(crate) cuts: usize,
+    /// What is done to the region before that, in order.
+    pub(crate) guards: Vec<Guard>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -81,8 +87,13 @@ pub struct Launch {
     pub geometries: Vec<Geometry>,
     /// The arguments that follow the region's parameters.
     pub extras: Vec<u64>,
-    /// The size of each buffer that follows the region's. Its contents don't matter.
+    /// The size of each buffer that follows the region's.
     pub scratch_bytes: Vec<usize>,
+    /// How many of those, from the first, must hold zeros. The others' contents don't matter.
+    pub zeroed: usize,
+    /// When one launch with no fault lets [`Planner::plan_unchecked`] plan the next. An element is
+    /// shared if the first of those buffers is no longer zero.
+    pub repeats: Repeats,
     /// A sentence on which schedule this is, and why it is not a faster one.
     pub explanation: String,
     /// One for each directive that is not followed, so that the result is the serial one.
@@ -101,6 +112,8 @@ pub(crate) struct Draft {
     scratch_bytes: Vec<usize>,
     explanation: String,
     polls: Vec<polls::Poll>,
+    /// Why one thread runs the region.
+    obstacle: Option<&'static str>,
 }
 
 impl Draft {
@@ -201,12 +214,16 @@ impl Planner {
     }
 
     /// Also refuses a region with a visible race.
-    fn nest(&self, facts: &Facts) -> Result<nest::Nest, Refusal> {
+    fn nest(&self, facts: &Facts, ordered: &[nest::Ordered]) -> Result<nest::Nest, Refusal> {
         let teams = self
             .teams
             .as_ref()
             .filter(|_| self.region.teamwork.is_observed);
-        nest::find(teams.map_or(&self.region, |teams| &teams.excused), facts)
+        nest::find(
+            teams.map_or(&self.region, |teams| &teams.excused),
+            facts,
+            ordered,
+        )
     }
 
     pub fn region(&self) -> &Region {
@@ -226,9 +243,31 @@ impl Planner {
         buffer_bytes: &[usize],
         limits: Limits,
     ) -> Result<Launch, Refusal> {
+        self.plan_from(target, scalars, buffer_bytes, limits, &Progress::new(true))
+    }
+
+    /// The same with no check for races, for a launch that is known to have none.
+    pub fn plan_unchecked(
+        &self,
+        target: &Target,
+        scalars: &[u64],
+        buffer_bytes: &[usize],
+        limits: Limits,
+    ) -> Result<Launch, Refusal> {
+        self.plan_from(target, scalars, buffer_bytes, limits, &Progress::new(false))
+    }
+
+    fn plan_from(
+        &self,
+        target: &Target,
+        scalars: &[u64],
+        buffer_bytes: &[usize],
+        limits: Limits,
+        progress: &Progress,
+    ) -> Result<Launch, Refusal> {
         let mut facts = self.analyser.facts(&self.region.kernel, scalars);
         merge::keep_checks(&self.region, &mut facts);
-        let nest = self.nest(&facts)?;
+        let nest = self.nest(&facts, &progress.ordered)?;
         let required_teams = self.required_teams(target);
         // Real teams deal out each loop by itself.
         for (twin, main) in nest.twins.iter().filter(|_| required_teams.is_none()) {
@@ -249,9 +288,18 @@ impl Planner {
                 .zip(buffer_bytes.iter().copied())
                 .collect(),
         };
+        if let Some(launch) = self.plan_guarded(&problem, buffer_bytes, progress) {
+            return launch;
+        }
         let mut draft = Draft::default();
+        let plan_teams = |teams: &team::TeamPlanner| {
+            let mut launch = teams.plan(&problem, scalars)?;
+            let alone = alone::warnings(&problem, &launch.plan.schedule, None);
+            launch.warnings.extend(alone);
+            Ok(launch)
+        };
         if let Some(teams) = required_teams {
-            return teams.plan(&problem, scalars);
+            return plan_teams(teams);
         }
         let schedule = choose(&problem, &mut draft);
         if let Some(teams) = &self.teams
@@ -260,16 +308,20 @@ impl Planner {
             && !draft.geometries.is_empty()
             && teams.pays(&problem)
         {
-            return teams.plan(&problem, scalars);
+            return plan_teams(teams);
         }
         if matches!(schedule, Schedule::Plain(_))
-            && let Some(launch) = self.plan_unflattened(&problem, buffer_bytes)
+            && let Some(launch) = self.plan_unflattened(&problem, buffer_bytes, progress)
         {
             return Ok(launch);
         }
         // 64-bit indices cost a CPU nothing, and its vectoriser prefers them.
         let narrows = target.class == DeviceClass::Gpu
             && !matches!(&schedule, Schedule::Plain(plain) if plain.counts_wide());
+        let alone = match draft.geometries.is_empty() {
+            true => Vec::new(),
+            false => alone::warnings(&problem, &schedule, draft.obstacle),
+        };
         Ok(Launch {
             plan: Plan {
                 checks: facts.unproved.iter().copied().collect(),
@@ -281,17 +333,25 @@ impl Planner {
                 twins: nest.twins,
                 extras: draft.extras.len(),
                 cuts: 0,
+                guards: Vec::new(),
             },
             geometries: draft.geometries,
             extras: draft.extras,
             scratch_bytes: draft.scratch_bytes,
+            zeroed: 0,
+            repeats: Repeats::Never,
             explanation: draft.explanation + &checks_left(&facts),
-            warnings: nest.warnings,
+            warnings: [nest.warnings, alone].concat(),
         })
     }
 
     /// A launch of the two loops that a flat one stands for, if they are long and get lanes.
-    fn plan_unflattened(&self, flat: &Problem, buffer_bytes: &[usize]) -> Option<Launch> {
+    fn plan_unflattened(
+        &self,
+        flat: &Problem,
+        buffer_bytes: &[usize],
+        progress: &Progress,
+    ) -> Option<Launch> {
         let is_gpu = flat.target.class == DeviceClass::Gpu;
         let (planner, labels) = self.unflattened.as_ref().filter(|_| is_gpu)?;
         let facts = planner.analyser.facts(&planner.region.kernel, flat.scalars);
@@ -302,7 +362,18 @@ impl Planner {
         let (rows, width) = (trips(&facts, &labels[0])?, trips(&facts, &labels[1])?);
         let is_whole = rows.checked_mul(width) == Some(trips(flat.facts, &labels[1])?);
         (is_whole && width >= LEAST_UNFLATTENED_WIDTH).then_some(())?;
-        let launch = planner.plan(flat.target, flat.scalars, buffer_bytes, flat.limits);
+        // What keeps the flat loop right keeps these two right.
+        let progress = Progress {
+            needs_guards: false,
+            ..progress.clone()
+        };
+        let launch = planner.plan_from(
+            flat.target,
+            flat.scalars,
+            buffer_bytes,
+            flat.limits,
+            &progress,
+        );
         // A fault names the flat loop's index.
         let mut launch = launch.ok().filter(|launch| !launch.plan.reports())?;
         launch.plan.cuts += 1;
@@ -313,8 +384,12 @@ impl Planner {
     /// How host threads can share a loop region with these parameters.
     pub fn host_plan(&self, scalars: &[u64]) -> Result<HostPlan, Refusal> {
         let facts = self.analyser.facts(&self.region.kernel, scalars);
-        let nest = self.nest(&facts)?;
-        let mut plan = host::plan(&self.region, &self.analyser, &facts, &nest);
+        let nest = self.nest(&facts, &[])?;
+        let updates = self.undecided(&facts, &nest, u64::BITS / 8).updates;
+        let atomic = (!updates.is_empty())
+            .then(|| schedule::guards::apply(&self.region, &Guard::Atomics(updates)));
+        let regions = [&self.region, atomic.as_ref().unwrap_or(&self.region)];
+        let mut plan = host::plan(regions, &self.analyser, &facts, &nest);
         let alone =
             (self.teams.as_ref()).and_then(|teams| league::obstacle(&teams.excused, &facts));
         plan.has_one_team |= alone.is_some();
@@ -354,6 +429,7 @@ fn choose(problem: &Problem, draft: &mut Draft) -> Schedule {
     let obstacle = overflows.or(problem.nest.obstacle);
     let obstacle = obstacle.unwrap_or("its faults or prints could not be put in order");
     draft.explanation = format!("serial schedule: one thread runs the region, because {obstacle}");
+    draft.obstacle = Some(obstacle);
     Schedule::Serial
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod arrays;
 mod contraction;
 mod dead_code;
 mod fuse;
+pub(crate) mod guards;
 mod histogram;
 mod lanes;
 pub(crate) mod merge;
@@ -26,11 +27,12 @@ use std::collections::HashMap;
 
 use crate::analysis::unflatten::unflatten;
 use crate::ir::{
-    self, Builder, Kernel, Label, Memory, MemoryInfo, Operation, Scalar, Space, Value, Variable,
+    self, Arena, Builder, Kernel, Label, Memory, MemoryInfo, Operation, Scalar, SiteId, Space,
+    Value, Variable,
 };
 use crate::plan::polls::Poll;
 use crate::plan::{Plan, Schedule, Slot};
-use crate::{Language, Refusal, Region, Target};
+use crate::{Language, Refusal, Region, Site, Target};
 use report::{Layout, Watch, polls};
 
 /// The kernels of one plan. All take the same arguments: the region's buffers, the scratch buffers,
@@ -41,6 +43,8 @@ pub struct Program {
     pub report: Option<Layout>,
     /// Whether the scalars come in one last buffer instead, 8 bytes to each.
     pub is_packed: bool,
+    /// Those that the report refers to: the region's, and any that the plan adds.
+    pub sites: Arena<SiteId, Site>,
 }
 
 /// A kernel on its way through the passes.
@@ -102,6 +106,9 @@ impl Stage {
 
 pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program, Refusal> {
     let mut region = Cow::Borrowed(region);
+    for guard in &plan.guards {
+        region = Cow::Owned(guards::apply(&region, guard));
+    }
     for _ in 0..plan.cuts {
         region = Cow::Owned(unflatten(&region).expect("the planner cut it").region);
     }
@@ -143,6 +150,7 @@ pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program
         is_packed: kernels[0].parameters.len() < scalars,
         kernels,
         report: context.report,
+        sites: region.sites.clone(),
     })
 }
 

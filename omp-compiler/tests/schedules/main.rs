@@ -81,7 +81,9 @@ fn run_launch(
     let program = schedule::generate(&case.region, &launch.plan, &target).unwrap();
     let scalars = [&case.scalars[..], &launch.extras].concat();
     let mut buffers = case.buffers.clone();
-    buffers.extend(launch.scratch_bytes.iter().map(|bytes| vec![0xAA; *bytes]));
+    let fills = std::iter::repeat_n(0, launch.zeroed).chain(std::iter::repeat(0xAA));
+    buffers
+        .extend((launch.scratch_bytes.iter().zip(fills)).map(|(bytes, fill)| vec![fill; *bytes]));
     let report_at = buffers.len();
     buffers.extend(
         program
@@ -122,9 +124,9 @@ fn run_launch(
     let (mut fault, mut printed) = (None, String::new());
     if let Some(layout) = program.report {
         let (header, prints) = buffers[report_at].split_at(layout.header_bytes());
-        fault = layout.fault(&case.region, header);
+        fault = layout.fault(&program.sites, header);
         let prints = layout.prints(
-            &case.region,
+            &program.sites,
             &prints[..layout.printed(header).0],
             fault.as_ref(),
         );

@@ -127,8 +127,8 @@ fn random_case(dice: &Dice) -> Case {
 }
 
 #[test]
-fn a_random_nest_is_refused_or_races_or_is_right() {
-    let (mut refused, mut racy) = (0, 0);
+fn a_random_nest_is_refused_or_finds_its_race_or_is_right() {
+    let (mut refused, mut racy, mut alarms) = (0, 0, 0);
     let seeds = for_seeds(120, |dice| {
         let case = random_case(dice);
         if case.plan(&gpu()).is_err() {
@@ -138,7 +138,7 @@ fn a_random_nest_is_refused_or_races_or_is_right() {
         let has_race = !checked.1.is_empty();
         case.agrees_in(vec![checked.0], &[]);
         if has_race {
-            return racy += 1;
+            racy += 1;
         }
         let trials = [
             (Target::example_gpu(Language::Ir), Treatment::Watched),
@@ -148,13 +148,18 @@ fn a_random_nest_is_refused_or_races_or_is_right() {
         ];
         for (target, treatment) in trials {
             let (run, warnings) = run_as(&case, target, treatment);
+            // CHECK lets pass a store that changes nothing, and sees nothing after a fault.
+            if (run.fault.as_ref()).is_some_and(|fault| fault.0.contains("`independent(out)`")) {
+                alarms += 1;
+                continue;
+            }
             // The lanes that a fault has overtaken are not watched in the serial order.
             assert!(warnings.is_empty() || run.fault.is_some(), "{warnings:?}");
             case.agrees_in(vec![run], &[]);
         }
     });
     assert!(
-        refused > 0 && racy > 0 && refused + racy < seeds / 2,
-        "{refused}, {racy}"
+        refused > 0 && racy > 0 && alarms > 0 && refused + racy < seeds / 2,
+        "{refused}, {racy}, {alarms}"
     );
 }

@@ -4,13 +4,14 @@ mod blame;
 mod memo;
 mod nowait;
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
-use omp_compiler::ir::Statement;
+use omp_compiler::ir::{Arena, SiteId, Statement};
 pub use omp_compiler::plan::{HostPlan, Limits, Window};
-use omp_compiler::plan::{Plan, Planner};
+use omp_compiler::plan::{Plan, Planner, Repeats};
 use omp_compiler::schedule::{self, report::Layout};
-use omp_compiler::{BufferSource, Geometry, Location, Refusal, Region, emit};
+use omp_compiler::{BufferSource, Geometry, Location, Refusal, Region, Site, emit};
 
 use crate::device::{Argument, Buffer, Device, Kernel};
 use crate::log::{self, Info};
@@ -72,6 +73,7 @@ struct Variant {
     kernels: Vec<Kernel>,
     report: Option<Layout>,
     is_packed: bool,
+    sites: Arena<SiteId, Site>,
 }
 
 /// A launch that needs only its data.
@@ -81,7 +83,12 @@ struct Prepared {
     geometries: Vec<Geometry>,
     extras: Vec<u64>,
     scratch_bytes: Vec<usize>,
+    zeroed: usize,
     explanation: String,
+    repeats: Repeats,
+    /// Whether a run has shown that none with these integers has a race, and what then replaces it.
+    is_race_free: AtomicBool,
+    unchecked: OnceLock<Arc<Prepared>>,
 }
 
 /// One run, with all that its kernels need besides the captures.
@@ -197,7 +204,7 @@ impl Executable {
         launched.inspect_err(|_| drop(device.wait()))?;
         drop(arguments);
         match staged.report() {
-            Some((layout, report)) => self.read_report(device, layout, report),
+            Some(report) => self.conclude(device, &staged, report),
             None => Ok(device.wait()?),
         }
     }
@@ -268,11 +275,20 @@ impl Executable {
         let sizes = buffers.iter().map(|buffer| buffer.bytes());
         let key = [device.number(), teams, threads].into_iter().chain(sizes);
         let key = key.map(|word| word as u64).chain(self.steering(scalars));
-        self.launches.get_or_make(key.collect(), || {
+        let plan = |checks_races| {
             with_room(self.stack_bytes, || {
-                self.plan(device, scalars, buffers, limits)
+                self.plan(device, scalars, buffers, limits, checks_races)
             })?
-        })
+        };
+        let prepared = self.launches.get_or_make(key.collect(), || plan(true))?;
+        if !prepared.is_race_free.load(Relaxed) {
+            return Ok(prepared);
+        }
+        if let Some(unchecked) = prepared.unchecked.get() {
+            return Ok(Arc::clone(unchecked));
+        }
+        let unchecked = Arc::new(plan(false)?);
+        Ok(Arc::clone(prepared.unchecked.get_or_init(|| unchecked)))
     }
 
     fn plan(
@@ -281,6 +297,7 @@ impl Executable {
         scalars: &[u64],
         buffers: &[&Buffer],
         limits: Limits,
+        checks_races: bool,
     ) -> Result<Prepared, Failure> {
         let tables = self
             .tables
@@ -289,8 +306,12 @@ impl Executable {
             .with_tables(buffers, &tables)
             .map(Buffer::bytes)
             .collect();
+        let plan = match checks_races {
+            true => Planner::plan,
+            false => Planner::plan_unchecked,
+        };
         let launch = log::timed(self.name(), "analyse", || {
-            self.planner.plan(device.target(), scalars, &sizes, limits)
+            plan(&self.planner, device.target(), scalars, &sizes, limits)
         })?;
         launch.warnings.iter().for_each(|own| log::warn_once(own));
         let variant = if launch.geometries.is_empty() {
@@ -306,7 +327,11 @@ impl Executable {
             geometries: launch.geometries,
             extras: launch.extras,
             scratch_bytes: launch.scratch_bytes,
+            zeroed: launch.zeroed,
             explanation: launch.explanation,
+            repeats: launch.repeats,
+            is_race_free: AtomicBool::new(false),
+            unchecked: OnceLock::new(),
         })
     }
 
@@ -346,22 +371,46 @@ impl Executable {
             kernels,
             report: program.report,
             is_packed: program.is_packed,
+            sites: program.sites,
         })
     }
 
+    /// Reads the report of a run, and notes whether later ones need their check for races.
+    fn conclude(
+        &self,
+        device: &Device,
+        staged: &Staged,
+        report: (Layout, &Buffer),
+    ) -> Result<(), Failure> {
+        let prepared = &staged.prepared;
+        self.read_report(device, &prepared.variant.sites, report)?;
+        let mut sharing = [0; 8];
+        if prepared.repeats == Repeats::IfUnshared {
+            device.read(&staged.own[0], 0, &mut sharing[..prepared.scratch_bytes[0]])?;
+        }
+        if prepared.repeats != Repeats::Never && sharing == [0; 8] {
+            prepared.is_race_free.store(true, Relaxed);
+        }
+        Ok(())
+    }
+
     /// Prints what the region printed, and gives its fault.
-    fn read_report(&self, device: &Device, layout: Layout, report: &Buffer) -> Result<(), Failure> {
-        let region = self.region();
+    fn read_report(
+        &self,
+        device: &Device,
+        sites: &Arena<SiteId, Site>,
+        (layout, report): (Layout, &Buffer),
+    ) -> Result<(), Failure> {
         let mut header = vec![0; layout.header_bytes()];
         device.read(report, 0, &mut header)?;
         let (bytes, lost) = layout.printed(&header);
         let mut printed = vec![0; bytes];
         device.read(report, header.len(), &mut printed)?;
-        let fault = layout.fault(region, &header);
-        let prints = layout.prints(region, &printed, fault.as_ref());
+        let fault = layout.fault(sites, &header);
+        let prints = layout.prints(sites, &printed, fault.as_ref());
         for (site, text) in &prints {
             // The macros, unlike a write to the stream, respect a test harness's capture.
-            if region.sites[*site].to_stderr {
+            if sites[*site].to_stderr {
                 eprint!("{text}");
             } else {
                 print!("{text}");
@@ -376,7 +425,7 @@ impl Executable {
         }
         fault.map_or(Ok(()), |fault| {
             Err(Failure::Fault {
-                location: region.sites[fault.site].location,
+                location: sites[fault.site].location,
                 message: fault.message,
                 indices: fault.indices,
             })
@@ -392,6 +441,9 @@ impl Prepared {
             .iter()
             .map(|bytes| device.allocate(*bytes));
         let mut buffers: Vec<Buffer> = scratch.collect::<Result<_, _>>()?;
+        for buffer in &buffers[..self.zeroed] {
+            device.zero(buffer, 0, buffer.bytes())?;
+        }
         if let Some(layout) = self.variant.report {
             let report = device.allocate(layout.bytes())?;
             device.zero(&report, 0, layout.header_bytes())?;

@@ -31,8 +31,8 @@ impl Executable {
         }
         let (executable, kept) = (Arc::clone(self), Arc::clone(&staged));
         let conclusion = Box::new(move || match kept.report() {
-            Some((layout, report)) => executable
-                .read_report(device, layout, report)
+            Some(report) => executable
+                .conclude(device, &kept, report)
                 .map_err(|failure| explain(executable.blame(device, &Journal::default(), failure))),
             None => Ok(()),
         });

@@ -69,7 +69,7 @@ impl Watcher<'_> {
 
     pub(super) fn report_race(&mut self, earlier: Trace, own: Trace) {
         let problem = format!("data race on {}", self.subject(own));
-        let advice = "Nothing orders the two, so a GPU gives an unspecified value. Give each its own \
+        let advice = "Nothing orders the two, so a GPU panics or gives an unspecified value. Give each its own \
                       element, or have one thread run both";
         self.warn(problem, &[earlier, own], advice);
     }

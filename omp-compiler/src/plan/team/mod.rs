@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use super::plain::traffic;
 use super::polls::{self, Runs};
-use super::{Draft, Launch, Plan, Problem, Schedule, checks_left};
+use super::{Draft, Launch, Plan, Problem, Repeats, Schedule, checks_left};
 use crate::analysis::structure::{self, any};
 use crate::analysis::{Analyser, LoopFacts, league, teams};
 use crate::ir::{For, Handle, Kernel, Label, Memory, Space};
@@ -78,6 +78,12 @@ impl TeamPlanner {
             .iter()
             .flat_map(|(_, analyser)| analyser.steering());
         all.copied().filter(move |position| *position < own)
+    }
+
+    pub fn hide(&mut self, hidden: &[usize]) {
+        let formed = self.form.iter_mut().map(|own| &mut own.1);
+        let all = formed.chain(self.in_memory.iter_mut().map(|own| &mut own.1));
+        all.for_each(|analyser| analyser.hide(hidden));
     }
 
     pub fn check_support(&self, target: &Target) -> Result<(), Refusal> {
@@ -229,10 +235,13 @@ impl TeamPlanner {
                 twins: Vec::new(),
                 extras: SIZES,
                 cuts: 0,
+                guards: Vec::new(),
             },
             geometries: draft.geometries,
             extras: sizes.to_vec(),
             scratch_bytes: draft.scratch_bytes,
+            zeroed: 0,
+            repeats: Repeats::Never,
             warnings: problem.nest.warnings.iter().cloned().chain(alone).collect(),
         })
     }

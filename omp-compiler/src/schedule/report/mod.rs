@@ -16,8 +16,8 @@ use super::prune::MAX_INDICES;
 use super::{Context, Stage, add_memory, push_rewritten, reopen};
 use crate::analysis::structure::walk;
 use crate::ir::{
-    BinaryOp, Block, Builder, CompareOp, Constant, Handle, Label, Operation, Scalar, SiteId, Space,
-    Statement, UnaryOp, Value, Variable,
+    Arena, BinaryOp, Block, Builder, CompareOp, Constant, Handle, Label, Operation, Scalar, SiteId,
+    Space, Statement, UnaryOp, Value, Variable,
 };
 use crate::plan::Plan;
 use crate::{Region, Site, Target};
@@ -124,14 +124,14 @@ impl Layout {
     }
 
     /// The fault that the serial loop would hit first.
-    pub fn fault(self, region: &Region, header: &[u8]) -> Option<Fault> {
+    pub fn fault(self, sites: &Arena<SiteId, Site>, header: &[u8]) -> Option<Fault> {
         let pieces = words(&header[8 * FAULT_START..]);
         if pieces[0] == 0 {
             return None;
         }
         let fault = words(&Vec::from_iter(pieces.iter().map(|piece| *piece as u8)));
         let site = SiteId::from_index(fault[0] as u32 as usize);
-        let (operands, indices) = fault[1..].split_at(operand_words(&region.sites[site]));
+        let (operands, indices) = fault[1..].split_at(operand_words(&sites[site]));
         let indices = indices
             .iter()
             .take((fault[0] >> COUNT_SHIFT) as u8 as usize);
@@ -143,7 +143,7 @@ impl Layout {
             });
         Some(Fault {
             site,
-            message: text(&region.sites[site], operands),
+            message: text(&sites[site], operands),
             indices: indices.collect(),
             ordinal: !pieces[0] >> 8,
         })
@@ -152,7 +152,7 @@ impl Layout {
     /// What the serial loop would print before `fault`, in its order.
     pub fn prints(
         self,
-        region: &Region,
+        sites: &Arena<SiteId, Site>,
         bytes: &[u8],
         fault: Option<&Fault>,
     ) -> Vec<(SiteId, String)> {
@@ -163,7 +163,7 @@ impl Layout {
         records.sort_by_key(|record| record[0]);
         let decode = |record: &[u64]| {
             let site = SiteId::from_index(record[1] as usize);
-            (site, text(&region.sites[site], &record[2..]))
+            (site, text(&sites[site], &record[2..]))
         };
         records.into_iter().map(decode).collect()
     }

@@ -1,0 +1,234 @@
+//! Plans what keeps a loop right whose dependences are undecided: atomics, and claims on elements.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::checked::is_checking;
+use super::{Launch, Planner, Problem};
+use crate::analysis::nest::{Nest, Ordered};
+use crate::analysis::repeats::{self, Repeats};
+use crate::analysis::undecided::{Search, Undecided};
+use crate::analysis::updates::Key;
+use crate::analysis::{Facts, Interval};
+use crate::ir::{Label, Memory, Scalar};
+use crate::{BufferSource, Refusal, Region, Target, schedule};
+
+/// A rewriting of the region, which is then planned anew.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Guard {
+    /// The load of each update that becomes atomic.
+    Atomics(BTreeSet<Key>),
+    Claims(Claims),
+}
+
+/// How far the planning of one launch has got with its undecided dependences.
+#[derive(Clone)]
+pub struct Progress {
+    pub needs_guards: bool,
+    pub needs_claims: bool,
+    pub ordered: Vec<Ordered>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Claims {
+    /// Each with whether it stores.
+    pub accesses: BTreeSet<(Key, bool)>,
+    /// The loops whose iterations claim. Each has two parameters: its lowest index, and its span.
+    pub levels: Vec<Label>,
+    /// Holds an iteration's number and two more bits.
+    pub word: Scalar,
+    pub shadows: Vec<Shadow>,
+    pub repeats: Repeats,
+}
+
+/// The claims on a memory's scalars of one size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shadow {
+    pub memory: Memory,
+    pub size: u32,
+    pub has_readers: bool,
+}
+
+impl Progress {
+    pub fn new(needs_claims: bool) -> Self {
+        Self {
+            needs_guards: true,
+            needs_claims,
+            ordered: Vec::new(),
+        }
+    }
+}
+
+/// The indices that a loop may have.
+fn indices(facts: &Facts, label: Label) -> Interval {
+    let bounds = facts.loops[&label].bounds.each_ref();
+    let [start, end] = bounds.map(|bound| bound.over(|symbol| facts.symbols[symbol].range));
+    let any = Interval::of(Scalar::U64);
+    let low = start.unwrap_or(any).low;
+    Interval::new(low, low.max(end.unwrap_or(any).high - 1))
+}
+
+/// The type that numbers the iterations of these loops, if the device has atomics on one.
+fn word(facts: &Facts, levels: &[Label], widest: u32) -> Option<Scalar> {
+    let spans = levels.iter().map(|label| indices(facts, *label).span() + 1);
+    let count = spans.fold(1, i128::saturating_mul);
+    // One loop never gets that far, whatever its bounds allow.
+    let fits =
+        |word: &Scalar| count < 1 << (word.bits() - 2) || word.bytes() == 8 && levels.len() == 1;
+    let mut words = [Scalar::U32, Scalar::U64].into_iter();
+    words.find(|word| word.bytes() <= widest && fits(word))
+}
+
+fn widest_atomic(target: &Target) -> u32 {
+    if target.has_64_bit_atomics { 8 } else { 4 }
+}
+
+impl Claims {
+    fn new(problem: &Problem, undecided: Undecided, word: Scalar) -> Self {
+        let (region, accesses) = (problem.region, undecided.claims);
+        let mut shadows = BTreeMap::<_, bool>::new();
+        for ((memory, _, value), stores) in &accesses {
+            let size = region.kernel.type_of(*value).bytes();
+            *shadows.entry((*memory, size)).or_default() |= !stores;
+        }
+        let shadows = shadows
+            .into_iter()
+            .map(|((memory, size), has_readers)| Shadow {
+                memory,
+                size,
+                has_readers,
+            });
+        let sources = region.kernel.buffers().zip(&region.buffers);
+        let tables = sources.filter(|(_, source)| matches!(source, BufferSource::Table(_)));
+        let tables = Vec::from_iter(tables.map(|(memory, _)| memory));
+        let steering = problem.analyser.steering();
+        Self {
+            repeats: repeats::find(&region.kernel, &accesses, steering, &tables),
+            shadows: shadows.collect(),
+            accesses,
+            levels: undecided.levels,
+            word,
+        }
+    }
+
+    /// The bits of the parameters that they add, and the bytes of the buffers.
+    fn arguments(&self, problem: &Problem) -> (Vec<u64>, Vec<usize>) {
+        let levels = self.levels.iter().map(|own| indices(problem.facts, *own));
+        let span = |own: Interval| u64::try_from(own.span() + 1).unwrap_or(u64::MAX);
+        let word = self.word.bytes() as usize;
+        let shadows = self.shadows.iter().map(|shadow| {
+            let scalars = problem.buffer_bytes(shadow.memory) / shadow.size as usize;
+            scalars.max(1) * word * (1 + usize::from(shadow.has_readers))
+        });
+        let sharing = (self.repeats == Repeats::IfUnshared).then_some(word);
+        (
+            levels.flat_map(|own| [own.low as u64, span(own)]).collect(),
+            sharing.into_iter().chain(shadows).collect(),
+        )
+    }
+}
+
+impl Guard {
+    fn explain(&self, region: &Region) -> String {
+        let name = |memory: Memory| &region.kernel.memories[memory].name;
+        let parts: BTreeSet<_> = match self {
+            Self::Atomics(loads) => (loads.iter())
+                .map(|load| format!("; the updates of `{}` are atomic", name(load.0)))
+                .collect(),
+            Self::Claims(claims) => (claims.shadows.iter())
+                .map(|own| format!("; `{}` is checked for races", name(own.memory)))
+                .collect(),
+        };
+        parts.into_iter().collect()
+    }
+}
+
+impl Planner {
+    pub(super) fn undecided(&self, facts: &Facts, nest: &Nest, widest: u32) -> Undecided {
+        let search = Search {
+            region: self.teams.as_ref().map_or(&self.region, |own| &own.excused),
+            analyser: &self.analyser,
+            facts,
+            nest,
+            has_teams: self.teams.is_some(),
+            widest,
+        };
+        search.run()
+    }
+
+    /// `None` if the region can be planned as it stands.
+    pub(super) fn plan_guarded(
+        &self,
+        problem: &Problem,
+        buffer_bytes: &[usize],
+        progress: &Progress,
+    ) -> Option<Result<Launch, Refusal>> {
+        progress.needs_guards.then_some(())?;
+        let (target, widest) = (problem.target, widest_atomic(problem.target));
+        let mut found = self.undecided(problem.facts, problem.nest, widest);
+        // The interpreter has its own watcher, and goes on after a race.
+        let claims = progress.needs_claims && !found.claims.is_empty() && !is_checking(target);
+        let (word, mut next) = (word(problem.facts, &found.levels, widest), progress.clone());
+        if claims && word.is_none() {
+            let reason = "it has too many iterations to check for races, which `independent` \
+                          would vouch for";
+            found.ordered.push((found.levels[0], reason));
+        }
+        (found.ordered).retain(|own| !problem.nest.ordered.contains(&own.0));
+        if !found.ordered.is_empty() {
+            next.ordered.extend(found.ordered);
+            return Some(self.plan_from(
+                target,
+                problem.scalars,
+                buffer_bytes,
+                problem.limits,
+                &next,
+            ));
+        }
+        let guard = if !found.updates.is_empty() {
+            Guard::Atomics(found.updates)
+        } else {
+            next.needs_guards = false;
+            Guard::Claims(Claims::new(problem, found, word.filter(|_| claims)?))
+        };
+        Some(self.plan_with(guard, problem, buffer_bytes, &next))
+    }
+
+    fn plan_with(
+        &self,
+        guard: Guard,
+        problem: &Problem,
+        buffer_bytes: &[usize],
+        progress: &Progress,
+    ) -> Result<Launch, Refusal> {
+        let mut planner = Self::new(schedule::guards::apply(&self.region, &guard));
+        // A launch is remembered by this region's steering parameters alone.
+        let all = 0..self.region.kernel.parameters.len();
+        planner.hide(&Vec::from_iter(
+            all.filter(|at| !self.steering.contains(at)),
+        ));
+        let (extras, shadows) = match &guard {
+            Guard::Atomics(_) => Default::default(),
+            Guard::Claims(claims) => claims.arguments(problem),
+        };
+        let scalars = [problem.scalars, &extras].concat();
+        let sizes = [buffer_bytes, &shadows].concat();
+        let mut launch =
+            planner.plan_from(problem.target, &scalars, &sizes, problem.limits, progress)?;
+        launch.zeroed += shadows.len();
+        launch.extras.splice(..0, extras);
+        launch.scratch_bytes.splice(..0, shadows);
+        launch.explanation += &guard.explain(&self.region);
+        if let Guard::Claims(claims) = &guard {
+            launch.repeats = claims.repeats;
+        }
+        launch.plan.guards.insert(0, guard);
+        Ok(launch)
+    }
+
+    fn hide(&mut self, hidden: &[usize]) {
+        self.analyser.hide(hidden);
+        self.steering.retain(|at| !hidden.contains(at));
+        self.teams.iter_mut().for_each(|own| own.hide(hidden));
+        (self.unflattened.iter_mut()).for_each(|own| own.0.hide(hidden));
+    }
+}
