@@ -5,7 +5,7 @@ use std::hint::black_box;
 
 use omp_offload::prelude::*;
 
-use crate::data_support::{assert_refused, is_checked, panic_of};
+use crate::data_support::{assert_refused, by_speed, is_checked, panic_of};
 use crate::process::{assert_contains, printed_by};
 
 const N: usize = 1024;
@@ -84,6 +84,17 @@ fn updates_at_unknown_indices_lose_nothing() {
             }
         }
     });
+    assert_serial(vec![0.0_f64; 10], |both, offloads| {
+        let (sums, most) = both.split_at_mut(5);
+        #[target(teams, distribute, parallel_for, if(offloads))]
+        for (i, &key) in keys.iter().enumerate() {
+            let mut sum = sums[key];
+            sum += 1.0;
+            sums[key] = (i as f64).mul_add(0.5, sum);
+            let (old, new) = (most[key], (i * 37 % 101 + key) as f64);
+            most[key] = if new > old { new } else { old };
+        }
+    });
     assert_serial(vec![false; 6], |seen, offloads| {
         #[target(teams, distribute, parallel_for, if(offloads))]
         for i in 0..N {
@@ -113,6 +124,20 @@ fn an_update_overflows_just_where_the_serial_one_does() {
     });
     let overflows = message.is_some_and(|text| text.contains("attempt to add with overflow"));
     assert_eq!(overflows, checks_overflow());
+    // No team's copy of a histogram overflows here, but their total may.
+    let n = by_speed(1 << 18, N);
+    let keys = Vec::from_iter((0..n).map(|i| i % 2));
+    for room in [n / 2, n / 2 - 1] {
+        let mut bins = vec![i32::MAX - room as i32; 2];
+        let message = panic_of(|| {
+            #[target(teams, distribute, parallel_for)]
+            for &key in &keys {
+                bins[key] += 1;
+            }
+        });
+        assert_eq!(message.is_some(), room < n / 2 && checks_overflow());
+        assert!(room < n / 2 || bins == [i32::MAX; 2]);
+    }
     // Any other order would go below zero.
     let chain = Vec::from_iter(0..=N);
     assert_serial(

@@ -189,6 +189,11 @@ impl Facts {
         Some(facts)
     }
 
+    /// The most that all runs of an overflow check on signed integers add, if that is never negative.
+    pub fn most_added_by(&self, check: Value) -> Option<i128> {
+        self.most_added.get(&check)?[1]
+    }
+
     /// Whether the host must read a report after the launch.
     pub fn reports(&self) -> bool {
         self.prints || !self.unproved.is_empty()

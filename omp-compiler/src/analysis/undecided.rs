@@ -228,7 +228,13 @@ impl Search<'_> {
                 for &(other_at, other) in group.iter().filter(|own| own.0 >= at || !own.1.writes())
                 {
                     asked += 1;
-                    if other_at == at && self.stores_what_its_index_decides(write, details)
+                    let [one, another] =
+                        [write, other].map(|own| details.updates.number(own.value));
+                    let stores_alike = one == another
+                        && other.writes()
+                        && matches!(write.kind, AccessKind::Store { varies, .. } if varies.fixed_by(question.equal));
+                    if stores_alike
+                        || other_at == at && self.stores_what_its_index_decides(write, details)
                         || asked <= MOST_PAIRS && question.between(write, other) == Dependence::None
                     {
                         continue;

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::structure::{uses, writes};
+use super::structure::{outer_assignments, uses, walk, writes};
 use super::sums::Storage;
 use crate::Region;
 use crate::ir::BinaryOp::{Add, And, Div, Max, Min, Mul, Or, Shl, Shr, Sub, Xor};
 use crate::ir::{
-    BinaryOp, CompareOp, Kernel, Memory, Operation, Scalar, SiteId, Statement, Type, Value,
+    BinaryOp, CompareOp, Kernel, MathFn, Memory, Operation, Scalar, SiteId, Statement, Type, Value,
+    Variable,
 };
 
 /// The most steps that one assignment is searched for.
@@ -32,11 +33,25 @@ pub struct Update {
 pub struct Step {
     pub op: BinaryOp,
     pub operand: Value,
+    /// What the operand is first multiplied by, as in `a.mul_add(b, x[k])`.
+    pub factor: Option<Value>,
+    /// Whether a `Min` or a `Max` is spelt as a comparison, and so keeps a NaN that is there.
+    pub compares: bool,
     /// Its overflow check.
     pub check: Option<(Value, SiteId)>,
 }
 
 impl Step {
+    fn new(op: BinaryOp, operand: Value) -> Self {
+        Self {
+            op,
+            operand,
+            factor: None,
+            compares: false,
+            check: None,
+        }
+    }
+
     /// Steps of one kind give the same in any order, but for rounding.
     pub fn kind(&self) -> BinaryOp {
         if self.op == Sub { Add } else { self.op }
@@ -65,6 +80,8 @@ impl Updates {
             versions: HashMap::new(),
             epoch: 0,
             current: Vec::new(),
+            held: HashMap::new(),
+            sources: HashMap::new(),
             checks: Vec::new(),
         };
         finder.block(&kernel.body);
@@ -89,6 +106,9 @@ struct Finder<'a> {
     epoch: usize,
     /// The loads whose elements still hold what they gave.
     current: Vec<Key>,
+    /// What each variable is sure to hold here, and what each read of one was sure to give.
+    held: HashMap<Variable, Value>,
+    sources: HashMap<Value, Value>,
     /// Those that have passed on the way here.
     checks: Vec<(Value, SiteId)>,
 }
@@ -98,12 +118,21 @@ impl Finder<'_> {
         let passed = self.checks.len();
         block.iter().for_each(|statement| self.statement(statement));
         self.checks.truncate(passed);
+        self.forget(block);
+    }
+
+    fn forget(&mut self, block: &[Statement]) {
+        let assigned = outer_assignments(block);
+        self.held.retain(|variable, _| !assigned.contains(variable));
     }
 
     fn statement(&mut self, statement: &Statement) {
         match *statement {
             Statement::Let(value) => self.compute(value),
-            Statement::Set(variable, _) => self.change(Storage::Variable(variable)),
+            Statement::Set(variable, value) => {
+                self.held.insert(variable, value);
+                self.change(Storage::Variable(variable));
+            }
             Statement::Check {
                 condition, site, ..
             } => self.checks.push((condition, site)),
@@ -122,6 +151,7 @@ impl Finder<'_> {
             Statement::Scope { ref body, .. } => self.block(body),
             Statement::For(_) | Statement::Loop { .. } => {
                 let outside = std::mem::take(&mut self.current);
+                statement.blocks().for_each(|inner| self.forget(inner));
                 self.epoch += 1;
                 statement.blocks().for_each(|inner| self.block(inner));
                 self.epoch += 1;
@@ -142,7 +172,10 @@ impl Finder<'_> {
     fn compute(&mut self, value: Value) {
         let mut operation = self.kernel.operation(value).clone();
         let read = match operation {
-            Operation::Get(variable) => Some(Storage::Variable(variable)),
+            Operation::Get(variable) => {
+                (self.sources).extend(self.held.get(&variable).map(|held| (value, *held)));
+                Some(Storage::Variable(variable))
+            }
             Operation::Load { memory, index, .. } => {
                 self.current.push((memory, index, value));
                 Some(Storage::Memory(memory))
@@ -171,7 +204,8 @@ impl Finder<'_> {
             steps: Vec::new(),
             values: Vec::new(),
         };
-        let is_update = self.trace(value, &mut update, MOST_STEPS).is_some();
+        let is_update =
+            self.trace(value, &mut update, MOST_STEPS).is_some() && self.owns_variables(&update);
         let changes = !is_update || !update.steps.is_empty();
         self.found.all.extend(is_update.then_some(update));
         if changes {
@@ -208,7 +242,7 @@ impl Finder<'_> {
     fn load_of(&self, loads: &[Key], value: Value, store: Key) -> Option<Key> {
         let load = loads.iter().rfind(|load| load.2 == value)?;
         let is_same = load.0 == store.0 && self.found.number(load.1) == self.found.number(store.1);
-        (is_same && self.is_private_to_update(value)).then_some(*load)
+        is_same.then_some(*load)
     }
 
     /// Follows `value` back to the load, and adds the steps on the way.
@@ -219,6 +253,27 @@ impl Finder<'_> {
         match *self.kernel.operation(value) {
             Operation::Load { .. } => {
                 update.load = self.load_of(&self.current, value, update.store)?;
+            }
+            Operation::Get(_) => self.trace(*self.sources.get(&value)?, update, most)?,
+            Operation::Math(MathFn::MulAdd, ref all) => {
+                self.trace(all[2], update, most)?;
+                let factor = Some(all[1]);
+                update.steps.push(Step {
+                    factor,
+                    ..Step::new(Add, all[0])
+                });
+            }
+            Operation::Select {
+                condition,
+                then,
+                otherwise,
+            } => {
+                let (old, step) = self.extreme(condition, then)?;
+                let load = self.load_of(&self.current, old, update.store)?;
+                (old == otherwise && self.uses[&old] == 2).then_some(())?;
+                update.load = load;
+                update.steps.push(step);
+                update.values.extend([old, condition]);
             }
             // A `bool` is a byte in memory.
             Operation::Cast(truth) if is_bool(truth) && value == update.store.2 => {
@@ -243,12 +298,58 @@ impl Finder<'_> {
                 let mut checks = self.checks.iter().copied();
                 let check = checks.rfind(|check| *self.kernel.operation(check.0) == fits);
                 update.values.extend(check.map(|check| check.0));
-                update.steps.push(Step { op, operand, check });
+                update.steps.push(Step {
+                    check,
+                    ..Step::new(op, operand)
+                });
             }
             _ => return None,
         }
         update.values.push(value);
         Some(())
+    }
+
+    /// Whether nothing else reads the variables that the update goes through.
+    fn owns_variables(&self, update: &Update) -> bool {
+        let read = |value: Value| match *self.kernel.operation(value) {
+            Operation::Get(variable) => Some(variable),
+            _ => None,
+        };
+        let own = Vec::from_iter(update.values.iter().filter_map(|value| read(*value)));
+        let mut is_alone = true;
+        let block = if own.is_empty() {
+            &[][..]
+        } else {
+            &self.kernel.body
+        };
+        walk(block, |statement| {
+            if let Statement::Let(value) = statement
+                && read(*value).is_some_and(|variable| own.contains(&variable))
+            {
+                is_alone &= update.values.contains(value);
+            }
+        });
+        is_alone
+    }
+
+    /// What `new` is compared with, and the step that takes `new` where `condition` holds.
+    fn extreme(&self, condition: Value, new: Value) -> Option<(Value, Step)> {
+        let Operation::Compare(op, left, right) = *self.kernel.operation(condition) else {
+            return None;
+        };
+        let is_new = |value| self.found.number(value) == self.found.number(new);
+        let (old, operand, op) = match (op, is_new(left)) {
+            (CompareOp::Gt | CompareOp::Ge, true) => (right, left, Max),
+            (CompareOp::Lt | CompareOp::Le, true) => (right, left, Min),
+            (CompareOp::Gt | CompareOp::Ge, false) => (left, right, Min),
+            (CompareOp::Lt | CompareOp::Le, false) => (left, right, Max),
+            _ => return None,
+        };
+        let step = Step {
+            compares: true,
+            ..Step::new(op, operand)
+        };
+        (is_new(operand) && self.is_private_to_update(condition)).then_some((old, step))
     }
 
     /// `if v > x[k] { x[k] = v }` and its kin. The updates from `first` on are inside it.
@@ -281,30 +382,13 @@ impl Finder<'_> {
                 .any(|update| update.store.2 == value && update.steps.is_empty()),
             _ => false,
         };
-        let Operation::Compare(op, left, right) = *self.kernel.operation(*condition) else {
-            return None;
-        };
-        let (old, operand, op) = match (op, number(left) == number(value)) {
-            (CompareOp::Gt | CompareOp::Ge, true) => (right, left, Max),
-            (CompareOp::Lt | CompareOp::Le, true) => (right, left, Min),
-            (CompareOp::Gt | CompareOp::Ge, false) => (left, right, Min),
-            (CompareOp::Lt | CompareOp::Le, false) => (left, right, Max),
-            _ => return None,
-        };
-        let store = (memory, index, value);
+        let (store, (old, step)) = ((memory, index, value), self.extreme(*condition, value)?);
         let load = self.load_of(loads, old, store)?;
-        let is_whole = number(operand) == number(value)
-            && self.is_private_to_update(*condition)
-            && before.iter().all(is_idle);
-        is_whole.then(|| Update {
+        (self.is_private_to_update(old) && before.iter().all(is_idle)).then(|| Update {
             load,
             store,
             condition: Some(*condition),
-            steps: vec![Step {
-                op,
-                operand,
-                check: None,
-            }],
+            steps: vec![step],
             values: vec![old, *condition],
         })
     }

@@ -7,8 +7,8 @@ use super::lanes::floor_power;
 use super::merge::{self, Keeping};
 use super::{Draft, Problem, Slot};
 use crate::analysis::structure::{self, any, walk};
-use crate::analysis::{AccessKind, nest};
-use crate::ir::{BinaryOp, Memory, Operation, Scalar, Statement};
+use crate::analysis::{AccessKind, Interval, nest};
+use crate::ir::{BinaryOp, Kernel, Memory, Operation, Scalar, SiteId, Statement, Value};
 use crate::{DeviceClass, FpModel, Region};
 
 /// With a copy for each of a GPU's memory banks, neighbouring threads never wait for each other.
@@ -29,6 +29,8 @@ pub struct Tally {
     pub length: Slot,
     pub capacity: u32,
     pub copies: u32,
+    /// The overflow check of its updates, which adding the copies makes too.
+    pub check: Option<SiteId>,
 }
 
 /// Also gives how many groups are worth their copies.
@@ -64,6 +66,7 @@ pub fn plan(problem: &Problem, keepings: &[Keeping], draft: &mut Draft) -> (Vec<
                 length: draft.extra(length),
                 capacity: capacity as u32,
                 copies,
+                check: overflow_check(problem, memory).flatten(),
             });
         }
     }
@@ -93,8 +96,47 @@ fn candidates(problem: &Problem, keepings: &[Keeping]) -> Vec<(Memory, Scalar, B
     }
     let is_merged = |memory: &Memory| region.merges.iter().any(|own| own.memory == *memory);
     let others = kernel.buffers().filter(|memory| !is_merged(memory));
+    let others = others.filter(|memory| overflow_check(problem, *memory).is_some());
     found.extend(others.filter_map(|memory| update_of(region, nest, memory)));
     found
+}
+
+/// The overflow checks on what the atomics on `memory` find there.
+pub(super) fn overflow_checks(kernel: &Kernel, memory: Memory) -> Vec<Value> {
+    let mut checks = Vec::new();
+    walk(&kernel.body, |statement| {
+        if let Statement::Let(check) = *statement
+            && let Operation::Fits(_, old, _) = *kernel.operation(check)
+            && matches!(*kernel.operation(old), Operation::Atomic { memory: own, .. } if own == memory)
+        {
+            checks.push(check);
+        }
+    });
+    checks
+}
+
+/// The site of one of those, if there are any. `None` if a copy could overflow while the total doesn't.
+fn overflow_check(problem: &Problem, memory: Memory) -> Option<Option<SiteId>> {
+    let (kernel, facts) = (&problem.region.kernel, problem.facts);
+    let checks = overflow_checks(kernel, memory);
+    let Some(first) = checks.first() else {
+        return Some(None);
+    };
+    let only_rises = |check: &Value| {
+        let Operation::Fits(BinaryOp::Add, old, _) = *kernel.operation(*check) else {
+            return false;
+        };
+        let scalar = kernel.type_of(old).scalar;
+        let room = Interval::of(scalar).high / checks.len() as i128;
+        scalar.is_unsigned() || facts.most_added_by(*check).is_some_and(|most| most <= room)
+    };
+    let mut updates = 0;
+    walk(&kernel.body, |statement| {
+        updates += usize::from(structure::writes(kernel, statement) == Some(memory));
+    });
+    (updates == checks.len() && checks.iter().all(only_rises)).then_some(())?;
+    let (_, site) = facts.unproved.iter().find(|own| own.0 == *first)?;
+    Some(Some(*site))
 }
 
 /// The one way in which `nest` touches `memory`, if that is an atomic whose order never shows.
@@ -108,10 +150,6 @@ pub(super) fn update_of(
         Statement::Store { memory: own, .. } if own == memory => ways.push(None),
         Statement::Let(value) => match *kernel.operation(value) {
             Operation::Load { memory: own, .. } if own == memory => ways.push(None),
-            // An overflow check must see the whole total, and no copy has that.
-            Operation::Fits(_, old, _) if matches!(*kernel.operation(old), Operation::Atomic { memory: own, .. } if own == memory) => {
-                ways.push(None)
-            }
             Operation::Atomic {
                 memory: own, op, ..
             } if own == memory => {

@@ -80,6 +80,10 @@ pub fn plan(
         each.collect()
     };
     let tallies = written.iter().filter_map(|(capture, memory)| {
+        // The tasks' copies are added up with no check.
+        histogram::overflow_checks(&atomic.kernel, *memory)
+            .is_empty()
+            .then_some(())?;
         let (_, scalar, op) = histogram::update_of(atomic, &atomic.kernel.body, *memory)?;
         (kernel.memories[*memory].element == Some(scalar)).then_some((*capture, (op, scalar)))
     });

@@ -5,10 +5,10 @@
 use super::merge::{advanced, strided};
 use super::plain::thread_in_group;
 use super::{Context, add_memory, push_rewritten};
-use crate::ir::BinaryOp::{Add, Rem};
+use crate::ir::BinaryOp::{Add, And, Rem};
 use crate::ir::{
     AtomicOp, Block, Builder, CompareOp, Constant, Kernel, Memory, Operation, Scalar, Space,
-    Statement, Value,
+    Statement, Value, Variable,
 };
 use crate::plan::histogram::Tally;
 
@@ -96,13 +96,42 @@ impl<'a> Tallier<'a> {
         self.barrier(builder);
         for &(tally, copies) in &self.tallies {
             let length = self.context.extra(builder, tally.length, Scalar::U32);
-            self.share(builder, length, |builder, element| {
-                Self::add_to_buffer(builder, tally, copies, element);
+            let fits = tally.check.map(|_| {
+                let so_far = builder.boolean(true);
+                builder.variable(so_far)
             });
+            self.share(builder, length, |builder, element| {
+                Self::add_to_buffer(builder, (tally, fits), copies, element);
+            });
+            if let Some((site, fits)) = tally.check.zip(fits) {
+                let condition = builder.get(fits);
+                builder.push(Statement::Check {
+                    condition,
+                    site,
+                    operands: Vec::new(),
+                });
+            }
         }
     }
 
-    fn add_to_buffer(builder: &mut Builder, tally: &Tally, copies: Memory, element: Value) {
+    /// `fits` becomes false if a sum wraps. No part of a sum with a check is negative.
+    fn add_to_buffer(
+        builder: &mut Builder,
+        (tally, fits): (&Tally, Option<Variable>),
+        copies: Memory,
+        element: Value,
+    ) {
+        let note_sum = |builder: &mut Builder, before, part| {
+            if let Some(fits) = fits {
+                let after = builder.binary(Add, before, part);
+                let tests = [
+                    builder.get(fits),
+                    builder.compare(CompareOp::Ge, after, before),
+                ];
+                let both = builder.binary(And, tests[0], tests[1]);
+                builder.set(fits, both);
+            }
+        };
         let identity = builder.constant(Constant::identity(tally.op, tally.scalar));
         let mut total = identity;
         for turn in 0..tally.copies {
@@ -110,6 +139,7 @@ impl<'a> Tallier<'a> {
             let which = builder.binary_with(Add, element, turn);
             let place = Self::place(builder, tally, element, which);
             let part = builder.load(tally.scalar, copies, place);
+            note_sum(builder, total, part);
             total = builder.binary(tally.op, total, part);
         }
         let [bits, idle] =
@@ -122,7 +152,8 @@ impl<'a> Tallier<'a> {
                 index: element,
                 value: total,
             };
-            builder.compute(tally.scalar, update);
+            let before = builder.compute(tally.scalar, update);
+            note_sum(builder, before, total);
         });
     }
 }

@@ -40,7 +40,7 @@ impl Rewriter {
             };
             if let Some(update) = self.updates.iter().find(ends_here) {
                 (update.steps.iter()).for_each(|step| write_step(builder, update, step));
-            } else if !matches!(statement, Statement::Let(value) | Statement::Check { condition: value, .. }
+            } else if !matches!(statement, Statement::Let(value) | Statement::Set(_, value) | Statement::Check { condition: value, .. }
                 if self.dropped.contains(&value))
             {
                 push_rewritten(builder, statement, |builder, inner| {
@@ -63,7 +63,10 @@ fn atomic(builder: &mut Builder, op: AtomicOp, (memory, index, _): Key, value: V
 
 fn write_step(builder: &mut Builder, update: &Update, step: &Step) {
     let scalar = builder.scalar_of(update.load.2);
-    let operand = builder.cast(step.operand, scalar);
+    let mut operand = builder.cast(step.operand, scalar);
+    if let Some(factor) = step.factor {
+        operand = builder.binary(BinaryOp::Mul, operand, factor);
+    }
     let native = AtomicOp::of(step.kind()).filter(|op| scalar.is_integer() || *op == AtomicOp::Add);
     let old = match native {
         Some(op) if step.op == BinaryOp::Sub => {
@@ -72,10 +75,9 @@ fn write_step(builder: &mut Builder, update: &Update, step: &Step) {
         }
         Some(op) => atomic(builder, op, update.load, operand),
         None => swap_until_alone(builder, update.load, |builder, old| {
-            if update.condition.is_none() {
+            if !step.compares {
                 return builder.binary(step.op, old, operand);
             }
-            // Unlike `max`, a comparison keeps a NaN that is there.
             let [low, high] = match step.op {
                 BinaryOp::Max => [old, operand],
                 _ => [operand, old],

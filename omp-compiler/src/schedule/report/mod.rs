@@ -190,14 +190,21 @@ pub(super) fn run(mut stage: Stage, context: &Context) -> Vec<Stage> {
     stage.map(|kernel| {
         let (mut builder, body) = reopen(kernel);
         let nothing = builder.number(Scalar::U64, u64::MAX);
-        let writer = Writer {
+        let mut writer = Writer {
             context,
             record: Record { layout, memory },
             watch,
             poller: Poller::new(&mut builder),
             fault: Vec::from_iter((0..layout.fault_words).map(|_| builder.variable(nothing))),
         };
-        writer.block(&mut builder, body);
+        for mut statement in body {
+            // A check after the watched scope, and after its barriers, gets a scope of its own.
+            if matches!(statement, Statement::Check { .. }) {
+                let (label, body) = (builder.label(), vec![statement]);
+                (writer.watch.scope, statement) = (label, Statement::Scope { label, body });
+            }
+            writer.block(&mut builder, vec![statement]);
+        }
         builder.finish()
     })
 }
