@@ -6,11 +6,12 @@ use super::checked::is_checking;
 use super::{Launch, Planner, Problem};
 use crate::analysis::nest::{Nest, Ordered};
 use crate::analysis::repeats::{self, Repeats};
+use crate::analysis::teams::{covered_loops, shared_loops};
 use crate::analysis::undecided::{Search, Undecided};
 use crate::analysis::updates::Key;
-use crate::analysis::{Facts, Interval};
-use crate::ir::{Label, Memory, Scalar};
-use crate::{BufferSource, Refusal, Region, Target, schedule};
+use crate::analysis::{Access, AccessKind, Facts, Interval};
+use crate::ir::{For, Label, Memory, Scalar};
+use crate::{BufferSource, DeviceClass, Refusal, Region, Target, schedule};
 
 /// A rewriting of the region, which is then planned anew.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -38,6 +39,9 @@ pub struct Claims {
     pub word: Scalar,
     pub shadows: Vec<Shadow>,
     pub repeats: Repeats,
+    /// If the loop runs twice and takes no atomics, the position of a last parameter that says which
+    /// run it is. The first only writes the shadows, and the second compares them.
+    pub pass: Option<usize>,
 }
 
 /// The claims on a memory's scalars of one size.
@@ -82,8 +86,32 @@ fn widest_atomic(target: &Target) -> u32 {
     if target.has_64_bit_atomics { 8 } else { 4 }
 }
 
+/// A CPU's atomic costs as much as dozens of stores. A loop that reads nothing that it writes can do
+/// without, since it takes the same way with no effects as with them.
+fn is_better_run_twice(problem: &Problem) -> bool {
+    let (facts, nest) = (problem.facts, problem.nest);
+    let is_plain = |access: &Access| match access.kind {
+        AccessKind::Load => !problem.analyser.is_written(access.memory),
+        AccessKind::Store { .. } => true,
+        AccessKind::Atomic => false,
+    };
+    problem.target.class == DeviceClass::Cpu
+        && !(facts.prints || nest.has_epilogue)
+        && is_wholly_shared(problem)
+        && facts.accesses.iter().all(is_plain)
+}
+
+/// Whether no directive's loop is kept in order. A test of the pass would hide why it is.
+fn is_wholly_shared(problem: &Problem) -> bool {
+    let is_parallel = |range: &For| {
+        (problem.nest.levels.iter()).any(|level| level.label == range.label && level.is_parallel)
+    };
+    let directed = shared_loops(&problem.region.kernel.body).into_iter();
+    directed.flat_map(covered_loops).all(is_parallel)
+}
+
 impl Claims {
-    fn new(problem: &Problem, undecided: Undecided, word: Scalar) -> Self {
+    fn new(problem: &Problem, undecided: Undecided, word: Scalar, has_teams: bool) -> Self {
         let (region, accesses) = (problem.region, undecided.claims);
         let mut shadows = BTreeMap::<_, bool>::new();
         for ((memory, _, value), stores) in &accesses {
@@ -101,8 +129,14 @@ impl Claims {
         let tables = sources.filter(|(_, source)| matches!(source, BufferSource::Table(_)));
         let tables = Vec::from_iter(tables.map(|(memory, _)| memory));
         let steering = problem.analyser.steering();
+        let runs_twice = !has_teams && is_better_run_twice(problem);
+        let parameters = region.kernel.parameters.len() + 2 * undecided.levels.len();
         Self {
-            repeats: repeats::find(&region.kernel, &accesses, steering, &tables),
+            repeats: match repeats::find(&region.kernel, &accesses, steering, &tables) {
+                Repeats::IfUnshared if runs_twice => Repeats::Always,
+                other => other,
+            },
+            pass: runs_twice.then_some(parameters),
             shadows: shadows.collect(),
             accesses,
             levels: undecided.levels,
@@ -121,13 +155,23 @@ impl Claims {
         });
         let sharing = (self.repeats == Repeats::IfUnshared).then_some(word);
         (
-            levels.flat_map(|own| [own.low as u64, span(own)]).collect(),
+            (levels.flat_map(|own| [own.low as u64, span(own)]))
+                .chain(self.pass.map(|_| 0))
+                .collect(),
             sharing.into_iter().chain(shadows).collect(),
         )
     }
 }
 
 impl Guard {
+    /// See [`Claims::pass`].
+    pub fn pass(&self) -> Option<usize> {
+        match self {
+            Self::Atomics(_) => None,
+            Self::Claims(claims) => claims.pass,
+        }
+    }
+
     fn explain(&self, region: &Region) -> String {
         let name = |memory: Memory| &region.kernel.memories[memory].name;
         let parts: BTreeSet<_> = match self {
@@ -188,7 +232,12 @@ impl Planner {
             Guard::Atomics(found.updates)
         } else {
             next.needs_guards = false;
-            Guard::Claims(Claims::new(problem, found, word.filter(|_| claims)?))
+            Guard::Claims(Claims::new(
+                problem,
+                found,
+                word.filter(|_| claims)?,
+                self.teams.is_some(),
+            ))
         };
         Some(self.plan_with(guard, problem, buffer_bytes, &next))
     }
@@ -202,7 +251,7 @@ impl Planner {
     ) -> Result<Launch, Refusal> {
         let mut planner = Self::new(schedule::guards::apply(&self.region, &guard));
         // A launch is remembered by this region's steering parameters alone.
-        let all = 0..self.region.kernel.parameters.len();
+        let all = (0..self.region.kernel.parameters.len()).chain(guard.pass());
         planner.hide(&Vec::from_iter(
             all.filter(|at| !self.steering.contains(at)),
         ));
@@ -214,7 +263,10 @@ impl Planner {
         let sizes = [buffer_bytes, &shadows].concat();
         let mut launch =
             planner.plan_from(problem.target, &scalars, &sizes, problem.limits, progress)?;
-        launch.zeroed += shadows.len();
+        match guard.pass() {
+            Some(_) => launch.geometries.extend_from_within(..),
+            None => launch.zeroed += shadows.len(),
+        }
         launch.extras.splice(..0, extras);
         launch.scratch_bytes.splice(..0, shadows);
         launch.explanation += &guard.explain(&self.region);

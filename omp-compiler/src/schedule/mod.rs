@@ -129,10 +129,11 @@ pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program
         kernel.notes = notes::gather(region, plan);
     }
     let scalars = kernel.parameters.len();
-    let mut stages = vec![Stage {
+    let runs = guards::runs(kernel, &plan.guards).into_iter();
+    let mut stages = Vec::from_iter(runs.map(|kernel| Stage {
         kernel,
         watch: None,
-    }];
+    }));
     for (name, pass) in PASSES {
         stages = Vec::from_iter(stages.into_iter().flat_map(|stage| pass(stage, &context)));
         for stage in stages.iter().filter(|_| cfg!(debug_assertions)) {

@@ -4,11 +4,14 @@
 //! claim it, a bit once that one writes, and a bit once a second reads. Of two claims that clash, the
 //! later sees the earlier and stops, so the race itself never happens. Where there are readers, a second
 //! word names one more of them for the message.
+//!
+//! A loop that runs twice needs no atomics: each iteration first stores its number, and then finds that
+//! number still there, or another's.
 
 use std::collections::HashMap;
 
 use crate::analysis::repeats::Repeats;
-use crate::analysis::structure::find_loop;
+use crate::analysis::structure::{find_loop, is_private};
 use crate::analysis::updates::Key;
 use crate::ir::BinaryOp::{Add, And, Div, Max, Min, Mul, Or, Rem, Sub};
 use crate::ir::CompareOp::{Eq, Ne};
@@ -36,6 +39,8 @@ struct Claimer<'a> {
     shadows: HashMap<(Memory, u32), (Shadow, Memory)>,
     /// Becomes nonzero if an element has two readers.
     sharing: Option<Memory>,
+    /// Which of two runs this is, from 0.
+    pass: Option<Value>,
     /// The loads on the way here, in this iteration.
     loads: Vec<Key>,
     /// The site of the directive, and of the latest check or store.
@@ -74,6 +79,7 @@ pub(super) fn insert(mut region: Region, claims: &Claims) -> Region {
     let mut claimer = Claimer {
         claims,
         levels: levels.collect(),
+        pass: claims.pass.map(|_| builder.parameter(Scalar::U64)),
         region: &mut region,
         shadows,
         sharing,
@@ -131,7 +137,14 @@ impl Claimer<'_> {
                     ..
                 } if !indices.is_empty() => {
                     self.site = site.or(self.site);
-                    self.store(builder, (*memory, *index, *value), &indices);
+                    let store = (*memory, *index, *value);
+                    if let Some(pass) = self.pass.filter(|_| !is_private(&builder.kernel, store.0))
+                    {
+                        let claim = self.claim(builder, (store, true), &indices);
+                        self.store_in_second_run(builder, pass, claim, statement);
+                        continue;
+                    }
+                    self.store(builder, store, &indices);
                 }
                 _ => {}
             }
@@ -215,6 +228,29 @@ impl Claimer<'_> {
             |builder| self.write(builder, claim),
             |builder| self.read(builder, claim),
         );
+    }
+
+    fn store_in_second_run(
+        &self,
+        builder: &mut Builder,
+        pass: Value,
+        claim: Option<Claim>,
+        store: Statement,
+    ) {
+        let is_first = builder.compare_with(Eq, pass, 0);
+        let first = |builder: &mut Builder| {
+            if let Some(claim) = claim {
+                builder.store(claim.shadow, claim.cell, claim.own);
+            }
+        };
+        builder.if_else(is_first, first, |builder| {
+            if let Some(claim) = claim {
+                let last = builder.load(self.claims.word, claim.shadow, claim.cell);
+                let clashes = builder.compare(Ne, last, claim.own);
+                builder.if_then(clashes, |builder| self.fault(builder, claim, last));
+            }
+            builder.push(store);
+        });
     }
 
     fn write(&self, builder: &mut Builder, claim: Claim) {
