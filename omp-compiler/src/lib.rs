@@ -16,7 +16,7 @@ pub mod plan;
 mod region;
 pub mod schedule;
 mod target;
-mod team;
+pub mod team;
 
 pub use module::{Code, FpModel, Geometry, Interpreted, Module};
 pub use region::{BufferSource, Location, Merge, Message, ParameterSource, Refusal, Region, Site};

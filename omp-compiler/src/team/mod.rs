@@ -23,9 +23,9 @@ use crate::ir::{
 #[derive(Clone, Debug, Default)]
 pub struct Teamwork {
     /// By the label of a loop or a scope.
-    pub(crate) roles: BTreeMap<Label, Role>,
+    pub roles: BTreeMap<Label, Role>,
     /// The results of the routines, each a `U32` that the region's own kernel leaves opaque.
-    pub(crate) queries: HashMap<Value, Query>,
+    pub queries: HashMap<Value, Query>,
     pub(crate) placements: HashMap<Memory, Placement>,
     /// Loops that fill or copy an array, whose iterations are independent.
     pub(crate) copies: HashSet<Label>,
@@ -38,7 +38,7 @@ pub struct Teamwork {
     /// Where the source assigns each value to a team's variable.
     pub(crate) assignments: HashMap<(Variable, Value), SiteId>,
     /// Whether the region can tell how many threads run it.
-    pub(crate) is_observed: bool,
+    pub is_observed: bool,
     /// The reductions in memory of each loop or `parallel` block, for its threads.
     pub(crate) merges: BTreeMap<Label, Vec<Merged>>,
     /// Those of the region's own directive, for its teams.
@@ -50,7 +50,7 @@ pub struct Teamwork {
     /// Why the first loop that has lost its directive did so.
     pub(crate) obstacle: Option<&'static str>,
     /// The name of each `critical`, and whether one with that name is inside or around another.
-    pub(crate) criticals: BTreeMap<u32, bool>,
+    pub criticals: BTreeMap<u32, bool>,
     /// The largest `simdlen`, or 0, if the region has a `simd` loop.
     pub(crate) simd: Option<u32>,
     pub(crate) clauses: Verified,
@@ -137,7 +137,7 @@ impl Teamwork {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Role {
+pub enum Role {
     /// A loop with one iteration for each team.
     Teams(Vec<Reduction>),
     /// A loop with one iteration for each thread. `wanted` is `num_threads`, or 0.
@@ -156,7 +156,7 @@ pub(crate) enum Role {
 
 /// A loop whose iterations are dealt out.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Work {
+pub struct Work {
     pub opens_teams: bool,
     /// `num_threads` or 0, if the threads are made for this loop.
     pub opens_parallel: Option<Value>,
@@ -167,7 +167,7 @@ pub(crate) struct Work {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Deal {
+pub enum Deal {
     Any,
     Blocks,
     Chunks(Value),
@@ -177,7 +177,7 @@ pub(crate) enum Deal {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Query {
+pub enum Query {
     Thread,
     Threads,
     Team,

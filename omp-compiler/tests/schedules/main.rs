@@ -5,6 +5,7 @@ mod nests;
 mod planning;
 mod random;
 mod shapes;
+mod snapshots;
 mod suite;
 mod tensor;
 

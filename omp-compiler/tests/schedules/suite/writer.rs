@@ -35,7 +35,7 @@ pub fn with<T>(write: impl FnOnce(&mut Builder) -> T) -> T {
     WRITER.with_borrow_mut(|(builder, _)| write(builder))
 }
 
-fn with_case<T>(change: impl FnOnce(&mut Case) -> T) -> T {
+pub fn with_case<T>(change: impl FnOnce(&mut Case) -> T) -> T {
     WRITER.with_borrow_mut(|(_, case)| change(case))
 }
 
@@ -47,7 +47,7 @@ pub fn case(write: impl FnOnce()) -> Case {
 }
 
 /// Sites are on lines 1, 2 and so on.
-fn site(template: &str, operands: &[V]) -> SiteId {
+pub fn site(template: &str, operands: &[V]) -> SiteId {
     let operands = operands.iter().map(|operand| operand.scalar()).collect();
     with_case(|case| {
         let line = case.region.sites.len() as u32 + 1;

@@ -1,0 +1,125 @@
+//! The launch, the scheduled IR and the emitted code of one small case for each schedule.
+//!
+//! After a change that is meant, `INSTA_UPDATE=always cargo test -p omp-compiler snapshots` rewrites
+//! the files in `expected/`, and `git diff` shows what it did.
+
+mod cases;
+mod teams;
+
+use std::fmt::Write;
+
+use omp_compiler::{Code, Language, Target, Vendor, emit, schedule};
+use rspirv::binary::Disassemble;
+
+use crate::suite::writer::Case;
+
+/// Small devices, so that small cases fill them.
+#[derive(Clone, Copy, Debug)]
+enum Device {
+    Hopper,
+    Ampere,
+    /// No matrix units and no shuffles.
+    Gpu,
+    /// The same with OpenCL C, and no 64-bit atomics.
+    OldGpu,
+    Cpu,
+}
+
+impl Device {
+    fn target(self) -> Target {
+        let nvidia = |capability, local_memory_bytes| Target {
+            vendor: Vendor::Nvidia { capability },
+            sub_group_size: Some(32),
+            local_memory_bytes,
+            ..Target::example_gpu(Language::CudaC)
+        };
+        let target = match self {
+            Self::Hopper => nvidia((9, 0), 227 << 10),
+            Self::Ampere => nvidia((8, 6), 99 << 10),
+            Self::Gpu => Target::example_gpu(Language::SpirV),
+            Self::OldGpu => Target {
+                has_64_bit_atomics: false,
+                ..Target::example_gpu(Language::OpenClC)
+            },
+            Self::Cpu => Target::example_cpu(Language::OpenClC),
+        };
+        Target {
+            compute_units: 2,
+            ..target
+        }
+    }
+}
+
+/// `schedule` must be in the explanation, so that no update lets a case drift to another schedule.
+fn describe(case: &Case, target: &Target, schedule: &str) -> String {
+    let launch = case.plan(target).unwrap();
+    let explanation = &launch.explanation;
+    assert!(explanation.contains(schedule), "{explanation}");
+    let mut text = format!(
+        "{explanation}\nextra arguments: {:?}\nscratch bytes: {:?}\n",
+        launch.extras, launch.scratch_bytes
+    );
+    let program = schedule::generate(&case.region, &launch.plan, target).unwrap();
+    for (kernel, geometry) in program.kernels.iter().zip(&launch.geometries) {
+        let code = match emit::emit(kernel, target).unwrap().code {
+            Code::CudaC(source) | Code::OpenClC(source) => source,
+            Code::SpirV(words) => rspirv::dr::load_words(words).unwrap().disassemble(),
+            Code::Ir(_) => unreachable!("no device here is the interpreter"),
+        };
+        let (groups, threads) = (geometry.groups, geometry.group_size);
+        writeln!(text, "\n==== {groups:?} groups of {threads:?}\n{kernel}").unwrap();
+        writeln!(text, "---- {:?}\n{code}", target.language).unwrap();
+    }
+    text
+}
+
+fn compare(name: &str, case: &Case, device: Device, schedule: &str) {
+    let text = describe(case, &device.target(), schedule);
+    let name = format!("{name}.{device:?}").to_lowercase();
+    insta::with_settings!({
+        snapshot_path => "expected",
+        prepend_module_to_snapshot => false,
+        omit_expression => true,
+    }, { insta::assert_snapshot!(name, text) });
+}
+
+macro_rules! snapshots {
+    ($($module:ident::$name:ident: $($device:ident $schedule:literal),+;)*) => {$(
+        #[test]
+        fn $name() {
+            let case = $module::$name();
+            $(compare(stringify!($name), &case, Device::$device, $schedule);)+
+        }
+    )*};
+}
+
+snapshots! {
+    cases::serial: Gpu "serial";
+    cases::map: Hopper "map", Gpu "map", Cpu "plain";
+    cases::small_grid: Gpu "plain", Cpu "plain";
+    cases::stencil: Hopper "stencil", Cpu "plain";
+    cases::filter: Hopper "strip";
+    cases::transpose: OldGpu "transpose";
+    cases::flat_transpose: Hopper "transpose";
+    cases::records: Hopper "record";
+    cases::reduction: Hopper "reduction schedule: a team takes", OldGpu "reduction", Cpu "reduction";
+    cases::checked_reduction: Hopper "twice", Cpu "twice";
+    cases::array_reduction: Hopper "a copy for each thread", Cpu "a copy for each thread";
+    cases::histogram: Hopper "histogram", Cpu "histogram";
+    cases::row_sums: Hopper "row", OldGpu "row", Cpu "plain";
+    cases::column_sums: Hopper "row";
+    cases::long_row_search: Hopper "teams share";
+    cases::sparse_rows: Hopper "row";
+    cases::gather: Hopper "checks that stay", OldGpu "checks that stay", Cpu "checks that stay";
+    cases::long_gather: Hopper "map";
+    cases::print: Gpu "plain";
+    cases::endless_loop: Hopper "checks that stay";
+    cases::scatter_add: Hopper "atomic";
+    cases::scatter: Hopper "races", Cpu "races";
+    cases::product: OldGpu "contraction", Cpu "contraction";
+    cases::sliced_triangle: Hopper "slices";
+    cases::half_product: Hopper "tensor cores", Ampere "tensor cores";
+    cases::packed_product: Hopper "packed";
+    teams::team_reduction: Hopper "team", Gpu "team", Cpu "team";
+    teams::team_constructs: Hopper "team", Cpu "team";
+}
