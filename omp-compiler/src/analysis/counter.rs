@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::structure::{any, jumps_out, outer_assignments, uses, walk};
 use crate::ir::BinaryOp::{Add, Div, Max, Min, Mul, Sub};
 use crate::ir::CompareOp::{Ge, Gt, Le, Lt};
+use crate::ir::structure::{any, jumps_out, outer_assignments, uses, walk};
 use crate::ir::{
     Block, Builder, Constant, For, Kernel, Label, Operation, Scalar, Space, Statement, UnaryOp,
     Value, Variable,

@@ -8,7 +8,8 @@ use super::sums::Sums;
 use super::symbols::{Path, Varies};
 use super::truth::Truth;
 use super::values::{Abstract, Shape, Values, is_tracked};
-use super::{Access, AccessKind, Facts, LoopFacts, interior, structure};
+use super::{Access, AccessKind, Facts, LoopFacts, interior};
+use crate::ir::structure;
 use crate::ir::{
     BinaryOp, Block, Constant, For, Handle, Kernel, Label, Memory, Operation, Scalar, SiteId,
     Space, Statement, Value, Variable,

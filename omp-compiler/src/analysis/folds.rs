@@ -4,10 +4,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::dependence::{Dependence, Question};
-use super::structure::{self, any, inputs, is_loop, walk};
 use super::symbols::Varies;
 use super::{Access, AccessKind, Facts};
 use crate::FpModel;
+use crate::ir::structure::{self, any, inputs, is_loop, walk};
 use crate::ir::{
     BinaryOp, CompareOp, For, Kernel, Label, MathFn, Memory, Operation, Scalar, Statement, Value,
     Variable,

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::slice;
 
 use super::dependence::{Dependence, Question};
-use super::structure::{self, any, outer_assignments, walk};
 use super::teams::{covered_loops, parallel_depth};
 use super::{AccessKind, Facts, LoopFacts};
 use crate::Region;
+use crate::ir::structure::{self, any, outer_assignments, walk};
+use crate::ir::team::{Role, Work};
 use crate::ir::{For, Kernel, Memory, Operation, Statement, Variable};
-use crate::team::{Role, Work};
 
 struct Distributed<'a> {
     range: &'a For,

@@ -2,6 +2,8 @@
 //!
 //! One pass over the kernel gives each integer a linear form over loop counters and opaque symbols.
 //! Bounds on those forms prove checks and widths, and a small integer solver finds dependences.
+//!
+//! May import: `ir`, `target`, `source`.
 
 pub mod counter;
 mod dependence;
@@ -19,7 +21,6 @@ pub mod repeats;
 pub mod scratch;
 mod solver;
 mod squared;
-pub mod structure;
 pub mod sums;
 mod symbols;
 pub mod teams;
@@ -38,6 +39,7 @@ pub use squared::Anchor;
 use sums::Sums;
 use symbols::{Path, Symbols, Varies};
 
+use crate::ir::structure;
 use crate::ir::{Constant, Kernel, Label, Memory, Scalar, SiteId, Statement, Value};
 
 /// What the analysis of a kernel needs, whatever its parameters are.

@@ -5,10 +5,10 @@
 use std::slice;
 
 use super::dependence::{Dependence, Question};
-use super::structure::{self, any};
 use super::symbols::Varies;
 use super::twins::{Search, Twins};
 use super::{Facts, LoopFacts, races};
+use crate::ir::structure::{self, any};
 use crate::ir::{For, Kernel, Label, Memory, Statement, Variable};
 use crate::{Refusal, Region};
 

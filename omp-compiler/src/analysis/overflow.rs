@@ -7,8 +7,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::Facts;
 use super::linear::Interval;
-use super::structure::walk;
 use super::sums::{Step, Storage};
+use crate::ir::structure::walk;
 use crate::ir::{BinaryOp, Kernel, Label, Operation, SiteId, Statement, Value, Variable};
 
 /// No statement runs more often than this, which would take decades.

@@ -3,7 +3,7 @@
 use std::slice;
 
 use super::nest::root_position;
-use super::structure::{any, jumps_out};
+use crate::ir::structure::{any, jumps_out};
 use crate::ir::{Block, For, Kernel, Label, Statement, Value};
 
 /// In `before`, a loop with no body stands where a loop around `step` begins.

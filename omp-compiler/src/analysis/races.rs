@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::dependence::{Dependence, Question};
 use super::recurrence::{self, Place};
-use super::structure::{self, walk};
 use super::symbols::Varies;
 use super::teams::shared_loops;
 use super::{Access, AccessKind, Facts};
+use crate::ir::structure::{self, walk};
 use crate::ir::{
     BinaryOp, For, Kernel, Label, Memory, Operation, Sharing, SiteId, Statement, Variable,
 };

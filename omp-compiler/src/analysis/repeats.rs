@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::structure::{is_private, walk};
 use super::sums::Storage;
 use super::updates::Key;
+use crate::ir::structure::{is_private, walk};
 use crate::ir::{Kernel, Label, Memory, Operation, Statement, Value, Variable};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::structure::{self, exits, walk};
+use crate::ir::structure::{self, exits, walk};
 use crate::ir::{BinaryOp, For, Handle, Kernel, Memory, Operation, Statement, Value, Variable};
 
 /// The most cells that are listed one by one.

@@ -5,8 +5,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Facts;
-use super::structure::{uses, walk, writes};
 use super::symbols::Varies;
+use crate::ir::structure::{uses, walk, writes};
 use crate::ir::{BinaryOp, Kernel, Label, MathFn, Memory, Operation, Statement, Value, Variable};
 use crate::{DeviceClass, FpModel, Target};
 

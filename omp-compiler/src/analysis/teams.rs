@@ -4,13 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Facts;
 use super::dependence::{Dependence, Question};
-use super::structure::{self, outer_assignments, walk};
 use super::symbols::Varies;
 use crate::Region;
+use crate::ir::structure::{self, outer_assignments, walk};
+use crate::ir::team::{Query, Role};
 use crate::ir::{
     BinaryOp, Block, For, Kernel, Memory, Operation, Reduction, Sharing, Statement, Value, Variable,
 };
-use crate::team::{Query, Role};
 
 /// The region with every dependence excused that its threads take care of: those under `critical`
 /// or a test of a thread's number, and those on a thread's own variables.

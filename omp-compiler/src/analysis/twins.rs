@@ -7,8 +7,8 @@
 
 use std::collections::HashMap;
 
-use super::structure;
 use super::{Access, AccessKind, Facts, LoopFacts, Symbol};
+use crate::ir::structure;
 use crate::ir::{For, Kernel, Label, Scalar, Statement};
 
 /// Loops of one length, in which only iterations with the same number touch the same places.

@@ -7,13 +7,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::dependence::{Dependence, Question};
 use super::nest::{Nest, Ordered};
-use super::structure::{backward_slice, inputs, walk, writes};
 use super::symbols::Varies;
 use super::teams::{covered_loops, parallel_depth, shared_loops};
 use super::updates::{Key, Step, Update, Updates};
 use super::{Access, AccessKind, Analyser, Facts};
+use crate::ir::structure::{backward_slice, inputs, walk, writes};
+use crate::ir::team::Role;
 use crate::ir::{BinaryOp, For, Handle, Label, Memory, Operation, Statement, Value};
-use crate::team::Role;
 use crate::{FpModel, Region};
 
 /// The most pairs of accesses that the solver is asked about. The rest are taken to meet.

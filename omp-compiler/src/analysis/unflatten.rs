@@ -1,8 +1,8 @@
 //! Sees a loop over `t` that uses `t / n` and `t % n` as the two loops that it stands for.
 
 use super::nest::root_position;
-use super::structure::{any, walk};
 use crate::Region;
+use crate::ir::structure::{any, walk};
 use crate::ir::{
     BinaryOp, Block, Builder, Definition, For, Kernel, Label, Operation, Statement, Value,
 };

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::structure::{outer_assignments, uses, walk, writes};
 use super::sums::Storage;
 use crate::Region;
 use crate::ir::BinaryOp::{Add, And, Div, Max, Min, Mul, Or, Shl, Shr, Sub, Xor};
+use crate::ir::structure::{outer_assignments, uses, walk, writes};
 use crate::ir::{
     BinaryOp, CompareOp, Kernel, MathFn, Memory, Operation, Scalar, SiteId, Statement, Type, Value,
     Variable,

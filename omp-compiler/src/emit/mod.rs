@@ -1,18 +1,23 @@
 //! Turns a scheduled kernel into what a driver takes.
+//!
+//! The emitters only print: `legalize` has made every choice that changes the IR.
+//!
+//! May import: `ir`, `target`, `interpret`, `legalize`.
 
 mod c;
+mod limits;
+pub(crate) mod module;
 mod spirv;
-mod support;
 #[cfg(test)]
 mod tests;
 mod usage;
 
-use crate::analysis::structure::any;
 use crate::interpret::Program;
+use crate::ir::structure::any;
 use crate::ir::{Kernel, MathFn, Scalar, Statement, verify};
 use crate::legalize::{Functions, Lengths, legalize, outline};
+use crate::target::check_support;
 use crate::{Code, DeviceClass, FpModel, Interpreted, Language, Module, Refusal, Target, Vendor};
-pub use support::{check_support, max_group_size};
 use usage::Usage;
 
 /// The most letters of a kernel's name that are kept. Drivers make file names of it.
@@ -35,7 +40,7 @@ pub fn emit(kernel: &Kernel, target: &Target) -> Result<Module, Refusal> {
     debug_assert!(functions.is_empty() || verify(kernel).is_ok());
     let usage = &Usage::of(kernel, target);
     check_support(kernel, target)?;
-    support::check_launch(kernel, usage, target)?;
+    limits::check_launch(kernel, usage, target)?;
     // The prefix keeps it apart from keywords and built-in functions.
     let entry = format!("omp_{:.NAME_LIMIT$}", kernel.name)
         .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");

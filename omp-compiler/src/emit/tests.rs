@@ -1,10 +1,11 @@
-use super::{check_support, emit};
+use super::emit;
 use crate::ir::Scalar::{F32, F64, I32, U32, U64};
 use crate::ir::{
     AtomicOp, BinaryOp, Builder, Builtin, CompareOp, Kernel, Memory, MemoryInfo, Operation, Scalar,
     Space, Statement, verify,
 };
 use crate::legalize::{Lengths, outline};
+use crate::target::check_support;
 use crate::{Code, FpModel, Geometry, Language, Refusal, Target, Vendor, interpret};
 
 fn memory(builder: &mut Builder, space: Space, scalar: Scalar) -> Memory {
@@ -198,7 +199,7 @@ fn private_memory_bounds_a_group_on_a_cpu() {
     let mut builder = Builder::new(staged_copy(1024));
     memory(&mut builder, Space::Private { bytes: 32 << 10 }, U32);
     let (kernel, cpu) = (builder.finish(), Target::example_cpu(Language::SpirV));
-    assert_eq!(super::max_group_size(&kernel, &cpu), 32);
+    assert_eq!(crate::target::max_group_size(&kernel, &cpu), 32);
     assert_refuses("room for 32", emit(&kernel, &cpu).map(drop));
 }
 

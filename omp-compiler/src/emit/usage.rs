@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::Target;
-use crate::analysis::structure::walk;
+use crate::ir::structure::walk;
 use crate::ir::{
     Arena, Kernel, Label, Matrix, Memory, Operation, Scalar, Space, Statement, Type, Value,
 };

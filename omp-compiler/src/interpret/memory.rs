@@ -7,7 +7,7 @@ use super::quick::sign_bit;
 use super::thread::{Shared, Stop, Thread};
 use super::watcher::Visit;
 use super::{STALE, UNREAD};
-use crate::analysis::structure::{backward_slice, walk};
+use crate::ir::structure::{backward_slice, walk};
 use crate::ir::{
     AtomicOp, Constant, Handle, Kernel, Memory, Operation, Scalar, SiteId, Space, Statement, Value,
 };

@@ -3,6 +3,8 @@
 //!
 //! Groups run one after another. A group's threads take turns, each running to its next barrier or
 //! shuffle. Local and private memory start full of a junk pattern.
+//!
+//! May import: `ir`.
 
 mod group;
 mod math;

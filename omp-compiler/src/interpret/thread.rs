@@ -6,7 +6,7 @@ use super::program::Program;
 use super::quick::Op;
 use super::watcher::Watcher;
 use super::{Outcome, Report, Storage, math};
-use crate::analysis::structure::is_private;
+use crate::ir::structure::is_private;
 use crate::ir::{
     BinaryOp, Builtin, Constant, Definition, Handle, Memory, Operation, SiteId, Statement, Type,
     Value,

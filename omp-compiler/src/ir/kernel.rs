@@ -2,7 +2,7 @@
 
 use super::arena::handle;
 use super::{Arena, Block, Constant, Notes, Operation, Scalar, Type};
-use crate::FpModel;
+use std::hash::Hash;
 
 handle! {
     /// An immutable result.
@@ -93,4 +93,32 @@ impl Kernel {
         };
         self.memories.iter().filter_map(is_global)
     }
+}
+
+/// How far floating-point results may stray from the serial loop's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum FpModel {
+    /// The serial bits for `+ - * /` and `sqrt`.
+    Precise,
+    /// The same, but a loop's running sum may be reordered, and fused with its product.
+    #[default]
+    Standard,
+    /// May also fuse any other multiply and add. Keeps NaN, infinity and subnormals.
+    Fast,
+    /// Also allows approximate functions and TF32.
+    Relaxed,
+}
+
+impl FpModel {
+    /// Whether any multiply may be fused with any add, by us or by a driver.
+    pub fn contracts(self) -> bool {
+        matches!(self, Self::Fast | Self::Relaxed)
+    }
+}
+
+/// The threads of one launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Geometry {
+    pub groups: [u32; 3],
+    pub group_size: [u32; 3],
 }

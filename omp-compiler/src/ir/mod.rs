@@ -3,6 +3,8 @@
 //! A [`Kernel`] is a tree of [`Statement`]s. A [`Value`] is computed once, where its
 //! [`Statement::Let`] stands, and is visible to the end of that block. Constants and parameters are
 //! visible everywhere. What changes lives in a [`Variable`] or a [`Memory`].
+//!
+//! May import: no other layer.
 
 mod arena;
 mod builder;
@@ -12,14 +14,20 @@ mod matrix;
 mod notes;
 mod operation;
 mod print;
+pub(crate) mod region;
 mod statement;
+pub(crate) mod structure;
+pub mod team;
 mod types;
+pub(crate) mod vectors;
 mod verify;
 
 pub use arena::{Arena, Handle};
 pub use builder::Builder;
 pub use constant::Constant;
-pub use kernel::{Definition, Kernel, Label, Memory, MemoryInfo, Space, Value, Variable};
+pub use kernel::{
+    Definition, FpModel, Geometry, Kernel, Label, Memory, MemoryInfo, Space, Value, Variable,
+};
 pub use matrix::{Address, Matrix, MatrixUnit, Slab};
 pub use notes::Notes;
 pub use operation::{AtomicOp, BinaryOp, Builtin, CompareOp, MathFn, Operation, UnaryOp};

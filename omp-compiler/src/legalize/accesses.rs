@@ -4,8 +4,8 @@
 use std::collections::HashSet;
 
 use super::rewrite::{Original, Place, Rule, rewrite};
-use super::vectors::{from_lanes, lane_of};
 use super::volatile_loads;
+use crate::ir::vectors::{from_lanes, lane_of};
 use crate::ir::{BinaryOp, Builder, Kernel, Scalar, Type, Value};
 use crate::{Language, Target};
 

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use crate::analysis::structure::{any, outer_assignments, walk};
+use crate::ir::structure::{any, outer_assignments, walk};
 use crate::ir::{For, Kernel, Label, Operation, Statement};
 use crate::{DeviceClass, Target, Vendor};
 

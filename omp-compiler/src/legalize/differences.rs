@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Name;
-use crate::analysis::structure::{any, outer_assignments, walk};
+use crate::ir::structure::{any, outer_assignments, walk};
 use crate::ir::{BinaryOp, Block, Kernel, Operation, Statement, UnaryOp, Value};
 
 /// How many terms a value adds and subtracts, once a driver has flattened its sums.

@@ -4,9 +4,9 @@
 //! are scaled by a power of two, which changes no digit, or a compiler would narrow it all again.
 
 use super::rewrite::{Original, Rule, replace_values};
-use super::vectors::splat;
 use crate::Target;
 use crate::ir::Scalar::{F32, F64};
+use crate::ir::vectors::splat;
 use crate::ir::{BinaryOp, Builder, Constant, Kernel, MathFn, Operation, Value};
 
 pub fn run(kernel: &mut Kernel, target: &Target) -> bool {

@@ -1,9 +1,9 @@
 //! Spells out the operations that languages lack, leave undefined, or have only at some widths.
 
 use super::rewrite::{Original, Rule, replace_values};
-use super::vectors::{from_lanes, lane_of, splat, splat_number};
 use crate::ir::BinaryOp::{Add, And, Mul, MulHigh, Or, Shl, Shr, Sub, Xor};
 use crate::ir::Scalar::{BF16, Bool, F32, I32, U16, U32};
+use crate::ir::vectors::{from_lanes, lane_of, splat, splat_number};
 use crate::ir::{
     BinaryOp, Builder, CompareOp, Constant, Kernel, Operation, Scalar, Type, UnaryOp, Value,
 };

@@ -5,8 +5,8 @@
 use super::prune::operands;
 use super::rewrite::{Original, Rule, replace_values};
 use crate::Target;
-use crate::analysis::structure::walk;
 use crate::analysis::sums::has_multiply_add;
+use crate::ir::structure::walk;
 use crate::ir::{BinaryOp, Builder, Handle, Kernel, MathFn, Operation, UnaryOp, Value};
 
 pub fn run(kernel: &mut Kernel, target: &Target) -> bool {

@@ -9,6 +9,8 @@
 //! - only CUDA C has atomics on floats;
 //! - for SPIR-V, there is no `Not` or `Xor` of a `Bool`;
 //! - for CUDA C, vectors are only moved, and only by aligned accesses.
+//!
+//! May import: `ir`, `target`, `interpret`, `analysis`.
 
 mod accesses;
 mod atomics;
@@ -30,7 +32,6 @@ mod selects;
 mod signs;
 #[cfg(test)]
 mod tests;
-pub(crate) mod vectors;
 mod wide;
 
 use std::collections::HashSet;

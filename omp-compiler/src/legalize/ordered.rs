@@ -6,8 +6,8 @@
 use std::collections::HashSet;
 
 use super::rewrite::{Original, Rule, replace_values};
-use crate::analysis::structure::{any, is_loop};
 use crate::analysis::sums::Sums;
+use crate::ir::structure::{any, is_loop};
 use crate::ir::{BinaryOp, Builder, Constant, Kernel, MathFn, Operation, Scalar, Value};
 use crate::{DeviceClass, FpModel, Target, Vendor};
 

@@ -1,7 +1,7 @@
 //! Drops the values that nothing uses.
 
 use crate::Target;
-use crate::analysis::structure::inputs;
+use crate::ir::structure::inputs;
 use crate::ir::{Block, Handle, Kernel, Operation, Statement, Value};
 
 pub fn run(kernel: &mut Kernel, _: &Target) -> bool {

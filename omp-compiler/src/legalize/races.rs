@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::analysis::structure::walk;
+use crate::ir::structure::walk;
 use crate::ir::{
     AtomicOp, BinaryOp, Kernel, Label, Memory, Operation, Space, Statement, Value, Variable,
 };

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use super::Name;
-use crate::analysis::structure::{any, is_loop, walk};
+use crate::ir::structure::{any, is_loop, walk};
 use crate::ir::{BinaryOp, Block, Kernel, Operation, Statement, Value};
 
 /// No vectorised loop takes more iterations at once.

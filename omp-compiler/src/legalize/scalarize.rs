@@ -1,8 +1,8 @@
 //! Does lane by lane what the target can't do to a whole vector.
 
 use super::rewrite::{Original, Rule, replace_values};
-use super::vectors::{from_lanes, lane_of};
 use super::wide::involves_wide;
+use crate::ir::vectors::{from_lanes, lane_of};
 use crate::ir::{Builder, Kernel, MathFn, Operation, Value};
 use crate::{Language, Target};
 

@@ -5,9 +5,10 @@ use omp_syntax::{
 };
 
 use super::object::{Enum, Object};
-use super::{Flow, Lowerer, USIZE, Witness};
-use crate::data_type::DataType;
+use super::{Flow, Lowerer, USIZE};
 use crate::ir::{BinaryOp, CompareOp, Constant, Handle, Operation, Scalar, UnaryOp, Value};
+use crate::source::Witness;
+use crate::source::data_type::DataType;
 
 fn primitive_scalar(primitive: Primitive) -> Scalar {
     let of_width = |bits: u8| {

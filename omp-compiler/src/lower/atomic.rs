@@ -7,10 +7,10 @@ use super::arithmetic::binary_op;
 use super::memory::Address;
 use super::object::Object;
 use super::{Flow, Lowerer};
-use crate::data_type::DataType;
 use crate::ir::{
     AtomicOp, BinaryOp, CompareOp, Operation, Scalar, Space, Statement, UnaryOp, Value,
 };
+use crate::source::data_type::DataType;
 
 /// What happens to the place, once the operands are known.
 struct Change {

@@ -6,10 +6,11 @@ use omp_syntax::Expr;
 use super::iterator::Iter;
 use super::object::Object;
 use super::strided::BUILTIN_PREFIX;
-use super::{Flow, Lowerer, USIZE, Witness};
+use super::{Flow, Lowerer, USIZE};
 use crate::ParameterSource;
-use crate::data_type::DataType;
 use crate::ir::{BinaryOp, CompareOp, Constant, MathFn, Scalar, UnaryOp, Value};
+use crate::source::Witness;
+use crate::source::data_type::DataType;
 
 fn math_function(name: &str) -> Option<MathFn> {
     Some(match name {

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use omp_syntax::{Callee, Expr, Local, Pattern, Position, Receiver, Slot};
 
 use super::object::Object;
-use super::{Flow, Frame, Function, Lowerer, Source, Stop, Witness};
+use super::{Flow, Frame, Function, Lowerer, Stop};
 use crate::Refusal;
+use crate::source::{Source, Witness};
 
 /// How often one function may be inside itself. Generic code nests a little without recursing.
 const MAX_REENTRY: usize = 24;

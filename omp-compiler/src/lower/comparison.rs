@@ -5,9 +5,10 @@ use omp_syntax::{Comparison, Expr, Position, Slot};
 use super::object::{Enum, Object};
 use super::storage::SMALL_ARRAY;
 use super::strided::is_view;
-use super::{Flow, Lowerer, Witness};
-use crate::data_type::{DataType, Methods, Trait};
+use super::{Flow, Lowerer};
 use crate::ir::{BinaryOp, CompareOp, Statement, UnaryOp, Value};
+use crate::source::Witness;
+use crate::source::data_type::{DataType, Methods, Trait};
 
 /// Whether the left side is less, equal or greater. With NaN it is none of them.
 type Verdict = [Value; 3];

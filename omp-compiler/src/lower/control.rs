@@ -11,7 +11,7 @@ use super::object::Object;
 use super::{Flow, Lowerer, Stop};
 use crate::Message;
 use crate::analysis::counter::Counter;
-use crate::analysis::structure::any;
+use crate::ir::structure::any;
 use crate::ir::{Block, For, Label, Sharing, Statement, Value};
 
 /// Where a `break` or a `continue` goes.

@@ -5,8 +5,9 @@ use std::rc::Rc;
 use omp_syntax::{Binding, Expr, NumberType, Pattern, Position, Slot, Statement, Variant};
 
 use super::object::{Enum, Object, TUPLE_FIELDS};
-use super::{Flow, Lowerer, Stop, Witness};
+use super::{Flow, Lowerer, Stop};
 use crate::ir::{CompareOp, Value};
+use crate::source::Witness;
 
 impl Lowerer {
     pub(super) fn value(&mut self, expr: &Expr) -> Flow<Object> {

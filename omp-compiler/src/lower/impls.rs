@@ -4,7 +4,7 @@ use std::any::TypeId;
 
 use super::object::Object;
 use super::{Flow, Lowerer};
-use crate::data_type::{DataType, Impl, Impls, Methods, Trait};
+use crate::source::data_type::{DataType, Impl, Impls, Methods, Trait};
 
 /// The first type in `value` whose `clone` may do more than copy.
 fn with_own_clone(value: &Object) -> Option<&'static str> {

@@ -7,9 +7,10 @@ use omp_syntax::Slot;
 use super::memory::{Address, Window};
 use super::object::Object;
 use super::sequence::{Backing, LISTED_ARRAY, Slice};
-use super::{Capture, Flow, Lowerer, Passing, USIZE, Witness};
-use crate::data_type::DataType;
+use super::{Flow, Lowerer, USIZE};
 use crate::ir::{BinaryOp, CompareOp, Constant, Memory, Scalar, Space, Value};
+use crate::source::data_type::DataType;
+use crate::source::{Capture, Passing, Witness};
 use crate::{BufferSource, ParameterSource};
 
 impl Lowerer {

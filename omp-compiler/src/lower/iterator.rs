@@ -9,8 +9,8 @@ use std::rc::Rc;
 use super::object::{Object, Record};
 use super::sequence::Slice;
 use super::{Flow, Lowerer, USIZE};
-use crate::data_type::DataType;
 use crate::ir::{BinaryOp, Block, CompareOp, Constant, For, Scalar, Statement, Value};
+use crate::source::data_type::DataType;
 
 #[derive(Clone)]
 pub enum Iter {

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::object::Object;
 use super::storage::Anchor;
 use super::{Flow, Lowerer, USIZE};
-use crate::data_type::DataType;
 use crate::ir::{BinaryOp, CompareOp, Handle, Memory, MemoryInfo, Scalar, Space, Statement, Value};
+use crate::source::data_type::DataType;
 use crate::{BufferSource, Message};
 
 /// The most that one local array may take.

@@ -3,6 +3,8 @@
 //! The lowering walks the tree as an interpreter would, but on `Object`s: tuples, structs,
 //! references, closures and iterators exist only here, and just their scalars reach the IR. Every
 //! call is inlined. rustc has already checked the code, so what fails here is a limit of ours.
+//!
+//! May import: `ir`, `source`, `analysis`.
 
 mod adaptor;
 mod arithmetic;
@@ -27,7 +29,6 @@ mod power;
 mod reduction;
 mod sequence;
 mod size;
-mod source;
 mod storage;
 mod strided;
 mod team;
@@ -38,16 +39,16 @@ use std::sync::Arc;
 
 use omp_syntax::{Body, Position, Slot};
 
-pub use source::{Axes, Capture, Options, Passing, Source, Witness};
 pub use team::DIVERGED;
 
 use self::control::Destination;
 use self::memory::Window;
 use self::object::Object;
 use self::pointer::Foresight;
-use crate::data_type::DataType;
+use crate::ir::team::Teamwork;
 use crate::ir::{Arena, Block, Builder, Kernel, Label, Memory, Scalar, Sharing, SiteId};
-use crate::team::Teamwork;
+use crate::source::data_type::DataType;
+pub use crate::source::{Axes, Capture, Options, Passing, Source, Witness};
 use crate::{BufferSource, Location, ParameterSource, Refusal, Region, Site};
 
 /// The IR's type for lengths and indices.
@@ -60,7 +61,7 @@ const USIZE: Scalar = if usize::BITS == 64 {
 /// Each attempt learns more of where references point, and two nearly always do.
 const MAX_ATTEMPTS: usize = 8;
 
-pub fn lower(
+pub(crate) fn region(
     source: &Arc<Source>,
     captures: &[Capture],
     options: &Options,
@@ -130,8 +131,7 @@ fn attempt(
         .and_then(|()| lowerer.value(&function.body.value));
     *foresight = std::mem::take(&mut lowerer.foresight);
     match outcome {
-        Ok(_) | Err(Stop::Diverged) if options.for_host => Ok(lowerer.finish()),
-        Ok(_) | Err(Stop::Diverged) => Ok(crate::schedule::arrays::scalarize(lowerer.finish())),
+        Ok(_) | Err(Stop::Diverged) => Ok(lowerer.finish()),
         Err(Stop::Refused(refusal)) => Err(refusal),
     }
 }

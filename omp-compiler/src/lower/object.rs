@@ -10,9 +10,10 @@ use super::memory::Address;
 use super::pointer::Pointer;
 use super::sequence::Slice;
 use super::storage::Anchor;
-use super::{Flow, Lowerer, Witness};
-use crate::data_type::{self, DataType, Field, Impls};
+use super::{Flow, Lowerer};
 use crate::ir::{Value, Variable};
+use crate::source::Witness;
+use crate::source::data_type::{self, DataType, Field, Impls};
 
 /// A place, or, once it has been read and nothing in it can change, a value.
 #[derive(Clone)]

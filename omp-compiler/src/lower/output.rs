@@ -3,9 +3,10 @@
 use omp_syntax::{Format, Output, Position};
 
 use super::object::Object;
-use super::{Flow, Lowerer, Stop, Witness};
-use crate::data_type::DataType;
+use super::{Flow, Lowerer, Stop};
 use crate::ir::{BinaryOp, Scalar, SiteId, Statement, Value};
+use crate::source::Witness;
+use crate::source::data_type::DataType;
 use crate::{Message, Site};
 
 /// The most scalars that one message can show.

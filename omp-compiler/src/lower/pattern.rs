@@ -6,8 +6,8 @@ use omp_syntax::{Binding, Comparison, Pattern, Variant};
 
 use super::object::{Object, Record};
 use super::{Flow, Lowerer};
-use crate::data_type::DataType;
 use crate::ir::{BinaryOp, CompareOp, Value};
+use crate::source::data_type::DataType;
 
 /// A compound pattern, taken apart against a place.
 struct Parts<'pattern> {

@@ -13,8 +13,8 @@ use super::sequence::{Backing, Slice};
 use super::storage::Anchor;
 use super::{Flow, Lowerer, Stop, USIZE};
 use crate::Refusal;
-use crate::data_type::DataType;
 use crate::ir::{Handle, Memory, Variable};
+use crate::source::data_type::DataType;
 
 /// The memory that pointers were found to reach only after a loop had read them, by their numbers.
 /// The lowering then starts again, and gives each pointer those targets from the start.

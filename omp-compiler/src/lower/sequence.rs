@@ -6,8 +6,8 @@ use super::memory::Address;
 use super::object::{Object, Record};
 use super::storage::SMALL_ARRAY;
 use super::{Flow, Lowerer, Stop};
-use crate::data_type::DataType;
 use crate::ir::{BinaryOp, CompareOp, Value};
+use crate::source::data_type::DataType;
 
 /// A written-out or constant array of up to this many scalars stays out of memory. Indexing it is
 /// then a chain of selections, which vanishes when the driver unrolls the loop around it.

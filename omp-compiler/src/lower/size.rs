@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::{Source, Witness};
 use crate::Refusal;
+use crate::source::{Source, Witness};
 
 /// A call counts once for each way of reaching it, so thirty small functions can make a billion.
 const MAX_CALLS: u64 = 2_000_000;

@@ -7,8 +7,8 @@ use std::rc::Rc;
 use super::object::{Late, Object};
 use super::strided::is_view;
 use super::{Flow, Lowerer};
-use crate::data_type::{DataType, Record};
 use crate::ir::{Block, Label, Memory, Scalar, Statement, Variable};
+use crate::source::data_type::{DataType, Record};
 
 /// An array of up to this many scalars is read into plain values.
 pub const SMALL_ARRAY: usize = 16;

@@ -6,12 +6,12 @@ use std::rc::Rc;
 use super::iterator::Indexed;
 use super::object::{Object, Record};
 use super::sequence::{Backing, Slice};
-use super::source::Axes;
 use super::storage::{Anchor, SMALL_ARRAY};
-use super::{Flow, Lowerer, USIZE, Witness};
+use super::{Flow, Lowerer, USIZE};
 use crate::analysis::sums::LEAST_CONSTANT_TRIPS;
-use crate::data_type::{DataType, FIXED_MATRIX, Library};
 use crate::ir::{BinaryOp, CompareOp, Value};
+use crate::source::data_type::{DataType, FIXED_MATRIX, Library};
+use crate::source::{Axes, Witness};
 use crate::{FpModel, ParameterSource};
 
 /// What starts the name of each builtin here.

@@ -7,13 +7,13 @@ use super::memory::Address;
 use super::object::Object;
 use super::reduction::Reduced;
 use super::{Flow, Lowerer, Stop, USIZE};
-use crate::analysis::structure::outer_assignments;
-use crate::data_type::DataType;
+use crate::ir::structure::outer_assignments;
+use crate::ir::team::{Deal, Merged, Query, Role, Work};
 use crate::ir::{
     Block, Builtin, CompareOp, Definition, For, Handle, Label, Memory, Operation, Scalar, SiteId,
     Space, Statement, Value, Variable,
 };
-use crate::team::{Deal, Merged, Query, Role, Work};
+use crate::source::data_type::DataType;
 use crate::{Message, ParameterSource, Refusal};
 
 pub const DIVERGED: &str = "only some of the team's threads reach this barrier: make the conditions \

@@ -1,10 +1,11 @@
 //! Warns of the loops that were asked to be parallel, and that one thread of a device runs.
 
+use super::Problem;
 use super::checked::is_checking;
-use super::{Problem, Schedule};
 use crate::analysis::nest::root_position;
 use crate::analysis::teams::{covered_loops, shared_loops};
 use crate::ir::For;
+use crate::transform::parameters::Schedule;
 
 /// `obstacle` is what keeps the region's first such loop on one thread, if anything does.
 pub fn warnings(problem: &Problem, schedule: &Schedule, obstacle: Option<&str>) -> Vec<String> {

@@ -2,8 +2,9 @@
 //!
 //! A race then shows whichever threads a GPU would have given its two iterations to.
 
-use super::{Draft, Problem, Schedule};
+use super::{Draft, Problem};
 use crate::analysis::teams::{covered_loops, parallel_depth, shared_loops};
+use crate::transform::parameters::Schedule;
 use crate::{DeviceClass, Language, Target};
 
 pub fn is_checking(target: &Target) -> bool {

@@ -8,18 +8,10 @@ use crate::analysis::nest::{Nest, Ordered};
 use crate::analysis::repeats::{self, Repeats};
 use crate::analysis::teams::{covered_loops, shared_loops};
 use crate::analysis::undecided::{Search, Undecided};
-use crate::analysis::updates::Key;
 use crate::analysis::{Access, AccessKind, Facts, Interval};
 use crate::ir::{For, Label, Memory, Scalar};
-use crate::{BufferSource, DeviceClass, Refusal, Region, Target, schedule};
-
-/// A rewriting of the region, which is then planned anew.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Guard {
-    /// The load of each update that becomes atomic.
-    Atomics(BTreeSet<Key>),
-    Claims(Claims),
-}
+use crate::transform::parameters::guards::{Claims, Guard, Shadow};
+use crate::{BufferSource, DeviceClass, Refusal, Region, Target};
 
 /// How far the planning of one launch has got with its undecided dependences.
 #[derive(Clone)]
@@ -27,29 +19,6 @@ pub struct Progress {
     pub needs_guards: bool,
     pub needs_claims: bool,
     pub ordered: Vec<Ordered>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Claims {
-    /// Each with whether it stores.
-    pub accesses: BTreeSet<(Key, bool)>,
-    /// The loops whose iterations claim. Each has two parameters: its lowest index, and its span.
-    pub levels: Vec<Label>,
-    /// Holds an iteration's number and two more bits.
-    pub word: Scalar,
-    pub shadows: Vec<Shadow>,
-    pub repeats: Repeats,
-    /// If the loop runs twice and takes no atomics, the position of a last parameter that says which
-    /// run it is. The first only writes the shadows, and the second compares them.
-    pub pass: Option<usize>,
-}
-
-/// The claims on a memory's scalars of one size.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Shadow {
-    pub memory: Memory,
-    pub size: u32,
-    pub has_readers: bool,
 }
 
 impl Progress {
@@ -164,14 +133,6 @@ impl Claims {
 }
 
 impl Guard {
-    /// See [`Claims::pass`].
-    pub fn pass(&self) -> Option<usize> {
-        match self {
-            Self::Atomics(_) => None,
-            Self::Claims(claims) => claims.pass,
-        }
-    }
-
     fn explain(&self, region: &Region) -> String {
         let name = |memory: Memory| &region.kernel.memories[memory].name;
         let parts: BTreeSet<_> = match self {
@@ -249,7 +210,7 @@ impl Planner {
         buffer_bytes: &[usize],
         progress: &Progress,
     ) -> Result<Launch, Refusal> {
-        let mut planner = Self::new(schedule::guards::apply(&self.region, &guard));
+        let mut planner = Self::new(crate::transform::guards::apply(&self.region, &guard));
         // A launch is remembered by this region's steering parameters alone.
         let all = (0..self.region.kernel.parameters.len()).chain(guard.pass());
         planner.hide(&Vec::from_iter(

@@ -4,11 +4,13 @@
 use std::slice;
 
 use super::lanes::floor_power;
-use super::merge::{self, Keeping};
-use super::{Draft, Problem, Slot};
-use crate::analysis::structure::{self, any, walk};
+use super::{Draft, Problem};
 use crate::analysis::{AccessKind, Interval, nest};
+use crate::ir::structure::{self, any, walk};
 use crate::ir::{BinaryOp, Kernel, Memory, Operation, Scalar, SiteId, Statement, Value};
+use crate::transform::merge::atomic_op;
+use crate::transform::parameters::histogram::Tally;
+use crate::transform::parameters::merge::Keeping;
 use crate::{DeviceClass, FpModel, Region};
 
 /// With a copy for each of a GPU's memory banks, neighbouring threads never wait for each other.
@@ -19,19 +21,6 @@ const COPIES_BYTES: u64 = 32 << 10;
 const SPARE_BYTES: u64 = 16 << 10;
 /// A group must make this many updates for each element that it clears and adds.
 const UPDATES_AN_ELEMENT: u64 = 4;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Tally {
-    pub memory: Memory,
-    pub scalar: Scalar,
-    pub op: BinaryOp,
-    /// How many scalars the buffer has, and a power of two that is no less.
-    pub length: Slot,
-    pub capacity: u32,
-    pub copies: u32,
-    /// The overflow check of its updates, which adding the copies makes too.
-    pub check: Option<SiteId>,
-}
 
 /// Also gives how many groups are worth their copies.
 pub fn plan(problem: &Problem, keepings: &[Keeping], draft: &mut Draft) -> (Vec<Tally>, u64) {
@@ -81,13 +70,7 @@ fn candidates(problem: &Problem, keepings: &[Keeping]) -> Vec<(Memory, Scalar, B
     let merged = region.merges.iter().zip(keepings);
     let mut found: Vec<_> = merged
         .filter(|(_, keeping)| **keeping == Keeping::Atomics)
-        .filter_map(|(own, _)| {
-            Some((
-                own.memory,
-                own.scalars[0].1,
-                merge::atomic_op(own)?.binary()?,
-            ))
-        })
+        .filter_map(|(own, _)| Some((own.memory, own.scalars[0].1, atomic_op(own)?.binary()?)))
         .collect();
     let nest = slice::from_ref(&kernel.body[root]);
     let is_atomic = |access: &crate::analysis::Access| access.kind == AccessKind::Atomic;

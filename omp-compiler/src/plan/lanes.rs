@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::Problem;
-use crate::analysis::interior::Settled;
-use crate::analysis::structure::walk;
 use crate::analysis::{Access, Facts, Interval, LoopFacts, Symbol};
-use crate::ir::{Label, Memory, Scalar, Statement, Value};
+use crate::ir::structure::walk;
+use crate::ir::{Label, Scalar, Statement};
+use crate::transform::parameters::lanes::{Phase, Shortcuts, Site};
 
 /// A `thread_limit` below this leaves a region on the plain schedule.
 pub const LEAST_THREADS: u32 = 32;
@@ -15,36 +15,8 @@ const MOST_UNROLLED: u64 = 16;
 /// Accesses this many bytes apart share no memory transaction.
 pub const SECTOR: i128 = 32;
 
-/// An access's memory, index and type.
-pub type Site = (Memory, Value, Scalar);
-
 fn site(access: &Access) -> Site {
     (access.memory, access.index, access.scalar)
-}
-
-/// What holds in every lane of a stretch.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Shortcuts {
-    /// Sorted.
-    pub settled: Vec<(Value, Settled)>,
-    /// Inner loops that always have this many iterations.
-    pub unrolled: Vec<(Label, u32)>,
-    /// Longer ones, and how many iterations a strip of each has.
-    pub strips: Vec<(Label, u32)>,
-    pub phases: Vec<Phase>,
-    /// Loads under a condition that do no harm without it.
-    pub harmless: Vec<Site>,
-}
-
-/// An access's index modulo a vector's length, which tells where aligned vectors start.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Phase {
-    pub access: Site,
-    pub modulus: u32,
-    /// In a thread's first lane, and the first iteration of each unrolled loop.
-    pub residue: u32,
-    /// What each further lane along a loop, or each further iteration of one, adds.
-    pub steps: Vec<(Label, u32)>,
 }
 
 /// The code that one lane runs.

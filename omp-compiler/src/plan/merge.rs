@@ -1,14 +1,14 @@
 //! Plans the reductions whose variables stay in memory: arrays, slices and structs.
 
-use std::slice;
-
 use super::prefixes::checks_on;
-use super::{Draft, Problem, Slot};
-use crate::analysis::structure::{self, walk};
+use super::{Draft, Problem};
+use crate::analysis::Facts;
 use crate::analysis::sums::Storage;
-use crate::analysis::{Facts, nest};
-use crate::ir::{AtomicOp, BinaryOp, Kernel, Operation, SiteId, Statement, Value};
-use crate::{DeviceClass, Merge, Region};
+use crate::ir::structure::walk;
+use crate::ir::{BinaryOp, Statement};
+use crate::transform::merge::updates;
+use crate::transform::parameters::merge::{Keeping, Merging, Step};
+use crate::{DeviceClass, Region};
 
 /// The most that the threads' copies take together, unless one alone is larger.
 const COPIES_BYTES: u64 = 128 << 20;
@@ -18,35 +18,6 @@ const ONE_STEP: u64 = 128;
 /// Up to this size, a copy for each thread of a GPU beats atomics.
 const SMALL_BYTES: u64 = 64;
 const GROUP_SIZE: u32 = 64;
-
-/// Where the threads put their updates of one [`Merge`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Keeping {
-    /// Each has a copy of the buffer, this many bytes after the last.
-    ///
-    /// With a site, sums of copies have the overflow check that the loop has there.
-    Copies { stride: Slot, check: Option<SiteId> },
-    /// Integers give one result in any order, so atomics update the buffer itself.
-    Atomics,
-    /// The same, with the loop's overflow checks on what each atomic finds.
-    CheckedAtomics,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Merging {
-    /// One for each of the region's merges.
-    pub keepings: Vec<Keeping>,
-    /// The kernels that merge the copies.
-    pub steps: Vec<Step>,
-}
-
-/// Merges `from` copies into the first `to`, or into the buffer itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Step {
-    pub from: Slot,
-    pub to: Option<Slot>,
-    pub group_size: u32,
-}
 
 impl Merging {
     pub fn explain(&self, region: &Region) -> String {
@@ -178,68 +149,5 @@ impl Sketch {
             keepings: self.keepings,
             steps,
         }
-    }
-}
-
-pub fn atomic_op(merge: &Merge) -> Option<AtomicOp> {
-    AtomicOp::of(merge.integer_op?)
-}
-
-/// If the root loop only ever does `x[k] = x[k] op e`: each new value, and the atomic that can
-/// replace it and its store.
-pub fn updates(kernel: &Kernel, merge: &Merge) -> Option<Vec<(Value, Operation)>> {
-    let op = atomic_op(merge)?;
-    let root = slice::from_ref(&kernel.body[nest::root_position(kernel)?]);
-    let (uses, mut blocks) = (structure::uses(kernel, root), Vec::new());
-    walk(root, |statement| blocks.extend(statement.blocks()));
-    let mut found = Vec::new();
-    for block in blocks {
-        // The load that waits for its store, and its index.
-        let mut pending = None;
-        for statement in block {
-            match *statement {
-                Statement::Let(value) => match *kernel.operation(value) {
-                    Operation::Load { memory, index, .. } if memory == merge.memory => {
-                        (pending.replace((value, index)).is_none() && uses.get(&value) == Some(&1))
-                            .then_some(())?;
-                    }
-                    Operation::Atomic { memory, .. } if memory == merge.memory => return None,
-                    _ => {}
-                },
-                Statement::Store {
-                    memory,
-                    index,
-                    value,
-                    ..
-                } if memory == merge.memory => {
-                    let (old, _) = pending
-                        .take()
-                        .filter(|load| load.1 == index && uses[&value] == 1)?;
-                    let operand = other_operand(kernel.operation(value), op.binary()?, old)?;
-                    found.push((
-                        value,
-                        Operation::Atomic {
-                            op,
-                            memory,
-                            index,
-                            value: operand,
-                        },
-                    ));
-                }
-                Statement::Check { .. } | Statement::Declare(_) | Statement::Set(..) => {}
-                _ if pending.is_some() => return None,
-                _ => {}
-            }
-        }
-        pending.is_none().then_some(())?;
-    }
-    Some(found)
-}
-
-fn other_operand(operation: &Operation, wanted: BinaryOp, old: Value) -> Option<Value> {
-    match *operation {
-        Operation::Binary(op, left, right) if op == wanted && left == old => Some(right),
-        Operation::Binary(op, left, right) if op == wanted && right == old => Some(left),
-        _ => None,
     }
 }

@@ -2,32 +2,37 @@
 //!
 //! A [`Plan`] holds only what changes the generated code. Sizes and strides reach the kernels as
 //! extra arguments, so that a thousand sizes share a handful of plans.
+//!
+//! May import: `ir`, `target`, `analysis`, `transform`.
 
 mod alone;
 mod checked;
-pub(crate) mod contraction;
-pub(crate) mod guards;
-pub(crate) mod histogram;
+mod contraction;
+mod guards;
+mod histogram;
 mod host;
-pub(crate) mod lanes;
-pub(crate) mod merge;
-pub(crate) mod plain;
-pub(crate) mod polls;
-pub(crate) mod prefixes;
-pub(crate) mod rows;
-pub(crate) mod team;
-pub(crate) mod tiles;
+mod lanes;
+mod merge;
+mod plain;
+mod polls;
+mod prefixes;
+mod rows;
+mod team;
+mod tiles;
 
 use std::collections::{BTreeSet, HashMap};
 
 pub use crate::analysis::repeats::Repeats;
-use guards::{Guard, Progress};
-pub use host::{HostPlan, Window};
-
 use crate::analysis::unflatten::unflatten;
 use crate::analysis::{Analyser, Facts, Interval, league, nest};
-use crate::ir::{Label, Memory, SiteId, Value};
-use crate::{DeviceClass, Geometry, Refusal, Region, Target, emit, schedule};
+use crate::ir::{Label, Memory};
+pub use crate::transform::parameters::Plan;
+use crate::transform::parameters::guards::Guard;
+use crate::transform::parameters::polls::Poll;
+use crate::transform::parameters::{Schedule, Slot};
+use crate::{DeviceClass, Geometry, Refusal, Region, Target, target, transform};
+use guards::Progress;
+pub use host::{HostPlan, Window};
 
 /// A flat loop with shorter rows stays flat.
 const LEAST_UNFLATTENED_WIDTH: u64 = 16;
@@ -37,46 +42,6 @@ const LEAST_UNFLATTENED_WIDTH: u64 = 16;
 pub struct Limits {
     pub num_teams: Option<usize>,
     pub thread_limit: Option<usize>,
-}
-
-/// With the region and the target, this alone determines the kernels.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Plan {
-    /// The condition and site of each check that stays, sorted.
-    pub(crate) checks: Vec<(Value, SiteId)>,
-    pub(crate) prints: bool,
-    pub(crate) polls: Vec<polls::Poll>,
-    /// The only 64-bit integers that keep their width, sorted. `None` keeps all.
-    pub(crate) wide: Option<Vec<Value>>,
-    /// Each step of a running sum that is fused, and its product, sorted.
-    pub(crate) fused: Vec<[Value; 2]>,
-    pub(crate) schedule: Schedule,
-    /// Loops that share the threads of another, each with that other's label.
-    pub(crate) twins: Vec<(Label, Label)>,
-    /// How many `U64` arguments follow the region's parameters.
-    pub(crate) extras: usize,
-    /// How many times the region's outermost loop is first cut in two.
-    pub(crate) cuts: usize,
-    /// What is done to the region before that, in order.
-    pub(crate) guards: Vec<Guard>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Schedule {
-    /// One thread runs the region as it is written.
-    Serial,
-    /// The same in the interpreter, which watches these loops for races between their iterations.
-    Checked(Vec<Label>),
-    Plain(plain::Plain),
-    Contraction(contraction::Contraction),
-    Team(team::Team),
-}
-
-impl Plan {
-    /// Whether the kernels write a report that the host must read.
-    pub fn reports(&self) -> bool {
-        self.prints || !self.checks.is_empty()
-    }
 }
 
 /// Everything about one launch but its data.
@@ -100,10 +65,6 @@ pub struct Launch {
     pub warnings: Vec<String>,
 }
 
-/// The position of an extra argument.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Slot(pub usize);
-
 /// The part of a launch that a schedule decides.
 #[derive(Default)]
 pub(crate) struct Draft {
@@ -111,7 +72,7 @@ pub(crate) struct Draft {
     extras: Vec<u64>,
     scratch_bytes: Vec<usize>,
     explanation: String,
-    polls: Vec<polls::Poll>,
+    polls: Vec<Poll>,
     /// Why one thread runs the region.
     obstacle: Option<&'static str>,
 }
@@ -154,7 +115,7 @@ impl Problem<'_> {
 
     fn max_group_size(&self) -> u32 {
         let limit = self.limits.thread_limit.unwrap_or(usize::MAX);
-        let room = emit::max_group_size(&self.region.kernel, self.target);
+        let room = target::max_group_size(&self.region.kernel, self.target);
         limit.clamp(1, room as usize) as u32
     }
 
@@ -198,7 +159,7 @@ impl Planner {
 
     /// The team planner, if the region observes threads or its arrays fit only in a team's memory.
     fn required_teams(&self, target: &Target) -> Option<&team::TeamPlanner> {
-        let fits_threads = || emit::check_support(&self.region.kernel, target).is_ok();
+        let fits_threads = || target::check_support(&self.region.kernel, target).is_ok();
         (self.teams.as_ref()).filter(|teams| {
             self.region.teamwork.is_observed
                 || !fits_threads() && teams.check_support(target).is_ok()
@@ -209,7 +170,7 @@ impl Planner {
     pub fn check_support(&self, target: &Target) -> Result<(), Refusal> {
         match self.required_teams(target) {
             Some(teams) => teams.check_support(target),
-            None => emit::check_support(&self.region.kernel, target),
+            None => target::check_support(&self.region.kernel, target),
         }
     }
 
@@ -387,7 +348,7 @@ impl Planner {
         let nest = self.nest(&facts, &[])?;
         let updates = self.undecided(&facts, &nest, u64::BITS / 8).updates;
         let atomic = (!updates.is_empty())
-            .then(|| schedule::guards::apply(&self.region, &Guard::Atomics(updates)));
+            .then(|| transform::guards::apply(&self.region, &Guard::Atomics(updates)));
         let regions = [&self.region, atomic.as_ref().unwrap_or(&self.region)];
         let mut plan = host::plan(regions, &self.analyser, &facts, &nest);
         let alone =

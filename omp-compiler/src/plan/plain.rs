@@ -1,18 +1,19 @@
 //! Plans the plain schedule, in which threads share out the iterations of the parallel loops.
 
-use super::histogram::{self, Tally};
 use super::lanes::SECTOR;
-use super::merge::{self, Merging};
-use super::polls::{self, Poll, Runs};
-use super::prefixes::{self, Prefixes};
-use super::rows::{self, Rows};
-use super::tiles::{self, Tiling, Wanted};
-use super::{Draft, Problem, Slot};
+use super::polls::{self, Runs};
+use super::tiles::{self, Wanted};
+use super::{Draft, Problem, histogram, merge, prefixes, rows};
 use crate::DeviceClass;
 use crate::analysis::nest::{self, Level};
 use crate::analysis::{Access, LoopFacts};
-use crate::ir::{For, Label, Reduction, Scalar, Statement};
-use crate::schedule::report::ORDINALS;
+use crate::ir::{For, Label, Reduction, Statement};
+use crate::transform::parameters::histogram::Tally;
+use crate::transform::parameters::merge::Keeping;
+use crate::transform::parameters::plain::{Axis, Division, Plain, Spread};
+use crate::transform::parameters::polls::Poll;
+use crate::transform::parameters::prefixes::Prefixes;
+use crate::transform::report::ORDINALS;
 
 const GROUP_SIZE: u32 = 256;
 /// A loop without a directive and with fewer iterations stays inside its thread, once there are
@@ -29,53 +30,6 @@ const ENDLESS_ITERATIONS: u64 = 1 << 50;
 const MOST_REDUCED_SINGLY: u64 = 1 << 28;
 /// The threads that share a tally's copies on a GPU.
 const TALLY_GROUP_SIZE: u32 = 1024;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Plain {
-    pub division: Division,
-    pub group_size: [u32; 3],
-    /// If there is a report, each loop of the nest and the ordinals that one iteration spans.
-    pub ordinals: Vec<(Label, Slot)>,
-    /// Whether a second kernel combines the reductions and runs the epilogue.
-    pub has_epilogue: bool,
-    pub total_groups: Slot,
-    pub merging: Merging,
-    pub tallies: Vec<Tally>,
-    pub prefixes: Prefixes,
-}
-
-/// How the threads divide the nest.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Division {
-    /// An iteration at a time. The axes are fastest first, and the first three are a group's.
-    Iterations(Vec<Axis>, Spread),
-    Tiles(Tiling),
-    Rows(Rows),
-}
-
-impl Plain {
-    pub fn has_lanes(&self) -> bool {
-        !matches!(self.division, Division::Iterations(..))
-    }
-
-    pub fn shares_rows(&self) -> bool {
-        matches!(self.division, Division::Rows(_))
-    }
-
-    /// Whether it compares indices as 64-bit numbers, which narrowing would hide from it.
-    pub fn counts_wide(&self) -> bool {
-        matches!(
-            self.division,
-            Division::Tiles(Tiling {
-                counter: Scalar::U64,
-                ..
-            }) | Division::Rows(Rows {
-                counter: Scalar::U64,
-                ..
-            })
-        )
-    }
-}
 
 /// The loops to divide.
 pub(super) struct Request<'a> {
@@ -119,24 +73,6 @@ pub(super) struct Shared {
     /// Those of each further kernel that the nest takes.
     pub later_groups: Vec<u64>,
     pub explanation: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Axis {
-    pub label: Label,
-    /// How many groups lie along it.
-    pub groups: Slot,
-}
-
-/// Which of a loop's iterations a thread takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Spread {
-    /// One at most.
-    Once,
-    /// Every n-th, so that neighbouring threads read neighbouring memory.
-    Strided,
-    /// A run of them, which suits a CPU's caches.
-    Chunked,
 }
 
 pub fn plan(problem: &Problem, prefixes: Prefixes, draft: &mut Draft) -> Option<Plain> {
@@ -229,7 +165,7 @@ fn polls_in_nest(problem: &Problem, levels: &[Level]) -> Vec<Poll> {
 fn divide(
     problem: &Problem,
     mut request: Request,
-    keepings: &[merge::Keeping],
+    keepings: &[Keeping],
     draft: &mut Draft,
 ) -> (Shared, Vec<Tally>) {
     // `simdlen` sets the least size of a group, which the schedules with lanes choose themselves.

@@ -5,9 +5,10 @@
 
 use std::slice;
 
-use crate::analysis::structure::any;
 use crate::analysis::{Facts, LoopFacts};
-use crate::ir::{For, Kernel, Label, Operation, Statement, Value};
+use crate::ir::structure::any;
+use crate::ir::{For, Kernel, Operation, Statement, Value};
+use crate::transform::parameters::polls::Poll;
 
 /// A loop polls if one thread would take this many steps in it, or all of them that many.
 const LONG_FOR_A_THREAD: u64 = 1 << 28;
@@ -18,18 +19,6 @@ const ENDLESS: u64 = 1 << 40;
 const TRIPS_ALONG_A_BUFFER: u64 = 1024;
 /// An iteration with this many steps of loops inside it counts as heavy.
 const HEAVY: u64 = 1024;
-
-/// A test for an earlier fault, at the start of each iteration of a loop.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Poll {
-    pub label: Label,
-    /// Whether a few iterations take long enough to pay for reading the report.
-    pub is_heavy: bool,
-    /// Whether it can make one iteration of the shared loops endless, while others are short.
-    pub is_open_ended: bool,
-    /// Whether it is in an iteration of a shared loop, and so has a place in the serial order.
-    pub is_ordered: bool,
-}
 
 /// How the threads run a counted loop.
 #[derive(Clone, Copy, PartialEq)]

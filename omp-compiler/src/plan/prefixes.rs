@@ -6,28 +6,23 @@
 use std::collections::HashSet;
 
 use super::lanes::floor_power;
-use super::plain::{Axis, Division, Shared, Spread};
+use super::plain::Shared;
 use super::{Draft, Problem};
 use crate::analysis::nest::{self, Nest};
 use crate::analysis::overflow::{Carried, carried, only_rises};
-use crate::analysis::structure::{self, walk};
 use crate::analysis::sums::Storage;
 use crate::analysis::{Facts, teams};
-use crate::ir::{BinaryOp, For, Kernel, Memory, Operation, Reduction, Statement, Value};
-use crate::schedule::report::ORDINALS;
+use crate::ir::structure::{self, walk};
+use crate::ir::{BinaryOp, For, Kernel, Memory, Operation, Reduction, Statement};
+use crate::transform::parameters::plain::{Axis, Division, Spread};
+use crate::transform::parameters::prefixes::Prefixes;
+use crate::transform::report::ORDINALS;
 use crate::{DeviceClass, Region};
 
 const GPU_GROUP_SIZE: u32 = 64;
 const GROUPS_PER_UNIT: u64 = 4;
 /// The most stores that the first kernel keeps in variables, for the loads that follow.
 const MOST_HELD_STORES: usize = 32;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Prefixes {
-    pub reductions: Vec<Reduction>,
-    /// Their overflow checks, which the first kernel leaves out.
-    pub checks: Vec<Value>,
-}
 
 fn root(kernel: &Kernel) -> Option<&For> {
     match &kernel.body[nest::root_position(kernel)?] {

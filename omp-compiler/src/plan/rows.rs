@@ -5,14 +5,16 @@
 
 use std::slice;
 
-use super::lanes::{self, LEAST_THREADS, Shortcuts, Stretch, floor_power};
-use super::plain::{Division, Request, Shared, traffic};
-use super::{Draft, Problem, Slot};
+use super::lanes::{self, LEAST_THREADS, Stretch, floor_power};
+use super::plain::{Request, Shared, traffic};
+use super::{Draft, Problem};
 use crate::analysis::folds::{Fold, Search};
 use crate::analysis::parts::flatten;
-use crate::analysis::structure::{self, any, outer_assignments, touched};
 use crate::analysis::{Facts, LoopFacts, nest};
-use crate::ir::{For, Kernel, Label, Memory, Operation, Scalar, Statement};
+use crate::ir::structure::{self, any, outer_assignments, touched};
+use crate::ir::{For, Kernel, Label, Memory, Operation, Statement};
+use crate::transform::parameters::plain::Division;
+use crate::transform::parameters::rows::{Crew, Duty, Pass, Rows, Split};
 
 /// A shorter loop is unrolled, or left as it is.
 const LEAST_TRIPS: u64 = 17;
@@ -28,72 +30,6 @@ const ENOUGH_GROUPS: u64 = 24;
 const FEW_GROUPS: u64 = 3;
 /// The most rows of a group, where neighbouring threads take neighbouring rows of a few.
 const ROWS_ACROSS: u32 = 64;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Rows {
-    /// The parallel loops, fastest first, with their lengths.
-    pub axes: Vec<(Label, Slot)>,
-    /// Those that are outside the passes.
-    pub outer: Vec<Label>,
-    pub count: Slot,
-    pub passes: Vec<Pass>,
-    pub crew: Crew,
-    /// Set if several groups share a row, so that each pass takes a kernel, and another to end it.
-    pub split: Option<Split>,
-    /// Whether members see each other's stores, so that barriers must order them.
-    pub shares_memory: bool,
-    pub counter: Scalar,
-}
-
-/// What one kernel does of each row.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Duty {
-    Whole,
-    /// A part of this pass, whose result goes to the scratch buffers.
-    Part(usize),
-    /// Combines the parts of this pass. After the last, it runs the rest of the row.
-    Finish(usize),
-}
-
-impl Rows {
-    pub fn duties(&self) -> Vec<Duty> {
-        if self.split.is_none() {
-            return vec![Duty::Whole];
-        }
-        let each = self.passes.iter().enumerate().flat_map(|(at, pass)| {
-            let has_end = pass.fold != Fold::default() || at + 1 == self.passes.len();
-            [Some(Duty::Part(at)), has_end.then_some(Duty::Finish(at))]
-        });
-        each.flatten().collect()
-    }
-}
-
-/// A statement of the row's body with a loop that the members share.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Pass {
-    pub outermost: Label,
-    /// The same loop, or one inside it.
-    pub shared: Label,
-    pub fold: Fold,
-    /// A member takes `lanes` iterations at once, in runs of adjacent ones.
-    pub run: u32,
-    pub lanes: u32,
-    pub shortcuts: Shortcuts,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Crew {
-    pub members: u32,
-    /// Whether neighbouring threads take neighbouring rows, and not neighbouring parts of one.
-    pub is_across: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Split {
-    pub parts: Slot,
-    /// Those that combine the parts.
-    pub crew: Crew,
-}
 
 struct Candidate<'a> {
     /// Its position in the row's body.

@@ -1,6 +1,7 @@
 //! Analysis and schedules, with the interpreter as the device.
 
 mod lanes;
+mod layers;
 mod nests;
 mod planning;
 mod random;
@@ -13,7 +14,7 @@ use omp_compiler::interpret::{Program, Storage, Warning};
 use omp_compiler::ir::Constant;
 use omp_compiler::legalize::legalize;
 use omp_compiler::plan::Launch;
-use omp_compiler::{FpModel, Language, Target, interpret, schedule};
+use omp_compiler::{FpModel, Language, Target, interpret, transform};
 use suite::Run;
 use suite::writer::Case;
 
@@ -79,7 +80,7 @@ fn run_launch(
     treatment: Treatment,
 ) -> (Run, Vec<Warning>) {
     let mut warnings = Vec::new();
-    let program = schedule::generate(&case.region, &launch.plan, &target).unwrap();
+    let program = transform::generate(&case.region, &launch.plan, &target).unwrap();
     let scalars = [&case.scalars[..], &launch.extras].concat();
     let mut buffers = case.buffers.clone();
     let fills = std::iter::repeat_n(0, launch.zeroed).chain(std::iter::repeat(0xAA));

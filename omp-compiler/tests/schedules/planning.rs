@@ -171,7 +171,7 @@ fn buffers_past_the_argument_limit_are_refused() {
             });
         });
         let plan = case.plan(&gpu()).unwrap().plan;
-        omp_compiler::schedule::generate(&case.region, &plan, &gpu()).err()
+        omp_compiler::transform::generate(&case.region, &plan, &gpu()).err()
     };
     assert_eq!(generate(254), None);
     let Some(Refusal::Unsupported(reason)) = generate(600) else {

@@ -2,7 +2,7 @@
 
 use omp_compiler::ir::BinaryOp::Max;
 use omp_compiler::ir::Scalar::{self, BF16, F16, F32, F64, I8, I32, U8};
-use omp_compiler::{FpModel, Language, Target, Vendor, emit, schedule};
+use omp_compiler::{FpModel, Language, Target, Vendor, emit, transform};
 
 use crate::suite::contraction::{product, sum};
 use crate::suite::writer::*;
@@ -28,7 +28,7 @@ fn agrees<const N: usize>(case: &Case, compute_units: u32, wanted: [&str; N]) {
         let launch = case.plan(&target).unwrap();
         let explanation = launch.explanation;
         assert!(explanation.contains(wanted), "{explanation}");
-        for kernel in schedule::generate(&case.region, &launch.plan, &target)
+        for kernel in transform::generate(&case.region, &launch.plan, &target)
             .unwrap()
             .kernels
         {

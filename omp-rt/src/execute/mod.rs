@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use omp_compiler::ir::{Arena, SiteId, Statement};
 pub use omp_compiler::plan::{HostPlan, Limits, Window};
 use omp_compiler::plan::{Plan, Planner, Repeats};
-use omp_compiler::schedule::{self, report::Layout};
+use omp_compiler::transform::{self, report::Layout};
 use omp_compiler::{BufferSource, Geometry, Location, Refusal, Region, Site, emit};
 
 use crate::device::{Argument, Buffer, Device, Kernel};
@@ -350,7 +350,7 @@ impl Executable {
     fn build(&self, device: &Device, plan: &Plan) -> Result<Variant, Failure> {
         dump::text(self.name(), "ir", || self.region().kernel.to_string());
         let program = log::timed(self.name(), "schedule", || {
-            schedule::generate(self.region(), plan, device.target())
+            transform::generate(self.region(), plan, device.target())
         })?;
         let mut kernels = Vec::new();
         for kernel in &program.kernels {

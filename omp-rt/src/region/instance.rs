@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use omp_compiler::data_type::DataType;
-use omp_compiler::lower::{self, Capture, Options, Passing, Source, Witness};
+use omp_compiler::lower::{Capture, Options, Passing, Source, Witness};
 use omp_compiler::{FpModel, Refusal};
 
 use super::Captured;
@@ -212,7 +212,7 @@ impl Instance {
             let stack = LOWERING_STACK_PER_BYTE.saturating_mul(syntax_bytes(&self.source));
             with_room(stack.saturating_add(LOWERING_STACK), || {
                 log::timed(&self.name, "lower", || {
-                    lower::lower(&self.source, &captures, &options)
+                    omp_compiler::lower(&self.source, &captures, &options)
                 })
                 .map(|region| Arc::new(Executable::new(region)))
             })?

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use super::prover::are_equal;
 use super::terms::{Node, Term, Terms};
 use super::{Obstacle, Start};
-use crate::data_type::DataType;
 use crate::ir::{BinaryOp, CompareOp, Constant, Operation, Scalar};
+use crate::source::data_type::DataType;
 
 /// One scalar of an element.
 #[derive(Clone)]

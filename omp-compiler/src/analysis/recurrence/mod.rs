@@ -13,10 +13,10 @@ use self::law::Law;
 use self::terms::{Term, Terms};
 use self::trace::{Holder, Point, Tracer};
 use crate::Merge;
-use crate::data_type::DataType;
 use crate::ir::{
     BinaryOp, Block, Constant, For, Kernel, Memory, Operation, Scalar, SiteId, Value, Variable,
 };
+use crate::source::data_type::DataType;
 
 /// Where a loop keeps its state.
 #[derive(Clone, Copy)]

@@ -2,8 +2,8 @@
 
 use super::dialect::Dialect;
 use crate::Vendor;
-use crate::analysis::structure::any;
 use crate::emit::Job;
+use crate::ir::structure::any;
 use crate::ir::{
     AtomicOp, BinaryOp, Builtin, Memory, Operation, Scalar, Space, Statement, Type, UnaryOp,
 };

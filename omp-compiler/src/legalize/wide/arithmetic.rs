@@ -2,8 +2,8 @@
 
 use crate::ir::BinaryOp::{Add, And, Div, Max, Min, Mul, MulHigh, Or, Rem, Shl, Shr, Sub, Xor};
 use crate::ir::Scalar::{I64, U32, U64};
+use crate::ir::vectors::lane_of;
 use crate::ir::{BinaryOp, Builder, CompareOp, Operation, UnaryOp, Value, Variable};
-use crate::legalize::vectors::lane_of;
 
 #[derive(Clone, Copy)]
 pub struct Pair {

@@ -4,9 +4,9 @@ mod arithmetic;
 mod casts;
 
 use super::rewrite::{Original, Place, Rule, rewrite};
-use super::vectors::{from_lanes, lane_of};
 use crate::Target;
 use crate::ir::Scalar::U64;
+use crate::ir::vectors::{from_lanes, lane_of};
 use crate::ir::{BinaryOp, Builder, Constant, Kernel, Operation, Scalar, Type, Value};
 use arithmetic::{Pair, Pairs};
 

@@ -16,12 +16,13 @@ use super::sequence::Backing;
 use super::storage::place_declarations;
 use super::strided::is_view;
 use super::team::Level;
-use super::{Flow, Lowerer, Witness};
+use super::{Flow, Lowerer};
 use crate::Merge;
-use crate::analysis::structure::outer_assignments;
-use crate::data_type::DataType;
+use crate::ir::structure::outer_assignments;
+use crate::ir::team::Merged;
 use crate::ir::{BinaryOp, Block, Memory, Reduction, Scalar, SiteId, Space, Value};
-use crate::team::Merged;
+use crate::source::Witness;
+use crate::source::data_type::DataType;
 
 /// What a directive's reductions have set up for its loop.
 #[derive(Default)]

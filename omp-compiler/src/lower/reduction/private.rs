@@ -6,14 +6,14 @@
 use omp_syntax::Expr;
 
 use crate::analysis::scratch::{self, Holder, Usage};
-use crate::analysis::structure::{any, replace_jump};
 use crate::analysis::teams::covered_loops;
-use crate::data_type::DataType;
+use crate::ir::structure::{any, replace_jump};
 use crate::ir::{BinaryOp, Block, CompareOp, For, Statement, Value};
 use crate::lower::object::Object;
 use crate::lower::storage::Anchor;
 use crate::lower::team::first_loop;
 use crate::lower::{Flow, Lowerer};
+use crate::source::data_type::DataType;
 
 pub struct Private {
     name: String,

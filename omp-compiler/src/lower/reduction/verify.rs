@@ -2,14 +2,14 @@
 
 use crate::Merge;
 use crate::analysis::recurrence::{self, Obstacle, Place, Start};
-use crate::data_type::DataType;
+use crate::ir::team::Merged;
 use crate::ir::{Block, For, Reduction, SiteId, Value};
 use crate::lower::object::Object;
 use crate::lower::sequence::Backing;
 use crate::lower::storage::place_declarations;
 use crate::lower::team::first_loop;
 use crate::lower::{Flow, Lowerer, USIZE};
-use crate::team::Merged;
+use crate::source::data_type::DataType;
 
 use super::Reduced;
 

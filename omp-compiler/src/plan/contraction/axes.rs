@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::slice;
 
-use super::{Axis, Extent, Stride};
-use crate::analysis::structure::{self, any, find_loop, outer_assignments, walk};
 use crate::analysis::{Access, Anchor, LoopFacts};
+use crate::ir::structure::{self, any, find_loop, outer_assignments, walk};
 use crate::ir::{For, Label, Operation, Statement};
 use crate::plan::{Draft, Problem};
+use crate::transform::parameters::contraction::{Axis, Extent, Stride};
 
 pub type Loop<'a> = (Label, &'a LoopFacts);
 

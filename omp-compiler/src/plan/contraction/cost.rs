@@ -1,7 +1,7 @@
 //! Estimates which tile, and how many slices of the depth, will end first on a GPU.
 
-use super::{GATHERERS, Tile};
 use crate::plan::Problem;
+use crate::transform::parameters::contraction::{GATHERERS, Tile};
 
 /// A slice's length is a multiple of this, and so of every tile's depth.
 const SLICE_UNIT: u64 = 256;

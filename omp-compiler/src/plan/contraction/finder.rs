@@ -5,15 +5,16 @@ use std::collections::HashMap;
 use super::axes::{self, Loop, Loops};
 use super::cost::{Choice, Size};
 use super::streams::{self, MAX_CELLS, MAX_OPERANDS};
-use super::{
-    COLUMNS, Carried, Cell, Contraction, GATHERERS, Obstacle, Operand, ROWS, Role, Roles, Split,
-    Tile, flat, roles, sums, tensor, tile,
-};
+use super::{Obstacle, flat, sums, tensor, tile};
 use crate::analysis::parts::Parts;
-use crate::analysis::structure::{self, any};
 use crate::analysis::{Access, Anchor};
+use crate::ir::structure::{self, any, may_trap};
 use crate::ir::{BinaryOp, Kernel, Label, Operation, Scalar, Statement, Value};
 use crate::plan::{Draft, Problem};
+use crate::transform::parameters::contraction::{
+    COLUMNS, Carried, Cell, Contraction, DEPTH, GATHERERS, Operand, ROWS, Role, Roles, Split, Tile,
+    roles,
+};
 
 /// Shorter sides and depths gain nothing from tiles, but for a narrow side beside a long one.
 const MIN_SIDE: u64 = 8;
@@ -103,7 +104,7 @@ fn is_invariant(kernel: &Kernel, block: &[Statement], value: Value) -> bool {
     !is_inside
         || operation.is_pure()
             && !matches!(operation, Operation::LoopIndex(_))
-            && !tile::may_trap(kernel, value)
+            && !may_trap(kernel, value)
             && (operation.operands().iter()).all(|one| is_invariant(kernel, block, *one))
 }
 
@@ -122,7 +123,7 @@ impl<'a> Finder<'a> {
     }
 
     pub fn may_reorder_floats(&self) -> bool {
-        let depth = Vec::from_iter(self.axes[super::DEPTH].0.iter().map(|range| range.0));
+        let depth = Vec::from_iter(self.axes[DEPTH].0.iter().map(|range| range.0));
         let (problem, model) = (self.problem, self.problem.region.kernel.fp_model);
         (problem.analyser.sums).may_reorder(model, &depth, problem.facts)
     }
@@ -181,7 +182,7 @@ impl<'a> Finder<'a> {
 
     fn body(&self, streams: &[Vec<&'a Access>], draft: &mut Draft) -> Result<Body<'a>, Obstacle> {
         let kernel = &self.problem.region.kernel;
-        let parts = Parts::split(kernel, self.axes[super::DEPTH].0[0].0)
+        let parts = Parts::split(kernel, self.axes[DEPTH].0[0].0)
             .ok_or("a jump may skip its inner loop, or end it early")?;
         let inner_gates = self.inner_gates(&parts.step);
         let is_gated = !parts.is_straight

@@ -1,18 +1,10 @@
 //! Sees a loop over `t` whose body uses `t / n` and `t % n` as the two loops that it stands for.
 
-use super::{Contraction, Obstacle, finder};
+use super::{Obstacle, finder};
 use crate::analysis::nest::Level;
 use crate::ir::{Handle, Kernel, Label};
-use crate::plan::{Draft, Problem, Slot};
-
-/// Iteration `outer * width + inner` of the real loop, whose label the inner one keeps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Flat {
-    /// No loop of the region has this label.
-    pub outer: Label,
-    pub inner: Label,
-    pub width: Slot,
-}
+use crate::plan::{Draft, Problem};
+use crate::transform::parameters::contraction::{Contraction, Flat};
 
 pub fn is_outer(kernel: &Kernel, label: Label) -> bool {
     label.index() == kernel.labels.len()

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::slice;
 
 use super::finder::{Body, Finder};
-use super::{COLUMNS, Carried, ROWS, Role, may_trap};
 use crate::FpModel;
 use crate::analysis::parts::unbroken;
-use crate::analysis::structure::{self, inputs, jumps_out, walk};
+use crate::ir::structure::{self, inputs, jumps_out, may_trap, walk};
 use crate::ir::{
     BinaryOp, Kernel, Label, MathFn, Matrix, Memory, Operation, Scalar, Statement, Value, Variable,
 };
+use crate::transform::parameters::contraction::{COLUMNS, Carried, DEPTH, ROWS, Role};
 
 /// The depth adds `factors[ROWS] * factors[COLUMNS]` to the one thing that it carries, or subtracts it.
 pub struct Product {
@@ -112,7 +112,7 @@ impl Reader<'_> {
             (self.finder.loops()).any(|range| super::flat::is_outer(self.kernel, range.0));
         Some(match axis {
             _ if self.finder.anchors.contains_key(&label) => BOTH,
-            super::DEPTH => 0,
+            DEPTH => 0,
             _ if is_flat => BOTH,
             _ => 1 << axis & BOTH,
         })

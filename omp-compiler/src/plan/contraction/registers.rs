@@ -1,7 +1,7 @@
 //! Keeps a GPU tile from spilling, on a device whose threads have few registers.
 
-use super::{GROUP_WIDTH, GpuTile, Operand};
 use crate::Target;
+use crate::transform::parameters::contraction::{GROUP_WIDTH, GpuTile, Operand};
 
 impl GpuTile {
     /// This tile, unless a smaller one should take its place. Each result keeps `state_bytes`.

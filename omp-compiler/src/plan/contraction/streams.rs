@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::Obstacle;
 use super::axes::{Loop, Loops};
 use super::finder::Finder;
-use super::{COLUMNS, Cell, DEPTH, GROUP_WIDTH, Obstacle, Operand, ROWS, Stream};
 use crate::analysis::{Access, AccessKind, Interval, Linear, Symbol};
 use crate::ir::{Memory, Scalar};
 use crate::plan::{Draft, Problem};
+use crate::transform::parameters::contraction::{
+    COLUMNS, Cell, DEPTH, GROUP_WIDTH, Operand, ROWS, Stream,
+};
 
 pub const MAX_OPERANDS: usize = 16;
 pub const MAX_CELLS: usize = 16;

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::finder::{Body, Finder};
-use super::{Carried, Role};
-use crate::analysis::structure::{any, inputs, writes_outer_private};
+use crate::ir::structure::{any, inputs, writes_outer_private};
 use crate::ir::{BinaryOp, Kernel, MathFn, Memory, Operation, Scalar, Statement, Value, Variable};
+use crate::transform::parameters::contraction::{Carried, Role};
 
 /// Follows each carried thing through the depth. Things go by their positions.
 struct Tracer<'a> {

@@ -1,15 +1,14 @@
 //! Chooses a contraction's tiles from the device, the size of a result and the size of the problem.
 
+use super::Obstacle;
 use super::cost::{Choice, Pace, Size};
 use super::finder::{Body, Finder};
-use super::{COLUMNS, Carried, Cell, Obstacle, Operand, Tile};
-use crate::analysis::structure::{any, walk};
-use crate::ir::{BinaryOp, Kernel, Operation, Scalar, Space, Statement, Value};
+use crate::ir::structure::{any, may_trap, walk};
+use crate::ir::{Kernel, Operation, Scalar, Space, Statement};
 use crate::plan::Problem;
+use crate::transform::parameters::contraction::{COLUMNS, Carried, Cell, CpuTile, GpuTile, Tile};
 use crate::{DeviceClass, Target};
 
-/// A GPU thread's results lie in squares of this side, so that it moves them as vectors.
-pub const GROUP_WIDTH: u32 = 4;
 /// The most statements that one copy of the nest's body for each of a thread's results may make.
 const MAX_COPIED: usize = 64_000;
 /// About how often a schedule unrolls the depth loop.
@@ -20,52 +19,6 @@ const REGISTER_BYTES: u32 = 256;
 const MAX_NARROW: u64 = 48;
 /// The local memory in which a group finds the part of the depth that it needs.
 const SURVEY_BYTES: u32 = 16;
-
-/// Pairs are rows, then columns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct GpuTile {
-    /// A group's results.
-    pub group: [u32; 2],
-    /// A thread's results.
-    pub thread: [u32; 2],
-    /// How many iterations of the depth loop local memory holds, twice over.
-    pub depth: u32,
-    pub groups_per_unit: Option<u32>,
-}
-
-impl GpuTile {
-    pub fn threads(self) -> u32 {
-        self.group[0] / self.thread[0] * (self.group[1] / self.thread[1])
-    }
-
-    /// The rows and columns of threads in 32 neighbours, which keeps their reads of local memory few.
-    pub fn warp(self) -> [u32; 2] {
-        let [rows, columns] = [0, 1].map(|side| self.group[side] / self.thread[side]);
-        [rows.min(32 / columns.min(8)), columns.min(8)]
-    }
-
-    /// The scalars between one depth and the next in an operand's local memory. Padding spreads a
-    /// transposing store over the banks.
-    pub fn pitch(self, operand: &Operand) -> u32 {
-        self.group[operand.side] + GROUP_WIDTH
-    }
-
-    pub fn local_bytes(self, operand: &Operand) -> u32 {
-        2 * self.depth * self.pitch(operand) * operand.stream.scalar.bytes()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct CpuTile {
-    /// A work-item's results.
-    pub item: [u32; 2],
-    /// The rows, and the vectors of columns, that stay in registers.
-    pub registers: [u32; 2],
-    pub lanes: u32,
-    /// How many iterations of the depth a packed panel holds, and how many its loop takes at once.
-    pub depth: u32,
-    pub unrolled: u32,
-}
 
 /// A group's and a thread's results, and their speed on a full device, in hundredths of the best.
 const GPU_TILES: [([u32; 2], [u32; 2], u32); 9] = [
@@ -263,19 +216,6 @@ fn cpu(
         threads: 1,
         slices: (units / size.tiles(item)).clamp(1, most.min(room)),
     })
-}
-
-/// Whether computing the value is undefined for some operands.
-pub fn may_trap(kernel: &Kernel, value: Value) -> bool {
-    use BinaryOp::{Div, Rem, Shl, Shr};
-    match *kernel.operation(value) {
-        Operation::Load { .. } | Operation::Atomic { .. } => true,
-        Operation::Binary(Div | Rem | Shl | Shr, _, by) => {
-            let is_safe = kernel.as_constant(by).is_some_and(|by| by.as_integer() > 0);
-            kernel.type_of(by).scalar.is_integer() && !is_safe
-        }
-        _ => false,
-    }
 }
 
 /// Whether the depth is straight code on ordinary scalars, once its conditions become selections.

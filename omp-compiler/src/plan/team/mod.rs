@@ -6,11 +6,14 @@ use std::collections::HashSet;
 
 use super::plain::traffic;
 use super::polls::{self, Runs};
-use super::{Draft, Launch, Plan, Problem, Repeats, Schedule, checks_left};
-use crate::analysis::structure::{self, any};
+use super::{Draft, Launch, Problem, Repeats, checks_left};
 use crate::analysis::{Analyser, LoopFacts, league, teams};
-use crate::ir::{For, Handle, Kernel, Label, Memory, Space};
-use crate::team::{Form, Role, SIZES};
+use crate::ir::structure::{self, any};
+use crate::ir::team::Role;
+use crate::ir::{For, Handle, Kernel, Space};
+use crate::transform::parameters::team::Team;
+use crate::transform::parameters::{Plan, Schedule};
+use crate::transform::team::form::{Form, SIZES};
 use crate::{DeviceClass, Refusal, Region, Target};
 use size::Sizer;
 
@@ -20,19 +23,6 @@ const GPU_THREADS: u64 = 256;
 const LEAST_GPU_THREADS: u64 = 32;
 /// The widest scalar, and what local memory is aligned to.
 const SLOT_BYTES: u64 = 16;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Team {
-    pub threads: u32,
-    /// For each shared loop, how many loops of its nest are shared. With none, it runs in order.
-    pub depths: Vec<(Label, usize)>,
-    /// Each `parallel` that may leave some of the threads idle.
-    pub partial: Vec<Label>,
-    /// The team's memories that go in a scratch buffer, and each team's bytes of it.
-    pub spilled: Vec<(Memory, u64)>,
-    /// Whether a later kernel combines the teams' reductions and runs the epilogue.
-    pub has_epilogue: bool,
-}
 
 /// What planning teams needs, whatever the parameters are.
 #[derive(Debug)]
@@ -88,7 +78,7 @@ impl TeamPlanner {
 
     pub fn check_support(&self, target: &Target) -> Result<(), Refusal> {
         let (form, _) = self.form.as_ref().map_err(Refusal::clone)?;
-        crate::emit::check_support(&form.without_team_memory(), target)
+        crate::target::check_support(&form.without_team_memory(), target)
     }
 
     /// Whether a region that can't tell is faster with teams: it has a long inner shared loop that
@@ -301,7 +291,7 @@ pub(super) fn lanes(problem: &Problem, threads: u64) -> String {
 /// The most threads that a team may have.
 fn room(form: &Form, problem: &Problem) -> u64 {
     let kernel = form.without_team_memory();
-    let mut room = u64::from(crate::emit::max_group_size(&kernel, problem.target));
+    let mut room = u64::from(crate::target::max_group_size(&kernel, problem.target));
     while room > 1 && exchange_bytes(form, room) > problem.target.local_memory_bytes.into() {
         room /= 2;
     }
@@ -324,5 +314,5 @@ fn exchange_bytes(form: &Form, threads: u64) -> u64 {
     let each = scalars
         .iter()
         .map(|scalar| u64::from(scalar.bytes().max(4)));
-    threads * each.sum::<u64>() + crate::schedule::team::BROADCAST_BYTES
+    threads * each.sum::<u64>() + crate::transform::team::BROADCAST_BYTES
 }

@@ -7,11 +7,12 @@ use omp_syntax::team::Placement;
 
 use super::{GPU_THREADS, LEAST_GPU_THREADS, SLOT_BYTES, exchange_bytes};
 use crate::DeviceClass;
-use crate::analysis::structure::{self, walk};
 use crate::analysis::{Facts, teams};
+use crate::ir::structure::{self, walk};
+use crate::ir::team::Role;
 use crate::ir::{For, Memory, Operation, Space, Statement};
 use crate::plan::{Limits, Problem};
-use crate::team::{Form, Role};
+use crate::transform::team::form::Form;
 
 const CPU_THREADS: u64 = 16;
 /// A thread with this many iterations keeps several loads in flight.

@@ -1,7 +1,8 @@
 //! Nests whose iterations share nothing: lanes only put more bytes in flight.
 
-use super::{Cut, Shape, Side};
+use super::{Cut, Shape};
 use crate::plan::lanes::floor_power;
+use crate::transform::parameters::tiles::Side;
 
 /// What a thread moves at once. One that takes many tiles waits for each, so it moves more.
 const BYTES: u32 = 64;

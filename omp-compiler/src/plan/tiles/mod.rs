@@ -7,15 +7,14 @@ mod stencil;
 mod strips;
 mod transpose;
 
-pub use records::Records;
-pub use transpose::Staging;
-
-use super::lanes::{self, LEAST_THREADS, Shortcuts, Stretch, floor_power};
-use super::plain::{self, Division, Request, Shared, group_shape};
-use super::{Draft, Problem, Slot};
-use crate::analysis::structure::{any, find_loop, walk};
+use super::lanes::{self, LEAST_THREADS, Stretch, floor_power};
+use super::plain::{self, Request, Shared, group_shape};
+use super::{Draft, Problem};
 use crate::analysis::{Access, Facts};
-use crate::ir::{For, Label, Scalar, Statement};
+use crate::ir::structure::{any, find_loop, walk};
+use crate::ir::{For, Label, Statement};
+use crate::transform::parameters::plain::Division;
+use crate::transform::parameters::tiles::{Axis, Side, Staging, Tiling};
 
 /// The most statements that the lanes of a thread have together.
 const MOST_STATEMENTS: f64 = 8192.0;
@@ -23,68 +22,6 @@ const MOST_STATEMENTS: f64 = 8192.0;
 const INDEXING: f64 = 6.0;
 /// With fewer groups for each compute unit, more threads do better than more lanes.
 const LEAST_GROUPS: u64 = 2;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Tiling {
-    /// Fastest first.
-    pub axes: Vec<Axis>,
-    /// One for each axis.
-    pub sides: Vec<Side>,
-    /// They hold where all of a thread's lanes are in the interior.
-    pub shortcuts: Shortcuts,
-    pub counter: Scalar,
-    /// How many tiles there are, if each group takes several.
-    pub tiles: Option<Slot>,
-    /// The innermost loop of the nest.
-    pub innermost: Label,
-    /// Whether the loops run all of their iterations every time.
-    pub is_rectangular: bool,
-    pub staging: Option<Staging>,
-    /// With the index at which each buffer's first record starts.
-    pub records: Vec<(Records, Slot)>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Axis {
-    pub label: Label,
-    pub tiles: Slot,
-    pub trips: Slot,
-    /// How many iterations at each end are not in the interior.
-    pub margin: Slot,
-    /// The first tile starts this many iterations early, so that tiles are aligned in memory.
-    pub shift: Slot,
-}
-
-/// How the threads of a group cover a tile along one axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Side {
-    pub threads: u32,
-    /// Each takes this many adjacent iterations,
-    pub run: u32,
-    /// this many times, in turn with the others.
-    pub repeats: u32,
-}
-
-impl Side {
-    const ONE: Self = Self {
-        threads: 1,
-        run: 1,
-        repeats: 1,
-    };
-
-    pub fn lanes(self) -> u32 {
-        self.run * self.repeats
-    }
-
-    pub fn extent(self) -> u32 {
-        self.threads * self.lanes()
-    }
-
-    /// How far a lane is from its thread's first.
-    pub fn offset(self, lane: u32) -> u32 {
-        lane / self.run * self.threads * self.run + lane % self.run
-    }
-}
 
 /// What a class of nests decides.
 struct Cut {

@@ -3,29 +3,17 @@
 
 use std::collections::BTreeMap;
 
-use super::{Cut, Shape, Side};
-use crate::analysis::structure::{any, breaks_out};
+use super::{Cut, Shape};
 use crate::analysis::{Access, AccessKind};
-use crate::ir::{Memory, Scalar, Statement};
+use crate::ir::Statement;
+use crate::ir::structure::{any, breaks_out};
 use crate::plan::lanes::floor_power;
+use crate::transform::parameters::tiles::{Records, Side};
 
 /// What a group's records should take, and the most that they may.
 const LOCAL_BYTES: u32 = 16 << 10;
 const MOST_BYTES: u32 = 36 << 10;
 const MOST_LANES: u32 = 4;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Records {
-    pub memory: Memory,
-    /// A type with the size of every field.
-    pub scalar: Scalar,
-    pub fields: u32,
-    /// Bits for the fields that the loop touches, and for those that it may store.
-    pub touched: u64,
-    pub stored: u64,
-    /// Whether the records must be copied in first.
-    pub is_fetched: bool,
-}
 
 /// With the index at which each buffer's first record starts.
 pub(super) type Placed = Vec<(Records, u64)>;

@@ -1,11 +1,12 @@
 //! Nests in which neighbouring rows read the same elements: a thread takes several rows, and loads
 //! what they share once.
 
-use super::{Cut, Shape, Side};
+use super::{Cut, Shape};
 use crate::analysis::{Facts, Interval};
 use crate::ir::Label;
 use crate::plan::Problem;
 use crate::plan::lanes::floor_power;
+use crate::transform::parameters::tiles::Side;
 
 /// The widest boundary that is tried is as long as the longest inner loop, within these limits.
 const MARGINS: [u64; 2] = [8, 1024];

@@ -3,13 +3,14 @@
 //! Where neighbouring iterations of the nest read the same elements, as under a long filter, a
 //! thread's lanes take each strip together. A recurrence has one lane, and gains its vectors.
 
-use super::{Cut, Shape, Side};
-use crate::analysis::structure::{breaks_out, walk};
+use super::{Cut, Shape};
 use crate::analysis::{Access, Facts, LoopFacts};
+use crate::ir::structure::{breaks_out, walk};
 use crate::ir::{For, Label, Statement};
 use crate::plan::Problem;
 use crate::plan::lanes::{LEAST_THREADS, Stretch, floor_power};
 use crate::plan::plain::Request;
+use crate::transform::parameters::tiles::Side;
 
 const LONGEST: u32 = 32;
 /// The statements of one lane's strip.

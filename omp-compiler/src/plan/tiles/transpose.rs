@@ -1,11 +1,12 @@
 //! Nests that read along one loop and write along another. A group reads its tile in the first
 //! order into local memory, and computes in the second.
 
-use super::{Cut, Shape, Side};
-use crate::analysis::structure::{any, is_loop, walk};
+use super::{Cut, Shape};
 use crate::analysis::{Access, AccessKind};
+use crate::ir::structure::{any, is_loop, walk};
 use crate::ir::{Label, Statement, Value};
 use crate::plan::lanes::SECTOR;
+use crate::transform::parameters::tiles::{Side, Staging};
 
 /// A tile's sides: the usual one, and that along a short loop.
 const SIDE: u32 = 64;
@@ -13,14 +14,6 @@ const SHORT_SIDE: u32 = 16;
 const LEAST_TRIPS: u64 = 8;
 /// What a group's tiles may take, so that several groups fit in a compute unit.
 const LOCAL_BYTES: u32 = 36 << 10;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Staging {
-    /// The loads that go through local memory.
-    pub loads: Vec<Value>,
-    /// How the group covers the same tile to fetch them, with the second axis fastest.
-    pub sides: Vec<Side>,
-}
 
 pub(super) fn cut(shape: &Shape) -> Option<Cut> {
     let (problem, facts) = (shape.problem, shape.problem.facts);

@@ -8,7 +8,7 @@ mod teams;
 
 use std::fmt::Write;
 
-use omp_compiler::{Code, Language, Target, Vendor, emit, schedule};
+use omp_compiler::{Code, Language, Target, Vendor, emit, transform};
 use rspirv::binary::Disassemble;
 
 use crate::suite::writer::Case;
@@ -59,7 +59,7 @@ fn describe(case: &Case, target: &Target, schedule: &str) -> String {
         "{explanation}\nextra arguments: {:?}\nscratch bytes: {:?}\n",
         launch.extras, launch.scratch_bytes
     );
-    let program = schedule::generate(&case.region, &launch.plan, target).unwrap();
+    let program = transform::generate(&case.region, &launch.plan, target).unwrap();
     for (kernel, geometry) in program.kernels.iter().zip(&launch.geometries) {
         let code = match emit::emit(kernel, target).unwrap().code {
             Code::CudaC(source) | Code::OpenClC(source) => source,

@@ -2,8 +2,8 @@
 
 use omp_compiler::ir::BinaryOp::Add;
 use omp_compiler::ir::Scalar::{U32, U64};
+use omp_compiler::ir::team::{Deal, Query, Role, Work};
 use omp_compiler::ir::{Builtin, Definition, Label, Operation, Sharing, Statement};
-use omp_compiler::team::{Deal, Query, Role, Work};
 
 use crate::suite::writer::*;
 

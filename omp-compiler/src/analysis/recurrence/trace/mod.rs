@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use super::law::Law;
 use super::terms::{Linear, Node, Term, Terms};
 use super::{Obstacle, Place, is_overflow_check};
-use crate::analysis::structure::{self, any, outer_assignments, walk};
+use crate::ir::structure::{self, any, outer_assignments, walk};
 use crate::ir::{
     BinaryOp, Constant, For, Kernel, Label, Memory, Operation, Scalar, SiteId, Statement, Value,
     Variable,

@@ -1,0 +1,137 @@
+//! The contraction schedule: a thread computes a tile of results, which share what they load.
+//!
+//! Results past the edge repeat the last real one, and are not stored, so the body only ever sees
+//! the data of a real iteration. A result that a gate stops goes through the depth with the others,
+//! skipping only what could trap, and is then run again as it is written, which drops that work.
+
+mod cpu;
+mod ending;
+mod fetcher;
+mod gpu;
+mod job;
+mod lanes;
+mod pack;
+mod replica;
+mod survey;
+mod tensor;
+
+use super::parameters::contraction::{Contraction, DEPTH, Tile, roles};
+use super::team::exchange::carrier;
+use super::{Context, Stage, add_memory, reopen};
+use crate::analysis::parts::Parts;
+use crate::ir::{BinaryOp, Builder, Kernel, Operation, Space, Value};
+use job::{Job, Nest};
+
+/// Gives the kernels that pack factors, the tiles' own, and the one that gathers slices.
+pub(super) fn run(mut source: Kernel, plan: &Contraction, context: &Context) -> Vec<Stage> {
+    let mut scratch = |name, scalar| {
+        add_memory(
+            &mut source,
+            name,
+            Space::Global { writable: true },
+            Some(scalar),
+        )
+    };
+    let mut tile = plan.tile.clone();
+    if let Tile::Tensor(tile) = &mut tile {
+        for factor in tile.factors.iter_mut().filter(|one| one.packing.is_some()) {
+            factor.stream.memory = scratch("packed", factor.stream.scalar);
+        }
+    }
+    let split = plan.carried.iter().filter(|_| plan.split.is_some());
+    let totals = Vec::from_iter(split.map(|(_, scalar)| scratch("totals", carrier(*scalar))));
+    let parts = Parts::split(&source, plan.axes[DEPTH].loops[0].label);
+    let nest = Nest {
+        source: &source,
+        parts: parts.expect("the planner split the same nest"),
+        plan,
+        context,
+        roles: roles(&plan.operands, &plan.cells),
+        totals,
+    };
+    let mut stages = Vec::new();
+    let mut add = |write: &dyn Fn(&mut Builder, Job)| {
+        let (mut builder, _) = reopen(source.clone());
+        let job = Job::new(&mut builder, &nest);
+        write(&mut builder, job);
+        stages.push(Stage {
+            kernel: builder.finish(),
+            watch: None,
+        });
+    };
+    match &tile {
+        Tile::Gpu(tile) => add(&|builder, job| gpu::write(builder, job, *tile)),
+        Tile::Cpu(tile) => add(&|builder, job| cpu::write(builder, job, *tile)),
+        Tile::Tensor(tile) => {
+            for (side, factor) in tile.factors.iter().enumerate() {
+                if let Some(packing) = factor.packing {
+                    add(&|builder, job| pack::write(builder, job, side, factor, packing));
+                }
+            }
+            add(&|builder, job| tensor::write(builder, job, tile));
+        }
+    }
+    if let Some(split) = &plan.split {
+        add(&|builder, job| ending::gather(builder, job, split));
+    }
+    stages
+}
+
+fn div_ceil(builder: &mut Builder, count: Value, by: u32) -> Value {
+    let padded = builder.binary_with(BinaryOp::Add, count, by - 1);
+    builder.binary_with(BinaryOp::Div, padded, by)
+}
+
+/// `count`, rounded up to a multiple of `unit`.
+fn padded(builder: &mut Builder, count: Value, unit: u32) -> Value {
+    let units = div_ceil(builder, count, unit);
+    builder.binary_with(BinaryOp::Mul, units, unit)
+}
+
+/// `value * factor + addend`.
+fn scaled(builder: &mut Builder, value: Value, factor: u32, addend: Value) -> Value {
+    let product = builder.binary_with(BinaryOp::Mul, value, factor);
+    builder.binary(BinaryOp::Add, product, addend)
+}
+
+/// Splits `number` into its remainder and its quotient.
+fn split(builder: &mut Builder, number: Value, by: u32) -> [Value; 2] {
+    [BinaryOp::Rem, BinaryOp::Div].map(|op| builder.binary_with(op, number, by))
+}
+
+/// Takes the lowest digit off `number`.
+fn take_digit(builder: &mut Builder, number: &mut Value, radix: Value) -> Value {
+    let digit = builder.binary(BinaryOp::Rem, *number, radix);
+    *number = builder.binary(BinaryOp::Div, *number, radix);
+    digit
+}
+
+fn repeat(builder: &mut Builder, count: Value, body: impl FnOnce(&mut Builder, Value)) {
+    let zero = builder.number(builder.scalar_of(count), 0);
+    builder.for_range(zero, count, body);
+}
+
+/// Writes `body` under the condition, if there is one.
+fn provided(builder: &mut Builder, condition: Option<Value>, body: impl FnOnce(&mut Builder)) {
+    match condition {
+        Some(condition) => builder.if_then(condition, body),
+        None => body(builder),
+    }
+}
+
+/// A scalar is its own only lane.
+fn lane(builder: &mut Builder, vector: Value, lane: u32) -> Value {
+    match builder.kernel.operation(vector) {
+        _ if builder.kernel.type_of(vector).lanes == 1 => vector,
+        Operation::Compose(scalars) => scalars[lane as usize],
+        _ => builder.compute(
+            builder.scalar_of(vector),
+            Operation::Extract { vector, lane },
+        ),
+    }
+}
+
+fn compose(builder: &mut Builder, scalars: Vec<Value>) -> Value {
+    let ty = builder.scalar_of(scalars[0]).vector(scalars.len() as u32);
+    builder.compute(ty, Operation::Compose(scalars))
+}

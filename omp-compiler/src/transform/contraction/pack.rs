@@ -1,0 +1,116 @@
+//! The kernel that computes one factor of a product, and lays it out as matrix units read it.
+
+use super::{Job, compose, div_ceil, scaled, take_digit};
+use crate::ir::{BinaryOp, Builder, Builtin, CompareOp, MathFn, Matrix, Scalar, Value};
+use crate::transform::parameters::contraction::{BATCH, DEPTH};
+use crate::transform::parameters::tensor::{Factor, PACKERS, Packing};
+use crate::transform::plain::builtin;
+
+pub(super) fn write(
+    builder: &mut Builder,
+    mut job: Job,
+    side: usize,
+    factor: &Factor,
+    packing: Packing,
+) {
+    builder.kernel.group_size = Some([PACKERS, 1, 1]);
+    let width = Matrix::CHUNK_BYTES / factor.stream.scalar.bytes();
+    let axes = if factor.is_turned {
+        [DEPTH, side]
+    } else {
+        [side, DEPTH]
+    };
+    let [line, chunk, batch] = place(builder, axes.map(|axis| job.counts[axis]), width, packing);
+    let first = builder.binary_with(BinaryOp::Mul, chunk, width);
+    job.batch = batch;
+    let mut exists = builder.boolean(true);
+    for (axis, position) in [(axes[0], line), (axes[1], first), (BATCH, batch)] {
+        let is_inside = builder.compare(CompareOp::Lt, position, job.counts[axis]);
+        exists = builder.binary(BinaryOp::And, exists, is_inside);
+    }
+    builder.if_then(exists, |builder| {
+        let elements = (0..width).map(|nth| {
+            let along = builder.binary_with(BinaryOp::Add, first, nth);
+            let at = if factor.is_turned {
+                [along, line]
+            } else {
+                [line, along]
+            };
+            element(builder, &job, side, packing.value, at)
+        });
+        let elements = elements.collect();
+        let chunk = compose(builder, elements);
+        let index = job.index(
+            builder,
+            &factor.stream,
+            &[(axes[0], line), (axes[1], first)],
+        );
+        builder.store(factor.stream.memory, index, chunk);
+    });
+}
+
+/// This thread's line, chunk and batch.
+fn place(
+    builder: &mut Builder,
+    [lines, length]: [Value; 2],
+    width: u32,
+    packing: Packing,
+) -> [Value; 3] {
+    let [group, thread] =
+        [Builtin::Group(0), Builtin::ThreadInGroup(0)].map(|one| builtin(builder, one));
+    let mut rest = scaled(builder, group, PACKERS, thread);
+    let radices = [
+        builder.number(Scalar::U32, Packing::CHUNKS),
+        builder.number(Scalar::U32, packing.lines),
+        div_ceil(builder, length, width * Packing::CHUNKS),
+        div_ceil(builder, lines, packing.lines),
+    ];
+    let [chunk, line, far_chunk, far_line] =
+        radices.map(|radix| take_digit(builder, &mut rest, radix));
+    let line = scaled(builder, far_line, packing.lines, line);
+    [
+        line,
+        scaled(builder, far_chunk, Packing::CHUNKS, chunk),
+        rest,
+    ]
+}
+
+/// The factor `value` at a place along its side and a depth. Past the depth's end it is zero.
+fn element(
+    builder: &mut Builder,
+    job: &Job,
+    side: usize,
+    value: Value,
+    [position, depth]: [Value; 2],
+) -> Value {
+    let last = builder.binary_with(BinaryOp::Sub, job.counts[DEPTH], 1);
+    let is_real = builder.compare(CompareOp::Le, depth, last);
+    let depth = builder.binary(BinaryOp::Min, depth, last);
+    // Any result of the row or column has it. All else that the result computes is dead code.
+    let mut within = [builder.number(Scalar::U32, 0); 2];
+    within[side] = position;
+    let mut result = job.begin(builder, within);
+    let operands = job.plan.operands.iter().enumerate().map(|(at, operand)| {
+        let index = job.operand_index(builder, at, [within[operand.side], depth]);
+        builder.load(operand.stream.scalar, operand.stream.memory, index)
+    });
+    let operands = operands.collect();
+    result.step(builder, depth, operands);
+    let value = rounded(builder, result.value(value));
+    let zero = builder.number(builder.scalar_of(value), 0);
+    builder.select(is_real, value, zero)
+}
+
+/// Matrix units cut an `F32` to TF32, so half of its last place makes that the nearest.
+fn rounded(builder: &mut Builder, value: Value) -> Value {
+    if builder.scalar_of(value) != Scalar::F32 {
+        return value;
+    }
+    let size = builder.math(MathFn::Abs, &[value]);
+    let limit = builder.number(Scalar::F32, i128::MAX);
+    let has_room = builder.compare(CompareOp::Lt, size, limit);
+    let bits = builder.bitcast(value, Scalar::U32);
+    let raised = builder.binary_with(BinaryOp::Add, bits, 1 << 12);
+    let raised = builder.bitcast(raised, Scalar::F32);
+    builder.select(has_room, raised, value)
+}

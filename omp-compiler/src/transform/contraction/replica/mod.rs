@@ -1,0 +1,307 @@
+//! One result's own copy of the nest's statements.
+
+mod gates;
+
+use std::collections::HashMap;
+
+use super::{Job, provided};
+use crate::analysis::parts::unbroken;
+use crate::ir::{
+    BinaryOp, Block, Builder, Label, Memory, Operation, Scalar, Statement, Type, Value, Variable,
+};
+use crate::transform::parameters::contraction::{BATCH, COLUMNS, Carried, Cell, DEPTH, ROWS, Role};
+
+/// What the whole depth does to each carried thing: it combines it with a value, or else replaces it.
+pub(super) type Outcome = Vec<(Option<BinaryOp>, Value)>;
+
+pub(super) struct Replica<'a> {
+    job: &'a Job<'a>,
+    /// Its place in the tile, which may be past the edge.
+    pub within: [Value; 2],
+    /// Its row and its column.
+    position: [(usize, Value); 2],
+    /// The iteration that it runs of each loop of the nest.
+    iterations: HashMap<Label, Value>,
+    /// Whether it passes the gates so far, if there are any.
+    pub passes: Option<Value>,
+    /// Whether the current depth is known to be inside its own bounds.
+    pub is_in_range: bool,
+    /// If set, it runs the nest as it is written, with this in place of the depth.
+    outcome: Option<Outcome>,
+    /// What each operand holds at the current depth.
+    operands: Vec<Value>,
+    pub cells: Vec<Variable>,
+    /// For each cell, whether it is yet to be loaded.
+    lacking: Vec<bool>,
+    /// For each cell, whether it has been written, if a gate makes that unsure.
+    changes: Vec<Variable>,
+    values: HashMap<Value, Value>,
+    variables: HashMap<Variable, Variable>,
+    labels: HashMap<Label, Label>,
+    memories: HashMap<Memory, Memory>,
+}
+
+impl<'a> Replica<'a> {
+    pub fn new(builder: &mut Builder, job: &'a Job<'a>, within: [Value; 2]) -> Self {
+        let position =
+            [ROWS, COLUMNS].map(|side| (side, job.clamped(builder, side, within[side], 1)));
+        let axes = position.into_iter().chain([(BATCH, job.batch)]);
+        let mut iterations: HashMap<_, _> = axes
+            .flat_map(|(axis, position)| job.digits(builder, axis, position))
+            .collect();
+        if let Some(flat) = job.plan.flat {
+            let width = job.count(builder, flat.width);
+            let skipped = builder.binary(BinaryOp::Mul, iterations[&flat.outer], width);
+            iterations.insert(
+                flat.inner,
+                builder.binary(BinaryOp::Add, skipped, iterations[&flat.inner]),
+            );
+        }
+        let cells = job.plan.cells.iter();
+        Self {
+            job,
+            within,
+            position,
+            iterations: job.context.add_twins(iterations),
+            passes: None,
+            is_in_range: false,
+            outcome: None,
+            operands: Vec::new(),
+            cells: Vec::from_iter(cells.map(|cell| declare(builder, cell.stream.scalar.into()))),
+            lacking: vec![true; job.plan.cells.len()],
+            changes: Vec::new(),
+            values: HashMap::new(),
+            variables: HashMap::new(),
+            labels: HashMap::new(),
+            memories: HashMap::new(),
+        }
+    }
+
+    /// A result that has all of the nest still to run, but for the depth.
+    pub fn again(
+        builder: &mut Builder,
+        job: &'a Job<'a>,
+        within: [Value; 2],
+        outcome: Outcome,
+    ) -> Self {
+        let mut replica = Self::new(builder, job, within);
+        replica.outcome = Some(outcome);
+        if job.plan.is_gated {
+            let cells = job.plan.cells.iter();
+            replica.lacking = cells.clone().map(|cell| cell.is_loaded).collect();
+            replica.changes = cells
+                .map(|_| declare(builder, Scalar::Bool.into()))
+                .collect();
+        }
+        replica
+    }
+
+    /// Constants and parameters are their own copies.
+    pub fn value(&self, value: Value) -> Value {
+        self.values.get(&value).copied().unwrap_or(value)
+    }
+
+    fn variable(&self, variable: Variable) -> Variable {
+        self.variables[&variable]
+    }
+
+    pub fn holder(&self, carried: Carried) -> Variable {
+        match carried {
+            Carried::Variable(variable) => self.variable(variable),
+            Carried::Cell(cell) => self.cells[cell],
+        }
+    }
+
+    pub fn memory(&self, memory: Memory) -> Memory {
+        self.memories.get(&memory).copied().unwrap_or(memory)
+    }
+
+    pub fn cell_index(&self, builder: &mut Builder, cell: &Cell) -> Value {
+        self.job.index(builder, &cell.stream, &self.position)
+    }
+
+    pub fn lacks(&self, cell: usize) -> bool {
+        self.lacking[cell]
+    }
+
+    /// Gives a cell what memory holds.
+    pub fn fill(&mut self, builder: &mut Builder, cell: usize, value: Value) {
+        self.lacking[cell] = false;
+        builder.set(self.cells[cell], value);
+    }
+
+    pub fn load_cells(&mut self, builder: &mut Builder, choose: impl Fn(&Cell) -> bool) {
+        for (at, cell) in self.job.plan.cells.iter().enumerate() {
+            if self.lacks(at) && choose(cell) {
+                let index = self.cell_index(builder, cell);
+                let value = builder.load(cell.stream.scalar, cell.stream.memory, index);
+                self.fill(builder, at, value);
+            }
+        }
+    }
+
+    fn set(&self, builder: &mut Builder, carried: Carried, value: Value) {
+        builder.set(self.holder(carried), value);
+        if let Carried::Cell(cell) = carried
+            && let Some(change) = self.changes.get(cell)
+        {
+            let yes = builder.boolean(true);
+            builder.set(*change, yes);
+        }
+    }
+
+    /// `None` if the cell is stored either way.
+    pub fn has_changed(&self, builder: &mut Builder, cell: usize) -> Option<Value> {
+        self.changes.get(cell).map(|change| builder.get(*change))
+    }
+
+    pub fn store_cell(&self, builder: &mut Builder, at: usize) {
+        let cell = &self.job.plan.cells[at];
+        if cell.is_stored {
+            let has_changed = self.has_changed(builder, at);
+            provided(builder, has_changed, |builder| {
+                let (index, value) = (self.cell_index(builder, cell), builder.get(self.cells[at]));
+                builder.store(cell.stream.memory, index, value);
+            });
+        }
+    }
+
+    /// Runs all that is left, but for storing the cells.
+    pub fn finish(&mut self, builder: &mut Builder) {
+        let parts = &self.job.parts;
+        self.load_cells(builder, |_| true);
+        self.copy(
+            builder,
+            if self.outcome.is_some() {
+                &parts.whole
+            } else {
+                &parts.after
+            },
+        );
+    }
+
+    pub fn move_to(&mut self, builder: &mut Builder, depth: Value) {
+        self.iterations
+            .extend(self.job.digits(builder, DEPTH, depth));
+    }
+
+    /// Runs the nest's body at one depth.
+    pub fn step(&mut self, builder: &mut Builder, depth: Value, operands: Vec<Value>) {
+        self.move_to(builder, depth);
+        self.operands = operands;
+        self.copy(builder, &self.job.parts.step);
+    }
+
+    fn copy(&mut self, builder: &mut Builder, block: &[Statement]) {
+        for statement in block {
+            self.statement(builder, statement);
+        }
+    }
+
+    fn nested(&mut self, builder: &mut Builder, block: &Block) -> Block {
+        builder.block(|builder| self.copy(builder, block))
+    }
+
+    fn relabel(&mut self, builder: &mut Builder, label: Label) -> Label {
+        let copy = builder.label();
+        self.labels.insert(label, copy);
+        copy
+    }
+
+    fn role(&self, memory: Memory, index: Value, value: Value) -> Option<Role> {
+        let key = (memory, index, self.job.source.type_of(value).scalar);
+        self.job.roles.get(&key).copied()
+    }
+
+    fn unguarded(&mut self, builder: &mut Builder, statement: &Statement) {
+        let source = self.job.source;
+        let copy = match *statement {
+            Statement::Let(value) => {
+                let copy = self.compute(builder, value);
+                self.values.insert(value, copy);
+                return;
+            }
+            Statement::Declare(variable) => {
+                let copy = declare(builder, source.variables[variable]);
+                self.variables.insert(variable, copy);
+                return;
+            }
+            Statement::Reserve(memory) => {
+                let copy = builder
+                    .kernel
+                    .memories
+                    .push(source.memories[memory].clone());
+                self.memories.insert(memory, copy);
+                Statement::Reserve(copy)
+            }
+            Statement::Set(variable, value) => {
+                Statement::Set(self.variable(variable), self.value(value))
+            }
+            Statement::Store {
+                memory,
+                index,
+                value,
+                ..
+            } => {
+                return match self.role(memory, index, value) {
+                    Some(Role::Cell(cell)) => {
+                        self.set(builder, Carried::Cell(cell), self.value(value))
+                    }
+                    _ => builder.store(self.memory(memory), self.value(index), self.value(value)),
+                };
+            }
+            Statement::If {
+                condition,
+                ref then,
+                ref otherwise,
+            } => Statement::If {
+                condition: self.value(condition),
+                then: self.nested(builder, then),
+                otherwise: self.nested(builder, otherwise),
+            },
+            Statement::For(ref range) => return self.counted_loop(builder, range),
+            Statement::Loop { label, ref body } => Statement::Loop {
+                label: self.relabel(builder, label),
+                body: self.nested(builder, body),
+            },
+            _ if let Some(body) = unbroken(statement) => return self.copy(builder, body),
+            Statement::Scope { label, ref body } => Statement::Scope {
+                label: self.relabel(builder, label),
+                body: self.nested(builder, body),
+            },
+            Statement::Break(label) => Statement::Break(self.labels[&label]),
+            Statement::Continue(label) => Statement::Continue(self.labels[&label]),
+            Statement::Check { .. }
+            | Statement::Print { .. }
+            | Statement::Barrier
+            | Statement::Fence
+            | Statement::Matrix(_) => {
+                unreachable!("a contraction has no checks, prints or barriers")
+            }
+        };
+        builder.push(copy);
+    }
+
+    fn compute(&mut self, builder: &mut Builder, value: Value) -> Value {
+        let ty = self.job.source.type_of(value);
+        let mut operation = self.job.source.operation(value).clone();
+        match &mut operation {
+            Operation::Get(variable) => *variable = self.variable(*variable),
+            Operation::Load { memory, index, .. } => match self.role(*memory, *index, value) {
+                Some(Role::Operand(operand)) => return self.operands[operand],
+                Some(Role::Cell(cell)) => return builder.get(self.cells[cell]),
+                None => *memory = self.memory(*memory),
+            },
+            Operation::Atomic { memory, .. } => *memory = self.memory(*memory),
+            _ => {}
+        }
+        operation.for_each_operand(|operand| *operand = self.value(*operand));
+        builder.compute(ty, operation)
+    }
+}
+
+pub(super) fn declare(builder: &mut Builder, ty: Type) -> Variable {
+    let variable = builder.kernel.variables.push(ty);
+    builder.push(Statement::Declare(variable));
+    variable
+}

@@ -1,0 +1,97 @@
+//! Finds the part of the depth that a tile's results need, where gates and bounds make that differ.
+
+use super::{Job, repeat, scaled, split};
+use crate::ir::{
+    AtomicOp, BinaryOp, Builder, Builtin, CompareOp, Operation, Scalar, Space, Statement, UnaryOp,
+    Value, Variable,
+};
+use crate::transform::add_memory;
+use crate::transform::plain::builtin;
+
+/// Each is a first depth and an end, which is not before it, inside the group's slice.
+pub(super) struct Reach {
+    /// What any result runs.
+    pub any: [Value; 2],
+    /// The part of that which every result that passes its gates runs.
+    pub all: [Value; 2],
+}
+
+/// A group of `threads` threads has a tile of `results`.
+pub(super) fn reach(builder: &mut Builder, job: &Job, results: [u32; 2], threads: u32) -> Reach {
+    let own = job.own_depth(builder);
+    if !job.plan.is_gated && job.plan.ranged_depth().is_none() {
+        return Reach { any: own, all: own };
+    }
+    let zero = builder.number(Scalar::U32, 0);
+    let most = [zero; 4].map(|zero| builder.variable(zero));
+    let thread = builtin(builder, Builtin::ThreadInGroup(0));
+    let turns = builder.number(Scalar::U32, results[0] * results[1] / threads);
+    repeat(builder, turns, |builder, turn| {
+        let number = scaled(builder, turn, threads, thread);
+        let [column, row] = split(builder, number, results[1]);
+        for (most, bid) in most.into_iter().zip(bids(builder, job, [row, column])) {
+            let old = builder.get(most);
+            let new = builder.binary(BinaryOp::Max, old, bid);
+            builder.set(most, new);
+        }
+    });
+    let [not_first, end, common_first, not_common_end] = match threads {
+        1 => most.map(|one| builder.get(one)),
+        _ => most_in_group(builder, most),
+    };
+    let [first, common_end] =
+        [not_first, not_common_end].map(|one| builder.unary(UnaryOp::Not, one));
+    let any = clipped(builder, [first, end], own);
+    let all = clipped(builder, [common_first, common_end], any);
+    Reach { any, all }
+}
+
+/// One result's first depth and end, twice, with those inverted of which the least is wanted.
+fn bids(builder: &mut Builder, job: &Job, within: [Value; 2]) -> [Value; 4] {
+    let result = job.begin(builder, within);
+    let [first, trips] = result.depth_span(builder);
+    let end = builder.binary(BinaryOp::Add, first, trips);
+    let [not_first, not_end] = [first, end].map(|one| builder.unary(UnaryOp::Not, one));
+    let passes = result.passes.unwrap_or_else(|| builder.boolean(true));
+    let has_trips = builder.compare_with(CompareOp::Gt, trips, 0);
+    let runs = builder.binary(BinaryOp::And, passes, has_trips);
+    let zero = builder.number(Scalar::U32, 0);
+    [
+        (runs, not_first),
+        (runs, end),
+        (passes, first),
+        (passes, not_end),
+    ]
+    .map(|(counts, bid)| builder.select(counts, bid, zero))
+}
+
+fn most_in_group(builder: &mut Builder, own: [Variable; 4]) -> [Value; 4] {
+    let space = Space::Local { bytes: 16 };
+    let memory = add_memory(&mut builder.kernel, "reach", space, Some(Scalar::U32));
+    let places = [0, 1, 2, 3].map(|place| builder.number(Scalar::U32, place));
+    let thread = builtin(builder, Builtin::ThreadInGroup(0));
+    let clears = builder.compare_with(CompareOp::Lt, thread, 4);
+    builder.if_then(clears, |builder| builder.store(memory, thread, places[0]));
+    builder.push(Statement::Barrier);
+    for (index, own) in places.into_iter().zip(own) {
+        let bid = Operation::Atomic {
+            op: AtomicOp::Max,
+            memory,
+            index,
+            value: builder.get(own),
+        };
+        builder.compute(Scalar::U32, bid);
+    }
+    builder.push(Statement::Barrier);
+    places.map(|index| builder.load(Scalar::U32, memory, index))
+}
+
+/// The part of `range` inside `limits`, or an empty range inside them.
+pub(super) fn clipped(builder: &mut Builder, range: [Value; 2], limits: [Value; 2]) -> [Value; 2] {
+    let mut clamp = |value, least| {
+        let raised = builder.binary(BinaryOp::Max, value, least);
+        builder.binary(BinaryOp::Min, raised, limits[1])
+    };
+    let first = clamp(range[0], limits[0]);
+    [first, clamp(range[1], first)]
+}

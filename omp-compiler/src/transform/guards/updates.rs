@@ -1,0 +1,126 @@
+//! Turns the load, the steps and the store of an update into atomics.
+
+use std::collections::{BTreeSet, HashSet};
+
+use crate::Region;
+use crate::analysis::updates::{Key, Step, Update, Updates};
+use crate::ir::{
+    AtomicOp, BinaryOp, Block, Builder, CompareOp, Operation, Scalar, Statement, UnaryOp, Value,
+};
+use crate::transform::{push_rewritten, reopen};
+
+/// `loads` has the load of each update.
+pub(super) fn make_atomic(mut region: Region, loads: &BTreeSet<Key>) -> Region {
+    let mut updates = Updates::find(&region).all;
+    updates.retain(|update| loads.contains(&update.load));
+    let dropped = (updates.iter().flat_map(|own| own.values.iter().copied())).collect();
+    let (mut builder, body) = reopen(region.kernel);
+    Rewriter { updates, dropped }.block(&mut builder, body);
+    region.kernel = builder.finish();
+    region
+}
+
+struct Rewriter {
+    updates: Vec<Update>,
+    dropped: HashSet<Value>,
+}
+
+impl Rewriter {
+    fn block(&self, builder: &mut Builder, block: Block) {
+        for statement in block {
+            let ends_here = |update: &&Update| match statement {
+                Statement::Store {
+                    memory,
+                    index,
+                    value,
+                    ..
+                } => update.condition.is_none() && update.store == (memory, index, value),
+                Statement::If { condition, .. } => update.condition == Some(condition),
+                _ => false,
+            };
+            if let Some(update) = self.updates.iter().find(ends_here) {
+                (update.steps.iter()).for_each(|step| write_step(builder, update, step));
+            } else if !matches!(statement, Statement::Let(value) | Statement::Set(_, value) | Statement::Check { condition: value, .. }
+                if self.dropped.contains(&value))
+            {
+                push_rewritten(builder, statement, |builder, inner| {
+                    self.block(builder, inner)
+                });
+            }
+        }
+    }
+}
+
+fn atomic(builder: &mut Builder, op: AtomicOp, (memory, index, _): Key, value: Value) -> Value {
+    let operation = Operation::Atomic {
+        op,
+        memory,
+        index,
+        value,
+    };
+    builder.compute(builder.scalar_of(value), operation)
+}
+
+fn write_step(builder: &mut Builder, update: &Update, step: &Step) {
+    let scalar = builder.scalar_of(update.load.2);
+    let mut operand = builder.cast(step.operand, scalar);
+    if let Some(factor) = step.factor {
+        operand = builder.binary(BinaryOp::Mul, operand, factor);
+    }
+    let native = AtomicOp::of(step.kind()).filter(|op| scalar.is_integer() || *op == AtomicOp::Add);
+    let old = match native {
+        Some(op) if step.op == BinaryOp::Sub => {
+            let negated = builder.unary(UnaryOp::Neg, operand);
+            atomic(builder, op, update.load, negated)
+        }
+        Some(op) => atomic(builder, op, update.load, operand),
+        None => swap_until_alone(builder, update.load, |builder, old| {
+            if !step.compares {
+                return builder.binary(step.op, old, operand);
+            }
+            let [low, high] = match step.op {
+                BinaryOp::Max => [old, operand],
+                _ => [operand, old],
+            };
+            let replaces = builder.compare(CompareOp::Lt, low, high);
+            builder.select(replaces, operand, old)
+        }),
+    };
+    if let Some((_, site)) = step.check {
+        let condition = builder.compute(Scalar::Bool, Operation::Fits(step.op, old, operand));
+        builder.push(Statement::Check {
+            condition,
+            site,
+            operands: Vec::new(),
+        });
+    }
+}
+
+/// Gives the old value. The first guess is zero, since a plain load would race.
+fn swap_until_alone(
+    builder: &mut Builder,
+    load: Key,
+    change: impl FnOnce(&mut Builder, Value) -> Value,
+) -> Value {
+    let scalar = builder.scalar_of(load.2);
+    let bits = if scalar.is_float() {
+        scalar.unsigned()
+    } else {
+        scalar
+    };
+    let zero = builder.number(bits, 0);
+    let (seen, label) = (builder.variable(zero), builder.label());
+    let body = builder.block(|builder| {
+        let guess = builder.get(seen);
+        let old = builder.bitcast(guess, scalar);
+        let new = change(builder, old);
+        let new = builder.bitcast(new, bits);
+        let found = atomic(builder, AtomicOp::CompareExchange(guess), load, new);
+        builder.set(seen, found);
+        let swapped = builder.compare(CompareOp::Eq, found, guess);
+        builder.if_then(swapped, |builder| builder.push(Statement::Break(label)));
+    });
+    builder.push(Statement::Loop { label, body });
+    let old = builder.get(seen);
+    builder.bitcast(old, scalar)
+}

@@ -1,0 +1,159 @@
+//! Tallies: a group's atomics go to its own copies of a buffer, in local memory.
+//!
+//! The copies of an element lie side by side, and a thread always uses the same one.
+
+use super::merge::{advanced, strided};
+use super::parameters::histogram::Tally;
+use super::plain::thread_in_group;
+use super::{Context, add_memory, push_rewritten};
+use crate::ir::BinaryOp::{Add, And, Rem};
+use crate::ir::{
+    AtomicOp, Block, Builder, CompareOp, Constant, Kernel, Memory, Operation, Scalar, Space,
+    Statement, Value, Variable,
+};
+
+pub(super) struct Tallier<'a> {
+    context: &'a Context<'a>,
+    group_size: [u32; 3],
+    /// Each with its copies.
+    tallies: Vec<(&'a Tally, Memory)>,
+}
+
+impl<'a> Tallier<'a> {
+    pub fn new(
+        kernel: &mut Kernel,
+        tallies: &'a [Tally],
+        group_size: [u32; 3],
+        context: &'a Context<'a>,
+    ) -> Self {
+        let with_copies = |tally: &'a Tally| {
+            let bytes = tally.capacity * tally.copies * tally.scalar.bytes();
+            let space = Space::Local { bytes };
+            (
+                tally,
+                add_memory(kernel, "tally", space, Some(tally.scalar)),
+            )
+        };
+        Self {
+            context,
+            group_size,
+            tallies: tallies.iter().map(with_copies).collect(),
+        }
+    }
+
+    /// Has the group's threads share out the numbers below `end`.
+    fn share(&self, builder: &mut Builder, end: Value, visit: impl FnOnce(&mut Builder, Value)) {
+        let thread = thread_in_group(builder, self.group_size);
+        let threads = builder.number(Scalar::U32, self.group_size.iter().product::<u32>());
+        strided(builder, [thread, end, threads], visit);
+    }
+
+    pub fn start(&self, builder: &mut Builder) {
+        for &(tally, copies) in &self.tallies {
+            let end = builder.number(Scalar::U32, tally.capacity * tally.copies);
+            self.share(builder, end, |builder, index| {
+                let identity = builder.constant(Constant::identity(tally.op, tally.scalar));
+                builder.store(copies, index, identity);
+            });
+        }
+        self.barrier(builder);
+    }
+
+    fn barrier(&self, builder: &mut Builder) {
+        if !self.tallies.is_empty() {
+            builder.push(Statement::Barrier);
+        }
+    }
+
+    /// The place of a copy of `element`. `which` may be any number.
+    fn place(builder: &mut Builder, tally: &Tally, element: Value, which: Value) -> Value {
+        let which = builder.binary_with(Rem, which, tally.copies);
+        let element = builder.cast(element, Scalar::U32);
+        let copies = builder.number(Scalar::U32, tally.copies);
+        advanced(builder, which, element, copies)
+    }
+
+    /// Writes `block` with its atomics moved to the copies.
+    pub fn redirect(&self, builder: &mut Builder, block: Block) {
+        for statement in block {
+            if let Statement::Let(value) = statement
+                && let mut operation = builder.kernel.operation(value).clone()
+                && let Operation::Atomic { memory, index, .. } = &mut operation
+                && let Some((tally, copies)) =
+                    self.tallies.iter().find(|own| own.0.memory == *memory)
+            {
+                let thread = thread_in_group(builder, self.group_size);
+                (*memory, *index) = (*copies, Self::place(builder, tally, *index, thread));
+                builder.kernel.values[value].operation = operation;
+            }
+            push_rewritten(builder, statement, |builder, inner| {
+                self.redirect(builder, inner)
+            });
+        }
+    }
+
+    pub fn finish(&self, builder: &mut Builder) {
+        self.barrier(builder);
+        for &(tally, copies) in &self.tallies {
+            let length = self.context.extra(builder, tally.length, Scalar::U32);
+            let fits = tally.check.map(|_| {
+                let so_far = builder.boolean(true);
+                builder.variable(so_far)
+            });
+            self.share(builder, length, |builder, element| {
+                Self::add_to_buffer(builder, (tally, fits), copies, element);
+            });
+            if let Some((site, fits)) = tally.check.zip(fits) {
+                let condition = builder.get(fits);
+                builder.push(Statement::Check {
+                    condition,
+                    site,
+                    operands: Vec::new(),
+                });
+            }
+        }
+    }
+
+    /// `fits` becomes false if a sum wraps. No part of a sum with a check is negative.
+    fn add_to_buffer(
+        builder: &mut Builder,
+        (tally, fits): (&Tally, Option<Variable>),
+        copies: Memory,
+        element: Value,
+    ) {
+        let note_sum = |builder: &mut Builder, before, part| {
+            if let Some(fits) = fits {
+                let after = builder.binary(Add, before, part);
+                let tests = [
+                    builder.get(fits),
+                    builder.compare(CompareOp::Ge, after, before),
+                ];
+                let both = builder.binary(And, tests[0], tests[1]);
+                builder.set(fits, both);
+            }
+        };
+        let identity = builder.constant(Constant::identity(tally.op, tally.scalar));
+        let mut total = identity;
+        for turn in 0..tally.copies {
+            // Neighbouring threads start at different copies, which are in different banks.
+            let which = builder.binary_with(Add, element, turn);
+            let place = Self::place(builder, tally, element, which);
+            let part = builder.load(tally.scalar, copies, place);
+            note_sum(builder, total, part);
+            total = builder.binary(tally.op, total, part);
+        }
+        let [bits, idle] =
+            [total, identity].map(|one| builder.bitcast(one, tally.scalar.unsigned()));
+        let matters = builder.compare(CompareOp::Ne, bits, idle);
+        builder.if_then(matters, |builder| {
+            let update = Operation::Atomic {
+                op: AtomicOp::of(tally.op).expect("a tally's operator is an atomic's"),
+                memory: tally.memory,
+                index: element,
+                value: total,
+            };
+            let before = builder.compute(tally.scalar, update);
+            note_sum(builder, before, total);
+        });
+    }
+}

@@ -1,0 +1,328 @@
+//! Reductions whose variables stay in memory.
+//!
+//! Each thread works on a copy of the buffer, and later kernels merge the copies in an order that
+//! depends only on their number. Atomics serve for integers, whose order never shows.
+
+use super::parameters::merge::{Keeping, Merging, Step};
+use super::parameters::{Schedule, Slot};
+use super::plain::{builtin, strided_trips, thread_in_group};
+use super::{Context, add_memory, push_rewritten};
+use crate::Merge;
+use crate::analysis::nest::{self, root_position};
+use crate::ir::BinaryOp::{self, Add, Div, Mul, Rem};
+use crate::ir::structure::{self, walk};
+use crate::ir::{
+    AtomicOp, Block, Builder, Builtin, CompareOp, Kernel, Memory, Operation, Scalar, SiteId, Space,
+    Statement, Value,
+};
+use std::slice;
+
+/// Replaces the updates of the merges that the plan leaves to atomics.
+pub(super) fn use_atomics(mut kernel: Kernel, context: &Context) -> Kernel {
+    let Schedule::Plain(plain) = &context.plan.schedule else {
+        return kernel;
+    };
+    for (merge, keeping) in context.region.merges.iter().zip(&plain.merging.keepings) {
+        if !matches!(keeping, Keeping::Copies { .. }) {
+            for (value, atomic) in updates(&kernel, merge).expect("the plan found them") {
+                if let Operation::Atomic { value: term, .. } = atomic {
+                    check_old_value(&mut kernel, value, term);
+                }
+                kernel.values[value].operation = atomic;
+            }
+            let root = root_position(&kernel).expect("it has updates");
+            drop_stores(&mut kernel.body[root], merge.memory);
+        }
+    }
+    kernel
+}
+
+/// Has the overflow check of `sum`, which is to become an atomic, look at what that finds.
+fn check_old_value(kernel: &mut Kernel, sum: Value, term: Value) {
+    let Operation::Binary(op, left, right) = *kernel.operation(sum) else {
+        return;
+    };
+    let check =
+        (kernel.values.iter()).find(|(_, own)| own.operation == Operation::Fits(op, left, right));
+    if let Some((check, _)) = check {
+        kernel.values[check].operation = Operation::Fits(op, sum, term);
+    }
+}
+
+/// Checks that the integers that a merge is about to add have a sum.
+fn check_sum(builder: &mut Builder, merge: &Merge, site: SiteId) {
+    let zero = builder.number(Scalar::U64, 0);
+    let [early, late] =
+        [merge.early, merge.late].map(|own| builder.load(merge.scalars[0].1, own, zero));
+    let condition = builder.compute(Scalar::Bool, Operation::Fits(Add, early, late));
+    builder.push(Statement::Check {
+        condition,
+        site,
+        operands: Vec::new(),
+    });
+}
+
+fn drop_stores(statement: &mut Statement, to: Memory) {
+    for block in statement.blocks_mut() {
+        block.retain(|inner| !matches!(inner, Statement::Store { memory, .. } if *memory == to));
+        block.iter_mut().for_each(|inner| drop_stores(inner, to));
+    }
+}
+
+pub(super) struct Merger<'a> {
+    context: &'a Context<'a>,
+    group_size: [u32; 3],
+    /// Each with the buffer of all copies, the stride between them, and the site of its check.
+    per_thread: Vec<(&'a Merge, Memory, Slot, Option<SiteId>)>,
+}
+
+/// A byte's offset in a memory, as `U64`.
+type Place = (Memory, Value);
+
+/// Runs `body` for `first`, `first + step` and so on below `end`.
+pub(crate) fn strided(
+    builder: &mut Builder,
+    [first, end, step]: [Value; 3],
+    body: impl FnOnce(&mut Builder, Value),
+) {
+    let has_work = builder.compare(CompareOp::Lt, first, end);
+    builder.if_then(has_work, |builder| {
+        let (zero, trips) = (
+            builder.number(builder.scalar_of(first), 0),
+            strided_trips(builder, end, first, step),
+        );
+        builder.for_range(zero, trips, |builder, trip| {
+            let index = advanced(builder, first, trip, step);
+            body(builder, index);
+        });
+    });
+}
+
+/// `start + count * step`.
+pub(crate) fn advanced(builder: &mut Builder, start: Value, count: Value, step: Value) -> Value {
+    let distance = builder.binary(Mul, count, step);
+    builder.binary(Add, start, distance)
+}
+
+fn run(builder: &mut Builder, block: &Block) {
+    block
+        .iter()
+        .for_each(|statement| builder.push(statement.clone()));
+}
+
+pub(crate) fn copy_element(builder: &mut Builder, merge: &Merge, to: Place, from: Place) {
+    for (offset, scalar) in &merge.scalars {
+        let [to_index, from_index] = [to.1, from.1].map(|start| {
+            let byte = builder.binary_with(Add, start, *offset as u64);
+            builder.binary_with(Div, byte, scalar.bytes())
+        });
+        let value = builder.load(*scalar, from.0, from_index);
+        builder.store(to.0, to_index, value);
+    }
+}
+
+/// The offset of an element in the buffer, and in each copy of it.
+pub(crate) fn offset_of(builder: &mut Builder, merge: &Merge, element: Value) -> Value {
+    let size = builder.number(Scalar::U64, merge.element_bytes as u64);
+    advanced(builder, merge.first_byte, element, size)
+}
+
+/// This thread's number in the launch, and how many there are.
+fn place_in_launch(builder: &mut Builder, group_size: [u32; 3]) -> [Value; 2] {
+    let thread = thread_in_group(builder, group_size);
+    let [group, groups] =
+        [Builtin::Group(0), Builtin::GroupCount(0)].map(|which| builtin(builder, which));
+    let [thread, group, groups] =
+        [thread, group, groups].map(|value| builder.cast(value, Scalar::U64));
+    let size = builder.number(Scalar::U64, group_size.iter().product::<u32>());
+    [
+        advanced(builder, thread, group, size),
+        builder.binary(Mul, groups, size),
+    ]
+}
+
+/// Moves the accesses of one memory to `to`.
+fn redirect(builder: &mut Builder, block: Block, from: Memory, to: Place) {
+    let moved = |builder: &mut Builder, memory: &mut Memory, index: &mut Value, of: Value| {
+        if *memory == from {
+            let skipped = builder.binary_with(Div, to.1, builder.scalar_of(of).bytes());
+            let own = builder.cast(*index, Scalar::U64);
+            (*memory, *index) = (to.0, builder.binary(Add, skipped, own));
+        }
+    };
+    for mut statement in block {
+        match &mut statement {
+            Statement::Store {
+                memory,
+                index,
+                value,
+                ..
+            } => moved(builder, memory, index, *value),
+            Statement::Let(value) => {
+                let mut operation = builder.kernel.operation(*value).clone();
+                if let Operation::Load { memory, index, .. }
+                | Operation::Atomic { memory, index, .. } = &mut operation
+                {
+                    moved(builder, memory, index, *value);
+                    builder.kernel.values[*value].operation = operation;
+                }
+            }
+            _ => {}
+        }
+        push_rewritten(builder, statement, |builder, inner| {
+            redirect(builder, inner, from, to)
+        });
+    }
+}
+
+impl<'a> Merger<'a> {
+    /// Adds the memory for the copies.
+    pub fn new(
+        kernel: &mut Kernel,
+        merging: &Merging,
+        group_size: [u32; 3],
+        context: &'a Context<'a>,
+    ) -> Self {
+        let mut per_thread = Vec::new();
+        for (merge, keeping) in context.region.merges.iter().zip(&merging.keepings) {
+            if let Keeping::Copies { stride, check } = *keeping {
+                let element = kernel.memories[merge.memory].element;
+                let copies =
+                    add_memory(kernel, "copies", Space::Global { writable: true }, element);
+                per_thread.push((merge, copies, stride, check));
+            }
+        }
+        Self {
+            context,
+            group_size,
+            per_thread,
+        }
+    }
+
+    /// Fills this thread's copies, and gives a `nest` that works on them.
+    pub fn start_thread(&self, builder: &mut Builder, mut nest: Block) -> Block {
+        let zero = builder.number(Scalar::U64, 0);
+        for &(merge, copies, stride, _) in &self.per_thread {
+            let [thread, _] = place_in_launch(builder, self.group_size);
+            let stride = self.context.extra(builder, stride, Scalar::U64);
+            let own = builder.binary(Mul, thread, stride);
+            builder.push(Statement::Reserve(merge.early));
+            merge
+                .identity
+                .iter()
+                .for_each(|identity| run(builder, identity));
+            builder.for_range(zero, merge.count, |builder, element| {
+                let offset = offset_of(builder, merge, element);
+                let from = if merge.identity.is_some() {
+                    (merge.early, zero)
+                } else {
+                    (merge.memory, offset)
+                };
+                let to = (copies, builder.binary(Add, own, offset));
+                copy_element(builder, merge, to, from);
+            });
+            nest = builder.block(|builder| redirect(builder, nest, merge.memory, (copies, own)));
+        }
+        nest
+    }
+
+    /// The body of a kernel that merges copies. Each thread takes one element of one result.
+    pub fn merge_copies(&self, builder: &mut Builder, step: Step) {
+        let [thread, threads] = place_in_launch(builder, [step.group_size, 1, 1]);
+        let [zero, one] = [0, 1].map(|number| builder.number(Scalar::U64, number));
+        let sources = self.context.extra(builder, step.from, Scalar::U64);
+        let results = step
+            .to
+            .map_or(one, |to| self.context.extra(builder, to, Scalar::U64));
+        for &(merge, copies, stride, check) in &self.per_thread {
+            let stride = self.context.extra(builder, stride, Scalar::U64);
+            let items = builder.binary(Mul, merge.count, results);
+            strided(builder, [thread, items, threads], |builder, item| {
+                let [result, element] = [Div, Rem].map(|op| builder.binary(op, item, merge.count));
+                let offset = offset_of(builder, merge, element);
+                let (total, first) = match step.to {
+                    Some(_) => (
+                        (copies, advanced(builder, offset, result, stride)),
+                        builder.binary(Add, result, results),
+                    ),
+                    None => ((merge.memory, offset), zero),
+                };
+                builder.push(Statement::Reserve(merge.early));
+                builder.push(Statement::Reserve(merge.late));
+                copy_element(builder, merge, (merge.early, zero), total);
+                strided(builder, [first, sources, results], |builder, source| {
+                    let from = (copies, advanced(builder, offset, source, stride));
+                    copy_element(builder, merge, (merge.late, zero), from);
+                    if let Some(site) = check {
+                        check_sum(builder, merge, site);
+                    }
+                    run(builder, &merge.combine);
+                });
+                copy_element(builder, merge, total, (merge.early, zero));
+            });
+        }
+    }
+}
+
+pub fn atomic_op(merge: &Merge) -> Option<AtomicOp> {
+    AtomicOp::of(merge.integer_op?)
+}
+
+/// If the root loop only ever does `x[k] = x[k] op e`: each new value, and the atomic that can
+/// replace it and its store.
+pub fn updates(kernel: &Kernel, merge: &Merge) -> Option<Vec<(Value, Operation)>> {
+    let op = atomic_op(merge)?;
+    let root = slice::from_ref(&kernel.body[nest::root_position(kernel)?]);
+    let (uses, mut blocks) = (structure::uses(kernel, root), Vec::new());
+    walk(root, |statement| blocks.extend(statement.blocks()));
+    let mut found = Vec::new();
+    for block in blocks {
+        // The load that waits for its store, and its index.
+        let mut pending = None;
+        for statement in block {
+            match *statement {
+                Statement::Let(value) => match *kernel.operation(value) {
+                    Operation::Load { memory, index, .. } if memory == merge.memory => {
+                        (pending.replace((value, index)).is_none() && uses.get(&value) == Some(&1))
+                            .then_some(())?;
+                    }
+                    Operation::Atomic { memory, .. } if memory == merge.memory => return None,
+                    _ => {}
+                },
+                Statement::Store {
+                    memory,
+                    index,
+                    value,
+                    ..
+                } if memory == merge.memory => {
+                    let (old, _) = pending
+                        .take()
+                        .filter(|load| load.1 == index && uses[&value] == 1)?;
+                    let operand = other_operand(kernel.operation(value), op.binary()?, old)?;
+                    found.push((
+                        value,
+                        Operation::Atomic {
+                            op,
+                            memory,
+                            index,
+                            value: operand,
+                        },
+                    ));
+                }
+                Statement::Check { .. } | Statement::Declare(_) | Statement::Set(..) => {}
+                _ if pending.is_some() => return None,
+                _ => {}
+            }
+        }
+        pending.is_none().then_some(())?;
+    }
+    Some(found)
+}
+
+fn other_operand(operation: &Operation, wanted: BinaryOp, old: Value) -> Option<Value> {
+    match *operation {
+        Operation::Binary(op, left, right) if op == wanted && left == old => Some(right),
+        Operation::Binary(op, left, right) if op == wanted && right == old => Some(left),
+        _ => None,
+    }
+}

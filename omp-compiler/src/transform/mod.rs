@@ -1,0 +1,219 @@
+//! Turns a region and a plan into the kernels that an emitter prints.
+//!
+//! It sees the plan's choices (`parameters/`) and no sizes. The passes are listed in `PASSES`.
+//!
+//! May import: `ir`, `target`, `analysis`.
+
+mod arguments;
+pub(crate) mod arrays;
+mod contraction;
+mod dead_code;
+mod fuse;
+pub(crate) mod guards;
+mod histogram;
+mod lanes;
+pub(crate) mod merge;
+mod narrow;
+mod notes;
+pub(crate) mod parameters;
+mod plain;
+mod prefixes;
+mod prune;
+mod records;
+mod reduction;
+pub mod report;
+mod rows;
+pub(crate) mod team;
+mod tiles;
+mod transpose;
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use crate::analysis::unflatten::unflatten;
+use crate::ir::{
+    self, Arena, Builder, Kernel, Label, Memory, MemoryInfo, Operation, Scalar, SiteId, Space,
+    Value, Variable,
+};
+use crate::{Language, Refusal, Region, Site, Target};
+use parameters::polls::Poll;
+use parameters::{Plan, Schedule, Slot};
+use report::{Layout, Watch, polls};
+
+/// The kernels of one plan. All take the same arguments: the region's buffers, the scratch buffers,
+/// the report if there is one, and then the region's parameters and the launch's extras.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub kernels: Vec<Kernel>,
+    pub report: Option<Layout>,
+    /// Whether the scalars come in one last buffer instead, 8 bytes to each.
+    pub is_packed: bool,
+    /// Those that the report refers to: the region's, and any that the plan adds.
+    pub sites: Arena<SiteId, Site>,
+}
+
+/// A kernel on its way through the passes.
+struct Stage {
+    kernel: Kernel,
+    /// Where its threads stop on a fault, once it is scheduled.
+    watch: Option<Watch>,
+}
+
+/// What the passes read.
+struct Context<'a> {
+    region: &'a Region,
+    plan: &'a Plan,
+    target: &'a Target,
+    report: Option<Layout>,
+    /// The plan's polls, each with its flag.
+    polls: Vec<(Variable, Poll)>,
+}
+
+type Pass = fn(Stage, &Context) -> Vec<Stage>;
+
+const PASSES: [(&str, Pass); 9] = [
+    ("reduce through atomics", |stage, context| {
+        stage.map(|kernel| merge::use_atomics(kernel, context))
+    }),
+    ("remove proved checks", |stage, context| {
+        stage.map(|kernel| prune::run(kernel, context.plan))
+    }),
+    ("fuse running sums", |stage, context| {
+        stage.map(|kernel| fuse::run(kernel, &context.plan.fused))
+    }),
+    ("narrow integers", |stage, context| {
+        stage.map(|kernel| narrow::run(kernel, context.plan.wide.as_deref()))
+    }),
+    ("insert polls", |stage, context| {
+        stage.map(|kernel| polls::insert(kernel, &context.polls))
+    }),
+    ("schedule", |stage, context| match &context.plan.schedule {
+        Schedule::Serial | Schedule::Checked(_) => plain::serial(stage.kernel, context),
+        Schedule::Plain(plain) => plain::run(stage.kernel, plain, context),
+        Schedule::Team(plan) => team::run(stage.kernel, plan, context),
+        Schedule::Contraction(plan) => contraction::run(stage.kernel, plan, context),
+    }),
+    ("write reports", report::run),
+    ("remove dead code", |stage, _| stage.map(dead_code::run)),
+    ("pack arguments", |stage, context| {
+        stage.map(|kernel| arguments::pack(kernel, context.target))
+    }),
+];
+
+impl Stage {
+    fn map(self, pass: impl FnOnce(Kernel) -> Kernel) -> Vec<Self> {
+        vec![Self {
+            kernel: pass(self.kernel),
+            watch: self.watch,
+        }]
+    }
+}
+
+pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program, Refusal> {
+    let mut region = Cow::Borrowed(region);
+    for guard in &plan.guards {
+        region = Cow::Owned(guards::apply(&region, guard));
+    }
+    for _ in 0..plan.cuts {
+        region = Cow::Owned(unflatten(&region).expect("the planner cut it").region);
+    }
+    let region = &*region;
+    let mut kernel = match &plan.schedule {
+        Schedule::Team(plan) => team::start(region, plan)?,
+        _ => region.kernel.clone(),
+    };
+    let context = Context {
+        region,
+        plan,
+        target,
+        report: plan.reports().then(|| Layout::new(region, plan, target)),
+        polls: polls::flags(&mut kernel, &plan.polls),
+    };
+    kernel.parameters.extend(vec![Scalar::U64; plan.extras]);
+    if target.language == Language::Ir {
+        kernel.notes = notes::gather(region, plan);
+    }
+    let scalars = kernel.parameters.len();
+    let runs = guards::runs(kernel, &plan.guards).into_iter();
+    let mut stages = Vec::from_iter(runs.map(|kernel| Stage {
+        kernel,
+        watch: None,
+    }));
+    for (name, pass) in PASSES {
+        stages = Vec::from_iter(stages.into_iter().flat_map(|stage| pass(stage, &context)));
+        for stage in stages.iter().filter(|_| cfg!(debug_assertions)) {
+            if let Err(error) = ir::verify(&stage.kernel) {
+                panic!(
+                    "the pass \"{name}\" broke the kernel: {error}\n{}",
+                    stage.kernel
+                );
+            }
+        }
+    }
+    let kernels: Vec<Kernel> = stages.into_iter().map(|stage| stage.kernel).collect();
+    arguments::check(&kernels[0], target)?;
+    Ok(Program {
+        is_packed: kernels[0].parameters.len() < scalars,
+        kernels,
+        report: context.report,
+        sites: region.sites.clone(),
+    })
+}
+
+impl Context<'_> {
+    /// Gives each twin what `by_loop` has for the loop that it goes with.
+    fn add_twins<T: Copy>(&self, mut by_loop: HashMap<Label, T>) -> HashMap<Label, T> {
+        for (twin, main) in &self.plan.twins {
+            by_loop.extend(by_loop.get(main).map(|entry| (*twin, *entry)));
+        }
+        by_loop
+    }
+
+    /// An extra argument, cut to `scalar`.
+    fn extra(&self, builder: &mut Builder, slot: Slot, scalar: Scalar) -> Value {
+        let position = self.region.kernel.parameters.len() + slot.0;
+        let value = builder.compute(Scalar::U64, Operation::Parameter(position));
+        builder.cast(value, scalar)
+    }
+}
+
+pub(crate) fn add_memory(
+    kernel: &mut Kernel,
+    name: &str,
+    space: Space,
+    element: Option<Scalar>,
+) -> Memory {
+    kernel.memories.push(MemoryInfo {
+        name: name.into(),
+        space,
+        element,
+    })
+}
+
+/// Makes `value` stand for `replacement` from here on, so that its users need not change.
+fn redefine(builder: &mut Builder, value: Value, replacement: Value) {
+    builder.kernel.values[value].operation = match builder.scalar_of(value).is_half() {
+        true => Operation::Bitcast(builder.bitcast(replacement, Scalar::U16)),
+        false => Operation::Cast(replacement),
+    };
+    builder.push(ir::Statement::Let(value));
+}
+
+/// Pushes `statement` with each block inside it passed through `rewrite`.
+pub(crate) fn push_rewritten(
+    builder: &mut Builder,
+    mut statement: ir::Statement,
+    mut rewrite: impl FnMut(&mut Builder, ir::Block),
+) {
+    for block in statement.blocks_mut() {
+        let old = std::mem::take(block);
+        *block = builder.block(|builder| rewrite(builder, old));
+    }
+    builder.push(statement);
+}
+
+/// A builder for a new body, and the old one.
+fn reopen(mut kernel: Kernel) -> (Builder, ir::Block) {
+    let body = std::mem::take(&mut kernel.body);
+    (Builder::new(kernel), body)
+}

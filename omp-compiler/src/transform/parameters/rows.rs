@@ -1,0 +1,72 @@
+//! The row schedule, in which threads share an iteration's inner loops.
+
+use super::Slot;
+use super::lanes::Shortcuts;
+use crate::analysis::folds::Fold;
+use crate::ir::{Label, Scalar};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Rows {
+    /// The parallel loops, fastest first, with their lengths.
+    pub axes: Vec<(Label, Slot)>,
+    /// Those that are outside the passes.
+    pub outer: Vec<Label>,
+    pub count: Slot,
+    pub passes: Vec<Pass>,
+    pub crew: Crew,
+    /// Set if several groups share a row, so that each pass takes a kernel, and another to end it.
+    pub split: Option<Split>,
+    /// Whether members see each other's stores, so that barriers must order them.
+    pub shares_memory: bool,
+    pub counter: Scalar,
+}
+
+/// What one kernel does of each row.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Duty {
+    Whole,
+    /// A part of this pass, whose result goes to the scratch buffers.
+    Part(usize),
+    /// Combines the parts of this pass. After the last, it runs the rest of the row.
+    Finish(usize),
+}
+
+impl Rows {
+    pub fn duties(&self) -> Vec<Duty> {
+        if self.split.is_none() {
+            return vec![Duty::Whole];
+        }
+        let each = self.passes.iter().enumerate().flat_map(|(at, pass)| {
+            let has_end = pass.fold != Fold::default() || at + 1 == self.passes.len();
+            [Some(Duty::Part(at)), has_end.then_some(Duty::Finish(at))]
+        });
+        each.flatten().collect()
+    }
+}
+
+/// A statement of the row's body with a loop that the members share.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Pass {
+    pub outermost: Label,
+    /// The same loop, or one inside it.
+    pub shared: Label,
+    pub fold: Fold,
+    /// A member takes `lanes` iterations at once, in runs of adjacent ones.
+    pub run: u32,
+    pub lanes: u32,
+    pub shortcuts: Shortcuts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Crew {
+    pub members: u32,
+    /// Whether neighbouring threads take neighbouring rows, and not neighbouring parts of one.
+    pub is_across: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Split {
+    pub parts: Slot,
+    /// Those that combine the parts.
+    pub crew: Crew,
+}

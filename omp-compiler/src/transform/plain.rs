@@ -1,0 +1,445 @@
+//! The plain schedule: every thread runs the whole region, but only its share of each parallel loop.
+//!
+//! Loops stay where they are, so each thread meets its iterations in their serial order.
+
+use std::collections::HashMap;
+
+use super::histogram::Tallier;
+use super::merge::Merger;
+use super::parameters::merge::Step;
+use super::parameters::plain::{Axis, Division, Plain, Spread};
+use super::parameters::rows::Duty;
+use super::prefixes::{Phase, Prefixer};
+use super::reduction::Reducer;
+use super::report::{LAST_ORDINAL, ORDINALS, Watch};
+use super::{Context, Stage, push_rewritten, redefine, reopen, rows, tiles};
+use crate::DeviceClass;
+use crate::analysis::nest::root_position;
+use crate::ir::{
+    BinaryOp, Block, Builder, Builtin, CompareOp, For, Kernel, Label, Memory, Operation, Scalar,
+    Statement, Value,
+};
+
+pub(super) fn serial(mut kernel: Kernel, _: &Context) -> Vec<Stage> {
+    kernel.group_size = Some([1; 3]);
+    drop_directives(&mut kernel.body);
+    let (mut builder, body) = reopen(kernel);
+    let watch = watch(&mut builder, false);
+    let label = watch.scope;
+    builder.push(Statement::Scope { label, body });
+    vec![finish(builder, watch)]
+}
+
+pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Vec<Stage> {
+    let root = root_position(&kernel).expect("the plain schedule has a shared loop");
+    let reducer = Reducer::new(&mut kernel, root, plain);
+    let merger = Merger::new(&mut kernel, &plain.merging, plain.group_size, context);
+    let tallier = Tallier::new(&mut kernel, &plain.tallies, plain.group_size, context);
+    let prefixer = Prefixer::new(&mut kernel, plain);
+    let (scratch, duties) = match &plain.division {
+        Division::Rows(plan) => (rows::add_scratch(&mut kernel, plan), plan.duties()),
+        _ => (Vec::new(), vec![Duty::Whole]),
+    };
+    drop_directives(&mut kernel.body);
+    let steps = plain.merging.steps.iter();
+    let merges = Vec::from_iter(steps.map(|step| merge(kernel.clone(), root, &merger, *step)));
+    let second = plain.has_epilogue.then(|| kernel.clone());
+    let second = second.map(|kernel| epilogue(kernel, root, &reducer, plain, context));
+    let totals =
+        (prefixer.has_totals()).then(|| totals(kernel.clone(), root, &prefixer, plain, context));
+    let keepers = (&reducer, &merger, &tallier, &prefixer);
+    let nest = |duty: &Duty| {
+        shared(
+            kernel.clone(),
+            root,
+            keepers,
+            (*duty, &scratch),
+            plain,
+            context,
+        )
+    };
+    (totals.into_iter())
+        .chain(duties.iter().map(nest))
+        .chain(merges)
+        .chain(second)
+        .collect()
+}
+
+pub(super) fn drop_directives(block: &mut Block) {
+    for statement in block {
+        if let Statement::For(range) = statement {
+            range.sharing = None;
+        }
+        statement.blocks_mut().for_each(drop_directives);
+    }
+}
+
+pub(super) fn builtin(builder: &mut Builder, builtin: Builtin) -> Value {
+    builder.compute(Scalar::U32, Operation::Builtin(builtin))
+}
+
+pub(super) fn thread_in_group(builder: &mut Builder, group_size: [u32; 3]) -> Value {
+    let mut thread = builder.number(Scalar::U32, 0);
+    for (axis, side) in group_size.into_iter().enumerate().rev() {
+        let place = builtin(builder, Builtin::ThreadInGroup(axis));
+        thread = builder.binary_with(BinaryOp::Mul, thread, side);
+        thread = builder.binary(BinaryOp::Add, thread, place);
+    }
+    thread
+}
+
+fn watch(builder: &mut Builder, is_later_kernel: bool) -> Watch {
+    let first = if is_later_kernel { LAST_ORDINAL } else { 0 };
+    let first = builder.number(Scalar::U64, first);
+    Watch {
+        scope: builder.label(),
+        ordinal: builder.variable(first),
+        is_later_kernel,
+    }
+}
+
+fn finish(builder: Builder, watch: Watch) -> Stage {
+    Stage {
+        kernel: builder.finish(),
+        watch: Some(watch),
+    }
+}
+
+/// The kernel that runs the prologue and the nest.
+fn shared(
+    kernel: Kernel,
+    root: usize,
+    (reducer, merger, tallier, prefixer): (&Reducer, &Merger, &Tallier, &Prefixer),
+    duty: (Duty, &[Vec<Memory>]),
+    plain: &Plain,
+    context: &Context,
+) -> Stage {
+    let (mut builder, mut prologue) = reopen(kernel);
+    builder.kernel.group_size = Some(plain.group_size);
+    prologue.truncate(root + 1);
+    let nest = prologue.split_off(root);
+    let watch = watch(&mut builder, false);
+    match duty.0 {
+        Duty::Whole | Duty::Part(0) => {}
+        Duty::Finish(0) => builder.kernel.name += "_finish",
+        Duty::Part(pass) => builder.kernel.name += &format!("_pass_{pass}"),
+        Duty::Finish(pass) => builder.kernel.name += &format!("_finish_{pass}"),
+    }
+    let ordinals = (watch.ordinal, &plain.ordinals[..]);
+    let results = reducer.declare_results(&mut builder);
+    tallier.start(&mut builder);
+    let body = builder.block(|builder| {
+        prologue
+            .into_iter()
+            .for_each(|statement| builder.push(statement));
+        let starts = prefixer.starts(builder, Phase::Real);
+        reducer.start(builder);
+        (starts.into_iter()).for_each(|(variable, start)| builder.set(variable, start));
+        let nest = merger.start_thread(builder, nest);
+        let nest = builder.block(|builder| tallier.redirect(builder, nest));
+        match &plain.division {
+            Division::Iterations(axes, spread) => {
+                let sharer = Sharer {
+                    shares: shares(builder, axes, plain.group_size, context),
+                    spread: *spread,
+                    plain,
+                    context,
+                    watch,
+                };
+                let first = builder.number(Scalar::U64, 1);
+                sharer.block(builder, nest, first);
+            }
+            Division::Tiles(plan) => tiles::run(builder, nest, plan, ordinals, context),
+            Division::Rows(plan) => rows::run(builder, nest, plan, duty, ordinals, context),
+        }
+        prefixer.end(builder, Phase::Real);
+        reducer.keep(builder, &results);
+    });
+    let label = watch.scope;
+    builder.push(Statement::Scope { label, body });
+    tallier.finish(&mut builder);
+    reducer.store_partials(&mut builder, &results);
+    finish(builder, watch)
+}
+
+/// The kernel that finds what each thread's run adds to the reductions that have overflow checks.
+fn totals(
+    kernel: Kernel,
+    root: usize,
+    prefixer: &Prefixer,
+    plain: &Plain,
+    context: &Context,
+) -> Stage {
+    let Division::Iterations(axes, spread) = &plain.division else {
+        unreachable!("each thread has a run")
+    };
+    let (mut builder, mut body) = reopen(kernel);
+    builder.kernel.name += "_totals";
+    builder.kernel.group_size = Some(plain.group_size);
+    body.truncate(root + 1);
+    let nest = body.split_off(root);
+    let watch = watch(&mut builder, false);
+    body.extend(builder.block(|builder| {
+        for (variable, start) in prefixer.starts(builder, Phase::Totals) {
+            builder.set(variable, start);
+        }
+        let nest = prefixer.without_effects(builder, nest, context.region);
+        let sharer = Sharer {
+            shares: shares(builder, axes, plain.group_size, context),
+            spread: *spread,
+            plain,
+            context,
+            watch,
+        };
+        // A fault counts as the next iteration's. It stops later ones, and loses to the real run's.
+        let first = builder.number(Scalar::U64, 2);
+        sharer.block(builder, nest, first);
+        prefixer.end(builder, Phase::Totals);
+    }));
+    let label = watch.scope;
+    builder.push(Statement::Scope { label, body });
+    finish(builder, watch)
+}
+
+/// A kernel that merges the threads' copies of the reductions in memory.
+fn merge(kernel: Kernel, root: usize, merger: &Merger, step: Step) -> Stage {
+    let (mut builder, mut prologue) = reopen(kernel);
+    builder.kernel.name += if step.to.is_some() { "_fold" } else { "_merge" };
+    builder.kernel.group_size = Some([step.group_size, 1, 1]);
+    prologue.truncate(root);
+    let watch = watch(&mut builder, true);
+    prologue.extend(builder.block(|builder| merger.merge_copies(builder, step)));
+    builder.push(Statement::Scope {
+        label: watch.scope,
+        body: prologue,
+    });
+    finish(builder, watch)
+}
+
+/// The kernel that combines the reductions, and has one thread run the prologue and the epilogue.
+fn epilogue(
+    kernel: Kernel,
+    root: usize,
+    reducer: &Reducer,
+    plain: &Plain,
+    context: &Context,
+) -> Stage {
+    let (mut builder, mut prologue) = reopen(kernel);
+    builder.kernel.name += "_epilogue";
+    builder.kernel.group_size = Some([reducer.threads(), 1, 1]);
+    let epilogue = prologue.split_off(root + 1);
+    prologue.pop();
+    let watch = watch(&mut builder, true);
+    let partials = context.extra(&mut builder, plain.total_groups, Scalar::U32);
+    let totals = reducer.combine_partials(&mut builder, partials);
+    let thread = builtin(&mut builder, Builtin::ThreadInGroup(0));
+    let is_first = builder.compare_with(CompareOp::Eq, thread, 0);
+    builder.if_then(is_first, |builder| {
+        let body = builder.block(|builder| {
+            prologue
+                .into_iter()
+                .for_each(|statement| builder.push(statement));
+            reducer.add_totals(builder, &totals);
+            epilogue
+                .into_iter()
+                .for_each(|statement| builder.push(statement));
+        });
+        let label = watch.scope;
+        builder.push(Statement::Scope { label, body });
+    });
+    finish(builder, watch)
+}
+
+/// This thread's place among those that share one loop.
+#[derive(Clone, Copy)]
+struct Share {
+    place: Value,
+    threads: Value,
+}
+
+fn shares(
+    builder: &mut Builder,
+    axes: &[Axis],
+    group_size: [u32; 3],
+    context: &Context,
+) -> HashMap<Label, Share> {
+    let mut shares = HashMap::new();
+    // A CPU's vectoriser sees that neighbouring threads are adjacent only if the sum can't wrap.
+    let is_cpu = context.target.class == DeviceClass::Cpu;
+    let scalar = if is_cpu { Scalar::U64 } else { Scalar::U32 };
+    let mut rest = builtin(builder, Builtin::Group(0));
+    for (at, axis) in axes.iter().enumerate() {
+        let groups = context.extra(builder, axis.groups, Scalar::U32);
+        let mut group = rest;
+        if at + 1 < axes.len() {
+            group = builder.binary(BinaryOp::Rem, rest, groups);
+            rest = builder.binary(BinaryOp::Div, rest, groups);
+        }
+        let side = group_size.get(at).copied().unwrap_or(1);
+        let group = builder.cast(group, scalar);
+        let mut place = builder.binary_with(BinaryOp::Mul, group, side);
+        if side > 1 {
+            let thread = builtin(builder, Builtin::ThreadInGroup(at));
+            let thread = builder.cast(thread, scalar);
+            place = builder.binary(BinaryOp::Add, place, thread);
+        }
+        let threads = builder.binary_with(BinaryOp::Mul, groups, side);
+        shares.insert(axis.label, Share { place, threads });
+    }
+    context.add_twins(shares)
+}
+
+struct Sharer<'a> {
+    plain: &'a Plain,
+    context: &'a Context<'a>,
+    shares: HashMap<Label, Share>,
+    spread: Spread,
+    watch: Watch,
+}
+
+/// `end - start` for `start <= end`, in an unsigned type of at least 32 bits.
+pub(super) fn distance(builder: &mut Builder, start: Value, end: Value) -> Value {
+    let unsigned = builder.scalar_of(start).unsigned();
+    let difference = builder.binary(BinaryOp::Sub, end, start);
+    let difference = builder.cast(difference, unsigned);
+    builder.cast(difference, unsigned.max(Scalar::U32))
+}
+
+/// How many iterations `start..end` has.
+pub(super) fn trips(builder: &mut Builder, start: Value, end: Value) -> Value {
+    let end = builder.binary(BinaryOp::Max, start, end);
+    distance(builder, start, end)
+}
+
+/// Makes the loop's index stand for its iteration number `offset`.
+pub(super) fn index_at(builder: &mut Builder, start: Value, offset: Value) -> Value {
+    let offset = builder.cast(offset, builder.scalar_of(start));
+    builder.binary(BinaryOp::Add, start, offset)
+}
+
+impl Sharer<'_> {
+    /// `ordinal` is that of the first iteration inside `block`.
+    fn block(&self, builder: &mut Builder, block: Block, ordinal: Value) {
+        for statement in block {
+            match statement {
+                Statement::For(range) if self.shares.contains_key(&range.label) => {
+                    self.share(builder, range, ordinal);
+                }
+                Statement::For(mut range) => {
+                    let body = std::mem::take(&mut range.body);
+                    range.body = builder.block(|builder| {
+                        let offset = distance(builder, range.start, range.index);
+                        let ordinal = self.number(builder, range.label, offset, ordinal);
+                        self.block(builder, body, ordinal);
+                    });
+                    builder.push(Statement::For(range));
+                }
+                other => push_rewritten(builder, other, |builder, block| {
+                    self.block(builder, block, ordinal);
+                }),
+            }
+        }
+    }
+
+    /// Records and gives the ordinal of iteration `offset` of a loop of the nest.
+    fn number(&self, builder: &mut Builder, label: Label, offset: Value, outer: Value) -> Value {
+        let Some((_, span)) = self.plain.ordinals.iter().find(|level| level.0 == label) else {
+            return outer;
+        };
+        let span = self.context.extra(builder, *span, Scalar::U64);
+        let mut offset = builder.cast(offset, Scalar::U64);
+        // A run may start further on than the serial loop could ever get.
+        if self.spread == Spread::Chunked {
+            offset = builder.binary_with(BinaryOp::Min, offset, ORDINALS);
+        }
+        let skipped = builder.binary(BinaryOp::Mul, offset, span);
+        let ordinal = builder.binary(BinaryOp::Add, outer, skipped);
+        builder.set(self.watch.ordinal, ordinal);
+        ordinal
+    }
+
+    fn share(&self, builder: &mut Builder, mut range: For, ordinal: Value) {
+        let count = trips(builder, range.start, range.end);
+        let counter = builder.scalar_of(count);
+        let Share { place, threads } = self.shares[&range.label];
+        let [place, threads] = [place, threads].map(|value| builder.cast(value, counter));
+        let label = range.label;
+        let mut body = std::mem::take(&mut range.body);
+        if self.spread == Spread::Once {
+            continue_to_break(&mut body, label);
+        }
+        let (index, start) = (range.index, range.start);
+        let iteration = |builder: &mut Builder, offset: Value| {
+            let own = index_at(builder, start, offset);
+            redefine(builder, index, own);
+            let ordinal = self.number(builder, label, offset, ordinal);
+            self.block(builder, body, ordinal);
+        };
+        let has_work = builder.compare(CompareOp::Lt, place, count);
+        builder.if_then(has_work, |builder| {
+            if self.spread == Spread::Once {
+                let body = builder.block(|builder| iteration(builder, place));
+                return builder.push(Statement::Scope { label, body });
+            }
+            let (first, step, trips) = match self.spread {
+                Spread::Chunked => chunk(builder, count, place, threads),
+                _ => (
+                    place,
+                    threads,
+                    strided_trips(builder, count, place, threads),
+                ),
+            };
+            range.start = builder.number(counter, 0);
+            range.end = trips;
+            range.index = builder.compute(counter, Operation::LoopIndex(label));
+            range.unroll = false;
+            range.body = builder.block(|builder| {
+                let skipped = builder.binary(BinaryOp::Mul, range.index, step);
+                let offset = builder.binary(BinaryOp::Add, first, skipped);
+                iteration(builder, offset);
+            });
+            builder.push(Statement::For(range));
+        });
+    }
+}
+
+/// How many of `place`, `place + threads` and so on are below `count`, given that the first is.
+pub(super) fn strided_trips(
+    builder: &mut Builder,
+    count: Value,
+    place: Value,
+    threads: Value,
+) -> Value {
+    let left = builder.binary(BinaryOp::Sub, count, place);
+    let after_first = builder.binary_with(BinaryOp::Sub, left, 1);
+    let later = builder.binary(BinaryOp::Div, after_first, threads);
+    builder.binary_with(BinaryOp::Add, later, 1)
+}
+
+/// The start, step and length of a thread's run. The first `count % threads` runs are one longer.
+fn chunk(
+    builder: &mut Builder,
+    count: Value,
+    place: Value,
+    threads: Value,
+) -> (Value, Value, Value) {
+    let short = builder.binary(BinaryOp::Div, count, threads);
+    let longer = builder.binary(BinaryOp::Rem, count, threads);
+    let before = builder.binary(BinaryOp::Mul, place, short);
+    let longer_before = builder.binary(BinaryOp::Min, place, longer);
+    let first = builder.binary(BinaryOp::Add, before, longer_before);
+    let step = builder.number(builder.scalar_of(count), 1);
+    (first, step, strided_trips(builder, count, place, threads))
+}
+
+/// For a loop's body that becomes a scope with the same label.
+pub(super) fn continue_to_break(block: &mut Block, label: Label) {
+    for statement in block {
+        if *statement == Statement::Continue(label) {
+            *statement = Statement::Break(label);
+        }
+        for inner in statement.blocks_mut() {
+            continue_to_break(inner, label);
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! The two kernels of a reduction with overflow checks. `plan/prefixes.rs` says how they work.
+
+use super::parameters::plain::Plain;
+use super::plain::{builtin, thread_in_group};
+use super::{add_memory, push_rewritten, redefine};
+use crate::Region;
+use crate::ir::structure::{is_private, touched, walk};
+use crate::ir::{
+    BinaryOp, Block, Builder, Builtin, CompareOp, Constant, Kernel, Memory, Operation, Reduction,
+    Scalar, Space, Statement, Value, Variable,
+};
+
+/// What one kernel does about them.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Phase {
+    /// Finds what each thread's run adds.
+    Totals,
+    /// Runs the loop itself.
+    Real,
+}
+
+pub(super) struct Prefixer<'a> {
+    /// Each with the buffer of the threads' totals.
+    totals: Vec<(&'a Reduction, Memory)>,
+    checks: &'a [Value],
+    group_size: [u32; 3],
+}
+
+/// A store that has gone to variables.
+struct Held {
+    memory: Memory,
+    /// As `U64`. No index has the value that it starts with.
+    index: Variable,
+    value: Variable,
+}
+
+impl<'a> Prefixer<'a> {
+    pub fn new(kernel: &mut Kernel, plain: &'a Plain) -> Self {
+        let with_buffer = |reduction: &'a Reduction| {
+            let element = Some(kernel.variables[reduction.variable].scalar);
+            let space = Space::Global { writable: true };
+            (reduction, add_memory(kernel, "totals", space, element))
+        };
+        Self {
+            totals: plain.prefixes.reductions.iter().map(with_buffer).collect(),
+            checks: &plain.prefixes.checks,
+            group_size: plain.group_size,
+        }
+    }
+
+    pub fn has_totals(&self) -> bool {
+        !self.totals.is_empty()
+    }
+
+    fn thread(&self, builder: &mut Builder) -> Value {
+        let group = builtin(builder, Builtin::Group(0));
+        let earlier = builder.binary_with(BinaryOp::Mul, group, self.group_size[0]);
+        let own = thread_in_group(builder, self.group_size);
+        builder.binary(BinaryOp::Add, earlier, own)
+    }
+
+    /// Gives what each variable is to start its run with.
+    pub fn starts(&self, builder: &mut Builder, phase: Phase) -> Vec<(Variable, Value)> {
+        let start = |&(&Reduction { variable, op }, totals): &(&Reduction, Memory)| {
+            let scalar = builder.kernel.variables[variable].scalar;
+            let (zero, thread) = (builder.number(Scalar::U32, 0), self.thread(builder));
+            if phase == Phase::Totals {
+                // A thread that faults leaves this as its total.
+                let identity = builder.constant(Constant::identity(op, scalar));
+                builder.store(totals, thread, identity);
+                return (variable, identity);
+            }
+            builder.for_range(zero, thread, |builder, earlier| {
+                let (old, total) = (builder.get(variable), builder.load(scalar, totals, earlier));
+                let new = builder.binary(op, old, total);
+                builder.set(variable, new);
+            });
+            (variable, builder.get(variable))
+        };
+        self.totals.iter().map(start).collect()
+    }
+
+    /// After the real run each variable holds its total again, as that of any reduction would.
+    pub fn end(&self, builder: &mut Builder, phase: Phase) {
+        for &(&Reduction { variable, .. }, totals) in &self.totals {
+            let thread = self.thread(builder);
+            let total = builder.get(variable);
+            if phase == Phase::Totals {
+                builder.store(totals, thread, total);
+            } else {
+                let total = builder.load(builder.scalar_of(total), totals, thread);
+                builder.set(variable, total);
+            }
+        }
+    }
+
+    /// `nest` with no effect on any buffer, and with sums that wrap.
+    pub fn without_effects(&self, builder: &mut Builder, nest: Block, region: &Region) -> Block {
+        let [mut reread, _] = touched(&builder.kernel, &nest);
+        reread.retain(|memory| region.merges.iter().all(|own| own.memory != *memory));
+        let mut held = Vec::new();
+        walk(&nest, |statement| {
+            if let Statement::Store { memory, value, .. } = *statement
+                && reread.contains(&memory)
+            {
+                let nowhere = builder.number(Scalar::U64, u64::MAX);
+                let nothing = builder.number(builder.scalar_of(value), 0);
+                let [index, value] = [nowhere, nothing].map(|first| builder.variable(first));
+                held.push(Held {
+                    memory,
+                    index,
+                    value,
+                });
+            }
+        });
+        builder.block(|builder| self.strip(builder, nest, &held, &mut 0))
+    }
+
+    /// `passed` counts the held stores so far.
+    fn strip(&self, builder: &mut Builder, block: Block, held: &[Held], passed: &mut usize) {
+        for statement in block {
+            match statement {
+                Statement::Store {
+                    memory,
+                    index,
+                    value,
+                    ..
+                } if !is_private(&builder.kernel, memory) => {
+                    if let Some(own) = held.get(*passed).filter(|own| own.memory == memory) {
+                        let index = builder.cast(index, Scalar::U64);
+                        builder.set(own.index, index);
+                        builder.set(own.value, value);
+                        *passed += 1;
+                    }
+                }
+                Statement::Print { .. } => {}
+                Statement::Check { condition, .. } if self.checks.contains(&condition) => {}
+                Statement::Let(value) => read(builder, value, &held[..*passed]),
+                other => push_rewritten(builder, other, |builder, inner| {
+                    self.strip(builder, inner, held, passed)
+                }),
+            }
+        }
+    }
+}
+
+/// Computes `value`, which sees the `earlier` stores if it is a load, and only loads if it is an atomic.
+fn read(builder: &mut Builder, value: Value, earlier: &[Held]) {
+    let scalar = builder.scalar_of(value);
+    match *builder.kernel.operation(value) {
+        Operation::Load { memory, index, .. } | Operation::Atomic { memory, index, .. }
+            if !is_private(&builder.kernel, memory) =>
+        {
+            let mut found = builder.load(scalar, memory, index);
+            for store in earlier.iter().filter(|own| own.memory == memory) {
+                if builder.kernel.variables[store.value].scalar == scalar {
+                    let (index, place) =
+                        (builder.cast(index, Scalar::U64), builder.get(store.index));
+                    let is_same = builder.compare(CompareOp::Eq, index, place);
+                    let stored = builder.get(store.value);
+                    found = builder.select(is_same, stored, found);
+                }
+            }
+            redefine(builder, value, found);
+        }
+        _ => builder.push(Statement::Let(value)),
+    }
+}

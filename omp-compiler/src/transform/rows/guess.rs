@@ -1,0 +1,235 @@
+//! Rows with checks that are not proved, as those of a sparse matrix.
+//!
+//! The members take the row's loop in the hope that no check fails. One that does is only noted.
+//! The first member then runs the row as it is written, with their total in place of the loop, or
+//! with the loop itself if any noted a failure. So it meets the fault that the serial loop would.
+
+use super::Member;
+use super::state::{self, State};
+use crate::analysis::folds::Fold;
+use crate::ir::BinaryOp::{And, Div, Or, Rem, Shl, Shr};
+use crate::ir::CompareOp::{Eq, Ge, Le};
+use crate::ir::structure::{any, is_private, may_trap};
+use crate::ir::{
+    Block, Builder, Constant, For, Label, Operation, Scalar, Statement, UnaryOp, Value, Variable,
+};
+use crate::transform::lanes::Copier;
+use crate::transform::push_rewritten;
+use crate::transform::tiles::{Ordinals, number};
+
+/// What members do about a check that fails.
+#[derive(Clone, Copy)]
+pub struct Doubt {
+    pub failed: Variable,
+    /// The scope that holds their attempt.
+    exit: Label,
+}
+
+impl Doubt {
+    /// The bounds of the loop may be nonsense too, so nobody goes on for long.
+    pub fn give_up_if_failed(self, builder: &mut Builder) {
+        let failed = builder.get(self.failed);
+        builder.if_then(failed, |builder| builder.push(Statement::Break(self.exit)));
+    }
+
+    fn note(self, builder: &mut Builder, condition: Value) {
+        let (before, fails) = (
+            builder.get(self.failed),
+            builder.unary(UnaryOp::Not, condition),
+        );
+        let after = builder.binary(Or, before, fails);
+        builder.set(self.failed, after);
+    }
+
+    /// Notes a member's sum that is over its share of the type's range. If none ever is, then no
+    /// total of the serial loop overflows, since each is a sum of one from each member.
+    fn limit(self, builder: &mut Builder, sum: Value, members: u32) {
+        let share = Constant::max(builder.scalar_of(sum)).as_integer() / i128::from(members);
+        let is_below = builder.compare_with(Le, sum, share);
+        self.note(builder, is_below);
+        if builder.scalar_of(sum).is_signed() {
+            let is_above = builder.compare_with(Ge, sum, -share);
+            self.note(builder, is_above);
+        }
+    }
+
+    fn limit_each(self, builder: &mut Builder, block: Block, fold: &Fold, members: u32) {
+        for statement in block {
+            let sum = match statement {
+                Statement::Let(value) => Some(value),
+                _ => None,
+            };
+            push_rewritten(builder, statement, |builder, inner| {
+                self.limit_each(builder, inner, fold, members)
+            });
+            let is_checked = |sum: &Value| fold.checked.iter().any(|own| own.1.contains(sum));
+            if let Some(sum) = sum.filter(is_checked) {
+                self.limit(builder, sum, members);
+            }
+        }
+    }
+
+    /// Writes what comes before the loop, with no effects.
+    fn prepare(self, builder: &mut Builder, block: Block) {
+        for statement in block {
+            match statement {
+                Statement::Store { memory, .. } if !is_private(&builder.kernel, memory) => {}
+                Statement::Check { condition, .. } => {
+                    self.note(builder, condition);
+                    self.give_up_if_failed(builder);
+                }
+                other => push_rewritten(builder, other, |builder, inner| {
+                    self.prepare(builder, inner)
+                }),
+            }
+        }
+    }
+
+    /// Writes the loop's body with no branch at a check, so that the loads of several iterations can
+    /// start together. Once `is_valid` is false, indices are 0 and divisors 1.
+    fn defuse(self, builder: &mut Builder, block: Block, is_valid: Variable) {
+        let or = |builder: &mut Builder, value: &mut Value, harmless: u8| {
+            let harmless = builder.number(builder.scalar_of(*value), harmless);
+            let is_valid = builder.get(is_valid);
+            *value = builder.select(is_valid, *value, harmless);
+        };
+        for mut statement in block {
+            match &mut statement {
+                Statement::Check { condition, .. } => {
+                    let before = builder.get(is_valid);
+                    let after = builder.binary(And, before, *condition);
+                    builder.set(is_valid, after);
+                    self.note(builder, *condition);
+                    continue;
+                }
+                Statement::Store { index, .. } => or(builder, index, 0),
+                Statement::Let(value) => {
+                    let mut operation = builder.kernel.operation(*value).clone();
+                    match &mut operation {
+                        Operation::Load { index, .. } => or(builder, index, 0),
+                        Operation::Binary(Div | Rem | Shl | Shr, _, by)
+                            if builder.scalar_of(*by).is_integer()
+                                && may_trap(&builder.kernel, *value) =>
+                        {
+                            or(builder, by, 1)
+                        }
+                        _ => {}
+                    }
+                    builder.kernel.values[*value].operation = operation;
+                }
+                _ => {}
+            }
+            push_rewritten(builder, statement, |builder, inner| {
+                self.defuse(builder, inner, is_valid)
+            });
+        }
+    }
+}
+
+fn replace_loop(block: &mut Block, label: Label, with: &impl Fn(Statement) -> Statement) {
+    for statement in block {
+        match statement {
+            Statement::For(range) if range.label == label => *statement = with(statement.clone()),
+            _ => (statement.blocks_mut()).for_each(|inner| replace_loop(inner, label, with)),
+        }
+    }
+}
+
+impl Member<'_> {
+    /// `head` is the flattened `nest` up to the end of its one pass.
+    pub(super) fn guess(
+        mut self,
+        builder: &mut Builder,
+        [nest, mut head]: [Block; 2],
+        ordinals: Ordinals,
+    ) {
+        let pass = &self.plan.passes[0];
+        let zero = |builder: &mut Builder, scalar: Scalar| {
+            let zero = builder.number(scalar, 0);
+            builder.variable(zero)
+        };
+        let scalars = pass.fold.scalars(&builder.kernel, self.plan.counter);
+        let totals = Vec::from_iter(scalars.into_iter().map(|scalar| zero(builder, scalar)));
+        let doubt = Doubt {
+            failed: zero(builder, Scalar::Bool),
+            exit: builder.label(),
+        };
+        self.doubt = Some(doubt);
+        // This is copied first, because the attempt changes the nest's own values.
+        let ending = builder.block(|builder| {
+            number(builder, self.context, ordinals, &self.positions);
+            self.conclude(builder, nest, doubt, &totals)
+        });
+        let Some(Statement::For(range)) = head.pop() else {
+            unreachable!("a head ends with a pass")
+        };
+        builder.open_block();
+        let mut state = self.attempt(builder, head, range, doubt);
+        let is_declaration = |one: &Statement| matches!(one, Statement::Declare(_));
+        let (variables, body): (Block, _) =
+            builder.close_block().into_iter().partition(is_declaration);
+        variables.into_iter().for_each(|one| builder.push(one));
+        let label = doubt.exit;
+        builder.if_then(self.has_row, |builder| {
+            builder.push(Statement::Scope { label, body })
+        });
+        state.include(doubt.failed, Or);
+        self.combine(builder, &state);
+        for (total, value) in totals.iter().zip(state.get(builder)) {
+            builder.set(*total, value);
+        }
+        if self.plan.shares_memory {
+            self.barrier(builder);
+        }
+        builder.if_then(self.leads, |builder| {
+            ending.into_iter().for_each(|one| builder.push(one))
+        });
+    }
+
+    fn attempt(&self, builder: &mut Builder, before: Block, mut range: For, doubt: Doubt) -> State {
+        for statement in before {
+            match statement {
+                Statement::For(range) if self.plan.outer.contains(&range.label) => {
+                    self.open(builder, &range)
+                }
+                other => doubt.prepare(builder, vec![other]),
+            }
+        }
+        let (pass, is_first) = (
+            &self.plan.passes[0],
+            builder.compare_with(Eq, self.number, 0),
+        );
+        let state = State::start(builder, &pass.fold, is_first, self.plan.counter);
+        for (variable, _) in &pass.fold.checked {
+            let initial = builder.get(*variable);
+            doubt.limit(builder, initial, self.crew.members);
+        }
+        let body = std::mem::take(&mut range.body);
+        let body =
+            builder.block(|builder| doubt.limit_each(builder, body, &pass.fold, self.crew.members));
+        let mut body = builder.block(|builder| state.redirect(builder, body, &range));
+        range.body = builder.block(|builder| {
+            let is_check = |one: &Statement| matches!(one, Statement::Check { .. });
+            let first = body.chunks(1).position(|one| any(one, is_check));
+            let doubtful = body.split_off(first.unwrap_or(body.len()));
+            body.into_iter().for_each(|one| builder.push(one));
+            let is_valid = builder.boolean(true);
+            let is_valid = builder.variable(is_valid);
+            doubt.defuse(builder, doubtful, is_valid);
+        });
+        self.share(builder, pass, range);
+        state
+    }
+
+    fn conclude(&self, builder: &mut Builder, mut nest: Block, doubt: Doubt, totals: &[Variable]) {
+        let pass = &self.plan.passes[0];
+        let condition = builder.get(doubt.failed);
+        let otherwise = builder.block(|builder| state::hand_over(builder, &pass.fold, totals));
+        replace_loop(&mut nest, pass.outermost, &|serial| Statement::If {
+            condition,
+            then: vec![serial],
+            otherwise: otherwise.clone(),
+        });
+        Copier::new(None, self.positions.iter().copied()).copy(builder, &nest);
+    }
+}

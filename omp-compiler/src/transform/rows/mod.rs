@@ -1,0 +1,363 @@
+//! The row schedule: several threads, a row's members, share each long loop inside an iteration.
+//!
+//! Threads past the last row stand in for that row so as to reach every barrier. Their loops are
+//! empty, and they touch no buffer that the region writes.
+
+mod guess;
+mod state;
+
+use std::slice;
+
+use super::lanes::{self, Copier, Position};
+use super::merge::{advanced, strided};
+use super::parameters::lanes::Shortcuts;
+use super::parameters::rows::{Crew, Duty, Pass, Rows};
+use super::plain::{builtin, index_at, trips};
+use super::tiles::{Ordinals, digits};
+use super::{Context, add_memory, push_rewritten, redefine};
+use crate::analysis::parts::flatten;
+use crate::ir::BinaryOp::{Add, And, Div, Min, Mul, Rem, Sub};
+use crate::ir::CompareOp::{Eq, Lt};
+use crate::ir::structure::{is_private, touched};
+use crate::ir::{
+    Block, Builder, Builtin, For, Kernel, Label, Memory, Operation, Scalar, Space, Statement, Value,
+};
+use guess::Doubt;
+use state::State;
+
+/// Adds the buffers for the results of each pass's parts.
+pub(super) fn add_scratch(kernel: &mut Kernel, plan: &Rows) -> Vec<Vec<Memory>> {
+    let space = Space::Global { writable: true };
+    let passes = plan.passes.iter().filter(|_| plan.split.is_some());
+    Vec::from_iter(passes.map(|pass| {
+        let scalars = pass.fold.scalars(kernel, plan.counter).into_iter();
+        Vec::from_iter(scalars.map(|own| add_memory(kernel, "parts", space, Some(own.in_memory()))))
+    }))
+}
+
+/// This thread's place. Numbers are `U32`.
+struct Member<'a> {
+    plan: &'a Rows,
+    context: &'a Context<'a>,
+    duty: Duty,
+    scratch: &'a [Vec<Memory>],
+    doubt: Option<Doubt>,
+    crew: Crew,
+    threads: u32,
+    row: Value,
+    /// Its row's iteration of each parallel loop.
+    positions: Vec<(Label, Position)>,
+    number: Value,
+    /// Its group's part of the row, and how many there are.
+    part: [Value; 2],
+    has_row: Value,
+    /// Whether it has a row, and is its first member.
+    leads: Value,
+}
+
+pub(super) fn run(
+    builder: &mut Builder,
+    nest: Block,
+    plan: &Rows,
+    (duty, scratch): (Duty, &[Vec<Memory>]),
+    ordinals: Ordinals,
+    context: &Context,
+) {
+    let mut head = flatten(&nest, &plan.outer).expect("the planner flattened the same nest");
+    let last = head.iter().rposition(|one| pass_of(plan, one).is_some());
+    let tail = head.split_off(last.expect("a plan has a pass") + 1);
+    let member = Member::new(builder, plan, (duty, scratch), context);
+    if context.plan.reports() {
+        return member.guess(builder, [nest, head], ordinals);
+    }
+    let [_, written] = touched(&builder.kernel, &nest);
+    for statement in head {
+        let used = touched(&builder.kernel, slice::from_ref(&statement)).concat();
+        match (pass_of(plan, &statement), statement) {
+            (Some(at), Statement::For(range)) => {
+                member.pass(builder, at, range);
+                if !member.is_last() && [Duty::Part(at), Duty::Finish(at)].contains(&duty) {
+                    return;
+                }
+            }
+            (_, statement) => member.repeat(builder, vec![statement], &written),
+        }
+        if plan.shares_memory && used.iter().any(|memory| written.contains(memory)) {
+            member.barrier(builder);
+        }
+    }
+    builder.if_then(member.leads, |builder| {
+        tail.into_iter()
+            .for_each(|statement| builder.push(statement));
+    });
+}
+
+fn pass_of(plan: &Rows, statement: &Statement) -> Option<usize> {
+    let Statement::For(range) = statement else {
+        return None;
+    };
+    plan.passes
+        .iter()
+        .position(|pass| pass.outermost == range.label)
+}
+
+impl<'a> Member<'a> {
+    fn new(
+        builder: &mut Builder,
+        plan: &'a Rows,
+        (duty, scratch): (Duty, &'a [Vec<Memory>]),
+        context: &'a Context<'a>,
+    ) -> Self {
+        let threads = builder.kernel.group_size.map_or(1, |size| size[0]);
+        let finishers = plan.split.filter(|_| matches!(duty, Duty::Finish(_)));
+        let crew = finishers.map_or(plan.crew, |split| split.crew);
+        let thread = builtin(builder, Builtin::ThreadInGroup(0));
+        let rows_in_group = threads / crew.members;
+        let [slot, number] = match crew.is_across {
+            true => [Rem, Div].map(|op| builder.binary_with(op, thread, rows_in_group)),
+            false => [Div, Rem].map(|op| builder.binary_with(op, thread, crew.members)),
+        };
+        let [zero, one] = [0, 1].map(|number| builder.number(Scalar::U32, number));
+        let (mut group, mut part) = (builtin(builder, Builtin::Group(0)), [zero, one]);
+        if let Some(split) = plan.split {
+            part[1] = context.extra(builder, split.parts, Scalar::U32);
+        }
+        if let Duty::Part(_) = duty {
+            // Groups that run at the same time read neighbouring memory.
+            let groups = builtin(builder, Builtin::GroupCount(0));
+            let for_each_part = builder.binary(Div, groups, part[1]);
+            [group, part[0]] = match crew.is_across {
+                true => [Rem, Div].map(|op| builder.binary(op, group, for_each_part)),
+                false => [Div, Rem].map(|op| builder.binary(op, group, part[1])),
+            };
+        }
+        let step = builder.number(Scalar::U32, rows_in_group);
+        let wanted = advanced(builder, slot, group, step);
+        let rows = context.extra(builder, plan.count, Scalar::U32);
+        let has_row = builder.compare(Lt, wanted, rows);
+        let last = builder.binary(Sub, rows, one);
+        let row = builder.binary(Min, wanted, last);
+        let lengths = plan.axes.iter();
+        let lengths = Vec::from_iter(lengths.map(|own| context.extra(builder, own.1, Scalar::U32)));
+        let each = plan.axes.iter().zip(digits(builder, row, &lengths));
+        let is_first = builder.compare(Eq, number, zero);
+        Self {
+            plan,
+            context,
+            duty,
+            scratch,
+            doubt: None,
+            crew,
+            threads,
+            row,
+            positions: Vec::from_iter(each.map(|(axis, iteration)| {
+                (
+                    axis.0,
+                    Position {
+                        iteration,
+                        offset: 0,
+                    },
+                )
+            })),
+            number,
+            part,
+            has_row,
+            leads: builder.binary(And, has_row, is_first),
+        }
+    }
+
+    fn barrier(&self, builder: &mut Builder) {
+        if self.crew.members > 1 {
+            builder.push(Statement::Barrier);
+        }
+    }
+
+    /// Writes statements that every member runs. Only the first stores.
+    fn repeat(&self, builder: &mut Builder, block: Block, written: &[Memory]) {
+        for statement in block {
+            match statement {
+                Statement::For(range) if self.plan.outer.contains(&range.label) => {
+                    self.open(builder, &range)
+                }
+                Statement::Store { memory, .. } if !is_private(&builder.kernel, memory) => {
+                    if self.is_last() {
+                        builder.if_then(self.leads, |builder| builder.push(statement));
+                    }
+                }
+                Statement::Let(value)
+                    if matches!(builder.kernel.operation(value), Operation::Load { memory, .. }
+                        if written.contains(memory)) =>
+                {
+                    let (scalar, load) = (
+                        builder.scalar_of(value),
+                        builder.kernel.operation(value).clone(),
+                    );
+                    let nothing = builder.number(scalar, 0);
+                    let held = builder.variable(nothing);
+                    builder.if_then(self.has_row, |builder| {
+                        let loaded = builder.compute(scalar, load);
+                        builder.set(held, loaded);
+                    });
+                    let loaded = builder.get(held);
+                    redefine(builder, value, loaded);
+                }
+                other => push_rewritten(builder, other, |builder, inner| {
+                    self.repeat(builder, inner, written)
+                }),
+            }
+        }
+    }
+
+    /// Whether this kernel is the one that runs the row to its end.
+    fn is_last(&self) -> bool {
+        [Duty::Whole, Duty::Finish(self.plan.passes.len() - 1)].contains(&self.duty)
+    }
+
+    /// Makes a parallel loop's index that of the row.
+    fn open(&self, builder: &mut Builder, range: &For) {
+        let own = self.positions.iter().find(|own| own.0 == range.label);
+        let (_, position) = own.expect("each parallel loop is an axis");
+        let index = index_at(builder, range.start, position.iteration);
+        redefine(builder, range.index, index);
+    }
+
+    /// Where a part's result is in the scratch buffers. The row's total follows the last.
+    fn place(&self, builder: &mut Builder, part: Value) -> Value {
+        let pitch = builder.binary_with(Add, self.part[1], 1);
+        advanced(builder, part, self.row, pitch)
+    }
+
+    fn pass(&self, builder: &mut Builder, at: usize, mut range: For) {
+        let (pass, scratch) = (&self.plan.passes[at], self.scratch.get(at));
+        let scratch = scratch.map_or(&[][..], Vec::as_slice);
+        let is_first = match self.duty {
+            Duty::Part(_) => builder.boolean(false),
+            _ => builder.compare_with(Eq, self.number, 0),
+        };
+        let state = State::start(builder, &pass.fold, is_first, self.plan.counter);
+        match self.duty {
+            Duty::Part(own) | Duty::Finish(own) if at < own => {
+                let index = self.place(builder, self.part[1]);
+                let total = state.load(builder, scratch, index);
+                return state.set(builder, &total);
+            }
+            Duty::Finish(_) => {
+                let members = builder.number(Scalar::U32, self.crew.members);
+                let parts = [self.number, self.part[1], members];
+                strided(builder, parts, |builder, part| {
+                    let index = self.place(builder, part);
+                    let (own, theirs) = (state.get(builder), state.load(builder, scratch, index));
+                    let total = state.combine(builder, &own, &theirs);
+                    state.set(builder, &total);
+                });
+            }
+            _ => {
+                let body = std::mem::take(&mut range.body);
+                range.body = builder.block(|builder| state.redirect(builder, body, &range));
+                let whole = vec![Statement::For(range)];
+                builder.if_then(self.has_row, |builder| self.descend(builder, pass, whole));
+            }
+        }
+        self.combine(builder, &state);
+        builder.if_then(self.leads, |builder| {
+            if self.is_last() {
+                return state.write_cells(builder);
+            }
+            let part = self.part[usize::from(self.duty == Duty::Finish(at))];
+            let (index, values) = (self.place(builder, part), state.get(builder));
+            state.store(builder, scratch, index, &values);
+        });
+    }
+
+    fn combine(&self, builder: &mut Builder, state: &State) {
+        let step = match self.crew.is_across {
+            true => self.threads / self.crew.members,
+            false => 1,
+        };
+        let crew = [self.crew.members, step, self.threads];
+        state.share(builder, crew, self.context.target);
+    }
+
+    fn descend(&self, builder: &mut Builder, pass: &Pass, block: Block) {
+        for statement in block {
+            match statement {
+                Statement::For(range) if range.label == pass.shared => {
+                    self.share(builder, pass, range)
+                }
+                other => push_rewritten(builder, other, |builder, inner| {
+                    self.descend(builder, pass, inner)
+                }),
+            }
+        }
+    }
+
+    /// The crews of all parts take turns at full steps. The first finishes in ever shorter ones.
+    fn share(&self, builder: &mut Builder, pass: &Pass, range: For) {
+        let counter = self.plan.counter;
+        let count = trips(builder, range.start, range.end);
+        let [count, number, part, parts] =
+            [count, self.number, self.part[0], self.part[1]].map(|one| builder.cast(one, counter));
+        let (members, range) = (self.crew.members, [Statement::For(range)]);
+        let step = |builder: &mut Builder, start: Value, lanes: u32| {
+            let run = builder.number(counter, pass.run);
+            let first = advanced(builder, start, number, run);
+            self.lanes(builder, pass, &range, first, (lanes, &pass.shortcuts));
+        };
+        let length = builder.number(counter, members * pass.lanes);
+        let steps = builder.binary(Div, count, length);
+        strided(builder, [part, steps, parts], |builder, at| {
+            let start = builder.binary(Mul, at, length);
+            step(builder, start, pass.lanes);
+            if let Some(doubt) = self.doubt {
+                doubt.give_up_if_failed(builder);
+            }
+        });
+        let is_first = builder.compare_with(Eq, part, 0);
+        builder.if_then(is_first, |builder| {
+            let mut done = builder.binary(Mul, steps, length);
+            let shorter = (0..pass.lanes.ilog2()).rev().map(|power| 1 << power);
+            for lanes in shorter.take_while(|lanes| *lanes >= pass.run.max(2)) {
+                // What is left is less than twice this step, so one bit of the count tells.
+                let taken = builder.binary_with(And, count, members * lanes);
+                let is_taken = builder.compare_with(Eq, taken, members * lanes);
+                builder.if_then(is_taken, |builder| step(builder, done, lanes));
+                done = builder.binary(Add, done, taken);
+            }
+            let unaligned = Shortcuts {
+                phases: Vec::new(),
+                ..pass.shortcuts.clone()
+            };
+            let (first, members) = (
+                builder.binary(Add, done, number),
+                builder.number(counter, members),
+            );
+            strided(builder, [first, count, members], |builder, at| {
+                self.lanes(builder, pass, &range, at, (1, &unaligned));
+            });
+        });
+    }
+
+    fn lanes(
+        &self,
+        builder: &mut Builder,
+        pass: &Pass,
+        range: &[Statement],
+        first: Value,
+        (lanes, shortcuts): (u32, &Shortcuts),
+    ) {
+        lanes::run(
+            builder,
+            self.context,
+            (lanes, self.plan.counter),
+            |builder, lane| {
+                let offset = lane / pass.run * self.crew.members * pass.run + lane % pass.run;
+                let iteration = builder.binary_with(Add, first, offset);
+                let own = [(pass.shared, Position { iteration, offset })];
+                let mut copier =
+                    Copier::new(Some(shortcuts), self.positions.iter().copied().chain(own));
+                copier.copy(builder, range);
+                copier
+            },
+        );
+    }
+}

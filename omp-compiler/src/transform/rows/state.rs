@@ -1,0 +1,313 @@
+//! What the members of a row accumulate, and how they put it together.
+//!
+//! The order depends only on the launch's geometry, so every run gives the same bits.
+
+use crate::Target;
+use crate::analysis::folds::{Fold, Holder};
+use crate::ir::BinaryOp::{Add, And, Max, Sub};
+use crate::ir::CompareOp::{Gt, Ne};
+use crate::ir::{
+    BinaryOp, Block, Builder, Builtin, CompareOp, Constant, For, Memory, Operation, Scalar, Space,
+    Statement, Value, Variable,
+};
+use crate::transform::plain::{builtin, distance};
+use crate::transform::{add_memory, push_rewritten};
+
+/// The most partial results that a member reads from local memory between two barriers.
+const RADIX: u32 = 16;
+
+/// How some of the variables combine.
+enum Rule {
+    Operator(BinaryOp),
+    /// This many: a key, what goes with it, and the iteration that chose them, counted from 1.
+    Selection(CompareOp, usize),
+}
+
+/// An element of a buffer, whose updates go to a variable.
+struct Cell {
+    holder: Holder,
+    op: BinaryOp,
+    total: Variable,
+    /// Its index plus 1, once the loop has reached it.
+    place: Variable,
+}
+
+impl Cell {
+    fn write(&self, builder: &mut Builder) {
+        let Holder::Cell(memory, _, scalar) = self.holder else {
+            unreachable!("a cell is in memory")
+        };
+        let place = builder.get(self.place);
+        let is_reached = builder.compare_with(Ne, place, 0);
+        builder.if_then(is_reached, |builder| {
+            let index = builder.binary_with(Sub, place, 1);
+            let (old, total) = (builder.load(scalar, memory, index), builder.get(self.total));
+            let new = builder.binary(self.op, old, total);
+            builder.store(memory, index, new);
+        });
+    }
+}
+
+/// Does what the loop would have done, given its `totals` in the order of [`Fold::scalars`].
+pub fn hand_over(builder: &mut Builder, fold: &Fold, totals: &[Variable]) {
+    let mut totals = totals.iter().copied();
+    let mut next = || totals.next().expect("there is a total for each scalar");
+    let copy = |builder: &mut Builder, to: Variable, from: Variable| {
+        let total = builder.get(from);
+        builder.set(to, total);
+    };
+    for &(holder, op) in &fold.sums {
+        match holder {
+            Holder::Variable(variable) => copy(builder, variable, next()),
+            Holder::Cell(..) => Cell {
+                holder,
+                op,
+                total: next(),
+                place: next(),
+            }
+            .write(builder),
+        }
+    }
+    for selection in &fold.selections {
+        for variable in &selection.variables {
+            copy(builder, *variable, next());
+        }
+        next();
+    }
+}
+
+pub struct State {
+    /// In the order of [`Fold::scalars`].
+    variables: Vec<Variable>,
+    rules: Vec<Rule>,
+    cells: Vec<Cell>,
+    /// Each selection's key and iteration.
+    stamps: Vec<[Variable; 2]>,
+}
+
+impl State {
+    /// Only the thread for which `is_first` holds keeps what its sums start with.
+    pub fn start(builder: &mut Builder, fold: &Fold, is_first: Value, counter: Scalar) -> Self {
+        let (mut variables, mut rules) = (Vec::new(), Vec::new());
+        let (mut cells, mut stamps) = (Vec::new(), Vec::new());
+        let zero = builder.number(counter, 0);
+        for &(holder, op) in &fold.sums {
+            rules.push(Rule::Operator(op));
+            match holder {
+                Holder::Variable(variable) => {
+                    let initial = builder.get(variable);
+                    let identity = Constant::identity(op, builder.scalar_of(initial));
+                    let identity = builder.constant(identity);
+                    let own = builder.select(is_first, initial, identity);
+                    builder.set(variable, own);
+                    variables.push(variable);
+                }
+                Holder::Cell(.., scalar) => {
+                    let identity = builder.constant(Constant::identity(op, scalar));
+                    let [total, place] = [identity, zero].map(|value| builder.variable(value));
+                    variables.extend([total, place]);
+                    rules.push(Rule::Operator(Max));
+                    cells.push(Cell {
+                        holder,
+                        op,
+                        total,
+                        place,
+                    });
+                }
+            }
+        }
+        for selection in &fold.selections {
+            let stamp = builder.variable(zero);
+            variables.extend(selection.variables.iter().copied().chain([stamp]));
+            rules.push(Rule::Selection(
+                selection.beats,
+                selection.variables.len() + 1,
+            ));
+            stamps.push([selection.variables[0], stamp]);
+        }
+        Self {
+            variables,
+            rules,
+            cells,
+            stamps,
+        }
+    }
+
+    /// Writes part of the body of `range`, so that it updates only these variables.
+    pub fn redirect(&self, builder: &mut Builder, block: Block, range: &For) {
+        let note = |builder: &mut Builder, variable: Variable, number: Value| {
+            let number = builder.cast(number, builder.kernel.variables[variable].scalar);
+            let number = builder.binary_with(Add, number, 1);
+            builder.set(variable, number);
+        };
+        'statements: for statement in block {
+            for cell in &self.cells {
+                let kernel = &mut builder.kernel;
+                if let Statement::Let(value) = statement
+                    && cell.holder.is_read_by(kernel, value)
+                {
+                    kernel.values[value].operation = Operation::Get(cell.total);
+                }
+                if let Some(value) = cell.holder.gets(kernel, &statement)
+                    && let Statement::Store { index, .. } = statement
+                {
+                    builder.set(cell.total, value);
+                    note(builder, cell.place, index);
+                    continue 'statements;
+                }
+            }
+            for [key, stamp] in &self.stamps {
+                if let Statement::Set(variable, value) = statement
+                    && variable == *key
+                {
+                    let mut iteration = distance(builder, range.start, range.index);
+                    // A key that stays keeps its iteration, which decides between two zeros.
+                    if let Operation::Select {
+                        condition,
+                        otherwise,
+                        ..
+                    } = *builder.kernel.operation(value)
+                        && *builder.kernel.operation(otherwise) == Operation::Get(variable)
+                    {
+                        let old = builder.get(*stamp);
+                        let old = builder.binary_with(Sub, old, 1);
+                        let new = builder.cast(iteration, builder.scalar_of(old));
+                        iteration = builder.select(condition, new, old);
+                    }
+                    note(builder, *stamp, iteration);
+                }
+            }
+            push_rewritten(builder, statement, |builder, inner| {
+                self.redirect(builder, inner, range)
+            });
+        }
+    }
+
+    pub fn write_cells(&self, builder: &mut Builder) {
+        for cell in &self.cells {
+            cell.write(builder);
+        }
+    }
+
+    /// Adds a variable that is no part of the fold.
+    pub fn include(&mut self, variable: Variable, op: BinaryOp) {
+        self.variables.push(variable);
+        self.rules.push(Rule::Operator(op));
+    }
+
+    pub fn get(&self, builder: &mut Builder) -> Vec<Value> {
+        Vec::from_iter(self.variables.iter().map(|variable| builder.get(*variable)))
+    }
+
+    pub fn set(&self, builder: &mut Builder, values: &[Value]) {
+        for (variable, value) in self.variables.iter().zip(values) {
+            builder.set(*variable, *value);
+        }
+    }
+
+    /// It gives the same whichever comes first.
+    pub fn combine(&self, builder: &mut Builder, one: &[Value], other: &[Value]) -> Vec<Value> {
+        let mut result = Vec::new();
+        for rule in &self.rules {
+            let (one, other) = (&one[result.len()..], &other[result.len()..]);
+            match *rule {
+                Rule::Operator(op) => result.push(builder.binary(op, one[0], other[0])),
+                Rule::Selection(beats, count) => {
+                    // As in the serial loop, the later one wins only if it beats the earlier.
+                    let is_later = builder.compare(Gt, other[count - 1], one[count - 1]);
+                    let wins = builder.compare(beats, other[0], one[0]);
+                    let loses = builder.compare(beats, one[0], other[0]);
+                    let stays = builder.unary(crate::ir::UnaryOp::Not, loses);
+                    let takes = builder.select(is_later, wins, stays);
+                    let pairs = one.iter().zip(other).take(count);
+                    result.extend(pairs.map(|(one, other)| builder.select(takes, *other, *one)));
+                }
+            }
+        }
+        result
+    }
+
+    pub fn store(
+        &self,
+        builder: &mut Builder,
+        memories: &[Memory],
+        index: Value,
+        values: &[Value],
+    ) {
+        for (memory, value) in memories.iter().zip(values) {
+            let stored = builder.cast(*value, builder.scalar_of(*value).in_memory());
+            builder.store(*memory, index, stored);
+        }
+    }
+
+    pub fn load(&self, builder: &mut Builder, memories: &[Memory], index: Value) -> Vec<Value> {
+        let load = |(memory, variable): (&Memory, &Variable)| {
+            let scalar = builder.kernel.variables[*variable].scalar;
+            let value = builder.load(scalar.in_memory(), *memory, index);
+            match scalar {
+                Scalar::Bool => builder.compare_with(Ne, value, 0),
+                _ => value,
+            }
+        };
+        memories.iter().zip(&self.variables).map(load).collect()
+    }
+
+    /// Leaves their total in each of `members` threads that are `step` apart in a group of `threads`.
+    pub fn share(
+        &self,
+        builder: &mut Builder,
+        [members, mut step, threads]: [u32; 3],
+        target: &Target,
+    ) {
+        let (end, mut values) = (members * step, self.get(builder));
+        if values.is_empty() {
+            return;
+        }
+        let sub_group = target.sub_group_size.filter(|size| *size <= threads);
+        while step < end.min(sub_group.unwrap_or(1)) {
+            let shuffle = |value: &Value| {
+                let (value, mask) = (*value, step);
+                builder.compute(
+                    builder.scalar_of(value),
+                    Operation::ShuffleXor { value, mask },
+                )
+            };
+            let others = Vec::from_iter(values.iter().map(shuffle));
+            values = self.combine(builder, &values, &others);
+            step *= 2;
+        }
+        while step < end {
+            let radix = RADIX.min(end / step);
+            values = self.exchange(builder, &values, [radix, step, threads]);
+            step *= radix;
+        }
+        self.set(builder, &values);
+    }
+
+    fn exchange(
+        &self,
+        builder: &mut Builder,
+        values: &[Value],
+        [radix, step, threads]: [u32; 3],
+    ) -> Vec<Value> {
+        let memory = |value: &Value| {
+            let scalar = builder.scalar_of(*value).in_memory();
+            let space = Space::Local {
+                bytes: threads * scalar.bytes(),
+            };
+            add_memory(&mut builder.kernel, "members", space, Some(scalar))
+        };
+        let memories = Vec::from_iter(values.iter().map(memory));
+        let thread = builtin(builder, Builtin::ThreadInGroup(0));
+        self.store(builder, &memories, thread, values);
+        builder.push(Statement::Barrier);
+        let first = builder.binary_with(And, thread, !((radix - 1) * step));
+        let mut total = self.load(builder, &memories, first);
+        for peer in 1..radix {
+            let index = builder.binary_with(Add, first, peer * step);
+            let theirs = self.load(builder, &memories, index);
+            total = self.combine(builder, &total, &theirs);
+        }
+        total
+    }
+}

@@ -1,0 +1,346 @@
+//! The map and stencil schedules: a group takes a tile of the parallel loops, and a thread several
+//! of its iterations.
+//!
+//! A thread whose lanes are all in the interior runs them as one stretch. For any other
+//! lane, the nest runs as it is written.
+
+use super::lanes::{self, Copier, Position};
+use super::merge::{advanced, strided};
+use super::parameters::Slot;
+use super::parameters::lanes::Shortcuts;
+use super::parameters::tiles::{Side, Tiling};
+use super::plain::builtin;
+use super::{Context, records, transpose};
+use crate::ir::BinaryOp::{Add, And, Div, Max, Min, Mul, Rem, Sub};
+use crate::ir::CompareOp::{Eq, Lt};
+use crate::ir::{Block, Builder, Builtin, For, Label, Scalar, Statement, Value, Variable};
+
+/// The variable that holds a fault's place in the serial order, and what each loop adds to that.
+pub(super) type Ordinals<'a> = (Variable, &'a [(Label, Slot)]);
+
+pub(super) struct Tile<'a> {
+    pub plan: &'a Tiling,
+    pub context: &'a Context<'a>,
+    ordinals: Ordinals<'a>,
+    /// Its first iteration along each axis. A shifted one may have wrapped below 0.
+    pub origin: Vec<Value>,
+}
+
+/// One run of the group's threads over the tile.
+pub(super) struct Sweep<'a> {
+    pub nest: &'a Block,
+    pub sides: &'a [Side],
+    /// The axes, by how fast neighbouring threads move along them.
+    pub order: Vec<usize>,
+    pub shortcuts: &'a Shortcuts,
+    /// A value of the nest that stands for the lane's place in a padded copy of the tile.
+    pub slot: Option<Value>,
+}
+
+pub(super) fn run(
+    builder: &mut Builder,
+    nest: Block,
+    plan: &Tiling,
+    ordinals: Ordinals,
+    context: &Context,
+) {
+    let take = |builder: &mut Builder, number: Value| {
+        let tile = Tile {
+            plan,
+            context,
+            ordinals,
+            origin: origin(builder, number, plan, context),
+        };
+        let sweep = Sweep {
+            nest: &nest,
+            sides: &plan.sides,
+            order: (0..plan.sides.len()).collect(),
+            shortcuts: &plan.shortcuts,
+            slot: None,
+        };
+        match &plan.staging {
+            Some(staging) => transpose::run(builder, &tile, sweep, staging),
+            None if !plan.records.is_empty() => records::run(builder, &tile, sweep),
+            None => tile.sweep(builder, &sweep),
+        }
+    };
+    let group = builtin(builder, Builtin::Group(0));
+    match plan.tiles {
+        None => take(builder, group),
+        Some(tiles) => {
+            let tiles = context.extra(builder, tiles, Scalar::U32);
+            let groups = builtin(builder, Builtin::GroupCount(0));
+            strided(builder, [group, tiles, groups], take);
+        }
+    }
+}
+
+/// The digits of `number`, lowest first. The last takes all that is left.
+pub(super) fn digits(builder: &mut Builder, mut number: Value, radices: &[Value]) -> Vec<Value> {
+    let mut digits = Vec::new();
+    for radix in &radices[..radices.len() - 1] {
+        digits.push(builder.binary(Rem, number, *radix));
+        number = builder.binary(Div, number, *radix);
+    }
+    digits.push(number);
+    digits
+}
+
+fn origin(builder: &mut Builder, tile: Value, plan: &Tiling, context: &Context) -> Vec<Value> {
+    let counts = plan.axes.iter();
+    let counts = Vec::from_iter(counts.map(|axis| context.extra(builder, axis.tiles, Scalar::U32)));
+    let each = digits(builder, tile, &counts).into_iter();
+    let each = each.zip(&plan.axes).zip(&plan.sides);
+    let first = each.map(|((tile, axis), side)| {
+        let tile = builder.cast(tile, plan.counter);
+        let first = builder.binary_with(Mul, tile, side.extent());
+        let shift = context.extra(builder, axis.shift, plan.counter);
+        builder.binary(Sub, first, shift)
+    });
+    first.collect()
+}
+
+/// The loop with this label, in a block that has it.
+pub(super) fn loop_in(block: &mut Block, label: Label) -> Option<&mut For> {
+    block.iter_mut().find_map(|statement| {
+        if matches!(statement, Statement::For(range) if range.label == label) {
+            let Statement::For(range) = statement else {
+                return None;
+            };
+            return Some(range);
+        }
+        (statement.blocks_mut()).find_map(|inner| loop_in(inner, label))
+    })
+}
+
+impl Sweep<'_> {
+    fn lanes(&self) -> u32 {
+        self.sides.iter().map(|side| side.lanes()).product()
+    }
+
+    /// How far a lane is from the first, along each axis.
+    fn offsets(&self, mut lane: u32) -> Vec<u32> {
+        let offset = |side: &Side| {
+            let own = lane % side.lanes();
+            lane /= side.lanes();
+            side.offset(own)
+        };
+        self.sides.iter().map(offset).collect()
+    }
+
+    /// The same, for a lane that is a value.
+    fn computed_offsets(&self, builder: &mut Builder, mut lane: Value) -> Vec<(Value, u32)> {
+        let offset = |side: &Side| {
+            let own = builder.binary_with(Rem, lane, side.lanes());
+            lane = builder.binary_with(Div, lane, side.lanes());
+            let [turn, within] = [Div, Rem].map(|op| builder.binary_with(op, own, side.run));
+            let step = builder.number(Scalar::U32, side.threads * side.run);
+            (advanced(builder, within, turn, step), 0)
+        };
+        self.sides.iter().map(offset).collect()
+    }
+
+    /// Where in the tile this thread's first lane is.
+    fn corner(&self, builder: &mut Builder) -> Vec<Value> {
+        let thread = builtin(builder, Builtin::ThreadInGroup(0));
+        let radix = |at: &usize| builder.number(Scalar::U32, self.sides[*at].threads);
+        let radices = Vec::from_iter(self.order.iter().map(radix));
+        let mut corner = vec![builder.number(Scalar::U32, 0); self.sides.len()];
+        for (at, digit) in self.order.iter().zip(digits(builder, thread, &radices)) {
+            if self.sides[*at].threads > 1 {
+                corner[*at] = builder.binary_with(Mul, digit, self.sides[*at].run);
+            }
+        }
+        corner
+    }
+}
+
+impl Tile<'_> {
+    pub fn sweep(&self, builder: &mut Builder, sweep: &Sweep) {
+        let corner = sweep.corner(builder);
+        let fixed = |builder: &mut Builder, lane: u32| {
+            let offsets = sweep.offsets(lane).into_iter();
+            Vec::from_iter(offsets.map(|offset| (builder.number(Scalar::U32, offset), offset)))
+        };
+        let [mut is_inside, has_work] = self.reach(builder, sweep, &corner, 0);
+        if !self.plan.is_rectangular {
+            let reached = builder.number(Scalar::U32, 0);
+            let reached = builder.variable(reached);
+            let probe = self.probe(builder, sweep.nest, reached);
+            builder.if_then(is_inside, |builder| {
+                for lane in 0..sweep.lanes() {
+                    let offsets = fixed(builder, lane);
+                    self.lane(builder, sweep, &corner, &offsets, None)
+                        .copy(builder, &probe);
+                }
+            });
+            let reached = builder.get(reached);
+            is_inside = builder.compare_with(Eq, reached, sweep.lanes());
+        }
+        let together = |builder: &mut Builder| {
+            let lanes = (sweep.lanes(), self.plan.counter);
+            lanes::run(builder, self.context, lanes, |builder, lane| {
+                let offsets = fixed(builder, lane);
+                let mut copier =
+                    self.lane(builder, sweep, &corner, &offsets, Some(sweep.shortcuts));
+                copier.copy(builder, sweep.nest);
+                copier
+            });
+        };
+        let side = sweep.sides[0];
+        let is_free = self.ordinals.1.is_empty() && sweep.slot.is_none();
+        if is_free && self.plan.is_rectangular && side.repeats == 1 && sweep.lanes() > 1 {
+            builder.if_then(is_inside, together);
+            return self.share_edges(builder, sweep, &corner);
+        }
+        let in_turn = |builder: &mut Builder| {
+            let [first, end] = [0, sweep.lanes()].map(|lane| builder.number(Scalar::U32, lane));
+            builder.for_range(first, end, |builder, lane| {
+                let offsets = sweep.computed_offsets(builder, lane);
+                self.lane(builder, sweep, &corner, &offsets, None)
+                    .copy(builder, sweep.nest);
+            });
+        };
+        builder.if_else(is_inside, together, |builder| {
+            builder.if_then(has_work, in_turn)
+        });
+    }
+
+    /// The threads of a row share the lanes of those among them that are not inside, so that the
+    /// one at its end does not keep its whole sub-group waiting.
+    fn share_edges(&self, builder: &mut Builder, sweep: &Sweep, corner: &[Value]) {
+        let (side, axis, counter) = (sweep.sides[0], &self.plan.axes[0], self.plan.counter);
+        let [trips, margin, shift] = [axis.trips, axis.margin, axis.shift]
+            .map(|at| self.context.extra(builder, at, counter));
+        let start = builder.binary(Add, self.origin[0], shift);
+        let column_of = |builder: &mut Builder, iteration: Value| {
+            let place = builder.binary(Add, iteration, shift);
+            let place = builder.binary(Max, place, start);
+            let column = builder.binary(Sub, place, start);
+            let column = builder.binary_with(Min, column, side.extent());
+            builder.cast(column, Scalar::U32)
+        };
+        let inner_end = builder.binary(Sub, trips, margin);
+        let [low, high, end] = [margin, inner_end, trips].map(|at| column_of(builder, at));
+        // The threads that are inside have the columns from `low` to `high`.
+        let low = builder.binary_with(Add, low, side.run - 1);
+        let [low, high] = [low, high].map(|at| builder.binary_with(And, at, !(side.run - 1)));
+        let high = builder.binary(Max, low, high);
+        let [are_rows_inside, has_work] = self.reach(builder, sweep, corner, 1);
+        let high = builder.select(are_rows_inside, high, low);
+        let (skipped, end) = (
+            builder.binary(Sub, high, low),
+            builder.binary(Max, high, end),
+        );
+        let (columns, rows) = (builder.binary(Sub, end, skipped), sweep.lanes() / side.run);
+        let range = [
+            builder.binary_with(Div, corner[0], side.run),
+            builder.binary_with(Mul, columns, rows),
+            builder.number(Scalar::U32, side.threads),
+        ];
+        let mut corner = corner.to_vec();
+        let take = |builder: &mut Builder, number: Value| {
+            let [column, row] = [Div, Rem].map(|op| builder.binary_with(op, number, rows));
+            let (is_early, late) = (
+                builder.compare(Lt, column, low),
+                builder.binary(Add, column, skipped),
+            );
+            corner[0] = builder.select(is_early, column, late);
+            let lane = builder.binary_with(Mul, row, side.run);
+            let offsets = sweep.computed_offsets(builder, lane);
+            self.lane(builder, sweep, &corner, &offsets, None)
+                .copy(builder, sweep.nest);
+        };
+        builder.if_then(has_work, |builder| strided(builder, range, take));
+    }
+
+    /// Whether all of this thread's lanes are inside the margins, and whether any may be in the
+    /// nest, by the axes from `first` on.
+    fn reach(
+        &self,
+        builder: &mut Builder,
+        sweep: &Sweep,
+        corner: &[Value],
+        first: usize,
+    ) -> [Value; 2] {
+        let mut found = [builder.boolean(true); 2];
+        let spans = sweep.offsets(sweep.lanes() - 1);
+        for (at, axis) in self.plan.axes.iter().enumerate().skip(first) {
+            let [trips, margin, shift] = [axis.trips, axis.margin, axis.shift]
+                .map(|slot| self.context.extra(builder, slot, self.plan.counter));
+            let first = self.iteration(builder, at, corner[at]);
+            // Below the margin, these wrap to more than any count.
+            let from = builder.binary(Sub, first, margin);
+            let to = builder.binary_with(Add, from, spans[at]);
+            let margins = builder.binary_with(Mul, margin, 2);
+            let room = builder.binary(Sub, trips, margins);
+            let [unshifted, end] = [first, trips].map(|value| builder.binary(Add, value, shift));
+            for (which, value, limit) in [(0, from, room), (0, to, room), (1, unshifted, end)] {
+                let holds = builder.compare(Lt, value, limit);
+                found[which] = builder.binary(And, found[which], holds);
+            }
+        }
+        found
+    }
+
+    fn iteration(&self, builder: &mut Builder, axis: usize, within: Value) -> Value {
+        let within = builder.cast(within, self.plan.counter);
+        builder.binary(Add, self.origin[axis], within)
+    }
+
+    /// The nest with a body that only counts.
+    fn probe(&self, builder: &mut Builder, nest: &Block, count: Variable) -> Block {
+        let mut probe = nest.clone();
+        let innermost = loop_in(&mut probe, self.plan.innermost).expect("the plan found it there");
+        innermost.body = builder.block(|builder| {
+            let before = builder.get(count);
+            let after = builder.binary_with(Add, before, 1);
+            builder.set(count, after);
+        });
+        probe
+    }
+
+    /// Starts a lane. Each offset is a value, and the same as a number if it is one.
+    fn lane<'s>(
+        &self,
+        builder: &mut Builder,
+        sweep: &Sweep,
+        corner: &[Value],
+        offsets: &[(Value, u32)],
+        shortcuts: Option<&'s Shortcuts>,
+    ) -> Copier<'s> {
+        let mut positions = Vec::new();
+        for (at, (axis, &(distance, offset))) in self.plan.axes.iter().zip(offsets).enumerate() {
+            let first = self.iteration(builder, at, corner[at]);
+            let distance = builder.cast(distance, self.plan.counter);
+            let iteration = builder.binary(Add, first, distance);
+            positions.push((axis.label, Position { iteration, offset }));
+        }
+        number(builder, self.context, self.ordinals, &positions);
+        let mut copier = Copier::new(shortcuts, positions);
+        if let Some(slot) = sweep.slot {
+            let [column, row] = [0, 1].map(|at| builder.binary(Add, corner[at], offsets[at].0));
+            let pitch = builder.number(Scalar::U32, sweep.sides[0].extent() + 1);
+            copier.substitute(slot, advanced(builder, column, row, pitch));
+        }
+        copier
+    }
+}
+
+/// Records the place in the serial order of the iteration at these positions.
+pub(super) fn number(
+    builder: &mut Builder,
+    context: &Context,
+    (variable, spans): Ordinals,
+    positions: &[(Label, Position)],
+) {
+    let mut ordinal = builder.number(Scalar::U64, 1);
+    for (label, position) in positions {
+        if let Some((_, span)) = spans.iter().find(|own| own.0 == *label) {
+            let span = context.extra(builder, *span, Scalar::U64);
+            let iteration = builder.cast(position.iteration, Scalar::U64);
+            ordinal = advanced(builder, ordinal, iteration, span);
+        }
+    }
+    builder.set(variable, ordinal);
+}

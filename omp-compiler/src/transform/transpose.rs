@@ -1,0 +1,81 @@
+//! The transpose schedule: the group sweeps its tile twice, to fetch and then to compute.
+//!
+//! A row of the tile's local copy has one spare element, so that a column lies in all the banks.
+
+use super::add_memory;
+use super::parameters::lanes::Shortcuts;
+use super::parameters::tiles::Staging;
+use super::tiles::{Sweep, Tile};
+use crate::ir::structure::{is_private, outer_assignments};
+use crate::ir::{
+    Block, Builder, Definition, Kernel, Operation, Scalar, Space, Statement, Variable,
+};
+
+pub(super) fn run(builder: &mut Builder, tile: &Tile, mut sweep: Sweep, staging: &Staging) {
+    let slot = Operation::LoopIndex(builder.label());
+    let slot = builder.compute(Scalar::U32, slot);
+    let slots = (sweep.sides[0].extent() + 1) * sweep.sides[1].extent();
+    let mut fetch = sweep.nest.clone();
+    let reduced = Vec::from_iter(outer_assignments(&fetch));
+    drop_effects(&builder.kernel, &mut fetch, &reduced);
+    for &value in &staging.loads {
+        let kernel = &mut builder.kernel;
+        let ty = kernel.type_of(value);
+        let space = Space::Local {
+            bytes: slots * ty.bytes(),
+        };
+        let memory = add_memory(kernel, "tile", space, Some(ty.scalar));
+        let operation = Operation::Load {
+            memory,
+            index: slot,
+            aligned: true,
+        };
+        let global = std::mem::replace(&mut kernel.values[value], Definition { ty, operation });
+        let fetched = kernel.values.push(global);
+        let store = builder.block(|builder| builder.store(memory, slot, fetched));
+        let fetching = [&[Statement::Let(fetched)], &store[..]].concat();
+        insert_before(&mut fetch, &Statement::Let(value), &fetching);
+    }
+    sweep.slot = Some(slot);
+    let mut order = sweep.order.clone();
+    order.swap(0, 1);
+    // The phases are those of the second sweep's threads.
+    let shortcuts = Shortcuts {
+        phases: Vec::new(),
+        ..sweep.shortcuts.clone()
+    };
+    let first = Sweep {
+        nest: &fetch,
+        sides: &staging.sides,
+        order,
+        shortcuts: &shortcuts,
+        slot: sweep.slot,
+    };
+    tile.sweep(builder, &first);
+    builder.push(Statement::Barrier);
+    tile.sweep(builder, &sweep);
+    if tile.plan.tiles.is_some() {
+        builder.push(Statement::Barrier);
+    }
+}
+
+fn drop_effects(kernel: &Kernel, block: &mut Block, reduced: &[Variable]) {
+    block.retain_mut(|statement| {
+        for inner in statement.blocks_mut() {
+            drop_effects(kernel, inner, reduced);
+        }
+        match statement {
+            Statement::Store { memory, .. } => is_private(kernel, *memory),
+            Statement::Set(variable, _) => !reduced.contains(variable),
+            _ => true,
+        }
+    });
+}
+
+fn insert_before(block: &mut Block, mark: &Statement, added: &[Statement]) {
+    match block.iter().position(|statement| statement == mark) {
+        Some(at) => drop(block.splice(at..at, added.iter().cloned())),
+        None => (block.iter_mut().flat_map(Statement::blocks_mut))
+            .for_each(|inner| insert_before(inner, mark, added)),
+    }
+}
