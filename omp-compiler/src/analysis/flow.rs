@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::linear::{Interval, Linear, Symbol};
 use super::overflow::{self, Growth, MOST_EXECUTIONS};
-use super::sums::Sums;
+use super::recurrence::Sums;
 use super::symbols::{Path, Varies};
 use super::truth::Truth;
 use super::values::{Abstract, Shape, Values, is_tracked};
@@ -218,16 +218,16 @@ impl Flow<'_> {
     }
 
     fn note_growth(&mut self, value: Value) {
-        if let Some(step) = self.sums.step(value)
+        if let Some(term) = self.sums.term(value)
             && is_tracked(self.kernel.type_of(value).scalar)
         {
-            let term = self.values.range_of(step.term);
-            let change = match self.kernel.operation(value) {
-                Operation::Binary(BinaryOp::Sub, ..) => Interval::new(-term.high, -term.low),
-                _ => term,
+            let operand = self.values.range_of(term.step.operand);
+            let change = match term.step.op {
+                BinaryOp::Sub => Interval::new(-operand.high, -operand.low),
+                _ => operand,
             };
             self.growths.push(Growth {
-                step,
+                term,
                 change,
                 times: 1,
             });
@@ -442,7 +442,7 @@ impl Flow<'_> {
         let (mark, executions, jumps) = (self.mark(), self.executions, self.jumps.len());
         let assigned = structure::outer_assignments(body);
         let start = |variable: &Variable| Some((*variable, self.contents(*variable).1?));
-        let has_checks = self.sums.steps.iter().any(|step| step.check.is_some());
+        let has_checks = self.sums.terms.iter().any(|own| own.step.check.is_some());
         let checked = assigned.iter().filter(|_| has_checks);
         let starts = checked.filter_map(start).collect();
         let (most_executions, first_growth) = (self.most_executions, self.growths.len());

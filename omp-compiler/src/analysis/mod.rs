@@ -8,7 +8,6 @@
 pub mod counter;
 mod dependence;
 mod flow;
-pub mod folds;
 pub mod interior;
 pub mod league;
 mod linear;
@@ -21,22 +20,20 @@ pub mod repeats;
 pub mod scratch;
 mod solver;
 mod squared;
-pub mod sums;
 mod symbols;
 pub mod teams;
 mod truth;
 mod twins;
 pub mod undecided;
 pub mod unflatten;
-pub mod updates;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 pub use linear::{Interval, Linear, Symbol};
+use recurrence::Sums;
 pub use squared::Anchor;
-use sums::Sums;
 use symbols::{Path, Symbols, Varies};
 
 use crate::ir::structure;

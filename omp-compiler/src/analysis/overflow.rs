@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::Facts;
 use super::linear::Interval;
-use super::sums::{Step, Storage};
+use super::recurrence::{Storage, Term};
 use crate::ir::structure::walk;
 use crate::ir::{BinaryOp, Kernel, Label, Operation, SiteId, Statement, Value, Variable};
 
@@ -16,7 +16,7 @@ pub(super) const MOST_EXECUTIONS: i128 = 1 << 60;
 
 /// What one step can do to its sum.
 pub(super) struct Growth<'a> {
-    pub step: &'a Step,
+    pub term: &'a Term,
     /// What it adds each time.
     pub change: Interval,
     /// How often it runs in the loops that have ended so far.
@@ -35,12 +35,12 @@ pub(super) fn reach(
 ) -> Option<(Interval, Vec<Value>)> {
     let (mut range, mut checks) = (start, Vec::new());
     let storage = Storage::Variable(variable);
-    for growth in growths.iter().filter(|own| own.step.storage == storage) {
-        growth.step.loops.contains(&label).then_some(())?;
+    for growth in growths.iter().filter(|own| own.term.storage == storage) {
+        growth.term.loops.contains(&label).then_some(())?;
         let Interval { low, high } = growth.change;
         range.low = (range.low).checked_add(low.min(0).checked_mul(growth.times)?)?;
         range.high = (range.high).checked_add(high.max(0).checked_mul(growth.times)?)?;
-        checks.extend(growth.step.check);
+        checks.extend(growth.term.step.check.map(|check| check.0));
     }
     (!checks.is_empty()).then_some((range, checks))
 }

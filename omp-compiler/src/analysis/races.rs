@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::dependence::{Dependence, Question};
-use super::recurrence::{self, Place};
+use super::recurrence::clauses::{self, Place};
 use super::symbols::Varies;
 use super::teams::shared_loops;
 use super::{Access, AccessKind, Facts};
@@ -186,7 +186,7 @@ fn verdict(
         Carrier::Buffer(memory, _) => format!("`{}`", name(memory)),
         Carrier::Variable(_) => "a variable that is declared outside it".to_owned(),
     };
-    let operator = |state| recurrence::operator(kernel, range, state).map(symbol);
+    let operator = |state| clauses::operator(kernel, range, state).map(symbol);
     let cure = |carrier: Carrier| match carrier {
         Carrier::Buffer(memory, _) => {
             let stored = kernel.memories[memory].element;

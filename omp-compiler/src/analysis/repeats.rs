@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::sums::Storage;
-use super::updates::Key;
+use super::recurrence::{Key, Storage};
 use crate::ir::structure::{is_private, walk};
 use crate::ir::{Kernel, Label, Memory, Operation, Statement, Value, Variable};
 

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::dependence::{Dependence, Question};
 use super::nest::{Nest, Ordered};
+use super::recurrence::{Graph, Key, Step, Update};
 use super::symbols::Varies;
 use super::teams::{covered_loops, parallel_depth, shared_loops};
-use super::updates::{Key, Step, Update, Updates};
 use super::{Access, AccessKind, Analyser, Facts};
 use crate::ir::structure::{backward_slice, inputs, walk, writes};
 use crate::ir::team::Role;
@@ -53,8 +53,9 @@ struct Meetings {
 }
 
 /// What is needed only once something is undecided.
-struct Details {
-    updates: Updates,
+struct Details<'a> {
+    graph: Graph<'a>,
+    updates: Vec<Update>,
     /// The position of the update that each access is part of, by whether it stores too.
     parts: HashMap<(Key, bool), usize>,
     /// By value. A copy of a struct loads fields that nothing uses.
@@ -65,25 +66,27 @@ fn key(access: &Access) -> (Key, bool) {
     ((access.memory, access.index, access.value), access.writes())
 }
 
-impl Details {
-    fn new(region: &Region) -> Self {
-        let (kernel, updates, mut roots) = (&region.kernel, Updates::find(region), Vec::new());
+impl<'a> Details<'a> {
+    fn new(region: &'a Region) -> Self {
+        let (kernel, graph, mut roots) = (&region.kernel, Graph::of_region(region), Vec::new());
+        let updates = Vec::from_iter(kernel.buffers().flat_map(|own| graph.updates(own)));
         walk(&kernel.body, |statement| match statement {
             Statement::Let(value) => roots.extend(writes(kernel, statement).map(|_| *value)),
             Statement::Set(..) => {}
             _ => roots.extend(inputs(statement)),
         });
-        let parts = (updates.all.iter().enumerate())
+        let parts = (updates.iter().enumerate())
             .flat_map(|(at, own)| [((own.load, false), at), ((own.store, true), at)]);
         Self {
             parts: parts.collect(),
             is_live: backward_slice(kernel, roots, |_| true),
+            graph,
             updates,
         }
     }
 
     fn update(&self, access: &Access) -> Option<&Update> {
-        Some(&self.updates.all[*self.parts.get(&key(access))?])
+        Some(&self.updates[*self.parts.get(&key(access))?])
     }
 
     /// Whether the order of the two doesn't matter, once they are atomic, or is the user's affair.
@@ -100,7 +103,7 @@ impl Details {
     }
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
     pub fn run(&self) -> Undecided {
         let (mut found, mut details) = (Undecided::default(), None);
         if !self.nest.is_undecided && !self.has_teams {
@@ -145,7 +148,7 @@ impl Search<'_> {
         &self,
         directed: &[&For],
         memory: Memory,
-        details: &mut Option<Details>,
+        details: &mut Option<Details<'a>>,
         found: &mut Undecided,
     ) {
         // Each loop with a dependence, the loop with its directive, and whether it runs in parallel.
@@ -228,9 +231,7 @@ impl Search<'_> {
                 for &(other_at, other) in group.iter().filter(|own| own.0 >= at || !own.1.writes())
                 {
                     asked += 1;
-                    let [one, another] =
-                        [write, other].map(|own| details.updates.number(own.value));
-                    let stores_alike = one == another
+                    let stores_alike = details.graph.are_equal(write.value, other.value)
                         && other.writes()
                         && matches!(write.kind, AccessKind::Store { varies, .. } if varies.fixed_by(question.equal));
                     if stores_alike
@@ -254,7 +255,7 @@ impl Search<'_> {
     fn stores_what_its_index_decides(&self, store: &Access, details: &Details) -> bool {
         let (kernel, mut index) = (&self.region.kernel, store.index);
         let size = |value| kernel.type_of(value).bytes();
-        let mut given = vec![details.updates.number(index)];
+        let mut given = vec![index];
         loop {
             index = match *kernel.operation(index) {
                 Operation::Cast(from)
@@ -267,9 +268,9 @@ impl Search<'_> {
                 }
                 _ => break,
             };
-            given.push(details.updates.number(index));
+            given.push(index);
         }
-        let is_given = |value: Value| given.contains(&details.updates.number(value));
+        let is_given = |value: Value| given.iter().any(|own| details.graph.are_equal(*own, value));
         let slice = backward_slice(kernel, vec![store.value], |value| !is_given(value));
         let mut sources = kernel.values.iter().filter(|own| slice[own.0.index()]);
         store.kind != AccessKind::Atomic
@@ -296,7 +297,7 @@ impl Search<'_> {
     }
 
     /// Whether these steps overflow an element in every order if they do in one.
-    fn overflow_alike<'a>(&self, steps: impl Iterator<Item = &'a Step> + Clone) -> bool {
+    fn overflow_alike<'s>(&self, steps: impl Iterator<Item = &'s Step> + Clone) -> bool {
         let mut checks = steps.clone().filter_map(|step| step.check);
         let directions = BTreeSet::from_iter(steps.map(|step| self.rises(step)));
         !checks.any(|check| self.facts.unproved.contains(&check))

@@ -5,7 +5,7 @@
 use super::prune::operands;
 use super::rewrite::{Original, Rule, replace_values};
 use crate::Target;
-use crate::analysis::sums::has_multiply_add;
+use crate::analysis::recurrence::has_multiply_add;
 use crate::ir::structure::walk;
 use crate::ir::{BinaryOp, Builder, Handle, Kernel, MathFn, Operation, UnaryOp, Value};
 

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use super::rewrite::{Original, Rule, replace_values};
-use crate::analysis::sums::Sums;
+use crate::analysis::recurrence::Sums;
 use crate::ir::structure::{any, is_loop};
 use crate::ir::{BinaryOp, Builder, Constant, Kernel, MathFn, Operation, Scalar, Value};
 use crate::{DeviceClass, FpModel, Target, Vendor};
@@ -21,9 +21,9 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
     let mut free = HashSet::new();
     if kernel.fp_model == FpModel::Standard {
         let sums = Sums::find(kernel);
-        let steps = sums.steps.iter();
-        let running = steps.filter(|step| sums.are_long(&step.loops[..1], |_| u64::MAX));
-        free.extend(running.map(|step| step.value));
+        let terms = sums.terms.iter();
+        let running = terms.filter(|term| sums.are_long(&term.loops[..1], |_| u64::MAX));
+        free.extend(running.map(|term| term.step.value));
     }
     replace_values(kernel, &AsMultiplyAdd { free })
 }

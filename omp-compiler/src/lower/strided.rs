@@ -8,7 +8,7 @@ use super::object::{Object, Record};
 use super::sequence::{Backing, Slice};
 use super::storage::{Anchor, SMALL_ARRAY};
 use super::{Flow, Lowerer, USIZE};
-use crate::analysis::sums::LEAST_CONSTANT_TRIPS;
+use crate::analysis::recurrence::LEAST_CONSTANT_TRIPS;
 use crate::ir::{BinaryOp, CompareOp, Value};
 use crate::source::data_type::{DataType, FIXED_MATRIX, Library};
 use crate::source::{Axes, Witness};

@@ -1,14 +1,12 @@
 //! Plans tallies: buffers that a loop only updates by atomics whose results it ignores. Each group
 //! updates copies in local memory, and adds them to the buffer once.
 
-use std::slice;
-
 use super::lanes::floor_power;
 use super::{Draft, Problem};
-use crate::analysis::{AccessKind, Interval, nest};
-use crate::ir::structure::{self, any, walk};
+use crate::analysis::recurrence::{Graph, Step, Usage};
+use crate::analysis::{Interval, nest};
+use crate::ir::structure::any;
 use crate::ir::{BinaryOp, Kernel, Memory, Operation, Scalar, SiteId, Statement, Value};
-use crate::transform::merge::atomic_op;
 use crate::transform::parameters::histogram::Tally;
 use crate::transform::parameters::merge::Keeping;
 use crate::{DeviceClass, FpModel, Region};
@@ -27,12 +25,13 @@ pub fn plan(problem: &Problem, keepings: &[Keeping], draft: &mut Draft) -> (Vec<
     let target = problem.target;
     let mut candidates = candidates(problem, keepings);
     // Under one lock a group would make one update at a time.
-    candidates.retain(|(_, scalar, _)| !(target.locks_64_bit_local_atomics && scalar.bits() == 64));
+    candidates
+        .retain(|(_, scalar, ..)| !(target.locks_64_bit_local_atomics && scalar.bits() == 64));
     let spare = u64::from(problem.nest.has_epilogue) * SPARE_BYTES;
     let mut room = u64::from(target.local_memory_bytes).saturating_sub(spare);
     let share = COPIES_BYTES.min(room) / candidates.len().max(1) as u64;
     let (mut tallies, mut most_groups) = (Vec::new(), u64::MAX);
-    for (memory, scalar, op) in candidates {
+    for (memory, scalar, op, check) in candidates {
         let size = u64::from(scalar.bytes());
         let length = problem.buffer_bytes(memory) as u64 / size;
         let capacity = length.next_power_of_two();
@@ -55,14 +54,17 @@ pub fn plan(problem: &Problem, keepings: &[Keeping], draft: &mut Draft) -> (Vec<
                 length: draft.extra(length),
                 capacity: capacity as u32,
                 copies,
-                check: overflow_check(problem, memory).flatten(),
+                check,
             });
         }
     }
     (tallies, most_groups.max(target.compute_units.into()))
 }
 
-fn candidates(problem: &Problem, keepings: &[Keeping]) -> Vec<(Memory, Scalar, BinaryOp)> {
+/// A buffer, the type and the operator of its updates, and their overflow check.
+type Candidate = (Memory, Scalar, BinaryOp, Option<SiteId>);
+
+fn candidates(problem: &Problem, keepings: &[Keeping]) -> Vec<Candidate> {
     let (region, kernel) = (problem.region, &problem.region.kernel);
     let Some(root) = nest::root_position(kernel) else {
         return Vec::new();
@@ -70,85 +72,62 @@ fn candidates(problem: &Problem, keepings: &[Keeping]) -> Vec<(Memory, Scalar, B
     let merged = region.merges.iter().zip(keepings);
     let mut found: Vec<_> = merged
         .filter(|(_, keeping)| **keeping == Keeping::Atomics)
-        .filter_map(|(own, _)| Some((own.memory, own.scalars[0].1, atomic_op(own)?.binary()?)))
+        .filter_map(|(own, _)| Some((own.memory, own.scalars[0].1, own.integer_op?, None)))
         .collect();
-    let nest = slice::from_ref(&kernel.body[root]);
-    let is_atomic = |access: &crate::analysis::Access| access.kind == AccessKind::Atomic;
-    if !problem.facts.accesses.iter().any(is_atomic) || any(nest, |one| *one == Statement::Fence) {
+    let nest = &kernel.body[root..=root];
+    let is_fenced = |_: &Graph| any(nest, |one| *one == Statement::Fence);
+    let Some(graph) = graph(kernel, nest).filter(|own| !is_fenced(own)) else {
         return found;
-    }
+    };
     let is_merged = |memory: &Memory| region.merges.iter().any(|own| own.memory == *memory);
-    let others = kernel.buffers().filter(|memory| !is_merged(memory));
-    let others = others.filter(|memory| overflow_check(problem, *memory).is_some());
-    found.extend(others.filter_map(|memory| update_of(region, nest, memory)));
+    found.extend(
+        kernel
+            .buffers()
+            .filter(|own| !is_merged(own))
+            .filter_map(|memory| {
+                let (scalar, op, steps) = atomics(kernel, &graph, memory)?;
+                Some((memory, scalar, op, overflow_check(problem, scalar, &steps)?))
+            }),
+    );
     found
 }
 
-/// The overflow checks on what the atomics on `memory` find there.
-pub(super) fn overflow_checks(kernel: &Kernel, memory: Memory) -> Vec<Value> {
-    let mut checks = Vec::new();
-    walk(&kernel.body, |statement| {
-        if let Statement::Let(check) = *statement
-            && let Operation::Fits(_, old, _) = *kernel.operation(check)
-            && matches!(*kernel.operation(old), Operation::Atomic { memory: own, .. } if own == memory)
-        {
-            checks.push(check);
-        }
-    });
-    checks
-}
-
-/// The site of one of those, if there are any. `None` if a copy could overflow while the total doesn't.
-fn overflow_check(problem: &Problem, memory: Memory) -> Option<Option<SiteId>> {
+/// The site of one of the steps' checks, if they have any. `None` if a copy could overflow while
+/// the total doesn't.
+fn overflow_check(problem: &Problem, scalar: Scalar, steps: &[Step]) -> Option<Option<SiteId>> {
     let (kernel, facts) = (&problem.region.kernel, problem.facts);
-    let checks = overflow_checks(kernel, memory);
-    let Some(first) = checks.first() else {
+    let Some(first) = steps.iter().find_map(|step| step.check) else {
         return Some(None);
     };
-    let only_rises = |check: &Value| {
-        let Operation::Fits(BinaryOp::Add, old, _) = *kernel.operation(*check) else {
-            return false;
-        };
-        let scalar = kernel.type_of(old).scalar;
-        let room = Interval::of(scalar).high / checks.len() as i128;
-        scalar.is_unsigned() || facts.most_added_by(*check).is_some_and(|most| most <= room)
+    let room = Interval::of(scalar).high / steps.len() as i128;
+    let only_rises = |(check, _): (Value, SiteId)| {
+        matches!(kernel.operation(check), Operation::Fits(BinaryOp::Add, ..))
+            && (scalar.is_unsigned() || facts.most_added_by(check).is_some_and(|most| most <= room))
     };
-    let mut updates = 0;
-    walk(&kernel.body, |statement| {
-        updates += usize::from(structure::writes(kernel, statement) == Some(memory));
-    });
-    (updates == checks.len() && checks.iter().all(only_rises)).then_some(())?;
-    let (_, site) = facts.unproved.iter().find(|own| own.0 == *first)?;
-    Some(Some(*site))
+    let all_rise = steps.iter().all(|step| step.check.is_some_and(only_rises));
+    (all_rise && facts.unproved.contains(&first)).then_some(Some(first.1))
 }
 
-/// The one way in which `nest` touches `memory`, if that is an atomic whose order never shows.
-pub(super) fn update_of(
-    Region { kernel, .. }: &Region,
-    nest: &[Statement],
+/// The graph of a block that has atomics.
+pub(super) fn graph<'a>(kernel: &'a Kernel, block: &'a [Statement]) -> Option<Graph<'a>> {
+    let is_atomic = |one: &Statement| matches!(one, Statement::Let(own) if matches!(kernel.operation(*own), Operation::Atomic { .. }));
+    any(block, is_atomic).then(|| Graph::new(kernel, block))
+}
+
+/// The type, the operator and the steps of a buffer that only atomics update, if their order never shows.
+pub(super) fn atomics(
+    kernel: &Kernel,
+    graph: &Graph,
     memory: Memory,
-) -> Option<(Memory, Scalar, BinaryOp)> {
-    let (uses, mut ways) = (structure::uses(kernel, nest), Vec::new());
-    walk(nest, |statement| match *statement {
-        Statement::Store { memory: own, .. } if own == memory => ways.push(None),
-        Statement::Let(value) => match *kernel.operation(value) {
-            Operation::Load { memory: own, .. } if own == memory => ways.push(None),
-            Operation::Atomic {
-                memory: own, op, ..
-            } if own == memory => {
-                let scalar = kernel.type_of(value).scalar;
-                let is_free = !(scalar.is_float() && kernel.fp_model == FpModel::Precise);
-                let op = op
-                    .binary()
-                    .filter(|_| is_free && !uses.contains_key(&value));
-                ways.push(op.map(|op| (memory, scalar, op)));
-            }
-            _ => {}
-        },
-        _ => {}
-    });
-    ways.dedup();
-    *ways.first().filter(|_| ways.len() == 1)?
+) -> Option<(Scalar, BinaryOp, Vec<Step>)> {
+    let scatter = graph.scatter(memory)?;
+    let is_free = scatter.commutes || kernel.fp_model != FpModel::Precise;
+    (is_free && scatter.usage == Usage::Scatter(Vec::new())).then_some(())?;
+    Some((
+        scatter.state[0].scalar(kernel),
+        scatter.operator()?,
+        scatter.steps,
+    ))
 }
 
 pub fn explain(tallies: &[Tally], region: &Region) -> String {

@@ -79,13 +79,13 @@ pub fn plan(
         });
         each.collect()
     };
+    let graph = histogram::graph(&atomic.kernel, &atomic.kernel.body);
     let tallies = written.iter().filter_map(|(capture, memory)| {
+        let (scalar, op, steps) = histogram::atomics(kernel, graph.as_ref()?, *memory)?;
         // The tasks' copies are added up with no check.
-        histogram::overflow_checks(&atomic.kernel, *memory)
-            .is_empty()
-            .then_some(())?;
-        let (_, scalar, op) = histogram::update_of(atomic, &atomic.kernel.body, *memory)?;
-        (kernel.memories[*memory].element == Some(scalar)).then_some((*capture, (op, scalar)))
+        let is_unchecked = steps.iter().all(|step| step.check.is_none());
+        (is_unchecked && kernel.memories[*memory].element == Some(scalar))
+            .then_some((*capture, (op, scalar)))
     });
     let checks_sums = prefixes::checks_partial_sums(region, facts);
     let mut plan = HostPlan {

@@ -3,7 +3,7 @@
 use super::prefixes::checks_on;
 use super::{Draft, Problem};
 use crate::analysis::Facts;
-use crate::analysis::sums::Storage;
+use crate::analysis::recurrence::Storage;
 use crate::ir::structure::walk;
 use crate::ir::{BinaryOp, Statement};
 use crate::transform::merge::updates;

@@ -10,7 +10,7 @@ use super::plain::Shared;
 use super::{Draft, Problem};
 use crate::analysis::nest::{self, Nest};
 use crate::analysis::overflow::{Carried, carried, only_rises};
-use crate::analysis::sums::Storage;
+use crate::analysis::recurrence::Storage;
 use crate::analysis::{Facts, teams};
 use crate::ir::structure::{self, walk};
 use crate::ir::{BinaryOp, For, Kernel, Memory, Operation, Reduction, Statement};

@@ -8,8 +8,8 @@ use std::slice;
 use super::lanes::{self, LEAST_THREADS, Stretch, floor_power};
 use super::plain::{Request, Shared, traffic};
 use super::{Draft, Problem};
-use crate::analysis::folds::{Fold, Search};
 use crate::analysis::parts::flatten;
+use crate::analysis::recurrence::folds::{Fold, Search};
 use crate::analysis::{Facts, LoopFacts, nest};
 use crate::ir::structure::{self, any, outer_assignments, touched};
 use crate::ir::{For, Kernel, Label, Memory, Operation, Statement};
@@ -115,19 +115,19 @@ fn candidate<'a>(
     let mut chain = vec![outermost];
     // Each member then runs the loops around it, and adds to the same variables.
     let only_sums = !whole.has_cells()
-        && whole.selections.is_empty()
+        && !whole.has_selections()
         && !any(&outermost.body, |one| {
             structure::writes(search.kernel, one).is_some()
         });
     while let Some(inner) = only_loop(chain[chain.len() - 1])
         .filter(|inner| only_sums && facts(inner).is_some() && !search.axes.contains(&inner.label))
-        .filter(|inner| search.fold(inner).as_ref() == Some(&whole))
+        .filter(|inner| search.fold(inner).is_some_and(|own| own.is_like(&whole)))
     {
         chain.push(inner);
     }
     let (model, sums) = (search.kernel.fp_model, &problem.analyser.sums);
     let is_long = |range: &&For| {
-        let needs_length = range.sharing.is_none() && whole.adds_floats(search.kernel);
+        let needs_length = range.sharing.is_none() && whole.adds_floats();
         facts(range).is_some_and(|own| typical_trips(problem, request, own) >= LEAST_TRIPS)
             && (!needs_length || sums.may_reorder(model, &[range.label], problem.facts))
     };

@@ -3,19 +3,19 @@
 //! Each thread works on a copy of the buffer, and later kernels merge the copies in an order that
 //! depends only on their number. Atomics serve for integers, whose order never shows.
 
+use super::guards::updates::make_atomic;
 use super::parameters::merge::{Keeping, Merging, Step};
 use super::parameters::{Schedule, Slot};
 use super::plain::{builtin, strided_trips, thread_in_group};
 use super::{Context, add_memory, push_rewritten};
 use crate::Merge;
-use crate::analysis::nest::{self, root_position};
-use crate::ir::BinaryOp::{self, Add, Div, Mul, Rem};
-use crate::ir::structure::{self, walk};
+use crate::analysis::nest::root_position;
+use crate::analysis::recurrence::{Graph, Update, Usage};
+use crate::ir::BinaryOp::{Add, Div, Mul, Rem};
 use crate::ir::{
     AtomicOp, Block, Builder, Builtin, CompareOp, Kernel, Memory, Operation, Scalar, SiteId, Space,
     Statement, Value,
 };
-use std::slice;
 
 /// Replaces the updates of the merges that the plan leaves to atomics.
 pub(super) fn use_atomics(mut kernel: Kernel, context: &Context) -> Kernel {
@@ -24,29 +24,24 @@ pub(super) fn use_atomics(mut kernel: Kernel, context: &Context) -> Kernel {
     };
     for (merge, keeping) in context.region.merges.iter().zip(&plain.merging.keepings) {
         if !matches!(keeping, Keeping::Copies { .. }) {
-            for (value, atomic) in updates(&kernel, merge).expect("the plan found them") {
-                if let Operation::Atomic { value: term, .. } = atomic {
-                    check_old_value(&mut kernel, value, term);
-                }
-                kernel.values[value].operation = atomic;
-            }
-            let root = root_position(&kernel).expect("it has updates");
-            drop_stores(&mut kernel.body[root], merge.memory);
+            let updates = updates(&kernel, merge).expect("the plan found them");
+            kernel = make_atomic(kernel, updates);
         }
     }
     kernel
 }
 
-/// Has the overflow check of `sum`, which is to become an atomic, look at what that finds.
-fn check_old_value(kernel: &mut Kernel, sum: Value, term: Value) {
-    let Operation::Binary(op, left, right) = *kernel.operation(sum) else {
-        return;
+/// The root loop's updates of a merge, if its operator's atomic can make them all.
+pub fn updates(kernel: &Kernel, merge: &Merge) -> Option<Vec<Update>> {
+    let (op, root) = (merge.integer_op?, root_position(kernel)?);
+    AtomicOp::of(op)?;
+    let scatter = Graph::new(kernel, &kernel.body[root..=root]).scatter(merge.memory)?;
+    let Usage::Scatter(updates) = scatter.usage else {
+        return None;
     };
-    let check =
-        (kernel.values.iter()).find(|(_, own)| own.operation == Operation::Fits(op, left, right));
-    if let Some((check, _)) = check {
-        kernel.values[check].operation = Operation::Fits(op, sum, term);
-    }
+    // The plan has not bounded any other value, such as a term that is negated.
+    let steps = updates.iter().flat_map(|update| &update.steps);
+    (steps.filter(|step| step.op == op).count() == scatter.steps.len()).then_some(updates)
 }
 
 /// Checks that the integers that a merge is about to add have a sum.
@@ -60,13 +55,6 @@ fn check_sum(builder: &mut Builder, merge: &Merge, site: SiteId) {
         site,
         operands: Vec::new(),
     });
-}
-
-fn drop_stores(statement: &mut Statement, to: Memory) {
-    for block in statement.blocks_mut() {
-        block.retain(|inner| !matches!(inner, Statement::Store { memory, .. } if *memory == to));
-        block.iter_mut().for_each(|inner| drop_stores(inner, to));
-    }
 }
 
 pub(super) struct Merger<'a> {
@@ -261,68 +249,5 @@ impl<'a> Merger<'a> {
                 copy_element(builder, merge, total, (merge.early, zero));
             });
         }
-    }
-}
-
-pub fn atomic_op(merge: &Merge) -> Option<AtomicOp> {
-    AtomicOp::of(merge.integer_op?)
-}
-
-/// If the root loop only ever does `x[k] = x[k] op e`: each new value, and the atomic that can
-/// replace it and its store.
-pub fn updates(kernel: &Kernel, merge: &Merge) -> Option<Vec<(Value, Operation)>> {
-    let op = atomic_op(merge)?;
-    let root = slice::from_ref(&kernel.body[nest::root_position(kernel)?]);
-    let (uses, mut blocks) = (structure::uses(kernel, root), Vec::new());
-    walk(root, |statement| blocks.extend(statement.blocks()));
-    let mut found = Vec::new();
-    for block in blocks {
-        // The load that waits for its store, and its index.
-        let mut pending = None;
-        for statement in block {
-            match *statement {
-                Statement::Let(value) => match *kernel.operation(value) {
-                    Operation::Load { memory, index, .. } if memory == merge.memory => {
-                        (pending.replace((value, index)).is_none() && uses.get(&value) == Some(&1))
-                            .then_some(())?;
-                    }
-                    Operation::Atomic { memory, .. } if memory == merge.memory => return None,
-                    _ => {}
-                },
-                Statement::Store {
-                    memory,
-                    index,
-                    value,
-                    ..
-                } if memory == merge.memory => {
-                    let (old, _) = pending
-                        .take()
-                        .filter(|load| load.1 == index && uses[&value] == 1)?;
-                    let operand = other_operand(kernel.operation(value), op.binary()?, old)?;
-                    found.push((
-                        value,
-                        Operation::Atomic {
-                            op,
-                            memory,
-                            index,
-                            value: operand,
-                        },
-                    ));
-                }
-                Statement::Check { .. } | Statement::Declare(_) | Statement::Set(..) => {}
-                _ if pending.is_some() => return None,
-                _ => {}
-            }
-        }
-        pending.is_none().then_some(())?;
-    }
-    Some(found)
-}
-
-fn other_operand(operation: &Operation, wanted: BinaryOp, old: Value) -> Option<Value> {
-    match *operation {
-        Operation::Binary(op, left, right) if op == wanted && left == old => Some(right),
-        Operation::Binary(op, left, right) if op == wanted && right == old => Some(left),
-        _ => None,
     }
 }

@@ -1,154 +1,249 @@
-//! Proves that a loop only folds a variable, so that threads may each gather a part of it.
+//! Finds recurrences: state that a loop changes only by combining it with other values.
 //!
-//! [`trace`] gives what an iteration makes of the variable as a term, [`law`] states what must hold of
-//! that and of the operator, and [`prover`] decides it. No spelling is matched: `m = m.max(x)` and
-//! `if x > m { m = x }` pass for the same reason.
+//! [`path`] follows a running value through a def-use [`Graph`], and is the one place that knows how
+//! an update may be spelt. The rest ask it questions:
+//!
+//! | Question | Asked for |
+//! |---|---|
+//! | [`Graph::total`] | Sharing an inner loop among threads ([`folds`]), and slicing a contraction |
+//! | [`Graph::scatter`] | Histograms, and array reductions through atomics |
+//! | [`Graph::updates`] | Undecided dependences |
+//! | [`Sums`] | Fusing floats, and bounding integers |
+//!
+//! A `reduction` clause may name any function, so [`clauses`] proves one on symbolic terms.
 
-mod law;
-mod prover;
-mod terms;
-mod trace;
+pub mod clauses;
+pub mod folds;
+mod graph;
+mod path;
+mod sums;
+mod updates;
 
-use self::law::Law;
-use self::terms::{Term, Terms};
-use self::trace::{Holder, Point, Tracer};
-use crate::Merge;
+pub use self::graph::Graph;
+use self::path::Path;
+pub use self::path::Step;
+pub use self::sums::{LEAST_CONSTANT_TRIPS, Sums, Term, has_multiply_add};
+pub use self::updates::{Key, Update};
 use crate::ir::{
-    BinaryOp, Block, Constant, For, Kernel, Memory, Operation, Scalar, SiteId, Value, Variable,
+    BinaryOp, CompareOp, Kernel, Label, Memory, Operation, Scalar, Statement, Value, Variable,
 };
-use crate::source::data_type::DataType;
 
-/// Where a loop keeps its state.
-#[derive(Clone, Copy)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Recurrence {
+    /// The outermost loop that carries it, of those that the graph covers.
+    pub along: Label,
+    /// One place, or a selection's key and then what goes with it. A scatter's is its first element.
+    pub state: Vec<Place>,
+    pub combine: Combine,
+    /// Whether every order of the iterations gives the same bits.
+    pub commutes: bool,
+    pub usage: Usage,
+    pub steps: Vec<Step>,
+}
+
+/// An associative way to combine two states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Combine {
+    Operator(BinaryOp),
+    /// `if x beats key { key = x; other = ..; }`, as in a search for the greatest element's place.
+    Selection(CompareOp),
+}
+
+/// What the loop does with the state. It never reads a running value for anything else.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Usage {
+    /// Only the last value matters.
+    Total {
+        /// The running values.
+        values: Vec<Value>,
+        /// Whether each step that runs counts, unless a condition skips an assignment.
+        keeps_every_step: bool,
+    },
+    /// Each update picks an element of a buffer. These are the ones that are not atomic already.
+    Scatter(Vec<Update>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Place {
     Variable(Variable),
-    /// With a byte at which an element starts, if not 0.
-    Memory(Memory, Option<Value>),
+    /// With its index and its type.
+    Element(Memory, Value, Scalar),
 }
 
-/// Why threads can't each have a part.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Obstacle {
-    /// The running value goes somewhere else.
-    Read(Option<SiteId>),
-    /// It decides what else happens.
-    Condition(Option<SiteId>),
-    /// An update is not a fold by the operator.
-    Update,
-    /// The operator is not proved associative and commutative.
-    Order,
-    Identity,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Storage {
+    Variable(Variable),
+    Memory(Memory),
 }
 
-/// What each thread's part may start as.
-#[derive(PartialEq)]
-pub enum Start {
-    /// The variable's value, which may count many times.
-    Value,
-    /// The clause's identity, once it has these numbers at these offsets.
-    Identity(Vec<(usize, Constant)>),
-}
+impl Place {
+    /// The place that a statement touches, the value that it gives or takes, and whether it writes.
+    pub fn touched(kernel: &Kernel, statement: &Statement) -> Option<(Self, Value, bool)> {
+        let element = |memory, index, of| Self::Element(memory, index, kernel.type_of(of).scalar);
+        Some(match *statement {
+            Statement::Set(variable, value) => (Self::Variable(variable), value, true),
+            Statement::Store {
+                memory,
+                index,
+                value,
+                ..
+            } => (element(memory, index, value), value, true),
+            Statement::Let(value) => match *kernel.operation(value) {
+                Operation::Get(variable) => (Self::Variable(variable), value, false),
+                Operation::Load { memory, index, .. } => {
+                    (element(memory, index, value), value, false)
+                }
+                Operation::Atomic { memory, index, .. } => {
+                    (element(memory, index, value), value, true)
+                }
+                _ => return None,
+            },
+            _ => return None,
+        })
+    }
 
-pub struct Proof {
-    pub start: Start,
-    /// The checks that only some running values lead to. The proof holds if they can't fail.
-    pub guarded: Vec<SiteId>,
-}
-
-/// Such a check on a fold's own update is not another use of the variable.
-fn is_overflow_check(kernel: &Kernel, condition: Value) -> bool {
-    matches!(kernel.operation(condition), Operation::Fits(..))
-}
-
-/// For numbers that `op` combines. `identity` is the user's.
-pub fn by_operator(
-    kernel: &Kernel,
-    range: &For,
-    (place, scalar): (Place, Scalar),
-    op: BinaryOp,
-    identity: Option<Value>,
-) -> Result<Proof, Obstacle> {
-    let mut terms = Terms::default();
-    let mut law = Law::for_type(&mut terms, &DataType::Scalar(scalar));
-    law.combined = vec![terms.binary(op, law.early[0], law.late[0])];
-    let identity = match identity {
-        Some(given) => Tracer::new(kernel, &mut terms, None).term(given),
-        None => terms.constant(Constant::identity(op, scalar)),
-    };
-    prove(kernel, range, place, (terms, law), Some(&[identity]))
-}
-
-/// The operator that the loop folds these numbers by, if there is one.
-pub fn operator(kernel: &Kernel, range: &For, state: (Place, Scalar)) -> Option<BinaryOp> {
-    use BinaryOp::{Add, And, Max, Min, Mul, Or, Xor};
-    let operators: &[_] = match state.1 {
-        Scalar::Bool => &[And, Or, Xor],
-        scalar if scalar.is_float() => &[Add, Mul, Min, Max],
-        _ => &[Add, Mul, Min, Max, And, Or, Xor],
-    };
-    let folds = |op: &BinaryOp| by_operator(kernel, range, state, *op, None).is_ok();
-    operators.iter().copied().find(folds)
-}
-
-/// For elements of type `ty`, one of which starts at the byte `origin`.
-pub fn by_merge(
-    kernel: &Kernel,
-    range: &For,
-    merge: &Merge,
-    (ty, origin): (&DataType, Value),
-) -> Result<Proof, Obstacle> {
-    let mut terms = Terms::default();
-    let mut law = Law::for_type(&mut terms, ty);
-    law.combined = run(kernel, &mut terms, &law, merge, &merge.combine).ok_or(Obstacle::Order)?;
-    let identity = merge.identity.as_ref();
-    let identity = identity.and_then(|block| run(kernel, &mut terms, &law, merge, block));
-    let place = Place::Memory(merge.memory, Some(origin));
-    prove(kernel, range, place, (terms, law), identity.as_deref())
-}
-
-/// The fields that one of a merge's blocks leaves, if it does nothing else and can't fail.
-fn run(
-    kernel: &Kernel,
-    terms: &mut Terms,
-    law: &Law,
-    merge: &Merge,
-    block: &Block,
-) -> Option<Vec<Term>> {
-    let mut start = Point::default();
-    for (memory, operand) in [(merge.early, &law.early), (merge.late, &law.late)] {
-        for (field, term) in law.fields.iter().zip(operand) {
-            let stored = terms.convert(*term, field.scalar.in_memory());
-            (start.held).insert(Holder::Private(memory, field.offset as i128), stored);
+    pub fn scalar(self, kernel: &Kernel) -> Scalar {
+        match self {
+            Self::Variable(variable) => kernel.variables[variable].scalar,
+            Self::Element(.., scalar) => scalar,
         }
     }
-    let mut tracer = Tracer::new(kernel, terms, None);
-    tracer.reserved.extend([merge.early, merge.late]);
-    let end = tracer.block(block, start).ok()??;
-    tracer.guarded.is_empty().then_some(())?;
-    let each = law.fields.iter().map(|field| {
-        let stored = end
-            .held
-            .get(&Holder::Private(merge.early, field.offset as i128))?;
-        Some(terms.convert(*stored, field.scalar))
-    });
-    each.collect()
+
+    pub fn storage(self) -> Storage {
+        match self {
+            Self::Variable(variable) => Storage::Variable(variable),
+            Self::Element(memory, ..) => Storage::Memory(memory),
+        }
+    }
 }
 
-fn prove(
-    kernel: &Kernel,
-    range: &For,
-    place: Place,
-    (mut terms, mut law): (Terms, Law),
-    identity: Option<&[Term]>,
-) -> Result<Proof, Obstacle> {
-    let start = law.verify(&mut terms, identity)?;
-    let trace = |terms: &mut Terms, law: &Law| {
-        let mut tracer = Tracer::new(kernel, terms, Some((place, law)));
-        tracer.iteration(range).map(|()| tracer.guarded)
-    };
-    let guarded = match trace(&mut terms, &law) {
-        Err(_) if law.compare_plainly(&mut terms) => trace(&mut terms, &law),
-        outcome => outcome,
-    }?;
-    Ok(Proof { start, guarded })
+impl Recurrence {
+    pub fn operator(&self) -> Option<BinaryOp> {
+        match self.combine {
+            Combine::Operator(op) => Some(op),
+            Combine::Selection(_) => None,
+        }
+    }
+}
+
+impl Graph<'_> {
+    /// The recurrence of one variable or element, which `is_state` picks out of `storage`. The
+    /// graph must be of a loop.
+    pub fn total(&self, storage: Storage, is_state: impl Fn(Place) -> bool) -> Option<Recurrence> {
+        let accesses = self.accesses.get(&storage)?;
+        let is_own = |at: &usize| self.access(*at).is_some_and(|own| is_state(own.0));
+        let [reads, writes] = [&accesses.reads, &accesses.writes]
+            .map(|all| Vec::from_iter(all.iter().copied().filter(is_own)));
+        let is_state = |place: Place| place.storage() == storage && is_state(place);
+        let mut path = self.follow(&reads, &is_state, usize::MAX)?;
+        path.writes.sort_unstable();
+        (path.writes == writes).then_some(())?;
+
+        let repeat = self.nodes[*writes.first()?].repeat;
+        let is_chain = path.is_chain() && reads.iter().all(|at| self.nodes[*at].repeat == repeat);
+        let mut state = vec![self.access(writes[0])?.0];
+        let combine = match path.steps[..] {
+            [
+                Step {
+                    beats: Some(beats), ..
+                },
+            ] => {
+                // A thread notes the iteration of its choice, so it makes at most one in each.
+                (is_chain && repeat.is_none() && path.variables.is_empty()).then_some(())?;
+                state.extend(self.companions(&path)?);
+                Combine::Selection(beats)
+            }
+            _ if path.steps.iter().any(|step| step.beats.is_some()) => return None,
+            _ => Combine::Operator(operator(&path.steps)?),
+        };
+        // An inner loop may keep the sum in a variable of its own, as `fold` does.
+        let is_inner_sum = |variable: &Variable| {
+            let mut reads = self.accesses[&Storage::Variable(*variable)].reads.iter();
+            reads.any(|at| self.update(*at).is_some_and(|own| own.steps == path.steps))
+        };
+        let usage = Usage::Total {
+            keeps_every_step: is_chain && path.merged.iter().all(is_inner_sum),
+            values: path.values.into_iter().collect(),
+        };
+        self.recurrence(&writes, state, combine, usage, path.steps)
+    }
+
+    /// What a selection sets beside its key, if nothing else in the loop touches that.
+    fn companions(&self, path: &Path) -> Option<Vec<Place>> {
+        let inside = path
+            .guards
+            .iter()
+            .flat_map(|at| at + 1..self.nodes[*at].end);
+        let others = inside.filter(|at| !path.writes.contains(at));
+        let written = others.filter_map(|at| self.access(at).filter(|own| own.2));
+        let each = written.map(|(place, ..)| {
+            let own = &self.accesses[&place.storage()];
+            let is_alone =
+                own.reads.is_empty() && own.writes.len() == 1 && own.declaration.is_none();
+            (is_alone && matches!(place, Place::Variable(_))).then_some(place)
+        });
+        each.collect()
+    }
+
+    /// The recurrence of a buffer that the block only updates, all by one operator.
+    pub fn scatter(&self, memory: Memory) -> Option<Recurrence> {
+        let accesses = self.accesses.get(&Storage::Memory(memory))?;
+        let updates = self.updates(memory);
+        let mut steps = Vec::from_iter(updates.iter().flat_map(|own| own.steps.iter().copied()));
+        let (first, mut stores) = (self.access(*accesses.writes.first()?)?.0, 0);
+        for &at in &accesses.writes {
+            let (place, result, _) = self.access(at)?;
+            (place.scalar(self.kernel) == first.scalar(self.kernel)).then_some(())?;
+            match (self.nodes[at].statement, self.kernel.operation(result)) {
+                (Statement::Let(_), &Operation::Atomic { op, value, .. }) => steps.push(Step {
+                    check: self.check(result, |_, _, _| true),
+                    ..Step::new(
+                        result,
+                        op.binary().filter(|_| self.users(result).is_empty())?,
+                        value,
+                    )
+                }),
+                _ => stores += 1,
+            }
+        }
+        ([accesses.reads.len(), stores] == [updates.len(); 2]).then_some(())?;
+        let combine = Combine::Operator(operator(&steps)?);
+        self.recurrence(
+            &accesses.writes,
+            vec![first],
+            combine,
+            Usage::Scatter(updates),
+            steps,
+        )
+    }
+
+    fn recurrence(
+        &self,
+        writes: &[usize],
+        state: Vec<Place>,
+        combine: Combine,
+        usage: Usage,
+        steps: Vec<Step>,
+    ) -> Option<Recurrence> {
+        let outermost = writes.iter().find_map(|at| self.loops(*at).last());
+        Some(Recurrence {
+            along: self.along.or(outermost.map(|at| self.label(at)))?,
+            commutes: match combine {
+                Combine::Operator(BinaryOp::Min | BinaryOp::Max) => true,
+                Combine::Operator(_) => !state[0].scalar(self.kernel).is_float(),
+                Combine::Selection(_) => false,
+            },
+            state,
+            combine,
+            usage,
+            steps,
+        })
+    }
+}
+
+/// The one associative operator of all these steps.
+fn operator(steps: &[Step]) -> Option<BinaryOp> {
+    use BinaryOp::{Div, Shl, Shr};
+    let op = steps.first()?.kind();
+    (!matches!(op, Div | Shl | Shr) && steps.iter().all(|step| step.kind() == op)).then_some(op)
 }

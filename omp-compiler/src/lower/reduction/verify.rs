@@ -1,7 +1,7 @@
 //! Holds a directive's clauses to what its loop does.
 
 use crate::Merge;
-use crate::analysis::recurrence::{self, Obstacle, Place, Start};
+use crate::analysis::recurrence::clauses::{self, Obstacle, Place, Start};
 use crate::ir::team::Merged;
 use crate::ir::{Block, For, Reduction, SiteId, Value};
 use crate::lower::object::Object;
@@ -67,11 +67,11 @@ impl Lowerer {
                     Place::Variable(*variable),
                     kernel.variables[*variable].scalar,
                 );
-                recurrence::by_operator(kernel, range, state, *op, *identity)?
+                clauses::by_operator(kernel, range, state, *op, *identity)?
             }
             Subject::Elements(at, ty, origin) => {
                 let merge = &reduced.merges[*at].merge;
-                let proof = recurrence::by_merge(kernel, range, merge, (ty, *origin))?;
+                let proof = clauses::by_merge(kernel, range, merge, (ty, *origin))?;
                 let own = (merge.memory, merge.first_byte);
                 for Merged { merge, .. } in
                     reduced.merges.iter_mut().chain(&mut reduced.team_merges)

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use super::axes::{self, Loop, Loops};
 use super::cost::{Choice, Size};
 use super::streams::{self, MAX_CELLS, MAX_OPERANDS};
-use super::{Obstacle, flat, sums, tensor, tile};
+use super::{Obstacle, flat, tensor, tile};
 use crate::analysis::parts::Parts;
+use crate::analysis::recurrence::{Graph, Place, Recurrence, Storage};
 use crate::analysis::{Access, Anchor};
 use crate::ir::structure::{self, any, may_trap};
 use crate::ir::{BinaryOp, Kernel, Label, Operation, Scalar, Statement, Value};
@@ -38,6 +39,8 @@ pub struct Body<'a> {
     pub cells: Vec<Cell>,
     pub roles: Roles,
     pub carried: Vec<(Carried, Scalar)>,
+    /// One for each of those, if the depth does nothing else with any.
+    pub recurrences: Option<Vec<Recurrence>>,
     pub is_gated: bool,
     pub inner_gates: Vec<Label>,
 }
@@ -216,8 +219,17 @@ impl<'a> Finder<'a> {
                 (cells.iter().enumerate().filter(is_carried))
                     .map(|(at, cell)| (Carried::Cell(at), cell.stream.scalar)),
             );
+        let (carried, graph) = (Vec::from_iter(carried), Graph::new(kernel, &parts.step));
+        let recurrence = |&(own, _): &(Carried, Scalar)| match own {
+            Carried::Variable(variable) => graph.total(Storage::Variable(variable), |_| true),
+            Carried::Cell(at) => graph.total(Storage::Memory(cells[at].stream.memory), |place| {
+                matches!(place, Place::Element(memory, index, scalar)
+                    if roles.get(&(memory, index, scalar)) == Some(&Role::Cell(at)))
+            }),
+        };
         Ok(Body {
-            carried: carried.collect(),
+            recurrences: carried.iter().map(recurrence).collect(),
+            carried,
             accesses: staged.map(|stream| stream[0]).collect(),
             parts,
             operands,
@@ -228,11 +240,26 @@ impl<'a> Finder<'a> {
         })
     }
 
+    /// The operator of each carried thing, if slices of the depth can each start from nothing.
+    fn operators(&self, body: &Body) -> Option<Vec<BinaryOp>> {
+        let operator = |(own, (_, scalar)): (&Recurrence, &(Carried, Scalar))| {
+            let op = own
+                .operator()
+                .filter(|_| (8..=64).contains(&scalar.bits()))?;
+            (!scalar.is_float() || op != BinaryOp::Mul && self.may_reorder_floats()).then_some(op)
+        };
+        let kernel = &self.problem.region.kernel;
+        (!structure::writes_outer_private(kernel, &body.parts.step)).then_some(())?;
+        (body.recurrences.as_ref()?.iter().zip(&body.carried))
+            .map(operator)
+            .collect()
+    }
+
     fn build(&self, body: Body, draft: &mut Draft) -> Result<Contraction, Obstacle> {
         let (choice, ops) = match tensor::choose(self, &body, draft) {
             Some((choice, op)) => (choice, Some(vec![op])),
             None => {
-                let ops = sums::operators(self, &body);
+                let ops = self.operators(&body);
                 (tile::choose(self, &body, ops.is_some())?, ops)
             }
         };

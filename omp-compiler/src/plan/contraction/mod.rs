@@ -10,7 +10,6 @@ mod flat;
 mod product;
 mod registers;
 mod streams;
-mod sums;
 mod tensor;
 mod tile;
 

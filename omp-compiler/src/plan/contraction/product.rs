@@ -1,14 +1,15 @@
 //! Finds whether the depth only sums products of a row's value and a column's, as matrix units do.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::slice;
 
 use super::finder::{Body, Finder};
 use crate::FpModel;
 use crate::analysis::parts::unbroken;
+use crate::analysis::recurrence::{Graph, Recurrence, Usage};
 use crate::ir::structure::{self, inputs, jumps_out, may_trap, walk};
 use crate::ir::{
-    BinaryOp, Kernel, Label, MathFn, Matrix, Memory, Operation, Scalar, Statement, Value, Variable,
+    BinaryOp, Kernel, Label, Matrix, Memory, Operation, Scalar, Statement, Value, Variable,
 };
 use crate::transform::parameters::contraction::{COLUMNS, Carried, DEPTH, ROWS, Role};
 
@@ -38,17 +39,13 @@ struct Reader<'a> {
     body: &'a Body<'a>,
     kernel: &'a Kernel,
     sides: HashMap<Place, Sides>,
-    /// What each variable holds now, where that is sure.
-    contents: HashMap<Variable, Value>,
-    /// The value that each read of a variable gave, where that is sure.
-    origins: HashMap<Value, Value>,
-    /// Each write of the carried thing, with its value if it always runs.
-    updates: Vec<Option<Value>>,
+    /// What is written where a condition, or a loop that is not the nest's, decides how often.
+    unsure: HashSet<Place>,
 }
 
 pub fn find(finder: &Finder, body: &Body) -> Option<Product> {
     let (kernel, step) = (&finder.problem.region.kernel, &body.parts.step);
-    let [(carried, scalar)] = body.carried[..] else {
+    let ([(carried, scalar)], [sum]) = (&body.carried[..], body.recurrences.as_deref()?) else {
         return None;
     };
     if kernel.fp_model == FpModel::Precise
@@ -63,20 +60,15 @@ pub fn find(finder: &Finder, body: &Body) -> Option<Product> {
         body,
         kernel,
         sides: HashMap::new(),
-        contents: HashMap::new(),
-        origins: HashMap::new(),
-        updates: Vec::new(),
+        unsure: HashSet::new(),
     };
     reader.block(&body.parts.before)?;
-    (reader.contents, reader.updates) = Default::default();
-    if let Carried::Variable(variable) = carried {
+    reader.unsure.clear();
+    if let Carried::Variable(variable) = *carried {
         reader.sides.insert(Place::Variable(variable), BOTH);
     }
     reader.block(step)?;
-    match reader.updates[..] {
-        [Some(update)] => reader.product(update, scalar),
-        _ => None,
-    }
+    reader.product(sum, &Graph::new(kernel, step))
 }
 
 impl Reader<'_> {
@@ -144,38 +136,18 @@ impl Reader<'_> {
         }
     }
 
-    /// Notes what the statement itself writes, with its value if that `is_sure`.
-    fn write(&mut self, statement: &Statement, sides: Sides, is_sure: bool) {
-        let (place, carried, value) = match *statement {
-            Statement::Set(variable, value) => {
-                match is_sure {
-                    true => self.contents.insert(variable, value),
-                    false => self.contents.remove(&variable),
-                };
-                (
-                    Place::Variable(variable),
-                    Some(Carried::Variable(variable)),
-                    value,
-                )
-            }
-            Statement::Store {
-                memory,
-                index,
-                value,
-                ..
-            } => match self.role(memory, index, value) {
-                Some(Role::Cell(cell)) => (Place::Memory(memory), Some(Carried::Cell(cell)), value),
-                _ => (Place::Memory(memory), None, value),
-            },
-            _ => {
-                let updated = structure::writes(self.kernel, statement);
-                return (self.sides).extend(updated.map(|memory| (Place::Memory(memory), BOTH)));
-            }
+    /// Notes what the statement itself writes, and gives that.
+    fn write(&mut self, statement: &Statement, sides: Sides) -> Option<Place> {
+        let place = match *statement {
+            Statement::Set(variable, _) => Place::Variable(variable),
+            _ => Place::Memory(structure::writes(self.kernel, statement)?),
         };
-        *self.sides.entry(place).or_default() |= sides;
-        if carried == Some(self.body.carried[0].0) {
-            self.updates.push(is_sure.then_some(value));
-        }
+        *self.sides.entry(place).or_default() |= if matches!(statement, Statement::Let(_)) {
+            BOTH
+        } else {
+            sides
+        };
+        Some(place)
     }
 
     /// `None` if a jump may skip part of it.
@@ -183,12 +155,8 @@ impl Reader<'_> {
         for statement in block {
             match *statement {
                 Statement::Let(value) => {
-                    if let Operation::Get(variable) = self.kernel.operation(value) {
-                        self.origins
-                            .extend(self.contents.get(variable).map(|one| (value, *one)));
-                    }
                     self.sides.insert(Place::Value(value), self.read(statement));
-                    self.write(statement, BOTH, true);
+                    self.write(statement, BOTH);
                 }
                 Statement::For(ref range) if let Some(sides) = self.loop_sides(range.label) => {
                     self.sides.insert(Place::Index(range.label), sides);
@@ -197,7 +165,7 @@ impl Reader<'_> {
                 _ if let Some(body) = unbroken(statement) => self.block(body)?,
                 _ if jumps_out(slice::from_ref(statement), None) => return None,
                 _ if statement.blocks().next().is_none() => {
-                    self.write(statement, self.read(statement), true);
+                    self.write(statement, self.read(statement));
                 }
                 _ => self.compound(slice::from_ref(statement)),
             }
@@ -217,74 +185,52 @@ impl Reader<'_> {
                 _ => self.read(statement),
             }
         });
-        walk(block, |statement| self.write(statement, sides, false));
-    }
-
-    fn origin(&self, mut value: Value) -> Value {
-        while let Some(origin) = self.origins.get(&value) {
-            value = *origin;
-        }
-        value
+        walk(block, |statement| {
+            let written = self.write(statement, sides);
+            self.unsure.extend(written);
+        });
     }
 
     /// `value`, less the conversions with which halves are computed in `f32`.
-    fn unrounded(&self, value: Value) -> Value {
-        let value = self.origin(value);
+    fn unrounded(&self, graph: &Graph, value: Value) -> Value {
+        let value = graph.origin(value);
         let is_half = |one| self.kernel.type_of(one).scalar.is_half();
         match *self.kernel.operation(value) {
-            Operation::Cast(from) if is_half(from) || is_half(value) => self.unrounded(from),
+            Operation::Cast(from) if is_half(from) || is_half(value) => self.unrounded(graph, from),
             _ => value,
         }
     }
 
-    /// Whether `value` is the carried thing, as the depth last left it.
-    fn is_carried(&self, value: Value) -> bool {
-        let (carried, scalar) = self.body.carried[0];
-        let value = if scalar.is_half() {
-            self.unrounded(value)
-        } else {
-            self.origin(value)
+    fn product(&self, sum: &Recurrence, graph: &Graph) -> Option<Product> {
+        let (
+            [step],
+            Usage::Total {
+                values,
+                keeps_every_step: true,
+            },
+        ) = (&sum.steps[..], &sum.usage)
+        else {
+            return None;
         };
-        let is_inside = structure::any(&self.body.parts.step, |one| *one == Statement::Let(value));
-        is_inside
-            && match (self.kernel.operation(value), carried) {
-                (Operation::Get(read), Carried::Variable(variable)) => *read == variable,
-                (&Operation::Load { memory, index, .. }, Carried::Cell(cell)) => {
-                    self.role(memory, index, value) == Some(Role::Cell(cell))
-                }
-                _ => false,
-            }
-    }
-
-    fn product(&self, update: Value, scalar: Scalar) -> Option<Product> {
-        let update = if scalar.is_half() {
-            self.unrounded(update)
-        } else {
-            self.origin(update)
+        let is_unsure = |value: &Value| match *self.kernel.operation(*value) {
+            Operation::Get(variable) => self.unsure.contains(&Place::Variable(variable)),
+            Operation::Load { memory, .. } => self.unsure.contains(&Place::Memory(memory)),
+            _ => false,
         };
-        let multiplied = |term| match *self.kernel.operation(self.unrounded(term)) {
-            Operation::Binary(BinaryOp::Mul, left, right) => Some([left, right]),
-            _ => None,
-        };
-        let (mut factors, op) = match *self.kernel.operation(update) {
-            Operation::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), sum, term)
-                if self.is_carried(sum) =>
-            {
-                (multiplied(term)?, op)
-            }
-            Operation::Binary(BinaryOp::Add, term, sum) if self.is_carried(sum) => {
-                (multiplied(term)?, BinaryOp::Add)
-            }
-            Operation::Math(MathFn::MulAdd, ref all) if self.is_carried(all[2]) => {
-                ([all[0], all[1]], BinaryOp::Add)
-            }
+        (step.kind() == BinaryOp::Add && !values.iter().any(is_unsure)).then_some(())?;
+        let mut factors = match (
+            step.factor,
+            self.kernel.operation(self.unrounded(graph, step.operand)),
+        ) {
+            (Some(factor), _) => [step.operand, factor],
+            (None, &Operation::Binary(BinaryOp::Mul, left, right)) => [left, right],
             _ => return None,
         };
         factors.sort_by_key(|factor| self.value(*factor));
         if factors.map(|factor| self.value(factor)) != [1 << ROWS, 1 << COLUMNS] {
             return None;
         }
-        let factors = self.narrowest(factors.map(|factor| self.origin(factor)))?;
+        let factors = self.narrowest(graph, factors.map(|factor| graph.origin(factor)))?;
         let operand = |factor| match *self.kernel.operation(factor) {
             Operation::Load { memory, index, .. } => match self.role(memory, index, factor) {
                 Some(Role::Operand(operand)) => Some(operand),
@@ -295,15 +241,15 @@ impl Reader<'_> {
         Some(Product {
             factors,
             operands: factors.map(operand),
-            op,
+            op: step.op,
         })
     }
 
     /// The factors in types whose products matrix units sum as the model allows.
-    fn narrowest(&self, factors: [Value; 2]) -> Option<[Value; 2]> {
+    fn narrowest(&self, graph: &Graph, factors: [Value; 2]) -> Option<[Value; 2]> {
         let scalar = |value| self.kernel.type_of(value).scalar;
         let narrow = factors.map(|factor| match *self.kernel.operation(factor) {
-            Operation::Cast(from) if scalar(from).bytes() < 4 => self.origin(from),
+            Operation::Cast(from) if scalar(from).bytes() < 4 => graph.origin(from),
             _ => factor,
         });
         let is_exact = narrow.iter().all(|one| scalar(*one).bytes() < 4);

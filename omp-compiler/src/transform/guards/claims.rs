@@ -10,8 +10,8 @@
 
 use std::collections::HashMap;
 
+use crate::analysis::recurrence::Key;
 use crate::analysis::repeats::Repeats;
-use crate::analysis::updates::Key;
 use crate::ir::BinaryOp::{Add, And, Div, Max, Min, Mul, Or, Rem, Sub};
 use crate::ir::CompareOp::{Eq, Ne};
 use crate::ir::structure::{find_loop, is_private};

@@ -1,7 +1,7 @@
 //! Rewrites a region whose dependences are undecided into one that threads may share.
 
 mod claims;
-mod updates;
+pub(super) mod updates;
 
 use super::parameters::guards::Guard;
 use crate::Region;
@@ -10,7 +10,7 @@ use crate::ir::{Constant, Kernel, Operation, Scalar};
 /// The buffers and the parameters that it adds follow the region's.
 pub(crate) fn apply(region: &Region, guard: &Guard) -> Region {
     match guard {
-        Guard::Atomics(loads) => updates::make_atomic(region.clone(), loads),
+        Guard::Atomics(loads) => updates::guard(region.clone(), loads),
         Guard::Claims(claims) => claims::insert(region.clone(), claims),
     }
 }

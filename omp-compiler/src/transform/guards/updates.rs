@@ -3,21 +3,26 @@
 use std::collections::{BTreeSet, HashSet};
 
 use crate::Region;
-use crate::analysis::updates::{Key, Step, Update, Updates};
+use crate::analysis::recurrence::{Graph, Key, Step, Update};
 use crate::ir::{
-    AtomicOp, BinaryOp, Block, Builder, CompareOp, Operation, Scalar, Statement, UnaryOp, Value,
+    AtomicOp, BinaryOp, Block, Builder, CompareOp, Kernel, Operation, Statement, UnaryOp, Value,
 };
 use crate::transform::{push_rewritten, reopen};
 
 /// `loads` has the load of each update.
-pub(super) fn make_atomic(mut region: Region, loads: &BTreeSet<Key>) -> Region {
-    let mut updates = Updates::find(&region).all;
-    updates.retain(|update| loads.contains(&update.load));
-    let dropped = (updates.iter().flat_map(|own| own.values.iter().copied())).collect();
-    let (mut builder, body) = reopen(region.kernel);
-    Rewriter { updates, dropped }.block(&mut builder, body);
-    region.kernel = builder.finish();
+pub(super) fn guard(mut region: Region, loads: &BTreeSet<Key>) -> Region {
+    let graph = Graph::of_region(&region);
+    let updates = region.kernel.buffers().flat_map(|own| graph.updates(own));
+    let updates = Vec::from_iter(updates.filter(|update| loads.contains(&update.load)));
+    region.kernel = make_atomic(region.kernel, updates);
     region
+}
+
+pub fn make_atomic(kernel: Kernel, updates: Vec<Update>) -> Kernel {
+    let dropped = (updates.iter().flat_map(|own| own.values.iter().copied())).collect();
+    let (mut builder, body) = reopen(kernel);
+    Rewriter { updates, dropped }.block(&mut builder, body);
+    builder.finish()
 }
 
 struct Rewriter {
@@ -75,7 +80,7 @@ fn write_step(builder: &mut Builder, update: &Update, step: &Step) {
         }
         Some(op) => atomic(builder, op, update.load, operand),
         None => swap_until_alone(builder, update.load, |builder, old| {
-            if !step.compares {
+            if step.beats.is_none() {
                 return builder.binary(step.op, old, operand);
             }
             let [low, high] = match step.op {
@@ -86,8 +91,10 @@ fn write_step(builder: &mut Builder, update: &Update, step: &Step) {
             builder.select(replaces, operand, old)
         }),
     };
-    if let Some((_, site)) = step.check {
-        let condition = builder.compute(Scalar::Bool, Operation::Fits(step.op, old, operand));
+    if let Some((condition, site)) = step.check {
+        // A plan knows the check by this value.
+        builder.kernel.values[condition].operation = Operation::Fits(step.op, old, operand);
+        builder.push(Statement::Let(condition));
         builder.push(Statement::Check {
             condition,
             site,

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::analysis::recurrence::Key;
 use crate::analysis::repeats::Repeats;
-use crate::analysis::updates::Key;
 use crate::ir::{Label, Memory, Scalar};
 
 /// A rewriting of the region, which is then planned anew.

@@ -2,7 +2,7 @@
 
 use super::Slot;
 use super::lanes::Shortcuts;
-use crate::analysis::folds::Fold;
+use crate::analysis::recurrence::folds::Fold;
 use crate::ir::{Label, Scalar};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -6,7 +6,7 @@
 
 use super::Member;
 use super::state::{self, State};
-use crate::analysis::folds::Fold;
+use crate::analysis::recurrence::folds::Fold;
 use crate::ir::BinaryOp::{And, Div, Or, Rem, Shl, Shr};
 use crate::ir::CompareOp::{Eq, Ge, Le};
 use crate::ir::structure::{any, is_private, may_trap};

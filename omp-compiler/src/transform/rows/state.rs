@@ -3,12 +3,13 @@
 //! The order depends only on the launch's geometry, so every run gives the same bits.
 
 use crate::Target;
-use crate::analysis::folds::{Fold, Holder};
+use crate::analysis::recurrence::folds::Fold;
+use crate::analysis::recurrence::{Combine, Place};
 use crate::ir::BinaryOp::{Add, And, Max, Sub};
 use crate::ir::CompareOp::{Gt, Ne};
 use crate::ir::{
-    BinaryOp, Block, Builder, Builtin, CompareOp, Constant, For, Memory, Operation, Scalar, Space,
-    Statement, Value, Variable,
+    BinaryOp, Block, Builder, Builtin, Constant, For, Memory, Operation, Scalar, Space, Statement,
+    Value, Variable,
 };
 use crate::transform::plain::{builtin, distance};
 use crate::transform::{add_memory, push_rewritten};
@@ -16,16 +17,9 @@ use crate::transform::{add_memory, push_rewritten};
 /// The most partial results that a member reads from local memory between two barriers.
 const RADIX: u32 = 16;
 
-/// How some of the variables combine.
-enum Rule {
-    Operator(BinaryOp),
-    /// This many: a key, what goes with it, and the iteration that chose them, counted from 1.
-    Selection(CompareOp, usize),
-}
-
 /// An element of a buffer, whose updates go to a variable.
 struct Cell {
-    holder: Holder,
+    element: Place,
     op: BinaryOp,
     total: Variable,
     /// Its index plus 1, once the loop has reached it.
@@ -34,7 +28,7 @@ struct Cell {
 
 impl Cell {
     fn write(&self, builder: &mut Builder) {
-        let Holder::Cell(memory, _, scalar) = self.holder else {
+        let Place::Element(memory, _, scalar) = self.element else {
             unreachable!("a cell is in memory")
         };
         let place = builder.get(self.place);
@@ -52,34 +46,34 @@ impl Cell {
 pub fn hand_over(builder: &mut Builder, fold: &Fold, totals: &[Variable]) {
     let mut totals = totals.iter().copied();
     let mut next = || totals.next().expect("there is a total for each scalar");
-    let copy = |builder: &mut Builder, to: Variable, from: Variable| {
-        let total = builder.get(from);
-        builder.set(to, total);
-    };
-    for &(holder, op) in &fold.sums {
-        match holder {
-            Holder::Variable(variable) => copy(builder, variable, next()),
-            Holder::Cell(..) => Cell {
-                holder,
-                op,
-                total: next(),
-                place: next(),
+    for recurrence in &fold.recurrences {
+        for &place in &recurrence.state {
+            match (place, recurrence.operator()) {
+                (Place::Variable(variable), _) => {
+                    let total = builder.get(next());
+                    builder.set(variable, total);
+                }
+                (element, op) => Cell {
+                    element,
+                    op: op.expect("only variables are selected"),
+                    total: next(),
+                    place: next(),
+                }
+                .write(builder),
             }
-            .write(builder),
         }
-    }
-    for selection in &fold.selections {
-        for variable in &selection.variables {
-            copy(builder, *variable, next());
+        if recurrence.operator().is_none() {
+            next();
         }
-        next();
     }
 }
 
 pub struct State {
     /// In the order of [`Fold::scalars`].
     variables: Vec<Variable>,
-    rules: Vec<Rule>,
+    /// How the variables combine, so many at a time. A selection ends with the iteration that chose
+    /// it, counted from 1.
+    rules: Vec<(Combine, usize)>,
     cells: Vec<Cell>,
     /// Each selection's key and iteration.
     stamps: Vec<[Variable; 2]>,
@@ -91,39 +85,37 @@ impl State {
         let (mut variables, mut rules) = (Vec::new(), Vec::new());
         let (mut cells, mut stamps) = (Vec::new(), Vec::new());
         let zero = builder.number(counter, 0);
-        for &(holder, op) in &fold.sums {
-            rules.push(Rule::Operator(op));
-            match holder {
-                Holder::Variable(variable) => {
-                    let initial = builder.get(variable);
-                    let identity = Constant::identity(op, builder.scalar_of(initial));
-                    let identity = builder.constant(identity);
-                    let own = builder.select(is_first, initial, identity);
-                    builder.set(variable, own);
-                    variables.push(variable);
-                }
-                Holder::Cell(.., scalar) => {
-                    let identity = builder.constant(Constant::identity(op, scalar));
-                    let [total, place] = [identity, zero].map(|value| builder.variable(value));
-                    variables.extend([total, place]);
-                    rules.push(Rule::Operator(Max));
-                    cells.push(Cell {
-                        holder,
-                        op,
-                        total,
-                        place,
-                    });
-                }
+        for recurrence in &fold.recurrences {
+            let (element, before) = (recurrence.state[0], variables.len());
+            variables.extend(recurrence.state.iter().filter_map(|place| match place {
+                Place::Variable(variable) => Some(*variable),
+                Place::Element(..) => None,
+            }));
+            let Some(op) = recurrence.operator() else {
+                let stamp = builder.variable(zero);
+                stamps.push([variables[before], stamp]);
+                variables.push(stamp);
+                rules.push((recurrence.combine, variables.len() - before));
+                continue;
+            };
+            rules.push((recurrence.combine, 1));
+            let identity =
+                builder.constant(Constant::identity(op, element.scalar(&builder.kernel)));
+            if let Place::Variable(variable) = element {
+                let initial = builder.get(variable);
+                let own = builder.select(is_first, initial, identity);
+                builder.set(variable, own);
+            } else {
+                let [total, place] = [identity, zero].map(|value| builder.variable(value));
+                variables.extend([total, place]);
+                rules.push((Combine::Operator(Max), 1));
+                cells.push(Cell {
+                    element,
+                    op,
+                    total,
+                    place,
+                });
             }
-        }
-        for selection in &fold.selections {
-            let stamp = builder.variable(zero);
-            variables.extend(selection.variables.iter().copied().chain([stamp]));
-            rules.push(Rule::Selection(
-                selection.beats,
-                selection.variables.len() + 1,
-            ));
-            stamps.push([selection.variables[0], stamp]);
         }
         Self {
             variables,
@@ -140,21 +132,17 @@ impl State {
             let number = builder.binary_with(Add, number, 1);
             builder.set(variable, number);
         };
-        'statements: for statement in block {
-            for cell in &self.cells {
-                let kernel = &mut builder.kernel;
-                if let Statement::Let(value) = statement
-                    && cell.holder.is_read_by(kernel, value)
-                {
-                    kernel.values[value].operation = Operation::Get(cell.total);
-                }
-                if let Some(value) = cell.holder.gets(kernel, &statement)
-                    && let Statement::Store { index, .. } = statement
-                {
+        for statement in block {
+            if let Some((place @ Place::Element(_, index, _), value, writes)) =
+                Place::touched(&builder.kernel, &statement)
+                && let Some(cell) = self.cells.iter().find(|cell| cell.element == place)
+            {
+                if writes {
                     builder.set(cell.total, value);
                     note(builder, cell.place, index);
-                    continue 'statements;
+                    continue;
                 }
+                builder.kernel.values[value].operation = Operation::Get(cell.total);
             }
             for [key, stamp] in &self.stamps {
                 if let Statement::Set(variable, value) = statement
@@ -192,7 +180,7 @@ impl State {
     /// Adds a variable that is no part of the fold.
     pub fn include(&mut self, variable: Variable, op: BinaryOp) {
         self.variables.push(variable);
-        self.rules.push(Rule::Operator(op));
+        self.rules.push((Combine::Operator(op), 1));
     }
 
     pub fn get(&self, builder: &mut Builder) -> Vec<Value> {
@@ -211,8 +199,8 @@ impl State {
         for rule in &self.rules {
             let (one, other) = (&one[result.len()..], &other[result.len()..]);
             match *rule {
-                Rule::Operator(op) => result.push(builder.binary(op, one[0], other[0])),
-                Rule::Selection(beats, count) => {
+                (Combine::Operator(op), _) => result.push(builder.binary(op, one[0], other[0])),
+                (Combine::Selection(beats), count) => {
                     // As in the serial loop, the later one wins only if it beats the earlier.
                     let is_later = builder.compare(Gt, other[count - 1], one[count - 1]);
                     let wins = builder.compare(beats, other[0], one[0]);

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{Holder, Outcome, Point, Tracer};
-use crate::analysis::recurrence::law::{Group, Law};
-use crate::analysis::recurrence::terms::{Linear, Node, Term};
-use crate::analysis::recurrence::{Obstacle, Place};
+use crate::analysis::recurrence::clauses::law::{Group, Law};
+use crate::analysis::recurrence::clauses::terms::{Linear, Node, Term};
+use crate::analysis::recurrence::clauses::{Obstacle, Place};
 use crate::ir::{BinaryOp, Memory, Operation, Scalar, SiteId, Variable};
 
 /// An element's number, and a field.

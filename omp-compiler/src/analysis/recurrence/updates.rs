@@ -1,0 +1,139 @@
+//! Finds the updates that one atomic could make: an element is loaded only to be changed and stored.
+
+use std::collections::BTreeMap;
+
+use super::graph::{Graph, within};
+use super::path::Path;
+use super::{Place, Step, Storage};
+use crate::ir::{BinaryOp, Memory, Operation, Statement, Value};
+
+/// The most statements that one update is searched for.
+const MOST_STATEMENTS: usize = 128;
+
+/// An access: its memory, its index, and what it loads or stores.
+pub type Key = (Memory, Value, Value);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Update {
+    pub load: Key,
+    pub store: Key,
+    /// The condition of the `If` that holds only the store, as in `if v > x[k] { x[k] = v }`.
+    pub condition: Option<Value>,
+    /// None at all, if the element is stored as it was.
+    pub steps: Vec<Step>,
+    /// What only the update uses, from the load on.
+    pub values: Vec<Value>,
+}
+
+impl Graph<'_> {
+    pub fn updates(&self, memory: Memory) -> Vec<Update> {
+        let own = self.accesses.get(&Storage::Memory(memory));
+        let reads = own
+            .filter(|own| !own.writes.is_empty())
+            .into_iter()
+            .flat_map(|own| &own.reads);
+        let mut by_write = BTreeMap::new();
+        for (read, path) in reads.filter_map(|at| Some((*at, self.update(*at)?))) {
+            // In `x[k] = x[k] + x[k]`, each load is the other's operand.
+            (by_write.entry(path.writes[0]).and_modify(|own| *own = None))
+                .or_insert(Some((read, path)));
+        }
+        let paths = by_write.into_values().flatten();
+        Vec::from_iter(paths.filter_map(|(read, path)| self.element_update(read, path)))
+    }
+
+    /// The path from one read, if it leads straight to a write of that place in the same iteration.
+    pub(super) fn update(&self, read: usize) -> Option<Path> {
+        let (own, ..) = self.access(read)?;
+        let is_own = |place| match (own, place) {
+            (Place::Element(memory, index, scalar), Place::Element(other, at, ty)) => {
+                (memory, scalar) == (other, ty) && self.are_equal(index, at)
+            }
+            _ => own == place,
+        };
+        let path = self.follow(&[read], &is_own, MOST_STATEMENTS)?;
+        let is_straight = path.is_chain() && path.merged.is_empty();
+        (is_straight && self.nodes[read].repeat == self.nodes[path.writes[0]].repeat)
+            .then_some(path)
+    }
+
+    fn element_update(&self, read: usize, path: Path) -> Option<Update> {
+        let key = |at| match self.access(at)? {
+            (Place::Element(memory, index, _), value, _) => Some((memory, index, value)),
+            _ => None,
+        };
+        let (load, write, guard) = (key(read)?, path.writes[0], path.guards.first());
+        let is_rounded = self.kernel.type_of(load.2).scalar.is_half() && !path.steps.is_empty();
+        let is_alone =
+            |at: &usize| (at + 1..self.nodes[*at].end).all(|own| own == write || self.is_idle(own));
+        let is_current = self.overwrites(read, write).all(|at| self.is_idle(at));
+        (!is_rounded && is_current && guard.is_none_or(is_alone)).then_some(())?;
+        let mut values = Vec::from_iter(path.values);
+        for step in &path.steps {
+            values.extend(step.check.map(|check| check.0));
+            // The comparison goes with the step.
+            values.extend(
+                step.beats
+                    .map(|_| match *self.kernel.operation(step.value) {
+                        Operation::Select { condition, .. } => condition,
+                        _ => step.value,
+                    }),
+            );
+        }
+        Some(Update {
+            load,
+            store: key(write)?,
+            condition: guard.map(|_| path.steps[0].value),
+            steps: path.steps,
+            values,
+        })
+    }
+
+    /// The writes between a load and `later` that may be to its element.
+    fn overwrites(&self, load: usize, later: usize) -> impl Iterator<Item = usize> {
+        let place = |at| self.access(at).expect("it is an access").0;
+        let between = within(&self.accesses[&place(load).storage()].writes, load..later);
+        (between.iter().copied()).filter(move |at| !self.are_apart(place(load), place(*at)))
+    }
+
+    /// Whether two elements of one memory are sure to differ, as two fields of a struct do.
+    fn are_apart(&self, one: Place, other: Place) -> bool {
+        let (Place::Element(_, one, scalar), Place::Element(_, other, ty)) = (one, other) else {
+            return false;
+        };
+        let [one, other] = [one, other].map(|index| match *self.kernel.operation(index) {
+            Operation::Binary(BinaryOp::Add, base, offset)
+                if let Some(offset) = self.kernel.as_constant(offset) =>
+            {
+                (base, offset.bits())
+            }
+            _ => (index, 0),
+        });
+        scalar.bytes() != ty.bytes() || one.1 != other.1 && self.are_equal(one.0, other.0)
+    }
+
+    /// Whether a statement could be left out: it repeats a check, or stores what is there.
+    fn is_idle(&self, at: usize) -> bool {
+        match (self.nodes[at].statement, self.access(at)) {
+            (Statement::Let(_), access) => access.is_none_or(|(.., writes)| !writes),
+            (&Statement::Check { condition, .. }, _) => (0..at).rev().any(|earlier| {
+                matches!(*self.nodes[earlier].statement, Statement::Check { condition: passed, .. }
+                    if self.dominates(earlier, at) && self.are_equal(passed, condition))
+            }),
+            (Statement::Store { .. }, Some((Place::Element(memory, index, _), value, _))) => {
+                let loaded = self.origin(value);
+                let reads = &self.accesses[&Storage::Memory(memory)].reads;
+                let is_own = matches!(*self.kernel.operation(loaded), Operation::Load { memory: from, index: place, .. }
+                    if from == memory && self.are_equal(place, index));
+                let is_load =
+                    |read: &&usize| *self.nodes[**read].statement == Statement::Let(loaded);
+                is_own
+                    && reads.iter().find(is_load).is_some_and(|load| {
+                        self.nodes[*load].repeat == self.nodes[at].repeat
+                            && self.overwrites(*load, at).next().is_none()
+                    })
+            }
+            _ => false,
+        }
+    }
+}
