@@ -8,6 +8,7 @@ use super::symbols::Varies;
 use crate::Region;
 use crate::ir::structure::{self, outer_assignments, walk};
 use crate::ir::team::{Query, Role};
+use crate::ir::walk::walk_mut;
 use crate::ir::{
     BinaryOp, Block, For, Kernel, Memory, Operation, Reduction, Sharing, Statement, Value, Variable,
 };
@@ -120,7 +121,7 @@ impl Excuser<'_> {
     }
 
     fn apply(&self, block: &mut Block) {
-        for statement in block {
+        walk_mut(block, &mut |statement| {
             if let Statement::For(range) = statement
                 && let Some(sharing) = &mut range.sharing
             {
@@ -130,8 +131,7 @@ impl Excuser<'_> {
                 (sharing.reductions)
                     .extend(own.into_iter().map(|variable| Reduction { variable, op }));
             }
-            statement.blocks_mut().for_each(|inner| self.apply(inner));
-        }
+        });
     }
 }
 

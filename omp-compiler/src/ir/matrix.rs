@@ -100,12 +100,18 @@ impl Matrix {
 
     /// Each memory that it names, and whether it writes it.
     pub fn memories(&self) -> Vec<(Memory, bool)> {
-        match *self {
-            Self::Copy { from, to, .. } => vec![(from.memory, false), (to.memory, true)],
+        let mut copy = self.clone();
+        let all = copy.memories_mut().into_iter();
+        all.map(|(memory, writes)| (*memory, writes)).collect()
+    }
+
+    pub fn memories_mut(&mut self) -> Vec<(&mut Memory, bool)> {
+        match self {
+            Self::Copy { from, to, .. } => vec![(&mut from.memory, false), (&mut to.memory, true)],
             Self::EndBatch | Self::AwaitCopies { .. } => Vec::new(),
             Self::MultiplySlabs { sums, factors, .. } => {
-                let [left, right] = factors.map(|slab| (slab.start.memory, false));
-                vec![(sums, true), left, right]
+                let [left, right] = factors.each_mut().map(|slab| &mut slab.start.memory);
+                vec![(sums, true), (left, false), (right, false)]
             }
             Self::AwaitProducts { sums, .. } | Self::MultiplyFragments { sums, .. } => {
                 vec![(sums, true)]

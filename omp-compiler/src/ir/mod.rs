@@ -8,7 +8,9 @@
 
 mod arena;
 mod builder;
+pub(crate) mod cloner;
 mod constant;
+mod dead_code;
 mod kernel;
 mod matrix;
 mod notes;
@@ -21,10 +23,12 @@ pub mod team;
 mod types;
 pub(crate) mod vectors;
 mod verify;
+pub(crate) mod walk;
 
 pub use arena::{Arena, Handle};
 pub use builder::Builder;
 pub use constant::Constant;
+pub(crate) use dead_code::remove_dead_code;
 pub use kernel::{
     Definition, FpModel, Geometry, Kernel, Label, Memory, MemoryInfo, Space, Value, Variable,
 };

@@ -140,6 +140,54 @@ impl Statement {
         .flatten()
     }
 
+    /// The label of a loop or a scope.
+    pub fn label(&self) -> Option<Label> {
+        match *self {
+            Self::For(For { label, .. }) | Self::Loop { label, .. } | Self::Scope { label, .. } => {
+                Some(label)
+            }
+            _ => None,
+        }
+    }
+
+    /// A copy whose blocks are empty.
+    pub fn without_blocks(&self) -> Self {
+        let body = Block::new();
+        match *self {
+            Self::If { condition, .. } => Self::If {
+                condition,
+                then: body,
+                otherwise: Block::new(),
+            },
+            Self::For(ref range) => Self::For(For {
+                body,
+                sharing: range.sharing.clone(),
+                ..*range
+            }),
+            Self::Loop { label, .. } => Self::Loop { label, body },
+            Self::Scope { label, .. } => Self::Scope { label, body },
+            _ => self.clone(),
+        }
+    }
+
+    /// Visits the values that the statement itself reads, apart from a `Let`'s operands.
+    pub fn for_each_input(&mut self, mut visit: impl FnMut(&mut Value)) {
+        match self {
+            Self::Set(_, value) => visit(value),
+            Self::Store { index, value, .. } => [index, value].into_iter().for_each(visit),
+            Self::If { condition, .. } => visit(condition),
+            Self::For(For { start, end, .. }) => [start, end].into_iter().for_each(visit),
+            Self::Check {
+                condition,
+                operands,
+                ..
+            } => [condition].into_iter().chain(operands).for_each(visit),
+            Self::Print { operands, .. } => operands.iter_mut().for_each(visit),
+            Self::Matrix(matrix) => matrix.operands_mut().into_iter().for_each(visit),
+            _ => {}
+        }
+    }
+
     /// Visits this statement and then all inside it, in program order.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Statement)) {
         visit(self);

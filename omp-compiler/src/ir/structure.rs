@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::walk::splice;
 use super::{
     BinaryOp, Block, For, Handle, Kernel, Label, Memory, Operation, Space, Statement, Value,
     Variable,
@@ -29,27 +30,22 @@ pub fn is_loop(statement: &Statement) -> bool {
 pub fn exits(block: &[Statement]) -> Vec<Statement> {
     let (mut inside, mut jumps) = (HashSet::new(), Vec::new());
     walk(block, |statement| match statement {
-        Statement::For(For { label, .. })
-        | Statement::Loop { label, .. }
-        | Statement::Scope { label, .. } => drop(inside.insert(*label)),
         Statement::Break(label) | Statement::Continue(label)
             if !inside.contains(label) && !jumps.contains(statement) =>
         {
             jumps.push(statement.clone());
         }
-        _ => {}
+        _ => inside.extend(statement.label()),
     });
     jumps
 }
 
 /// Puts `replacement` in the place of each `jump`, at any depth.
 pub fn replace_jump(block: &mut Block, jump: &Statement, replacement: &[Statement]) {
-    for inner in block.iter_mut().flat_map(Statement::blocks_mut) {
-        replace_jump(inner, jump, replacement);
-    }
-    if block.pop_if(|last| last == jump).is_some() {
-        block.extend_from_slice(replacement);
-    }
+    splice(block, &mut |statement, new| match statement == *jump {
+        true => new.extend_from_slice(replacement),
+        false => new.push(statement),
+    });
 }
 
 /// The memory that the statement itself stores to or updates.
@@ -107,15 +103,8 @@ pub fn writes_outer_private(kernel: &Kernel, block: &[Statement]) -> bool {
 
 /// Whether a jump leaves `block`, other than to the next iteration of `continued`.
 pub fn jumps_out(block: &[Statement], continued: Option<Label>) -> bool {
-    let mut inside = HashSet::new();
-    any(block, |statement| match statement {
-        Statement::For(For { label, .. })
-        | Statement::Loop { label, .. }
-        | Statement::Scope { label, .. } => !inside.insert(*label),
-        Statement::Break(label) => !inside.contains(label),
-        Statement::Continue(label) => Some(*label) != continued && !inside.contains(label),
-        _ => false,
-    })
+    let next = continued.map(Statement::Continue);
+    exits(block).iter().any(|jump| Some(jump) != next.as_ref())
 }
 
 /// Whether the loop can end before its last iteration.
@@ -135,19 +124,29 @@ pub fn find_loop(block: &[Statement], label: Label) -> &For {
 
 /// The values that the statement itself reads, apart from a `Let`'s operands.
 pub fn inputs(statement: &Statement) -> Vec<Value> {
-    match statement {
-        Statement::Set(_, value) => vec![*value],
-        Statement::Store { index, value, .. } => vec![*index, *value],
-        Statement::If { condition, .. } => vec![*condition],
-        Statement::For(range) => vec![range.start, range.end],
-        Statement::Check {
-            condition,
-            operands,
-            ..
-        } => [&[*condition], &operands[..]].concat(),
-        Statement::Print { operands, .. } => operands.clone(),
-        Statement::Matrix(matrix) => matrix.operands(),
-        _ => Vec::new(),
+    let mut inputs = Vec::new();
+    (statement.without_blocks()).for_each_input(|input| inputs.push(*input));
+    inputs
+}
+
+/// All the values that the statement itself reads.
+pub fn operands(kernel: &Kernel, statement: &Statement) -> Vec<Value> {
+    match *statement {
+        Statement::Let(value) => kernel.operation(value).operands(),
+        _ => inputs(statement),
+    }
+}
+
+/// Changes the values that the statement itself reads. A `Let`'s change wherever it stands.
+pub fn rename_operands(
+    kernel: &mut Kernel,
+    statement: &mut Statement,
+    new: impl Fn(Value) -> Value,
+) {
+    let rename = |value: &mut Value| *value = new(*value);
+    match *statement {
+        Statement::Let(value) => kernel.values[value].operation.for_each_operand(rename),
+        _ => statement.for_each_input(rename),
     }
 }
 
@@ -159,8 +158,7 @@ pub fn uses(kernel: &Kernel, block: &[Statement]) -> HashMap<Value, usize> {
             Statement::Let(value) if matches!(kernel.operation(*value), Operation::Fits(..)) => {
                 return;
             }
-            Statement::Let(value) => kernel.operation(*value).operands(),
-            _ => inputs(statement),
+            _ => operands(kernel, statement),
         };
         for value in read {
             *uses.entry(value).or_default() += 1;

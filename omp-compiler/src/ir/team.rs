@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use omp_syntax::team::Placement;
 
+use super::walk::walk_mut;
 use crate::Merge;
 use crate::ir::{
     Block, Label, Memory, Reduction, Scalar, Sharing, SiteId, Statement, Value, Variable,
@@ -97,15 +98,14 @@ impl Teamwork {
 
     /// Puts back the withheld directives on the loops that pass `test`.
     pub(crate) fn restore(&self, block: &mut Block, test: &impl Fn(&Label) -> bool) {
-        for statement in block {
+        walk_mut(block, &mut |statement| {
             if let Statement::For(range) = statement
                 && let Some(sharing) = self.withheld.get(&range.label)
                 && test(&range.label)
             {
                 range.sharing = Some(sharing.clone());
             }
-            (statement.blocks_mut()).for_each(|inner| self.restore(inner, test));
-        }
+        });
     }
 
     /// The number of a name's lock. Names that nest share the first, so no order can deadlock.

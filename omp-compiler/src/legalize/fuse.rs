@@ -2,11 +2,10 @@
 //!
 //! A driver need not fuse across statements, and every emitter writes one operation a statement.
 
-use super::prune::operands;
 use super::rewrite::{Original, Rule, replace_values};
 use crate::Target;
 use crate::analysis::recurrence::has_multiply_add;
-use crate::ir::structure::walk;
+use crate::ir::structure::{operands, walk};
 use crate::ir::{BinaryOp, Builder, Handle, Kernel, MathFn, Operation, UnaryOp, Value};
 
 pub fn run(kernel: &mut Kernel, target: &Target) -> bool {

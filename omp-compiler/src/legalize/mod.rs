@@ -23,7 +23,6 @@ mod offsets;
 mod ordered;
 mod outline;
 mod overflow;
-mod prune;
 mod races;
 mod rewrite;
 mod rings;
@@ -36,7 +35,7 @@ mod wide;
 
 use std::collections::HashSet;
 
-use crate::ir::{Kernel, Value, verify};
+use crate::ir::{Kernel, Value, remove_dead_code, verify};
 use crate::{DeviceClass, Target, Vendor};
 pub(crate) use choices::volatile_counters;
 pub(crate) use outline::{Function, Functions, Lengths, Name, outline};
@@ -45,7 +44,7 @@ pub(crate) use outline::{Function, Functions, Lengths, Name, outline};
 type Pass = fn(&mut Kernel, &Target) -> bool;
 
 const PASSES: [(&str, Pass); 14] = [
-    ("prune", prune::run),
+    ("dead code", dead_code),
     ("selects", selects::run),
     ("fuse", fuse::run),
     ("exact", exact::run),
@@ -58,8 +57,13 @@ const PASSES: [(&str, Pass); 14] = [
     ("expand", expand::run),
     ("accesses", accesses::run),
     ("offsets", offsets::run),
-    ("prune", prune::run),
+    ("dead code", dead_code),
 ];
+
+fn dead_code(kernel: &mut Kernel, _: &Target) -> bool {
+    remove_dead_code(kernel);
+    true
+}
 
 /// `kernel` must be valid, and have no `Check` or `Print`.
 pub fn legalize(kernel: &Kernel, target: &Target) -> Kernel {

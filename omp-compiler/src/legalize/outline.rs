@@ -5,8 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::prune::operands;
-use crate::ir::structure::{any, exits, is_loop, outer_assignments, replace_jump};
+use crate::ir::structure::{any, exits, is_loop, operands, outer_assignments, replace_jump};
 use crate::ir::{
     Block, CompareOp, Constant, Definition, For, Kernel, Label, Memory, Operation, Scalar,
     Statement, Type, Value, Variable,

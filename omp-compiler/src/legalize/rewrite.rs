@@ -1,8 +1,8 @@
 //! Copies a kernel while a [`Rule`] replaces some of its operations.
 
+use crate::ir::cloner::{Cloner, Names};
 use crate::ir::{
-    Block, Builder, Constant, Definition, For, Handle, Kernel, Label, Memory, Operation, Statement,
-    Type, Value, Variable,
+    Builder, Constant, Definition, Kernel, Memory, Operation, Statement, Type, Value, Variable,
 };
 
 /// A value to replace.
@@ -107,80 +107,67 @@ pub fn rewrite(old: &Kernel, rule: &impl Rule) -> Kernel {
     let mut rewriter = Rewriter {
         old,
         rule,
-        builder: Builder::new(Kernel {
-            name: old.name.clone(),
-            fp_model: old.fp_model,
-            parameters: old.parameters.clone(),
-            memories: old.memories.clone(),
-            group_size: old.group_size,
-            groups_per_unit: old.groups_per_unit,
-            ..Kernel::default()
-        }),
-        values: vec![None; old.values.len()],
-        variables: vec![None; old.variables.len()],
-        labels: vec![None; old.labels.len()],
+        names: Names::default(),
     };
-    rewriter.statements(&old.body);
-    rewriter.builder.finish()
+    let mut builder = Builder::new(Kernel {
+        name: old.name.clone(),
+        fp_model: old.fp_model,
+        parameters: old.parameters.clone(),
+        memories: old.memories.clone(),
+        group_size: old.group_size,
+        groups_per_unit: old.groups_per_unit,
+        ..Kernel::default()
+    });
+    rewriter.statements(&mut builder, &old.body);
+    builder.finish()
 }
 
-/// The tables give the new name for each old one.
+/// Copies to a kernel with tables of its own, but for the memories.
 struct Rewriter<'a> {
     old: &'a Kernel,
     rule: &'a dyn Rule,
-    builder: Builder,
-    values: Vec<Option<Value>>,
-    variables: Vec<Option<Variable>>,
-    labels: Vec<Option<Label>>,
+    names: Names,
 }
 
-fn renamed<H: Handle>(table: &[Option<H>], old: H) -> H {
-    table[old.index()].expect("a name is introduced before it is used")
-}
+impl Cloner for Rewriter<'_> {
+    fn names(&mut self) -> &mut Names {
+        &mut self.names
+    }
 
-impl Rewriter<'_> {
-    fn value(&mut self, old: Value) -> Value {
-        let Definition { ty, ref operation } = self.old.values[old];
+    fn operand(&mut self, builder: &mut Builder, value: Value) -> Value {
+        let Definition { ty, ref operation } = self.old.values[value];
         match *operation {
-            Operation::Constant(constant) => self.rule.constant(&mut self.builder, constant),
-            Operation::Parameter(_) => self.builder.compute(ty, operation.clone()),
+            Operation::Constant(constant) => self.rule.constant(builder, constant),
+            Operation::Parameter(_) => builder.compute(ty, operation.clone()),
             Operation::LoopIndex(label) => {
-                let index = Operation::LoopIndex(renamed(&self.labels, label));
-                self.builder.compute(ty, index)
+                builder.compute(ty, Operation::LoopIndex(self.names.labels.of(label)))
             }
-            _ => renamed(&self.values, old),
+            _ => (self.names.values.get(value)).expect("a value is computed before it is used"),
         }
     }
 
-    fn block(&mut self, block: &Block) -> Block {
-        self.builder.open_block();
-        self.statements(block);
-        self.builder.close_block()
-    }
-
-    fn statements(&mut self, block: &Block) {
-        for statement in block {
-            let Some(mut copy) = self.without_blocks(statement) else {
-                continue;
+    fn define(&mut self, builder: &mut Builder, value: Value) -> Value {
+        let Definition { ty, operation } = self.old.values[value].clone();
+        let operation = self.renamed(builder, operation);
+        if self.rule.wants(self.old, value) {
+            let original = Original {
+                value,
+                ty,
+                operation,
             };
-            for (new, old) in copy.blocks_mut().zip(statement.blocks()) {
-                *new = self.block(old);
-            }
-            self.builder.push(copy);
+            return self.rule.replace(builder, self.old, original);
         }
+        let copy = builder.kernel.values.push(Definition { ty, operation });
+        builder.push(Statement::Let(copy));
+        copy
     }
 
-    fn fresh_label(&mut self, old: Label) -> Label {
-        *self.labels[old.index()].insert(self.builder.label())
+    fn variable_type(&self, _: &Builder, variable: Variable) -> Type {
+        self.rule.variable_type(self.old.variables[variable])
     }
 
-    /// The new statement with its blocks left empty, unless it is already written.
-    fn without_blocks(&mut self, statement: &Statement) -> Option<Statement> {
-        Some(match *statement {
-            Statement::Let(value) => {
-                self.values[value.index()] = Some(self.define(value));
-                return None;
-            }
+    fn statement(&mut self, builder: &mut Builder, statement: &Statement) -> bool {
+        match *statement {
             Statement::Store {
                 memory,
                 index,
@@ -190,75 +177,15 @@ impl Rewriter<'_> {
             } => {
                 let place = Place {
                     memory,
-                    index: self.value(index),
+                    index: self.operand(builder, index),
                     aligned,
                 };
-                let (ty, value) = (self.old.type_of(value), self.value(value));
-                self.rule.store(&mut self.builder, place, value, ty);
-                return None;
+                let (ty, value) = (self.old.type_of(value), self.operand(builder, value));
+                self.rule.store(builder, place, value, ty);
             }
-            Statement::Declare(old) => {
-                let ty = self.rule.variable_type(self.old.variables[old]);
-                let variable = self.builder.kernel.variables.push(ty);
-                Statement::Declare(*self.variables[old.index()].insert(variable))
-            }
-            Statement::Set(variable, value) => {
-                Statement::Set(renamed(&self.variables, variable), self.value(value))
-            }
-            Statement::If { condition, .. } => Statement::If {
-                condition: self.value(condition),
-                then: Block::new(),
-                otherwise: Block::new(),
-            },
-            Statement::For(ref range) => {
-                let (start, end) = (self.value(range.start), self.value(range.end));
-                let empty = self.builder.empty_loop(start, end);
-                self.labels[range.label.index()] = Some(empty.label);
-                Statement::For(For {
-                    unroll: range.unroll,
-                    ..empty
-                })
-            }
-            Statement::Loop { label, .. } => Statement::Loop {
-                label: self.fresh_label(label),
-                body: Block::new(),
-            },
-            Statement::Scope { label, .. } => Statement::Scope {
-                label: self.fresh_label(label),
-                body: Block::new(),
-            },
-            Statement::Break(label) => Statement::Break(renamed(&self.labels, label)),
-            Statement::Continue(label) => Statement::Continue(renamed(&self.labels, label)),
-            Statement::Matrix(ref matrix) => {
-                let mut matrix = matrix.clone();
-                for operand in matrix.operands_mut() {
-                    *operand = self.value(*operand);
-                }
-                Statement::Matrix(matrix)
-            }
-            Statement::Reserve(_) | Statement::Barrier | Statement::Fence => statement.clone(),
-            Statement::Check { .. } | Statement::Print { .. } => {
-                unreachable!("schedules turn checks and prints into plain statements")
-            }
-        })
-    }
-
-    fn define(&mut self, value: Value) -> Value {
-        let Definition { ty, mut operation } = self.old.values[value].clone();
-        operation.for_each_operand(|operand| *operand = self.value(*operand));
-        if let Operation::Get(variable) = &mut operation {
-            *variable = renamed(&self.variables, *variable);
+            Statement::Reserve(_) => builder.push(statement.clone()),
+            _ => return self.same_statement(builder, statement),
         }
-        if self.rule.wants(self.old, value) {
-            let original = Original {
-                value,
-                ty,
-                operation,
-            };
-            return self.rule.replace(&mut self.builder, self.old, original);
-        }
-        let copy = (self.builder.kernel.values).push(Definition { ty, operation });
-        self.builder.push(Statement::Let(copy));
-        copy
+        true
     }
 }

@@ -8,11 +8,12 @@
 use std::collections::HashMap;
 
 use crate::Target;
+use crate::ir::walk::splice;
 use crate::ir::{Block, Definition, Kernel, Operation, Statement, UnaryOp, Value};
 
 pub fn run(kernel: &mut Kernel, _: &Target) -> bool {
-    let body = std::mem::take(&mut kernel.body);
-    let (body, copies) = (flatten(kernel, body), HashMap::new());
+    let (mut body, copies) = (std::mem::take(&mut kernel.body), HashMap::new());
+    flatten(kernel, &mut body);
     Choices { kernel, copies }.merge_in(&body);
     kernel.body = body;
     true
@@ -102,9 +103,8 @@ impl Choices<'_> {
     }
 }
 
-fn flatten(kernel: &mut Kernel, block: Block) -> Block {
-    let mut flat = Vec::with_capacity(block.len());
-    for mut statement in block {
+fn flatten(kernel: &mut Kernel, block: &mut Block) {
+    splice(block, &mut |statement, flat| {
         if let Statement::If {
             condition,
             then,
@@ -116,15 +116,10 @@ fn flatten(kernel: &mut Kernel, block: Block) -> Block {
             && kernel.type_of(*first).lanes == 1
         {
             let chosen = select(kernel, *condition, *first, *second);
-            flat.extend([Statement::Let(chosen), Statement::Set(*variable, chosen)]);
-            continue;
-        }
-        for inner in statement.blocks_mut() {
-            *inner = flatten(kernel, std::mem::take(inner));
+            return flat.extend([Statement::Let(chosen), Statement::Set(*variable, chosen)]);
         }
         flat.push(statement);
-    }
-    flat
+    });
 }
 
 fn select(kernel: &mut Kernel, condition: Value, then: Value, otherwise: Value) -> Value {

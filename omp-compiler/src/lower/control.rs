@@ -74,12 +74,7 @@ impl Lowerer {
     pub(super) fn scope(&mut self, fill: impl FnOnce(&mut Self, Label) -> Flow<()>) -> Flow<()> {
         let label = self.ir.label();
         let (body, finished) = self.block(|this| fill(this, label))?;
-        let mut broken = false;
-        body.iter().for_each(|statement| {
-            statement.walk(&mut |statement| {
-                broken |= matches!(statement, Statement::Break(to) if *to == label)
-            })
-        });
+        let broken = any(&body, |statement| *statement == Statement::Break(label));
         if broken || finished.is_none() {
             self.ir.push(Statement::Scope { label, body });
         } else {

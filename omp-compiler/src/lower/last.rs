@@ -6,6 +6,7 @@ use omp_syntax::Expr;
 
 use super::object::Object;
 use super::{Flow, Lowerer};
+use crate::ir::walk::walk_mut;
 use crate::ir::{
     BinaryOp, Block, CompareOp, For, Handle, Kernel, Operation, SiteId, Statement, Value,
 };
@@ -52,16 +53,11 @@ impl Collapsed {
 }
 
 pub fn drop_directives(block: &mut Block, sites: &HashSet<SiteId>) {
-    for statement in block {
+    walk_mut(block, &mut |statement| {
         if let Statement::For(range) = statement {
-            range
-                .sharing
-                .take_if(|sharing| sites.contains(&sharing.site));
+            (range.sharing).take_if(|sharing| sites.contains(&sharing.site));
         }
-        statement
-            .blocks_mut()
-            .for_each(|inner| drop_directives(inner, sites));
-    }
+    });
 }
 
 impl Lowerer {

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use super::object::{Late, Object};
 use super::strided::is_view;
 use super::{Flow, Lowerer};
+use crate::ir::walk::splice;
 use crate::ir::{Block, Label, Memory, Scalar, Statement, Variable};
 use crate::source::data_type::{DataType, Record};
 
@@ -22,18 +23,12 @@ pub struct Anchor {
 
 /// Replaces each anchor with what was declared at it.
 pub fn place_declarations(block: &mut Block, declarations: &mut HashMap<Label, Block>) {
-    for mut statement in std::mem::take(block) {
-        if let Statement::Scope { label, .. } = &statement
-            && let Some(declared) = declarations.remove(label)
-        {
-            block.extend(declared);
-        } else {
-            statement
-                .blocks_mut()
-                .for_each(|inner| place_declarations(inner, declarations));
-            block.push(statement);
+    splice(block, &mut |statement, placed| match statement {
+        Statement::Scope { label, .. } if let Some(declared) = declarations.remove(&label) => {
+            placed.extend(declared);
         }
-    }
+        _ => placed.push(statement),
+    });
 }
 
 impl Lowerer {

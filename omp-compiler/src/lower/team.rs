@@ -9,6 +9,7 @@ use super::reduction::Reduced;
 use super::{Flow, Lowerer, Stop, USIZE};
 use crate::ir::structure::outer_assignments;
 use crate::ir::team::{Deal, Merged, Query, Role, Work};
+use crate::ir::walk::first_loop;
 use crate::ir::{
     Block, Builtin, CompareOp, Definition, For, Handle, Label, Memory, Operation, Scalar, SiteId,
     Space, Statement, Value, Variable,
@@ -53,23 +54,6 @@ pub struct Directed {
     objection: Option<String>,
     /// The checks that would be such a reason if they might fail.
     guarded: Vec<(SiteId, String)>,
-}
-
-pub(super) fn first_loop<'a>(
-    block: &'a mut Block,
-    wanted: &impl Fn(&For) -> bool,
-) -> Option<&'a mut For> {
-    block.iter_mut().find_map(|statement| {
-        if !matches!(statement, Statement::For(range) if wanted(range)) {
-            return statement
-                .blocks_mut()
-                .find_map(|inner| first_loop(inner, wanted));
-        }
-        match statement {
-            Statement::For(range) => Some(range),
-            _ => None,
-        }
-    })
 }
 
 /// Drops the reductions of the directive at `site` that its loop never assigns. The analysis would

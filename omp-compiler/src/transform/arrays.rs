@@ -13,6 +13,7 @@ use crate::analysis::nest::root_position;
 use crate::analysis::teams::covered_loops;
 use crate::ir::structure::{any, jumps_out, walk};
 use crate::ir::team::Role;
+use crate::ir::walk::splice;
 use crate::ir::{
     Block, Builder, Kernel, Label, Memory, Operation, Statement, Type, Value, Variable,
 };
@@ -176,21 +177,20 @@ fn promote(kernel: &mut Kernel, root: usize, merged: &HashSet<Memory>) {
         elements.insert(memory, indices.into_iter().map(variable).collect());
     }
     if !elements.is_empty() {
-        let body = std::mem::take(&mut kernel.body);
-        kernel.body = replace(kernel, body, &elements);
+        let mut body = std::mem::take(&mut kernel.body);
+        replace(kernel, &mut body, &elements);
+        kernel.body = body;
     }
 }
 
-fn replace(kernel: &mut Kernel, block: Block, elements: &Elements) -> Block {
+fn replace(kernel: &mut Kernel, block: &mut Block, elements: &Elements) {
     let element = |kernel: &Kernel, memory: Memory, index: Value| {
         Some(elements.get(&memory)?[&kernel.as_constant(index)?.bits()])
     };
-    let mut replaced = Block::new();
-    for mut statement in block {
+    splice(block, &mut |mut statement, replaced| {
         match statement {
             Statement::Reserve(memory) if let Some(variables) = elements.get(&memory) => {
-                replaced.extend(variables.values().map(|own| Statement::Declare(*own)));
-                continue;
+                return replaced.extend(variables.values().map(|own| Statement::Declare(*own)));
             }
             Statement::Store {
                 memory,
@@ -208,10 +208,6 @@ fn replace(kernel: &mut Kernel, block: Block, elements: &Elements) -> Block {
             }
             _ => {}
         }
-        for inner in statement.blocks_mut() {
-            *inner = replace(kernel, std::mem::take(inner), elements);
-        }
         replaced.push(statement);
-    }
-    replaced
+    });
 }

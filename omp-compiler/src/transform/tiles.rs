@@ -13,7 +13,8 @@ use super::plain::builtin;
 use super::{Context, records, transpose};
 use crate::ir::BinaryOp::{Add, And, Div, Max, Min, Mul, Rem, Sub};
 use crate::ir::CompareOp::{Eq, Lt};
-use crate::ir::{Block, Builder, Builtin, For, Label, Scalar, Statement, Value, Variable};
+use crate::ir::walk::first_loop;
+use crate::ir::{Block, Builder, Builtin, Label, Scalar, Value, Variable};
 
 /// The variable that holds a fault's place in the serial order, and what each loop adds to that.
 pub(super) type Ordinals<'a> = (Variable, &'a [(Label, Slot)]);
@@ -98,19 +99,6 @@ fn origin(builder: &mut Builder, tile: Value, plan: &Tiling, context: &Context) 
         builder.binary(Sub, first, shift)
     });
     first.collect()
-}
-
-/// The loop with this label, in a block that has it.
-pub(super) fn loop_in(block: &mut Block, label: Label) -> Option<&mut For> {
-    block.iter_mut().find_map(|statement| {
-        if matches!(statement, Statement::For(range) if range.label == label) {
-            let Statement::For(range) = statement else {
-                return None;
-            };
-            return Some(range);
-        }
-        (statement.blocks_mut()).find_map(|inner| loop_in(inner, label))
-    })
 }
 
 impl Sweep<'_> {
@@ -291,7 +279,8 @@ impl Tile<'_> {
     /// The nest with a body that only counts.
     fn probe(&self, builder: &mut Builder, nest: &Block, count: Variable) -> Block {
         let mut probe = nest.clone();
-        let innermost = loop_in(&mut probe, self.plan.innermost).expect("the plan found it there");
+        let innermost = first_loop(&mut probe, &|range| range.label == self.plan.innermost)
+            .expect("the plan found it there");
         innermost.body = builder.block(|builder| {
             let before = builder.get(count);
             let after = builder.binary_with(Add, before, 1);

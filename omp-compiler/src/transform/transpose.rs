@@ -7,6 +7,7 @@ use super::parameters::lanes::Shortcuts;
 use super::parameters::tiles::Staging;
 use super::tiles::{Sweep, Tile};
 use crate::ir::structure::{is_private, outer_assignments};
+use crate::ir::walk::{retain, splice};
 use crate::ir::{
     Block, Builder, Definition, Kernel, Operation, Scalar, Space, Statement, Variable,
 };
@@ -34,7 +35,12 @@ pub(super) fn run(builder: &mut Builder, tile: &Tile, mut sweep: Sweep, staging:
         let fetched = kernel.values.push(global);
         let store = builder.block(|builder| builder.store(memory, slot, fetched));
         let fetching = [&[Statement::Let(fetched)], &store[..]].concat();
-        insert_before(&mut fetch, &Statement::Let(value), &fetching);
+        splice(&mut fetch, &mut |statement, new| {
+            if statement == Statement::Let(value) {
+                new.extend_from_slice(&fetching);
+            }
+            new.push(statement);
+        });
     }
     sweep.slot = Some(slot);
     let mut order = sweep.order.clone();
@@ -60,22 +66,9 @@ pub(super) fn run(builder: &mut Builder, tile: &Tile, mut sweep: Sweep, staging:
 }
 
 fn drop_effects(kernel: &Kernel, block: &mut Block, reduced: &[Variable]) {
-    block.retain_mut(|statement| {
-        for inner in statement.blocks_mut() {
-            drop_effects(kernel, inner, reduced);
-        }
-        match statement {
-            Statement::Store { memory, .. } => is_private(kernel, *memory),
-            Statement::Set(variable, _) => !reduced.contains(variable),
-            _ => true,
-        }
+    retain(block, |statement| match statement {
+        Statement::Store { memory, .. } => is_private(kernel, *memory),
+        Statement::Set(variable, _) => !reduced.contains(variable),
+        _ => true,
     });
-}
-
-fn insert_before(block: &mut Block, mark: &Statement, added: &[Statement]) {
-    match block.iter().position(|statement| statement == mark) {
-        Some(at) => drop(block.splice(at..at, added.iter().cloned())),
-        None => (block.iter_mut().flat_map(Statement::blocks_mut))
-            .for_each(|inner| insert_before(inner, mark, added)),
-    }
 }

@@ -8,10 +8,10 @@ use omp_syntax::Expr;
 use crate::analysis::scratch::{self, Holder, Usage};
 use crate::analysis::teams::covered_loops;
 use crate::ir::structure::{any, replace_jump};
+use crate::ir::walk::first_loop;
 use crate::ir::{BinaryOp, Block, CompareOp, For, Statement, Value};
 use crate::lower::object::Object;
 use crate::lower::storage::Anchor;
-use crate::lower::team::first_loop;
 use crate::lower::{Flow, Lowerer};
 use crate::source::data_type::DataType;
 

@@ -3,11 +3,11 @@
 use crate::Merge;
 use crate::analysis::recurrence::clauses::{self, Obstacle, Place, Start};
 use crate::ir::team::Merged;
+use crate::ir::walk::first_loop;
 use crate::ir::{Block, For, Reduction, SiteId, Value};
 use crate::lower::object::Object;
 use crate::lower::sequence::Backing;
 use crate::lower::storage::place_declarations;
-use crate::lower::team::first_loop;
 use crate::lower::{Flow, Lowerer, USIZE};
 use crate::source::data_type::DataType;
 

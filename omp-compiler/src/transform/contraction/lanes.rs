@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::replica::{Replica, declare};
 use super::{Job, compose, lane};
+use crate::ir::cloner::{Cloner, Names};
 use crate::ir::{
     BinaryOp, Block, Builder, MathFn, Operation, Statement, Type, UnaryOp, Value, Variable,
 };
@@ -14,7 +15,9 @@ pub(super) struct Lanes<'a> {
     /// One for each lane, with all that comes before the depth loop.
     results: Vec<Replica<'a>>,
     pub vectors: HashMap<Carried, Variable>,
-    values: HashMap<Value, Value>,
+    names: Names,
+    /// The lanes in which the enclosing conditions hold, unless they all do.
+    mask: Option<Value>,
     operands: Vec<Value>,
 }
 
@@ -24,7 +27,8 @@ impl<'a> Lanes<'a> {
             job,
             results,
             vectors: HashMap::new(),
-            values: HashMap::new(),
+            names: Names::default(),
+            mask: None,
             operands: Vec::new(),
         }
     }
@@ -32,7 +36,7 @@ impl<'a> Lanes<'a> {
     pub fn step(&mut self, builder: &mut Builder, depth: Value, operands: Vec<Value>) {
         self.operands = operands;
         (self.results.iter_mut()).for_each(|result| result.move_to(builder, depth));
-        self.block(builder, &self.job.parts.step, None);
+        self.statements(builder, &self.job.parts.step);
     }
 
     fn widen(&self, ty: Type) -> Type {
@@ -51,11 +55,6 @@ impl<'a> Lanes<'a> {
         compose(builder, scalars)
     }
 
-    fn value(&self, builder: &mut Builder, value: Value) -> Value {
-        let known = self.values.get(&value).copied();
-        known.unwrap_or_else(|| self.each(builder, |_, _, result| result.value(value)))
-    }
-
     fn get(&self, builder: &mut Builder, carried: Carried) -> Value {
         match self.vectors.get(&carried) {
             Some(vector) => builder.get(*vector),
@@ -65,81 +64,89 @@ impl<'a> Lanes<'a> {
         }
     }
 
-    /// `mask` says in which lanes the enclosing conditions hold.
-    fn set(&self, builder: &mut Builder, carried: Carried, value: Value, mask: Option<Value>) {
-        let mut value = self.value(builder, value);
-        if let Some(mask) = mask {
+    fn set(&mut self, builder: &mut Builder, carried: Carried, value: Value) {
+        let mut value = self.operand(builder, value);
+        if let Some(mask) = self.mask {
             let old = self.get(builder, carried);
             value = builder.select(mask, value, old);
         }
         builder.set(self.vectors[&carried], value);
     }
 
-    fn block(&mut self, builder: &mut Builder, block: &Block, mask: Option<Value>) {
-        let source = self.job.source;
-        for statement in block {
-            match *statement {
-                Statement::Let(value) => {
-                    let vector = self.compute(builder, value);
-                    self.values.insert(value, vector);
-                }
-                Statement::Declare(variable) => {
-                    let vector = declare(builder, self.widen(source.variables[variable]));
-                    self.vectors.insert(Carried::Variable(variable), vector);
-                }
-                Statement::Set(variable, value) => {
-                    self.set(builder, Carried::Variable(variable), value, mask)
-                }
-                Statement::Store {
-                    memory,
-                    index,
-                    value,
-                    ..
-                } => {
-                    let Role::Cell(cell) =
-                        self.job.roles[&(memory, index, source.type_of(value).scalar)]
-                    else {
-                        unreachable!("operands are read-only");
-                    };
-                    self.set(builder, Carried::Cell(cell), value, mask);
-                }
-                Statement::If {
-                    condition,
-                    ref then,
-                    ref otherwise,
-                } => {
-                    let holds = self.value(builder, condition);
-                    for (own, block) in [
-                        (holds, then),
-                        (builder.unary(UnaryOp::Not, holds), otherwise),
-                    ] {
-                        let both =
-                            mask.map_or(own, |mask| builder.binary(BinaryOp::And, mask, own));
-                        self.block(builder, block, Some(both));
-                    }
-                }
-                Statement::For(ref range) => {
-                    let bounds = [range.start, range.end].map(|bound| self.value(builder, bound));
-                    let entries = (0..).zip(&self.results).map(|(at, result)| {
-                        let bounds = bounds.map(|bound| lane(builder, bound, at));
-                        result.enter(builder, range.label, bounds)
-                    });
-                    let (indices, reached): (Vec<_>, Vec<_>) = entries.unzip();
-                    self.values.insert(range.index, compose(builder, indices));
-                    let own = Option::from_iter(reached).map(|reached| compose(builder, reached));
-                    let both = [mask, own].into_iter().flatten();
-                    let both = both.reduce(|one, other| builder.binary(BinaryOp::And, one, other));
-                    self.block(builder, &range.body, both);
-                }
-                Statement::Scope { ref body, .. } => self.block(builder, body, mask),
-                _ => unreachable!("the planner allows only straight code"),
-            }
-        }
+    /// Runs `block` in the lanes in which `condition` holds too.
+    fn masked(&mut self, builder: &mut Builder, condition: Option<Value>, block: &Block) {
+        let outer = self.mask;
+        let both = [outer, condition].into_iter().flatten();
+        self.mask = both.reduce(|one, other| builder.binary(BinaryOp::And, one, other));
+        self.statements(builder, block);
+        self.mask = outer;
+    }
+}
+
+impl Cloner for Lanes<'_> {
+    fn names(&mut self) -> &mut Names {
+        &mut self.names
     }
 
-    fn compute(&self, builder: &mut Builder, value: Value) -> Value {
+    fn operand(&mut self, builder: &mut Builder, value: Value) -> Value {
+        let known = self.names.values.get(value);
+        known.unwrap_or_else(|| self.each(builder, |_, _, result| result.value(value)))
+    }
+
+    fn statement(&mut self, builder: &mut Builder, statement: &Statement) -> bool {
+        let source = self.job.source;
+        match *statement {
+            Statement::Let(_) => return self.same_statement(builder, statement),
+            Statement::Declare(variable) => {
+                let vector = declare(builder, self.widen(source.variables[variable]));
+                self.vectors.insert(Carried::Variable(variable), vector);
+            }
+            Statement::Set(variable, value) => {
+                self.set(builder, Carried::Variable(variable), value)
+            }
+            Statement::Store {
+                memory,
+                index,
+                value,
+                ..
+            } => {
+                let Role::Cell(cell) =
+                    self.job.roles[&(memory, index, source.type_of(value).scalar)]
+                else {
+                    unreachable!("operands are read-only");
+                };
+                self.set(builder, Carried::Cell(cell), value);
+            }
+            Statement::If {
+                condition,
+                ref then,
+                ref otherwise,
+            } => {
+                let holds = self.operand(builder, condition);
+                let fails = builder.unary(UnaryOp::Not, holds);
+                self.masked(builder, Some(holds), then);
+                self.masked(builder, Some(fails), otherwise);
+            }
+            Statement::For(ref range) => {
+                let bounds = [range.start, range.end].map(|bound| self.operand(builder, bound));
+                let entries = (0..).zip(&self.results).map(|(at, result)| {
+                    let bounds = bounds.map(|bound| lane(builder, bound, at));
+                    result.enter(builder, range.label, bounds)
+                });
+                let (indices, reached): (Vec<_>, Vec<_>) = entries.unzip();
+                (self.names.values).insert(range.index, compose(builder, indices));
+                let own = Option::from_iter(reached).map(|reached| compose(builder, reached));
+                self.masked(builder, own, &range.body);
+            }
+            Statement::Scope { ref body, .. } => self.masked(builder, None, body),
+            _ => unreachable!("the planner allows only straight code"),
+        }
+        true
+    }
+
+    fn define(&mut self, builder: &mut Builder, value: Value) -> Value {
         let ty = self.job.source.type_of(value);
-        let mut operation = self.job.source.operation(value).clone();
+        let operation = self.job.source.operation(value).clone();
         match operation {
             Operation::Get(variable) => self.get(builder, Carried::Variable(variable)),
             Operation::Load { memory, index, .. } => {
@@ -147,7 +154,7 @@ impl<'a> Lanes<'a> {
                     Some(Role::Operand(operand)) => self.operands[*operand],
                     Some(Role::Cell(cell)) => self.get(builder, Carried::Cell(*cell)),
                     None => {
-                        let indices = self.value(builder, index);
+                        let indices = self.operand(builder, index);
                         self.each(builder, |builder, at, result| {
                             let index = lane(builder, indices, at);
                             builder.load(ty, result.memory(memory), index)
@@ -156,7 +163,7 @@ impl<'a> Lanes<'a> {
                 }
             }
             _ => {
-                operation.for_each_operand(|operand| *operand = self.value(builder, *operand));
+                let operation = self.renamed(builder, operation);
                 let fused = fuse(builder, ty, &operation);
                 builder.compute(self.widen(ty), fused.unwrap_or(operation))
             }

@@ -7,6 +7,7 @@ use super::polynomial::{Algebra, Polynomial};
 use super::strips::Strips;
 use crate::ir::structure::{self, any, is_loop, touched};
 use crate::ir::vectors::{from_lanes, lane_of};
+use crate::ir::walk::splice;
 use crate::ir::{BinaryOp, Block, Builder, Kernel, Memory, Operation, Scalar, Statement, Value};
 use crate::transform::parameters::lanes::Site;
 use crate::transform::redefine;
@@ -148,7 +149,10 @@ pub fn write(
     let late = |memory| take_stores(kernel, &mut lanes, memory, Classes::new(notes, counter));
     let stores: Vec<Class> = memories.into_iter().filter_map(late).flatten().collect();
     let (mut first, mut rest) = (Block::new(), lanes.concat());
-    take_early(&mut rest, &early, &mut first);
+    splice(&mut rest, &mut |statement, kept| match statement {
+        Statement::Let(value) if early.contains(&value) => first.push(statement),
+        _ => kept.push(statement),
+    });
     for statement in first {
         match statement {
             Statement::Let(value) if places.contains_key(&value) => {
@@ -162,15 +166,6 @@ pub fn write(
     rest.into_iter()
         .for_each(|statement| builder.push(statement));
     stores.iter().for_each(|class| class.store(builder));
-}
-
-fn take_early(block: &mut Block, early: &HashSet<Value>, taken: &mut Block) {
-    block.retain_mut(|statement| {
-        let is_early = matches!(statement, Statement::Let(value) if early.contains(value));
-        taken.extend(is_early.then(|| statement.clone()));
-        (statement.blocks_mut()).for_each(|inner| take_early(inner, early, taken));
-        !is_early
-    });
 }
 
 /// Adds `value` and all that it is computed from.

@@ -6,9 +6,10 @@ use std::slice;
 
 use super::bundle::Notes;
 use crate::analysis::interior::Settled;
+use crate::ir::cloner::{Cloner, Names};
 use crate::ir::structure::{any, outer_assignments};
 use crate::ir::{
-    BinaryOp, Block, Builder, CompareOp, Constant, For, Label, Memory, Operation, Scalar,
+    BinaryOp, Block, Builder, CompareOp, Constant, Definition, For, Label, Operation, Scalar,
     Statement, Value, Variable,
 };
 use crate::transform::parameters::lanes::{Shortcuts, Site};
@@ -30,11 +31,7 @@ pub struct Copier<'a> {
     positions: HashMap<Label, Position>,
     /// For each loop in strips, a number that the current strip's start is a multiple of.
     grains: HashMap<Label, u32>,
-    values: HashMap<Value, Value>,
-    variables: HashMap<Variable, Variable>,
-    memories: HashMap<Memory, Memory>,
-    /// Where a `Break` and a `Continue` of each label go.
-    jumps: HashMap<Label, [Statement; 2]>,
+    names: Names,
     /// What the copies' variables are known to hold.
     held: HashMap<Variable, Value>,
     notes: Notes,
@@ -53,7 +50,7 @@ impl<'a> Copier<'a> {
     }
 
     pub fn substitute(&mut self, old: Value, new: Value) {
-        self.values.insert(old, new);
+        self.names.values.insert(old, new);
     }
 
     pub fn into_notes(self) -> Notes {
@@ -61,39 +58,34 @@ impl<'a> Copier<'a> {
     }
 
     fn value(&self, value: Value) -> Value {
-        self.values.get(&value).copied().unwrap_or(value)
-    }
-
-    fn variable(&self, variable: Variable) -> Variable {
-        self.variables.get(&variable).copied().unwrap_or(variable)
+        self.names.values.of(value)
     }
 
     /// Says whether the copy's end can be reached.
     pub fn copy(&mut self, builder: &mut Builder, block: &[Statement]) -> bool {
-        (block.iter()).all(|statement| self.statement(builder, statement))
+        self.statements(builder, block)
     }
 
     /// A block that may not run, or may run again.
-    fn nested(
+    fn apart(
         &mut self,
         builder: &mut Builder,
         fill: impl FnOnce(&mut Self, &mut Builder),
     ) -> Block {
-        let (values, held) = (self.values.clone(), self.held.clone());
+        let (values, held) = (self.names.values.clone(), self.held.clone());
         let block = builder.block(|builder| fill(self, builder));
-        (self.values, self.held) = (values, held);
+        (self.names.values, self.held) = (values, held);
         for variable in outer_assignments(&block) {
             self.held.remove(&variable);
         }
         block
     }
 
-    fn loop_body(&mut self, builder: &mut Builder, [old, new]: [Label; 2], body: &Block) -> Block {
-        (self.jumps).insert(old, [Statement::Break(new), Statement::Continue(new)]);
+    /// What a loop assigns is not known where its iterations start.
+    fn forget(&mut self, body: &Block) {
         for variable in outer_assignments(body) {
-            self.held.remove(&self.variable(variable));
+            self.held.remove(&self.names.variables.of(variable));
         }
-        self.nested(builder, |this, builder| _ = this.copy(builder, body))
     }
 
     /// Writes what `fill` does, with a scope around only the part that jumps to its label.
@@ -102,10 +94,10 @@ impl<'a> Copier<'a> {
         builder: &mut Builder,
         fill: impl FnOnce(&mut Self, &mut Builder, Label) -> bool,
     ) -> bool {
-        let (label, values) = (builder.label(), self.values.clone());
+        let (label, values) = (builder.label(), self.names.values.clone());
         builder.open_block();
         let ends = fill(self, builder, label);
-        self.values = values;
+        self.names.values = values;
         let mut first = builder.close_block();
         let leaves =
             |one: &Statement| any(slice::from_ref(one), |one| *one == Statement::Break(label));
@@ -121,96 +113,9 @@ impl<'a> Copier<'a> {
         ends || at.is_some()
     }
 
-    fn statement(&mut self, builder: &mut Builder, statement: &Statement) -> bool {
-        let mut copy = match statement {
-            Statement::For(range) => return self.counted_loop(builder, range),
-            Statement::Scope { label, body } => {
-                return self.scope(builder, |this, builder, new| {
-                    this.jumps
-                        .insert(*label, [0; 2].map(|_| Statement::Break(new)));
-                    this.copy(builder, body)
-                });
-            }
-            Statement::Loop { label, body } => {
-                let new = builder.label();
-                let body = self.loop_body(builder, [*label, new], body);
-                Statement::Loop { label: new, body }
-            }
-            Statement::If {
-                condition,
-                then,
-                otherwise,
-            } => return self.branch(builder, self.value(*condition), [then, otherwise]),
-            Statement::Break(label) | Statement::Continue(label) => {
-                let which = usize::from(matches!(statement, Statement::Continue(_)));
-                builder.push(self.jumps[label][which].clone());
-                return false;
-            }
-            Statement::Let(value) => {
-                self.compute(builder, *value);
-                return true;
-            }
-            Statement::Check { condition, .. }
-                if builder
-                    .kernel
-                    .as_constant(self.value(*condition))
-                    .is_some_and(Constant::as_bool) =>
-            {
-                return true;
-            }
-            other => other.clone(),
-        };
-        self.rename(builder, &mut copy);
-        builder.push(copy);
-        true
-    }
-
-    /// For a statement with no blocks.
-    fn rename(&mut self, builder: &mut Builder, statement: &mut Statement) {
-        let kernel = &mut builder.kernel;
-        match statement {
-            Statement::Declare(variable) => {
-                let copy = kernel.variables.push(kernel.variables[*variable]);
-                self.variables
-                    .insert(std::mem::replace(variable, copy), copy);
-            }
-            Statement::Reserve(memory) => {
-                let copy = kernel.memories.push(kernel.memories[*memory].clone());
-                self.memories.insert(std::mem::replace(memory, copy), copy);
-            }
-            Statement::Set(variable, value) => {
-                (*variable, *value) = (self.variable(*variable), self.value(*value));
-                self.held.insert(*variable, *value);
-            }
-            Statement::Store {
-                memory,
-                index,
-                value,
-                ..
-            } => {
-                (*memory, *index) = self.place((*memory, *index, kernel.type_of(*value).scalar));
-                *value = self.value(*value);
-            }
-            Statement::Check {
-                condition,
-                operands,
-                ..
-            } => {
-                for value in operands.iter_mut().chain([condition]) {
-                    *value = self.value(*value);
-                }
-            }
-            Statement::Print { operands, .. } => {
-                (operands.iter_mut()).for_each(|value| *value = self.value(*value));
-            }
-            _ => {}
-        }
-    }
-
-    /// Also notes what the plan knows of the access.
-    fn place(&mut self, site @ (memory, index, scalar): Site) -> (Memory, Value) {
-        let copy = self.memories.get(&memory).copied().unwrap_or(memory);
-        let index = self.value(index);
+    /// Notes what the plan knows of an access, under the names that its copy has.
+    fn note(&mut self, site @ (memory, index, scalar): Site) {
+        let (copy, index) = (self.names.memories.of(memory), self.value(index));
         let mut phases = self.shortcuts.iter().flat_map(|all| &all.phases);
         if let Some(phase) = phases.find(|phase| phase.access == site) {
             let offset = |label| self.positions.get(label).map_or(0, |own| own.offset);
@@ -229,50 +134,6 @@ impl<'a> Copier<'a> {
         {
             self.notes.harmless.insert((copy, index, scalar));
         }
-        (copy, index)
-    }
-
-    fn branch(&mut self, builder: &mut Builder, condition: Value, blocks: [&Block; 2]) -> bool {
-        if let Some(known) = builder.kernel.as_constant(condition) {
-            return self.copy(builder, blocks[usize::from(!known.as_bool())]);
-        }
-        let [then, otherwise] =
-            blocks.map(|block| self.nested(builder, |this, builder| _ = this.copy(builder, block)));
-        builder.push(Statement::If {
-            condition,
-            then,
-            otherwise,
-        });
-        true
-    }
-
-    fn compute(&mut self, builder: &mut Builder, value: Value) {
-        let ty = builder.kernel.type_of(value);
-        let mut operation = builder.kernel.operation(value).clone();
-        if let Some(copy) = self.settled(builder, value) {
-            // The users of a narrowed value name its low half.
-            if let Operation::Cast(low) = operation
-                && ty.scalar.bits() == 64
-            {
-                let half = builder.cast(copy, builder.scalar_of(low));
-                self.values.insert(low, half);
-            }
-            return self.substitute(value, copy);
-        }
-        match &mut operation {
-            Operation::Get(variable) => {
-                *variable = self.variable(*variable);
-                if let Some(held) = self.held.get(variable) {
-                    return self.substitute(value, *held);
-                }
-            }
-            Operation::Load { memory, index, .. } | Operation::Atomic { memory, index, .. } => {
-                *memory = self.place((*memory, *index, ty.scalar)).0;
-            }
-            _ => {}
-        }
-        operation.for_each_operand(|operand| *operand = self.value(*operand));
-        self.substitute(value, builder.compute(ty, operation));
     }
 
     fn settled(&self, builder: &mut Builder, value: Value) -> Option<Value> {
@@ -292,7 +153,7 @@ impl<'a> Copier<'a> {
         })
     }
 
-    fn counted_loop(&mut self, builder: &mut Builder, range: &For) -> bool {
+    fn counted_loop(&mut self, builder: &mut Builder, whole: &Statement, range: &For) -> bool {
         let [start, end] = [range.start, range.end].map(|bound| self.value(bound));
         let mut unrolled = self.shortcuts.iter().flat_map(|all| &all.unrolled);
         if let Some(&(_, trips)) = unrolled.find(|own| own.0 == range.label) {
@@ -311,12 +172,8 @@ impl<'a> Copier<'a> {
             return true;
         }
         let Some(&Position { iteration, .. }) = self.positions.get(&range.label) else {
-            let mut copy = builder.empty_loop(start, end);
-            self.substitute(range.index, copy.index);
-            copy.unroll = range.unroll;
-            copy.body = self.loop_body(builder, [range.label, copy.label], &range.body);
-            builder.push(Statement::For(copy));
-            return true;
+            self.forget(&range.body);
+            return self.same_statement(builder, whole);
         };
         if self.shortcuts.is_some() {
             return self.iteration(builder, range, iteration, None);
@@ -325,7 +182,7 @@ impl<'a> Copier<'a> {
         let wider = builder.scalar_of(count).max(builder.scalar_of(iteration));
         let [own, count] = [iteration, count].map(|value| builder.cast(value, wider));
         let condition = builder.compare(CompareOp::Lt, own, count);
-        let then = self.nested(builder, |this, builder| {
+        let then = self.apart(builder, |this, builder| {
             this.iteration(builder, range, iteration, None);
         });
         builder.push(Statement::If {
@@ -350,11 +207,9 @@ impl<'a> Copier<'a> {
                 done = builder.binary_with(And, count, -i128::from(grain));
             }
             let mut stage = builder.empty_loop(zero, times);
-            for variable in outer_assignments(&range.body) {
-                self.held.remove(&self.variable(variable));
-            }
+            self.forget(&range.body);
             self.grains.insert(range.label, grain);
-            stage.body = self.nested(builder, |this, builder| {
+            stage.body = self.apart(builder, |this, builder| {
                 let skipped = builder.binary_with(Mul, stage.index, length);
                 let first = builder.binary(Add, done, skipped);
                 for offset in 0..length {
@@ -379,9 +234,78 @@ impl<'a> Copier<'a> {
     ) -> bool {
         self.substitute(range.index, index_at(builder, self.value(range.start), at));
         self.scope(builder, |this, builder, next| {
-            let jumps = [exit.unwrap_or(next), next].map(Statement::Break);
-            this.jumps.insert(range.label, jumps);
+            this.names.labels.insert(range.label, exit.unwrap_or(next));
+            this.names.iterations.insert(range.label, next);
             this.copy(builder, &range.body)
         })
+    }
+}
+
+impl Cloner for Copier<'_> {
+    fn names(&mut self) -> &mut Names {
+        &mut self.names
+    }
+
+    fn nested(&mut self, builder: &mut Builder, block: &Block) -> Block {
+        self.apart(builder, |this, builder| _ = this.copy(builder, block))
+    }
+
+    fn statement(&mut self, builder: &mut Builder, statement: &Statement) -> bool {
+        let known = |value| (builder.kernel.as_constant(self.value(value))).map(Constant::as_bool);
+        match *statement {
+            Statement::For(ref range) => return self.counted_loop(builder, statement, range),
+            Statement::Scope { label, ref body } => {
+                return self.scope(builder, |this, builder, new| {
+                    this.names.labels.insert(label, new);
+                    this.copy(builder, body)
+                });
+            }
+            Statement::If {
+                condition,
+                ref then,
+                ref otherwise,
+            } if let Some(holds) = known(condition) => {
+                return self.copy(builder, if holds { then } else { otherwise });
+            }
+            Statement::Check { condition, .. } if known(condition) == Some(true) => return true,
+            Statement::Loop { ref body, .. } => self.forget(body),
+            Statement::Set(variable, value) => {
+                (self.held).insert(self.names.variables.of(variable), self.value(value));
+            }
+            Statement::Store {
+                memory,
+                index,
+                value,
+                ..
+            } => self.note((memory, index, builder.scalar_of(value))),
+            _ => {}
+        }
+        self.same_statement(builder, statement)
+    }
+
+    fn define(&mut self, builder: &mut Builder, value: Value) -> Value {
+        let Definition { ty, operation } = builder.kernel.values[value].clone();
+        if let Some(copy) = self.settled(builder, value) {
+            // The users of a narrowed value name its low half.
+            if let Operation::Cast(low) = operation
+                && ty.scalar.bits() == 64
+            {
+                self.substitute(low, builder.cast(copy, builder.scalar_of(low)));
+            }
+            return copy;
+        }
+        match operation {
+            Operation::Get(variable)
+                if let Some(held) = self.held.get(&self.names.variables.of(variable)) =>
+            {
+                return *held;
+            }
+            Operation::Load { memory, index, .. } | Operation::Atomic { memory, index, .. } => {
+                self.note((memory, index, ty.scalar));
+            }
+            _ => {}
+        }
+        let operation = self.renamed(builder, operation);
+        builder.compute(ty, operation)
     }
 }

@@ -10,6 +10,7 @@ use crate::analysis::recurrence::folds::Fold;
 use crate::ir::BinaryOp::{And, Div, Or, Rem, Shl, Shr};
 use crate::ir::CompareOp::{Eq, Ge, Le};
 use crate::ir::structure::{any, is_private, may_trap};
+use crate::ir::walk::splice;
 use crate::ir::{
     Block, Builder, Constant, For, Label, Operation, Scalar, Statement, UnaryOp, Value, Variable,
 };
@@ -126,15 +127,6 @@ impl Doubt {
     }
 }
 
-fn replace_loop(block: &mut Block, label: Label, with: &impl Fn(Statement) -> Statement) {
-    for statement in block {
-        match statement {
-            Statement::For(range) if range.label == label => *statement = with(statement.clone()),
-            _ => (statement.blocks_mut()).for_each(|inner| replace_loop(inner, label, with)),
-        }
-    }
-}
-
 impl Member<'_> {
     /// `head` is the flattened `nest` up to the end of its one pass.
     pub(super) fn guess(
@@ -225,10 +217,15 @@ impl Member<'_> {
         let pass = &self.plan.passes[0];
         let condition = builder.get(doubt.failed);
         let otherwise = builder.block(|builder| state::hand_over(builder, &pass.fold, totals));
-        replace_loop(&mut nest, pass.outermost, &|serial| Statement::If {
-            condition,
-            then: vec![serial],
-            otherwise: otherwise.clone(),
+        splice(&mut nest, &mut |statement, new| {
+            new.push(match statement.label() == Some(pass.outermost) {
+                true => Statement::If {
+                    condition,
+                    then: vec![statement],
+                    otherwise: otherwise.clone(),
+                },
+                false => statement,
+            });
         });
         Copier::new(None, self.positions.iter().copied()).copy(builder, &nest);
     }

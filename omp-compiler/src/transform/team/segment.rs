@@ -8,7 +8,7 @@ use super::form::Form;
 use crate::ir::structure::{self, any, exits, replace_jump, walk};
 use crate::ir::team::Role;
 use crate::ir::{
-    Block, CompareOp, For, Kernel, Operation, Scalar, Space, Statement, UnaryOp, Value, Variable,
+    Block, CompareOp, Kernel, Operation, Scalar, Space, Statement, UnaryOp, Value, Variable,
 };
 
 /// Who runs a segment.
@@ -264,25 +264,7 @@ impl Writer<'_> {
 
     /// Renames what the statement itself reads.
     pub(super) fn rename(&mut self, statement: &mut Statement) {
-        let renamed = &self.renamed;
-        let rename = |value: &mut Value| *value = renamed.get(value).copied().unwrap_or(*value);
-        match statement {
-            Statement::Let(value) => {
-                (self.builder.kernel.values[*value].operation).for_each_operand(rename);
-            }
-            Statement::Set(_, value)
-            | Statement::If {
-                condition: value, ..
-            } => rename(value),
-            Statement::Store { index, value, .. } => [index, value].into_iter().for_each(rename),
-            Statement::For(For { start, end, .. }) => [start, end].into_iter().for_each(rename),
-            Statement::Check {
-                condition,
-                operands,
-                ..
-            } => operands.iter_mut().chain([condition]).for_each(rename),
-            Statement::Print { operands, .. } => operands.iter_mut().for_each(rename),
-            _ => {}
-        }
+        let renamed = |value| self.renamed.get(&value).copied().unwrap_or(value);
+        structure::rename_operands(&mut self.builder.kernel, statement, renamed);
     }
 }

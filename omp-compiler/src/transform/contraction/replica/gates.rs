@@ -3,12 +3,13 @@
 use super::super::provided;
 use super::{Outcome, Replica, declare};
 use crate::analysis::Anchor;
+use crate::ir::cloner::Cloner;
 use crate::ir::structure::{any, find_loop, may_trap};
 use crate::ir::{
     BinaryOp, Builder, CompareOp, For, Label, Operation, Scalar, Statement, UnaryOp, Value,
 };
 use crate::transform::parameters::contraction::{DEPTH, Extent};
-use crate::transform::plain::{continue_to_break, distance, index_at};
+use crate::transform::plain::{distance, index_at};
 use crate::transform::team::exchange::carrier;
 
 impl Replica<'_> {
@@ -157,7 +158,7 @@ impl Replica<'_> {
         }
     }
 
-    pub(super) fn statement(&mut self, builder: &mut Builder, statement: &Statement) {
+    pub(super) fn gated(&mut self, builder: &mut Builder, statement: &Statement) {
         let Some(passes) = self.passes.filter(|_| self.is_unsafe(statement)) else {
             return self.unguarded(builder, statement);
         };
@@ -175,8 +176,15 @@ impl Replica<'_> {
             }
         });
         self.passes = Some(passes);
-        self.values
-            .extend(result.map(|(value, variable)| (value, builder.get(variable))));
+        if let Some((value, variable)) = result {
+            self.names.values.insert(value, builder.get(variable));
+        }
+    }
+
+    /// Whether it runs one iteration of the loop, or an outcome in its place.
+    pub(super) fn is_of_nest(&self, range: &For) -> bool {
+        let is_depth = range.label == self.job.plan.axes[DEPTH].loops[0].label;
+        self.iterations.contains_key(&range.label) || (is_depth && self.outcome.is_some())
     }
 
     pub(super) fn counted_loop(&mut self, builder: &mut Builder, range: &For) {
@@ -187,16 +195,8 @@ impl Replica<'_> {
             let passes = self.passes_inner_gates(builder);
             return provided(builder, passes, |builder| self.take_in(builder, outcome));
         }
-        if !self.iterations.contains_key(&range.label) {
-            let mut copy = builder.empty_loop(bounds[0], bounds[1]);
-            self.labels.insert(range.label, copy.label);
-            self.values.insert(range.index, copy.index);
-            copy.unroll = range.unroll;
-            copy.body = self.nested(builder, &range.body);
-            return builder.push(Statement::For(copy));
-        }
         let (index, is_reached) = self.enter(builder, range.label, bounds);
-        self.values.insert(range.index, index);
+        self.names.values.insert(range.index, index);
         match is_reached {
             Some(is_reached) if range.body.is_empty() => self.pass(builder, is_reached),
             _ => provided(builder, is_reached, |builder| {
@@ -208,11 +208,12 @@ impl Replica<'_> {
     fn iteration(&mut self, builder: &mut Builder, range: &For) {
         let next = Statement::Continue(range.label);
         if !any(&range.body, |statement| *statement == next) {
-            return self.copy(builder, &range.body);
+            self.statements(builder, &range.body);
+            return;
         }
-        let label = self.relabel(builder, range.label);
-        let mut body = self.nested(builder, &range.body);
-        continue_to_break(&mut body, label);
+        let label = self.names.labels.insert(range.label, builder.label());
+        self.names.iterations.insert(range.label, label);
+        let body = self.nested(builder, &range.body);
         builder.push(Statement::Scope { label, body });
     }
 

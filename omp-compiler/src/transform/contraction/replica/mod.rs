@@ -6,8 +6,10 @@ use std::collections::HashMap;
 
 use super::{Job, provided};
 use crate::analysis::parts::unbroken;
+use crate::ir::cloner::{Cloner, Names};
 use crate::ir::{
-    BinaryOp, Block, Builder, Label, Memory, Operation, Scalar, Statement, Type, Value, Variable,
+    BinaryOp, Builder, Definition, Label, Memory, Operation, Scalar, Statement, Type, Value,
+    Variable,
 };
 use crate::transform::parameters::contraction::{BATCH, COLUMNS, Carried, Cell, DEPTH, ROWS, Role};
 
@@ -35,10 +37,7 @@ pub(super) struct Replica<'a> {
     lacking: Vec<bool>,
     /// For each cell, whether it has been written, if a gate makes that unsure.
     changes: Vec<Variable>,
-    values: HashMap<Value, Value>,
-    variables: HashMap<Variable, Variable>,
-    labels: HashMap<Label, Label>,
-    memories: HashMap<Memory, Memory>,
+    names: Names,
 }
 
 impl<'a> Replica<'a> {
@@ -70,10 +69,7 @@ impl<'a> Replica<'a> {
             cells: Vec::from_iter(cells.map(|cell| declare(builder, cell.stream.scalar.into()))),
             lacking: vec![true; job.plan.cells.len()],
             changes: Vec::new(),
-            values: HashMap::new(),
-            variables: HashMap::new(),
-            labels: HashMap::new(),
-            memories: HashMap::new(),
+            names: Names::default(),
         }
     }
 
@@ -98,22 +94,18 @@ impl<'a> Replica<'a> {
 
     /// Constants and parameters are their own copies.
     pub fn value(&self, value: Value) -> Value {
-        self.values.get(&value).copied().unwrap_or(value)
-    }
-
-    fn variable(&self, variable: Variable) -> Variable {
-        self.variables[&variable]
+        self.names.values.of(value)
     }
 
     pub fn holder(&self, carried: Carried) -> Variable {
         match carried {
-            Carried::Variable(variable) => self.variable(variable),
+            Carried::Variable(variable) => self.names.variables.of(variable),
             Carried::Cell(cell) => self.cells[cell],
         }
     }
 
     pub fn memory(&self, memory: Memory) -> Memory {
-        self.memories.get(&memory).copied().unwrap_or(memory)
+        self.names.memories.of(memory)
     }
 
     pub fn cell_index(&self, builder: &mut Builder, cell: &Cell) -> Value {
@@ -170,7 +162,7 @@ impl<'a> Replica<'a> {
     pub fn finish(&mut self, builder: &mut Builder) {
         let parts = &self.job.parts;
         self.load_cells(builder, |_| true);
-        self.copy(
+        self.statements(
             builder,
             if self.outcome.is_some() {
                 &parts.whole
@@ -189,23 +181,7 @@ impl<'a> Replica<'a> {
     pub fn step(&mut self, builder: &mut Builder, depth: Value, operands: Vec<Value>) {
         self.move_to(builder, depth);
         self.operands = operands;
-        self.copy(builder, &self.job.parts.step);
-    }
-
-    fn copy(&mut self, builder: &mut Builder, block: &[Statement]) {
-        for statement in block {
-            self.statement(builder, statement);
-        }
-    }
-
-    fn nested(&mut self, builder: &mut Builder, block: &Block) -> Block {
-        builder.block(|builder| self.copy(builder, block))
-    }
-
-    fn relabel(&mut self, builder: &mut Builder, label: Label) -> Label {
-        let copy = builder.label();
-        self.labels.insert(label, copy);
-        copy
+        self.statements(builder, &self.job.parts.step);
     }
 
     fn role(&self, memory: Memory, index: Value, value: Value) -> Option<Role> {
@@ -214,88 +190,44 @@ impl<'a> Replica<'a> {
     }
 
     fn unguarded(&mut self, builder: &mut Builder, statement: &Statement) {
-        let source = self.job.source;
-        let copy = match *statement {
-            Statement::Let(value) => {
-                let copy = self.compute(builder, value);
-                self.values.insert(value, copy);
-                return;
-            }
-            Statement::Declare(variable) => {
-                let copy = declare(builder, source.variables[variable]);
-                self.variables.insert(variable, copy);
-                return;
-            }
-            Statement::Reserve(memory) => {
-                let copy = builder
-                    .kernel
-                    .memories
-                    .push(source.memories[memory].clone());
-                self.memories.insert(memory, copy);
-                Statement::Reserve(copy)
-            }
-            Statement::Set(variable, value) => {
-                Statement::Set(self.variable(variable), self.value(value))
-            }
+        match *statement {
             Statement::Store {
                 memory,
                 index,
                 value,
                 ..
-            } => {
-                return match self.role(memory, index, value) {
-                    Some(Role::Cell(cell)) => {
-                        self.set(builder, Carried::Cell(cell), self.value(value))
-                    }
-                    _ => builder.store(self.memory(memory), self.value(index), self.value(value)),
-                };
+            } if let Some(Role::Cell(cell)) = self.role(memory, index, value) => {
+                self.set(builder, Carried::Cell(cell), self.value(value));
             }
-            Statement::If {
-                condition,
-                ref then,
-                ref otherwise,
-            } => Statement::If {
-                condition: self.value(condition),
-                then: self.nested(builder, then),
-                otherwise: self.nested(builder, otherwise),
-            },
-            Statement::For(ref range) => return self.counted_loop(builder, range),
-            Statement::Loop { label, ref body } => Statement::Loop {
-                label: self.relabel(builder, label),
-                body: self.nested(builder, body),
-            },
-            _ if let Some(body) = unbroken(statement) => return self.copy(builder, body),
-            Statement::Scope { label, ref body } => Statement::Scope {
-                label: self.relabel(builder, label),
-                body: self.nested(builder, body),
-            },
-            Statement::Break(label) => Statement::Break(self.labels[&label]),
-            Statement::Continue(label) => Statement::Continue(self.labels[&label]),
-            Statement::Check { .. }
-            | Statement::Print { .. }
-            | Statement::Barrier
-            | Statement::Fence
-            | Statement::Matrix(_) => {
-                unreachable!("a contraction has no checks, prints or barriers")
+            Statement::For(ref range) if self.is_of_nest(range) => {
+                self.counted_loop(builder, range)
             }
-        };
-        builder.push(copy);
+            _ if let Some(body) = unbroken(statement) => _ = self.statements(builder, body),
+            _ => _ = self.same_statement(builder, statement),
+        }
+    }
+}
+
+impl Cloner for Replica<'_> {
+    fn names(&mut self) -> &mut Names {
+        &mut self.names
     }
 
-    fn compute(&mut self, builder: &mut Builder, value: Value) -> Value {
-        let ty = self.job.source.type_of(value);
-        let mut operation = self.job.source.operation(value).clone();
-        match &mut operation {
-            Operation::Get(variable) => *variable = self.variable(*variable),
-            Operation::Load { memory, index, .. } => match self.role(*memory, *index, value) {
+    fn statement(&mut self, builder: &mut Builder, statement: &Statement) -> bool {
+        self.gated(builder, statement);
+        true
+    }
+
+    fn define(&mut self, builder: &mut Builder, value: Value) -> Value {
+        let Definition { ty, operation } = self.job.source.values[value].clone();
+        if let Operation::Load { memory, index, .. } = operation {
+            match self.role(memory, index, value) {
                 Some(Role::Operand(operand)) => return self.operands[operand],
                 Some(Role::Cell(cell)) => return builder.get(self.cells[cell]),
-                None => *memory = self.memory(*memory),
-            },
-            Operation::Atomic { memory, .. } => *memory = self.memory(*memory),
-            _ => {}
+                None => {}
+            }
         }
-        operation.for_each_operand(|operand| *operand = self.value(*operand));
+        let operation = self.renamed(builder, operation);
         builder.compute(ty, operation)
     }
 }

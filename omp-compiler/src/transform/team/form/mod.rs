@@ -12,6 +12,7 @@ use crate::ir::{
     BinaryOp, Block, Builder, CompareOp, For, Kernel, Label, Memory, Operation, Reduction, Scalar,
     SiteId, Space, Statement, Value,
 };
+use crate::transform::push_rewritten;
 use crate::{Refusal, Region};
 use merge::Copies;
 
@@ -221,16 +222,14 @@ impl<'a> Former<'a> {
                     self.thread_memories.insert(memory);
                     builder.push(statement);
                 }
-                mut other => {
+                other => {
                     if let Statement::Scope { label, .. } = &other {
                         let role = teamwork.roles.get(label);
                         self.roles.extend(role.map(|role| (*label, role.clone())));
                     }
-                    for inner in other.blocks_mut() {
-                        let old = std::mem::take(inner);
-                        *inner = builder.block(|builder| self.block(builder, old, &nested));
-                    }
-                    builder.push(other);
+                    push_rewritten(builder, other, |builder, inner| {
+                        self.block(builder, inner, &nested)
+                    });
                 }
             }
         }

@@ -11,6 +11,7 @@ use crate::ir::{
     Block, Builder, CompareOp, For, Kernel, Label, Memory, MemoryInfo, Operation, Scalar, SiteId,
     Space, Statement, Value, Variable,
 };
+use crate::transform::push_rewritten;
 
 /// `value` in a type that memory can hold.
 pub fn to_stored(builder: &mut Builder, value: Value) -> Value {
@@ -192,12 +193,8 @@ impl Mover<'_> {
                     builder.push(statement);
                 }
                 Statement::For(range) => self.counted_loop(builder, range),
-                mut other => {
-                    for inner in other.blocks_mut() {
-                        let old = std::mem::take(inner);
-                        *inner = builder.block(|builder| self.block(builder, old));
-                    }
-                    builder.push(other);
+                other => {
+                    push_rewritten(builder, other, |builder, inner| self.block(builder, inner))
                 }
             }
         }
