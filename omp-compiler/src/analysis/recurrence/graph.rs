@@ -3,7 +3,7 @@
 //! Statements go by their positions in program order.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::iter;
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ use crate::Region;
 use crate::analysis::parts::unbroken;
 use crate::ir::structure::{inputs, is_loop};
 use crate::ir::{
-    BinaryOp, For, Kernel, Label, Memory, Operation, Scalar, SiteId, Statement, Value,
+    BinaryOp, For, Handle, Kernel, Label, Memory, Operation, Scalar, SiteId, Statement, Value,
 };
 
 pub struct Graph<'a> {
@@ -23,11 +23,15 @@ pub struct Graph<'a> {
     pub(super) bools: Vec<Memory>,
     pub(super) nodes: Vec<Node<'a>>,
     blocks: Vec<Range<usize>>,
-    /// A position for each use, other than to check for overflow.
-    users: HashMap<Value, Vec<usize>>,
+    /// Each use of a value, other than to check for overflow: its position, and the value's use
+    /// before it. These lists and the slots go by handle, since hashing would double the time.
+    uses: Vec<(usize, usize)>,
+    last_uses: Vec<usize>,
     /// The overflow checks, by the first operand of what each checks.
     checks: HashMap<Value, Vec<usize>>,
-    pub(super) accesses: BTreeMap<Storage, Accesses>,
+    /// The first is that of what the block never touches.
+    pub(super) accesses: Vec<Accesses>,
+    slots: Vec<usize>,
     /// The first value that is sure to equal each. Most questions don't need it.
     numbers: OnceCell<HashMap<Value, Value>>,
 }
@@ -39,6 +43,7 @@ pub(super) struct Node<'a> {
     /// The innermost loop around it.
     pub repeat: Option<usize>,
     block: usize,
+    access: Option<(Place, Value, bool)>,
 }
 
 #[derive(Default)]
@@ -48,8 +53,7 @@ pub(super) struct Accesses {
     pub reads: Vec<usize>,
     /// With the atomics.
     pub writes: Vec<usize>,
-    /// The reads of a variable that have no one [`Graph::source`].
-    pub merges: Vec<usize>,
+    merges: OnceCell<Vec<usize>>,
 }
 
 /// The `positions` that lie in `range`.
@@ -66,23 +70,23 @@ impl<'a> Graph<'a> {
             bools: Vec::new(),
             nodes: Vec::new(),
             blocks: Vec::new(),
-            users: HashMap::new(),
+            uses: vec![(0, 0)],
+            last_uses: vec![0; kernel.values.len()],
             checks: HashMap::new(),
-            accesses: BTreeMap::new(),
+            accesses: vec![Accesses::default()],
+            slots: vec![0; kernel.variables.len() + kernel.memories.len()],
             numbers: OnceCell::new(),
         };
         graph.add_block(block, None);
-        for at in 0..graph.nodes.len() {
-            let Some((place, value, writes)) = graph.access(at) else {
-                continue;
-            };
-            let is_read = !writes && !graph.users(value).is_empty();
-            let is_merge =
-                is_read && matches!(place, Place::Variable(_)) && graph.source(at).is_none();
-            let own = graph.accesses.entry(place.storage()).or_default();
-            own.reads.extend(is_read.then_some(at));
-            own.merges.extend(is_merge.then_some(at));
-        }
+        let is_used = |at: &usize| {
+            graph.nodes[*at]
+                .access
+                .is_some_and(|own| graph.last_uses[own.1.index()] > 0)
+        };
+        graph
+            .accesses
+            .iter_mut()
+            .for_each(|own| own.reads.retain(is_used));
         graph
     }
 
@@ -122,6 +126,7 @@ impl<'a> Graph<'a> {
                 end: at,
                 repeat,
                 block,
+                access: Place::touched(self.kernel, statement),
             });
             self.note(at);
             let inner = is_loop(statement).then_some(at).or(repeat);
@@ -134,11 +139,13 @@ impl<'a> Graph<'a> {
 
     fn note(&mut self, at: usize) {
         let (kernel, statement) = (self.kernel, self.nodes[at].statement);
-        let mut declare =
-            |storage| self.accesses.entry(storage).or_default().declaration = Some(at);
         match *statement {
-            Statement::Declare(variable) => declare(Storage::Variable(variable)),
-            Statement::Reserve(memory) => declare(Storage::Memory(memory)),
+            Statement::Declare(variable) => {
+                self.entry(Storage::Variable(variable)).declaration = Some(at)
+            }
+            Statement::Reserve(memory) => {
+                self.entry(Storage::Memory(memory)).declaration = Some(at)
+            }
             Statement::Check { condition, .. }
                 if let Operation::Fits(_, left, _) = *kernel.operation(condition) =>
             {
@@ -146,8 +153,10 @@ impl<'a> Graph<'a> {
             }
             _ => {}
         }
-        if let Some((place, _, true)) = self.access(at) {
-            (self.accesses.entry(place.storage()).or_default().writes).push(at);
+        match self.access(at) {
+            Some((place, _, true)) => self.entry(place.storage()).writes.push(at),
+            Some((place, _, false)) => self.entry(place.storage()).reads.push(at),
+            None => {}
         }
         let used = match statement {
             Statement::Let(value) if matches!(kernel.operation(*value), Operation::Fits(..)) => {
@@ -157,17 +166,47 @@ impl<'a> Graph<'a> {
             _ => inputs(statement),
         };
         for value in used {
-            self.users.entry(value).or_default().push(at);
+            let before = std::mem::replace(&mut self.last_uses[value.index()], self.uses.len());
+            self.uses.push((at, before));
         }
+    }
+
+    fn slot(&self, storage: Storage) -> usize {
+        match storage {
+            Storage::Variable(variable) => variable.index(),
+            Storage::Memory(memory) => self.kernel.variables.len() + memory.index(),
+        }
+    }
+
+    fn entry(&mut self, storage: Storage) -> &mut Accesses {
+        let slot = self.slot(storage);
+        if self.slots[slot] == 0 {
+            self.slots[slot] = self.accesses.len();
+            self.accesses.push(Accesses::default());
+        }
+        &mut self.accesses[self.slots[slot]]
+    }
+
+    pub(super) fn accesses(&self, storage: Storage) -> &Accesses {
+        &self.accesses[self.slots[self.slot(storage)]]
+    }
+
+    /// The reads of a variable that have no one [`Self::source`].
+    pub(super) fn merges<'s>(&self, variable: &'s Accesses) -> &'s [usize] {
+        let reads = variable.reads.iter().copied();
+        (variable.merges).get_or_init(|| reads.filter(|at| self.source(*at).is_none()).collect())
     }
 
     /// The place that a statement touches, the value that it gives or takes, and whether it writes.
     pub(super) fn access(&self, at: usize) -> Option<(Place, Value, bool)> {
-        Place::touched(self.kernel, self.nodes[at].statement)
+        self.nodes[at].access
     }
 
-    pub(super) fn users(&self, value: Value) -> &[usize] {
-        self.users.get(&value).map_or(&[], Vec::as_slice)
+    pub(super) fn users(&self, value: Value) -> impl Iterator<Item = usize> {
+        let links = iter::successors(Some(self.last_uses[value.index()]), |own| {
+            Some(self.uses[*own].1)
+        });
+        links.take_while(|own| *own > 0).map(|own| self.uses[own].0)
     }
 
     /// The label of the loop at this position.
@@ -212,7 +251,7 @@ impl<'a> Graph<'a> {
 
     /// The one assignment that a read of a variable can see, if there is only one.
     pub(super) fn source(&self, read: usize) -> Option<usize> {
-        let writes = &self.accesses.get(&self.access(read)?.0.storage())?.writes;
+        let writes = &self.accesses(self.access(read)?.0.storage()).writes;
         let (before, after) = writes.split_at(writes.partition_point(|at| *at < read));
         let last = *before.last()?;
         let entered = self.loops(read).take_while(|repeat| *repeat > last).last();
@@ -226,8 +265,7 @@ impl<'a> Graph<'a> {
         let Operation::Get(variable) = *self.kernel.operation(value) else {
             return value;
         };
-        let reads = self.accesses.get(&Storage::Variable(variable));
-        let mut reads = reads.into_iter().flat_map(|own| &own.reads);
+        let mut reads = self.accesses(Storage::Variable(variable)).reads.iter();
         let read = reads.find(|at| *self.nodes[**at].statement == Statement::Let(value));
         let set = read.and_then(|at| self.access(self.source(*at)?));
         set.map_or(value, |(_, source, _)| self.origin(source))
@@ -235,7 +273,8 @@ impl<'a> Graph<'a> {
 
     /// Whether two values are sure to be equal where the later is computed.
     pub fn are_equal(&self, one: Value, other: Value) -> bool {
-        one == other || self.number(one) == self.number(other)
+        let kind = |value| std::mem::discriminant(self.kernel.operation(value));
+        one == other || kind(one) == kind(other) && self.number(one) == self.number(other)
     }
 
     fn number(&self, value: Value) -> Value {
@@ -264,7 +303,7 @@ impl<'a> Graph<'a> {
 
     /// The same for two reads between which nothing can write `storage`.
     fn version(&self, storage: Storage, read: usize) -> Option<(usize, Option<usize>)> {
-        let writes = &self.accesses[&storage].writes;
+        let writes = &self.accesses(storage).writes;
         let is_written =
             |repeat: &usize| !within(writes, *repeat..self.nodes[*repeat].end).is_empty();
         Some((

@@ -130,7 +130,7 @@ impl Graph<'_> {
     /// The recurrence of one variable or element, which `is_state` picks out of `storage`. The
     /// graph must be of a loop.
     pub fn total(&self, storage: Storage, is_state: impl Fn(Place) -> bool) -> Option<Recurrence> {
-        let accesses = self.accesses.get(&storage)?;
+        let accesses = self.accesses(storage);
         let is_own = |at: &usize| self.access(*at).is_some_and(|own| is_state(own.0));
         let [reads, writes] = [&accesses.reads, &accesses.writes]
             .map(|all| Vec::from_iter(all.iter().copied().filter(is_own)));
@@ -158,7 +158,7 @@ impl Graph<'_> {
         };
         // An inner loop may keep the sum in a variable of its own, as `fold` does.
         let is_inner_sum = |variable: &Variable| {
-            let mut reads = self.accesses[&Storage::Variable(*variable)].reads.iter();
+            let mut reads = self.accesses(Storage::Variable(*variable)).reads.iter();
             reads.any(|at| self.update(*at).is_some_and(|own| own.steps == path.steps))
         };
         let usage = Usage::Total {
@@ -177,7 +177,7 @@ impl Graph<'_> {
         let others = inside.filter(|at| !path.writes.contains(at));
         let written = others.filter_map(|at| self.access(at).filter(|own| own.2));
         let each = written.map(|(place, ..)| {
-            let own = &self.accesses[&place.storage()];
+            let own = self.accesses(place.storage());
             let is_alone =
                 own.reads.is_empty() && own.writes.len() == 1 && own.declaration.is_none();
             (is_alone && matches!(place, Place::Variable(_))).then_some(place)
@@ -187,7 +187,7 @@ impl Graph<'_> {
 
     /// The recurrence of a buffer that the block only updates, all by one operator.
     pub fn scatter(&self, memory: Memory) -> Option<Recurrence> {
-        let accesses = self.accesses.get(&Storage::Memory(memory))?;
+        let accesses = self.accesses(Storage::Memory(memory));
         let updates = self.updates(memory);
         let mut steps = Vec::from_iter(updates.iter().flat_map(|own| own.steps.iter().copied()));
         let (first, mut stores) = (self.access(*accesses.writes.first()?)?.0, 0);
@@ -199,7 +199,8 @@ impl Graph<'_> {
                     check: self.check(result, |_, _, _| true),
                     ..Step::new(
                         result,
-                        op.binary().filter(|_| self.users(result).is_empty())?,
+                        op.binary()
+                            .filter(|_| self.users(result).next().is_none())?,
                         value,
                     )
                 }),

@@ -117,7 +117,7 @@ impl Follower<'_> {
 
     fn finish(self) -> Option<Path> {
         let merged = self.path.merged.iter();
-        let mut sets = merged.flat_map(|own| &self.graph.accesses[&Storage::Variable(*own)].writes);
+        let mut sets = merged.flat_map(|own| &self.graph.accesses(Storage::Variable(*own)).writes);
         let is_running = |at: &usize| {
             self.graph
                 .access(*at)
@@ -130,7 +130,7 @@ impl Follower<'_> {
         let graph = self.graph;
         match (graph.nodes[at].statement, graph.access(at)) {
             (&Statement::Let(value), _) if let Some(order) = self.comparison(value) => {
-                let &[user] = graph.users(value) else {
+                let [user] = Vec::from_iter(graph.users(value))[..] else {
                     return None;
                 };
                 self.choose(user, value, order)?;
@@ -152,26 +152,26 @@ impl Follower<'_> {
     }
 
     fn run(&mut self, value: Value) {
-        let users = self.graph.users(value);
         self.path.values.insert(value);
-        self.path.drops_steps |= users.is_empty();
-        self.pending.extend(users);
+        self.path.drops_steps |= self.graph.users(value).next().is_none();
+        self.pending.extend(self.graph.users(value));
     }
 
     /// Goes on from each read that may see this assignment.
     fn hold(&mut self, at: usize, variable: Variable) -> Option<()> {
         let (graph, path) = (self.graph, &mut self.path);
-        let own = &graph.accesses[&Storage::Variable(variable)];
+        let own = graph.accesses(Storage::Variable(variable));
         // One that outlives the block may be read anywhere.
         own.declaration?;
-        if path.variables.insert(variable) && !own.merges.is_empty() {
-            (own.merges[0] > at).then_some(())?;
+        let merges = graph.merges(own);
+        if path.variables.insert(variable) && !merges.is_empty() {
+            (merges[0] > at).then_some(())?;
             path.merged.push(variable);
-            self.pending.extend(&own.merges);
+            self.pending.extend(merges);
         }
         let next = within(&own.writes, at + 1..usize::MAX).first();
         let reads = within(&own.reads, at..next.copied().unwrap_or(usize::MAX));
-        path.drops_steps |= reads.is_empty() && own.merges.is_empty();
+        path.drops_steps |= reads.is_empty() && merges.is_empty();
         self.pending.extend(reads);
         Some(())
     }

@@ -10,7 +10,7 @@ use super::path::Path;
 use super::{Graph, Place, Step, Storage};
 use crate::analysis::Facts;
 use crate::analysis::symbols::Varies;
-use crate::ir::{BinaryOp, Kernel, Label, Operation, Statement, Value};
+use crate::ir::{BinaryOp, Handle, Kernel, Label, Operation, Statement, Value};
 use crate::{DeviceClass, FpModel, Target};
 
 /// With fewer iterations, a loop stands for a formula, such as a dot product of three terms.
@@ -61,14 +61,17 @@ impl Sums {
             }
         }
         let varies = LazyCell::new(|| varies(&graph));
-        for (&storage, accesses) in graph.accesses.iter().filter(|own| !own.1.writes.is_empty()) {
+        for accesses in graph
+            .accesses
+            .iter()
+            .filter(|own| may_be_carried(&graph, own))
+        {
             let (additions, mixed) = additions(&graph, accesses);
             for Path { steps, writes, .. } in additions {
-                let moves = match graph.access(writes[0]) {
-                    Some((Place::Element(_, index, _), ..)) => {
-                        varies.get(&index).copied().unwrap_or(0)
-                    }
-                    _ => 0,
+                let (place, ..) = graph.access(writes[0]).expect("it writes");
+                let moves = match place {
+                    Place::Element(_, index, _) => varies[index.index()],
+                    Place::Variable(_) => 0,
                 };
                 let carries =
                     |at: &usize| !mixed.contains(at) && moves & loop_bit(&graph, *at) == 0;
@@ -79,7 +82,7 @@ impl Sums {
                     .filter(|step| step.factor.is_none() && !loops.is_empty());
                 sums.terms.extend(steps.map(|step| Term {
                     step,
-                    storage,
+                    storage: place.storage(),
                     loops: loops.clone(),
                 }));
             }
@@ -135,6 +138,12 @@ impl Sums {
     }
 }
 
+/// Whether a loop writes it, other than one that declares it.
+fn may_be_carried(graph: &Graph, accesses: &Accesses) -> bool {
+    let home = accesses.declaration.and_then(|at| graph.nodes[at].repeat);
+    (accesses.writes.iter()).any(|at| graph.nodes[*at].repeat != home)
+}
+
 /// The updates that only add terms, and the loops that do something else with the same storage.
 fn additions(graph: &Graph, accesses: &Accesses) -> (Vec<Path>, HashSet<usize>) {
     let declared = accesses.declaration.iter().flat_map(|at| graph.loops(*at));
@@ -147,12 +156,8 @@ fn additions(graph: &Graph, accesses: &Accesses) -> (Vec<Path>, HashSet<usize>) 
             continue;
         }
         // A half is rounded after each step.
-        let is_half = |step: &Step| {
-            graph
-                .access(read)
-                .is_some_and(|own| graph.kernel.type_of(own.1) != graph.kernel.type_of(step.value))
-        };
-        let adds = |step: &Step| step.kind() == BinaryOp::Add && !is_half(step);
+        let is_half = (graph.access(read)).is_some_and(|own| own.0.scalar(graph.kernel).is_half());
+        let adds = |step: &Step| step.kind() == BinaryOp::Add && !is_half;
         match graph
             .update(read)
             .filter(|path| path.steps.iter().all(adds))
@@ -173,12 +178,12 @@ fn loop_bit(graph: &Graph, repeat: usize) -> u64 {
     Varies::loop_bit(graph.loops(repeat).count())
 }
 
-/// A bit for each loop that a value changes with, by depth.
-fn varies(graph: &Graph) -> HashMap<Value, u64> {
-    let mut all = HashMap::new();
+/// For each value, a bit for each loop that it changes with, by depth.
+fn varies(graph: &Graph) -> Vec<u64> {
+    let mut all = vec![0; graph.kernel.values.len()];
     for (at, node) in graph.nodes.iter().enumerate() {
-        let of = |value: &Value| all.get(value).copied().unwrap_or(0);
-        let is_changed = |place: Place| !graph.accesses[&place.storage()].writes.is_empty();
+        let of = |value: &Value| all[value.index()];
+        let is_changed = |place: Place| !graph.accesses(place.storage()).writes.is_empty();
         let (value, bits) = match *node.statement {
             Statement::For(ref range) => (range.index, loop_bit(graph, at) | of(&range.start)),
             Statement::Let(value) if graph.access(at).is_some_and(|own| is_changed(own.0)) => {
@@ -190,7 +195,7 @@ fn varies(graph: &Graph) -> HashMap<Value, u64> {
             }
             _ => continue,
         };
-        all.insert(value, bits);
+        all[value.index()] = bits;
     }
     all
 }

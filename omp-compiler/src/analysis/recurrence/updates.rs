@@ -27,11 +27,8 @@ pub struct Update {
 
 impl Graph<'_> {
     pub fn updates(&self, memory: Memory) -> Vec<Update> {
-        let own = self.accesses.get(&Storage::Memory(memory));
-        let reads = own
-            .filter(|own| !own.writes.is_empty())
-            .into_iter()
-            .flat_map(|own| &own.reads);
+        let own = self.accesses(Storage::Memory(memory));
+        let reads = own.reads.iter().filter(|_| !own.writes.is_empty());
         let mut by_write = BTreeMap::new();
         for (read, path) in reads.filter_map(|at| Some((*at, self.update(*at)?))) {
             // In `x[k] = x[k] + x[k]`, each load is the other's operand.
@@ -92,7 +89,7 @@ impl Graph<'_> {
     /// The writes between a load and `later` that may be to its element.
     fn overwrites(&self, load: usize, later: usize) -> impl Iterator<Item = usize> {
         let place = |at| self.access(at).expect("it is an access").0;
-        let between = within(&self.accesses[&place(load).storage()].writes, load..later);
+        let between = within(&self.accesses(place(load).storage()).writes, load..later);
         (between.iter().copied()).filter(move |at| !self.are_apart(place(load), place(*at)))
     }
 
@@ -122,7 +119,7 @@ impl Graph<'_> {
             }),
             (Statement::Store { .. }, Some((Place::Element(memory, index, _), value, _))) => {
                 let loaded = self.origin(value);
-                let reads = &self.accesses[&Storage::Memory(memory)].reads;
+                let reads = &self.accesses(Storage::Memory(memory)).reads;
                 let is_own = matches!(*self.kernel.operation(loaded), Operation::Load { memory: from, index: place, .. }
                     if from == memory && self.are_equal(place, index));
                 let is_load =
