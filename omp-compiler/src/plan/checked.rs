@@ -4,6 +4,7 @@
 
 use super::{Draft, Problem};
 use crate::analysis::teams::{covered_loops, parallel_depth, shared_loops};
+use crate::transform::parameters::Purpose;
 use crate::transform::parameters::Schedule;
 use crate::{DeviceClass, Language, Target};
 
@@ -29,7 +30,7 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Option<Schedule> {
     }
     labels.sort_unstable();
     labels.dedup();
-    draft.launch(1, [1; 3]);
+    draft.launch(Purpose::Main, 1, [1; 3]);
     draft.explanation = format!(
         "checked schedule: one thread runs the region, and watches for races in {} of its loops",
         labels.len()

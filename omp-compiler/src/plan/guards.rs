@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::checked::is_checking;
-use super::{Launch, Planner, Problem};
+use super::{Draft, Launch, Phase, Planner, Problem};
 use crate::analysis::nest::{Nest, Ordered};
 use crate::analysis::repeats::{self, Repeats};
 use crate::analysis::teams::{covered_loops, shared_loops};
 use crate::analysis::undecided::{Search, Undecided};
 use crate::analysis::{Access, AccessKind, Facts, Interval};
 use crate::ir::{For, Label, Memory, Scalar};
+use crate::transform::parameters::Entry;
 use crate::transform::parameters::guards::{Claims, Guard, Shadow};
 use crate::{BufferSource, DeviceClass, Refusal, Region, Target};
 
@@ -80,55 +81,61 @@ fn is_wholly_shared(problem: &Problem) -> bool {
 }
 
 impl Claims {
-    fn new(problem: &Problem, undecided: Undecided, word: Scalar, has_teams: bool) -> Self {
+    /// Adds their parameters and buffers to `draft`.
+    fn new(
+        problem: &Problem,
+        undecided: Undecided,
+        word: Scalar,
+        has_teams: bool,
+        draft: &mut Draft,
+    ) -> Self {
         let (region, accesses) = (problem.region, undecided.claims);
         let mut shadows = BTreeMap::<_, bool>::new();
         for ((memory, _, value), stores) in &accesses {
             let size = region.kernel.type_of(*value).bytes();
             *shadows.entry((*memory, size)).or_default() |= !stores;
         }
-        let shadows = shadows
-            .into_iter()
-            .map(|((memory, size), has_readers)| Shadow {
-                memory,
-                size,
-                has_readers,
-            });
         let sources = region.kernel.buffers().zip(&region.buffers);
         let tables = sources.filter(|(_, source)| matches!(source, BufferSource::Table(_)));
         let tables = Vec::from_iter(tables.map(|(memory, _)| memory));
         let steering = problem.analyser.steering();
         let runs_twice = !has_teams && is_better_run_twice(problem);
         let parameters = region.kernel.parameters.len() + 2 * undecided.levels.len();
+        let repeats = match repeats::find(&region.kernel, &accesses, steering, &tables) {
+            Repeats::IfUnshared if runs_twice => Repeats::Always,
+            other => other,
+        };
+        for label in &undecided.levels {
+            let own = indices(problem.facts, *label);
+            draft.extra(own.low as u64);
+            draft.extra(u64::try_from(own.span() + 1).unwrap_or(u64::MAX));
+        }
+        draft.program.extras.extend(runs_twice.then_some(0));
+        let mut words = |name, count: usize| {
+            draft.scratch(name, Some(word), count as u64 * u64::from(word.bytes()))
+        };
+        let sharing = (repeats == Repeats::IfUnshared).then(|| words("sharing", 1));
+        let shadows = shadows.into_iter().map(|((memory, size), has_readers)| {
+            let scalars = problem.buffer_bytes(memory) / size as usize;
+            Shadow {
+                memory,
+                size,
+                has_readers,
+                scratch: words("shadow", scalars.max(1) * (1 + usize::from(has_readers))),
+            }
+        });
+        let shadows = shadows.collect();
+        (draft.program.scratch.values_mut()).for_each(|own| own.is_zeroed = !runs_twice);
         Self {
-            repeats: match repeats::find(&region.kernel, &accesses, steering, &tables) {
-                Repeats::IfUnshared if runs_twice => Repeats::Always,
-                other => other,
-            },
+            repeats,
             pass: runs_twice.then_some(parameters),
-            shadows: shadows.collect(),
+            shadows,
+            sharing,
+            scratch: draft.memories.clone(),
             accesses,
             levels: undecided.levels,
             word,
         }
-    }
-
-    /// The bits of the parameters that they add, and the bytes of the buffers.
-    fn arguments(&self, problem: &Problem) -> (Vec<u64>, Vec<usize>) {
-        let levels = self.levels.iter().map(|own| indices(problem.facts, *own));
-        let span = |own: Interval| u64::try_from(own.span() + 1).unwrap_or(u64::MAX);
-        let word = self.word.bytes() as usize;
-        let shadows = self.shadows.iter().map(|shadow| {
-            let scalars = problem.buffer_bytes(shadow.memory) / shadow.size as usize;
-            scalars.max(1) * word * (1 + usize::from(shadow.has_readers))
-        });
-        let sharing = (self.repeats == Repeats::IfUnshared).then_some(word);
-        (
-            (levels.flat_map(|own| [own.low as u64, span(own)]))
-                .chain(self.pass.map(|_| 0))
-                .collect(),
-            sharing.into_iter().chain(shadows).collect(),
-        )
     }
 }
 
@@ -189,23 +196,20 @@ impl Planner {
                 &next,
             ));
         }
+        let mut draft = Draft::new(&self.region.kernel);
         let guard = if !found.updates.is_empty() {
             Guard::Atomics(found.updates)
         } else {
             next.needs_guards = false;
-            Guard::Claims(Claims::new(
-                problem,
-                found,
-                word.filter(|_| claims)?,
-                self.teams.is_some(),
-            ))
+            let (word, has_teams) = (word.filter(|_| claims)?, self.teams.is_some());
+            Guard::Claims(Claims::new(problem, found, word, has_teams, &mut draft))
         };
-        Some(self.plan_with(guard, problem, buffer_bytes, &next))
+        Some(self.plan_with((guard, draft), problem, buffer_bytes, &next))
     }
 
     fn plan_with(
         &self,
-        guard: Guard,
+        (guard, Draft { program: added, .. }): (Guard, Draft),
         problem: &Problem,
         buffer_bytes: &[usize],
         progress: &Progress,
@@ -216,23 +220,30 @@ impl Planner {
         planner.hide(&Vec::from_iter(
             all.filter(|at| !self.steering.contains(at)),
         ));
-        let (extras, shadows) = match &guard {
-            Guard::Atomics(_) => Default::default(),
-            Guard::Claims(claims) => claims.arguments(problem),
-        };
-        let scalars = [problem.scalars, &extras].concat();
-        let sizes = [buffer_bytes, &shadows].concat();
+        let scalars = [problem.scalars, &added.extras].concat();
+        let sizes = added.scratch.values().map(|own| own.bytes);
+        let sizes = Vec::from_iter(buffer_bytes.iter().copied().chain(sizes));
         let mut launch =
             planner.plan_from(problem.target, &scalars, &sizes, problem.limits, progress)?;
-        match guard.pass() {
-            Some(_) => launch.geometries.extend_from_within(..),
-            None => launch.zeroed += shadows.len(),
+        let (program, kernels) = (&mut launch.program, &mut launch.plan.kernels);
+        if guard.pass().is_some() {
+            let claiming = program.launches().map(|(own, &geometry)| {
+                kernels.push(Entry {
+                    only_claims: true,
+                    ..kernels[own]
+                });
+                Phase::Launch {
+                    kernel: kernels.len() - 1,
+                    geometry,
+                }
+            });
+            program.body = [Vec::from_iter(claiming), program.body.clone()].concat();
         }
-        launch.extras.splice(..0, extras);
-        launch.scratch_bytes.splice(..0, shadows);
+        program.extras.splice(..0, added.extras);
+        program.scratch.extend(added.scratch);
         launch.explanation += &guard.explain(&self.region);
         if let Guard::Claims(claims) = &guard {
-            launch.repeats = claims.repeats;
+            (launch.repeats, launch.sharing) = (claims.repeats, claims.sharing);
         }
         launch.plan.guards.insert(0, guard);
         Ok(launch)

@@ -5,9 +5,10 @@ use super::{Draft, Problem};
 use crate::analysis::Facts;
 use crate::analysis::recurrence::Storage;
 use crate::ir::structure::walk;
-use crate::ir::{BinaryOp, Statement};
+use crate::ir::{BinaryOp, Memory, Statement};
 use crate::transform::merge::updates;
-use crate::transform::parameters::merge::{Keeping, Merging, Step};
+use crate::transform::parameters::Purpose;
+use crate::transform::parameters::merge::{Keeping, Step};
 use crate::{DeviceClass, Region};
 
 /// The most that the threads' copies take together, unless one alone is larger.
@@ -19,24 +20,16 @@ const ONE_STEP: u64 = 128;
 const SMALL_BYTES: u64 = 64;
 const GROUP_SIZE: u32 = 64;
 
-impl Merging {
-    pub fn explain(&self, region: &Region) -> String {
-        let each = region
-            .merges
-            .iter()
-            .zip(&self.keepings)
-            .map(|(merge, keeping)| {
-                let way = match keeping {
-                    Keeping::Copies { .. } => "a copy for each thread",
-                    Keeping::Atomics | Keeping::CheckedAtomics => "atomics",
-                };
-                format!(
-                    "; `{}` is reduced through {way}",
-                    region.kernel.memories[merge.memory].name
-                )
-            });
-        each.collect()
-    }
+pub fn explain(keepings: &[Keeping], region: &Region) -> String {
+    let each = region.merges.iter().zip(keepings).map(|(merge, keeping)| {
+        let way = match keeping {
+            Keeping::Copies { .. } => "a copy for each thread",
+            Keeping::Atomics | Keeping::CheckedAtomics => "atomics",
+        };
+        let name = &region.kernel.memories[merge.memory].name;
+        format!("; `{name}` is reduced through {way}")
+    });
+    each.collect()
 }
 
 /// The analysis doesn't see the code that merges, so all of its checks stay.
@@ -57,7 +50,8 @@ pub fn keep_checks(region: &Region, facts: &mut Facts) {
 /// A merge's choices, before the threads are known.
 pub struct Sketch {
     pub keepings: Vec<Keeping>,
-    strides: Vec<u64>,
+    /// The bytes that each thread takes of each scratch buffer.
+    strides: Vec<(Memory, u64)>,
     /// Of the variables that are copied.
     elements: u64,
     /// Few enough that their copies fit, and cost less than the loop itself.
@@ -95,9 +89,12 @@ pub fn sketch(problem: &Problem, draft: &mut Draft) -> Sketch {
             if !(is_large && has_atomics && updates(&problem.region.kernel, merge).is_some()) {
                 // A CPU's threads must not share a cache line.
                 let stride = bytes.max(1).next_multiple_of(if is_gpu { 16 } else { 64 });
-                strides.push(stride);
+                let element = problem.region.kernel.memories[merge.memory].element;
+                let scratch = draft.scratch("copies", element, stride);
+                strides.push((scratch, stride));
                 elements += bytes / size;
                 Keeping::Copies {
+                    scratch,
                     stride: draft.extra(stride),
                     check: check.filter(|_| merge.integer_op == Some(BinaryOp::Add)),
                 }
@@ -109,7 +106,7 @@ pub fn sketch(problem: &Problem, draft: &mut Draft) -> Sketch {
         );
     }
     Sketch {
-        most_threads: match strides.iter().sum() {
+        most_threads: match strides.iter().map(|own| own.1).sum() {
             0 => u64::MAX,
             bytes => most_copies(problem, bytes, elements),
         },
@@ -120,34 +117,30 @@ pub fn sketch(problem: &Problem, draft: &mut Draft) -> Sketch {
 }
 
 impl Sketch {
-    /// Adds the launches that follow one of `threads` threads, and their buffers.
-    pub fn finish(self, problem: &Problem, threads: u64, draft: &mut Draft) -> Merging {
-        let sizes = self
-            .strides
-            .iter()
-            .map(|stride| (stride * threads) as usize);
-        draft.scratch_bytes.extend(sizes);
+    /// Sizes the copies for `threads` threads, and adds the launches that merge them.
+    pub fn finish(self, problem: &Problem, threads: u64, draft: &mut Draft) -> Vec<Keeping> {
+        for (scratch, stride) in &self.strides {
+            draft.allocate(*scratch, "copies", stride * threads);
+        }
         let group_size = 1 << problem.max_group_size().min(GROUP_SIZE).ilog2();
-        let mut step = |from, to: Option<u64>| {
+        let steps = match threads {
+            _ if self.strides.is_empty() => Vec::new(),
+            ..=ONE_STEP => vec![(threads, None)],
+            _ => vec![(threads, Some(threads.isqrt())), (threads.isqrt(), None)],
+        };
+        for (from, to) in steps {
             let groups = (self.elements * to.unwrap_or(1)).div_ceil(group_size.into());
-            draft.launch(groups.clamp(1, u16::MAX.into()), [group_size, 1, 1]);
-            Step {
+            let step = Step {
                 from: draft.extra(from),
                 to: to.map(|to| draft.extra(to)),
                 group_size,
-            }
-        };
-        let steps = match threads {
-            _ if self.strides.is_empty() => Vec::new(),
-            ..=ONE_STEP => vec![step(threads, None)],
-            _ => vec![
-                step(threads, Some(threads.isqrt())),
-                step(threads.isqrt(), None),
-            ],
-        };
-        Merging {
-            keepings: self.keepings,
-            steps,
+            };
+            draft.launch(
+                Purpose::Merge(step),
+                groups.clamp(1, u16::MAX.into()),
+                [group_size, 1, 1],
+            );
         }
+        self.keepings
     }
 }

@@ -16,6 +16,7 @@ mod merge;
 mod plain;
 mod polls;
 mod prefixes;
+mod program;
 mod rows;
 mod team;
 mod tiles;
@@ -28,11 +29,12 @@ use crate::analysis::{Analyser, Facts, Interval, league, nest};
 use crate::ir::{Label, Memory};
 pub use crate::transform::parameters::Plan;
 use crate::transform::parameters::guards::Guard;
-use crate::transform::parameters::polls::Poll;
-use crate::transform::parameters::{Schedule, Slot};
-use crate::{DeviceClass, Geometry, Refusal, Region, Target, target, transform};
+use crate::transform::parameters::{Purpose, Schedule};
+use crate::{DeviceClass, Refusal, Region, Target, target, transform};
 use guards::Progress;
 pub use host::{HostPlan, Window};
+use program::Draft;
+pub use program::{LaunchProgram, Phase, Scratch};
 
 /// A flat loop with shorter rows stays flat.
 const LEAST_UNFLATTENED_WIDTH: u64 = 16;
@@ -48,47 +50,55 @@ pub struct Limits {
 #[derive(Clone, Debug)]
 pub struct Launch {
     pub plan: Plan,
-    /// One for each of the plan's kernels, in order. None at all if the region would do nothing.
-    pub geometries: Vec<Geometry>,
-    /// The arguments that follow the region's parameters.
-    pub extras: Vec<u64>,
-    /// The size of each buffer that follows the region's.
-    pub scratch_bytes: Vec<usize>,
-    /// How many of those, from the first, must hold zeros. The others' contents don't matter.
-    pub zeroed: usize,
-    /// When one launch with no fault lets [`Planner::plan_unchecked`] plan the next. An element is
-    /// shared if the first of those buffers is no longer zero.
+    pub program: LaunchProgram,
+    /// When one launch with no fault lets [`Planner::plan_unchecked`] plan the next.
     pub repeats: Repeats,
+    /// The scratch buffer that is no longer zero if the launch has shared an element.
+    pub sharing: Option<Memory>,
     /// A sentence on which schedule this is, and why it is not a faster one.
     pub explanation: String,
     /// One for each directive that is not followed, so that the result is the serial one.
     pub warnings: Vec<String>,
 }
 
-/// The part of a launch that a schedule decides.
-#[derive(Default)]
-pub(crate) struct Draft {
-    geometries: Vec<Geometry>,
-    extras: Vec<u64>,
-    scratch_bytes: Vec<usize>,
-    explanation: String,
-    polls: Vec<Poll>,
-    /// Why one thread runs the region.
-    obstacle: Option<&'static str>,
-}
-
-impl Draft {
-    fn extra(&mut self, value: u64) -> Slot {
-        self.extras.push(value);
-        Slot(self.extras.len() - 1)
-    }
-
-    fn launch(&mut self, groups: u64, group_size: [u32; 3]) {
-        let groups = u32::try_from(groups).expect("schedules keep to the device's limits");
-        self.geometries.push(Geometry {
-            groups: [groups, 1, 1],
-            group_size,
-        });
+impl Launch {
+    /// `facts` are those of the kernel that `schedule` starts from.
+    fn new(problem: &Problem, facts: &Facts, schedule: Schedule, draft: Draft) -> Self {
+        // 64-bit indices cost a CPU nothing, and its vectoriser prefers them.
+        let narrows = problem.target.class == DeviceClass::Gpu
+            && !matches!(&schedule, Schedule::Plain(plain) if plain.counts_wide());
+        let (kernel, sums) = (&problem.region.kernel, &problem.analyser.sums);
+        Self {
+            plan: Plan {
+                checks: facts.unproved.iter().copied().collect(),
+                prints: facts.prints,
+                polls: draft.polls,
+                wide: narrows.then(|| facts.wide.iter().copied().collect()),
+                fused: sums.fused(kernel, problem.facts, problem.target),
+                // Real teams deal out each loop by itself.
+                twins: match schedule {
+                    Schedule::Team(_) => Vec::new(),
+                    _ => problem.nest.twins.clone(),
+                },
+                schedule,
+                kernels: draft.kernels,
+                scratch: draft.memories,
+                extras: draft.program.extras.len(),
+                cuts: 0,
+                guards: Vec::new(),
+            },
+            program: draft.program,
+            repeats: Repeats::Never,
+            sharing: None,
+            explanation: match facts.unproved.len() {
+                0 => format!("{}; every check is proved", draft.explanation),
+                count => format!(
+                    "{}; checks that stay in the kernel: {count}",
+                    draft.explanation
+                ),
+            },
+            warnings: problem.nest.warnings.clone(),
+        }
     }
 }
 
@@ -252,7 +262,7 @@ impl Planner {
         if let Some(launch) = self.plan_guarded(&problem, buffer_bytes, progress) {
             return launch;
         }
-        let mut draft = Draft::default();
+        let mut draft = Draft::new(&self.region.kernel);
         let plan_teams = |teams: &team::TeamPlanner| {
             let mut launch = teams.plan(&problem, scalars)?;
             let alone = alone::warnings(&problem, &launch.plan.schedule, None);
@@ -266,7 +276,7 @@ impl Planner {
         if let Some(teams) = &self.teams
             && !matches!(schedule, Schedule::Contraction(_))
             && !matches!(&schedule, Schedule::Plain(plain) if plain.shares_rows())
-            && !draft.geometries.is_empty()
+            && !draft.kernels.is_empty()
             && teams.pays(&problem)
         {
             return plan_teams(teams);
@@ -276,34 +286,13 @@ impl Planner {
         {
             return Ok(launch);
         }
-        // 64-bit indices cost a CPU nothing, and its vectoriser prefers them.
-        let narrows = target.class == DeviceClass::Gpu
-            && !matches!(&schedule, Schedule::Plain(plain) if plain.counts_wide());
-        let alone = match draft.geometries.is_empty() {
+        let alone = match draft.kernels.is_empty() {
             true => Vec::new(),
             false => alone::warnings(&problem, &schedule, draft.obstacle),
         };
-        Ok(Launch {
-            plan: Plan {
-                checks: facts.unproved.iter().copied().collect(),
-                prints: facts.prints,
-                polls: draft.polls,
-                wide: narrows.then(|| facts.wide.iter().copied().collect()),
-                fused: (self.analyser.sums).fused(&self.region.kernel, &facts, target),
-                schedule,
-                twins: nest.twins,
-                extras: draft.extras.len(),
-                cuts: 0,
-                guards: Vec::new(),
-            },
-            geometries: draft.geometries,
-            extras: draft.extras,
-            scratch_bytes: draft.scratch_bytes,
-            zeroed: 0,
-            repeats: Repeats::Never,
-            explanation: draft.explanation + &checks_left(&facts),
-            warnings: [nest.warnings, alone].concat(),
-        })
+        let mut launch = Launch::new(&problem, &facts, schedule, draft);
+        launch.warnings.extend(alone);
+        Ok(launch)
     }
 
     /// A launch of the two loops that a flat one stands for, if they are long and get lanes.
@@ -374,7 +363,7 @@ fn choose(problem: &Problem, draft: &mut Draft) -> Schedule {
         Some(Err(obstacle)) => obstacle,
         None => None,
     };
-    *draft = Draft::default();
+    draft.restart();
     let prefixes = prefixes::find(problem);
     let overflows = prefixes.as_ref().err().copied();
     if let Some(plain) = prefixes
@@ -386,17 +375,10 @@ fn choose(problem: &Problem, draft: &mut Draft) -> Schedule {
         }
         return Schedule::Plain(plain);
     }
-    draft.launch(1, [1; 3]);
+    draft.launch(Purpose::Main, 1, [1; 3]);
     let obstacle = overflows.or(problem.nest.obstacle);
     let obstacle = obstacle.unwrap_or("its faults or prints could not be put in order");
     draft.explanation = format!("serial schedule: one thread runs the region, because {obstacle}");
     draft.obstacle = Some(obstacle);
     Schedule::Serial
-}
-
-fn checks_left(facts: &Facts) -> String {
-    match facts.unproved.len() {
-        0 => "; every check is proved".into(),
-        count => format!("; checks that stay in the kernel: {count}"),
-    }
 }

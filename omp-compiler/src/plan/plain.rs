@@ -7,13 +7,15 @@ use super::{Draft, Problem, histogram, merge, prefixes, rows};
 use crate::DeviceClass;
 use crate::analysis::nest::{self, Level};
 use crate::analysis::{Access, LoopFacts};
-use crate::ir::{For, Label, Reduction, Statement};
+use crate::ir::{For, Label, Reduction, Scalar, Statement};
+use crate::transform::parameters::Purpose;
 use crate::transform::parameters::histogram::Tally;
 use crate::transform::parameters::merge::Keeping;
 use crate::transform::parameters::plain::{Axis, Division, Plain, Spread};
 use crate::transform::parameters::polls::Poll;
 use crate::transform::parameters::prefixes::Prefixes;
 use crate::transform::report::ORDINALS;
+use crate::transform::team::exchange::carrier;
 
 const GROUP_SIZE: u32 = 256;
 /// A loop without a directive and with fewer iterations stays inside its thread, once there are
@@ -69,13 +71,12 @@ impl Request<'_> {
 pub(super) struct Shared {
     pub division: Division,
     pub group_size: [u32; 3],
-    pub groups: u64,
-    /// Those of each further kernel that the nest takes.
-    pub later_groups: Vec<u64>,
+    /// The kernels that the nest takes, with their groups.
+    pub launches: Vec<(Purpose, u64)>,
     pub explanation: String,
 }
 
-pub fn plan(problem: &Problem, prefixes: Prefixes, draft: &mut Draft) -> Option<Plain> {
+pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Option<Plain> {
     let has_runs = !prefixes.reductions.is_empty();
     let levels = match has_runs {
         true => &problem.nest.levels[..1],
@@ -119,20 +120,26 @@ pub fn plan(problem: &Problem, prefixes: Prefixes, draft: &mut Draft) -> Option<
     if !matches!(shared.division, Division::Rows(_)) {
         draft.polls = polls;
     }
-    let (total, group_size) = (shared.groups, shared.group_size);
+    let (total, group_size) = (shared.launches[0].1, shared.group_size);
     let threads: u32 = group_size.iter().product();
-    for groups in [total].into_iter().chain(shared.later_groups) {
-        draft.launch(groups, group_size);
+    for (purpose, groups) in shared.launches {
+        draft.launch(purpose, groups, group_size);
     }
-    // A partial result takes 16 bytes at most.
-    (draft.scratch_bytes).extend(vec![16 * total as usize; reductions.len()]);
-    let merging = sketch.finish(problem, total * u64::from(threads), draft);
-    let totals = 16 * total as usize * threads as usize;
-    (draft.scratch_bytes).extend(vec![totals; prefixes.reductions.len()]);
+    let scalar_of = |own: &Reduction| problem.region.kernel.variables[own.variable].scalar;
+    let mut scratch = |name, scalar: Scalar, count: u64| {
+        draft.scratch(name, Some(scalar), count * u64::from(scalar.bytes()))
+    };
+    let partials = reductions.iter();
+    let partials =
+        Vec::from_iter(partials.map(|own| scratch("partials", carrier(scalar_of(own)), total)));
+    let (totals, all) = (prefixes.reductions.iter(), total * u64::from(threads));
+    prefixes.totals = Vec::from_iter(totals.map(|own| scratch("totals", scalar_of(own), all)));
+    let keepings = sketch.finish(problem, all, draft);
     if problem.nest.has_epilogue {
-        draft.launch(1, [if reductions.is_empty() { 1 } else { threads }, 1, 1]);
+        let threads = if reductions.is_empty() { 1 } else { threads };
+        draft.launch(Purpose::Epilogue, 1, [threads, 1, 1]);
     }
-    draft.explanation = shared.explanation + &merging.explain(problem.region);
+    draft.explanation = shared.explanation + &merge::explain(&keepings, problem.region);
     draft.explanation += &histogram::explain(&tallies, problem.region);
     draft.explanation += &super::team::lanes(problem, threads.into());
     let (mut ordinals, mut span) = (Vec::new(), 1u64);
@@ -144,9 +151,9 @@ pub fn plan(problem: &Problem, prefixes: Prefixes, draft: &mut Draft) -> Option<
         division: shared.division,
         group_size,
         ordinals,
-        has_epilogue: problem.nest.has_epilogue,
+        partials,
         total_groups: draft.extra(total),
-        merging,
+        keepings,
         tallies,
         prefixes,
     })
@@ -211,8 +218,7 @@ fn iterations(problem: &Problem, request: &Request, draft: &mut Draft) -> Shared
     Shared {
         division: Division::Iterations(axes.collect(), spread),
         group_size,
-        groups: groups.iter().product(),
-        later_groups: Vec::new(),
+        launches: vec![(Purpose::Main, groups.iter().product())],
         explanation: explain(problem, trips.len(), request.name.unwrap_or("plain")),
     }
 }

@@ -14,6 +14,7 @@ use crate::analysis::recurrence::Storage;
 use crate::analysis::{Facts, teams};
 use crate::ir::structure::{self, walk};
 use crate::ir::{BinaryOp, For, Kernel, Memory, Operation, Reduction, Statement};
+use crate::transform::parameters::Purpose;
 use crate::transform::parameters::plain::{Axis, Division, Spread};
 use crate::transform::parameters::prefixes::Prefixes;
 use crate::transform::report::ORDINALS;
@@ -155,8 +156,7 @@ pub(super) fn divide(problem: &Problem, most_threads: u64, draft: &mut Draft) ->
     Shared {
         division: Division::Iterations(vec![axis], Spread::Chunked),
         group_size: [side, 1, 1],
-        groups,
-        later_groups: vec![groups],
+        launches: vec![(Purpose::Totals, groups), (Purpose::Main, groups)],
         explanation: "reduction schedule: threads share 1 loop, and run it twice so that its \
                       overflow checks see the serial totals"
             .into(),

@@ -12,7 +12,8 @@ use crate::analysis::parts::flatten;
 use crate::analysis::recurrence::folds::{Fold, Search};
 use crate::analysis::{Facts, LoopFacts, nest};
 use crate::ir::structure::{self, any, outer_assignments, touched};
-use crate::ir::{For, Kernel, Label, Memory, Operation, Statement};
+use crate::ir::{For, Kernel, Label, Memory, Operation, Scalar, Statement};
+use crate::transform::parameters::Purpose;
 use crate::transform::parameters::plain::Division;
 use crate::transform::parameters::rows::{Crew, Duty, Pass, Rows, Split};
 
@@ -360,6 +361,7 @@ impl Row<'_> {
             run,
             lanes: lanes.min(most).max(run),
             shortcuts: stretch.shortcuts(run, 0),
+            scratch: Vec::new(),
         })
     }
 
@@ -377,7 +379,7 @@ impl Row<'_> {
             .candidates
             .iter()
             .map(|own| self.pass(&facts, own, crew));
-        let passes: Vec<_> = passes.collect::<Option<_>>()?;
+        let mut passes: Vec<_> = passes.collect::<Option<_>>()?;
         let groups_of = |crew: Crew| rows.div_ceil((self.threads / crew.members).into());
         let parts = self.parts(main, groups_of(crew), crew.members * passes[at].lanes);
         let finishers = Crew {
@@ -394,16 +396,20 @@ impl Row<'_> {
             return None;
         }
         let counter = lanes::counter_type(problem);
-        let split = (parts > 1).then(|| {
-            let scalars = passes
-                .iter()
-                .map(|own| own.fold.scalars(self.kernel(), counter));
-            draft.scratch_bytes =
-                vec![8 * (rows * (parts + 1)) as usize; scalars.flatten().count()];
-            Split {
-                parts: draft.extra(parts),
-                crew: finishers,
+        let (mut launches, last) = (Vec::new(), passes.len() - 1);
+        for (at, pass) in passes.iter_mut().enumerate().filter(|_| parts > 1) {
+            let scalars = pass.fold.scalars(self.kernel(), counter).into_iter();
+            let buffer =
+                |own: Scalar| draft.scratch("parts", Some(own.in_memory()), 8 * rows * (parts + 1));
+            pass.scratch = scalars.map(buffer).collect();
+            launches.push((Purpose::Row(Duty::Part(at)), groups));
+            if !pass.scratch.is_empty() || at == last {
+                launches.push((Purpose::Row(Duty::Finish(at)), groups_of(finishers)));
             }
+        }
+        let split = (parts > 1).then(|| Split {
+            parts: draft.extra(parts),
+            crew: finishers,
         });
         let lengths = self.request.axes.iter();
         let lengths = lengths.map(|own| (*own, draft.extra(facts.loops[own].most_trips)));
@@ -417,15 +423,10 @@ impl Row<'_> {
             shares_memory: self.shares_memory(),
             counter,
         };
-        let later = plan.duties().into_iter().skip(1).map(|duty| match duty {
-            Duty::Finish(_) => groups_of(finishers),
-            _ => groups,
-        });
         Some(Shared {
             explanation: explain(crew, parts),
             group_size: [self.threads, 1, 1],
-            groups,
-            later_groups: later.collect(),
+            launches: split.map_or(vec![(Purpose::Main, groups)], |_| launches),
             division: Division::Rows(plan),
         })
     }

@@ -4,16 +4,17 @@
 //! depends only on their number. Atomics serve for integers, whose order never shows.
 
 use super::guards::updates::make_atomic;
-use super::parameters::merge::{Keeping, Merging, Step};
+use super::parameters::merge::{Keeping, Step};
+use super::parameters::plain::Plain;
 use super::parameters::{Schedule, Slot};
 use super::plain::{builtin, strided_trips, thread_in_group};
-use super::{Context, add_memory, push_rewritten};
+use super::{Context, push_rewritten};
 use crate::Merge;
 use crate::analysis::nest::root_position;
 use crate::analysis::recurrence::{Graph, Update, Usage};
 use crate::ir::BinaryOp::{Add, Div, Mul, Rem};
 use crate::ir::{
-    AtomicOp, Block, Builder, Builtin, CompareOp, Kernel, Memory, Operation, Scalar, SiteId, Space,
+    AtomicOp, Block, Builder, Builtin, CompareOp, Kernel, Memory, Operation, Scalar, SiteId,
     Statement, Value,
 };
 
@@ -22,7 +23,7 @@ pub(super) fn use_atomics(mut kernel: Kernel, context: &Context) -> Kernel {
     let Schedule::Plain(plain) = &context.plan.schedule else {
         return kernel;
     };
-    for (merge, keeping) in context.region.merges.iter().zip(&plain.merging.keepings) {
+    for (merge, keeping) in context.region.merges.iter().zip(&plain.keepings) {
         if !matches!(keeping, Keeping::Copies { .. }) {
             let updates = updates(&kernel, merge).expect("the plan found them");
             kernel = make_atomic(kernel, updates);
@@ -164,26 +165,20 @@ fn redirect(builder: &mut Builder, block: Block, from: Memory, to: Place) {
 }
 
 impl<'a> Merger<'a> {
-    /// Adds the memory for the copies.
-    pub fn new(
-        kernel: &mut Kernel,
-        merging: &Merging,
-        group_size: [u32; 3],
-        context: &'a Context<'a>,
-    ) -> Self {
-        let mut per_thread = Vec::new();
-        for (merge, keeping) in context.region.merges.iter().zip(&merging.keepings) {
-            if let Keeping::Copies { stride, check } = *keeping {
-                let element = kernel.memories[merge.memory].element;
-                let copies =
-                    add_memory(kernel, "copies", Space::Global { writable: true }, element);
-                per_thread.push((merge, copies, stride, check));
-            }
-        }
+    pub fn new(plain: &Plain, context: &'a Context<'a>) -> Self {
+        let each = context.region.merges.iter().zip(&plain.keepings);
+        let copied = each.filter_map(|(merge, keeping)| match *keeping {
+            Keeping::Copies {
+                scratch,
+                stride,
+                check,
+            } => Some((merge, scratch, stride, check)),
+            _ => None,
+        });
         Self {
             context,
-            group_size,
-            per_thread,
+            group_size: plain.group_size,
+            per_thread: copied.collect(),
         }
     }
 

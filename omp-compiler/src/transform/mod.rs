@@ -37,7 +37,7 @@ use crate::ir::{
 };
 use crate::{Language, Refusal, Region, Site, Target};
 use parameters::polls::Poll;
-use parameters::{Plan, Schedule, Slot};
+use parameters::{Plan, Purpose, Schedule, ScratchType, Slot};
 use report::{Layout, Watch, polls};
 
 /// The kernels of one plan. All take the same arguments: the region's buffers, the scratch buffers,
@@ -64,12 +64,14 @@ struct Context<'a> {
     region: &'a Region,
     plan: &'a Plan,
     target: &'a Target,
+    /// That of the kernel in hand.
+    purpose: Purpose,
     report: Option<Layout>,
     /// The plan's polls, each with its flag.
     polls: Vec<(Variable, Poll)>,
 }
 
-type Pass = fn(Stage, &Context) -> Vec<Stage>;
+type Pass = fn(Stage, &Context) -> Stage;
 
 const PASSES: [(&str, Pass); 9] = [
     ("reduce through atomics", |stage, context| {
@@ -88,7 +90,7 @@ const PASSES: [(&str, Pass); 9] = [
         stage.map(|kernel| polls::insert(kernel, &context.polls))
     }),
     ("schedule", |stage, context| match &context.plan.schedule {
-        Schedule::Serial | Schedule::Checked(_) => plain::serial(stage.kernel, context),
+        Schedule::Serial | Schedule::Checked(_) => plain::serial(stage.kernel),
         Schedule::Plain(plain) => plain::run(stage.kernel, plain, context),
         Schedule::Team(plan) => team::run(stage.kernel, plan, context),
         Schedule::Contraction(plan) => contraction::run(stage.kernel, plan, context),
@@ -101,11 +103,11 @@ const PASSES: [(&str, Pass); 9] = [
 ];
 
 impl Stage {
-    fn map(self, pass: impl FnOnce(Kernel) -> Kernel) -> Vec<Self> {
-        vec![Self {
+    fn map(self, pass: impl FnOnce(Kernel) -> Kernel) -> Self {
+        Self {
             kernel: pass(self.kernel),
             watch: self.watch,
-        }]
+        }
     }
 }
 
@@ -122,10 +124,12 @@ pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program
         Schedule::Team(plan) => team::start(region, plan)?,
         _ => region.kernel.clone(),
     };
-    let context = Context {
+    add_scratch(&mut kernel, &plan.scratch);
+    let mut context = Context {
         region,
         plan,
         target,
+        purpose: Purpose::Main,
         report: plan.reports().then(|| Layout::new(region, plan, target)),
         polls: polls::flags(&mut kernel, &plan.polls),
     };
@@ -133,27 +137,28 @@ pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program
     if target.language == Language::Ir {
         kernel.notes = notes::gather(region, plan);
     }
-    let scalars = kernel.parameters.len();
-    let runs = guards::runs(kernel, &plan.guards).into_iter();
-    let mut stages = Vec::from_iter(runs.map(|kernel| Stage {
-        kernel,
-        watch: None,
-    }));
-    for (name, pass) in PASSES {
-        stages = Vec::from_iter(stages.into_iter().flat_map(|stage| pass(stage, &context)));
-        for stage in stages.iter().filter(|_| cfg!(debug_assertions)) {
-            if let Err(error) = ir::verify(&stage.kernel) {
+    let kernels = Vec::from_iter(plan.kernels.iter().map(|entry| {
+        context.purpose = entry.purpose;
+        let mut stage = Stage {
+            kernel: guards::select_run(kernel.clone(), &plan.guards, entry.only_claims),
+            watch: None,
+        };
+        for (name, pass) in PASSES {
+            stage = pass(stage, &context);
+            if cfg!(debug_assertions)
+                && let Err(error) = ir::verify(&stage.kernel)
+            {
                 panic!(
                     "the pass \"{name}\" broke the kernel: {error}\n{}",
                     stage.kernel
                 );
             }
         }
-    }
-    let kernels: Vec<Kernel> = stages.into_iter().map(|stage| stage.kernel).collect();
-    arguments::check(&kernels[0], target)?;
+        stage.kernel
+    }));
+    (kernels.iter()).try_for_each(|own| arguments::check(own, target))?;
     Ok(Program {
-        is_packed: kernels[0].parameters.len() < scalars,
+        is_packed: (kernels.iter()).any(|own| own.parameters.len() < kernel.parameters.len()),
         kernels,
         report: context.report,
         sites: region.sites.clone(),
@@ -188,6 +193,17 @@ pub(crate) fn add_memory(
         space,
         element,
     })
+}
+
+fn add_scratch(kernel: &mut Kernel, scratch: &[ScratchType]) {
+    for own in scratch {
+        add_memory(
+            kernel,
+            own.name,
+            Space::Global { writable: true },
+            own.element,
+        );
+    }
 }
 
 /// Makes `value` stand for `replacement` from here on, so that its users need not change.

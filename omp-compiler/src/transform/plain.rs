@@ -6,9 +6,9 @@ use std::collections::HashMap;
 
 use super::histogram::Tallier;
 use super::merge::Merger;
+use super::parameters::Purpose;
 use super::parameters::merge::Step;
 use super::parameters::plain::{Axis, Division, Plain, Spread};
-use super::parameters::rows::Duty;
 use super::prefixes::{Phase, Prefixer};
 use super::reduction::Reducer;
 use super::report::{LAST_ORDINAL, ORDINALS, Watch};
@@ -16,53 +16,32 @@ use super::{Context, Stage, push_rewritten, redefine, reopen, rows, tiles};
 use crate::DeviceClass;
 use crate::analysis::nest::root_position;
 use crate::ir::{
-    BinaryOp, Block, Builder, Builtin, CompareOp, For, Kernel, Label, Memory, Operation, Scalar,
-    Statement, Value,
+    BinaryOp, Block, Builder, Builtin, CompareOp, For, Kernel, Label, Operation, Scalar, Statement,
+    Value,
 };
 
-pub(super) fn serial(mut kernel: Kernel, _: &Context) -> Vec<Stage> {
+pub(super) fn serial(mut kernel: Kernel) -> Stage {
     kernel.group_size = Some([1; 3]);
     drop_directives(&mut kernel.body);
     let (mut builder, body) = reopen(kernel);
     let watch = watch(&mut builder, false);
     let label = watch.scope;
     builder.push(Statement::Scope { label, body });
-    vec![finish(builder, watch)]
+    finish(builder, watch)
 }
 
-pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Vec<Stage> {
+pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Stage {
     let root = root_position(&kernel).expect("the plain schedule has a shared loop");
     let reducer = Reducer::new(&mut kernel, root, plain);
-    let merger = Merger::new(&mut kernel, &plain.merging, plain.group_size, context);
-    let tallier = Tallier::new(&mut kernel, &plain.tallies, plain.group_size, context);
-    let prefixer = Prefixer::new(&mut kernel, plain);
-    let (scratch, duties) = match &plain.division {
-        Division::Rows(plan) => (rows::add_scratch(&mut kernel, plan), plan.duties()),
-        _ => (Vec::new(), vec![Duty::Whole]),
-    };
+    let merger = Merger::new(plain, context);
+    let prefixer = Prefixer::new(plain);
     drop_directives(&mut kernel.body);
-    let steps = plain.merging.steps.iter();
-    let merges = Vec::from_iter(steps.map(|step| merge(kernel.clone(), root, &merger, *step)));
-    let second = plain.has_epilogue.then(|| kernel.clone());
-    let second = second.map(|kernel| epilogue(kernel, root, &reducer, plain, context));
-    let totals =
-        (prefixer.has_totals()).then(|| totals(kernel.clone(), root, &prefixer, plain, context));
-    let keepers = (&reducer, &merger, &tallier, &prefixer);
-    let nest = |duty: &Duty| {
-        shared(
-            kernel.clone(),
-            root,
-            keepers,
-            (*duty, &scratch),
-            plain,
-            context,
-        )
-    };
-    (totals.into_iter())
-        .chain(duties.iter().map(nest))
-        .chain(merges)
-        .chain(second)
-        .collect()
+    match context.purpose {
+        Purpose::Totals => totals(kernel, root, &prefixer, plain, context),
+        Purpose::Merge(step) => merge(kernel, root, &merger, step),
+        Purpose::Epilogue => epilogue(kernel, root, &reducer, plain, context),
+        _ => shared(kernel, root, (&reducer, &merger, &prefixer), plain, context),
+    }
 }
 
 pub(super) fn drop_directives(block: &mut Block) {
@@ -107,24 +86,18 @@ fn finish(builder: Builder, watch: Watch) -> Stage {
 
 /// The kernel that runs the prologue and the nest.
 fn shared(
-    kernel: Kernel,
+    mut kernel: Kernel,
     root: usize,
-    (reducer, merger, tallier, prefixer): (&Reducer, &Merger, &Tallier, &Prefixer),
-    duty: (Duty, &[Vec<Memory>]),
+    (reducer, merger, prefixer): (&Reducer, &Merger, &Prefixer),
     plain: &Plain,
     context: &Context,
 ) -> Stage {
+    let tallier = Tallier::new(&mut kernel, &plain.tallies, plain.group_size, context);
     let (mut builder, mut prologue) = reopen(kernel);
     builder.kernel.group_size = Some(plain.group_size);
     prologue.truncate(root + 1);
     let nest = prologue.split_off(root);
     let watch = watch(&mut builder, false);
-    match duty.0 {
-        Duty::Whole | Duty::Part(0) => {}
-        Duty::Finish(0) => builder.kernel.name += "_finish",
-        Duty::Part(pass) => builder.kernel.name += &format!("_pass_{pass}"),
-        Duty::Finish(pass) => builder.kernel.name += &format!("_finish_{pass}"),
-    }
     let ordinals = (watch.ordinal, &plain.ordinals[..]);
     let results = reducer.declare_results(&mut builder);
     tallier.start(&mut builder);
@@ -150,7 +123,7 @@ fn shared(
                 sharer.block(builder, nest, first);
             }
             Division::Tiles(plan) => tiles::run(builder, nest, plan, ordinals, context),
-            Division::Rows(plan) => rows::run(builder, nest, plan, duty, ordinals, context),
+            Division::Rows(plan) => rows::run(builder, nest, plan, ordinals, context),
         }
         prefixer.end(builder, Phase::Real);
         reducer.keep(builder, &results);

@@ -2,12 +2,12 @@
 
 use super::parameters::plain::Plain;
 use super::plain::{builtin, thread_in_group};
-use super::{add_memory, push_rewritten, redefine};
+use super::{push_rewritten, redefine};
 use crate::Region;
 use crate::ir::structure::{is_private, touched, walk};
 use crate::ir::{
-    BinaryOp, Block, Builder, Builtin, CompareOp, Constant, Kernel, Memory, Operation, Reduction,
-    Scalar, Space, Statement, Value, Variable,
+    BinaryOp, Block, Builder, Builtin, CompareOp, Constant, Memory, Operation, Reduction, Scalar,
+    Statement, Value, Variable,
 };
 
 /// What one kernel does about them.
@@ -35,21 +35,13 @@ struct Held {
 }
 
 impl<'a> Prefixer<'a> {
-    pub fn new(kernel: &mut Kernel, plain: &'a Plain) -> Self {
-        let with_buffer = |reduction: &'a Reduction| {
-            let element = Some(kernel.variables[reduction.variable].scalar);
-            let space = Space::Global { writable: true };
-            (reduction, add_memory(kernel, "totals", space, element))
-        };
+    pub fn new(plain: &'a Plain) -> Self {
+        let totals = plain.prefixes.totals.iter().copied();
         Self {
-            totals: plain.prefixes.reductions.iter().map(with_buffer).collect(),
+            totals: plain.prefixes.reductions.iter().zip(totals).collect(),
             checks: &plain.prefixes.checks,
             group_size: plain.group_size,
         }
-    }
-
-    pub fn has_totals(&self) -> bool {
-        !self.totals.is_empty()
     }
 
     fn thread(&self, builder: &mut Builder) -> Value {

@@ -5,6 +5,7 @@
 use super::add_memory;
 use super::parameters::plain::Plain;
 use super::plain::{builtin, strided_trips, thread_in_group};
+use super::team::exchange::carrier;
 use crate::ir::{
     BinaryOp, Builder, Builtin, CompareOp, Constant, Kernel, Memory, Scalar, Space, Statement,
     Value, Variable,
@@ -38,30 +39,27 @@ impl Item {
 }
 
 impl Reducer {
-    /// Adds the memory for the reductions of the top-level loop at `root`.
+    /// Adds the local memory for the reductions of the top-level loop at `root`.
     pub fn new(kernel: &mut Kernel, root: usize, plain: &Plain) -> Self {
         let sharing = match &kernel.body[root] {
-            Statement::For(range) if plain.has_epilogue => range.sharing.clone(),
+            Statement::For(range) => range.sharing.clone(),
             _ => None,
         };
         let threads: u32 = plain.group_size.iter().product();
         let reductions = sharing.into_iter().flat_map(|sharing| sharing.reductions);
-        let items = reductions.map(|reduction| {
-            let carrier = match kernel.variables[reduction.variable].scalar {
-                Scalar::Bool => Scalar::U8,
-                half if half.is_half() => Scalar::F32,
-                scalar => scalar,
-            };
-            let bytes = threads * carrier.bytes();
-            let mut memory = |name, space| add_memory(kernel, name, space, Some(carrier));
-            Item {
-                variable: reduction.variable,
-                op: reduction.op,
-                carrier,
-                partials: memory("partials", Space::Global { writable: true }),
-                tree: memory("tree", Space::Local { bytes }),
-            }
-        });
+        let items = reductions
+            .zip(&plain.partials)
+            .map(|(reduction, &partials)| {
+                let carrier = carrier(kernel.variables[reduction.variable].scalar);
+                let bytes = threads * carrier.bytes();
+                Item {
+                    variable: reduction.variable,
+                    op: reduction.op,
+                    carrier,
+                    partials,
+                    tree: add_memory(kernel, "tree", Space::Local { bytes }, Some(carrier)),
+                }
+            });
         Self {
             items: items.collect(),
             group_size: plain.group_size,

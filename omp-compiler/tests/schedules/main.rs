@@ -81,11 +81,10 @@ fn run_launch(
 ) -> (Run, Vec<Warning>) {
     let mut warnings = Vec::new();
     let program = transform::generate(&case.region, &launch.plan, &target).unwrap();
-    let scalars = [&case.scalars[..], &launch.extras].concat();
+    let scalars = [&case.scalars[..], &launch.program.extras].concat();
     let mut buffers = case.buffers.clone();
-    let fills = std::iter::repeat_n(0, launch.zeroed).chain(std::iter::repeat(0xAA));
-    buffers
-        .extend((launch.scratch_bytes.iter().zip(fills)).map(|(bytes, fill)| vec![fill; *bytes]));
+    let scratch = launch.program.scratch.values();
+    buffers.extend(scratch.map(|own| vec![if own.is_zeroed { 0 } else { 0xAA }; own.bytes]));
     let report_at = buffers.len();
     buffers.extend(
         program
@@ -95,7 +94,8 @@ fn run_launch(
     if program.is_packed {
         buffers.push(scalars.iter().flat_map(|bits| bits.to_le_bytes()).collect());
     }
-    for (kernel, geometry) in program.kernels.iter().zip(launch.geometries) {
+    for (kernel, &geometry) in launch.program.launches() {
+        let kernel = &program.kernels[kernel];
         let typed = kernel.parameters.iter().zip(&scalars);
         let scalars: Vec<_> = typed
             .map(|(scalar, bits)| Constant::from_bits(*scalar, (*bits).into()))

@@ -7,9 +7,9 @@ mod nowait;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use omp_compiler::ir::{Arena, SiteId, Statement};
+use omp_compiler::ir::{Arena, Memory, SiteId, Statement};
 pub use omp_compiler::plan::{HostPlan, Limits, Window};
-use omp_compiler::plan::{Plan, Planner, Repeats};
+use omp_compiler::plan::{LaunchProgram, Plan, Planner, Repeats};
 use omp_compiler::transform::{self, report::Layout};
 use omp_compiler::{BufferSource, Geometry, Location, Refusal, Region, Site, emit};
 
@@ -80,12 +80,10 @@ struct Variant {
 struct Prepared {
     variant: Arc<Variant>,
     tables: Arc<Vec<Buffer>>,
-    geometries: Vec<Geometry>,
-    extras: Vec<u64>,
-    scratch_bytes: Vec<usize>,
-    zeroed: usize,
+    program: LaunchProgram,
     explanation: String,
     repeats: Repeats,
+    sharing: Option<Memory>,
     /// Whether a run has shown that none with these integers has a race, and what then replaces it.
     is_race_free: AtomicBool,
     unchecked: OnceLock<Arc<Prepared>>,
@@ -95,21 +93,26 @@ struct Prepared {
 struct Staged {
     prepared: Arc<Prepared>,
     scalars: Vec<[u8; 8]>,
+    /// The scratch, then any report, then any packed scalars.
     own: Vec<Buffer>,
 }
 
 impl Staged {
     fn launches(&self) -> impl Iterator<Item = (&Kernel, &Geometry)> {
-        self.prepared
-            .variant
-            .kernels
-            .iter()
-            .zip(&self.prepared.geometries)
+        let (launches, kernels) = (
+            self.prepared.program.launches(),
+            &self.prepared.variant.kernels,
+        );
+        launches.map(|(kernel, geometry)| (&kernels[kernel], geometry))
+    }
+
+    fn scratch(&self, memory: Memory) -> &Buffer {
+        &self.own[self.prepared.program.scratch.range(..memory).count()]
     }
 
     fn report(&self) -> Option<(Layout, &Buffer)> {
         let layout = self.prepared.variant.report?;
-        Some((layout, &self.own[self.prepared.scratch_bytes.len()]))
+        Some((layout, &self.own[self.prepared.program.scratch.len()]))
     }
 }
 
@@ -220,7 +223,7 @@ impl Executable {
         log::info(Info::Kernel, device.number(), || {
             format!("{}: {}", self.name(), prepared.explanation)
         });
-        let scalars = scalars.iter().chain(&prepared.extras);
+        let scalars = scalars.iter().chain(&prepared.program.extras);
         let scalars: Vec<[u8; 8]> = scalars.map(|bits| bits.to_le_bytes()).collect();
         Ok(Staged {
             own: prepared.allocate(device, &scalars)?,
@@ -314,7 +317,7 @@ impl Executable {
             plan(&self.planner, device.target(), scalars, &sizes, limits)
         })?;
         launch.warnings.iter().for_each(|own| log::warn_once(own));
-        let variant = if launch.geometries.is_empty() {
+        let variant = if launch.program.body.is_empty() {
             Arc::default()
         } else {
             let key = (device.number(), launch.plan.clone());
@@ -324,12 +327,10 @@ impl Executable {
         Ok(Prepared {
             variant,
             tables,
-            geometries: launch.geometries,
-            extras: launch.extras,
-            scratch_bytes: launch.scratch_bytes,
-            zeroed: launch.zeroed,
+            program: launch.program,
             explanation: launch.explanation,
             repeats: launch.repeats,
+            sharing: launch.sharing,
             is_race_free: AtomicBool::new(false),
             unchecked: OnceLock::new(),
         })
@@ -385,8 +386,9 @@ impl Executable {
         let prepared = &staged.prepared;
         self.read_report(device, &prepared.variant.sites, report)?;
         let mut sharing = [0; 8];
-        if prepared.repeats == Repeats::IfUnshared {
-            device.read(&staged.own[0], 0, &mut sharing[..prepared.scratch_bytes[0]])?;
+        if let Some(memory) = prepared.sharing {
+            let bytes = prepared.program.scratch[&memory].bytes;
+            device.read(staged.scratch(memory), 0, &mut sharing[..bytes])?;
         }
         if prepared.repeats != Repeats::Never && sharing == [0; 8] {
             prepared.is_race_free.store(true, Relaxed);
@@ -436,13 +438,13 @@ impl Executable {
 impl Prepared {
     /// The buffers that follow the region's. They come from the pool, so launches may overlap.
     fn allocate(&self, device: &'static Device, scalars: &[[u8; 8]]) -> Result<Vec<Buffer>, Error> {
-        let scratch = self
-            .scratch_bytes
-            .iter()
-            .map(|bytes| device.allocate(*bytes));
-        let mut buffers: Vec<Buffer> = scratch.collect::<Result<_, _>>()?;
-        for buffer in &buffers[..self.zeroed] {
-            device.zero(buffer, 0, buffer.bytes())?;
+        let mut buffers = Vec::new();
+        for scratch in self.program.scratch.values() {
+            let buffer = device.allocate(scratch.bytes)?;
+            if scratch.is_zeroed {
+                device.zero(&buffer, 0, buffer.bytes())?;
+            }
+            buffers.push(buffer);
         }
         if let Some(layout) = self.variant.report {
             let report = device.allocate(layout.bytes())?;

@@ -12,10 +12,12 @@ use crate::analysis::{Access, Anchor};
 use crate::ir::structure::{self, any, may_trap};
 use crate::ir::{BinaryOp, Kernel, Label, Operation, Scalar, Statement, Value};
 use crate::plan::{Draft, Problem};
+use crate::transform::parameters::Purpose;
 use crate::transform::parameters::contraction::{
     COLUMNS, Carried, Cell, Contraction, DEPTH, GATHERERS, Operand, ROWS, Role, Roles, Split, Tile,
     roles,
 };
+use crate::transform::team::exchange::carrier;
 
 /// Shorter sides and depths gain nothing from tiles, but for a narrow side beside a long one.
 const MIN_SIDE: u64 = 8;
@@ -51,7 +53,7 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Result<Contraction, Option<
         if depth.len() == 1 {
             return Err(obstacle);
         }
-        *draft = Draft::default();
+        draft.restart();
         plan_loops(problem, &parallel, &depth[..1], draft).map_err(|other| other.or(obstacle))
     })
 }
@@ -295,23 +297,35 @@ impl<'a> Finder<'a> {
     ) -> Option<Split> {
         let (size, [rows, columns]) = (self.size(), choice.results);
         let (slices, length) = size.sliced(choice.slices);
-        draft.launch(size.tiles(choice.results) * slices, [choice.threads, 1, 1]);
+        draft.launch(
+            Purpose::Main,
+            size.tiles(choice.results) * slices,
+            [choice.threads, 1, 1],
+        );
         draft.explanation.insert_str(
             0,
             &format!("contraction schedule: tiles of {rows}×{columns} results"),
         );
         let ops = ops.filter(|_| slices > 1)?;
         draft.explanation += &format!(", with the depth in {slices} slices");
-        draft.launch(size.results().div_ceil(GATHERERS.into()), [GATHERERS, 1, 1]);
-        for (_, scalar) in &body.carried {
-            // Totals of halves are kept in `f32`.
-            let bytes = size.results() * slices * u64::from(scalar.bytes().max(4));
-            draft.scratch_bytes.push(bytes as usize);
-        }
+        draft.launch(
+            Purpose::Gather,
+            size.results().div_ceil(GATHERERS.into()),
+            [GATHERERS, 1, 1],
+        );
+        let totals = Vec::from_iter(body.carried.iter().map(|(_, scalar)| {
+            let scalar = carrier(*scalar);
+            draft.scratch(
+                "totals",
+                Some(scalar),
+                size.results() * slices * u64::from(scalar.bytes()),
+            )
+        }));
         Some(Split {
             slices: draft.extra(slices),
             length: draft.extra(length),
             ops,
+            totals,
         })
     }
 }

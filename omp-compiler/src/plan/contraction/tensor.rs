@@ -5,6 +5,7 @@ use super::finder::{Body, Finder};
 use super::product::{self, Product};
 use crate::ir::{BinaryOp, Matrix, MatrixUnit, Scalar, Value};
 use crate::plan::Draft;
+use crate::transform::parameters::Purpose;
 use crate::transform::parameters::contraction::{BATCH, DEPTH, Stream, Stride, Tile};
 use crate::transform::parameters::tensor::{Factor, PACKERS, Packing, Shape, TensorTile};
 
@@ -209,7 +210,7 @@ impl Source {
     fn factor(self, finder: &Finder, body: &Body, draft: &mut Draft) -> Factor {
         let stream = match self.direct {
             Some(operand) => body.operands[operand].stream.clone(),
-            None => self.pack(finder, body, draft),
+            None => self.pack(finder, draft),
         };
         Factor {
             stream,
@@ -218,9 +219,13 @@ impl Source {
         }
     }
 
-    fn pack(&self, finder: &Finder, body: &Body, draft: &mut Draft) -> Stream {
-        draft.launch(self.packing_groups(finder), [PACKERS, 1, 1]);
-        draft.scratch_bytes.push(self.packed_bytes(finder) as usize);
+    fn pack(&self, finder: &Finder, draft: &mut Draft) -> Stream {
+        draft.launch(
+            Purpose::Pack(self.side),
+            self.packing_groups(finder),
+            [PACKERS, 1, 1],
+        );
+        let memory = draft.scratch("packed", Some(self.element), self.packed_bytes(finder));
         let pitch = self.pitch(finder);
         let [across, along] = if self.is_turned {
             [DEPTH, self.side]
@@ -232,7 +237,7 @@ impl Source {
         strides[across] = Stride::Other(draft.extra(pitch));
         strides[BATCH] = Stride::Other(draft.extra(pitch * self.lines(finder)[0]));
         Stream {
-            memory: body.operands[0].stream.memory,
+            memory,
             scalar: self.element,
             indices: Vec::new(),
             base: draft.extra(0),

@@ -6,13 +6,14 @@ use std::collections::HashSet;
 
 use super::plain::traffic;
 use super::polls::{self, Runs};
-use super::{Draft, Launch, Problem, Repeats, checks_left};
+use super::{Draft, Launch, Problem};
 use crate::analysis::{Analyser, LoopFacts, league, teams};
 use crate::ir::structure::{self, any};
 use crate::ir::team::Role;
-use crate::ir::{For, Handle, Kernel, Space};
-use crate::transform::parameters::team::Team;
-use crate::transform::parameters::{Plan, Schedule};
+use crate::ir::{For, Handle, Kernel, Scalar, Space};
+use crate::transform::parameters::team::{Spill, Team};
+use crate::transform::parameters::{Purpose, Schedule};
+use crate::transform::team::exchange::carrier;
 use crate::transform::team::form::{Form, SIZES};
 use crate::{DeviceClass, Refusal, Region, Target};
 use size::Sizer;
@@ -184,6 +185,22 @@ impl TeamPlanner {
         let shared = teams::shared_loops(&self.excused.kernel.body);
         let teamwork = &problem.region.teamwork;
         let ordered = teamwork.ordered.iter().map(|label| (*label, 0));
+        let mut draft = Draft::new(&form.kernel);
+        draft.program.extras = sizes.to_vec();
+        let spilled = Vec::from_iter(spilled.into_iter().map(|(memory, bytes)| Spill {
+            memory,
+            scratch: draft.scratch(
+                "spilled",
+                form.kernel.memories[memory].element,
+                bytes * teams,
+            ),
+            bytes,
+        }));
+        let partials = league.iter().flat_map(|league| league.1).map(|own| {
+            let scalar = carrier(form.kernel.variables[own.variable].scalar);
+            draft.scratch("partials", Some(scalar), SLOT_BYTES * teams)
+        });
+        let locks = u64::from(teamwork.locks());
         let team = Team {
             threads: threads as u32,
             depths: shared.into_iter().map(depth).chain(ordered).collect(),
@@ -194,74 +211,47 @@ impl TeamPlanner {
                     .map(|range| range.label),
             ),
             spilled,
-            has_epilogue: league.is_some_and(|(at, _)| at + 1 < form.kernel.body.len()),
+            partials: partials.collect(),
+            locks: (locks > 0)
+                .then(|| draft.scratch("locks", Some(Scalar::U32), SLOT_BYTES * locks)),
         };
-        let mut draft = draft(form, &team, teams, teamwork.locks());
+        if locks > 0 {
+            draft.launch(Purpose::Unlock, 1, [1; 3]);
+        }
+        draft.launch(Purpose::Main, teams, [team.threads, 1, 1]);
+        if league.is_some_and(|(at, _)| at + 1 < form.kernel.body.len()) {
+            draft.launch(Purpose::Epilogue, 1, [team.threads, 1, 1]);
+        }
+        draft.explanation = explain(form, &team, teams, locks) + &lanes(problem, threads);
         let sizer = Sizer {
             facts: &facts,
             ..sizer
         };
-        let copies = (sizer.copies(threads)).map(|bytes| bytes.saturating_mul(teams) as usize);
-        draft.scratch_bytes.splice(..0, copies);
+        for (own, bytes) in form.copies.iter().zip(sizer.copies(threads)) {
+            draft.allocate(own.scratch, "copies", bytes.saturating_mul(teams));
+        }
         let runs = |range: &For| match form.roles.get(&range.label) {
             Some(Role::Teams(_) | Role::Parallel { .. }) => Runs::Once,
             Some(Role::Work(_)) => Runs::Shared,
             _ => Runs::Alone,
         };
-        let polls = polls::find(&form.kernel, &form.kernel.body, &facts, &runs);
-        let mut checks = facts.unproved.clone();
+        draft.polls = polls::find(&form.kernel, &form.kernel.body, &facts, &runs);
+        let mut launch = Launch::new(problem, &facts, Schedule::Team(team), draft);
         // The schedule makes this check, so any value stands for its condition.
+        let checks = &mut launch.plan.checks;
         checks.extend(form.doubtful_barrier().map(|site| (form.threads, site)));
-        let narrows = target.class == DeviceClass::Gpu;
-        Ok(Launch {
-            explanation: draft.explanation + &lanes(problem, threads) + &checks_left(&facts),
-            plan: Plan {
-                fused: (problem.analyser.sums).fused(&problem.region.kernel, problem.facts, target),
-                checks: checks.into_iter().collect(),
-                prints: facts.prints,
-                polls,
-                wide: narrows.then(|| facts.wide.into_iter().collect()),
-                schedule: Schedule::Team(team),
-                twins: Vec::new(),
-                extras: SIZES,
-                cuts: 0,
-                guards: Vec::new(),
-            },
-            geometries: draft.geometries,
-            extras: sizes.to_vec(),
-            scratch_bytes: draft.scratch_bytes,
-            zeroed: 0,
-            repeats: Repeats::Never,
-            warnings: problem.nest.warnings.iter().cloned().chain(alone).collect(),
-        })
+        checks.sort_unstable();
+        launch.warnings.extend(alone);
+        Ok(launch)
     }
 }
 
-/// The launches, and the scratch buffers: the spilled memories, the partial results and the locks.
-fn draft(form: &Form, team: &Team, teams: u64, locks: u32) -> Draft {
-    let mut draft = Draft::default();
-    let spilled = team.spilled.iter().map(|(_, bytes)| *bytes);
-    let reductions = form
-        .league(&form.kernel.body)
-        .map_or(0, |league| league.1.len());
-    let each = spilled.chain(std::iter::repeat_n(SLOT_BYTES, reductions));
-    draft.scratch_bytes = each.map(|bytes| (bytes * teams) as usize).collect();
-    if locks > 0 {
-        draft
-            .scratch_bytes
-            .push(SLOT_BYTES as usize * locks as usize);
-        draft.launch(1, [1; 3]);
-    }
-    draft.launch(teams, [team.threads, 1, 1]);
-    if team.has_epilogue {
-        draft.launch(1, [team.threads, 1, 1]);
-    }
-    draft.explanation = format!("team schedule: {teams} teams of {} threads", team.threads);
+fn explain(form: &Form, team: &Team, teams: u64, locks: u64) -> String {
+    let mut text = format!("team schedule: {teams} teams of {} threads", team.threads);
     if !form.memories.is_empty() {
         let global = team.spilled.len();
         let local = form.memories.len() - global;
-        draft.explanation +=
-            &format!(", with {local} variables in local memory and {global} in global");
+        text += &format!(", with {local} variables in local memory and {global} in global");
     }
     let is_dynamic = |role: &&Role| matches!(role, Role::Work(work) if work.is_dynamic());
     for (what, count) in [
@@ -272,11 +262,9 @@ fn draft(form: &Form, team: &Team, teams: u64, locks: u32) -> Draft {
         ("reductions through copies", form.copies.len()),
         ("locks for `critical`", locks as usize),
     ] {
-        draft
-            .explanation
-            .extend((count > 0).then(|| format!("; {what}: {count}")));
+        text.extend((count > 0).then(|| format!("; {what}: {count}")));
     }
-    draft
+    text
 }
 
 /// What became of `simd`, in groups of this many threads.

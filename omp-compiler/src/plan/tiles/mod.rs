@@ -235,8 +235,7 @@ fn finish(
             false => explain(&cut, !shortcuts.phases.is_empty()),
         },
         group_size: [threads, 1, 1],
-        groups: total.min(most),
-        later_groups: Vec::new(),
+        launches: vec![(crate::transform::parameters::Purpose::Main, total.min(most))],
         division: Division::Tiles(Tiling {
             axes,
             shortcuts,

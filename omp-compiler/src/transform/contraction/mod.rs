@@ -15,31 +15,14 @@ mod replica;
 mod survey;
 mod tensor;
 
+use super::parameters::Purpose;
 use super::parameters::contraction::{Contraction, DEPTH, Tile, roles};
-use super::team::exchange::carrier;
-use super::{Context, Stage, add_memory, reopen};
+use super::{Context, Stage, reopen};
 use crate::analysis::parts::Parts;
-use crate::ir::{BinaryOp, Builder, Kernel, Operation, Space, Value};
+use crate::ir::{BinaryOp, Builder, Kernel, Operation, Value};
 use job::{Job, Nest};
 
-/// Gives the kernels that pack factors, the tiles' own, and the one that gathers slices.
-pub(super) fn run(mut source: Kernel, plan: &Contraction, context: &Context) -> Vec<Stage> {
-    let mut scratch = |name, scalar| {
-        add_memory(
-            &mut source,
-            name,
-            Space::Global { writable: true },
-            Some(scalar),
-        )
-    };
-    let mut tile = plan.tile.clone();
-    if let Tile::Tensor(tile) = &mut tile {
-        for factor in tile.factors.iter_mut().filter(|one| one.packing.is_some()) {
-            factor.stream.memory = scratch("packed", factor.stream.scalar);
-        }
-    }
-    let split = plan.carried.iter().filter(|_| plan.split.is_some());
-    let totals = Vec::from_iter(split.map(|(_, scalar)| scratch("totals", carrier(*scalar))));
+pub(super) fn run(source: Kernel, plan: &Contraction, context: &Context) -> Stage {
     let parts = Parts::split(&source, plan.axes[DEPTH].loops[0].label);
     let nest = Nest {
         source: &source,
@@ -47,34 +30,26 @@ pub(super) fn run(mut source: Kernel, plan: &Contraction, context: &Context) -> 
         plan,
         context,
         roles: roles(&plan.operands, &plan.cells),
-        totals,
+        totals: (plan.split.as_ref()).map_or(Vec::new(), |split| split.totals.clone()),
     };
-    let mut stages = Vec::new();
-    let mut add = |write: &dyn Fn(&mut Builder, Job)| {
-        let (mut builder, _) = reopen(source.clone());
-        let job = Job::new(&mut builder, &nest);
-        write(&mut builder, job);
-        stages.push(Stage {
-            kernel: builder.finish(),
-            watch: None,
-        });
-    };
-    match &tile {
-        Tile::Gpu(tile) => add(&|builder, job| gpu::write(builder, job, *tile)),
-        Tile::Cpu(tile) => add(&|builder, job| cpu::write(builder, job, *tile)),
-        Tile::Tensor(tile) => {
-            for (side, factor) in tile.factors.iter().enumerate() {
-                if let Some(packing) = factor.packing {
-                    add(&|builder, job| pack::write(builder, job, side, factor, packing));
-                }
-            }
-            add(&|builder, job| tensor::write(builder, job, tile));
+    let (mut written, _) = reopen(source.clone());
+    let builder = &mut written;
+    let job = Job::new(builder, &nest);
+    match (context.purpose, &plan.tile, &plan.split) {
+        (Purpose::Gather, _, Some(split)) => ending::gather(builder, job, split),
+        (Purpose::Pack(side), Tile::Tensor(tile), _) => {
+            let factor = &tile.factors[side];
+            let packing = factor.packing.expect("the plan packs it");
+            pack::write(builder, job, side, factor, packing);
         }
+        (_, Tile::Gpu(tile), _) => gpu::write(builder, job, *tile),
+        (_, Tile::Cpu(tile), _) => cpu::write(builder, job, *tile),
+        (_, Tile::Tensor(tile), _) => tensor::write(builder, job, tile),
     }
-    if let Some(split) = &plan.split {
-        add(&|builder, job| ending::gather(builder, job, split));
+    Stage {
+        kernel: written.finish(),
+        watch: None,
     }
-    stages
 }
 
 fn div_ceil(builder: &mut Builder, count: Value, by: u32) -> Value {

@@ -8,18 +8,16 @@
 //! A loop that runs twice needs no atomics: each iteration first stores its number, and then finds that
 //! number still there, or another's.
 
-use std::collections::HashMap;
-
 use crate::analysis::recurrence::Key;
 use crate::analysis::repeats::Repeats;
 use crate::ir::BinaryOp::{Add, And, Div, Max, Min, Mul, Or, Rem, Sub};
 use crate::ir::CompareOp::{Eq, Ne};
 use crate::ir::structure::{find_loop, is_private};
 use crate::ir::{
-    AtomicOp, Block, Builder, Label, Memory, Operation, Scalar, SiteId, Space, Statement, Value,
+    AtomicOp, Block, Builder, Label, Memory, Operation, Scalar, SiteId, Statement, Value,
 };
 use crate::transform::parameters::guards::{Claims, Shadow};
-use crate::transform::{add_memory, push_rewritten, reopen};
+use crate::transform::{add_scratch, push_rewritten, reopen};
 use crate::{Message, Region, Site};
 
 struct Level {
@@ -35,10 +33,6 @@ struct Claimer<'a> {
     claims: &'a Claims,
     region: &'a mut Region,
     levels: Vec<Level>,
-    /// By memory and size of scalar.
-    shadows: HashMap<(Memory, u32), (Shadow, Memory)>,
-    /// Becomes nonzero if an element has two readers.
-    sharing: Option<Memory>,
     /// Which of two runs this is, from 0.
     pass: Option<Value>,
     /// The loads on the way here, in this iteration.
@@ -60,12 +54,7 @@ struct Claim {
 
 pub(super) fn insert(mut region: Region, claims: &Claims) -> Region {
     let (mut builder, body) = reopen(std::mem::take(&mut region.kernel));
-    let space = Space::Global { writable: true };
-    let mut add = |name| add_memory(&mut builder.kernel, name, space, Some(claims.word));
-    let sharing = (claims.repeats == Repeats::IfUnshared).then(|| add("sharing"));
-    let shadows =
-        (claims.shadows.iter()).map(|own| ((own.memory, own.size), (*own, add("shadow"))));
-    let shadows = shadows.collect();
+    add_scratch(&mut builder.kernel, &claims.scratch);
     let levels = claims.levels.iter().map(|&label| {
         let index = find_loop(&body, label).index;
         let is_signed = builder.scalar_of(index).is_signed();
@@ -81,8 +70,6 @@ pub(super) fn insert(mut region: Region, claims: &Claims) -> Region {
         levels: levels.collect(),
         pass: claims.pass.map(|_| builder.parameter(Scalar::U64)),
         region: &mut region,
-        shadows,
-        sharing,
         loads: Vec::new(),
         site: None,
     };
@@ -109,8 +96,10 @@ impl Claimer<'_> {
                 Statement::For(range) => {
                     if let Some(sharing) = &mut range.sharing {
                         self.site = Some(sharing.site);
-                        let shadows = self.shadows.values().map(|own| own.1);
-                        sharing.independent.extend(shadows.chain(self.sharing));
+                        let shadows = self.claims.shadows.iter().map(|own| own.scratch);
+                        sharing
+                            .independent
+                            .extend(shadows.chain(self.claims.sharing));
                         sharing.independent.sort_unstable();
                     }
                     if self.levels.iter().any(|level| level.label == range.label) {
@@ -158,8 +147,13 @@ impl Claimer<'_> {
     /// `None` if the access needs none.
     fn claim(&mut self, builder: &mut Builder, access: (Key, bool), at: &[Value]) -> Option<Claim> {
         let (memory, index, value) = self.claims.accesses.get(&access)?.0;
-        let (Shadow { has_readers, .. }, shadow) =
-            self.shadows[&(memory, builder.scalar_of(value).bytes())];
+        let key = (memory, builder.scalar_of(value).bytes());
+        let mut shadows = self.claims.shadows.iter();
+        let &Shadow {
+            has_readers,
+            scratch: shadow,
+            ..
+        } = shadows.find(|own| (own.memory, own.size) == key)?;
         let word = self.claims.word;
         let mut own = builder.number(word, 0);
         for (position, level) in self.levels.iter().enumerate() {
@@ -295,7 +289,7 @@ impl Claimer<'_> {
             builder.if_then(is_second, |builder| {
                 claim.atomic(builder, AtomicOp::Exchange, 1, claim.own);
                 let mark = builder.number(word, self.shared());
-                if let Some(shadow) = self.sharing {
+                if let Some(shadow) = self.claims.sharing {
                     let (cell, flag) = (builder.number(Scalar::U32, 0), claim);
                     Claim {
                         shadow,

@@ -15,20 +15,15 @@ pub(crate) fn apply(region: &Region, guard: &Guard) -> Region {
     }
 }
 
-/// The kernel, or a copy for each of its runs if the claims take two.
-pub(super) fn runs(kernel: Kernel, guards: &[Guard]) -> Vec<Kernel> {
-    let Some(position) = guards.iter().find_map(Guard::pass) else {
-        return vec![kernel];
-    };
-    let is_pass = |value: &_| *kernel.operation(*value) == Operation::Parameter(position);
-    let pass = kernel.values.iter().map(|(value, _)| value).find(is_pass);
-    let pass = pass.expect("the claims have added it");
-    let run = |(number, suffix)| {
-        let mut own = kernel.clone();
-        own.values[pass].operation =
-            Operation::Constant(Constant::from_integer(Scalar::U64, number));
-        own.name += suffix;
-        own
-    };
-    [(0, "_claims"), (1, "")].map(run).into()
+/// If the claims take two runs, makes the kernel one of the first or of the second.
+pub(super) fn select_run(mut kernel: Kernel, guards: &[Guard], only_claims: bool) -> Kernel {
+    if let Some(position) = guards.iter().find_map(Guard::pass) {
+        let pass =
+            (kernel.values.iter()).find(|(_, own)| own.operation == Operation::Parameter(position));
+        let (pass, _) = pass.expect("the claims have added it");
+        let run = Constant::from_integer(Scalar::U64, (!only_claims).into());
+        kernel.values[pass].operation = Operation::Constant(run);
+        kernel.name += if only_claims { "_claims" } else { "" };
+    }
+    kernel
 }

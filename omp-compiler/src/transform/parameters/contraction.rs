@@ -171,6 +171,8 @@ pub struct Split {
     pub length: Slot,
     /// How each thing takes in a total.
     pub ops: Vec<BinaryOp>,
+    /// Where the slices leave each thing.
+    pub totals: Vec<Memory>,
 }
 
 /// Iteration `outer * width + inner` of the real loop, whose label the inner one keeps.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::ScratchType;
 use crate::analysis::recurrence::Key;
 use crate::analysis::repeats::Repeats;
 use crate::ir::{Label, Memory, Scalar};
@@ -24,6 +25,10 @@ pub struct Claims {
     pub word: Scalar,
     pub shadows: Vec<Shadow>,
     pub repeats: Repeats,
+    /// Becomes nonzero if an element has two readers.
+    pub sharing: Option<Memory>,
+    /// The memories that follow the region's.
+    pub scratch: Vec<ScratchType>,
     /// If the loop runs twice and takes no atomics, the position of a last parameter that says which
     /// run it is. The first only writes the shadows, and the second compares them.
     pub pass: Option<usize>,
@@ -35,6 +40,7 @@ pub struct Shadow {
     pub memory: Memory,
     pub size: u32,
     pub has_readers: bool,
+    pub scratch: Memory,
 }
 
 impl Guard {

@@ -1,27 +1,23 @@
 //! Reductions whose variables stay in memory: arrays, slices and structs.
 
 use super::Slot;
-use crate::ir::SiteId;
+use crate::ir::{Memory, SiteId};
 
 /// Where the threads put their updates of one [`Merge`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Keeping {
-    /// Each has a copy of the buffer, this many bytes after the last.
+    /// Each has a copy of the buffer in `scratch`, `stride` bytes after the last.
     ///
     /// With a site, sums of copies have the overflow check that the loop has there.
-    Copies { stride: Slot, check: Option<SiteId> },
+    Copies {
+        scratch: Memory,
+        stride: Slot,
+        check: Option<SiteId>,
+    },
     /// Integers give one result in any order, so atomics update the buffer itself.
     Atomics,
     /// The same, with the loop's overflow checks on what each atomic finds.
     CheckedAtomics,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Merging {
-    /// One for each of the region's merges.
-    pub keepings: Vec<Keeping>,
-    /// The kernels that merge the copies.
-    pub steps: Vec<Step>,
 }
 
 /// Merges `from` copies into the first `to`, or into the buffer itself.

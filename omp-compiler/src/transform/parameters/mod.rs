@@ -13,7 +13,7 @@ pub mod team;
 pub mod tensor;
 pub mod tiles;
 
-use crate::ir::{Label, SiteId, Value};
+use crate::ir::{Label, Scalar, SiteId, Value};
 use guards::Guard;
 
 /// With the region and the target, this alone determines the kernels.
@@ -28,6 +28,9 @@ pub struct Plan {
     /// Each step of a running sum that is fused, and its product, sorted.
     pub(crate) fused: Vec<[Value; 2]>,
     pub(crate) schedule: Schedule,
+    pub(crate) kernels: Vec<Entry>,
+    /// The memories that follow the region's.
+    pub(crate) scratch: Vec<ScratchType>,
     /// Loops that share the threads of another, each with that other's label.
     pub(crate) twins: Vec<(Label, Label)>,
     /// How many `U64` arguments follow the region's parameters.
@@ -47,6 +50,41 @@ pub(crate) enum Schedule {
     Plain(plain::Plain),
     Contraction(contraction::Contraction),
     Team(team::Team),
+}
+
+/// One of a plan's kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Entry {
+    pub purpose: Purpose,
+    /// Whether it is in the first run of a loop that [runs twice](guards::Claims::pass).
+    pub only_claims: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Purpose {
+    /// Runs the prologue and the nest.
+    Main,
+    /// Does part of that, where several teams share each row.
+    Row(rows::Duty),
+    /// Finds what each thread's run adds to the reductions that have overflow checks.
+    Totals,
+    /// Merges the threads' copies of the reductions in memory.
+    Merge(merge::Step),
+    /// Combines the reductions, and runs what follows the nest.
+    Epilogue,
+    /// Computes this factor of a product, in the layout that tensor cores take.
+    Pack(usize),
+    /// Adds up the slices of a contraction.
+    Gather,
+    /// Opens the locks of `critical`.
+    Unlock,
+}
+
+/// What a kernel knows of a scratch buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ScratchType {
+    pub name: &'static str,
+    pub element: Option<Scalar>,
 }
 
 impl Plan {

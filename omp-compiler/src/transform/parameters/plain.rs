@@ -2,11 +2,11 @@
 
 use super::Slot;
 use super::histogram::Tally;
-use super::merge::Merging;
+use super::merge::Keeping;
 use super::prefixes::Prefixes;
 use super::rows::Rows;
 use super::tiles::Tiling;
-use crate::ir::{Label, Scalar};
+use crate::ir::{Label, Memory, Scalar};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Plain {
@@ -14,10 +14,11 @@ pub struct Plain {
     pub group_size: [u32; 3],
     /// If there is a report, each loop of the nest and the ordinals that one iteration spans.
     pub ordinals: Vec<(Label, Slot)>,
-    /// Whether a second kernel combines the reductions and runs the epilogue.
-    pub has_epilogue: bool,
+    /// For each reduction whose result the epilogue needs, a result from each group.
+    pub partials: Vec<Memory>,
     pub total_groups: Slot,
-    pub merging: Merging,
+    /// One for each of the region's merges.
+    pub keepings: Vec<Keeping>,
     pub tallies: Vec<Tally>,
     pub prefixes: Prefixes,
 }

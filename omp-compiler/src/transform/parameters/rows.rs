@@ -3,7 +3,7 @@
 use super::Slot;
 use super::lanes::Shortcuts;
 use crate::analysis::recurrence::folds::Fold;
-use crate::ir::{Label, Scalar};
+use crate::ir::{Label, Memory, Scalar};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Rows {
@@ -22,26 +22,13 @@ pub struct Rows {
 }
 
 /// What one kernel does of each row.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Duty {
     Whole,
     /// A part of this pass, whose result goes to the scratch buffers.
     Part(usize),
     /// Combines the parts of this pass. After the last, it runs the rest of the row.
     Finish(usize),
-}
-
-impl Rows {
-    pub fn duties(&self) -> Vec<Duty> {
-        if self.split.is_none() {
-            return vec![Duty::Whole];
-        }
-        let each = self.passes.iter().enumerate().flat_map(|(at, pass)| {
-            let has_end = pass.fold != Fold::default() || at + 1 == self.passes.len();
-            [Some(Duty::Part(at)), has_end.then_some(Duty::Finish(at))]
-        });
-        each.flatten().collect()
-    }
 }
 
 /// A statement of the row's body with a loop that the members share.
@@ -55,6 +42,8 @@ pub struct Pass {
     pub run: u32,
     pub lanes: u32,
     pub shortcuts: Shortcuts,
+    /// If the row is split, where its parts leave each scalar of the fold.
+    pub scratch: Vec<Memory>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -9,8 +9,17 @@ pub struct Team {
     pub depths: Vec<(Label, usize)>,
     /// Each `parallel` that may leave some of the threads idle.
     pub partial: Vec<Label>,
-    /// The team's memories that go in a scratch buffer, and each team's bytes of it.
-    pub spilled: Vec<(Memory, u64)>,
-    /// Whether a later kernel combines the teams' reductions and runs the epilogue.
-    pub has_epilogue: bool,
+    pub spilled: Vec<Spill>,
+    /// For each of the teams' reductions, a result from each team.
+    pub partials: Vec<Memory>,
+    pub locks: Option<Memory>,
+}
+
+/// One of the team's memories that goes in a scratch buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Spill {
+    pub memory: Memory,
+    pub scratch: Memory,
+    /// Each team's part of that.
+    pub bytes: u64,
 }

@@ -28,7 +28,7 @@ pub struct Shape {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Factor {
-    /// Its memory is the scratch buffer instead, if it is packed.
+    /// It is in a scratch buffer if it is packed.
     pub stream: Stream,
     /// Whether its chunks lie along its side, and not along the depth.
     pub is_turned: bool,

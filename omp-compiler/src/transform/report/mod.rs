@@ -179,9 +179,9 @@ struct Writer<'a> {
 }
 
 /// Turns checks and prints into plain statements.
-pub(super) fn run(mut stage: Stage, context: &Context) -> Vec<Stage> {
+pub(super) fn run(mut stage: Stage, context: &Context) -> Stage {
     let (Some(layout), Some(watch)) = (context.report, stage.watch) else {
-        return vec![stage];
+        return stage;
     };
     let space = Space::Global { writable: true };
     let element = (!layout.has_lock).then_some(Scalar::U64);

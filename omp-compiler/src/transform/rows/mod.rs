@@ -10,37 +10,25 @@ use std::slice;
 
 use super::lanes::{self, Copier, Position};
 use super::merge::{advanced, strided};
+use super::parameters::Purpose;
 use super::parameters::lanes::Shortcuts;
 use super::parameters::rows::{Crew, Duty, Pass, Rows};
 use super::plain::{builtin, index_at, trips};
 use super::tiles::{Ordinals, digits};
-use super::{Context, add_memory, push_rewritten, redefine};
+use super::{Context, push_rewritten, redefine};
 use crate::analysis::parts::flatten;
 use crate::ir::BinaryOp::{Add, And, Div, Min, Mul, Rem, Sub};
 use crate::ir::CompareOp::{Eq, Lt};
 use crate::ir::structure::{is_private, touched};
-use crate::ir::{
-    Block, Builder, Builtin, For, Kernel, Label, Memory, Operation, Scalar, Space, Statement, Value,
-};
+use crate::ir::{Block, Builder, Builtin, For, Label, Memory, Operation, Scalar, Statement, Value};
 use guess::Doubt;
 use state::State;
-
-/// Adds the buffers for the results of each pass's parts.
-pub(super) fn add_scratch(kernel: &mut Kernel, plan: &Rows) -> Vec<Vec<Memory>> {
-    let space = Space::Global { writable: true };
-    let passes = plan.passes.iter().filter(|_| plan.split.is_some());
-    Vec::from_iter(passes.map(|pass| {
-        let scalars = pass.fold.scalars(kernel, plan.counter).into_iter();
-        Vec::from_iter(scalars.map(|own| add_memory(kernel, "parts", space, Some(own.in_memory()))))
-    }))
-}
 
 /// This thread's place. Numbers are `U32`.
 struct Member<'a> {
     plan: &'a Rows,
     context: &'a Context<'a>,
     duty: Duty,
-    scratch: &'a [Vec<Memory>],
     doubt: Option<Doubt>,
     crew: Crew,
     threads: u32,
@@ -59,14 +47,23 @@ pub(super) fn run(
     builder: &mut Builder,
     nest: Block,
     plan: &Rows,
-    (duty, scratch): (Duty, &[Vec<Memory>]),
     ordinals: Ordinals,
     context: &Context,
 ) {
     let mut head = flatten(&nest, &plan.outer).expect("the planner flattened the same nest");
     let last = head.iter().rposition(|one| pass_of(plan, one).is_some());
     let tail = head.split_off(last.expect("a plan has a pass") + 1);
-    let member = Member::new(builder, plan, (duty, scratch), context);
+    let duty = match context.purpose {
+        Purpose::Row(duty) => duty,
+        _ => Duty::Whole,
+    };
+    match duty {
+        Duty::Whole | Duty::Part(0) => {}
+        Duty::Finish(0) => builder.kernel.name += "_finish",
+        Duty::Part(pass) => builder.kernel.name += &format!("_pass_{pass}"),
+        Duty::Finish(pass) => builder.kernel.name += &format!("_finish_{pass}"),
+    }
+    let member = Member::new(builder, plan, duty, context);
     if context.plan.reports() {
         return member.guess(builder, [nest, head], ordinals);
     }
@@ -102,12 +99,7 @@ fn pass_of(plan: &Rows, statement: &Statement) -> Option<usize> {
 }
 
 impl<'a> Member<'a> {
-    fn new(
-        builder: &mut Builder,
-        plan: &'a Rows,
-        (duty, scratch): (Duty, &'a [Vec<Memory>]),
-        context: &'a Context<'a>,
-    ) -> Self {
+    fn new(builder: &mut Builder, plan: &'a Rows, duty: Duty, context: &'a Context<'a>) -> Self {
         let threads = builder.kernel.group_size.map_or(1, |size| size[0]);
         let finishers = plan.split.filter(|_| matches!(duty, Duty::Finish(_)));
         let crew = finishers.map_or(plan.crew, |split| split.crew);
@@ -145,7 +137,6 @@ impl<'a> Member<'a> {
             plan,
             context,
             duty,
-            scratch,
             doubt: None,
             crew,
             threads,
@@ -228,8 +219,7 @@ impl<'a> Member<'a> {
     }
 
     fn pass(&self, builder: &mut Builder, at: usize, mut range: For) {
-        let (pass, scratch) = (&self.plan.passes[at], self.scratch.get(at));
-        let scratch = scratch.map_or(&[][..], Vec::as_slice);
+        let (pass, scratch) = (&self.plan.passes[at], &self.plan.passes[at].scratch);
         let is_first = match self.duty {
             Duty::Part(_) => builder.boolean(false),
             _ => builder.compare_with(Eq, self.number, 0),

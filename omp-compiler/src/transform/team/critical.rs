@@ -14,8 +14,8 @@ use crate::transform::{Stage, reopen};
 const WIDEST_LOCKSTEP: u32 = 64;
 
 /// A kernel with the same arguments that only opens the locks.
-pub fn unlocker(kernel: &Kernel, locks: Memory, count: u32) -> Stage {
-    let (mut builder, _) = reopen(kernel.clone());
+pub fn unlocker(kernel: Kernel, locks: Memory, count: u32) -> Stage {
+    let (mut builder, _) = reopen(kernel);
     builder.kernel.name += "_unlock";
     builder.kernel.group_size = Some([1; 3]);
     let [zero, first] = [Scalar::U32, Scalar::U64].map(|scalar| builder.number(scalar, 0));
@@ -80,8 +80,8 @@ impl Writer<'_> {
 
     fn write_lock(&mut self, op: AtomicOp, state: u32) -> Value {
         let memory = self
-            .scratch
-            .lock
+            .plan
+            .locks
             .expect("a region with `critical` has a lock");
         let lock = self.held_lock.expect("it is inside a `critical`");
         let [index, value] = [lock, state].map(|number| self.builder.number(Scalar::U32, number));

@@ -225,7 +225,7 @@ impl Writer<'_> {
     pub(super) fn gather_partials(&mut self, reductions: &[Reduction]) {
         let (party, label) = (self.whole_team(), self.builder.label());
         self.cyclic(self.teams, party, label, &mut |this, team| {
-            for (reduction, partials) in reductions.iter().zip(&this.scratch.partials) {
+            for (reduction, partials) in reductions.iter().zip(&this.plan.partials) {
                 let own = this.partial(reduction);
                 let next = (this.builder).load(this.builder.scalar_of(own), *partials, team);
                 let sum = this.builder.binary(reduction.op, own, next);

@@ -1,52 +1,20 @@
 //! Puts a team's variables in local memory, or in its own part of a scratch buffer.
 
-use std::collections::HashMap;
-
-use super::Scratch;
-use super::exchange::carrier;
 use super::form::Form;
 use crate::ir::{
     BinaryOp, Block, Builder, Builtin, Kernel, Memory, Operation, Scalar, Space, Statement, Value,
 };
-use crate::transform::parameters::team::Team;
+use crate::transform::parameters::team::Spill;
 use crate::transform::plain::builtin;
-use crate::transform::{add_memory, push_rewritten, reopen};
+use crate::transform::{push_rewritten, reopen};
 
-type Spilled = HashMap<Memory, (Memory, u64)>;
-
-/// Makes the team's memories local, and adds the scratch buffers in the plan's order.
-pub(super) fn place(kernel: &mut Kernel, form: &Form, plan: &Team, locks: u32) -> Scratch {
+/// Makes the team's memories local.
+pub(super) fn place(kernel: &mut Kernel, form: &Form) {
     unreserve(&mut kernel.body, &form.memories);
     for memory in &form.memories {
         if let Space::Private { bytes } = kernel.memories[*memory].space {
             kernel.memories[*memory].space = Space::Local { bytes };
         }
-    }
-    let mut buffer =
-        |name, element| add_memory(kernel, name, Space::Global { writable: true }, element);
-    let spilled = plan.spilled.iter().map(|(memory, bytes)| {
-        (
-            *memory,
-            (
-                buffer("spilled", form.kernel.memories[*memory].element),
-                *bytes,
-            ),
-        )
-    });
-    let spilled = spilled.collect();
-    let reductions = form
-        .league(&form.kernel.body)
-        .map_or(&[][..], |league| league.1);
-    let partials = reductions.iter().map(|reduction| {
-        buffer(
-            "partials",
-            Some(carrier(form.kernel.variables[reduction.variable].scalar)),
-        )
-    });
-    Scratch {
-        spilled,
-        partials: partials.collect(),
-        lock: (locks > 0).then(|| buffer("locks", Some(Scalar::U32))),
     }
 }
 
@@ -60,13 +28,13 @@ fn unreserve(block: &mut Block, memories: &[Memory]) {
 }
 
 /// Sends the accesses to spilled memories to their buffers.
-pub fn spill(kernel: Kernel, spilled: &Spilled) -> Kernel {
+pub fn spill(kernel: Kernel, spilled: &[Spill]) -> Kernel {
     let (mut builder, body) = reopen(kernel);
     redirect_all(&mut builder, body, spilled);
     builder.finish()
 }
 
-fn redirect_all(builder: &mut Builder, block: Block, spilled: &Spilled) {
+fn redirect_all(builder: &mut Builder, block: Block, spilled: &[Spill]) {
     for mut statement in block {
         match &mut statement {
             Statement::Store {
@@ -96,16 +64,17 @@ fn redirect_all(builder: &mut Builder, block: Block, spilled: &Spilled) {
 
 fn redirect(
     builder: &mut Builder,
-    spilled: &Spilled,
+    spilled: &[Spill],
     (memory, index): (&mut Memory, &mut Value),
     value: Value,
 ) {
-    let Some((buffer, bytes)) = spilled.get(memory) else {
+    let Some(Spill { scratch, bytes, .. }) = spilled.iter().find(|own| own.memory == *memory)
+    else {
         return;
     };
     let stride = bytes / u64::from(builder.scalar_of(value).bytes());
     let team = builtin(builder, Builtin::Group(0));
     let [team, own] = [team, *index].map(|part| builder.cast(part, Scalar::U64));
     let start = builder.binary_with(BinaryOp::Mul, team, stride);
-    (*memory, *index) = (*buffer, builder.binary(BinaryOp::Add, start, own));
+    (*memory, *index) = (*scratch, builder.binary(BinaryOp::Add, start, own));
 }

@@ -6,7 +6,7 @@
 
 mod critical;
 mod dynamic;
-pub(super) mod exchange;
+pub(crate) mod exchange;
 pub mod form;
 mod memory;
 mod segment;
@@ -18,8 +18,8 @@ use std::slice;
 pub(crate) use self::exchange::BROADCAST_BYTES;
 use self::exchange::Exchange;
 use self::segment::{Runner, Uses};
-use super::parameters::Slot;
 use super::parameters::team::Team;
+use super::parameters::{Purpose, Slot};
 use super::plain::builtin;
 use super::report::Watch;
 use super::{Context, Stage, add_memory, redefine, reopen};
@@ -45,43 +45,25 @@ pub(super) fn start(region: &Region, plan: &Team) -> Result<Kernel, Refusal> {
     Ok(kernel)
 }
 
-/// The scratch buffers, which every kernel of the plan takes.
-struct Scratch {
-    /// For each spilled memory: its buffer, and each team's bytes of it.
-    spilled: HashMap<Memory, (Memory, u64)>,
-    /// For each of the teams' reductions, a result from each team.
-    partials: Vec<Memory>,
-    lock: Option<Memory>,
-}
-
-pub(super) fn run(mut kernel: Kernel, plan: &Team, context: &Context) -> Vec<Stage> {
+pub(super) fn run(mut kernel: Kernel, plan: &Team, context: &Context) -> Stage {
     let form = &Form::new(context.region).expect("it was made for the plan");
     let league = form.league(&kernel.body);
-    let locks = context.region.teamwork.locks();
-    let scratch = &memory::place(&mut kernel, form, plan, locks);
+    memory::place(&mut kernel, form);
     kernel.group_size = Some([plan.threads, 1, 1]);
-    let write = |kernel: Kernel, is_later: bool| {
-        let uses = Uses::of(&kernel, form, &kernel.body);
-        let (builder, mut body) = reopen(kernel);
-        if let Some((at, _)) = league.filter(|_| !is_later) {
-            body.truncate(at + 1);
-        }
-        Writer::new(builder, context, (form, plan, scratch), uses, is_later).kernel(body)
-    };
-    let unlock = scratch
-        .lock
-        .map(|lock| critical::unlocker(&kernel, lock, locks));
-    let epilogue = plan.has_epilogue.then(|| {
-        let mut kernel = kernel.clone();
-        kernel.name += "_epilogue";
-        write(kernel, true)
-    });
-    Vec::from_iter(
-        unlock
-            .into_iter()
-            .chain([write(kernel, false)])
-            .chain(epilogue),
-    )
+    if let (Purpose::Unlock, Some(locks)) = (context.purpose, plan.locks) {
+        return critical::unlocker(kernel, locks, context.region.teamwork.locks());
+    }
+    let (uses, is_later) = (
+        Uses::of(&kernel, form, &kernel.body),
+        context.purpose == Purpose::Epilogue,
+    );
+    let (mut builder, mut body) = reopen(kernel);
+    if is_later {
+        builder.kernel.name += "_epilogue";
+    } else if let Some((at, _)) = league {
+        body.truncate(at + 1);
+    }
+    Writer::new(builder, context, (form, plan), uses, is_later).kernel(body)
 }
 
 /// The `parallel` around the code in hand.
@@ -100,7 +82,6 @@ struct Writer<'a> {
     context: &'a Context<'a>,
     form: &'a Form,
     plan: &'a Team,
-    scratch: &'a Scratch,
     uses: Uses,
     /// What stands for each value that was computed inside a segment's guard.
     renamed: HashMap<Value, Value>,
@@ -127,7 +108,7 @@ impl<'a> Writer<'a> {
     fn new(
         mut builder: Builder,
         context: &'a Context<'a>,
-        (form, plan, scratch): (&'a Form, &'a Team, &'a Scratch),
+        (form, plan): (&'a Form, &'a Team),
         uses: Uses,
         is_later_kernel: bool,
     ) -> Self {
@@ -154,7 +135,6 @@ impl<'a> Writer<'a> {
             context,
             form,
             plan,
-            scratch,
             uses,
         }
     }
@@ -172,7 +152,7 @@ impl<'a> Writer<'a> {
         let label = self.exit;
         self.builder.push(Statement::Scope { label, body });
         Stage {
-            kernel: memory::spill(self.builder.finish(), &self.scratch.spilled),
+            kernel: memory::spill(self.builder.finish(), &self.plan.spilled),
             watch: Some(self.watch),
         }
     }
@@ -307,7 +287,7 @@ impl<'a> Writer<'a> {
         self.together(range.body, None);
         let is_leader = self.is_leader();
         self.when(is_leader, |this| {
-            for (reduction, partials) in reductions.iter().zip(&this.scratch.partials) {
+            for (reduction, partials) in reductions.iter().zip(&this.plan.partials) {
                 let partial = this.partial(reduction);
                 this.builder.store(*partials, this.team, partial);
             }

@@ -55,12 +55,15 @@ fn describe(case: &Case, target: &Target, schedule: &str) -> String {
     let launch = case.plan(target).unwrap();
     let explanation = &launch.explanation;
     assert!(explanation.contains(schedule), "{explanation}");
+    let scratch = launch.program.scratch.values();
     let mut text = format!(
         "{explanation}\nextra arguments: {:?}\nscratch bytes: {:?}\n",
-        launch.extras, launch.scratch_bytes
+        launch.program.extras,
+        Vec::from_iter(scratch.map(|own| (own.name, own.bytes)))
     );
     let program = transform::generate(&case.region, &launch.plan, target).unwrap();
-    for (kernel, geometry) in program.kernels.iter().zip(&launch.geometries) {
+    for (kernel, geometry) in launch.program.launches() {
+        let kernel = &program.kernels[kernel];
         let code = match emit::emit(kernel, target).unwrap().code {
             Code::CudaC(source) | Code::OpenClC(source) => source,
             Code::SpirV(words) => rspirv::dr::load_words(words).unwrap().disassemble(),

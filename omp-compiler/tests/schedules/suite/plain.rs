@@ -35,7 +35,8 @@ fn limits_are_kept() {
             thread_limit: Some(threads),
         };
         for run in case.agrees(&["plain"]) {
-            let geometry = case.plan(&run.target).unwrap().geometries[0];
+            let program = case.plan(&run.target).unwrap().program;
+            let (_, geometry) = program.launches().next().unwrap();
             let group: u32 = geometry.group_size.iter().product();
             assert!(geometry.groups[0] as usize <= teams && group as usize <= threads);
         }

@@ -23,6 +23,7 @@ const FIRST_RESULTS: u64 = 16;
 pub struct Copies {
     /// What holds the variable.
     pub source: Memory,
+    pub scratch: Memory,
     pub element_bytes: u64,
     /// For the threads' copies, a loop with one iteration for each element.
     pub counter: Option<Label>,
@@ -68,16 +69,18 @@ fn small_bytes(builder: &Builder, merge: &Merge) -> Option<u32> {
 impl Former<'_> {
     /// The first of `of` new copies.
     fn copies(&mut self, builder: &mut Builder, merge: &Merge, of: Value) -> Replica {
+        let element = builder.kernel.memories[merge.memory].element;
+        let space = Space::Global { writable: true };
+        let scratch = add_memory(&mut builder.kernel, "copies", space, element);
         self.copies.push(Copies {
             source: merge.memory,
+            scratch,
             element_bytes: merge.element_bytes as u64,
             counter: None,
             is_small: small_bytes(builder, merge).is_some(),
         });
-        let element = builder.kernel.memories[merge.memory].element;
-        let space = Space::Global { writable: true };
         Replica {
-            memory: add_memory(&mut builder.kernel, "copies", space, element),
+            memory: scratch,
             number: builder.number(Scalar::U64, 0),
             of,
         }

@@ -1,0 +1,111 @@
+//! What one launch of a region allocates, and which kernels it then runs.
+
+use std::collections::BTreeMap;
+
+use crate::Geometry;
+use crate::ir::{Handle, Kernel, Memory, Scalar};
+use crate::transform::parameters::polls::Poll;
+use crate::transform::parameters::{Entry, Purpose, ScratchType, Slot};
+
+/// Every kernel takes the region's buffers and then the scratch, in the order of their memories.
+#[derive(Clone, Debug, Default)]
+pub struct LaunchProgram {
+    /// By the memory through which the kernels use it.
+    pub scratch: BTreeMap<Memory, Scratch>,
+    /// The arguments that follow the region's parameters.
+    pub extras: Vec<u64>,
+    /// Empty if the region would do nothing.
+    pub body: Vec<Phase>,
+}
+
+/// A buffer that lasts for one launch.
+#[derive(Clone, Debug)]
+pub struct Scratch {
+    pub name: &'static str,
+    pub bytes: usize,
+    /// Whether it must start as zeros. Otherwise its contents don't matter.
+    pub is_zeroed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Phase {
+    /// `kernel` is a position in [`Program::kernels`](crate::transform::Program::kernels).
+    Launch { kernel: usize, geometry: Geometry },
+}
+
+impl LaunchProgram {
+    /// In the order in which they run.
+    pub fn launches(&self) -> impl Iterator<Item = (usize, &Geometry)> {
+        (self.body.iter()).map(|Phase::Launch { kernel, geometry }| (*kernel, geometry))
+    }
+}
+
+/// The part of a launch that a schedule decides.
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub program: LaunchProgram,
+    /// What the program's kernels do, and the memories that they add to the region's.
+    pub kernels: Vec<Entry>,
+    pub memories: Vec<ScratchType>,
+    first_memory: usize,
+    pub explanation: String,
+    pub polls: Vec<Poll>,
+    /// Why one thread runs the region.
+    pub obstacle: Option<&'static str>,
+}
+
+impl Draft {
+    /// For kernels that are made from `source`.
+    pub fn new(source: &Kernel) -> Self {
+        Self {
+            first_memory: source.memories.len(),
+            ..Self::default()
+        }
+    }
+
+    /// Forgets a schedule that came to nothing.
+    pub fn restart(&mut self) {
+        *self = Self {
+            first_memory: self.first_memory,
+            ..Self::default()
+        };
+    }
+
+    pub fn extra(&mut self, value: u64) -> Slot {
+        self.program.extras.push(value);
+        Slot(self.program.extras.len() - 1)
+    }
+
+    /// Adds a memory to every kernel, and a buffer for it to the launch.
+    pub fn scratch(&mut self, name: &'static str, element: Option<Scalar>, bytes: u64) -> Memory {
+        let memory = Memory::from_index(self.first_memory + self.memories.len());
+        self.memories.push(ScratchType { name, element });
+        self.allocate(memory, name, bytes);
+        memory
+    }
+
+    /// Gives a memory that the kernels already have a buffer of this size.
+    pub fn allocate(&mut self, memory: Memory, name: &'static str, bytes: u64) {
+        let scratch = Scratch {
+            name,
+            bytes: bytes as usize,
+            is_zeroed: false,
+        };
+        self.program.scratch.insert(memory, scratch);
+    }
+
+    /// Adds a kernel, and runs it after those so far.
+    pub fn launch(&mut self, purpose: Purpose, groups: u64, group_size: [u32; 3]) {
+        let groups = u32::try_from(groups).expect("schedules keep to the device's limits");
+        let geometry = Geometry {
+            groups: [groups, 1, 1],
+            group_size,
+        };
+        let kernel = self.kernels.len();
+        self.program.body.push(Phase::Launch { kernel, geometry });
+        self.kernels.push(Entry {
+            purpose,
+            only_claims: false,
+        });
+    }
+}
