@@ -26,7 +26,7 @@ pub use ir::region::{
 };
 pub use ir::{FpModel, Geometry};
 pub use source::data_type;
-pub use target::{DeviceClass, Language, Target, Vendor};
+pub use target::{Capabilities, DeviceClass, Language, Target, Vendor};
 
 /// Turns a region's syntax tree into the IR that is planned.
 pub fn lower(

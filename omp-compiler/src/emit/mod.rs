@@ -17,7 +17,7 @@ use crate::ir::structure::any;
 use crate::ir::{Kernel, MathFn, Scalar, Statement, verify};
 use crate::legalize::{Functions, Lengths, legalize, outline};
 use crate::target::check_support;
-use crate::{Code, DeviceClass, FpModel, Interpreted, Language, Module, Refusal, Target, Vendor};
+use crate::{Code, DeviceClass, FpModel, Interpreted, Language, Module, Refusal, Target};
 use usage::Usage;
 
 /// The most letters of a kernel's name that are kept. Drivers make file names of it.
@@ -82,13 +82,12 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// Whether to hint that the kernel computes on vectors, which keeps Intel's CPU runtime from
-    /// vectorising across its threads. It gets functions, groups of one and threads' own arrays wrong.
+    /// Whether to hint that the kernel computes on vectors.
     fn claims_vectors(&self) -> bool {
         let is_array = |statement: &Statement| matches!(statement, Statement::Reserve(_));
         // A kernel that sets the width of its sub-groups needs the vectoriser.
         let sets_width = self.kernel.groups_per_unit.is_some();
-        self.target.vendor == Vendor::Intel
+        self.target.quirks.misvectorises_across_threads
             && !sets_width
             && (!self.functions.is_empty()
                 || self.kernel.group_size == Some([1; 3])

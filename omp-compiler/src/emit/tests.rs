@@ -72,10 +72,7 @@ __kernel __attribute__((reqd_work_group_size(64, 1, 1))) void omp_copy(
 
 #[test]
 fn cuda_c_takes_large_local_memory_at_launch() {
-    let target = Target {
-        local_memory_bytes: 100 << 10,
-        ..Target::example_gpu(Language::CudaC)
-    };
+    let target = Target::example_gpu(Language::CudaC).with(|it| it.local_memory_bytes = 100 << 10);
     for (bytes, dynamic, declaration) in [
         (48 << 10, 0, "__shared__ __align__(16) f32 m2[12288];"),
         (
@@ -131,13 +128,12 @@ fn assert_refuses(reason: &str, result: Result<(), Refusal>) {
 #[test]
 fn a_missing_feature_is_refused_before_any_schedule() {
     let able = Target::example_gpu(Language::SpirV);
-    let unable = Target {
-        has_f64: false,
-        has_64_bit_atomics: false,
-        has_f32_subnormals: false,
-        has_exact_f32_division: false,
-        ..able.clone()
-    };
+    let unable = able.with(|it| {
+        it.has_f64 = false;
+        it.has_64_bit_atomics = false;
+        it.has_f32_subnormals = false;
+        it.has_exact_f32_division = false;
+    });
     let cases = [
         ("`f64`", F64, Some(BinaryOp::Add)),
         ("correctly rounded", F32, Some(BinaryOp::Div)),
@@ -172,10 +168,11 @@ fn a_fence_reaches_the_whole_device_or_is_refused() {
         body: vec![Statement::Fence],
         ..Kernel::default()
     };
-    let on = |vendor, has_device_fence| Target {
-        vendor,
-        has_device_fence,
-        ..Target::example_gpu(Language::OpenClC)
+    let on = |vendor, has_device_fence| {
+        Target::example_gpu(Language::OpenClC).with(|it| {
+            it.vendor = vendor;
+            it.has_device_fence = has_device_fence;
+        })
     };
     let nvidia = Vendor::Nvidia { capability: (6, 1) };
     assert!(source(&kernel, &on(Vendor::Amd, true)).contains("memory_scope_device"));
@@ -190,7 +187,7 @@ fn a_thread_of_an_amd_gpu_has_less_private_memory() {
     memory(&mut builder, Space::Private { bytes: 128 << 10 }, U32);
     let (kernel, mut target) = (builder.finish(), Target::example_gpu(Language::OpenClC));
     assert_eq!(check_support(&kernel, &target), Ok(()));
-    target.vendor = Vendor::Amd;
+    target = target.with(|it| it.vendor = Vendor::Amd);
     assert_refuses("allows 98304", check_support(&kernel, &target));
 }
 

@@ -2,25 +2,19 @@
 //! those on floats.
 
 use super::rewrite::{Original, Rule, replace_values};
+use crate::Target;
 use crate::ir::BinaryOp::{And, Mul, Shl, Shr, Xor};
 use crate::ir::{
     AtomicOp, Builder, CompareOp, Constant, Kernel, MathFn, Memory, Operation, Scalar, Space,
     Statement, Value,
 };
-use crate::{Language, Target, Vendor};
 
 /// CUDA's sum of `f32`s flushes subnormal numbers. With a term of 2^-100 or more, a subnormal is
 /// lost in the rounding anyway, and the sum is never one.
 const LEAST_NATIVE_TERM: f32 = f32::from_bits((127 - 100) << 23);
 
 pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
-    let adds_floats = target.language == Language::CudaC
-        && matches!(
-            target.vendor,
-            Vendor::Nvidia {
-                capability: (6.., _)
-            }
-        );
+    let adds_floats = target.has_float_atomic_add();
     replace_values(kernel, &LowerAtomics { adds_floats })
 }
 

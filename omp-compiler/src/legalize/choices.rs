@@ -1,17 +1,15 @@
-//! Finds the counted loops that carry a variable which they assign by a condition.
-//!
-//! With AVX-512, Intel's CPU runtime vectorises some of those and ends with the wrong value. It
-//! leaves a loop with a volatile counter alone.
+//! Finds the counted loops that carry a variable which they assign by a condition, for
+//! `Quirks::misvectorises_conditional_assignments`.
 
 use std::collections::HashSet;
 
+use crate::Target;
 use crate::ir::structure::{any, outer_assignments, walk};
 use crate::ir::{For, Kernel, Label, Operation, Statement};
-use crate::{DeviceClass, Target, Vendor};
 
 pub fn volatile_counters(kernel: &Kernel, target: &Target) -> HashSet<Label> {
     let mut labels = HashSet::new();
-    if (target.vendor, target.class) == (Vendor::Intel, DeviceClass::Cpu) {
+    if target.quirks.misvectorises_conditional_assignments {
         walk(&kernel.body, |statement| match statement {
             Statement::For(range) if carries_a_choice(kernel, range) => {
                 labels.insert(range.label);

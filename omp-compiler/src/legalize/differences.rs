@@ -1,7 +1,5 @@
-//! Finds the reads of integer totals from which a loop subtracts more than one term.
-//!
-//! Intel's CPU runtime vectorises `total -= a[k] + b[k]` as if it added them. It leaves a loop with a
-//! volatile read alone.
+//! Finds the reads of integer totals from which a loop subtracts more than one term, for
+//! `Quirks::misvectorises_differences`.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,13 +1,13 @@
 //! Spells out the operations that languages lack, leave undefined, or have only at some widths.
 
 use super::rewrite::{Original, Rule, replace_values};
+use crate::Target;
 use crate::ir::BinaryOp::{Add, And, Mul, MulHigh, Or, Shl, Shr, Sub, Xor};
 use crate::ir::Scalar::{BF16, Bool, F32, I32, U16, U32};
 use crate::ir::vectors::{from_lanes, lane_of, splat, splat_number};
 use crate::ir::{
     BinaryOp, Builder, CompareOp, Constant, Kernel, Operation, Scalar, Type, UnaryOp, Value,
 };
-use crate::{Language, Target, Vendor};
 
 pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
     replace_values(kernel, &Expand { target })
@@ -17,21 +17,13 @@ struct Expand<'a> {
     target: &'a Target,
 }
 
-impl Expand<'_> {
-    fn rounds_to_bf16(&self) -> bool {
-        self.target.language == Language::CudaC
-            && matches!(self.target.vendor, Vendor::Nvidia { capability } if capability >= (8, 0))
-    }
-}
-
 impl Rule for Expand<'_> {
     fn wants(&self, old: &Kernel, value: Value) -> bool {
         let ty = old.type_of(value);
         match *old.operation(value) {
             Operation::Unary(UnaryOp::TrailingZeros, _) => true,
-            // Intel's GPU compiler fails on `OpLogicalNot`, and on `OpLogicalNotEqual` of vectors.
             Operation::Unary(UnaryOp::Not, _) | Operation::Binary(Xor, ..) => {
-                ty.scalar == Bool && self.target.language == Language::SpirV
+                ty.scalar == Bool && self.target.quirks.fails_on_logical_operators
             }
             Operation::Unary(UnaryOp::CountOnes | UnaryOp::LeadingZeros, _)
             | Operation::Binary(MulHigh, ..) => ty.scalar.bits() < 32,
@@ -40,7 +32,7 @@ impl Rule for Expand<'_> {
             Operation::ShuffleXor { .. } => ty.scalar != U32,
             Operation::Cast(operand) => match (old.type_of(operand).scalar, ty.scalar) {
                 (Bool | BF16, _) => true,
-                (_, BF16) => !self.rounds_to_bf16(),
+                (_, BF16) => !self.target.has_bf16_rounding(),
                 (from, to) => from.is_float() && to.is_integer(),
             },
             _ => false,

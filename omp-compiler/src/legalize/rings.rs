@@ -1,7 +1,6 @@
 //! Finds the loads from rings: memory that a loop writes, and indexes by a small remainder.
 //!
-//! With AVX-512, Intel's CPU runtime vectorises `sums[k % 4] += x` as if every index were new, and
-//! loses updates. It leaves a loop with a volatile load alone.
+//! See `Quirks::misvectorises_circular_buffers`.
 
 use std::collections::HashSet;
 

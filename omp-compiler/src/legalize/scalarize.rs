@@ -12,12 +12,14 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
         kernel,
         &Scalarize {
             has_vector_arithmetic,
+            splits_trigonometry: target.quirks.miscomputes_vector_trigonometry,
         },
     )
 }
 
 struct Scalarize {
     has_vector_arithmetic: bool,
+    splits_trigonometry: bool,
 }
 
 impl Rule for Scalarize {
@@ -28,9 +30,12 @@ impl Rule for Scalarize {
             | Operation::Load { .. }
             | Operation::Compose(_)
             | Operation::Bitcast(_) => false,
-            // PoCL's vector forms of these are wrong in the small lanes when another is huge.
             Operation::Math(MathFn::Sin | MathFn::Cos | MathFn::Tan, _)
-            | Operation::ShuffleXor { .. } => is_vector,
+                if self.splits_trigonometry =>
+            {
+                is_vector
+            }
+            Operation::ShuffleXor { .. } => is_vector,
             _ => is_vector && (!self.has_vector_arithmetic || involves_wide(old, value)),
         }
     }

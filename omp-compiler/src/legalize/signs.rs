@@ -1,14 +1,12 @@
-//! Hides from Intel's CPU runtime that a shift spreads a number's sign.
-//!
-//! It takes `-x >> 63` to be 0 for a negative `x`, although the least number is its own negation.
+//! Hides that a shift spreads a number's sign, for `Quirks::misfolds_sign_shifts`.
 
 use super::rewrite::{Original, Rule, replace_values};
+use crate::Target;
 use crate::ir::BinaryOp::{Shr, Sub};
 use crate::ir::{Builder, Builtin, Kernel, Operation, Scalar, Value};
-use crate::{Target, Vendor};
 
 pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
-    target.vendor == Vendor::Intel && replace_values(kernel, &HideAmount)
+    target.quirks.misfolds_sign_shifts && replace_values(kernel, &HideAmount)
 }
 
 struct HideAmount;

@@ -33,10 +33,7 @@ fn kernel(scalar: Scalar, compute: impl FnOnce(&mut Builder, [Value; 2]) -> Valu
 }
 
 fn legal(kernel: &Kernel) -> Kernel {
-    let target = Target {
-        has_exact_f32_division: false,
-        ..Target::example_gpu(Language::CudaC)
-    };
+    let target = Target::example_gpu(Language::CudaC).with(|it| it.has_exact_f32_division = false);
     legalize(kernel, &target)
 }
 

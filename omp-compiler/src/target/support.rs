@@ -2,12 +2,10 @@
 
 use crate::ir::structure::walk;
 use crate::ir::{BinaryOp, Kernel, MathFn, Operation, Scalar, Space, Statement, Value};
-use crate::{DeviceClass, Language, Refusal, Target, Vendor};
+use crate::{DeviceClass, Language, Refusal, Target};
 
 /// The most private memory for one thread of a GPU. NVIDIA's limit is twice this, spills included.
 const GPU_THREAD_BYTES: u64 = 256 << 10;
-/// AMD's compiler fails just short of 128 KiB, spills included, for its cards with 64 lanes.
-const AMD_THREAD_BYTES: u64 = 96 << 10;
 /// The most for a whole group on a CPU. Its runtimes put all of it on one stack, which may be that
 /// of the thread that waits for the kernel, and Rust gives a thread 2 MiB.
 const CPU_GROUP_BYTES: u64 = 1 << 20;
@@ -51,8 +49,10 @@ pub fn check_support(kernel: &Kernel, target: &Target) -> Result<(), Refusal> {
     })?;
     let needed = private_bytes(kernel);
     let limit = match shares_a_stack(target) {
-        false if target.vendor == Vendor::Amd => AMD_THREAD_BYTES,
-        false => GPU_THREAD_BYTES,
+        false => target
+            .quirks
+            .private_bytes_limit
+            .unwrap_or(GPU_THREAD_BYTES),
         true => CPU_GROUP_BYTES,
     };
     let limit = limit.min(target.memory_per_thread.unwrap_or(limit));

@@ -25,15 +25,9 @@ fn gpu() -> Target {
 /// Few compute units keep the launches small.
 fn runs(case: &Case) -> Vec<Run> {
     let targets = [gpu(), Target::example_cpu(Language::SpirV)];
-    let small = targets.map(|target| Target {
-        compute_units: 2,
-        ..target
-    });
+    let small = targets.map(|target| target.with(|it| it.compute_units = 2));
     // Reports are written in another way where there are no 64-bit atomics.
-    let narrow = Target {
-        has_64_bit_atomics: false,
-        ..small[0].clone()
-    };
+    let narrow = small[0].with(|it| it.has_64_bit_atomics = false);
     let reports = case.plan(&narrow).is_ok_and(|launch| launch.plan.reports());
     let targets = small.into_iter().chain(reports.then_some(narrow));
     targets.map(|target| run(case, target)).collect()

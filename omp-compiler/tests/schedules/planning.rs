@@ -203,13 +203,7 @@ fn every_gpu_tile_gives_the_serial_bits() {
         ([33, 9, 16], 9),
     ] {
         let case = matmul(shape, [shape[2] == 20, false]);
-        let run = crate::run(
-            &case,
-            omp_compiler::Target {
-                compute_units,
-                ..gpu()
-            },
-        );
+        let run = crate::run(&case, gpu().with(|it| it.compute_units = compute_units));
         assert!(run.buffers == case.serial().0, "{shape:?}");
         tiles.insert(case.plan(&run.target).unwrap().explanation);
     }

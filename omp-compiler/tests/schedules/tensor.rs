@@ -11,12 +11,11 @@ use crate::suite::writer::*;
 const CAPABILITIES: [(u32, u32); 2] = [(9, 0), (8, 0)];
 
 fn nvidia(capability: (u32, u32), compute_units: u32) -> Target {
-    Target {
-        vendor: Vendor::Nvidia { capability },
-        compute_units,
-        local_memory_bytes: 227 << 10,
-        ..Target::example_gpu(Language::CudaC)
-    }
+    Target::example_gpu(Language::CudaC).with(|it| {
+        it.vendor = Vendor::Nvidia { capability };
+        it.compute_units = compute_units;
+        it.local_memory_bytes = 227 << 10;
+    })
 }
 
 /// Each target's explanation has its own text of `wanted`.

@@ -68,7 +68,7 @@ impl Device {
         let idle_share = if is_the_hosts { 4 } else { 2 };
         let memory_bytes = description.memory_bytes.try_into().unwrap_or(usize::MAX);
         if settings.test_target.contains(&TestTarget::Gpu) {
-            disguise_as_gpu(&mut description.target);
+            description.target = description.target.with(disguise_as_gpu);
         }
         let adapter = match settings.test_target.contains(&TestTarget::Faults) {
             true => Box::new(crate::faults::Faulty(adapter)),
@@ -205,7 +205,7 @@ impl Device {
 }
 
 /// Keeps to limits that the CPU really meets, so that what is scheduled for the GPU can run.
-fn disguise_as_gpu(target: &mut Target) {
+fn disguise_as_gpu(target: &mut omp_compiler::Capabilities) {
     if target.class == DeviceClass::Cpu {
         target.class = DeviceClass::Gpu;
         target.vendor = omp_compiler::Vendor::Other;

@@ -184,7 +184,7 @@ fn card(name: &str, uuid: Option<u8>, driver: &str, class: DeviceClass) -> Box<d
     let mut mock = Mock::gpu(name);
     mock.description.uuid = uuid.map(|byte| [byte; 16]);
     mock.description.driver = driver.into();
-    mock.description.target.class = class;
+    mock.description.target = mock.description.target.with(|it| it.class = class);
     Box::new(mock)
 }
 

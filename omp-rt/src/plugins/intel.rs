@@ -1,8 +1,5 @@
 //! What Intel's GPU driver does not report, through Level Zero or through OpenCL.
 
-/// What a thread has in the narrowest sub-groups.
-pub const REGISTERS: u32 = 128;
-
 /// What to leave of local memory for the lock, which the compiler adds with padding.
 pub const LOCK_BYTES: u32 = 64;
 

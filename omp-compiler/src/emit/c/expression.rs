@@ -270,9 +270,8 @@ impl Writer<'_> {
             (_, scalar) if scalar.is_float() => scalar,
             (_, scalar) => scalar.unsigned(),
         };
-        // On NVIDIA's GPUs a volatile load is an atomic one, and threads don't queue for it.
         let is_zero = |own: crate::ir::Constant| own.bits() == 0;
-        if matches!(self.job.target.vendor, crate::Vendor::Nvidia { .. })
+        if self.job.target.has_atomic_volatile_loads()
             && op == AtomicOp::Or
             && self.job.kernel.as_constant(value).is_some_and(is_zero)
         {

@@ -1,12 +1,12 @@
 //! OpenCL C 1.2. A vector of `Bool` is a vector of `int`, with all ones for true.
 
 use super::dialect::Dialect;
-use crate::Vendor;
 use crate::emit::Job;
 use crate::ir::structure::any;
 use crate::ir::{
     AtomicOp, BinaryOp, Builtin, Memory, Operation, Scalar, Space, Statement, Type, UnaryOp,
 };
+use crate::target::Shuffles;
 
 pub struct OpenCl;
 
@@ -39,7 +39,7 @@ fn half_conversions(width: &str) -> String {
     )
 }
 
-const NVIDIA_SHUFFLE: &str = r#"uint shuffle_xor(uint x, uint mask) {
+const PTX_SHUFFLE: &str = r#"uint shuffle_xor(uint x, uint mask) {
   asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(x) : "r"(mask));
   return x;
 }
@@ -77,11 +77,12 @@ impl Dialect for OpenCl {
         for ty in types.iter().filter(|ty| ty.scalar == Scalar::F16) {
             text += &half_conversions(&width(*ty));
         }
-        let is_nvidia = matches!(job.target.vendor, Vendor::Nvidia { .. });
-        if is_nvidia && has_shuffle(job) {
-            text += NVIDIA_SHUFFLE;
+        if job.target.opencl_shuffles() == Shuffles::InlinePtx && has_shuffle(job) {
+            text += PTX_SHUFFLE;
         }
-        if !is_nvidia && any(&job.kernel.body, |one| *one == Statement::Fence) {
+        if !job.target.quirks.lacks_scoped_fences
+            && any(&job.kernel.body, |one| *one == Statement::Fence)
+        {
             text += DEVICE_FENCE;
         }
         text
@@ -95,7 +96,8 @@ impl Dialect for OpenCl {
         if let Some([x, y, z]) = job.kernel.group_size {
             head += &format!(" __attribute__((reqd_work_group_size({x}, {y}, {z})))");
         }
-        if let (Vendor::Intel, Some(size)) = (job.target.vendor, job.target.sub_group_size)
+        if let (Shuffles::IntelSubGroups, Some(size)) =
+            (job.target.opencl_shuffles(), job.target.sub_group_size)
             && has_shuffle(job)
         {
             head += &format!(" __attribute__((intel_reqd_sub_group_size({size})))");
@@ -153,11 +155,10 @@ impl Dialect for OpenCl {
         "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"
     }
 
-    /// NVIDIA's driver has no fence with a scope.
     fn fence(&self, target: &crate::Target) -> &'static str {
-        match target.vendor {
-            crate::Vendor::Nvidia { .. } => r#"asm volatile("membar.gl;" ::: "memory");"#,
-            _ => "device_fence();",
+        match target.quirks.lacks_scoped_fences {
+            true => r#"asm volatile("membar.gl;" ::: "memory");"#,
+            false => "device_fence();",
         }
     }
 
@@ -235,10 +236,10 @@ impl Dialect for OpenCl {
     }
 
     fn shuffle_xor(&self, job: Job, value: &str, mask: u32) -> String {
-        let prefix = match job.target.vendor {
-            Vendor::Nvidia { .. } => "",
-            Vendor::Intel => "intel_sub_group_",
-            _ => "sub_group_",
+        let prefix = match job.target.opencl_shuffles() {
+            Shuffles::InlinePtx => "",
+            Shuffles::IntelSubGroups => "intel_sub_group_",
+            Shuffles::Standard => "sub_group_",
         };
         format!("{prefix}shuffle_xor({value}, {mask}u)")
     }

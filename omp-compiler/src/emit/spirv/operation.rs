@@ -90,8 +90,10 @@ impl Writer<'_> {
         let Definition { ty, ref operation } = self.job.kernel.values[result];
         let spelling = match *operation {
             Operation::Unary(op, _) => unary(op, ty.scalar),
-            // Intel's GPU compiler crashes on an `OpLogicalOr` whose sides it finds to be the same.
-            Operation::Binary(BinaryOp::Or, left, right) if ty.scalar == Scalar::Bool => {
+            Operation::Binary(BinaryOp::Or, left, right)
+                if ty.scalar == Scalar::Bool
+                    && self.job.target.quirks.fails_on_logical_operators =>
+            {
                 let operands = [left, left, right].map(|side| self.operand(side));
                 return self.compute(Op::Select, ty, &operands);
             }

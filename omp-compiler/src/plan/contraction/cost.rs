@@ -8,8 +8,6 @@ const SLICE_UNIT: u64 = 256;
 const MAX_SLICES: u64 = 512;
 /// The most totals that all slices may leave behind.
 const MAX_TOTALS: u64 = 1 << 24;
-/// The cycles that it takes to start one more kernel.
-const LAUNCH_CYCLES: f64 = 6000.0;
 
 #[derive(Clone, Copy)]
 pub struct Size {
@@ -90,7 +88,8 @@ impl Pace {
                 each as f64 * steps * self.work + rounds * (steps * self.latency + self.overhead);
             if slices > 1 {
                 let totals = (size.results() * slices) as f64 / units as f64;
-                cycles += LAUNCH_CYCLES + totals + 30.0 * slices as f64;
+                cycles +=
+                    f64::from(problem.target.tuning.launch_cycles) + totals + 30.0 * slices as f64;
             }
             (groups <= problem.max_groups()).then_some((cycles as u64, wanted))
         });

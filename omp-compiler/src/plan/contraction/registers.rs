@@ -11,7 +11,7 @@ impl GpuTile {
         operands: &[Operand],
         state_bytes: u32,
     ) -> Option<Self> {
-        let Some(registers) = target.registers_per_thread else {
+        let Some(registers) = target.tuning.registers_per_thread else {
             return Some(self);
         };
         let [rows, columns] = self.thread;
@@ -24,7 +24,7 @@ impl GpuTile {
         });
         let bytes = rows * columns * state_bytes + streamed.sum::<u32>();
         let is_smallest = self.thread == [GROUP_WIDTH; 2] && self.depth <= 8;
-        // Intel's compiler needs about half of them for addresses and its own ends.
+        // A driver's compiler needs about half of them for addresses and its own ends.
         (bytes <= 4 * registers / 2 || is_smallest).then_some(Self {
             groups_per_unit: Some(1),
             ..self

@@ -13,25 +13,10 @@ use crate::{DeviceClass, Target};
 const MAX_COPIED: usize = 64_000;
 /// About how often a schedule unrolls the depth loop.
 const STEP_COPIES: usize = 16;
-/// The bytes of results that a GPU thread keeps in registers.
-const REGISTER_BYTES: u32 = 256;
 /// The longest side that gets a tile narrower than 32.
 const MAX_NARROW: u64 = 48;
 /// The local memory in which a group finds the part of the depth that it needs.
 const SURVEY_BYTES: u32 = 16;
-
-/// A group's and a thread's results, and their speed on a full device, in hundredths of the best.
-const GPU_TILES: [([u32; 2], [u32; 2], u32); 9] = [
-    ([128, 128], [8, 8], 100),
-    ([64, 128], [8, 8], 95),
-    ([128, 64], [8, 4], 80),
-    ([64, 64], [8, 4], 78),
-    ([64, 64], [4, 4], 65),
-    ([32, 32], [4, 4], 54),
-    ([128, 16], [4, 4], 45),
-    ([16, 128], [4, 4], 45),
-    ([16, 16], [4, 4], 25),
-];
 
 const CPU_ITEMS: [[u32; 2]; 3] = [[48, 64], [192, 128], [384, 256]];
 /// The most that a work-item keeps of its results, on a stack that its panels share.
@@ -60,7 +45,7 @@ pub fn choose(finder: &Finder, body: &Body, may_split: bool) -> Result<Choice, O
 }
 
 /// The size of each thing that a result keeps through the depth.
-fn state(kernel: &Kernel, body: &Body) -> Vec<u32> {
+fn state(kernel: &Kernel, target: &Target, body: &Body) -> Vec<u32> {
     let mut sizes = Vec::from_iter(body.carried.iter().map(|(_, scalar)| scalar.bytes()));
     let is_only_held = |(at, cell): &(usize, &Cell)| {
         cell.is_early && body.carried.iter().all(|one| one.0 != Carried::Cell(*at))
@@ -71,7 +56,7 @@ fn state(kernel: &Kernel, body: &Body) -> Vec<u32> {
         if let Statement::Reserve(memory) = statement
             && let Space::Private { bytes } = kernel.memories[*memory].space
         {
-            sizes.push(bytes.min(REGISTER_BYTES));
+            sizes.push(bytes.min(target.tuning.accumulator_bytes));
         }
     });
     sizes
@@ -115,36 +100,43 @@ fn gpu(
     may_split: bool,
 ) -> Result<Choice, Obstacle> {
     let problem = finder.problem;
-    let state_bytes: u32 = state(&problem.region.kernel, body).iter().sum();
-    let candidates = GPU_TILES.into_iter().filter_map(|(group, thread, speed)| {
-        let (tile, results) = (
-            gpu_tile(problem.target, body, state_bytes, group, thread)?,
-            thread[0] * thread[1],
-        );
-        let suits = |side: usize| group[side] >= 32 || finder.size().sides[side] <= MAX_NARROW;
-        let fits = results <= most_results && suits(0) && suits(1)
+    let state_bytes: u32 = state(&problem.region.kernel, problem.target, body)
+        .iter()
+        .sum();
+    let tuning = &problem.target.tuning;
+    let candidates = tuning
+        .product_tiles
+        .iter()
+        .filter_map(|&(group, thread, speed)| {
+            let (tile, results) = (
+                gpu_tile(problem.target, body, state_bytes, group, thread)?,
+                thread[0] * thread[1],
+            );
+            let suits = |side: usize| group[side] >= 32 || finder.size().sides[side] <= MAX_NARROW;
+            let fits = results <= most_results && suits(0) && suits(1)
             // The smallest tile has its registers to itself.
-            && results * state_bytes <= REGISTER_BYTES * if results > 16 { 1 } else { 2 }
+            && results * state_bytes <= tuning.accumulator_bytes * if results > 16 { 1 } else { 2 }
             && tile.threads() <= problem.max_group_size();
-        let area = f64::from(group[0] * group[1]);
-        let pace = Pace {
-            results: group,
-            depth: tile.depth,
-            // At best, a compute unit takes a step for 100 results in each cycle.
-            work: area * f64::from(tile.depth) / f64::from(speed),
-            latency: 500.0,
-            overhead: 1000.0,
-            resident: if results > 16 { 512 } else { 1024 } / tile.threads().max(32),
-        };
-        let (cycles, slices) = pace.best(problem, finder.size(), may_split)?;
-        let choice = Choice {
-            tile: Tile::Gpu(tile),
-            results: group,
-            threads: tile.threads(),
-            slices,
-        };
-        fits.then_some((cycles, choice))
-    });
+            let area = f64::from(group[0] * group[1]);
+            let pace = Pace {
+                results: group,
+                depth: tile.depth,
+                // At best, a compute unit takes a step for 100 results in each cycle.
+                work: area * f64::from(tile.depth) / f64::from(speed),
+                latency: 500.0,
+                overhead: 1000.0,
+                resident: if results > 16 { 512 } else { 1024 }
+                    / tile.threads().max(tuning.lockstep_threads),
+            };
+            let (cycles, slices) = pace.best(problem, finder.size(), may_split)?;
+            let choice = Choice {
+                tile: Tile::Gpu(tile),
+                results: group,
+                threads: tile.threads(),
+                slices,
+            };
+            fits.then_some((cycles, choice))
+        });
     let best = candidates.min_by_key(|(cycles, _)| *cycles);
     best.map(|(_, choice)| choice)
         .ok_or("no tile fits its results, its body and the limits on teams and threads")
@@ -171,7 +163,7 @@ fn cpu(
     may_split: bool,
 ) -> Result<Choice, Obstacle> {
     let (problem, size) = (finder.problem, finder.size());
-    let state = state(&problem.region.kernel, body);
+    let state = state(&problem.region.kernel, problem.target, body);
     let widest = state.iter().copied().max().unwrap_or(4).max(4);
     let mut lanes = (problem.target.vector_bytes / widest).clamp(2, 16);
     // Twelve of sixteen vector registers hold results.

@@ -209,7 +209,14 @@ impl<'a> Writer<'a> {
                 [ahead - 1, ahead % size].map(|at| builder.number(Scalar::U32, at));
             let fragments = current(builder, held);
             // Two fragments at once would not fit in few registers.
-            if this.job.context.target.registers_per_thread.is_some() {
+            if this
+                .job
+                .context
+                .target
+                .tuning
+                .registers_per_thread
+                .is_some()
+            {
                 this.step(builder, &fragments, first, depth);
                 this.advance(builder, held, from, ahead);
             } else {

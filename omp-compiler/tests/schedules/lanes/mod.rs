@@ -19,12 +19,11 @@ use crate::suite::writer::*;
 use crate::{Treatment, gpu, run_as, run_launch};
 
 fn tiny_gpu(sub_group_size: Option<u32>) -> Target {
-    Target {
-        compute_units: 1,
-        max_group_size: 32,
-        sub_group_size,
-        ..gpu()
-    }
+    gpu().with(|it| {
+        it.compute_units = 1;
+        it.max_group_size = 32;
+        it.sub_group_size = sub_group_size;
+    })
 }
 
 #[track_caller]

@@ -282,10 +282,7 @@ fn histograms_count_in_local_memory() {
         case.buffers[1].fill(0);
         case.region.kernel.fp_model = FpModel::Fast;
         for local_memory_bytes in [48 << 10, 2000] {
-            let target = Target {
-                local_memory_bytes,
-                ..tiny_gpu(None)
-            };
+            let target = tiny_gpu(None).with(|it| it.local_memory_bytes = local_memory_bytes);
             agrees_on(&case, target, "histogram schedule: a team takes");
         }
     }

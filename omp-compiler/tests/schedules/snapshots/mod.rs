@@ -27,26 +27,23 @@ enum Device {
 
 impl Device {
     fn target(self) -> Target {
-        let nvidia = |capability, local_memory_bytes| Target {
-            vendor: Vendor::Nvidia { capability },
-            sub_group_size: Some(32),
-            local_memory_bytes,
-            ..Target::example_gpu(Language::CudaC)
+        let nvidia = |capability, local_memory_bytes| {
+            Target::example_gpu(Language::CudaC).with(|it| {
+                it.vendor = Vendor::Nvidia { capability };
+                it.sub_group_size = Some(32);
+                it.local_memory_bytes = local_memory_bytes;
+            })
         };
         let target = match self {
             Self::Hopper => nvidia((9, 0), 227 << 10),
             Self::Ampere => nvidia((8, 6), 99 << 10),
             Self::Gpu => Target::example_gpu(Language::SpirV),
-            Self::OldGpu => Target {
-                has_64_bit_atomics: false,
-                ..Target::example_gpu(Language::OpenClC)
-            },
+            Self::OldGpu => {
+                Target::example_gpu(Language::OpenClC).with(|it| it.has_64_bit_atomics = false)
+            }
             Self::Cpu => Target::example_cpu(Language::OpenClC),
         };
-        Target {
-            compute_units: 2,
-            ..target
-        }
+        target.with(|it| it.compute_units = 2)
     }
 }
 

@@ -38,12 +38,11 @@ fn discover(_: &Settings) -> Result<Adapters> {
         is_integrated: false,
         memory_bytes: MEMORY_BYTES,
         max_allocation_bytes: MEMORY_BYTES,
-        target: Target {
-            class: DeviceClass::Cpu,
-            compute_units: 4,
-            local_memory_bytes: 256 << 10,
-            ..Target::example_gpu(Language::Ir)
-        },
+        target: Target::example_gpu(Language::Ir).with(|it| {
+            it.class = DeviceClass::Cpu;
+            it.compute_units = 4;
+            it.local_memory_bytes = 256 << 10;
+        }),
     }))])
 }
 

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute::*};
-use omp_compiler::{DeviceClass, Language, Target, Vendor};
+use omp_compiler::{Capabilities, DeviceClass, Language, Target, Vendor};
 
 use super::nvrtc::Nvrtc;
 use super::{CudaAdapter, entry};
@@ -88,7 +88,7 @@ fn target(
     let get = |which| attribute(device, which);
     let compute_units = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
     let resident_threads = compute_units * get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
-    Ok(Target {
+    Ok(Target::new(Capabilities {
         class: DeviceClass::Gpu,
         vendor: Vendor::Nvidia { capability },
         language: Language::CudaC,
@@ -107,7 +107,6 @@ fn target(
             resident_threads.into(),
         )),
         registers_per_unit: Some(get(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR)?),
-        registers_per_thread: None,
         narrowest_sub_group: None,
         sub_group_size: Some(get(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?),
         // The driver has no query for the rest, which hold on every GPU that CUDA 12 supports.
@@ -119,7 +118,7 @@ fn target(
         has_device_fence: true,
         has_f32_subnormals: true,
         has_exact_f32_division: true,
-    })
+    }))
 }
 
 pub fn attribute(device: CUdevice, which: sys::CUdevice_attribute) -> Result<u32> {

@@ -3,7 +3,7 @@
 use std::ptr::null_mut;
 
 use level_zero_sys::*;
-use omp_compiler::{DeviceClass, Language, Target, Vendor};
+use omp_compiler::{Capabilities, DeviceClass, Language, Target, Vendor};
 
 use super::ZeAdapter;
 use super::clock::Clock;
@@ -241,7 +241,7 @@ fn target(
         compute.maxGroupSizeY,
         compute.maxGroupSizeZ,
     ];
-    Ok(Target {
+    Ok(Target::new(Capabilities {
         class: DeviceClass::Gpu,
         vendor: if is_intel {
             Vendor::Intel
@@ -263,7 +263,6 @@ fn target(
             resident_threads,
         )),
         registers_per_unit: None,
-        registers_per_thread: is_intel.then_some(intel::REGISTERS),
         // Asking for a width takes SPIR-V 1.1, whose number is written as the API's is.
         narrowest_sub_group: narrowest
             .filter(|_| module.spirvVersionSupported >= ZE_API_VERSION_1_1),
@@ -279,5 +278,5 @@ fn target(
         // Intel's driver reports it only with native `f64`, but its compiler emulates it elsewhere.
         has_exact_f32_division: is_intel
             || module.fp32flags & ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT != 0,
-    })
+    }))
 }

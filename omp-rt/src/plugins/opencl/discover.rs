@@ -1,6 +1,6 @@
 //! Finds OpenCL devices and reads their limits.
 
-use omp_compiler::{DeviceClass, Language, Target, Vendor};
+use omp_compiler::{Capabilities, DeviceClass, Language, Target, Vendor};
 use opencl3::device::{
     CL_DEVICE_ATOMIC_ORDER_SEQ_CST, CL_DEVICE_ATOMIC_SCOPE_DEVICE, CL_DEVICE_TYPE_ALL,
     CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, CL_FP_DENORM, CL_FP_INF_NAN, CL_FP_ROUND_TO_NEAREST,
@@ -53,7 +53,9 @@ fn adapter(platform: &Platform, device: Device, settings: &Settings) -> Result<B
         return Err(Error::new(format!("{} {defect}", description.name)));
     }
     if settings.test_target.contains(&TestTarget::OpenClC) {
-        description.target.language = Language::OpenClC;
+        description.target = description
+            .target
+            .with(|it| it.language = Language::OpenClC);
     }
     Ok(Box::new(ClAdapter {
         standard: scoped_standard(&device).during("clGetDeviceInfo")?,
@@ -174,7 +176,7 @@ fn target(
         u64::from(compute_units) * threads_per_unit(driver, vendor),
     );
     let f32_support = device.single_fp_config()?;
-    Ok(Target {
+    Ok(Target::new(Capabilities {
         class: if is_cpu {
             DeviceClass::Cpu
         } else {
@@ -194,7 +196,6 @@ fn target(
         registers_per_unit: is_nvidia
             .then(|| device.registers_per_block_nv())
             .transpose()?,
-        registers_per_thread: (vendor == Vendor::Intel && !is_cpu).then_some(intel::REGISTERS),
         narrowest_sub_group: None,
         sub_group_size: is_nvidia.then(|| device.wrap_size_nv()).transpose()?,
         // GPUs report scalar arithmetic, but load 16 bytes at once.
@@ -211,7 +212,7 @@ fn target(
         has_device_fence: is_cpu || is_nvidia || scoped_standard(device)?.is_some(),
         has_f32_subnormals: f32_support & CL_FP_DENORM != 0,
         has_exact_f32_division: driver.has_exact_f32_division(f32_support),
-    })
+    }))
 }
 
 /// The option for an OpenCL C with atomics and fences for the whole device, as our SPIR-V has them.

@@ -306,7 +306,9 @@ fn shuffles_move_every_type_or_are_refused() {
     let mut trial = Trial::new("shuffles", 64);
     // Intel's OpenCL drivers let a kernel choose its sub-group size, so they state none.
     if trial.target.vendor == Vendor::Intel && crate::device().plugin() == "OPENCL" {
-        trial.target.sub_group_size.get_or_insert(8);
+        trial.target = trial
+            .target
+            .with(|it| it.sub_group_size = it.sub_group_size.or(Some(8)));
     }
     let shapes = [(I8, 1), (F16, 1), (U32, 1), (F32, 2), (F64, 1), (U128, 1)];
     let mut values = shapes

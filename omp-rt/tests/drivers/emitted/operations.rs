@@ -293,7 +293,7 @@ fn constants_and_parameters_keep_their_bits() {
 fn the_fast_model_fuses_where_the_device_can() {
     let mut trial = Trial::new("fused", GROUP_SIZE);
     trial.builder.kernel.fp_model = FpModel::Fast;
-    trial.target.vector_bytes = 32;
+    trial.target = trial.target.with(|it| it.vector_bytes = 32);
     // Only a fused multiply-add sees the last digit of this square.
     let [x, rounded] = [2f64.powi(-13), 2f64.powi(-12)]
         .map(|fraction| trial.parameter(Constant::from_float(F32, 1.0 + fraction)));
