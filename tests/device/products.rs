@@ -159,12 +159,11 @@ fn every_type_and_spelling_gets_tensor_cores_where_there_are_any() {
         is_checked() || lines.iter().all(|line| line.contains("contraction")),
         "{lines:#?}"
     );
-    // The smallest shape is not worth packing for: as bytes, and as `f32` in either layout.
+    // The smallest shape is not worth packing for: as bytes, and as `f32` in either layout. Other
+    // devices get a shape that would leave any tile of a matrix unit almost empty.
+    let wanted = if is_hopper() { lines.len() - 3 } else { 0 };
     let on_cores = lines.iter().filter(|line| line.contains("tensor cores"));
-    assert!(
-        !is_hopper() || on_cores.count() + 3 == lines.len(),
-        "{lines:#?}"
-    );
+    assert_eq!(on_cores.count(), wanted, "{lines:#?}");
 }
 
 #[offload]

@@ -2,6 +2,7 @@
 
 use omp_compiler::ir::BinaryOp::Max;
 use omp_compiler::ir::Scalar::{self, BF16, F16, F32, F64, I8, I32, U8};
+use omp_compiler::plan::Planner;
 use omp_compiler::{FpModel, Language, Target, Vendor, emit, transform};
 
 use crate::suite::contraction::{product, sum};
@@ -154,4 +155,34 @@ fn a_long_depth_is_sliced() {
         8,
         ["tensor cores, with the depth in"],
     );
+}
+
+/// `tests/device/products.rs` runs these shapes, but only on a card that has the units.
+#[test]
+fn a_whole_card_gives_every_type_tensor_cores_unless_packing_would_cost_more() {
+    let smallest = [40, 24, 16];
+    for types in [[F16, F32], [BF16, F32], [F64; 2], [F32; 2], [I8, I32]] {
+        let mut case = widened(types, [2; 3], [false; 2]);
+        case.region.kernel.fp_model = FpModel::Relaxed;
+        let planner = Planner::new(case.region);
+        for shape in [
+            [1240, 2104, 208],
+            [517, 395, 301],
+            [72, 88, 20_000],
+            smallest,
+        ] {
+            let [m, n, k]: [u64; 3] = shape;
+            let lengths = [(m * k, types[0]), (k * n, types[0]), (m * n, types[1])];
+            let bytes = lengths.map(|(length, scalar)| length as usize * scalar.bytes() as usize);
+            let scalars = [lengths.map(|(length, _)| length), shape].concat();
+            let gets_them = |capability| {
+                let launch = planner.plan(&nvidia(capability, 132), &scalars, &bytes, case.limits);
+                launch.unwrap().explanation.contains("tensor cores")
+            };
+            let needs_packing = matches!(types[0], F32 | I8);
+            let wanted = shape != smallest || !needs_packing;
+            assert_eq!(gets_them((9, 0)), wanted, "{types:?} {shape:?}");
+            assert!(!gets_them((7, 5)), "{types:?} {shape:?}");
+        }
+    }
 }
