@@ -27,3 +27,11 @@ test_on() {
   OMPX_DUMP_DIR=$modules_dir OMPX_TEST_TARGET=$2 scripts/with-device "$1" \
     cargo test --quiet "${device_tests[@]}" -- "${@:3}"
 }
+
+# run_ignored BINARY TEST runs a test that needs what a script has prepared. Cargo would take a name
+# that matches none for a pass.
+run_ignored() {
+  local output
+  output=$(cargo test --quiet --workspace --test "$1" -- --ignored --exact "$2") || fail "$output"
+  [[ $output == *" 1 passed"* ]] || fail "$1 has no test $2"
+}

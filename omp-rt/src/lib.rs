@@ -32,8 +32,8 @@ mod witness;
 
 pub use device::{Absence, DeviceInfo, Devices, devices, omp_get_num_devices};
 pub use error::Error;
-#[doc(hidden)]
-pub use plugins::faults;
+#[cfg(feature = "testing")]
+pub use plugins::testing;
 
 /// What the macros expand to. It may change in any release.
 #[doc(hidden)]

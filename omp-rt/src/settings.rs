@@ -55,6 +55,7 @@ pub struct Settings {
     /// `OMPX_DUMP_DIR`
     pub dump_dir: Option<PathBuf>,
     /// `OMPX_TEST_TARGET`, for this project's tests only.
+    #[cfg(feature = "testing")]
     pub test_target: Vec<TestTarget>,
 }
 
@@ -100,12 +101,13 @@ pub enum TimeUnit {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg(feature = "testing")]
 pub enum TestTarget {
     /// Describes a CPU as a GPU, so that GPU schedules run on it.
     Gpu,
     /// Uses OpenCL C even where the driver takes SPIR-V.
     OpenClC,
-    /// Puts every plugin behind [`crate::faults`].
+    /// Puts every plugin behind [`crate::testing::faults`].
     Faults,
 }
 
@@ -143,6 +145,7 @@ const UNITS: Choices<TimeUnit> = &[
     ("msec", TimeUnit::Milliseconds),
     ("usec", TimeUnit::Microseconds),
 ];
+#[cfg(feature = "testing")]
 const TEST_TARGETS: Choices<TestTarget> = &[
     ("gpu", TestTarget::Gpu),
     ("c", TestTarget::OpenClC),
@@ -196,6 +199,7 @@ impl Settings {
                 .unwrap_or(0),
             cache_dir: env.path("OMPX_CACHE_DIR"),
             dump_dir: env.path("OMPX_DUMP_DIR"),
+            #[cfg(feature = "testing")]
             test_target: env
                 .parse("OMPX_TEST_TARGET", "a list of gpu, c and faults", |text| {
                     list(text, |item| find(TEST_TARGETS, item))
@@ -345,6 +349,7 @@ mod tests {
             num_threads: Some(4),
             default_device: 2,
             dump_dir: Some("My Kernels".into()),
+            #[cfg(feature = "testing")]
             test_target: vec![TestTarget::Gpu, TestTarget::OpenClC],
             ..Settings::default()
         };

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use omp_offload::prelude::*;
-use omp_rt::faults::{Fault, inject, tally};
+use omp_rt::testing::faults::{Fault, counts, inject};
 
 use crate::data_support::{add, by_memory, is_checked, panic_of, seen};
 use crate::process::{assert_contains, child, finish, in_child, printed_by};
@@ -98,9 +98,9 @@ fn resident_kibibytes() -> i64 {
 fn assert_flat(count: i32, mut step: impl FnMut()) -> i32 {
     let start = count / 4;
     (0..start).for_each(|_| step());
-    let (host, device) = (resident_kibibytes(), tally());
+    let (host, device) = (resident_kibibytes(), counts());
     (0..count).for_each(|_| step());
-    assert_eq!(tally(), device);
+    assert_eq!(counts(), device);
     // At the full size, a leak of the smallest allocation each time would be more.
     let growth = resident_kibibytes() - host;
     assert!(growth < 2048, "{count} steps took {growth} KiB");
@@ -187,7 +187,7 @@ fn suffer(plan: Option<(Fault, usize)>) -> (Option<String>, Vec<&'static str>) {
     inject(plan);
     let error = panic_of(|| workload(&indices, &mut values, &mut total));
     let late = panic_of(|| taskwait!());
-    let failed = tally().failed;
+    let failed = counts().failed;
     inject(None);
     match error.as_ref().or(late.as_ref()) {
         None => assert_eq!((values, total), ([2, 4, 6], [17])),
@@ -239,7 +239,7 @@ fn a_failure_of_each_driver_call_in_turn_loses_nothing() {
             "{calls:?}"
         );
         empty_the_pool();
-        assert_eq!(tally().live_bytes, 0);
+        assert_eq!(counts().live_bytes, 0);
     });
 }
 

@@ -31,7 +31,7 @@ use crate::plugins::{Adapter, Command, Context, Description, Lane, Queue};
 use crate::pool::Pool;
 use crate::profile::Activity;
 use crate::profile::recorder::{self, Sample};
-use crate::settings::{Settings, TestTarget};
+use crate::settings::Settings;
 use crate::stack;
 
 /// One OpenMP device. It lives as long as the process, and opens its driver at first use.
@@ -61,19 +61,14 @@ impl Device {
         adapter: Box<dyn Adapter>,
         settings: &Settings,
     ) -> Self {
-        let mut description = adapter.description().clone();
+        let description = adapter.description().clone();
         // The program needs the host's memory too.
         let is_the_hosts =
             description.is_integrated || description.target.class == DeviceClass::Cpu;
         let idle_share = if is_the_hosts { 4 } else { 2 };
         let memory_bytes = description.memory_bytes.try_into().unwrap_or(usize::MAX);
-        if settings.test_target.contains(&TestTarget::Gpu) {
-            description.target = description.target.with(disguise_as_gpu);
-        }
-        let adapter = match settings.test_target.contains(&TestTarget::Faults) {
-            true => Box::new(crate::faults::Faulty(adapter)),
-            false => adapter,
-        };
+        #[cfg(feature = "testing")]
+        let (adapter, description) = crate::plugins::testing::alter(adapter, description, settings);
         Self {
             number,
             plugin,
@@ -201,17 +196,6 @@ impl Device {
             queue,
             lanes: OnceLock::new(),
         })
-    }
-}
-
-/// Keeps to limits that the CPU really meets, so that what is scheduled for the GPU can run.
-fn disguise_as_gpu(target: &mut omp_compiler::Capabilities) {
-    if target.class == DeviceClass::Cpu {
-        target.class = DeviceClass::Gpu;
-        target.vendor = omp_compiler::Vendor::Other;
-        target.max_group_size = target.max_group_size.min(1024);
-        target.local_memory_bytes = target.local_memory_bytes.min(48 << 10);
-        target.vector_bytes = 16;
     }
 }
 

@@ -358,10 +358,11 @@ fn with_no_device_mandatory_says_what_each_plugin_found() {
 }
 
 #[test]
+#[cfg(feature = "testing")]
 fn the_test_target_describes_a_cpu_as_a_gpu() {
     let settings = Settings {
         device_type: DeviceType::Cpu,
-        test_target: vec![TestTarget::Gpu],
+        test_target: vec![crate::settings::TestTarget::Gpu],
         ..Settings::default()
     };
     let devices = machine(twin_cards, everything, &settings).devices;

@@ -4,13 +4,14 @@
 
 pub(crate) mod check;
 mod cuda;
-pub mod faults;
 mod intel;
 mod level_zero;
 #[cfg(test)]
 pub mod mock;
 mod opencl;
 mod staging;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 use std::any::Any;
 use std::ops::Range;

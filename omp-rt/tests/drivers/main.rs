@@ -8,11 +8,13 @@ mod interop;
 mod kernels;
 mod launch;
 mod memory;
+mod nvrtc;
 mod process;
 mod replay;
 mod schedules;
 
 use omp_rt::device::{Buffer, Device, Placement, select};
+use schedules::suite;
 
 fn device() -> &'static Device {
     match select(None).unwrap() {

@@ -1,7 +1,7 @@
 //! The compiler's suite of schedules, on the driver.
 
 #[path = "../../../omp-compiler/tests/schedules/suite/mod.rs"]
-mod suite;
+pub mod suite;
 
 use omp_compiler::ir::BinaryOp;
 use omp_compiler::ir::Scalar::U64;

@@ -6,7 +6,7 @@ mod entry;
 mod discover;
 mod event;
 mod lane;
-mod nvrtc;
+pub(super) mod nvrtc;
 mod pinned;
 mod queue;
 #[cfg(all(test, target_os = "linux"))]

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::plugins::{
     Adapter, Adapters, Description, intel, max_group_size, memory_per_thread, usable,
 };
-use crate::settings::{Settings, TestTarget};
+use crate::settings::Settings;
 
 const NO_LOADER: &str = "libOpenCL is not installed: install the OpenCL loader \
     (ocl-icd-libopencl1 on Debian and Ubuntu) and your device's OpenCL driver";
@@ -47,16 +47,14 @@ pub fn devices(settings: &Settings) -> Result<Adapters> {
     usable(candidates.into_iter(), NO_DRIVER)
 }
 
+#[cfg_attr(not(feature = "testing"), expect(unused_variables))]
 fn adapter(platform: &Platform, device: Device, settings: &Settings) -> Result<Box<dyn Adapter>> {
-    let mut description = describe(platform, &device).during("clGetDeviceInfo")?;
+    let description = describe(platform, &device).during("clGetDeviceInfo")?;
     if let Some(defect) = defect(&device).during("clGetDeviceInfo")? {
         return Err(Error::new(format!("{} {defect}", description.name)));
     }
-    if settings.test_target.contains(&TestTarget::OpenClC) {
-        description.target = description
-            .target
-            .with(|it| it.language = Language::OpenClC);
-    }
+    #[cfg(feature = "testing")]
+    let description = crate::plugins::testing::choose_language(description, settings);
     Ok(Box::new(ClAdapter {
         standard: scoped_standard(&device).during("clGetDeviceInfo")?,
         device,

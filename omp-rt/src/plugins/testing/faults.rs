@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use omp_compiler::Module;
 
-use super::{
+use crate::error::Result;
+use crate::plugins::{
     Adapter, Command, Context, Description, Event, Lane, Memory, NativeKernel, Natives, Queue,
     Unified, call_failed,
 };
-use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -26,7 +26,7 @@ pub enum Fault {
 
 /// What has happened on all devices together.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct Counts {
     /// The calls that have failed since the last [`inject`].
     pub failed: Vec<&'static str>,
     pub allocations: u64,
@@ -58,9 +58,9 @@ pub fn inject(plan: Option<(Fault, usize)>) {
     state.failed.clear();
 }
 
-pub fn tally() -> Tally {
+pub fn counts() -> Counts {
     let state = state();
-    Tally {
+    Counts {
         failed: state.failed.clone(),
         allocations: state.allocations,
         live_bytes: state.live.values().sum(),
