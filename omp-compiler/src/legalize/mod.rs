@@ -35,8 +35,8 @@ mod wide;
 
 use std::collections::HashSet;
 
+use crate::Target;
 use crate::ir::{Kernel, Value, remove_dead_code, verify};
-use crate::{DeviceClass, Target, Vendor};
 pub(crate) use choices::volatile_counters;
 pub(crate) use outline::{Function, Functions, Lengths, Name, outline};
 
@@ -82,10 +82,10 @@ pub fn legalize(kernel: &Kernel, target: &Target) -> Kernel {
 /// The reads of memory and of variables that must be volatile.
 pub(crate) fn volatile_loads(kernel: &Kernel, target: &Target) -> HashSet<Value> {
     let mut loads = races::loads_to_read_once(kernel);
-    if target.vendor == Vendor::Intel {
+    if target.quirks.misvectorises_circular_buffers {
         loads.extend(rings::loads(kernel));
     }
-    if (target.vendor, target.class) == (Vendor::Intel, DeviceClass::Cpu) {
+    if target.quirks.misvectorises_differences {
         loads.extend(differences::reads(kernel));
     }
     loads

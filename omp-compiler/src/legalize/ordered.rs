@@ -1,7 +1,7 @@
-//! Keeps Intel's CPU runtime from reordering a loop's sum or product where the model forbids it.
+//! Keeps a loop's sum or product in order where the model requires it, for
+//! `Quirks::reorders_float_reductions`.
 //!
-//! It shares one among a vector's lanes whatever the build options say. It leaves a fused
-//! multiply-add alone, and one with a factor of 1 or a term of -0 gives the plain operation's bits.
+//! A fused multiply-add with a factor of 1 or a term of -0 gives the plain operation's bits.
 
 use std::collections::HashSet;
 
@@ -9,11 +9,11 @@ use super::rewrite::{Original, Rule, replace_values};
 use crate::analysis::recurrence::Sums;
 use crate::ir::structure::{any, is_loop};
 use crate::ir::{BinaryOp, Builder, Constant, Kernel, MathFn, Operation, Scalar, Value};
-use crate::{DeviceClass, FpModel, Target, Vendor};
+use crate::{FpModel, Target};
 
 pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
     if kernel.fp_model.contracts()
-        || (target.vendor, target.class) != (Vendor::Intel, DeviceClass::Cpu)
+        || !target.quirks.reorders_float_reductions
         || !any(&kernel.body, is_loop)
     {
         return false;

@@ -11,8 +11,6 @@ use crate::transform::parameters::histogram::Tally;
 use crate::transform::parameters::merge::Keeping;
 use crate::{DeviceClass, FpModel, Region};
 
-/// With a copy for each of a GPU's memory banks, neighbouring threads never wait for each other.
-const BANKS: u32 = 32;
 /// What the copies of all tallies may take. A lone copy may take more.
 const COPIES_BYTES: u64 = 32 << 10;
 /// Local memory that is left to reductions.
@@ -40,7 +38,9 @@ pub fn plan(problem: &Problem, keepings: &[Keeping], draft: &mut Draft) -> (Vec<
         let updates: f64 = updates.map(|access| access.executions).sum();
         let groups = updates as u64 / (UPDATES_AN_ELEMENT * capacity);
         let copies = match target.class {
-            DeviceClass::Gpu => floor_power(share / (capacity * size)).min(BANKS),
+            DeviceClass::Gpu => {
+                floor_power(share / (capacity * size)).min(target.tuning.local_banks)
+            }
             DeviceClass::Cpu => 1,
         };
         let bytes = capacity * size * u64::from(copies);

@@ -10,10 +10,10 @@ use crate::transform::parameters::lanes::{Phase, Shortcuts, Site};
 
 /// A `thread_limit` below this leaves a region on the plain schedule.
 pub const LEAST_THREADS: u32 = 32;
-/// Inner loops with more iterations stay loops.
-const MOST_UNROLLED: u64 = 16;
 /// Accesses this many bytes apart share no memory transaction.
 pub const SECTOR: i128 = 32;
+/// Inner loops with more iterations stay loops.
+const MOST_UNROLLED: u64 = 16;
 
 fn site(access: &Access) -> Site {
     (access.memory, access.index, access.scalar)
@@ -153,7 +153,9 @@ impl<'a> Stretch<'a> {
             match self.stride(access) {
                 Some(0) => {}
                 None if self.facts.symbols.varies(&access.form).data => {}
-                Some(stride) if self.always_runs(access) && stride.abs() <= SECTOR => {
+                Some(stride)
+                    if self.always_runs(access) && stride.abs() <= self.problem.sector() =>
+                {
                     moving.push((access, stride.unsigned_abs() as u32 * access.scalar.bytes()));
                 }
                 _ => return 1,
@@ -173,7 +175,7 @@ impl<'a> Stretch<'a> {
     /// A thread's first lane is `shift` short of a multiple of `run`.
     fn phase(&self, access: &Access, run: u32, shift: u32) -> Option<Phase> {
         let stride = self.stride(access)?;
-        let is_near = |stride: i128| (1..=SECTOR).contains(&stride.abs());
+        let is_near = |stride: i128| (1..=self.problem.sector()).contains(&stride.abs());
         let has_neighbours = is_near(stride)
             || (access.form.terms.iter()).any(|term| self.is_unrolled(term.0) && is_near(term.1));
         let longest = (self.problem.target.vector_bytes / access.scalar.bytes()).clamp(1, 16);

@@ -123,6 +123,11 @@ impl Problem<'_> {
         self.buffer_bytes.get(&memory).copied().unwrap_or(0)
     }
 
+    /// The target's, in the type of a stride.
+    fn sector(&self) -> i128 {
+        self.target.tuning.sector_bytes.into()
+    }
+
     fn max_group_size(&self) -> u32 {
         let limit = self.limits.thread_limit.unwrap_or(usize::MAX);
         let room = target::max_group_size(&self.region.kernel, self.target);

@@ -1,6 +1,5 @@
 //! Plans the plain schedule, in which threads share out the iterations of the parallel loops.
 
-use super::lanes::SECTOR;
 use super::polls::{self, Runs};
 use super::tiles::{self, Wanted};
 use super::{Draft, Problem, histogram, merge, prefixes, rows};
@@ -17,21 +16,14 @@ use crate::transform::parameters::prefixes::Prefixes;
 use crate::transform::report::ORDINALS;
 use crate::transform::team::exchange::carrier;
 
-const GROUP_SIZE: u32 = 256;
 /// A loop without a directive and with fewer iterations stays inside its thread, once there are
 /// [`ENOUGH_THREADS`] without it.
 const SHORT_LOOP: u64 = 8;
 const ENOUGH_THREADS: u64 = 4096;
-/// How many groups a compute unit gets when each thread takes many iterations.
-const GROUPS_PER_UNIT: u64 = 8;
-/// The same for tiles. It makes whole waves, whether 2, 3, 4, 6 or 8 groups fit in a unit.
-const TILE_GROUPS_PER_UNIT: u64 = 24;
 /// More iterations than any device gets through.
 const ENDLESS_ITERATIONS: u64 = 1 << 50;
 /// The most iterations of a reduction that can each have a thread, with a result from each group.
 const MOST_REDUCED_SINGLY: u64 = 1 << 28;
-/// The threads that share a tally's copies on a GPU.
-const TALLY_GROUP_SIZE: u32 = 1024;
 
 /// The loops to divide.
 pub(super) struct Request<'a> {
@@ -53,8 +45,9 @@ pub(super) struct Request<'a> {
 
 impl Request<'_> {
     pub fn most_groups(&self, problem: &Problem, threads: u32) -> u64 {
-        let for_each_unit =
-            TILE_GROUPS_PER_UNIT * u64::from(GROUP_SIZE) / u64::from(self.group_size);
+        let for_each_unit = problem.target.tuning.saturating_groups
+            * u64::from(problem.target.tuning.group_size)
+            / u64::from(self.group_size);
         let enough = u64::from(problem.target.compute_units) * for_each_unit;
         let most = problem
             .max_groups()
@@ -105,7 +98,7 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
         name: reduces.then_some("reduction"),
         is_persistent: reduces,
         is_in_order,
-        group_size: GROUP_SIZE,
+        group_size: problem.target.tuning.group_size,
         most_threads: sketch.most_threads,
         most_groups: u64::MAX,
     };
@@ -191,7 +184,8 @@ fn divide(
     if !tallies.is_empty() {
         request.name = request.name.or(Some("histogram"));
         request.is_persistent = true;
-        (request.group_size, request.most_groups) = (TALLY_GROUP_SIZE, most_groups);
+        (request.group_size, request.most_groups) =
+            (problem.target.tuning.large_group_size, most_groups);
     }
     let tiled = has_lanes
         .then(|| tiles::plan(problem, &request, Wanted::Any, draft))
@@ -260,10 +254,14 @@ pub(super) fn traffic(problem: &Problem, range: &LoopFacts) -> u128 {
         return u128::MAX;
     }
     let cost = |access: &Access| {
-        let stride = problem.facts.stride(access, range).unwrap_or(SECTOR).abs();
+        let stride = problem
+            .facts
+            .stride(access, range)
+            .unwrap_or(problem.sector())
+            .abs();
         let bytes = stride
             .saturating_mul(access.scalar.bytes().into())
-            .min(SECTOR);
+            .min(problem.sector());
         access.executions * bytes as f64 * if access.writes() { 2.0 } else { 1.0 }
     };
     problem.facts.accesses.iter().map(cost).sum::<f64>() as u128
@@ -299,7 +297,11 @@ fn spread(
     }
     // Only a fault ends such a loop, so no group may have to wait until another has ended.
     let is_endless = problem.facts.reports() && request.iterations >= ENDLESS_ITERATIONS;
-    let for_each_unit = if is_endless { 1 } else { GROUPS_PER_UNIT };
+    let for_each_unit = if is_endless {
+        1
+    } else {
+        problem.target.tuning.resident_groups
+    };
     let most = u64::from(problem.target.compute_units.max(1)) * for_each_unit;
     let taking = |group_size: u32| {
         let mut left = most
@@ -326,9 +328,9 @@ fn spread(
 fn group_size(problem: &Problem, trips: &[u64], most_threads: u64) -> u32 {
     let iterations = trips.iter().copied().fold(1, u64::saturating_mul);
     let is_few = iterations.min(most_threads)
-        < u64::from(GROUP_SIZE) * u64::from(problem.target.compute_units);
+        < u64::from(problem.target.tuning.group_size) * u64::from(problem.target.compute_units);
     let wanted = match problem.target.class {
-        _ if !is_few => GROUP_SIZE,
+        _ if !is_few => problem.target.tuning.group_size,
         DeviceClass::Gpu => 32,
         DeviceClass::Cpu => 8,
     };

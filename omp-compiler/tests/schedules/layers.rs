@@ -223,3 +223,17 @@ fn a_layer_must_say_what_it_does_and_what_it_imports() {
     assert_eq!(declared("//! Plans.\nmod a;"), None);
     assert_eq!(declared("//! May import: `ir`."), None);
 }
+
+#[test]
+fn no_pass_asks_who_made_the_device() {
+    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    each_file(&src, &[], &mut |path, module| {
+        let may_ask = ["target", "lib"].contains(&module[0].as_str()) || path.ends_with("tests.rs");
+        let code = fs::read_to_string(path).unwrap();
+        assert!(
+            may_ask || !(code.contains("Vendor") || code.contains(".vendor")),
+            "{} should read a capability, a tuning or a quirk",
+            path.display()
+        );
+    });
+}

@@ -14,7 +14,7 @@ use omp_compiler::interpret::{Program, Storage, Warning};
 use omp_compiler::ir::Constant;
 use omp_compiler::legalize::legalize;
 use omp_compiler::plan::Launch;
-use omp_compiler::{FpModel, Language, Target, interpret, transform};
+use omp_compiler::{Language, Target, interpret, transform};
 use suite::Run;
 use suite::writer::Case;
 
@@ -31,24 +31,6 @@ fn runs(case: &Case) -> Vec<Run> {
     let reports = case.plan(&narrow).is_ok_and(|launch| launch.plan.reports());
     let targets = small.into_iter().chain(reports.then_some(narrow));
     targets.map(|target| run(case, target)).collect()
-}
-
-impl Case {
-    /// Allows sums in any order, and makes the floats small whole numbers, so that they stay exact.
-    pub fn reordered(mut self) -> Self {
-        let kernel = &mut self.region.kernel;
-        kernel.fp_model = FpModel::Standard;
-        for (memory, bytes) in kernel.buffers().zip(&mut self.buffers) {
-            let floats = kernel.memories[memory].element.filter(|one| one.is_float());
-            let Some(scalar) = floats else { continue };
-            for one in bytes.chunks_mut(scalar.bytes() as usize) {
-                let whole = (1.5 * Constant::from_bytes(scalar, one).as_float()).round();
-                let bits = Constant::from_float(scalar, whole + 0.0).bits();
-                one.copy_from_slice(&bits.to_le_bytes()[..one.len()]);
-            }
-        }
-        self
-    }
 }
 
 #[derive(Clone, Copy)]

@@ -18,10 +18,6 @@ use crate::transform::team::form::{Form, SIZES};
 use crate::{DeviceClass, Refusal, Region, Target};
 use size::Sizer;
 
-/// The threads of a team whose size nothing settles.
-const GPU_THREADS: u64 = 256;
-/// A GPU runs this many threads in lockstep, so a shorter loop is not worth a team.
-const LEAST_GPU_THREADS: u64 = 32;
 /// The widest scalar, and what local memory is aligned to.
 const SLOT_BYTES: u64 = 16;
 
@@ -93,7 +89,9 @@ impl TeamPlanner {
         let iterations = outer()
             .map(|level| level.most_trips)
             .fold(1, u64::saturating_mul);
-        let is_few = iterations < u64::from(problem.target.compute_units) * LEAST_GPU_THREADS;
+        let tuning = &problem.target.tuning;
+        let lockstep = u64::from(tuning.lockstep_threads);
+        let is_few = iterations < u64::from(problem.target.compute_units) * lockstep;
         let reads_better = |own: &LoopFacts| {
             is_few || outer().all(|level| traffic(problem, own) < traffic(problem, level))
         };
@@ -102,9 +100,9 @@ impl TeamPlanner {
         let work = |own: &LoopFacts| own.work * own.most_trips as f64;
         let outweighs_nest = |own: &LoopFacts| {
             let is_after = |first: &LoopFacts| first.accesses.end <= own.accesses.start;
-            outer()
-                .next()
-                .is_none_or(|first| is_after(first) && work(own) * GPU_THREADS as f64 > work(first))
+            outer().next().is_none_or(|first| {
+                is_after(first) && work(own) * f64::from(tuning.group_size) > work(first)
+            })
         };
         let is_left_out = |range: &&For| {
             let role = self.excused.teamwork.roles.get(&range.label);
@@ -114,7 +112,7 @@ impl TeamPlanner {
                 && nest.twins.iter().all(|(twin, _)| *twin != range.label)
                 && teams::parallel_depth(&self.excused.kernel, facts, range) > 0
                 && (facts.loops.get(&range.label)).is_some_and(|own| {
-                    own.most_trips >= LEAST_GPU_THREADS
+                    own.most_trips >= lockstep
                         && if is_one_team {
                             outweighs_nest(own)
                         } else {

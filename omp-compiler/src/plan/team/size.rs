@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use omp_syntax::team::Placement;
 
-use super::{GPU_THREADS, LEAST_GPU_THREADS, SLOT_BYTES, exchange_bytes};
+use super::{SLOT_BYTES, exchange_bytes};
 use crate::DeviceClass;
 use crate::analysis::{Facts, teams};
 use crate::ir::structure::{self, walk};
@@ -17,7 +17,6 @@ use crate::transform::team::form::Form;
 const CPU_THREADS: u64 = 16;
 /// A thread with this many iterations keeps several loads in flight.
 const ITERATIONS_PER_THREAD: u64 = 8;
-const TEAMS_PER_UNIT: u64 = 8;
 const MAX_DEFAULT_TEAMS: u64 = 1 << 20;
 /// The most global memory for the variables of teams whose number no clause gives.
 const SPILL_BYTES: u64 = 256 << 20;
@@ -102,11 +101,13 @@ impl Sizer<'_> {
         }
         let usual = match self.problem.target.class {
             DeviceClass::Cpu => CPU_THREADS,
-            DeviceClass::Gpu if is_observed => GPU_THREADS,
+            DeviceClass::Gpu if is_observed => self.problem.target.tuning.group_size.into(),
             DeviceClass::Gpu => {
                 let longest = self.iterations(true).filter_map(|(trips, _)| trips).max();
-                let busy = (longest.unwrap_or(0) / ITERATIONS_PER_THREAD).min(GPU_THREADS);
-                busy.max(LEAST_GPU_THREADS).next_power_of_two()
+                let busy = (longest.unwrap_or(0) / ITERATIONS_PER_THREAD)
+                    .min(self.problem.target.tuning.group_size.into());
+                busy.max(self.problem.target.tuning.lockstep_threads.into())
+                    .next_power_of_two()
             }
         };
         let usual = usual.min(1 << self.worthwhile_copies().ilog2());
@@ -134,14 +135,16 @@ impl Sizer<'_> {
         let units = u64::from(target.compute_units.max(1));
         let needed = self.iterations(false).map(|(trips, has_threads)| {
             let per_team = if has_threads { threads } else { 1 };
-            trips.map_or(units * TEAMS_PER_UNIT, |trips| trips.div_ceil(per_team))
+            trips.map_or(units * target.tuning.resident_groups, |trips| {
+                trips.div_ceil(per_team)
+            })
         });
         let spill: u64 = spilled.iter().map(|(_, bytes)| bytes).sum();
         let copies: u64 = self.copies(threads).sum();
         let enough = if self.problem.region.teamwork.locks() > 0 {
             units
         } else if reduces || spill + copies > 0 || target.class == DeviceClass::Cpu {
-            (units * TEAMS_PER_UNIT).min(SPILL_BYTES / spill.max(1))
+            (units * target.tuning.resident_groups).min(SPILL_BYTES / spill.max(1))
         } else {
             MAX_DEFAULT_TEAMS
         };

@@ -18,6 +18,24 @@ pub struct Case {
     pub limits: Limits,
 }
 
+impl Case {
+    /// Allows sums in any order, and makes the floats small whole numbers, so that they stay exact.
+    pub fn reordered(mut self) -> Self {
+        let kernel = &mut self.region.kernel;
+        kernel.fp_model = FpModel::Standard;
+        for (memory, bytes) in kernel.buffers().zip(&mut self.buffers) {
+            let floats = kernel.memories[memory].element.filter(|one| one.is_float());
+            let Some(scalar) = floats else { continue };
+            for one in bytes.chunks_mut(scalar.bytes() as usize) {
+                let whole = (1.5 * Constant::from_bytes(scalar, one).as_float()).round();
+                let bits = Constant::from_float(scalar, whole + 0.0).bits();
+                one.copy_from_slice(&bits.to_le_bytes()[..one.len()]);
+            }
+        }
+        self
+    }
+}
+
 thread_local! {
     static WRITER: RefCell<(Builder, Case)> = RefCell::new(fresh());
 }
