@@ -4,11 +4,11 @@
 
 pub(crate) mod check;
 mod cuda;
-mod intel;
 mod level_zero;
 #[cfg(test)]
 pub mod mock;
 mod opencl;
+mod quirks;
 mod staging;
 #[cfg(feature = "testing")]
 pub mod testing;

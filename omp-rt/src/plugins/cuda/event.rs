@@ -46,8 +46,7 @@ impl Event {
     }
 
     pub fn since(&self, start: &Self) -> Result<Duration> {
-        // `cudarc` binds only CUDA 13's name for this, which drivers before 12.8 lack.
-        const NAME: &str = "cuEventElapsedTime";
+        const NAME: &str = crate::plugins::quirks::CUDA_ELAPSED_TIME;
         let mut milliseconds = 0.0;
         // SAFETY: the two names have one signature, both events are live, and the output is writable.
         let status = unsafe {

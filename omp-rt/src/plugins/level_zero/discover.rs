@@ -10,7 +10,7 @@ use super::clock::Clock;
 use super::driver::{check, load, text};
 use crate::error::{Error, Result};
 use crate::plugins::{
-    Adapter, Adapters, Description, intel, max_group_size, memory_per_thread, usable,
+    Adapter, Adapters, Description, max_group_size, memory_per_thread, quirks, usable,
 };
 use crate::settings::Settings;
 
@@ -230,8 +230,12 @@ fn target(
     let is_intel = properties.vendorId == 0x8086;
     let widths = (compute.subGroupSizes.into_iter()).take(compute.numSubGroupSizes as usize);
     let (narrowest, widest) = (widths.clone().min(), widths.max());
-    let has_lock = is_intel && intel::locks_64_bit_local_atomics(narrowest);
-    let lock_bytes = if has_lock { intel::LOCK_BYTES } else { 0 };
+    let driver = match is_intel {
+        true => quirks::Driver::IntelGpu,
+        false => quirks::Driver::Other,
+    };
+    let has_lock = driver.locks_64_bit_local_atomics(|| narrowest);
+    let lock_bytes = driver.hidden_local_bytes(has_lock);
     // A sub-slice, or Xe core, is what runs one work-group.
     let compute_units = (properties.numSlices * properties.numSubslicesPerSlice).max(1);
     let sub_groups = compute_units * properties.numEUsPerSubslice * properties.numThreadsPerEU;
@@ -275,8 +279,7 @@ fn target(
         locks_64_bit_local_atomics: has_lock,
         has_device_fence: true,
         has_f32_subnormals: module.fp32flags & ZE_DEVICE_FP_FLAG_DENORM != 0,
-        // Intel's driver reports it only with native `f64`, but its compiler emulates it elsewhere.
-        has_exact_f32_division: is_intel
+        has_exact_f32_division: driver.divides_exactly_unreported()
             || module.fp32flags & ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT != 0,
     }))
 }

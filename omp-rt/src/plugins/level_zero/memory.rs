@@ -9,13 +9,10 @@ use level_zero_sys::*;
 use super::Gpu;
 use super::driver::{api, released};
 use crate::error::{Error, Result};
+use crate::plugins::quirks::SEAM_STEP;
 use crate::plugins::{Memory, Unified};
 
 const ALIGNMENT: usize = 128;
-/// Before 24.22, Intel's driver drops the part of a copy that lies past a seam: a place that is a
-/// multiple of 4 GiB before the end of its allocation. So allocations are sized to have their seams
-/// at multiples of this, and no copy crosses such a multiple.
-pub const SEAM_STEP: usize = 2 << 20;
 
 /// Frees its memory when it is dropped, so a command that uses the memory must hold it.
 pub struct Allocation {

@@ -10,10 +10,11 @@ use std::time::Duration;
 
 use super::Gpu;
 use super::event::Signal;
-use super::memory::{Allocation, SEAM_STEP, pointer};
+use super::memory::{Allocation, pointer};
 use super::stream::{Engine, Stream};
 use crate::error::Result;
 use crate::plugins::Memory;
+use crate::plugins::quirks::SEAM_STEP;
 
 const SLOTS: usize = 4;
 const SLOT_BYTES: usize = SEAM_STEP;

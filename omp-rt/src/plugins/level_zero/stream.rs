@@ -244,8 +244,7 @@ fn create_list(gpu: &Gpu, engines: Engines, number: u32) -> Result<List> {
     let list = unsafe {
         Owned::new(|list| call!(zeCommandListCreateImmediate(context, device, &about, list)))
     }?;
-    // This check of the loader's takes a new immediate list for a closed one, until it is reset.
-    if std::env::var_os("ZE_ENABLE_HANDLE_LIFETIME").is_some() {
+    if crate::plugins::quirks::takes_new_lists_for_closed() {
         // SAFETY: the list is live and empty.
         unsafe { call!(zeCommandListReset(list.get())) }?;
     }

@@ -9,12 +9,11 @@ use opencl3::device::{
 use opencl3::error_codes::CL_PLATFORM_NOT_FOUND_KHR;
 use opencl3::platform::{Platform, get_platforms};
 
-use super::driver::{Driver, threads_per_unit};
+use super::driver::threads_per_unit;
 use super::{ClAdapter, During};
 use crate::error::{Error, Result};
-use crate::plugins::{
-    Adapter, Adapters, Description, intel, max_group_size, memory_per_thread, usable,
-};
+use crate::plugins::quirks::{self, Driver};
+use crate::plugins::{Adapter, Adapters, Description, max_group_size, memory_per_thread, usable};
 use crate::settings::Settings;
 
 const NO_LOADER: &str = "libOpenCL is not installed: install the OpenCL loader \
@@ -108,7 +107,7 @@ fn describe(platform: &Platform, device: &Device) -> opencl3::Result<Description
         .then(|| device.uuid_khr())
         .transpose()?;
     Ok(Description {
-        barrier_cure: barrier_cure(&platform.name()?),
+        barrier_cure: quirks::barrier_cure(&platform.name()?),
         name: device.name()?.trim().to_owned(),
         driver: format!(
             "{} {} ({})",
@@ -148,8 +147,8 @@ fn target(
         saturate(device.max_work_group_size()? as u64),
         sides.map(|side| saturate(side as u64)),
     );
-    // OpenCL reports no limit on groups. NVIDIA has CUDA's, and AMD counts an axis's threads in 32 bits.
-    let counts_in_32_bits = !is_64_bit || (vendor == Vendor::Amd && !is_cpu);
+    // OpenCL reports no limit on groups. NVIDIA has CUDA's.
+    let counts_in_32_bits = !is_64_bit || quirks::counts_threads_in_32_bits(vendor, is_cpu);
     let most_groups = if counts_in_32_bits {
         u32::MAX / max_group_size.max(2)
     } else {
@@ -159,14 +158,8 @@ fn target(
         && version(device)? >= (2, 1)
         && device.il_version().is_ok_and(|il| il.contains("SPIR-V"))
         && scoped_standard(device)?.is_some();
-    let has_lock = driver == Driver::IntelGpu
-        && intel::locks_64_bit_local_atomics(narrowest_intel_sub_group(device));
-    let reserved_local_bytes = match driver {
-        // Its compiler puts a byte of its own before a kernel's local arrays, which it then aligns.
-        Driver::Nvidia => 64,
-        Driver::IntelGpu if has_lock => intel::LOCK_BYTES,
-        _ => 0,
-    };
+    let has_lock = driver.locks_64_bit_local_atomics(|| narrowest_intel_sub_group(device));
+    let reserved_local_bytes = driver.hidden_local_bytes(has_lock);
     let compute_units = device.max_compute_units()?;
     let share = memory_per_thread(
         device.global_mem_size()?,
@@ -239,7 +232,7 @@ fn narrowest_intel_sub_group(device: &Device) -> Option<u32> {
 }
 
 fn vendor(device: &Device, driver: Driver) -> opencl3::Result<Vendor> {
-    // By PCI number.
+    // By PCI number. PoCL's CUDA device has NVIDIA's number and extensions, but takes no inline PTX.
     Ok(match device.vendor_id()? {
         0x10de if driver == Driver::Nvidia => Vendor::Nvidia {
             capability: (
@@ -265,10 +258,4 @@ fn version(device: &Device) -> opencl3::Result<(u32, u32)> {
 
 fn saturate(value: u64) -> u32 {
     value.try_into().unwrap_or(u32::MAX)
-}
-
-/// PoCL's default way of running a work-group can skip one thread's work round a barrier that is inside an `if`.
-fn barrier_cure(platform: &str) -> Option<&'static str> {
-    let is_cured = std::env::var_os("POCL_WORK_GROUP_METHOD").is_some_and(|method| method == "cbs");
-    (platform == "Portable Computing Language" && !is_cured).then_some("POCL_WORK_GROUP_METHOD=cbs")
 }

@@ -3,13 +3,7 @@
 use omp_compiler::Vendor;
 use opencl3::device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Driver {
-    /// The only one that takes inline PTX. PoCL's CUDA device has its extensions too.
-    Nvidia,
-    IntelGpu,
-    Other,
-}
+use crate::plugins::quirks::Driver;
 
 impl Driver {
     pub fn of(platform_vendor: &str, is_cpu: bool) -> Self {
@@ -21,9 +15,9 @@ impl Driver {
         }
     }
 
-    /// Intel's reports it only with native `f64`, but its compiler emulates it elsewhere.
     pub fn has_exact_f32_division(self, single_fp_config: u64) -> bool {
-        self == Self::IntelGpu || single_fp_config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0
+        self.divides_exactly_unreported()
+            || single_fp_config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0
     }
 }
 

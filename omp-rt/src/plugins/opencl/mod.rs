@@ -13,14 +13,14 @@ mod unified;
 use std::ptr::{self, NonNull};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use omp_compiler::{Module, Target, Vendor};
+use omp_compiler::{Module, Target};
 use opencl3::error_codes::{self, ClError};
 use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 use opencl3::types::{cl_int, cl_mem};
 
 use super::{
     Adapter, Command, Context, Description, Lane, Memory, NativeKernel, Plugin, Queue, Unified,
-    call_failed,
+    call_failed, quirks,
 };
 use crate::error::{Error, Result};
 use crate::settings::PluginChoice;
@@ -68,8 +68,7 @@ struct ClContext {
 
 impl Context for ClContext {
     fn create_queue(&self) -> Result<Box<dyn Queue>> {
-        // NVIDIA's driver copies pageable memory on one thread, at a tenth of the bus's speed.
-        let stages = matches!(self.target.vendor, Vendor::Nvidia { .. });
+        let stages = quirks::copies_pageable_memory_slowly(self.target.vendor);
         Ok(Box::new(ClQueue::new(Arc::clone(&self.context), stages)?))
     }
 
