@@ -1,5 +1,6 @@
 //! Host code and regions see each other's writes to resident data, however the host reaches it.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
 use std::mem;
 use std::ops::Index;
 use std::sync::mpsc::channel;
@@ -286,6 +287,80 @@ fn callees_may_mix_regions_and_host_code() {
     assert_eq!((saved, a), (vec![20, 40, 21, 23, 123, 124], vec![127, 53]));
 }
 
+fn fetch_first(u: &mut [i32]) {
+    target_update!(from = u[..1]);
+}
+
+fn last(u: &[i32]) -> i32 {
+    u[u.len() - 1]
+}
+
+fn read_past_a_callees_update(u: &mut [i32]) {
+    fetch_first(u);
+    u[0] = last(u);
+    target_update!(to = u[..1]);
+}
+
+fn forget_the_second_halo(u: &mut [i32], nx: usize, ny: usize) {
+    target_update!(from = u[nx..2 * nx]);
+    for i in 0..nx {
+        u[(ny - 1) * nx + i] = u[nx + i];
+        u[i] = u[(ny - 2) * nx + i];
+    }
+    target_update!(to = u[..nx], u[(ny - 1) * nx..]);
+}
+
+fn send_too_little(u: &mut [i32]) {
+    u[..2].fill(50);
+    target_update!(to = u[..1]);
+}
+
+fn send_too_much(u: &mut [i32]) {
+    u[0] = 60;
+    target_update!(to = u[..3]);
+}
+
+fn reverse_unfetched(u: &mut [i32]) {
+    u[1..3].reverse();
+    target_update!(to = u[1..3]);
+}
+
+#[test]
+#[offload]
+fn an_update_of_the_wrong_section_leaves_nothing_stale() {
+    let mut a = Vec::from_iter(0..10);
+    #[target_data(map(tofrom = a))]
+    {
+        add(&mut a, 1);
+        read_past_a_callees_update(&mut a);
+        add(&mut a, 1);
+        assert_eq!(seen(&a), [11, 3, 4, 5, 6, 7, 8, 9, 10, 11]);
+        forget_the_second_halo(&mut a, 2, 5);
+        add(&mut a, 1);
+        assert_eq!(seen(&a), [9, 10, 5, 6, 7, 8, 9, 10, 5, 6]);
+        send_too_little(&mut a);
+        add(&mut a, 1);
+        send_too_much(&mut a);
+        add(&mut a, 1);
+        assert_eq!(seen(&a[..3]), [61, 52, 7]);
+        reverse_unfetched(&mut a);
+    }
+    assert_eq!(a[..3], [61, 7, 52]);
+}
+
+#[test]
+#[offload]
+fn a_tuple_rotates_variables_and_fields() {
+    let (mut old, mut pair) = (vec![1], (vec![10], vec![100]));
+    #[target_data(map(tofrom = old, pair.0, pair.1))]
+    for _ in 0..2 {
+        add(&mut old, 1);
+        (old, pair.0, pair.1) = (pair.0, pair.1, old);
+        pair.1[0] *= 2;
+    }
+    assert_eq!([old, pair.0, pair.1], [[100], [4], [22]]);
+}
+
 trait Observer {
     fn observe(&self, _: &[i32]) -> i32 {
         0
@@ -313,6 +388,14 @@ impl Counter {
     fn extend_from_slice(&mut self, values: &[i32]) {
         self.0 += values.len();
     }
+
+    fn hash_one(&self, values: &[i32]) -> usize {
+        self.0 + values.len()
+    }
+}
+
+fn hasher() -> impl BuildHasher {
+    BuildHasherDefault::<DefaultHasher>::new()
 }
 
 #[test]
@@ -328,6 +411,17 @@ fn a_callee_is_not_taken_for_another_of_its_name() {
         saved.extend_from_slice(&a);
     }
     assert_eq!((saved, counter.0), (vec![0, 2, 3, 4], 2));
+    let (first, second) = (hasher(), RandomState::new().clone());
+    #[target_data(map(tofrom = a))]
+    {
+        add(&mut a, 1);
+        assert_eq!(first.hash_one(&a), first.hash_one([5]));
+        add(&mut a, 1);
+        assert_eq!(second.hash_one(&a), second.hash_one([6]));
+        add(&mut a, 1);
+        assert_eq!(hasher().hash_one(&a), first.hash_one([7]));
+        assert_eq!(counter.hash_one(&a), 3);
+    }
 }
 
 #[derive(Debug)]

@@ -119,6 +119,90 @@ fn a_block_with_its_own_updates_moves_only_those() {
     });
 }
 
+const HALO: usize = 2;
+
+struct Grid {
+    nx: usize,
+    ny: usize,
+}
+
+impl Grid {
+    fn at(&self, i: usize, j: usize) -> usize {
+        j * self.nx + i
+    }
+
+    fn wrap_rows(&self, u: &mut [i32]) {
+        let (nx, top) = (self.nx, (self.ny - 1) * self.nx);
+        target_update!(from = u[nx..2 * nx], u[top - self.nx..top]);
+        for i in 0..self.nx {
+            u[i] = u[(self.ny - 2) * self.nx + i];
+            u[self.at(i, self.ny - 1)] = u[nx + i];
+        }
+        target_update!(to = u[..self.nx], u[top..]);
+    }
+}
+
+fn wrap_columns(u: &mut [i32], nx: usize, ny: usize) {
+    for j in 0..ny {
+        target_update!(from = u[j * nx + 1..=j * nx + 1]);
+    }
+    for j in 0..ny {
+        u[j * nx + nx - 1] = u[j * nx + 1];
+        target_update!(to = u[(j + 1) * nx - 1..(j + 1) * nx]);
+    }
+}
+
+fn fetch(u: &mut [i32], start: usize) {
+    target_update!(from = u[start..start + HALO]);
+}
+
+fn wrap_ends(u: &mut [i32], side: usize) -> i32 {
+    let n = u.len();
+    fetch(u, HALO);
+    fetch(u, n - 2 * HALO);
+    u.copy_within(HALO..2 * HALO, n - HALO);
+    for (k, value) in u[n - 2 * HALO..][..HALO].to_vec().into_iter().enumerate() {
+        u[k] = value;
+    }
+    target_update!(to = u[..HALO], u[n - HALO..]);
+    u[HALO + side]
+}
+
+fn probe_ends(u: &mut [i32], side: usize) -> i32 {
+    let (n, mut sum) = (u.len(), 0);
+    target_update!(from = u[..2], u[n - 1..]);
+    for i in 0..n {
+        if i == 0 || i == n - 1 {
+            sum += u[i];
+        }
+    }
+    sum + u[side]
+}
+
+#[test]
+#[offload]
+fn sections_may_be_spelt_in_other_ways_than_their_uses() {
+    profiled(|| {
+        let (grid, mut u) = (Grid { nx: 8, ny: 8 }, vec![0; N]);
+        #[target_data(map(tofrom = u))]
+        {
+            add(&mut u, 1);
+            profile::reset();
+            grid.wrap_rows(&mut u);
+            add(&mut u, 1);
+            assert_moved([16, 16]);
+            wrap_columns(&mut u, 8, 8);
+            add(&mut u, 1);
+            assert_moved([8, 8]);
+            assert_eq!(wrap_ends(&mut u, 1), 3);
+            add(&mut u, 1);
+            assert_moved([4, 4]);
+            assert_eq!(probe_ends(&mut u, 1), 12);
+            assert_moved([3, 0]);
+        }
+    });
+}
+
 struct Solver {
     old: Mapped<i32>,
     new: Mapped<i32>,

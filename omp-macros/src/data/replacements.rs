@@ -6,7 +6,7 @@
 use quote::quote;
 use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, ExprAssign, Ident, parse_quote};
+use syn::{Block, Expr, ExprAssign, ExprTuple, Ident, parse_quote};
 
 use super::clauses::Clauses;
 use super::jumps::is_barrier;
@@ -38,6 +38,14 @@ impl Watcher<'_> {
         self.declared.names.iter().any(|own| holds(own, name))
     }
 
+    /// Another field may be of a packed struct, which can't lend it.
+    fn may_swap(&self, place: &Expr) -> bool {
+        let mut items = self.clauses.maps.items.iter();
+        let field = place_name(place).filter(|name| !name.contains('['));
+        matches!(place, Expr::Path(_))
+            || field.is_some_and(|name| items.any(|own| holds(&name, &own.name())))
+    }
+
     /// The place that `expr` assigns, or swaps with a variable that dies with the block.
     fn replaced(&self, expr: &Expr) -> Option<String> {
         let name = match expr {
@@ -65,10 +73,17 @@ impl VisitMut for Watcher<'_> {
         }
         visit_mut::visit_expr_mut(self, expr);
         if let Expr::Assign(assign) = expr
-            && let Some([first, second]) = exchanged(assign)
+            && let Some(swaps) =
+                swaps(assign).filter(|own| own.iter().flatten().all(|own| self.may_swap(own)))
         {
-            // As written it moves both variables, which would take them into the block's closure.
-            *expr = parse_quote!(::core::mem::swap(&mut #first, &mut #second));
+            // As written it moves the variables, which would take them into the block's closure.
+            let calls = swaps.iter().map(|[first, second]| {
+                let mut call = parse_quote!(::core::mem::swap(&mut #first, &mut #second));
+                self.visit_expr_mut(&mut call);
+                call
+            });
+            let calls = Vec::from_iter(calls);
+            *expr = parse_quote!({ #(#calls;)* });
         }
         let Some(replaced) = self.replaced(expr) else {
             return;
@@ -90,18 +105,26 @@ impl VisitMut for Watcher<'_> {
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}
 }
 
-/// The variables of `(a, b) = (b, a)`.
-fn exchanged(assign: &ExprAssign) -> Option<[Ident; 2]> {
-    let pair = |side: &Expr| {
-        let Expr::Tuple(tuple) = side else {
-            return None;
-        };
-        let names = tuple.elems.iter().map(|element| match element {
-            Expr::Path(path) => path.path.get_ident().cloned(),
-            _ => None,
-        });
-        <[Ident; 2]>::try_from(names.collect::<Option<Vec<_>>>()?).ok()
+/// The swaps that do what `(a, b) = (b, a)` or `(a, b, c) = (b, c, a)` does.
+fn swaps(assign: &ExprAssign) -> Option<Vec<[&Expr; 2]>> {
+    let (Expr::Tuple(left), Expr::Tuple(right)) = (&*assign.left, &*assign.right) else {
+        return None;
     };
-    let ([a, b], [c, d]) = (pair(&assign.left)?, pair(&assign.right)?);
-    (a == d && b == c && a != b).then_some([a, b])
+    let names = |side: &ExprTuple| {
+        side.elems
+            .iter()
+            .map(place_name)
+            .collect::<Option<Vec<_>>>()
+    };
+    // Whose first value each place holds, after the swaps so far.
+    let (mut held, wanted) = (names(left)?, names(right)?);
+    let is_distinct = |(at, name)| !held[..at].contains(name);
+    (held.len() == wanted.len() && held.iter().enumerate().all(is_distinct)).then_some(())?;
+    let mut swaps = Vec::new();
+    for (at, name) in wanted.iter().enumerate() {
+        let from = at + held[at..].iter().position(|own| own == name)?;
+        held.swap(at, from);
+        swaps.extend((from != at).then(|| [&left.elems[at], &left.elems[from]]));
+    }
+    Some(swaps)
 }

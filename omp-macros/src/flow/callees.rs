@@ -8,12 +8,25 @@ use super::{
     VariableId,
 };
 
+/// The modules of `std` whose values hold none of the program's types.
+const OPAQUE_MODULES: &[&str] = &["fs", "hash", "io", "net", "os", "process"];
+
 impl Program {
     /// Empty if the call may go to code that is not in the source. For a method's receiver, `data`
     /// is the way from it to the data in question.
     pub(super) fn callees(&self, call: &Call, data: Option<&[Step]>) -> Vec<FunctionId> {
         let mut found = match &call.callee {
             Callee::Path(path) => self.by_path(path, call.scope),
+            Callee::Method(name, Some(receiver))
+                if data.is_none() && self.is_of_library(receiver, call.scope) =>
+            {
+                let extends_library = |own: &Function| {
+                    let is_own_type = |ty| self.types.contains(ty);
+                    self.is_of_own_trait(own)
+                        && own.self_type.as_ref().is_some_and(|ty| !is_own_type(ty))
+                };
+                self.if_all(name, self.named(name, extends_library))
+            }
             Callee::Method(name, receiver) => self.methods(
                 name,
                 receiver.as_ref().and_then(|own| self.type_of(own)),
@@ -139,9 +152,35 @@ impl Program {
     }
 
     fn type_of<'a>(&'a self, receiver: &'a Receiver) -> Option<&'a String> {
-        (receiver.fields.iter()).try_fold(&receiver.root, |ty, field| {
+        (receiver.fields.iter()).try_fold(receiver.root.as_ref()?, |ty, field| {
             self.fields_by_struct.get(ty)?.get(field)?.as_ref()
         })
+    }
+
+    /// Whether its declaration or the function that made it shows a type that is not in the source.
+    fn is_of_library(&self, receiver: &Receiver, scope: Option<ScopeId>) -> bool {
+        // Most of `std` holds or passes on values of the caller's types.
+        let is_foreign = |path: &[String], scope| match &self.imported(path, scope)[..] {
+            [first, module, ..] if first == "std" => OPAQUE_MODULES.contains(&module.as_str()),
+            path => self.is_foreign(path) && path[0] != "core" && path[0] != "alloc",
+        };
+        if let Some(name) = self.type_of(receiver) {
+            return is_foreign(std::slice::from_ref(name), scope);
+        }
+        let Some((path, scope)) = receiver
+            .maker
+            .as_ref()
+            .filter(|_| receiver.fields.is_empty())
+        else {
+            return false;
+        };
+        let gives_foreign = |own: &FunctionId| {
+            let words = self.functions[*own].output.as_ref();
+            words.is_some_and(|words| {
+                !(words.iter()).any(|own| self.types.contains(own) || self.traits.contains_key(own))
+            })
+        };
+        is_foreign(path, *scope) || self.by_path(path, *scope).iter().any(gives_foreign)
     }
 
     fn methods(&self, name: &str, ty: Option<&String>, data: Option<&[Step]>) -> Vec<FunctionId> {

@@ -28,6 +28,9 @@ const PIECES: &str = "chunks chunks_exact rchunks windows outer_iter axis_iter a
     row_iter column_iter rows columns";
 const HALVES: &str = "split_at split_at_checked multi_slice";
 const FILLS: &str = "fill copy_from_slice clone_from_slice";
+/// Methods that read all that they write.
+const REORDERS: &str = "reverse rotate_left rotate_right swap_with_slice sort sort_by sort_by_key \
+    sort_unstable sort_unstable_by sort_unstable_by_key";
 /// Methods that only read, and whose value borrows nothing.
 const READS: &str = "to_vec to_owned clone contains sum product count any all position eq ne dot \
     norm mean mapv concat is_sorted binary_search partition_point starts_with ends_with abs sqrt \
@@ -69,6 +72,18 @@ fn segments(path: &syn::Path) -> Vec<String> {
 pub(super) fn is_take(expr: &Expr) -> bool {
     matches!(unwrapped(expr), Expr::Call(call) if call.args.len() == 1 && matches!(&*call.func,
         Expr::Path(own) if segments(&own.path).ends_with(&["mem".to_owned(), "take".to_owned()])))
+}
+
+/// The path of the function at the start of a chain such as `File::open(name)?.take(8)`.
+pub(super) fn maker(expr: &Expr) -> Option<Vec<String>> {
+    match unwrapped(expr) {
+        Expr::Call(call) if let Expr::Path(own) = &*call.func => Some(segments(&own.path)),
+        Expr::MethodCall(call) => maker(&call.receiver),
+        Expr::Try(syn::ExprTry { expr, .. }) | Expr::Reference(syn::ExprReference { expr, .. }) => {
+            maker(expr)
+        }
+        _ => None,
+    }
 }
 
 impl Callee {
@@ -226,13 +241,22 @@ impl Lowerer<'_> {
     }
 
     fn receiver(&self, expr: &Expr, value: &Value) -> Option<Receiver> {
-        let mention = &self.program.mentions[self.mention_of(expr, value)?];
+        let Some(mention) = self.mention_of(expr, value) else {
+            return Some(Receiver {
+                root: None,
+                maker: Some((maker(expr)?, self.scope)),
+                fields: Vec::new(),
+            });
+        };
+        let mention = &self.program.mentions[mention];
+        let variable = &self.program.variables[mention.variable];
         let field = |step: &Step| match step {
             Step::Field(name) => Some(name.clone()),
             _ => None,
         };
         Some(Receiver {
-            root: self.program.variables[mention.variable].type_name.clone()?,
+            root: variable.type_name.clone(),
+            maker: variable.maker.clone(),
             fields: mention.steps.iter().map(field).collect::<Option<_>>()?,
         })
     }
@@ -284,6 +308,10 @@ impl Lowerer<'_> {
                 receiver.through(Access::Mutable).project(Step::Builtin),
                 Kind::Fill,
             );
+        }
+        if is_in(REORDERS, &name) {
+            let elements = arguments[0].0.clone().through(Access::Mutable);
+            self.record(elements.project(Step::Builtin), Kind::Read);
         }
         if is_in(KEEPS, &name) {
             self.edit_unit(|unit| unit.binding = Binding::Outer);
@@ -342,10 +370,19 @@ impl Lowerer<'_> {
                 ));
             }
             ("enumerate", []) => (items().field(1).wrap(Step::Each), Otherwise::View),
-            ("copy_within" | "swap", [_, _]) => {
-                let part = inner.clone().through(Access::Mutable).project(Step::Part);
-                self.record(part.clone(), Kind::Read);
-                self.record(part, Kind::Write);
+            ("copy_within" | "swap", [source, target]) => {
+                let (source, target) = (self.bounds(source), self.polynomial(target));
+                let target = source.as_ref().zip(target).map(|([start, end], target)| {
+                    [target.clone(), target.add(1.0, &end.add(-1.0, start))]
+                });
+                let [source, target] = [source, target].map(|bounds| {
+                    (inner.clone().through(Access::Mutable))
+                        .select(Step::Part, self.section(bounds))
+                });
+                let both = source.clone().and(target.clone());
+                let is_swap = name == "swap";
+                self.record(if is_swap { both.clone() } else { source }, Kind::Read);
+                self.record(if is_swap { both } else { target }, Kind::Write);
                 (Value::default(), Otherwise::View)
             }
             _ if is_in(SHAPES, name) => (Value::default(), Otherwise::Nothing),

@@ -67,8 +67,12 @@ impl Lowerer<'_> {
             Expr::ForLoop(own) => self.scoped(|this| {
                 let items = this.value(&own.expr).project(Step::Each);
                 this.in_header = false;
+                let depth = this.counters.len();
+                this.counters.extend(this.counter(own));
                 this.bind(&own.pat, items);
-                this.repeated(UnitKind::Loop, false, |this| this.block(&own.body))
+                let value = this.repeated(UnitKind::Loop, false, |this| this.block(&own.body));
+                this.counters.truncate(depth);
+                value
             }),
             Expr::While(own) => self.scoped(|this| {
                 this.repeated(UnitKind::Loop, false, |this| {

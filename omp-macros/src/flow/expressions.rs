@@ -4,6 +4,7 @@ use proc_macro2::Span;
 use syn::{BinOp, Expr, Type, UnOp};
 
 use super::lower::{Lowerer, access_of};
+use super::sections::Section;
 use super::{Access, Borrow, Kind, MentionId, Step, Value};
 use crate::syntax::{as_ident, has_let, member_name, name_of, unwrapped};
 
@@ -67,11 +68,11 @@ impl Lowerer<'_> {
         }
     }
 
-    fn step(&mut self, base: &Expr, value: Value, step: Step) -> Value {
+    fn step(&mut self, base: &Expr, value: Value, step: Step, section: Option<Section>) -> Value {
         if let Some(mention) = self.mention_of(base, &value) {
             self.program.mentions[mention].steps.push(step.clone());
         }
-        value.project(step)
+        value.select(step, section)
     }
 
     fn index(&mut self, index: &syn::ExprIndex) -> Value {
@@ -90,6 +91,7 @@ impl Lowerer<'_> {
             &index.expr,
             value,
             if is_range { Step::Part } else { Step::Element },
+            self.section(self.bounds(&index.index)),
         )
     }
 
@@ -117,7 +119,12 @@ impl Lowerer<'_> {
             }
             Expr::Field(field) => {
                 let value = self.place(&field.base);
-                self.step(&field.base, value, Step::Field(member_name(&field.member)))
+                self.step(
+                    &field.base,
+                    value,
+                    Step::Field(member_name(&field.member)),
+                    None,
+                )
             }
             Expr::Index(index) => self.index(index),
             Expr::Group(own) => self.place(&own.expr),

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::updates::Event;
+use super::sections::Section;
+use super::updates::{Event, Part, Role};
 use super::{
     Access, Call, FunctionId, Kind, MentionId, Otherwise, Program, Step, Use, VariableId, Writes,
 };
@@ -11,6 +12,8 @@ use super::{
 const LONGEST_PATH: usize = 8;
 /// A borrow is followed out of this many functions that return it.
 const MOST_CALLERS: usize = 2;
+/// The sections that a summary tells apart.
+const MOST_PARTS: usize = 32;
 
 /// How much of the data.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -102,6 +105,7 @@ struct Trail {
 #[derive(Clone, Default, PartialEq)]
 struct Summary {
     fate: Fate,
+    parts: Vec<Part>,
     returned: Vec<Trail>,
 }
 
@@ -130,6 +134,8 @@ struct Walk<'a> {
     /// Variables that are not followed into, since they are watched for themselves.
     watched: &'a dyn Fn(VariableId, &[Step]) -> bool,
     seen: HashSet<(VariableId, Trail)>,
+    /// Which of the data's elements the borrow in hand has, if indices show that.
+    section: Option<Section>,
     events: Vec<Event>,
     returned: Vec<Trail>,
     /// How many functions the borrow has been returned from.
@@ -193,6 +199,7 @@ impl<'a> Walk<'a> {
             function,
             watched,
             seen: HashSet::new(),
+            section: Some(Section::whole()),
             events: Vec::new(),
             returned: Vec::new(),
             callers: 0,
@@ -210,10 +217,18 @@ impl<'a> Walk<'a> {
         for own in &self.program.mentions[mention].uses {
             let mut trail = trail.clone();
             trail.is_shared |= own.borrow.access == Access::Shared;
-            let fate = self.follow(own, &mut trail);
+            let (outer, mut parts) = (self.section.clone(), Vec::new());
+            let fate = self.follow(own, &mut trail, &mut parts);
             let fate = if trail.is_shared { fate.shared() } else { fate };
+            let section = std::mem::replace(&mut self.section, outer);
+            for role in Role::ALL {
+                if role.reach(&fate) != Reach::None && parts.iter().all(|own| own.0 != role) {
+                    parts.push((role, section.clone()));
+                }
+            }
             self.events.push(Event {
                 fate,
+                parts,
                 time: own.time,
                 branch: own.branch,
                 repeat: own.repeat,
@@ -221,10 +236,19 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn follow(&mut self, own: &Use, trail: &mut Trail) -> Fate {
+    /// `parts` gets what callees do with which elements.
+    fn follow(&mut self, own: &Use, trail: &mut Trail, parts: &mut Vec<Part>) -> Fate {
         let is_construct = matches!(own.kind, Kind::Construct(_) | Kind::Directive);
         let mut fate = Fate::default();
-        for step in &own.borrow.steps {
+        for (position, step) in own.borrow.steps.iter().enumerate() {
+            if matches!(step, Step::Field(_) | Step::Element | Step::Part)
+                && trail.path.is_empty()
+                && !trail.is_inside
+            {
+                let inner = own.borrow.sections.iter().find(|own| own.0 == position);
+                let both = self.section.as_ref().zip(inner);
+                self.section = both.map(|(outer, inner)| outer.select(&inner.1));
+            }
             match (step, trail.path.first()) {
                 (Step::Value, _) if is_construct => {}
                 (Step::Value, None) if trail.is_inside => {
@@ -291,7 +315,9 @@ impl<'a> Walk<'a> {
                 fate.lasts = true;
                 self.variable(*variable, trail.clone());
             }
-            Kind::Argument(call, position) => return self.call(own, call, *position, trail, fate),
+            Kind::Argument(call, position) => {
+                return self.call(own, call, *position, trail, fate, parts);
+            }
         }
         fate
     }
@@ -318,6 +344,7 @@ impl<'a> Walk<'a> {
         position: usize,
         trail: &Trail,
         mut fate: Fate,
+        parts: &mut Vec<Part>,
     ) -> Fate {
         let is_receiver = position == 0 && matches!(call.callee, super::Callee::Method(..));
         let callees = self
@@ -391,9 +418,18 @@ impl<'a> Walk<'a> {
                 fills: summary.fate.fills && trail.reach == Reach::Whole,
                 ..summary.fate
             });
+            parts.extend(summary.parts.iter().map(|(role, inner)| {
+                let both = self.section.as_ref().zip(inner.as_ref());
+                (
+                    *role,
+                    both.map(|(outer, inner)| outer.select(&inner.in_caller())),
+                )
+            }));
             for returned in summary.returned {
-                let reach = returned.reach.of(trail.reach);
+                let (reach, outer) = (returned.reach.of(trail.reach), self.section.clone());
+                self.section.take_if(|_| returned.reach != Reach::Whole);
                 self.variable(call.result, Trail { reach, ..returned });
+                self.section = outer;
             }
         }
         Fate {
@@ -414,6 +450,13 @@ impl<'a> Walk<'a> {
         walk.variable(self.program.functions[function].parameters[position], trail);
         let (found, mut new) = (walk.finish(), old.clone());
         new.fate = new.fate.or(found.fate);
+        for (role, section) in found.parts {
+            // A function that calls itself on a part would find new sections for ever.
+            let part = (role, section.filter(|_| new.parts.len() < MOST_PARTS));
+            if !new.parts.contains(&part) {
+                new.parts.push(part);
+            }
+        }
         for trail in found.returned {
             if !new.returned.contains(&trail) {
                 new.returned.push(trail);
@@ -425,8 +468,10 @@ impl<'a> Walk<'a> {
     }
 
     fn finish(self) -> Summary {
+        let (fate, parts) = super::updates::combine(self.program, &self.events);
         Summary {
-            fate: super::updates::combine(self.program, &self.events),
+            fate,
+            parts,
             returned: self.returned,
         }
     }

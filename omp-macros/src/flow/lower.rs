@@ -7,7 +7,8 @@ use proc_macro2::Span;
 use quote::ToTokens;
 use syn::{Attribute, Block, Expr, FnArg, Signature, Stmt, Type};
 
-use super::source::{POINTERS, Place, type_name};
+use super::indices::Counter;
+use super::source::{POINTERS, Place, add_words, type_name};
 use super::{
     Access, Borrow, Function, FunctionId, Kind, Mention, MentionId, Origin, Program, ScopeId, Step,
     Surroundings, Use, Value, VariableId,
@@ -68,8 +69,9 @@ pub(super) struct Lowerer<'a> {
     pub scope: Option<ScopeId>,
     pub names: Vec<(String, VariableId)>,
     pub function: Option<FunctionId>,
-    branch: Option<usize>,
+    pub branch: Option<usize>,
     pub repeat: Option<usize>,
+    pub counters: Vec<Counter>,
     /// Inside a region: the first variable that is its own.
     pub region: Option<VariableId>,
     /// Whether this is the source of a region's loop, whose bounds the host works out.
@@ -135,6 +137,7 @@ impl<'a> Lowerer<'a> {
             function: None,
             branch: None,
             repeat: None,
+            counters: Vec::new(),
             region: None,
             in_header: false,
             is_before_region: false,
@@ -168,6 +171,12 @@ impl<'a> Lowerer<'a> {
         function.returns_owned = !["&", "'", "impl ", "dyn "]
             .iter()
             .any(|own| output.contains(own));
+        let mut words = HashSet::new();
+        add_words(signature.output.to_token_stream(), &mut words);
+        let mut generics = signature.generics.type_params();
+        let is_open =
+            words.contains("Self") || generics.any(|own| words.contains(&name_of(&own.ident)));
+        function.output = (!is_open).then_some(words);
         program.functions.push(function);
         let inner = Place {
             scope,
@@ -217,7 +226,10 @@ impl<'a> Lowerer<'a> {
 
     pub fn name_parameter(&mut self, pattern: &syn::Pat, variable: VariableId) {
         match pattern {
-            syn::Pat::Ident(own) => self.names.push((name_of(&own.ident), variable)),
+            syn::Pat::Ident(own) => {
+                self.program.variables[variable].is_mutable = own.mutability.is_some();
+                self.names.push((name_of(&own.ident), variable));
+            }
             other => {
                 let value = self.mention(variable);
                 self.bind(other, value);
@@ -237,6 +249,7 @@ impl<'a> Lowerer<'a> {
                 self.program.variables[variable].sources.push(same);
                 self.program.variables[variable].type_name =
                     self.program.variables[same].type_name.clone();
+                self.program.variables[variable].maker = self.program.variables[same].maker.clone();
             }
             variable
         });
@@ -267,6 +280,7 @@ impl<'a> Lowerer<'a> {
             mention,
             within: Vec::new(),
             steps: Vec::new(),
+            sections: Vec::new(),
             access: if access == Access::Shared {
                 access
             } else {
@@ -477,22 +491,22 @@ impl<'a> Lowerer<'a> {
             self.branch(|this| this.value(otherwise));
         }
         self.edit_unit(|unit| unit.binding = Binding::Let);
-        let first = self.program.variables.len();
+        let (first, declared) = (
+            self.program.variables.len(),
+            declared(&local.pat, &init.expr),
+        );
+        let numbers = Vec::from_iter(declared.iter().map(|own| self.polynomial(own.2)));
         self.bind(&local.pat, value);
         if super::calls::is_take(&init.expr) {
             self.taken.insert(first);
         }
-        match &local.pat {
-            syn::Pat::Ident(_) if first < self.program.variables.len() => {
-                self.note_type(first, made_type(&init.expr))
+        for ((name, ty, expr), number) in declared.into_iter().zip(numbers) {
+            if let Some(variable) = self.variable(&name).filter(|own| *own >= first) {
+                self.note_type(variable, ty.map_or_else(|| made_type(expr), type_name));
+                let own = &mut self.program.variables[variable];
+                own.maker = super::calls::maker(expr).map(|path| (path, self.scope));
+                own.value = number;
             }
-            syn::Pat::Type(own)
-                if matches!(*own.pat, syn::Pat::Ident(_))
-                    && first < self.program.variables.len() =>
-            {
-                self.note_type(first, type_name(&own.ty));
-            }
-            _ => {}
         }
     }
 
@@ -502,6 +516,26 @@ impl<'a> Lowerer<'a> {
         if self.unit.is_some_and(|(_, node)| node == address(whole)) && !self.is_sealed {
             self.edit_unit(|unit| unit.overwrites = Some(target));
         }
+    }
+}
+
+/// The variables of a `let` that have an expression to themselves, each with any type that it is given.
+fn declared<'a>(
+    pattern: &'a syn::Pat,
+    expr: &'a Expr,
+) -> Vec<(String, Option<&'a Type>, &'a Expr)> {
+    match (pattern, unwrapped(expr)) {
+        (syn::Pat::Ident(own), _) => vec![(name_of(&own.ident), None, expr)],
+        (syn::Pat::Type(typed), _) if let syn::Pat::Ident(own) = &*typed.pat => {
+            vec![(name_of(&own.ident), Some(&typed.ty), expr)]
+        }
+        (syn::Pat::Tuple(own), Expr::Tuple(values)) if own.elems.len() == values.elems.len() => {
+            let pairs = own.elems.iter().zip(&values.elems);
+            pairs
+                .flat_map(|(own, value)| declared(own, value))
+                .collect()
+        }
+        _ => Vec::new(),
     }
 }
 

@@ -10,8 +10,10 @@ mod constructs;
 mod control;
 mod expressions;
 mod fate;
+mod indices;
 mod lower;
 mod patterns;
+mod sections;
 mod source;
 mod updates;
 
@@ -49,6 +51,8 @@ pub struct Program {
     values: HashSet<String>,
     /// The name of each field, and of its type.
     fields_by_struct: HashMap<String, HashMap<String, Option<String>>>,
+    /// The names of the structs, enums and aliases.
+    types: HashSet<String>,
     /// Whether each is public.
     traits: HashMap<String, bool>,
     /// The names of the plain functions that `macro_rules!` define, and whether each takes `self`.
@@ -94,6 +98,8 @@ struct Function {
     parameters: Vec<VariableId>,
     /// Whether its return type shows that it borrows nothing.
     returns_owned: bool,
+    /// The words of its return type, unless that has `Self` or a type parameter.
+    output: Option<HashSet<String>>,
     /// The parameters that a variant takes as device pointers.
     device_parameters: Vec<VariableId>,
 }
@@ -103,6 +109,11 @@ pub struct Variable {
     /// What a parameter's type shows.
     access: Access,
     type_name: Option<String>,
+    /// The path of the function whose value it starts as, and the scope of the call.
+    maker: Option<(Vec<String>, Option<ScopeId>)>,
+    /// Whether it is declared `mut`, and the number that it starts as.
+    is_mutable: bool,
+    value: Option<sections::Polynomial>,
     pub mentions: Vec<MentionId>,
     /// The variables that its value may come from.
     sources: Vec<VariableId>,
@@ -169,6 +180,8 @@ struct Borrow {
     mention: MentionId,
     within: Vec<Step>,
     steps: Vec<Step>,
+    /// What the step at each position selects, where its index shows that.
+    sections: Vec<(usize, sections::Section)>,
     access: Access,
 }
 
@@ -220,10 +233,12 @@ struct Call {
     otherwise: Otherwise,
 }
 
-/// Fields of a value of the named type.
+/// Fields of a value of some type.
 #[derive(Clone)]
 struct Receiver {
-    root: String,
+    /// The type's name, or else a function that gives one.
+    root: Option<String>,
+    maker: Option<(Vec<String>, Option<ScopeId>)>,
     fields: Vec<String>,
 }
 
@@ -250,6 +265,9 @@ impl Program {
             origin,
             access: Access::Unknown,
             type_name: None,
+            maker: None,
+            is_mutable: false,
+            value: None,
             mentions: Vec::new(),
             sources: Vec::new(),
         });

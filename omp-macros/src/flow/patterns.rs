@@ -46,6 +46,7 @@ impl Lowerer<'_> {
             Pat::Ident(own) if is_capitalised(&own.ident) => self.record(value, Kind::Test),
             Pat::Ident(own) => {
                 let variable = self.program.add_variable(Origin::Local);
+                self.program.variables[variable].is_mutable = own.mutability.is_some();
                 self.names.push((name_of(&own.ident), variable));
                 let access =
                     (own.by_ref).map_or(Access::Unknown, |_| access_of(own.mutability.is_some()));

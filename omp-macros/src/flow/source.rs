@@ -214,7 +214,11 @@ impl Program {
                     }
                 }
             }
+            Item::Enum(syn::ItemEnum { ident, .. }) | Item::Type(syn::ItemType { ident, .. }) => {
+                self.types.insert(name_of(ident));
+            }
             Item::Struct(own) => {
+                self.types.insert(name_of(&own.ident));
                 let names = own.fields.members().map(|own| member_name(&own));
                 let fields = names.zip(own.fields.iter().map(|own| type_name(&own.ty)));
                 (self

@@ -1,15 +1,49 @@
 //! Which of a function's host uses its own `target_update!`s provide for.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::sections::{Atom, Section};
 use super::{Fate, Program, Reach, Writes};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Read,
+    Write,
+    Pull,
+    Push,
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Pull, Self::Push];
+
+    pub fn reach(self, fate: &Fate) -> Reach {
+        match self {
+            Self::Read => fate.reads,
+            Self::Write => fate.writes,
+            Self::Pull => fate.pulls,
+            Self::Push => fate.pushes,
+        }
+    }
+}
+
+/// What is done with some elements, and which they are if indices show that.
+pub(super) type Part = (Role, Option<Section>);
 
 /// One use of some data in a function.
 pub(super) struct Event {
     pub fate: Fate,
+    pub parts: Vec<Part>,
     pub time: usize,
     pub branch: Option<usize>,
     pub repeat: Option<usize>,
+}
+
+impl Event {
+    fn sections(&self, role: Role) -> impl Iterator<Item = &Option<Section>> {
+        let own = self.parts.iter().filter(move |own| own.0 == role);
+        own.map(|own| &own.1)
+    }
 }
 
 /// A loop or a closure.
@@ -23,38 +57,54 @@ pub(super) struct Repeat {
 struct Timeline<'a> {
     program: &'a Program,
     events: &'a [Event],
+    /// What is taken to be large: the data's length, and the parameters and fields that place updates.
+    sizes: BTreeSet<Atom>,
 }
 
 /// The fate of the data, less the host uses that need nothing more than the updates.
-pub(super) fn combine(program: &Program, events: &[Event]) -> Fate {
-    let timeline = Timeline { program, events };
+pub(super) fn combine(program: &Program, events: &[Event]) -> (Fate, Vec<Part>) {
+    let updates =
+        (events.iter()).flat_map(|own| own.sections(Role::Pull).chain(own.sections(Role::Push)));
+    let atoms = updates.flatten().flat_map(Section::atoms).cloned();
+    let sizes = atoms.filter(|own| !matches!(own, Atom::Variable(_)));
+    let timeline = Timeline {
+        program,
+        events,
+        sizes: sizes.chain([Atom::Length]).collect(),
+    };
     let uses_host = events.iter().any(|own| own.fate.is_on_host());
-    let mut all = Fate::default();
+    let (mut all, mut parts) = (Fate::default(), Vec::new());
     for event in events {
         let mut fate = event.fate;
         if !fate.launches {
-            if timeline.is_pulled(event, fate.reads) {
+            if timeline.covers(timeline.pulled(event, fate.reads), event, Role::Read) {
                 fate.reads = Reach::None;
             }
-            if events.iter().any(|update| timeline.pushes(update, event)) {
+            let pushes = events.iter().filter(|own| timeline.pushes(own, event));
+            let pushed = pushes.flat_map(|own| own.sections(Role::Push));
+            if timeline.covers(pushed, event, Role::Write) {
                 (fate.writes, fate.fills, fate.is_trusted) = (Reach::None, false, true);
             }
         }
         if uses_host || event.branch.is_some() {
-            fate.has_stray_push |= fate.pushes != Reach::None
-                && !timeline.is_pulled(event, fate.pushes)
-                && !events.iter().any(|write| timeline.pushes(event, write));
+            let writes = events.iter().filter(|own| timeline.pushes(event, own));
+            let written = writes.flat_map(|own| own.sections(Role::Write));
+            let current = timeline.pulled(event, fate.pushes).chain(written);
+            fate.has_stray_push |=
+                fate.pushes != Reach::None && !timeline.covers(current, event, Role::Push);
             (fate.pulls, fate.pushes) = (Reach::None, Reach::None);
         } else if timeline.has(event.time + 1..usize::MAX, outdates_host) {
             fate.pulls = Reach::None;
         }
         all = all.or(fate);
+        let left = (event.parts.iter()).filter(|own| own.0.reach(&fate) != Reach::None);
+        parts.extend(left.cloned());
     }
     // The runtime would believe that update too, and copy stale elements.
     if all.is_trusted && (all.has_stray_push || all.pushes != Reach::None) {
         (all.writes, all.fills) = (Reach::Whole, false);
     }
-    all
+    (all, parts)
 }
 
 fn outdates_host(fate: &Fate) -> bool {
@@ -89,13 +139,29 @@ impl Timeline<'_> {
         Some(times)
     }
 
-    fn is_pulled(&self, usage: &Event, reach: Reach) -> bool {
-        self.events.iter().any(|update| {
+    /// Whether there are `sections`, and the indices don't show that `usage` goes outside them.
+    fn covers<'s>(
+        &self,
+        sections: impl Iterator<Item = &'s Option<Section>>,
+        usage: &Event,
+        role: Role,
+    ) -> bool {
+        let Some(sections) = sections.cloned().collect::<Option<Vec<_>>>() else {
+            return true;
+        };
+        let mut used = usage.sections(role).flatten();
+        !sections.is_empty() && !used.any(|own| own.leaves(&sections, &self.sizes))
+    }
+
+    /// The sections that are current on the host at `usage`.
+    fn pulled(&self, usage: &Event, reach: Reach) -> impl Iterator<Item = &Option<Section>> {
+        let updates = self.events.iter().filter(move |update| {
             update.fate.pulls >= reach.max(Reach::Piece)
                 && update.time < usage.time
                 && (self.between(update, usage))
                     .is_some_and(|times| !self.has(times, outdates_host))
-        })
+        });
+        updates.flat_map(|own| own.sections(Role::Pull))
     }
 
     fn pushes(&self, update: &Event, write: &Event) -> bool {
@@ -112,6 +178,6 @@ impl Timeline<'_> {
             && pushed >= written
             && update.time > write.time
             && self.between(update, write).is_some_and(is_clear)
-            && (is_all_written || self.is_pulled(write, pushed))
+            && (is_all_written || self.pulled(write, pushed).next().is_some())
     }
 }
