@@ -63,9 +63,17 @@ fn without_attributes(text: &str) -> String {
     ] {
         text = text.replace(plain, "");
     }
-    while let Some(start) = text.find("#[target(").or_else(|| text.find("#[omp(")) {
-        let length = text[start..].find(")]").expect("an attribute ends") + 2;
-        text.replace_range(start..start + length, "");
+    for (opening, closing) in [
+        ("#[target(", ")]"),
+        ("#[omp(", ")]"),
+        ("#[target_data(", ")]"),
+        ("target_update!(", ");"),
+        ("target_enter_data!(", ");"),
+    ] {
+        while let Some(start) = text.find(opening) {
+            let length = text[start..].find(closing).expect("a directive ends") + closing.len();
+            text.replace_range(start..start + length, "");
+        }
     }
     text
 }

@@ -5,6 +5,7 @@
 mod catalog;
 mod clauses;
 mod compile;
+mod data;
 mod expression;
 mod meaning;
 mod nest;
@@ -36,6 +37,7 @@ const KINDS: &[(&str, u64, Generator)] = &[
     ("doubtful_meaning", 8, meaning::doubtful),
     ("clauses", 4, clauses::right),
     ("doubtful_clauses", 6, clauses::wrong),
+    ("data", 6, data::case),
 ];
 
 fn pick<T: Clone>(random: &mut Rng, choices: &[T]) -> T {
