@@ -311,6 +311,10 @@ impl Directive {
         self.first_of(&["distribute", "parallel_for", "for", "loop", "simd"])
     }
 
+    pub fn has_no_construct(&self) -> bool {
+        (self.first_of(CONSTRUCTS).or(self.solitary_construct())).is_none()
+    }
+
     pub fn depth(&self) -> u32 {
         self.collapse.as_ref().map_or(1, |depth| {
             depth

@@ -188,16 +188,9 @@ impl VisitMut for Walker {
         if let Err(error) = crate::variant::expand_dispatch(expr) {
             return give_up(expr, error);
         }
-        // Attributes such as `cfg` and `allow` stay on what replaces the expression.
         match self.expand_directive(expr) {
             None => self.walk_expr(expr),
-            Some(Ok(expanded)) => {
-                let kept = attributes_mut(expr)
-                    .into_iter()
-                    .flatten()
-                    .filter(|attribute| is_named(attribute, "cfg"));
-                *expr = Expr::Verbatim(quote!(#(#kept)* #expanded));
-            }
+            Some(Ok(expanded)) => *expr = Expr::Verbatim(expanded),
             Some(Err(error)) => give_up(expr, error),
         }
     }

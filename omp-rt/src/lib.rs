@@ -42,7 +42,9 @@ pub mod __private {
     pub use omp_compiler::{FpModel, Location};
 
     pub use crate::host::Host;
-    pub use crate::region::{Captured, Clauses, ReferenceKind, RegionSite, ValueKind};
+    pub use crate::region::{
+        Captured, Clauses, ReferenceKind, RegionSite, ValueKind, require_one_target,
+    };
     pub use crate::witness::*;
     pub use crate::{data, host, library, mapping, routines, tasks};
 }

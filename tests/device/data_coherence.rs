@@ -512,7 +512,8 @@ fn a_mapped_gives_current_elements_through_every_trait() {
     assert_eq!(seen(elements(&a)), elements(&a));
     assert!(format!("{a:?}").starts_with("[2, 3,"));
     add(&mut a, 1);
-    assert!(a.clone() == a && a > Mapped::from([2]) && total(&a) == 102);
+    let prefix = Mapped::from([2]);
+    assert!(a.clone() == a && a > prefix && total(&a) == 102);
     add(&mut a, 1);
     a[0] = 0;
     a[1] += 1;

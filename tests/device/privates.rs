@@ -36,6 +36,14 @@ fn private_copies_leave_the_originals_alone() {
         out[0] = start;
     }
     assert_eq!((out[0], start), (11, 10));
+
+    let mut steps = 3;
+    #[target(firstprivate(steps))]
+    {
+        steps += 1;
+        out[0] = steps;
+    }
+    assert_eq!((out[0], steps), (4, 4));
 }
 
 #[offload]

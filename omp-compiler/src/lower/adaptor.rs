@@ -59,19 +59,39 @@ impl Lowerer {
     }
 
     fn zipped(&mut self, left: Iter, right: Iter) -> Flow<Iter> {
+        // Whether `std` asks the left for an item that has no partner depends on the types and the consumer.
+        let may_outlast = match (&left, &right) {
+            (_, Iter::Indexed(right)) if self.is_endless(right) => false,
+            (Iter::Indexed(left), Iter::Indexed(right)) => {
+                (left.start, left.end) != (right.start, right.end)
+            }
+            _ => true,
+        };
+        if may_outlast && self.effects_of(&left)?.keeps_state() {
+            return self.unsupported("`zip` may take one item too many from its first iterator, which keeps a state: put that one second");
+        }
         match (left, right) {
             (Iter::Indexed(left), Iter::Indexed(right)) => {
                 let (left, right) = (self.counted_from_zero(&left), self.counted_from_zero(&right));
-                let count = if left.end == self.usize(usize::MAX) { right.end } else { self.ir.binary(BinaryOp::Min, left.end, right.end) };
+                let count = if self.is_endless(&left) { right.end } else { self.ir.binary(BinaryOp::Min, left.end, right.end) };
                 let dropped = [left.cut_at(count), right.cut_at(count)].concat();
                 let calls = left.calls || right.calls;
                 let pairs = self.indexed(count, move |this, index| Ok(Object::tuple([(left.item)(this, index)?, (right.item)(this, index)?])));
                 Ok(Iter::Indexed(Indexed { calls, dropped, ..pairs }))
             }
-            (Iter::Indexed(left), right) => Ok(self.zipped_with_stream(right, &left, |item, partner| [partner, item])),
+            (Iter::Indexed(left), right) => {
+                let left = self.counted_from_zero(&left);
+                // The right is not asked for an item once the left has ended.
+                let right = if self.is_endless(&left) { right } else { self.taken(right, left.end) };
+                Ok(self.zipped_with_stream(right, &left, |item, partner| [partner, item]))
+            }
             (left, Iter::Indexed(right)) => Ok(self.zipped_with_stream(left, &right, |item, partner| [item, partner])),
             _ => self.unsupported("a device can't zip two iterators that both filter or flatten: zip first, and filter the pairs"),
         }
+    }
+
+    fn is_endless(&mut self, items: &Indexed) -> bool {
+        items.start == self.usize(0) && items.end == self.usize(usize::MAX)
     }
 
     fn zipped_with_stream(
@@ -156,6 +176,7 @@ impl Lowerer {
     }
 
     fn cycled(&mut self, source: &Iter) -> Flow<Iter> {
+        self.require_plain_items(source)?;
         let items = match source {
             Iter::Indexed(items) if !self.effects_of(source)?.keeps_state() => {
                 self.counted_from_zero(items)

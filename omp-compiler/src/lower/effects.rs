@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::iterator::{Indexed, Iter};
 use super::{Flow, Lowerer};
-use crate::ir::{Handle, Operation, Statement, Variable};
+use crate::ir::{Block, Handle, Operation, Statement, Variable};
 
 #[derive(Default)]
 pub struct Effects {
@@ -23,7 +23,26 @@ impl Effects {
     }
 }
 
+/// Why an iterator is being lowered to code that is then thrown away.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trial {
+    Effects,
+    Clone,
+}
+
 impl Lowerer {
+    fn try_out(&mut self, iterator: &Iter, purpose: Trial) -> Flow<Block> {
+        let (sharing, outer) = (self.next_loop_sharing.take(), self.trial.replace(purpose));
+        let code = self.block(|this| this.drive(iterator, false, &mut |_, _| Ok(())));
+        (self.next_loop_sharing, self.trial) = (sharing, outer);
+        Ok(code?.0)
+    }
+
+    /// A clone of an iterator clones the elements that it owns.
+    pub(super) fn require_plain_items(&mut self, iterator: &Iter) -> Flow<()> {
+        self.try_out(iterator, Trial::Clone).map(drop)
+    }
+
     pub(super) fn effects_of(&mut self, iterator: &Iter) -> Flow<Effects> {
         let mut effects = Effects::default();
         if matches!(iterator, Iter::Indexed(items) if !items.calls) {
@@ -33,10 +52,7 @@ impl Lowerer {
             self.ir.kernel.variables.len(),
             self.ir.kernel.memories.len(),
         );
-        let sharing = self.next_loop_sharing.take();
-        let outer = std::mem::replace(&mut self.is_on_trial, true);
-        let trial = self.block(|this| this.drive(iterator, false, &mut |_, _| Ok(())));
-        (self.next_loop_sharing, self.is_on_trial) = (sharing, outer);
+        let trial = self.try_out(iterator, Trial::Effects)?;
         let mut note = |statement: &Statement| match statement {
             Statement::Set(variable, _) if variable.index() < variables => {
                 effects.variables.push(*variable);
@@ -49,7 +65,7 @@ impl Lowerer {
             }
             _ => {}
         };
-        (trial?.0.iter()).for_each(|statement| statement.walk(&mut note));
+        (trial.iter()).for_each(|statement| statement.walk(&mut note));
         effects.variables.sort_by_key(|variable| variable.index());
         effects.variables.dedup();
         Ok(effects)
@@ -64,6 +80,7 @@ impl Lowerer {
     /// `iterator.clone()`. What can be cloned holds no `&mut`, so all that it sets is its own. The
     /// clone keeps copies, and exchanges them with the originals while it makes an item.
     pub(super) fn forked(&mut self, iterator: Iter) -> Flow<Iter> {
+        self.require_plain_items(&iterator)?;
         let effects = self.effects_of(&iterator)?;
         if effects.stores {
             return self.unsupported(

@@ -46,8 +46,8 @@ impl Lowerer {
                 };
                 self.unsupported(format!(
                     "a device can't tell what the `{wanted:?}` of `{name}` does: put `#[declare_target]` \
-                     on that impl, with no bounds that the type lacks{other_cure}. If it is derived, \
-                     derive it in the same list as `DeviceCopy`"
+                     on that impl and give the type any bounds that the impl has{other_cure}. If it is \
+                     derived, derive it in the same list as `DeviceCopy`"
                 ))
             }
         }

@@ -6,6 +6,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use super::effects::Trial;
 use super::object::{Object, Record};
 use super::sequence::Slice;
 use super::{Flow, Lowerer, USIZE};
@@ -109,7 +110,13 @@ impl Lowerer {
     fn yielded(&mut self, place: Object, borrow: Option<bool>) -> Flow<Object> {
         match borrow {
             Some(mutable) => Ok(place.borrowed(mutable)),
-            None => self.read(&place),
+            None => {
+                let value = self.read(&place)?;
+                if self.trial == Some(Trial::Clone) {
+                    self.require_plain_clone(&value)?;
+                }
+                Ok(value)
+            }
         }
     }
 
@@ -356,7 +363,7 @@ impl Lowerer {
         }
         let (used, loop_depth) = (Cell::new(false), self.loop_depth);
         Iter::stream(move |this, backwards, sink| {
-            if used.replace(used.get() || !this.is_on_trial) || this.loop_depth > loop_depth {
+            if used.replace(used.get() || this.trial.is_none()) || this.loop_depth > loop_depth {
                 return this.unsupported("a device can't resume an iterator that filters or flattens: go through it in one `for` loop");
             }
             this.drive(&iterator, backwards, sink)

@@ -108,7 +108,7 @@ fn attempt(
         at: function.location(function.body.at),
         frame: Frame::new(Rc::clone(&function)),
         inlining: HashMap::new(),
-        is_on_trial: false,
+        trial: None,
         teamwork: Teamwork::default(),
         level: team::Level::default(),
         is_top_level_loop: false,
@@ -218,7 +218,7 @@ struct Lowerer {
     /// How often each function is inside itself, by the address of its syntax.
     inlining: HashMap<*const u8, usize>,
     /// Whether the code in hand is lowered only to see its effects.
-    is_on_trial: bool,
+    trial: Option<effects::Trial>,
     teamwork: Teamwork,
     level: team::Level,
     /// Whether the latest construct is a loop that is inside no other statement.

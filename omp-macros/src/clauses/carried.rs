@@ -20,6 +20,16 @@ pub fn leave_to_compiler(
     code: &mut Expr,
     scopes: &Scopes,
 ) -> Result<Vec<TokenStream>> {
+    if directive.has_no_construct() {
+        refuse_conflicts(directive)?;
+        let is_mutable = |variable| scopes.find(variable).is_some_and(|own| own.is_mutable);
+        let kept = directive
+            .privates
+            .list
+            .iter()
+            .filter(|own| !is_mutable(&own.0));
+        directive.privates.list = kept.cloned().collect();
+    }
     // A `for` is a part of a `parallel` block, and means what OpenMP says.
     let is_serial = directive.loop_construct().is_some() && directive.word("for").is_none();
     let (Expr::ForLoop(outermost), true) = (code, is_serial) else {

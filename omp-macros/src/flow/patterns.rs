@@ -117,7 +117,8 @@ impl Lowerer<'_> {
 
     /// Each alternative has made its own variable of a name, and code sees the last.
     fn join_alternatives(&mut self, first: usize) {
-        for (name, variable) in self.names[first..].to_vec() {
+        let names = self.names[first..].to_vec();
+        for (name, variable) in names {
             if let Some(last) = self.variable(&name).filter(|last| *last != variable) {
                 let value = self.mention(variable);
                 self.record(value, Kind::Bind(last));

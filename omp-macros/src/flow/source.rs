@@ -66,9 +66,11 @@ fn load() -> Option<Program> {
     let arguments = Vec::from_iter(std::env::args_os().filter_map(|own| own.into_string().ok()));
     let is_root = |own: &&String| own.ends_with(".rs") && Path::new(own).is_file();
     let root = (arguments.iter().find(is_root)).filter(|_| is_rustc())?;
-    let mut program = Program::default();
-    program.is_library =
-        (arguments.windows(2)).any(|pair| pair[0] == "--crate-type" && pair[1] != "bin");
+    let is_library = |pair: &[String]| pair[0] == "--crate-type" && pair[1] != "bin";
+    let mut program = Program {
+        is_library: arguments.windows(2).any(is_library),
+        ..Program::default()
+    };
     (program.foreign_crates).extend(["std", "core", "alloc"].map(String::from));
     let externs = arguments.windows(2).filter(|pair| pair[0] == "--extern");
     for (name, library) in externs.filter_map(|pair| pair[1].split_once('=')) {

@@ -8,6 +8,7 @@ use syn::{Error, Expr, Result, parse_quote};
 
 use crate::clauses::reduction::Reduction;
 use crate::directive::Directive;
+use crate::known::Known;
 use crate::map_clause::{Kind, MapItem, view_tokens};
 use crate::paths::{local, private};
 use crate::resolve::{Access, Captured, Meaning, Names, Part};
@@ -21,6 +22,7 @@ pub struct Capture {
     clause: Option<MapItem>,
     /// Whether the region may write it.
     pub is_written: bool,
+    may_be_wrapper: bool,
     pub in_header: bool,
     pub in_body: bool,
     /// Whether the body only indexes it, or asks for its shape.
@@ -66,6 +68,7 @@ impl Capture {
             binding: captured.binding.filter(|_| depth == 0),
             clause: None,
             is_written: false,
+            may_be_wrapper: false,
             in_header: false,
             in_body: false,
             is_only_indexed: true,
@@ -166,9 +169,9 @@ impl Captures {
                 });
             }
         }
-        in_code
-            .iter()
-            .for_each(|(position, captured, _)| captures.note(*position, captured));
+        for (position, captured, _) in &in_code {
+            captures.note(*position, captured, &names.uses[*position].known);
+        }
         for reduction @ Reduction { place, .. } in &directive.reductions {
             let name = crate::map_clause::place_name(place);
             let Some(capture) = captures
@@ -186,7 +189,7 @@ impl Captures {
         Ok(captures)
     }
 
-    fn note(&mut self, position: usize, captured: &Captured) {
+    fn note(&mut self, position: usize, captured: &Captured, known: &Known) {
         let (number, below) = &self.by_use[&position];
         let capture = &mut self.list[*number as usize];
         let clause_allows_writes = capture
@@ -195,6 +198,7 @@ impl Captures {
             .is_some_and(|clause| clause.kind != Kind::To);
         capture.is_written |= captured.access == Access::Write
             || (captured.access == Access::Unseen && clause_allows_writes);
+        capture.may_be_wrapper |= known.is_open();
         capture.in_header |= captured.part == Part::Header;
         if captured.part == Part::Body {
             capture.in_body = true;
@@ -218,6 +222,12 @@ impl Captures {
                 &capture.place,
                 view_tokens(&capture.place, capture.is_mutable()),
             );
+            if capture.is_written && capture.may_be_wrapper {
+                let read = view_tokens(place, false);
+                sections.extend(
+                    quote!(#private::require_one_target(#name, #view.address(), #read.address());),
+                );
+            }
             let item = match &capture.clause {
                 Some(clause) => {
                     let (section, value) =

@@ -14,7 +14,7 @@ use crate::clauses::private::privatise;
 use crate::directive::Directive;
 use crate::paths::local;
 use crate::syntax::{
-    arguments_of, as_for_loop, attributes_mut, is_named, take_attribute, unwrapped, unwrapped_mut,
+    arguments_of, as_for_loop, attributes_mut, take_attribute, unwrapped, unwrapped_mut,
 };
 use crate::team::threads;
 
@@ -172,9 +172,6 @@ fn misplaced(attribute: &Attribute) -> Error {
 }
 
 fn region(mut directive: Directive, mut code: Expr) -> Result<Region> {
-    if let Some(attributes) = attributes_mut(&mut code) {
-        attributes.retain(|attribute| !is_named(attribute, "cfg"));
-    }
     directive.check_repeats(&code)?;
     // A block round one loop, as in `#[target(teams)] { #[omp(distribute)] for .. }`, is that loop.
     while directive.loop_construct().is_none() {
@@ -211,8 +208,10 @@ fn region(mut directive: Directive, mut code: Expr) -> Result<Region> {
         return Err(Error::new(word.span(), message));
     }
     let (mut prologue, mut result) = (TokenStream::new(), None);
-    match (&code, directive.loop_construct()) {
-        _ if directive.block_construct().is_some() => {}
+    match (&mut code, directive.loop_construct()) {
+        (code, _) if let Some(construct) = directive.block_construct() => {
+            require_no_value(code, construct)?;
+        }
         (Expr::ForLoop(outermost), _) => directive.check_nest(outermost)?,
         (_, Some(construct)) => {
             let message = format!(
@@ -242,6 +241,37 @@ fn region(mut directive: Directive, mut code: Expr) -> Result<Region> {
         stays_on_host: false,
         bounding_slice: None,
     })
+}
+
+/// Each thread of a team runs the block, so it can't have one value.
+fn require_no_value(code: &mut Expr, construct: &syn::Ident) -> Result<()> {
+    let Expr::Block(block) = code else {
+        return Ok(());
+    };
+    let Some(last @ Stmt::Expr(_, None)) = block.block.stmts.last_mut() else {
+        return Ok(());
+    };
+    let Stmt::Expr(tail, _) = &*last else {
+        return Ok(());
+    };
+    let is_value = match unwrapped(tail) {
+        Expr::Call(_) | Expr::MethodCall(_) => {
+            *last = parse_quote!(let () = #tail;);
+            false
+        }
+        Expr::Binary(binary) => !crate::translate::is_update(&binary.op),
+        Expr::Tuple(tuple) => !tuple.elems.is_empty(),
+        Expr::Array(_) | Expr::Cast(_) | Expr::Field(_) | Expr::Index(_) | Expr::Lit(_) => true,
+        Expr::Path(_) | Expr::Struct(_) | Expr::Unary(_) => true,
+        _ => false,
+    };
+    if is_value {
+        let message = format!(
+            "a `{construct}` block has no value: keep the result in a variable from outside it"
+        );
+        return Err(Error::new_spanned(last, message));
+    }
+    Ok(())
 }
 
 /// Whether the block's value may be something other than `()`.

@@ -5,6 +5,7 @@ use syn::{BinOp, Error, Expr, ExprForLoop, Lit, Pat, Result, Stmt};
 
 use super::captures::Captures;
 use crate::directive::Directive;
+use crate::known::Known;
 use crate::map_clause::place_name;
 use crate::resolve::{Meaning, Names};
 use crate::syntax::{as_for_loop, unwrapped};
@@ -33,8 +34,10 @@ pub fn refuse_visible(
         };
         let own = Vec::from_iter(updates.iter().filter(|update| is_own(update.0)));
         let folds = own.iter().map(|(place, value, op)| {
-            let is_number = names.known(place).is_primitive();
-            fold_symbol(*op, value, &is_own, is_number)
+            // Only the compiler can tell whether the clause suits any other type.
+            let known = names.known(place);
+            let is_number = matches!(known, Known::Integer | Known::Float);
+            fold_symbol(*op, value, &is_own, is_number).filter(|_| known.is_primitive())
         });
         // Any other mention makes it a running value, which the compiler judges.
         let mentions = (captures.by_use.values()).filter(|own| own.0 as usize == number);

@@ -344,7 +344,7 @@ impl Translator<'_> {
         let at = position(start_of(&call.func));
         let path = match (self.names.find(&call.func), unwrapped(&call.func)) {
             (Some(found), _) if matches!(found.meaning, Meaning::Captured(_)) => {
-                let message = "a region can't call this closure: put `#[declare_target]` on its `let`, or make it inside the region";
+                let message = "a region can't call this closure: put `#[declare_target]` on its `let`, or make it inside the region. If it is a parameter, take a value whose trait has `#[declare_target]` instead";
                 return Err(Error::new_spanned(&found.original, message));
             }
             (None, Expr::Path(path)) => path.clone(),

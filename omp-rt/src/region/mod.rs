@@ -44,6 +44,16 @@ pub struct Captured<'a> {
     pub item: Item<'a>,
 }
 
+/// A device gets one buffer for a capture, so reads and writes must reach the same one.
+#[inline]
+#[track_caller]
+pub fn require_one_target(name: &str, written: usize, read: usize) {
+    assert!(
+        written == read,
+        "the `Deref` and `DerefMut` of `{name}` give different data: borrow each before the region, and use the borrows"
+    );
+}
+
 /// Method lookup finds this before [`ValueKind`] on a `&Slot<T>`.
 pub trait ReferenceKind {
     fn is_reference(&self) -> bool {

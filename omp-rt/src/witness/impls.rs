@@ -34,10 +34,10 @@ pub fn described<D: Describe>(describe: D) -> Option<Witness> {
     Some(Table::describe(typeid::of::<D>(), describe))
 }
 
-pub struct Probe<T: ?Sized, Op, Right: ?Sized = ()>(PhantomData<(Op, fn(&T, &Right))>);
+pub struct Probe<T: ?Sized, Op, Right: ?Sized = ()>(PhantomData<T>, PhantomData<(Op, Right)>);
 
 impl<T: ?Sized, Op, Right: ?Sized> Probe<T, Op, Right> {
-    pub const NEW: Self = Self(PhantomData);
+    pub const NEW: Self = Self(PhantomData, PhantomData);
 }
 
 pub trait Found {

@@ -1,9 +1,11 @@
 //! Witnesses of operators and conversions, whose impls rustc finds from the operands' types.
 
 use std::any::TypeId;
+use std::borrow::Cow;
+use std::cell::{Ref, RefMut};
 use std::marker::PhantomData;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
 use half::{bf16, f16};
 use omp_compiler::data_type::DataType;
@@ -80,6 +82,13 @@ indexed! {
     [T: DeviceOperator<Index, I> + ?Sized] Box<T> => T::describer();
     [T: DeviceOperator<Index, I> + ?Sized] Rc<T> => T::describer();
     [T: DeviceOperator<Index, I> + ?Sized] Arc<T> => T::describer();
+    [T: DeviceOperator<Index, I> + ?Sized] Ref<'_, T> => T::describer();
+    [T: DeviceOperator<Index, I> + ?Sized] RefMut<'_, T> => T::describer();
+    [T: DeviceOperator<Index, I> + ?Sized] MutexGuard<'_, T> => T::describer();
+    [T: DeviceOperator<Index, I> + ?Sized] RwLockReadGuard<'_, T> => T::describer();
+    [T: DeviceOperator<Index, I> + ?Sized] RwLockWriteGuard<'_, T> => T::describer();
+    [T: DeviceOperator<Index, I>, F] LazyLock<T, F> => T::describer();
+    [T: std::clone::Clone] Cow<'_, [T]> => Table::builtin;
     [T: DeviceOperator<Index, I> + ?Sized] &T => T::describer();
     [T: DeviceOperator<Index, I> + ?Sized] &mut T => T::describer();
 }

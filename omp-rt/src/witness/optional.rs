@@ -39,7 +39,7 @@ macro_rules! witnesses {
 }
 
 /// The operands of a comparison.
-pub struct Compared<Op, L: ?Sized, R: ?Sized>(PhantomData<(Op, fn(&L, &R))>);
+pub struct Compared<Op, L: ?Sized, R: ?Sized>(PhantomData<L>, PhantomData<(Op, R)>);
 
 pub fn left<'a, Op, L: ?Sized, R: ?Sized>(
     _: Slot<Compared<Op, L, R>>,

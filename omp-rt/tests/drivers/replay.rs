@@ -26,7 +26,7 @@ fn scale(values: &mut [u32], factor: u32) -> u32 {
 fn increment(values: &mut [u32]) {
     #[target(teams, distribute, parallel_for, nowait)]
     for value in values.iter_mut() {
-        *value += 1;
+        *value = value.wrapping_add(1);
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use omp_offload::prelude::*;
 
-use crate::data_support::assert_refused;
+use crate::data_support::{assert_refused, assert_refused_on_device};
 
 #[declare_target]
 fn twice(mut next: impl FnMut() -> i32) -> i32 {
@@ -50,6 +50,14 @@ agree! {
         ];
         (sums, rows)
     }
+
+    fn zip_takes_no_item_from_its_right_after_its_left_ends(count in [0, 2, 9]) {
+        let (mut rest, mut calls) = (0..6, 0);
+        let first = (0..count).zip(rest.by_ref()).map(|(a, b)| a * b).sum::<i32>();
+        let odd = (0..9).filter(|x| { calls += 1; x % 2 == 1 });
+        let second = (0..count).zip(odd).map(|(a, b)| a * b).sum::<i32>();
+        (first, second, rest.next(), calls)
+    }
 }
 
 #[test]
@@ -61,6 +69,44 @@ fn an_item_that_is_passed_over_can_panic() {
         for (i, share) in (0..4).map(|i| (i, 12 / divisors[i])).skip(1) {
             out[i] = share;
         }
+    });
+}
+
+#[test]
+#[offload]
+fn a_zip_whose_extra_item_would_show_is_left_to_the_host() {
+    assert_refused_on_device(&["`zip`", "put that one second"], || {
+        let next = #[target]
+        {
+            let mut rest = 0..6;
+            for _ in rest.by_ref().zip(0..2) {}
+            rest.next()
+        };
+        assert_eq!(next, Some(3));
+    });
+}
+
+#[derive(Copy, DeviceCopy)]
+struct Counted(u32);
+
+#[declare_target]
+#[allow(clippy::non_canonical_clone_impl)]
+impl Clone for Counted {
+    fn clone(&self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+#[test]
+#[offload]
+fn a_clone_of_an_iterator_clones_what_it_owns() {
+    assert_refused_on_device(&["`Clone` of `Counted`"], || {
+        let total = #[target]
+        {
+            let numbers = [Counted(0)].into_iter().map(|own| own.0);
+            numbers.clone().sum::<u32>() + numbers.sum::<u32>()
+        };
+        assert_eq!(total, 1);
     });
 }
 

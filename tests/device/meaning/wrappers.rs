@@ -1,10 +1,12 @@
 //! Captures that deref to data. Those with methods of their own are in `tests/ui/fail/names.rs`.
 
+use std::borrow::Cow;
 use std::ops::{Deref, DerefMut};
+use std::sync::RwLock;
 
 use omp_offload::prelude::*;
 
-use crate::data_support::assert_refused_on_device;
+use crate::data_support::{assert_refused, assert_refused_on_device};
 
 /// It is looped over, and compared, without its first element.
 struct Padded(Vec<i32>);
@@ -74,5 +76,46 @@ fn a_wrapper_keeps_its_own_traits() {
             first == second
         };
         assert!(is_equal);
+    });
+}
+
+#[test]
+#[offload]
+fn guards_of_std_are_indexed() {
+    let (table, borrowed) = (RwLock::new(vec![1, 2, 3]), Cow::from(&[10, 20, 30][..]));
+    let (guard, mut sums) = (table.read().unwrap(), [0; 3]);
+    #[target(teams, distribute, parallel_for)]
+    for i in 0..3 {
+        sums[i] = guard[i] + borrowed[i];
+    }
+    assert_eq!(sums, [11, 22, 33]);
+}
+
+/// Reads reach the first buffer, and writes the second.
+struct Flipped([Vec<i32>; 2]);
+
+impl Deref for Flipped {
+    type Target = [i32];
+
+    fn deref(&self) -> &[i32] {
+        &self.0[0]
+    }
+}
+
+impl DerefMut for Flipped {
+    fn deref_mut(&mut self) -> &mut [i32] {
+        &mut self.0[1]
+    }
+}
+
+#[test]
+#[offload]
+fn a_wrapper_with_two_targets_is_refused() {
+    let mut cells = Flipped([vec![1, 2], vec![0, 0]]);
+    assert_refused(&["`DerefMut` of `cells`", "borrow each"], || {
+        #[target(teams, distribute, parallel_for)]
+        for i in 0..2 {
+            cells[i] = 1 + 2 * cells[i];
+        }
     });
 }

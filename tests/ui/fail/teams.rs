@@ -88,4 +88,12 @@ fn clauses(a: &mut [u32]) -> u32 {
     sum
 }
 
+#[offload]
+fn block_with_a_value(a: &[u32]) {
+    let _first = #[target(teams)]
+    {
+        a[0]
+    };
+}
+
 fn main() {}

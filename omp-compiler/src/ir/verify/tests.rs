@@ -37,7 +37,7 @@ fn a_valid_kernel_passes_and_prints() {
         });
     });
     assert_eq!(verify(&kernel), Ok(()));
-    let expected = r#"kernel squares(p0: u32) fast {
+    let expected = r#"kernel squares(p0: u32) standard {
   m0: global mut u32 "a \"name\""
   l0: for i0 in 0u32..p0 {
     v3: u32 = mul i0, i0
