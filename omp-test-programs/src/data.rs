@@ -18,7 +18,11 @@ const LOOPS: &[&str] = &[
     "$x[keys[i]] ^= $y[i];",
     "$x[keys[i]] = $x[keys[i]].max($y[i]);",
     "if $y[i] < $x[keys[i]] { $x[keys[i]] = $y[i]; }",
+    "$x[keys[i]] = $x[keys[i]].saturating_add($small);",
+    "$x[keys[i]] = ($x[keys[i]] + $small).min(900);",
     "$x[keys[i]] = $small;",
+    "if $y[i] % 2 == 0 && $x[keys[i]] > 500 { $x[keys[i]] = $small; }",
+    "if $x[i] < 300 && $x[keys[i]] > 700 { $x[keys[i]] = 500; }",
     "$x[order[i]] = $y[i];",
     "$x[order[i]] = ($x[order[i]] * 5 + $y[i]) % 1009;",
 ];

@@ -113,6 +113,119 @@ fn updates_at_unknown_indices_lose_nothing() {
 
 #[test]
 #[offload]
+fn updates_that_saturate_lose_nothing() {
+    let keys = keys(5);
+    assert_serial(vec![0_u8, 40, 80, 200, 255], |bins, offloads| {
+        #[target(teams, distribute, parallel_for, if(offloads))]
+        for i in 0..N {
+            bins[keys[i]] = bins[keys[i]].saturating_add((i % 3) as u8);
+        }
+    });
+    assert_serial(vec![0_u32, 100, 300, 900, 9000], |stock, offloads| {
+        #[target(teams, distribute, parallel_for, if(offloads))]
+        for i in 0..N {
+            stock[keys[i]] = stock[keys[i]].saturating_sub(i as u32 % 3);
+        }
+    });
+    assert_serial(vec![i32::MAX - 300; 12], |both, offloads| {
+        let (counts, capped) = both.split_at_mut(6);
+        capped.fill(0);
+        #[target(teams, distribute, parallel_for, if(offloads))]
+        for &key in &keys {
+            counts[key] = counts[key].saturating_add(1);
+            counts[key + 1] = counts[key + 1].saturating_add(1);
+            capped[key] = (capped[key] + 2).min(409);
+        }
+    });
+}
+
+/// The levels of a search from node 0, where node `u` leads to three others.
+#[offload]
+fn search(level: &mut [i32], edges: &[usize], offloads: bool) {
+    for depth in 0.. {
+        let mut has_grown = false;
+        #[target(teams, distribute, parallel_for, reduction(||: has_grown), if(offloads))]
+        for u in 0..level.len() {
+            if level[u] == depth {
+                for &v in &edges[3 * u..3 * u + 3] {
+                    if level[v] < 0 {
+                        level[v] = depth + 1;
+                        has_grown = true;
+                    }
+                }
+            }
+        }
+        if !has_grown {
+            break;
+        }
+    }
+}
+
+#[test]
+#[offload]
+fn any_order_marks_the_same_elements() {
+    let printed = printed_by(&[], || {
+        let (edges, keys) = (keys(N / 3), keys(50));
+        let start = Vec::from_iter((0..N / 3).map(|u| -i32::from(u > 0)));
+        assert_serial(start, |level, offloads| search(level, &edges, offloads));
+        let start = Vec::from_iter((0..120).map(|at| at % 7 == 0));
+        assert_serial(start, |both, offloads| {
+            let (seen, is_new) = both.split_at_mut(60);
+            #[target(teams, distribute, parallel_for, if(offloads))]
+            for i in 0..N {
+                if i % 5 > 0 && !seen[keys[i]] {
+                    seen[keys[i]] = true;
+                    is_new[keys[i]] = true;
+                }
+            }
+        });
+        assert_serial(Vec::from_iter(0..50), |owners, offloads| {
+            #[target(teams, distribute, parallel_for, if(offloads))]
+            for &key in &keys {
+                if owners[key] > 20 {
+                    continue;
+                }
+                owners[key] = 99;
+            }
+        });
+    });
+    assert!(!printed.stderr.contains("warning"), "{}", printed.stderr);
+}
+
+#[test]
+#[offload]
+fn marks_whose_order_shows_are_a_race() {
+    printed_by(&[], || {
+        let keys = keys(50);
+        // The first to mark an element leaves its number.
+        assert_races(&["data race"], 0, || {
+            let (mut seen, mut first) = (vec![false; 50], vec![0; 50]);
+            #[target(teams, distribute, parallel_for)]
+            for i in 0..N {
+                if !seen[keys[i]] {
+                    seen[keys[i]] = true;
+                    first[keys[i]] = i;
+                }
+            }
+            first[keys[0]]
+        });
+        // A mark makes a later iteration mark.
+        let next = Vec::from_iter((1..=N).map(|u| u % N));
+        assert_races(&["data race", "`level`"], 1, || {
+            let mut level = Vec::from_iter((0..N).map(|u| -i32::from(u > 0)));
+            #[target(teams, distribute, parallel_for)]
+            for u in 0..N {
+                if level[u] >= 0 && level[next[u]] < 0 {
+                    level[next[u]] = 1;
+                }
+            }
+            level[N - 1]
+        });
+    });
+}
+
+#[test]
+#[offload]
 fn an_update_overflows_just_where_the_serial_one_does() {
     let keys = keys(2);
     let message = panic_of(|| {

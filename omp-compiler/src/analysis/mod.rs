@@ -11,6 +11,7 @@ mod flow;
 pub mod interior;
 pub mod league;
 mod linear;
+mod marks;
 pub mod nest;
 pub mod overflow;
 pub mod parts;

@@ -1,11 +1,12 @@
 //! What becomes of a directive whose loop may or may not carry a dependence.
 //!
-//! Updates whose order doesn't matter become atomic. Otherwise each iteration claims the elements that
-//! it uses, as it runs. Where neither gives the serial result, the loop runs in order.
+//! Updates whose order doesn't matter become atomic, and marks need nothing. Otherwise each iteration
+//! claims the elements that it uses, as it runs. Where neither gives the serial result, the loop runs in order.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::dependence::{Dependence, Question};
+use super::marks::{Marks, is_fixed};
 use super::nest::{Nest, Ordered};
 use super::recurrence::{Graph, Key, Step, Update};
 use super::symbols::Varies;
@@ -13,7 +14,7 @@ use super::teams::{covered_loops, parallel_depth, shared_loops};
 use super::{Access, AccessKind, Analyser, Facts};
 use crate::ir::structure::{backward_slice, inputs, walk, writes};
 use crate::ir::team::Role;
-use crate::ir::{BinaryOp, For, Handle, Label, Memory, Operation, Statement, Value};
+use crate::ir::{BinaryOp, For, Handle, Kernel, Label, Memory, Operation, Statement, UnaryOp, Value};
 use crate::{FpModel, Region};
 
 /// The most pairs of accesses that the solver is asked about. The rest are taken to meet.
@@ -23,6 +24,8 @@ const MOST_PAIRS: usize = 4096;
 pub struct Undecided {
     /// The load of each update that must be atomic.
     pub updates: BTreeSet<Key>,
+    /// Each loop with a directive, and a memory that it only marks.
+    pub marks: BTreeSet<(Label, Memory)>,
     /// The accesses that must be claimed, each with whether it stores.
     pub claims: BTreeSet<(Key, bool)>,
     /// The outermost loops of the nest, whose iterations make the claims.
@@ -35,6 +38,8 @@ pub struct Search<'a> {
     pub analyser: &'a Analyser,
     pub facts: &'a Facts,
     pub nest: &'a Nest,
+    /// The bits of each parameter.
+    pub scalars: &'a [u64],
     /// Whether real teams may share loops that are not in the nest.
     pub has_teams: bool,
     /// The bytes of the widest atomic.
@@ -87,6 +92,52 @@ impl<'a> Details<'a> {
 
     fn update(&self, access: &Access) -> Option<&Update> {
         Some(&self.updates[*self.parts.get(&key(access))?])
+    }
+
+    fn are_equal(&self, one: Value, other: Value) -> bool {
+        self.graph.number(one) == self.graph.number(other)
+    }
+
+    /// Whether two updates with steps of several kinds give the same in either order, overflow too:
+    /// they are one function of the element, or they saturate at one end.
+    fn commute_whole(&self, kernel: &Kernel, [one, other]: [&Update; 2]) -> bool {
+        let is_same = |(one, other): (&Step, &Step)| {
+            (one.op, one.factor, other.factor) == (other.op, None, None)
+                && one.check.is_some() == other.check.is_some()
+                && is_fixed(kernel, one.operand)
+                && self.are_equal(one.operand, other.operand)
+        };
+        let is_mixed = one
+            .steps
+            .iter()
+            .any(|own| own.kind() != one.steps[0].kind());
+        let ends = [one, other].map(|own| self.saturation(kernel, own));
+        kernel.type_of(one.load.2).scalar.is_integer()
+            && is_mixed
+            && (ends[0].is_some() && ends[0] == ends[1]
+                || one.steps.len() == other.steps.len()
+                    && one.steps.iter().zip(&other.steps).all(is_same))
+    }
+
+    /// The operator of `x.min(!v) + v` or `x.max(v) - v`, on unsigned integers.
+    fn saturation(&self, kernel: &Kernel, update: &Update) -> Option<BinaryOp> {
+        let [bound, step] = update.steps[..] else {
+            return None;
+        };
+        let constants = kernel
+            .as_constant(bound.operand)
+            .zip(kernel.as_constant(step.operand));
+        let fits = match (bound.op, step.op, kernel.operation(bound.operand)) {
+            (BinaryOp::Max, BinaryOp::Sub, _) => self.are_equal(bound.operand, step.operand),
+            (BinaryOp::Min, BinaryOp::Add, &Operation::Unary(UnaryOp::Not, own)) => {
+                self.are_equal(own, step.operand)
+            }
+            (BinaryOp::Min, BinaryOp::Add, _) => {
+                constants.is_some_and(|own| own.0 == own.1.unary(UnaryOp::Not))
+            }
+            _ => false,
+        };
+        (fits && kernel.type_of(update.load.2).scalar.is_unsigned()).then_some(step.op)
     }
 
     /// Whether the order of the two doesn't matter, once they are atomic, or is the user's affair.
@@ -200,6 +251,9 @@ impl<'a> Search<'a> {
             }
             return;
         }
+        if self.only_marks(directed[0], memory, details) {
+            return (found.marks).extend(directed.iter().map(|own| (own.label, memory)));
+        }
         for ((_, label, directed, _), meetings) in parallel {
             if let Some(level) = self.level(*label) {
                 let plain = accesses(meetings).into_iter();
@@ -213,6 +267,25 @@ impl<'a> Search<'a> {
                 found.ordered.push((*directed, reason));
             }
         }
+    }
+
+    fn only_marks(&self, range: &For, memory: Memory, details: &Details) -> bool {
+        let Some(own) = self.facts.loops.get(&range.label) else {
+            return false;
+        };
+        let marks = Marks {
+            kernel: &self.region.kernel,
+            range,
+            accesses: &self.facts.accesses[own.accesses.clone()],
+            are_equal: &|one, other| details.are_equal(one, other),
+            parameter: &|at| {
+                self.analyser
+                    .steering()
+                    .contains(&at)
+                    .then(|| self.scalars[at])
+            },
+        };
+        self.level(range.label).is_some() && marks.prove(memory).is_some()
     }
 
     fn meetings(&self, question: &Question, memory: Memory, details: &Details) -> Meetings {
@@ -241,8 +314,13 @@ impl<'a> Search<'a> {
                         continue;
                     }
                     meetings.accesses.extend([at, other_at]);
-                    meetings.has_conflict |= !details.commute([write, other]);
                     let updates = [write, other].map(|own| details.update(own));
+                    if let [Some(one), Some(other)] = updates
+                        && details.commute_whole(&self.region.kernel, [one, other])
+                    {
+                        continue;
+                    }
+                    meetings.has_conflict |= !details.commute([write, other]);
                     let steps = updates.into_iter().flatten().flat_map(|own| &own.steps);
                     meetings.may_overflow |= !self.overflow_alike(steps);
                 }

@@ -146,6 +146,9 @@ impl Guard {
             Self::Atomics(loads) => (loads.iter())
                 .map(|load| format!("; the updates of `{}` are atomic", name(load.0)))
                 .collect(),
+            Self::Marks(marks) => (marks.iter())
+                .map(|own| format!("; any order marks the same elements of `{}`", name(own.1)))
+                .collect(),
             Self::Claims(claims) => (claims.shadows.iter())
                 .map(|own| format!("; `{}` is checked for races", name(own.memory)))
                 .collect(),
@@ -155,12 +158,19 @@ impl Guard {
 }
 
 impl Planner {
-    pub(super) fn undecided(&self, facts: &Facts, nest: &Nest, widest: u32) -> Undecided {
+    pub(super) fn undecided(
+        &self,
+        facts: &Facts,
+        nest: &Nest,
+        scalars: &[u64],
+        widest: u32,
+    ) -> Undecided {
         let search = Search {
             region: self.teams.as_ref().map_or(&self.region, |own| &own.excused),
             analyser: &self.analyser,
             facts,
             nest,
+            scalars,
             has_teams: self.teams.is_some(),
             widest,
         };
@@ -176,7 +186,7 @@ impl Planner {
     ) -> Option<Result<Launch, Refusal>> {
         progress.needs_guards.then_some(())?;
         let (target, widest) = (problem.target, widest_atomic(problem.target));
-        let mut found = self.undecided(problem.facts, problem.nest, widest);
+        let mut found = self.undecided(problem.facts, problem.nest, problem.scalars, widest);
         // The interpreter has its own watcher, and goes on after a race.
         let claims = progress.needs_claims && !found.claims.is_empty() && !is_checking(target);
         let (word, mut next) = (word(problem.facts, &found.levels, widest), progress.clone());
@@ -199,6 +209,8 @@ impl Planner {
         let mut draft = Draft::new(&self.region.kernel);
         let guard = if !found.updates.is_empty() {
             Guard::Atomics(found.updates)
+        } else if !found.marks.is_empty() {
+            Guard::Marks(found.marks)
         } else {
             next.needs_guards = false;
             let (word, has_teams) = (word.filter(|_| claims)?, self.teams.is_some());

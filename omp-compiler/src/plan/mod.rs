@@ -340,7 +340,9 @@ impl Planner {
     pub fn host_plan(&self, scalars: &[u64]) -> Result<HostPlan, Refusal> {
         let facts = self.analyser.facts(&self.region.kernel, scalars);
         let nest = self.nest(&facts, &[])?;
-        let updates = self.undecided(&facts, &nest, u64::BITS / 8).updates;
+        let updates = self
+            .undecided(&facts, &nest, scalars, u64::BITS / 8)
+            .updates;
         let atomic = (!updates.is_empty())
             .then(|| transform::guards::apply(&self.region, &Guard::Atomics(updates)));
         let regions = [&self.region, atomic.as_ref().unwrap_or(&self.region)];

@@ -205,15 +205,20 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         }
     }
 
+    // With one use of `self`, these two can be made atomic.
     fn saturating_add(self, other: T) -> T {
-        self.checked_add(other)
-            .unwrap_or(T::omp_limit(other < T::zero()))
+        if host!(is_signed::<T>()) {
+            let least = T::min_value() - other.min(T::zero());
+            self.max(least).min(T::max_value() - other.max(T::zero())) + other
+        } else {
+            self.min(!other) + other
+        }
     }
 
     fn saturating_sub(self, other: T) -> T {
         if host!(is_signed::<T>()) {
-            self.checked_sub(other)
-                .unwrap_or(T::omp_limit(other > T::zero()))
+            let least = T::min_value() + other.max(T::zero());
+            self.max(least).min(T::max_value() + other.min(T::zero())) - other
         } else {
             self.max(other) - other
         }

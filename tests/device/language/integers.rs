@@ -42,7 +42,7 @@ type Wide = u64;
 
 agree! {
     fn the_low_bits_of_an_unwrapped_option(k in (0..9).chain(u32::MAX - 70..=u32::MAX)) {
-        (7 - (k.saturating_add(63) & 3)) / 2 + 1
+        (7 - (k.checked_add(63).unwrap_or(u32::MAX) & 3)) / 2 + 1
     }
 
     fn the_low_bits_of_an_option_in_a_variable(k in (0..9).chain(u32::MAX - 70..=u32::MAX)) {

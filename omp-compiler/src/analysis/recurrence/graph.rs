@@ -277,7 +277,7 @@ impl<'a> Graph<'a> {
         one == other || kind(one) == kind(other) && self.number(one) == self.number(other)
     }
 
-    fn number(&self, value: Value) -> Value {
+    pub fn number(&self, value: Value) -> Value {
         let numbers = self.numbers.get_or_init(|| self.number_values());
         numbers.get(&value).copied().unwrap_or(value)
     }

@@ -5,12 +5,25 @@ pub(super) mod updates;
 
 use super::parameters::guards::Guard;
 use crate::Region;
-use crate::ir::{Constant, Kernel, Operation, Scalar};
+use crate::ir::walk::walk_mut;
+use crate::ir::{Constant, Kernel, Operation, Scalar, Statement};
 
 /// The buffers and the parameters that it adds follow the region's.
 pub(crate) fn apply(region: &Region, guard: &Guard) -> Region {
     match guard {
         Guard::Atomics(loads) => updates::guard(region.clone(), loads),
+        Guard::Marks(marks) => {
+            let mut region = region.clone();
+            walk_mut(&mut region.kernel.body, &mut |statement| {
+                if let Statement::For(range) = statement
+                    && let Some(sharing) = &mut range.sharing
+                {
+                    let own = marks.iter().filter(|own| own.0 == range.label);
+                    sharing.independent.extend(own.map(|own| own.1));
+                }
+            });
+            region
+        }
         Guard::Claims(claims) => claims::insert(region.clone(), claims),
     }
 }

@@ -44,7 +44,7 @@ impl Rewriter {
                 _ => false,
             };
             if let Some(update) = self.updates.iter().find(ends_here) {
-                (update.steps.iter()).for_each(|step| write_step(builder, update, step));
+                write_update(builder, update);
             } else if !matches!(statement, Statement::Let(value) | Statement::Set(_, value) | Statement::Check { condition: value, .. }
                 if self.dropped.contains(&value))
             {
@@ -66,12 +66,39 @@ fn atomic(builder: &mut Builder, op: AtomicOp, (memory, index, _): Key, value: V
     builder.compute(builder.scalar_of(value), operation)
 }
 
-fn write_step(builder: &mut Builder, update: &Update, step: &Step) {
-    let scalar = builder.scalar_of(update.load.2);
-    let mut operand = builder.cast(step.operand, scalar);
-    if let Some(factor) = step.factor {
-        operand = builder.binary(BinaryOp::Mul, operand, factor);
+/// Steps of several kinds take one atomic, since another thread's can't come between them.
+fn write_update(builder: &mut Builder, update: &Update) {
+    let steps = &update.steps;
+    if steps.iter().all(|own| own.kind() == steps[0].kind()) {
+        return steps
+            .iter()
+            .for_each(|own| write_step(builder, update, own));
     }
+    let operands = Vec::from_iter(steps.iter().map(|own| operand(builder, update, own)));
+    let each = || steps.iter().zip(operands.iter().copied());
+    let mut old = swap_until_alone(builder, update.load, |builder, old| {
+        each().fold(old, |old, (step, operand)| {
+            apply(builder, step, old, operand)
+        })
+    });
+    for (step, operand) in each() {
+        check(builder, step, old, operand);
+        old = apply(builder, step, old, operand);
+    }
+}
+
+fn operand(builder: &mut Builder, update: &Update, step: &Step) -> Value {
+    let operand = builder.cast(step.operand, builder.scalar_of(update.load.2));
+    (step.factor).map_or(operand, |factor| {
+        builder.binary(BinaryOp::Mul, operand, factor)
+    })
+}
+
+fn write_step(builder: &mut Builder, update: &Update, step: &Step) {
+    let (scalar, operand) = (
+        builder.scalar_of(update.load.2),
+        operand(builder, update, step),
+    );
     let native = AtomicOp::of(step.kind()).filter(|op| scalar.is_integer() || *op == AtomicOp::Add);
     let old = match native {
         Some(op) if step.op == BinaryOp::Sub => {
@@ -80,17 +107,25 @@ fn write_step(builder: &mut Builder, update: &Update, step: &Step) {
         }
         Some(op) => atomic(builder, op, update.load, operand),
         None => swap_until_alone(builder, update.load, |builder, old| {
-            if step.beats.is_none() {
-                return builder.binary(step.op, old, operand);
-            }
-            let [low, high] = match step.op {
-                BinaryOp::Max => [old, operand],
-                _ => [operand, old],
-            };
-            let replaces = builder.compare(CompareOp::Lt, low, high);
-            builder.select(replaces, operand, old)
+            apply(builder, step, old, operand)
         }),
     };
+    check(builder, step, old, operand);
+}
+
+fn apply(builder: &mut Builder, step: &Step, old: Value, operand: Value) -> Value {
+    if step.beats.is_none() {
+        return builder.binary(step.op, old, operand);
+    }
+    let [low, high] = match step.op {
+        BinaryOp::Max => [old, operand],
+        _ => [operand, old],
+    };
+    let replaces = builder.compare(CompareOp::Lt, low, high);
+    builder.select(replaces, operand, old)
+}
+
+fn check(builder: &mut Builder, step: &Step, old: Value, operand: Value) {
     if let Some((condition, site)) = step.check {
         // A plan knows the check by this value.
         builder.kernel.values[condition].operation = Operation::Fits(step.op, old, operand);

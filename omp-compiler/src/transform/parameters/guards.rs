@@ -12,6 +12,8 @@ use crate::ir::{Label, Memory, Scalar};
 pub enum Guard {
     /// The load of each update that becomes atomic.
     Atomics(BTreeSet<Key>),
+    /// Each loop with a directive, and a memory through which its iterations can't disturb each other.
+    Marks(BTreeSet<(Label, Memory)>),
     Claims(Claims),
 }
 
@@ -47,7 +49,7 @@ impl Guard {
     /// See [`Claims::pass`].
     pub fn pass(&self) -> Option<usize> {
         match self {
-            Self::Atomics(_) => None,
+            Self::Atomics(_) | Self::Marks(_) => None,
             Self::Claims(claims) => claims.pass,
         }
     }
