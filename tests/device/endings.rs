@@ -88,7 +88,8 @@ fn a_fault_stops_counted_loops_that_are_all_but_endless() {
         }
     });
     // A CPU that passes for a GPU still runs its threads one after another.
-    let is_disguised = std::env::var("OMPX_TEST_TARGET").is_ok_and(|target| target.contains("gpu"));
+    let is_disguised = std::env::var("OMPX_TEST_TARGET").is_ok_and(|target| target.contains("gpu"))
+        || std::env::var_os("ZE_ENABLE_ALT_DRIVERS").is_some();
     let end = if is_disguised { N } else { usize::MAX };
     stops(|| {
         #[target(teams, distribute, parallel_for)]

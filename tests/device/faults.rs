@@ -329,10 +329,13 @@ fn undeclared_code_is_never_taken_for_something_else() {
     {
         min(n, 1)
     };
-    assert_says(
-        &named_as_in_std.unwrap_err().to_string(),
-        &["faults::min", "#[declare_target]"],
-    );
+    match omp_get_num_devices() {
+        0 => assert_eq!(named_as_in_std.unwrap(), 4),
+        _ => assert_says(
+            &named_as_in_std.unwrap_err().to_string(),
+            &["faults::min", "#[declare_target]"],
+        ),
+    }
 }
 
 #[test]
