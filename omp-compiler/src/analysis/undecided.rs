@@ -14,7 +14,9 @@ use super::teams::{covered_loops, parallel_depth, shared_loops};
 use super::{Access, AccessKind, Analyser, Facts};
 use crate::ir::structure::{backward_slice, inputs, walk, writes};
 use crate::ir::team::Role;
-use crate::ir::{BinaryOp, For, Handle, Kernel, Label, Memory, Operation, Statement, UnaryOp, Value};
+use crate::ir::{
+    BinaryOp, For, Handle, Kernel, Label, Memory, Operation, Statement, UnaryOp, Value,
+};
 use crate::{FpModel, Region};
 
 /// The most pairs of accesses that the solver is asked about. The rest are taken to meet.
