@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod analysis;
+mod collective;
 pub mod emit;
 pub mod interpret;
 pub mod ir;

@@ -12,6 +12,7 @@ pub(crate) mod cloner;
 mod constant;
 mod dead_code;
 mod kernel;
+pub(crate) mod loops;
 mod matrix;
 mod notes;
 mod operation;

@@ -3,7 +3,7 @@
 //! A [`Plan`] holds only what changes the generated code. Sizes and strides reach the kernels as
 //! extra arguments, so that a thousand sizes share a handful of plans.
 //!
-//! May import: `ir`, `target`, `analysis`, `transform`.
+//! May import: `ir`, `target`, `analysis`, `collective`, `transform`.
 
 mod alone;
 mod checked;

@@ -6,6 +6,7 @@ use super::{Draft, Problem, histogram, merge, prefixes, rows};
 use crate::DeviceClass;
 use crate::analysis::nest::{self, Level};
 use crate::analysis::{Access, LoopFacts};
+use crate::collective::carrier;
 use crate::ir::{For, Label, Reduction, Scalar, Statement};
 use crate::transform::parameters::Purpose;
 use crate::transform::parameters::histogram::Tally;
@@ -14,7 +15,6 @@ use crate::transform::parameters::plain::{Axis, Division, Plain, Spread};
 use crate::transform::parameters::polls::Poll;
 use crate::transform::parameters::prefixes::Prefixes;
 use crate::transform::report::ORDINALS;
-use crate::transform::team::exchange::carrier;
 
 /// A loop without a directive and with fewer iterations stays inside its thread, once there are
 /// [`ENOUGH_THREADS`] without it.

@@ -2,11 +2,12 @@
 //!
 //! The copies of an element lie side by side, and a thread always uses the same one.
 
-use super::merge::{advanced, strided};
+use super::merge::redirect;
 use super::parameters::histogram::Tally;
 use super::plain::thread_in_group;
-use super::{Context, add_memory, push_rewritten};
+use super::{Context, add_memory};
 use crate::ir::BinaryOp::{Add, And, Rem};
+use crate::ir::loops::{advanced, strided};
 use crate::ir::{
     AtomicOp, Block, Builder, CompareOp, Constant, Kernel, Memory, Operation, Scalar, Space,
     Statement, Value, Variable,
@@ -73,23 +74,13 @@ impl<'a> Tallier<'a> {
         advanced(builder, which, element, copies)
     }
 
-    /// Writes `block` with its atomics moved to the copies.
+    /// Writes `block` with its accesses moved to the copies.
     pub fn redirect(&self, builder: &mut Builder, block: Block) {
-        for statement in block {
-            if let Statement::Let(value) = statement
-                && let mut operation = builder.kernel.operation(value).clone()
-                && let Operation::Atomic { memory, index, .. } = &mut operation
-                && let Some((tally, copies)) =
-                    self.tallies.iter().find(|own| own.0.memory == *memory)
-            {
-                let thread = thread_in_group(builder, self.group_size);
-                (*memory, *index) = (*copies, Self::place(builder, tally, *index, thread));
-                builder.kernel.values[value].operation = operation;
-            }
-            push_rewritten(builder, statement, |builder, inner| {
-                self.redirect(builder, inner)
-            });
-        }
+        redirect(builder, block, &|builder, memory, index, _| {
+            let (tally, copies) = self.tallies.iter().find(|own| own.0.memory == memory)?;
+            let thread = thread_in_group(builder, self.group_size);
+            Some((*copies, Self::place(builder, tally, index, thread)))
+        });
     }
 
     pub fn finish(&self, builder: &mut Builder) {

@@ -7,15 +7,16 @@ use super::guards::updates::make_atomic;
 use super::parameters::merge::{Keeping, Step};
 use super::parameters::plain::Plain;
 use super::parameters::{Schedule, Slot};
-use super::plain::{builtin, strided_trips, thread_in_group};
+use super::plain::{builtin, thread_in_group};
 use super::{Context, push_rewritten};
 use crate::Merge;
 use crate::analysis::nest::root_position;
-use crate::analysis::recurrence::{Graph, Update, Usage};
+use crate::analysis::recurrence::{Graph, Place, Update, Usage};
+use crate::collective::copies::{self, copy_element, offset_of};
 use crate::ir::BinaryOp::{Add, Div, Mul, Rem};
+use crate::ir::loops::{advanced, strided};
 use crate::ir::{
-    AtomicOp, Block, Builder, Builtin, CompareOp, Kernel, Memory, Operation, Scalar, SiteId,
-    Statement, Value,
+    AtomicOp, Block, Builder, Builtin, Kernel, Memory, Operation, Scalar, SiteId, Statement, Value,
 };
 
 /// Replaces the updates of the merges that the plan leaves to atomics.
@@ -65,55 +66,10 @@ pub(super) struct Merger<'a> {
     per_thread: Vec<(&'a Merge, Memory, Slot, Option<SiteId>)>,
 }
 
-/// A byte's offset in a memory, as `U64`.
-type Place = (Memory, Value);
-
-/// Runs `body` for `first`, `first + step` and so on below `end`.
-pub(crate) fn strided(
-    builder: &mut Builder,
-    [first, end, step]: [Value; 3],
-    body: impl FnOnce(&mut Builder, Value),
-) {
-    let has_work = builder.compare(CompareOp::Lt, first, end);
-    builder.if_then(has_work, |builder| {
-        let (zero, trips) = (
-            builder.number(builder.scalar_of(first), 0),
-            strided_trips(builder, end, first, step),
-        );
-        builder.for_range(zero, trips, |builder, trip| {
-            let index = advanced(builder, first, trip, step);
-            body(builder, index);
-        });
-    });
-}
-
-/// `start + count * step`.
-pub(crate) fn advanced(builder: &mut Builder, start: Value, count: Value, step: Value) -> Value {
-    let distance = builder.binary(Mul, count, step);
-    builder.binary(Add, start, distance)
-}
-
 fn run(builder: &mut Builder, block: &Block) {
     block
         .iter()
         .for_each(|statement| builder.push(statement.clone()));
-}
-
-pub(crate) fn copy_element(builder: &mut Builder, merge: &Merge, to: Place, from: Place) {
-    for (offset, scalar) in &merge.scalars {
-        let [to_index, from_index] = [to.1, from.1].map(|start| {
-            let byte = builder.binary_with(Add, start, *offset as u64);
-            builder.binary_with(Div, byte, scalar.bytes())
-        });
-        let value = builder.load(*scalar, from.0, from_index);
-        builder.store(to.0, to_index, value);
-    }
-}
-
-/// The offset of an element in the buffer, and in each copy of it.
-pub(crate) fn offset_of(builder: &mut Builder, merge: &Merge, element: Value) -> Value {
-    let size = builder.number(Scalar::U64, merge.element_bytes as u64);
-    advanced(builder, merge.first_byte, element, size)
 }
 
 /// This thread's number in the launch, and how many there are.
@@ -130,38 +86,42 @@ fn place_in_launch(builder: &mut Builder, group_size: [u32; 3]) -> [Value; 2] {
     ]
 }
 
-/// Moves the accesses of one memory to `to`.
-fn redirect(builder: &mut Builder, block: Block, from: Memory, to: Place) {
-    let moved = |builder: &mut Builder, memory: &mut Memory, index: &mut Value, of: Value| {
-        if *memory == from {
-            let skipped = builder.binary_with(Div, to.1, builder.scalar_of(of).bytes());
-            let own = builder.cast(*index, Scalar::U64);
-            (*memory, *index) = (to.0, builder.binary(Add, skipped, own));
-        }
-    };
+/// Writes `block` with each access moved where `moved` says, given its memory, its index and its type.
+pub(super) fn redirect(
+    builder: &mut Builder,
+    block: Block,
+    moved: &impl Fn(&mut Builder, Memory, Value, Scalar) -> Option<(Memory, Value)>,
+) {
     for mut statement in block {
-        match &mut statement {
-            Statement::Store {
-                memory,
-                index,
-                value,
-                ..
-            } => moved(builder, memory, index, *value),
-            Statement::Let(value) => {
-                let mut operation = builder.kernel.operation(*value).clone();
-                if let Operation::Load { memory, index, .. }
-                | Operation::Atomic { memory, index, .. } = &mut operation
-                {
-                    moved(builder, memory, index, *value);
-                    builder.kernel.values[*value].operation = operation;
-                }
-            }
-            _ => {}
+        if let Some((Place::Element(memory, index, scalar), ..)) =
+            Place::touched(&builder.kernel, &statement)
+            && let Some(to) = moved(builder, memory, index, scalar)
+        {
+            statement = moved_to(builder, statement, to);
         }
         push_rewritten(builder, statement, |builder, inner| {
-            redirect(builder, inner, from, to)
+            redirect(builder, inner, moved)
         });
     }
+}
+
+pub(super) fn moved_to(
+    builder: &mut Builder,
+    mut access: Statement,
+    to: (Memory, Value),
+) -> Statement {
+    match &mut access {
+        Statement::Store { memory, index, .. } => (*memory, *index) = to,
+        Statement::Let(value)
+            if let Operation::Load { memory, index, .. }
+            | Operation::Atomic { memory, index, .. } =
+                &mut builder.kernel.values[*value].operation =>
+        {
+            (*memory, *index) = to
+        }
+        _ => unreachable!("it is an access"),
+    }
+    access
 }
 
 impl<'a> Merger<'a> {
@@ -204,7 +164,14 @@ impl<'a> Merger<'a> {
                 let to = (copies, builder.binary(Add, own, offset));
                 copy_element(builder, merge, to, from);
             });
-            nest = builder.block(|builder| redirect(builder, nest, merge.memory, (copies, own)));
+            let moved = |builder: &mut Builder, memory, index, scalar: Scalar| {
+                (memory == merge.memory).then(|| {
+                    let skipped = builder.binary_with(Div, own, scalar.bytes());
+                    let index = builder.cast(index, Scalar::U64);
+                    (copies, builder.binary(Add, skipped, index))
+                })
+            };
+            nest = builder.block(|builder| redirect(builder, nest, &moved));
         }
         nest
     }
@@ -232,16 +199,16 @@ impl<'a> Merger<'a> {
                 };
                 builder.push(Statement::Reserve(merge.early));
                 builder.push(Statement::Reserve(merge.late));
-                copy_element(builder, merge, (merge.early, zero), total);
-                strided(builder, [first, sources, results], |builder, source| {
-                    let from = (copies, advanced(builder, offset, source, stride));
-                    copy_element(builder, merge, (merge.late, zero), from);
-                    if let Some(site) = check {
-                        check_sum(builder, merge, site);
-                    }
-                    run(builder, &merge.combine);
-                });
-                copy_element(builder, merge, total, (merge.early, zero));
+                copies::fold(
+                    builder,
+                    merge,
+                    (total, [first, sources, results]),
+                    |builder, source| (copies, advanced(builder, offset, source, stride)),
+                    |builder| {
+                        check.inspect(|site| check_sum(builder, merge, *site));
+                        run(builder, &merge.combine);
+                    },
+                );
             });
         }
     }

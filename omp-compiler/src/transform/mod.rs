@@ -2,7 +2,7 @@
 //!
 //! It sees the plan's choices (`parameters/`) and no sizes. The passes are listed in `PASSES`.
 //!
-//! May import: `ir`, `target`, `analysis`.
+//! May import: `ir`, `target`, `analysis`, `collective`.
 
 mod arguments;
 pub(crate) mod arrays;

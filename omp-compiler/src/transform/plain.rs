@@ -15,6 +15,7 @@ use super::report::{LAST_ORDINAL, ORDINALS, Watch};
 use super::{Context, Stage, push_rewritten, redefine, reopen, rows, tiles};
 use crate::DeviceClass;
 use crate::analysis::nest::root_position;
+use crate::ir::loops::strided_trips;
 use crate::ir::{
     BinaryOp, Block, Builder, Builtin, CompareOp, For, Kernel, Label, Operation, Scalar, Statement,
     Value,
@@ -32,9 +33,9 @@ pub(super) fn serial(mut kernel: Kernel) -> Stage {
 
 pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Stage {
     let root = root_position(&kernel).expect("the plain schedule has a shared loop");
-    let reducer = Reducer::new(&mut kernel, root, plain);
+    let reducer = Reducer::new(&kernel, root, plain, context.target);
     let merger = Merger::new(plain, context);
-    let prefixer = Prefixer::new(plain);
+    let prefixer = Prefixer::new(&kernel, plain);
     drop_directives(&mut kernel.body);
     match context.purpose {
         Purpose::Totals => totals(kernel, root, &prefixer, plain, context),
@@ -106,8 +107,8 @@ fn shared(
             .into_iter()
             .for_each(|statement| builder.push(statement));
         let starts = prefixer.starts(builder, Phase::Real);
-        reducer.start(builder);
-        (starts.into_iter()).for_each(|(variable, start)| builder.set(variable, start));
+        reducer.clauses().start(builder);
+        prefixer.clauses.set(builder, &starts);
         let nest = merger.start_thread(builder, nest);
         let nest = builder.block(|builder| tallier.redirect(builder, nest));
         match &plain.division {
@@ -153,9 +154,8 @@ fn totals(
     let nest = body.split_off(root);
     let watch = watch(&mut builder, false);
     body.extend(builder.block(|builder| {
-        for (variable, start) in prefixer.starts(builder, Phase::Totals) {
-            builder.set(variable, start);
-        }
+        let starts = prefixer.starts(builder, Phase::Totals);
+        prefixer.clauses.set(builder, &starts);
         let nest = prefixer.without_effects(builder, nest, context.region);
         let sharer = Sharer {
             shares: shares(builder, axes, plain.group_size, context),
@@ -204,15 +204,12 @@ fn epilogue(
     prologue.pop();
     let watch = watch(&mut builder, true);
     let partials = context.extra(&mut builder, plain.total_groups, Scalar::U32);
-    let totals = reducer.combine_partials(&mut builder, partials);
-    let thread = builtin(&mut builder, Builtin::ThreadInGroup(0));
-    let is_first = builder.compare_with(CompareOp::Eq, thread, 0);
-    builder.if_then(is_first, |builder| {
+    reducer.combine_partials(&mut builder, partials, |builder, totals| {
         let body = builder.block(|builder| {
             prologue
                 .into_iter()
                 .for_each(|statement| builder.push(statement));
-            reducer.add_totals(builder, &totals);
+            reducer.clauses().take_in(builder, &totals);
             epilogue
                 .into_iter()
                 .for_each(|statement| builder.push(statement));
@@ -374,19 +371,6 @@ impl Sharer<'_> {
             builder.push(Statement::For(range));
         });
     }
-}
-
-/// How many of `place`, `place + threads` and so on are below `count`, given that the first is.
-pub(super) fn strided_trips(
-    builder: &mut Builder,
-    count: Value,
-    place: Value,
-    threads: Value,
-) -> Value {
-    let left = builder.binary(BinaryOp::Sub, count, place);
-    let after_first = builder.binary_with(BinaryOp::Sub, left, 1);
-    let later = builder.binary(BinaryOp::Div, after_first, threads);
-    builder.binary_with(BinaryOp::Add, later, 1)
 }
 
 /// The start, step and length of a thread's run. The first `count % threads` runs are one longer.

@@ -4,10 +4,11 @@ use super::parameters::plain::Plain;
 use super::plain::{builtin, thread_in_group};
 use super::{push_rewritten, redefine};
 use crate::Region;
+use crate::collective::{Clauses, Partials};
 use crate::ir::structure::{is_private, touched, walk};
 use crate::ir::{
-    BinaryOp, Block, Builder, Builtin, CompareOp, Constant, Memory, Operation, Reduction, Scalar,
-    Statement, Value, Variable,
+    BinaryOp, Block, Builder, Builtin, CompareOp, Kernel, Memory, Operation, Scalar, Statement,
+    Value, Variable,
 };
 
 /// What one kernel does about them.
@@ -20,8 +21,9 @@ pub(super) enum Phase {
 }
 
 pub(super) struct Prefixer<'a> {
-    /// Each with the buffer of the threads' totals.
-    totals: Vec<(&'a Reduction, Memory)>,
+    pub clauses: Clauses<'a>,
+    /// One for each thread.
+    totals: Partials,
     checks: &'a [Value],
     group_size: [u32; 3],
 }
@@ -35,10 +37,10 @@ struct Held {
 }
 
 impl<'a> Prefixer<'a> {
-    pub fn new(plain: &'a Plain) -> Self {
-        let totals = plain.prefixes.totals.iter().copied();
+    pub fn new(kernel: &Kernel, plain: &'a Plain) -> Self {
         Self {
-            totals: plain.prefixes.reductions.iter().zip(totals).collect(),
+            clauses: Clauses(&plain.prefixes.reductions),
+            totals: Partials::stored_in(kernel, &plain.prefixes.totals),
             checks: &plain.prefixes.checks,
             group_size: plain.group_size,
         }
@@ -52,37 +54,39 @@ impl<'a> Prefixer<'a> {
     }
 
     /// Gives what each variable is to start its run with.
-    pub fn starts(&self, builder: &mut Builder, phase: Phase) -> Vec<(Variable, Value)> {
-        let start = |&(&Reduction { variable, op }, totals): &(&Reduction, Memory)| {
-            let scalar = builder.kernel.variables[variable].scalar;
-            let (zero, thread) = (builder.number(Scalar::U32, 0), self.thread(builder));
-            if phase == Phase::Totals {
-                // A thread that faults leaves this as its total.
-                let identity = builder.constant(Constant::identity(op, scalar));
-                builder.store(totals, thread, identity);
-                return (variable, identity);
-            }
-            builder.for_range(zero, thread, |builder, earlier| {
-                let (old, total) = (builder.get(variable), builder.load(scalar, totals, earlier));
-                let new = builder.binary(op, old, total);
-                builder.set(variable, new);
-            });
-            (variable, builder.get(variable))
-        };
-        self.totals.iter().map(start).collect()
+    pub fn starts(&self, builder: &mut Builder, phase: Phase) -> Vec<Value> {
+        if self.clauses.0.is_empty() {
+            return Vec::new();
+        }
+        let thread = self.thread(builder);
+        if phase == Phase::Totals {
+            // A thread that faults leaves these as its totals.
+            let identities = self.clauses.identities(builder);
+            self.totals.store(builder, thread, &identities);
+            return identities;
+        }
+        let [zero, one] = [0, 1].map(|number| builder.number(Scalar::U32, number));
+        let initial = self.clauses.get(builder);
+        (self.totals).fold(
+            builder,
+            (&self.clauses, initial),
+            [zero, thread, one],
+            |_, nth| nth,
+        )
     }
 
     /// After the real run each variable holds its total again, as that of any reduction would.
     pub fn end(&self, builder: &mut Builder, phase: Phase) {
-        for &(&Reduction { variable, .. }, totals) in &self.totals {
-            let thread = self.thread(builder);
-            let total = builder.get(variable);
-            if phase == Phase::Totals {
-                builder.store(totals, thread, total);
-            } else {
-                let total = builder.load(builder.scalar_of(total), totals, thread);
-                builder.set(variable, total);
-            }
+        if self.clauses.0.is_empty() {
+            return;
+        }
+        let thread = self.thread(builder);
+        if phase == Phase::Totals {
+            let totals = self.clauses.get(builder);
+            self.totals.store(builder, thread, &totals);
+        } else {
+            let totals = self.totals.load(builder, thread);
+            self.clauses.set(builder, &totals);
         }
     }
 

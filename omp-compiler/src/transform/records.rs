@@ -3,13 +3,13 @@
 //! The copy has a spare element after every 32, so that a field of neighbouring records lies in all
 //! the banks.
 
-use super::merge::advanced;
 use super::parameters::tiles::Records;
 use super::plain::builtin;
 use super::tiles::{Sweep, Tile};
 use super::{add_memory, push_rewritten};
 use crate::ir::BinaryOp::{Add, And, Div, Min, Rem, Shr, Sub};
 use crate::ir::CompareOp::{Lt, Ne};
+use crate::ir::loops::advanced;
 use crate::ir::{Block, Builder, Builtin, Memory, Operation, Scalar, Space, Statement, Value};
 
 const BANKS: u32 = 32;

@@ -5,7 +5,6 @@
 //! lane, the nest runs as it is written.
 
 use super::lanes::{self, Copier, Position};
-use super::merge::{advanced, strided};
 use super::parameters::Slot;
 use super::parameters::lanes::Shortcuts;
 use super::parameters::tiles::{Side, Tiling};
@@ -13,6 +12,7 @@ use super::plain::builtin;
 use super::{Context, records, transpose};
 use crate::ir::BinaryOp::{Add, And, Div, Max, Min, Mul, Rem, Sub};
 use crate::ir::CompareOp::{Eq, Lt};
+use crate::ir::loops::{advanced, strided};
 use crate::ir::walk::first_loop;
 use crate::ir::{Block, Builder, Builtin, Label, Scalar, Value, Variable};
 

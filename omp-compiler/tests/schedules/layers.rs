@@ -10,7 +10,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 const CRATES: &[(&str, &str)] = &[(
     "omp-compiler",
-    "ir target interpret source analysis lower transform plan legalize emit",
+    "ir target interpret source analysis lower collective transform plan legalize emit",
 )];
 
 /// Their tokens are code for another crate.

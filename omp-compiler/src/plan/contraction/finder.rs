@@ -9,6 +9,7 @@ use super::{Obstacle, flat, tensor, tile};
 use crate::analysis::parts::Parts;
 use crate::analysis::recurrence::{Graph, Place, Recurrence, Storage};
 use crate::analysis::{Access, Anchor};
+use crate::collective::carrier;
 use crate::ir::structure::{self, any, may_trap};
 use crate::ir::{BinaryOp, Kernel, Label, Operation, Scalar, Statement, Value};
 use crate::plan::{Draft, Problem};
@@ -17,7 +18,6 @@ use crate::transform::parameters::contraction::{
     COLUMNS, Carried, Cell, Contraction, DEPTH, GATHERERS, Operand, ROWS, Role, Roles, Split, Tile,
     roles,
 };
-use crate::transform::team::exchange::carrier;
 
 /// Shorter sides and depths gain nothing from tiles, but for a narrow side beside a long one.
 const MIN_SIDE: u64 = 8;

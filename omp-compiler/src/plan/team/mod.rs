@@ -8,12 +8,12 @@ use super::plain::traffic;
 use super::polls::{self, Runs};
 use super::{Draft, Launch, Problem};
 use crate::analysis::{Analyser, LoopFacts, league, teams};
+use crate::collective::{BROADCAST_BYTES, carrier};
 use crate::ir::structure::{self, any};
 use crate::ir::team::Role;
 use crate::ir::{For, Handle, Kernel, Scalar, Space};
 use crate::transform::parameters::team::{Spill, Team};
 use crate::transform::parameters::{Purpose, Schedule};
-use crate::transform::team::exchange::carrier;
 use crate::transform::team::form::{Form, SIZES};
 use crate::{DeviceClass, Refusal, Region, Target};
 use size::Sizer;
@@ -300,5 +300,5 @@ fn exchange_bytes(form: &Form, threads: u64) -> u64 {
     let each = scalars
         .iter()
         .map(|scalar| u64::from(scalar.bytes().max(4)));
-    threads * each.sum::<u64>() + crate::transform::team::BROADCAST_BYTES
+    threads * each.sum::<u64>() + BROADCAST_BYTES
 }

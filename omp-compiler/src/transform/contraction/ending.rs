@@ -1,16 +1,13 @@
 //! What becomes of results after the depth: they run to their end, or leave a slice's totals.
 
 use super::replica::{Outcome, Replica};
-use super::{Job, compose, div_ceil, lane, provided, repeat, scaled, take_digit};
-use crate::ir::{BinaryOp, Builder, Builtin, CompareOp, Constant, Scalar, Value};
+use super::{Job, compose, lane, provided, scaled, take_digit};
+use crate::collective::carrier;
+use crate::ir::{BinaryOp, Builder, Builtin, CompareOp, Constant, Value};
 use crate::transform::parameters::contraction::{
     BATCH, COLUMNS, Cell, GATHERERS, GROUP_WIDTH, ROWS, Split,
 };
 use crate::transform::plain::builtin;
-use crate::transform::team::exchange::carrier;
-
-/// How many slices' totals a thread loads at once.
-const GATHERED: u32 = 16;
 
 /// What combines two totals that a thing takes in by `op`.
 fn among_totals(op: BinaryOp) -> BinaryOp {
@@ -74,11 +71,7 @@ impl<'a> Job<'a> {
     /// Stores what this slice has of a result.
     pub fn leave(&self, builder: &mut Builder, within: [Value; 2], totals: &[Value]) {
         let index = self.total_index(builder, self.slice, within);
-        for ((memory, total), (_, scalar)) in self.totals.iter().zip(totals).zip(&self.plan.carried)
-        {
-            let total = builder.cast(*total, carrier(*scalar));
-            builder.store(*memory, index, total);
-        }
+        self.totals.store(builder, index, totals);
     }
 
     /// The cells that a run moves as vectors, with their positions.
@@ -157,27 +150,15 @@ pub(super) fn gather(builder: &mut Builder, mut job: Job, split: &Split) {
 
 fn combined(builder: &mut Builder, job: &Job, split: &Split, within: [Value; 2]) -> Outcome {
     let slices = job.count(builder, split.slices);
-    let last = builder.binary_with(BinaryOp::Sub, slices, 1);
-    let things = job.plan.carried.iter().zip(&job.totals).zip(&split.ops);
-    let combine = |(((_, scalar), memory), op): ((&(_, Scalar), &_), &BinaryOp)| {
-        let (scalar, among) = (carrier(*scalar), among_totals(*op));
-        let nothing = builder.constant(Constant::identity(among, scalar));
-        let total = builder.variable(nothing);
-        let rounds = div_ceil(builder, slices, GATHERED);
-        repeat(builder, rounds, |builder, round| {
-            for nth in 0..GATHERED {
-                let nth = builder.number(Scalar::U32, nth);
-                let slice = scaled(builder, round, GATHERED, nth);
-                let loaded = builder.binary(BinaryOp::Min, slice, last);
-                let index = job.total_index(builder, loaded, within);
-                let part = builder.load(scalar, *memory, index);
-                let exists = builder.compare(CompareOp::Le, slice, last);
-                let (part, old) = (builder.select(exists, part, nothing), builder.get(total));
-                let new = builder.binary(among, old, part);
-                builder.set(total, new);
-            }
+    let ops = Vec::from_iter(split.ops.iter().copied().map(among_totals));
+    let each = ops.iter().zip(&job.plan.carried);
+    let nothing =
+        each.map(|(op, (_, scalar))| builder.constant(Constant::identity(*op, carrier(*scalar))));
+    let nothing = Vec::from_iter(nothing);
+    let totals = job
+        .totals
+        .fold_in_batches(builder, (&ops, nothing), slices, |builder, slice| {
+            job.total_index(builder, slice, within)
         });
-        (Some(*op), builder.get(total))
-    };
-    things.map(combine).collect()
+    split.ops.iter().copied().map(Some).zip(totals).collect()
 }

@@ -6,8 +6,9 @@ use super::replica::Replica;
 use super::{div_ceil, take_digit};
 use crate::analysis::Anchor;
 use crate::analysis::parts::Parts;
+use crate::collective::Partials;
 use crate::ir::structure::find_loop;
-use crate::ir::{BinaryOp, Builder, Builtin, CompareOp, Kernel, Label, Memory, Scalar, Value};
+use crate::ir::{BinaryOp, Builder, Builtin, CompareOp, Kernel, Label, Scalar, Value};
 use crate::transform::Context;
 use crate::transform::parameters::Slot;
 use crate::transform::parameters::contraction::{
@@ -23,7 +24,7 @@ pub(super) struct Nest<'a> {
     pub context: &'a Context<'a>,
     pub roles: Roles,
     /// If the depth is split, where the slices leave each carried thing.
-    pub totals: Vec<Memory>,
+    pub totals: Partials,
 }
 
 /// One group's work. Counts and positions are `U32`, and pairs are rows, then columns.

@@ -19,6 +19,7 @@ use super::parameters::Purpose;
 use super::parameters::contraction::{Contraction, DEPTH, Tile, roles};
 use super::{Context, Stage, reopen};
 use crate::analysis::parts::Parts;
+use crate::collective::Partials;
 use crate::ir::{BinaryOp, Builder, Kernel, Operation, Value};
 use job::{Job, Nest};
 
@@ -30,7 +31,10 @@ pub(super) fn run(source: Kernel, plan: &Contraction, context: &Context) -> Stag
         plan,
         context,
         roles: roles(&plan.operands, &plan.cells),
-        totals: (plan.split.as_ref()).map_or(Vec::new(), |split| split.totals.clone()),
+        totals: Partials::stored_in(
+            &source,
+            plan.split.as_ref().map_or(&[], |split| &split.totals),
+        ),
     };
     let (mut written, _) = reopen(source.clone());
     let builder = &mut written;

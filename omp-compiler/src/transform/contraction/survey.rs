@@ -1,11 +1,8 @@
 //! Finds the part of the depth that a tile's results need, where gates and bounds make that differ.
 
 use super::{Job, repeat, scaled, split};
-use crate::ir::{
-    AtomicOp, BinaryOp, Builder, Builtin, CompareOp, Operation, Scalar, Space, Statement, UnaryOp,
-    Value, Variable,
-};
-use crate::transform::add_memory;
+use crate::collective::{self, Group};
+use crate::ir::{BinaryOp, Builder, Builtin, CompareOp, Scalar, UnaryOp, Value};
 use crate::transform::plain::builtin;
 
 /// Each is a first depth and an end, which is not before it, inside the group's slice.
@@ -37,7 +34,14 @@ pub(super) fn reach(builder: &mut Builder, job: &Job, results: [u32; 2], threads
     });
     let [not_first, end, common_first, not_common_end] = match threads {
         1 => most.map(|one| builder.get(one)),
-        _ => most_in_group(builder, most),
+        _ => {
+            let group = Group::new(thread, threads, job.context.target);
+            let vote = group.open_vote(builder, "reach", 4);
+            let own = collective::get(builder, &most);
+            vote.bid(builder, &own);
+            let outcome = group.count(builder, vote);
+            std::array::from_fn(|at| outcome[at])
+        }
     };
     let [first, common_end] =
         [not_first, not_common_end].map(|one| builder.unary(UnaryOp::Not, one));
@@ -63,27 +67,6 @@ fn bids(builder: &mut Builder, job: &Job, within: [Value; 2]) -> [Value; 4] {
         (passes, not_end),
     ]
     .map(|(counts, bid)| builder.select(counts, bid, zero))
-}
-
-fn most_in_group(builder: &mut Builder, own: [Variable; 4]) -> [Value; 4] {
-    let space = Space::Local { bytes: 16 };
-    let memory = add_memory(&mut builder.kernel, "reach", space, Some(Scalar::U32));
-    let places = [0, 1, 2, 3].map(|place| builder.number(Scalar::U32, place));
-    let thread = builtin(builder, Builtin::ThreadInGroup(0));
-    let clears = builder.compare_with(CompareOp::Lt, thread, 4);
-    builder.if_then(clears, |builder| builder.store(memory, thread, places[0]));
-    builder.push(Statement::Barrier);
-    for (index, own) in places.into_iter().zip(own) {
-        let bid = Operation::Atomic {
-            op: AtomicOp::Max,
-            memory,
-            index,
-            value: builder.get(own),
-        };
-        builder.compute(Scalar::U32, bid);
-    }
-    builder.push(Statement::Barrier);
-    places.map(|index| builder.load(Scalar::U32, memory, index))
 }
 
 /// The part of `range` inside `limits`, or an empty range inside them.

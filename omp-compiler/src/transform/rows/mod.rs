@@ -9,7 +9,6 @@ mod state;
 use std::slice;
 
 use super::lanes::{self, Copier, Position};
-use super::merge::{advanced, strided};
 use super::parameters::Purpose;
 use super::parameters::lanes::Shortcuts;
 use super::parameters::rows::{Crew, Duty, Pass, Rows};
@@ -17,8 +16,10 @@ use super::plain::{builtin, index_at, trips};
 use super::tiles::{Ordinals, digits};
 use super::{Context, push_rewritten, redefine};
 use crate::analysis::parts::flatten;
+use crate::collective::{Group, Partials, Segments};
 use crate::ir::BinaryOp::{Add, And, Div, Min, Mul, Rem, Sub};
 use crate::ir::CompareOp::{Eq, Lt};
+use crate::ir::loops::{advanced, strided};
 use crate::ir::structure::{is_private, touched};
 use crate::ir::{Block, Builder, Builtin, For, Label, Memory, Operation, Scalar, Statement, Value};
 use guess::Doubt;
@@ -219,7 +220,9 @@ impl<'a> Member<'a> {
     }
 
     fn pass(&self, builder: &mut Builder, at: usize, mut range: For) {
-        let (pass, scratch) = (&self.plan.passes[at], &self.plan.passes[at].scratch);
+        let pass = &self.plan.passes[at];
+        let scalars = pass.fold.scalars(&builder.kernel, self.plan.counter);
+        let scratch = Partials::new(&pass.scratch, scalars);
         let is_first = match self.duty {
             Duty::Part(_) => builder.boolean(false),
             _ => builder.compare_with(Eq, self.number, 0),
@@ -228,18 +231,16 @@ impl<'a> Member<'a> {
         match self.duty {
             Duty::Part(own) | Duty::Finish(own) if at < own => {
                 let index = self.place(builder, self.part[1]);
-                let total = state.load(builder, scratch, index);
+                let total = scratch.load(builder, index);
                 return state.set(builder, &total);
             }
             Duty::Finish(_) => {
                 let members = builder.number(Scalar::U32, self.crew.members);
-                let parts = [self.number, self.part[1], members];
-                strided(builder, parts, |builder, part| {
-                    let index = self.place(builder, part);
-                    let (own, theirs) = (state.get(builder), state.load(builder, scratch, index));
-                    let total = state.combine(builder, &own, &theirs);
-                    state.set(builder, &total);
+                let (parts, own) = ([self.number, self.part[1], members], state.get(builder));
+                let total = scratch.fold(builder, (&state, own), parts, |builder, part| {
+                    self.place(builder, part)
                 });
+                state.set(builder, &total);
             }
             _ => {
                 let body = std::mem::take(&mut range.body);
@@ -255,17 +256,24 @@ impl<'a> Member<'a> {
             }
             let part = self.part[usize::from(self.duty == Duty::Finish(at))];
             let (index, values) = (self.place(builder, part), state.get(builder));
-            state.store(builder, scratch, index, &values);
+            scratch.store(builder, index, &values);
         });
     }
 
     fn combine(&self, builder: &mut Builder, state: &State) {
-        let step = match self.crew.is_across {
-            true => self.threads / self.crew.members,
-            false => 1,
+        let members = self.crew.members;
+        let stride = if self.crew.is_across {
+            self.threads / members
+        } else {
+            1
         };
-        let crew = [self.crew.members, step, self.threads];
-        state.share(builder, crew, self.context.target);
+        let (thread, own) = (
+            builtin(builder, Builtin::ThreadInGroup(0)),
+            state.get(builder),
+        );
+        let mut group = Group::new(thread, self.threads, self.context.target);
+        let totals = group.reduce_segments(builder, state, own, Segments { members, stride });
+        state.set(builder, &totals);
     }
 
     fn descend(&self, builder: &mut Builder, pass: &Pass, block: Block) {

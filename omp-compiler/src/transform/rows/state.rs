@@ -1,21 +1,15 @@
 //! What the members of a row accumulate, and how they put it together.
-//!
-//! The order depends only on the launch's geometry, so every run gives the same bits.
 
-use crate::Target;
 use crate::analysis::recurrence::folds::Fold;
 use crate::analysis::recurrence::{Combine, Place};
-use crate::ir::BinaryOp::{Add, And, Max, Sub};
+use crate::collective::{self, Combiner};
+use crate::ir::BinaryOp::{Add, Max, Sub};
 use crate::ir::CompareOp::{Gt, Ne};
 use crate::ir::{
-    BinaryOp, Block, Builder, Builtin, Constant, For, Memory, Operation, Scalar, Space, Statement,
-    Value, Variable,
+    BinaryOp, Block, Builder, Constant, For, Operation, Scalar, Statement, UnaryOp, Value, Variable,
 };
-use crate::transform::plain::{builtin, distance};
-use crate::transform::{add_memory, push_rewritten};
-
-/// The most partial results that a member reads from local memory between two barriers.
-const RADIX: u32 = 16;
+use crate::transform::plain::distance;
+use crate::transform::push_rewritten;
 
 /// An element of a buffer, whose updates go to a variable.
 struct Cell {
@@ -184,17 +178,17 @@ impl State {
     }
 
     pub fn get(&self, builder: &mut Builder) -> Vec<Value> {
-        Vec::from_iter(self.variables.iter().map(|variable| builder.get(*variable)))
+        collective::get(builder, &self.variables)
     }
 
     pub fn set(&self, builder: &mut Builder, values: &[Value]) {
-        for (variable, value) in self.variables.iter().zip(values) {
-            builder.set(*variable, *value);
-        }
+        collective::set(builder, &self.variables, values);
     }
+}
 
+impl Combiner for State {
     /// It gives the same whichever comes first.
-    pub fn combine(&self, builder: &mut Builder, one: &[Value], other: &[Value]) -> Vec<Value> {
+    fn combine(&self, builder: &mut Builder, one: &[Value], other: &[Value]) -> Vec<Value> {
         let mut result = Vec::new();
         for rule in &self.rules {
             let (one, other) = (&one[result.len()..], &other[result.len()..]);
@@ -205,7 +199,7 @@ impl State {
                     let is_later = builder.compare(Gt, other[count - 1], one[count - 1]);
                     let wins = builder.compare(beats, other[0], one[0]);
                     let loses = builder.compare(beats, one[0], other[0]);
-                    let stays = builder.unary(crate::ir::UnaryOp::Not, loses);
+                    let stays = builder.unary(UnaryOp::Not, loses);
                     let takes = builder.select(is_later, wins, stays);
                     let pairs = one.iter().zip(other).take(count);
                     result.extend(pairs.map(|(one, other)| builder.select(takes, *other, *one)));
@@ -213,89 +207,5 @@ impl State {
             }
         }
         result
-    }
-
-    pub fn store(
-        &self,
-        builder: &mut Builder,
-        memories: &[Memory],
-        index: Value,
-        values: &[Value],
-    ) {
-        for (memory, value) in memories.iter().zip(values) {
-            let stored = builder.cast(*value, builder.scalar_of(*value).in_memory());
-            builder.store(*memory, index, stored);
-        }
-    }
-
-    pub fn load(&self, builder: &mut Builder, memories: &[Memory], index: Value) -> Vec<Value> {
-        let load = |(memory, variable): (&Memory, &Variable)| {
-            let scalar = builder.kernel.variables[*variable].scalar;
-            let value = builder.load(scalar.in_memory(), *memory, index);
-            match scalar {
-                Scalar::Bool => builder.compare_with(Ne, value, 0),
-                _ => value,
-            }
-        };
-        memories.iter().zip(&self.variables).map(load).collect()
-    }
-
-    /// Leaves their total in each of `members` threads that are `step` apart in a group of `threads`.
-    pub fn share(
-        &self,
-        builder: &mut Builder,
-        [members, mut step, threads]: [u32; 3],
-        target: &Target,
-    ) {
-        let (end, mut values) = (members * step, self.get(builder));
-        if values.is_empty() {
-            return;
-        }
-        let sub_group = target.sub_group_size.filter(|size| *size <= threads);
-        while step < end.min(sub_group.unwrap_or(1)) {
-            let shuffle = |value: &Value| {
-                let (value, mask) = (*value, step);
-                builder.compute(
-                    builder.scalar_of(value),
-                    Operation::ShuffleXor { value, mask },
-                )
-            };
-            let others = Vec::from_iter(values.iter().map(shuffle));
-            values = self.combine(builder, &values, &others);
-            step *= 2;
-        }
-        while step < end {
-            let radix = RADIX.min(end / step);
-            values = self.exchange(builder, &values, [radix, step, threads]);
-            step *= radix;
-        }
-        self.set(builder, &values);
-    }
-
-    fn exchange(
-        &self,
-        builder: &mut Builder,
-        values: &[Value],
-        [radix, step, threads]: [u32; 3],
-    ) -> Vec<Value> {
-        let memory = |value: &Value| {
-            let scalar = builder.scalar_of(*value).in_memory();
-            let space = Space::Local {
-                bytes: threads * scalar.bytes(),
-            };
-            add_memory(&mut builder.kernel, "members", space, Some(scalar))
-        };
-        let memories = Vec::from_iter(values.iter().map(memory));
-        let thread = builtin(builder, Builtin::ThreadInGroup(0));
-        self.store(builder, &memories, thread, values);
-        builder.push(Statement::Barrier);
-        let first = builder.binary_with(And, thread, !((radix - 1) * step));
-        let mut total = self.load(builder, &memories, first);
-        for peer in 1..radix {
-            let index = builder.binary_with(Add, first, peer * step);
-            let theirs = self.load(builder, &memories, index);
-            total = self.combine(builder, &total, &theirs);
-        }
-        total
     }
 }

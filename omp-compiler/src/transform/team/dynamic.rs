@@ -1,6 +1,7 @@
 //! `schedule(dynamic)` and `guided`: a thread that is free draws a ticket for the next run.
 
 use super::Writer;
+use crate::collective::local_memory;
 use crate::ir::BinaryOp::{Add, Max, Min, Mul, Shr, Sub};
 use crate::ir::{AtomicOp, CompareOp, Operation, Scalar, Statement, Value};
 
@@ -10,8 +11,8 @@ const TICKET_BITS: u32 = 30;
 impl Writer<'_> {
     /// A barrier has followed the last loop that drew any.
     pub(super) fn reset_tickets(&mut self) {
-        let tickets =
-            (self.tickets).unwrap_or_else(|| self.local_memory("tickets", Scalar::U32, 1));
+        let tickets = (self.tickets)
+            .unwrap_or_else(|| local_memory(&mut self.builder, "tickets", Scalar::U32, 1));
         self.tickets = Some(tickets);
         let (zero, is_leader) = (self.builder.number(Scalar::U32, 0), self.is_leader());
         self.when(is_leader, |this| this.builder.store(tickets, zero, zero));

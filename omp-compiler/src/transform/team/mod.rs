@@ -6,7 +6,7 @@
 
 mod critical;
 mod dynamic;
-pub(crate) mod exchange;
+mod exchange;
 pub mod form;
 mod memory;
 mod segment;
@@ -15,19 +15,18 @@ mod work;
 use std::collections::HashMap;
 use std::slice;
 
-pub(crate) use self::exchange::BROADCAST_BYTES;
-use self::exchange::Exchange;
 use self::segment::{Runner, Uses};
 use super::parameters::team::Team;
 use super::parameters::{Purpose, Slot};
 use super::plain::builtin;
 use super::report::Watch;
-use super::{Context, Stage, add_memory, redefine, reopen};
+use super::{Context, Stage, redefine, reopen};
+use crate::collective::{Clauses, Group, Partials, Vote};
 use crate::ir::structure::any;
 use crate::ir::team::Role;
 use crate::ir::{
     BinaryOp, Block, Builder, Builtin, CompareOp, Constant, For, Kernel, Label, Memory, Operation,
-    Reduction, Scalar, SiteId, Space, Statement, Value, Variable,
+    Reduction, Scalar, SiteId, Statement, Value, Variable,
 };
 use crate::{Refusal, Region};
 use form::Form;
@@ -90,7 +89,9 @@ struct Writer<'a> {
     team: Value,
     teams: Value,
     parallel: Option<Parallel>,
-    exchange: Exchange,
+    group: Group,
+    /// Whether a thread has faulted, if one may.
+    flag: Option<Vote>,
     watch: Watch,
     /// Counts the iterations and the segments so far, to put faults and prints in order.
     clock: Variable,
@@ -114,8 +115,9 @@ impl<'a> Writer<'a> {
     ) -> Self {
         let zero = builder.number(Scalar::U64, 0);
         let start = builder.number(Scalar::U64, u64::from(is_later_kernel) << 62);
+        let thread = builtin(&mut builder, Builtin::ThreadInGroup(0));
         Self {
-            thread: builtin(&mut builder, Builtin::ThreadInGroup(0)),
+            thread,
             team: builtin(&mut builder, Builtin::Group(0)),
             teams: context.extra(&mut builder, Slot(0), Scalar::U32),
             watch: Watch {
@@ -125,7 +127,8 @@ impl<'a> Writer<'a> {
             },
             clock: builder.variable(start),
             exit: builder.label(),
-            exchange: Exchange::default(),
+            group: Group::new(thread, plan.threads, context.target).reusing_memory(),
+            flag: None,
             renamed: HashMap::new(),
             parallel: None,
             is_synced: true,
@@ -282,15 +285,14 @@ impl<'a> Writer<'a> {
         if self.watch.is_later_kernel {
             return self.reducing(reductions, |this| this.gather_partials(reductions));
         }
-        self.start_reductions(reductions);
+        Clauses(reductions).start(&mut self.builder);
         redefine(&mut self.builder, range.index, self.team);
         self.together(range.body, None);
         let is_leader = self.is_leader();
         self.when(is_leader, |this| {
-            for (reduction, partials) in reductions.iter().zip(&this.plan.partials) {
-                let partial = this.partial(reduction);
-                this.builder.store(*partials, this.team, partial);
-            }
+            let totals = Clauses(reductions).get(&mut this.builder);
+            let partials = Partials::stored_in(&this.builder.kernel, &this.plan.partials);
+            partials.store(&mut this.builder, this.team, &totals);
         });
     }
 
@@ -354,16 +356,6 @@ impl<'a> Writer<'a> {
         builder.set(self.clock, later);
         let zero = builder.number(Scalar::U64, 0);
         self.mark(zero);
-    }
-
-    fn local_memory(&mut self, name: &str, scalar: Scalar, count: u32) -> Memory {
-        let bytes = scalar.bytes() * count;
-        add_memory(
-            &mut self.builder.kernel,
-            name,
-            Space::Local { bytes },
-            Some(scalar),
-        )
     }
 }
 

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use super::Writer;
 use crate::DeviceClass;
+use crate::ir::loops::strided_trips;
 use crate::ir::structure::{self, any};
 use crate::ir::team::{Deal, Work};
 use crate::ir::{BinaryOp, Block, CompareOp, For, Label, Operation, Scalar, Statement, Value};
-use crate::transform::plain::{distance, index_at, strided_trips};
+use crate::transform::plain::{distance, index_at};
 use crate::transform::redefine;
 
 /// One team among the teams, or one thread among the threads. Both values are `U32`.

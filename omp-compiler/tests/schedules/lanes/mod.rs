@@ -1,6 +1,7 @@
 //! The schedules in which a thread runs several iterations at once, on a GPU so small that the
 //! interpreter can fill it.
 
+mod collectives;
 mod recurrences;
 mod rows;
 mod strips;

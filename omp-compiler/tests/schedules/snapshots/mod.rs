@@ -4,7 +4,7 @@
 //! the files in `expected/`, and `git diff` shows what it did.
 
 mod cases;
-mod teams;
+pub mod teams;
 
 use std::fmt::Write;
 

@@ -3,6 +3,7 @@
 use super::super::provided;
 use super::{Outcome, Replica, declare};
 use crate::analysis::Anchor;
+use crate::collective::carrier;
 use crate::ir::cloner::Cloner;
 use crate::ir::structure::{any, find_loop, may_trap};
 use crate::ir::{
@@ -10,7 +11,6 @@ use crate::ir::{
 };
 use crate::transform::parameters::contraction::{DEPTH, Extent};
 use crate::transform::plain::{distance, index_at};
-use crate::transform::team::exchange::carrier;
 
 impl Replica<'_> {
     /// Runs all that comes before the depth, and notes whether it passes the gates on the way.

@@ -5,12 +5,15 @@
 
 use super::{Former, Place};
 use crate::Merge;
+use crate::analysis::recurrence;
+use crate::collective::copies::{self, copy_element, offset_of};
 use crate::ir::BinaryOp::{Add, Div, Min, Mul, Rem, Sub};
+use crate::ir::loops::{advanced, strided};
 use crate::ir::team::{Merged, Role};
 use crate::ir::{
     Block, Builder, CompareOp, Label, Memory, Operation, Scalar, Space, Statement, Value,
 };
-use crate::transform::merge::{advanced, copy_element, offset_of, strided};
+use crate::transform::merge::moved_to;
 use crate::transform::{add_memory, push_rewritten};
 
 /// A thread accumulates up to this many bytes in memory of its own.
@@ -216,14 +219,16 @@ impl Former<'_> {
             strided(builder, [thread, items, threads], |builder, item| {
                 let [element, result] = [Div, Rem].map(|op| builder.binary(op, item, results));
                 let total = (first.later(builder, result)).element(builder, merge, element);
-                copy_element(builder, merge, (merge.early, zero), total);
                 let second = builder.binary(Add, result, results);
-                strided(builder, [second, sources, results], |builder, source| {
-                    let next = (first.later(builder, source)).element(builder, merge, element);
-                    copy_element(builder, merge, (merge.late, zero), next);
-                    self.block(builder, merge.combine.clone(), place);
-                });
-                copy_element(builder, merge, total, (merge.early, zero));
+                copies::fold(
+                    builder,
+                    merge,
+                    (total, [second, sources, results]),
+                    |builder, source| {
+                        (first.later(builder, source)).element(builder, merge, element)
+                    },
+                    |builder| self.block(builder, merge.combine.clone(), place),
+                );
             });
             self.barrier(builder, merged);
         });
@@ -259,28 +264,14 @@ fn start(builder: &mut Builder, merge: &Merge, copy: Replica, owner: Value, elem
 fn redirect(builder: &mut Builder, block: Block, merged: &Merged, copy: Replica) {
     let Merged { merge, .. } = merged;
     for statement in block {
-        let access = match statement {
-            Statement::Store {
-                memory,
-                index,
-                value,
-                ..
-            } => Some((memory, index, value)),
-            Statement::Let(value) => match *builder.kernel.operation(value) {
-                Operation::Load { memory, index, .. } | Operation::Atomic { memory, index, .. } => {
-                    Some((memory, index, value))
-                }
-                _ => None,
-            },
-            _ => None,
-        };
-        let Some((_, index, value)) = access.filter(|access| access.0 == merge.memory) else {
+        let place = recurrence::Place::touched(&builder.kernel, &statement).map(|own| own.0);
+        let place = place.filter(|own| own.storage() == recurrence::Storage::Memory(merge.memory));
+        let Some(recurrence::Place::Element(_, index, scalar)) = place else {
             push_rewritten(builder, statement, |builder, inner| {
                 redirect(builder, inner, merged, copy)
             });
             continue;
         };
-        let scalar = builder.scalar_of(value);
         let first = builder.binary_with(Div, merge.first_byte, scalar.bytes());
         let unsigned = builder.cast(index, Scalar::U64);
         let offset = builder.binary(Sub, unsigned, first);
@@ -300,21 +291,6 @@ fn redirect(builder: &mut Builder, block: Block, merged: &Merged, copy: Replica)
             [moved, (merge.memory, index)],
         );
     }
-}
-
-fn moved_to(builder: &mut Builder, mut access: Statement, to: (Memory, Value)) -> Statement {
-    match &mut access {
-        Statement::Store { memory, index, .. } => (*memory, *index) = to,
-        Statement::Let(value)
-            if let Operation::Load { memory, index, .. }
-            | Operation::Atomic { memory, index, .. } =
-                &mut builder.kernel.values[*value].operation =>
-        {
-            (*memory, *index) = to
-        }
-        _ => unreachable!("it is an access"),
-    }
-    access
 }
 
 /// Makes the access at the first place if `condition` holds, and at the second otherwise.

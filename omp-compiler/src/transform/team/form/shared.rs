@@ -5,26 +5,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::Refusal;
+use crate::collective::from_stored;
 use crate::ir::structure::{outer_assignments, walk};
 use crate::ir::team::{Role, Teamwork};
 use crate::ir::{
-    Block, Builder, CompareOp, For, Kernel, Label, Memory, MemoryInfo, Operation, Scalar, SiteId,
-    Space, Statement, Value, Variable,
+    Block, Builder, For, Kernel, Label, Memory, MemoryInfo, Operation, Scalar, SiteId, Space,
+    Statement, Value, Variable,
 };
 use crate::transform::push_rewritten;
-
-/// `value` in a type that memory can hold.
-pub fn to_stored(builder: &mut Builder, value: Value) -> Value {
-    builder.cast(value, builder.scalar_of(value).in_memory())
-}
-
-/// A `scalar`, from the type that stood for it.
-pub fn from_stored(builder: &mut Builder, stored: Value, scalar: Scalar) -> Value {
-    match scalar {
-        Scalar::Bool => builder.compare_with(CompareOp::Ne, stored, 0),
-        _ => builder.cast(stored, scalar),
-    }
-}
 
 struct Mover<'a> {
     roles: &'a BTreeMap<Label, Role>,
@@ -109,7 +97,10 @@ fn unreduced_assignments(block: &[Statement], roles: &BTreeMap<Label, Role>) -> 
 }
 
 fn store(builder: &mut Builder, cell: Memory, value: Value, site: Option<SiteId>) {
-    let (index, value) = (builder.number(Scalar::U32, 0), to_stored(builder, value));
+    let (index, value) = (
+        builder.number(Scalar::U32, 0),
+        builder.cast(value, builder.scalar_of(value).in_memory()),
+    );
     builder.push(Statement::Store {
         memory: cell,
         index,

@@ -1,0 +1,329 @@
+//! Collectives inside one group. Every thread of it must reach each.
+
+use std::collections::HashMap;
+
+use super::{Combiner, Partials};
+use crate::Target;
+use crate::ir::BinaryOp::{Add, Div, Mul, Rem};
+use crate::ir::CompareOp::{Eq, Lt};
+use crate::ir::{
+    AtomicOp, Builder, Memory, MemoryInfo, Operation, Scalar, Space, Statement, Value,
+};
+
+/// The most partial results that every thread reads from local memory, without shuffles and with.
+const MOST_PARTS: [u32; 2] = [16, 32];
+/// The values of one type that a broadcast carries at once.
+const BOARD_SLOTS: u32 = 8;
+/// A vote and a broadcast of each type, with room to align them and the reductions' memory.
+pub const BROADCAST_BYTES: u64 = 2048;
+
+pub struct Group {
+    /// This thread's number in it, as `U32`.
+    thread: Value,
+    threads: u32,
+    /// How many neighbouring threads can shuffle.
+    sub_group: u32,
+    /// The memories so far by their type, length and position in a state, if they are reused.
+    pool: Option<HashMap<(Scalar, u32, usize), Memory>>,
+}
+
+/// Sets of `members` threads that are `stride` apart. Both are powers of two, unless there is one set.
+#[derive(Clone, Copy)]
+pub struct Segments {
+    pub members: u32,
+    pub stride: u32,
+}
+
+/// Where a reduction has got to.
+enum Gathered {
+    Total(Vec<Value>),
+    /// Each thread is to combine `count` of them, `stride` apart from `first` on.
+    Parts {
+        parts: Partials,
+        first: Value,
+        count: u32,
+        stride: u32,
+    },
+}
+
+impl Group {
+    /// Each collective gets local memory of its own, so none may be in a loop.
+    pub fn new(thread: Value, threads: u32, target: &Target) -> Self {
+        let sub_group = target
+            .sub_group_size
+            .filter(|size| threads.is_multiple_of(*size));
+        Self {
+            thread,
+            threads,
+            sub_group: sub_group.unwrap_or(1),
+            pool: None,
+        }
+    }
+
+    /// Each collective ends with a barrier, so that the next can use the same local memory.
+    pub fn reusing_memory(self) -> Self {
+        Self {
+            pool: Some(HashMap::new()),
+            ..self
+        }
+    }
+
+    /// Gives every thread the total of all threads' `values`.
+    pub fn reduce(
+        &mut self,
+        builder: &mut Builder,
+        by: &dyn Combiner,
+        values: Vec<Value>,
+    ) -> Vec<Value> {
+        self.reduce_segments(builder, by, values, self.whole())
+    }
+
+    /// Gives every thread the total of its segment's `values`.
+    pub fn reduce_segments(
+        &mut self,
+        builder: &mut Builder,
+        by: &dyn Combiner,
+        values: Vec<Value>,
+        segments: Segments,
+    ) -> Vec<Value> {
+        let totals = self
+            .gather(builder, by, values, segments)
+            .total(builder, by);
+        self.end(builder);
+        totals
+    }
+
+    /// Has only the first thread take the total, and run `then` with it.
+    pub fn reduce_in_first(
+        &mut self,
+        builder: &mut Builder,
+        by: &dyn Combiner,
+        values: Vec<Value>,
+        then: impl FnOnce(&mut Builder, Vec<Value>),
+    ) {
+        let gathered = self.gather(builder, by, values, self.whole());
+        let is_first = builder.compare_with(Eq, self.thread, 0);
+        builder.if_then(is_first, |builder| {
+            let totals = gathered.total(builder, by);
+            then(builder, totals)
+        });
+        self.end(builder);
+    }
+
+    /// The first thread's `values`, in every thread.
+    pub fn broadcast(&mut self, builder: &mut Builder, values: &[Value]) -> Vec<Value> {
+        let mut told = Vec::new();
+        for values in values.chunks(BOARD_SLOTS as usize) {
+            let slots = Vec::from_iter((0..).zip(values).map(|(slot, value)| {
+                let board = self.memories(builder, "board", &[*value], BOARD_SLOTS);
+                (board, builder.number(Scalar::U32, slot), *value)
+            }));
+            let is_first = builder.compare_with(Eq, self.thread, 0);
+            builder.if_then(is_first, |builder| {
+                for (board, slot, value) in &slots {
+                    board.store(builder, *slot, &[*value]);
+                }
+            });
+            self.barrier(builder);
+            told.extend(
+                slots
+                    .iter()
+                    .flat_map(|(board, slot, _)| board.load(builder, *slot)),
+            );
+            self.end(builder);
+        }
+        told
+    }
+
+    /// Starts a vote on `questions` numbers, which are no more than the threads.
+    pub fn open_vote(&self, builder: &mut Builder, name: &str, questions: u32) -> Vote {
+        let memory = local_memory(builder, name, Scalar::U32, questions);
+        let (clears, zero) = (
+            builder.compare_with(Lt, self.thread, questions),
+            builder.number(Scalar::U32, 0),
+        );
+        builder.if_then(clears, |builder| builder.store(memory, self.thread, zero));
+        self.barrier(builder);
+        Vote { memory, questions }
+    }
+
+    /// The greatest bid so far on each question.
+    pub fn count(&self, builder: &mut Builder, vote: Vote) -> Vec<Value> {
+        self.barrier(builder);
+        let outcome = Vec::from_iter((0..vote.questions).map(|question| {
+            let index = builder.number(Scalar::U32, question);
+            builder.load(Scalar::U32, vote.memory, index)
+        }));
+        self.end(builder);
+        outcome
+    }
+
+    fn whole(&self) -> Segments {
+        Segments {
+            members: self.threads,
+            stride: 1,
+        }
+    }
+
+    fn barrier(&self, builder: &mut Builder) {
+        if self.threads > 1 {
+            builder.push(Statement::Barrier);
+        }
+    }
+
+    fn end(&self, builder: &mut Builder) {
+        if self.pool.is_some() {
+            self.barrier(builder);
+        }
+    }
+
+    /// Local memory for `length` states like this one.
+    fn memories(
+        &mut self,
+        builder: &mut Builder,
+        name: &str,
+        state: &[Value],
+        length: u32,
+    ) -> Partials {
+        let each = state.iter().enumerate().map(|(at, value)| {
+            let scalar = builder.scalar_of(*value);
+            let stored = scalar.in_memory();
+            let mut add = || local_memory(builder, name, stored, length);
+            match &mut self.pool {
+                Some(pool) => (
+                    *pool.entry((stored, length, at)).or_insert_with(add),
+                    scalar,
+                ),
+                None => (add(), scalar),
+            }
+        });
+        Partials(each.collect())
+    }
+
+    /// Combines by shuffles as far as they reach, and then leaves a few parts in local memory.
+    fn gather(
+        &mut self,
+        builder: &mut Builder,
+        by: &dyn Combiner,
+        mut values: Vec<Value>,
+        Segments { members, stride }: Segments,
+    ) -> Gathered {
+        let is_wide = values.iter().any(|own| builder.scalar_of(*own).bits() > 64);
+        let sub_group = if is_wide { 1 } else { self.sub_group };
+        let (thread, span, mut mask) = (self.thread, members * stride, stride);
+        while mask < span.min(sub_group) {
+            let others = Vec::from_iter(values.iter().map(|&value| {
+                builder.compute(
+                    builder.scalar_of(value),
+                    Operation::ShuffleXor { value, mask },
+                )
+            }));
+            values = by.combine(builder, &values, &others);
+            mask *= 2;
+        }
+        if mask >= span || values.is_empty() {
+            return Gathered::Total(values);
+        }
+        let parts = self.memories(builder, "tree", &values, self.threads / mask * stride);
+        if mask == stride {
+            parts.store(builder, thread, &values);
+        } else {
+            // The threads that have shuffled hold the same, and the first of them stores it.
+            let lane = builder.binary_with(Rem, thread, mask);
+            let stores = builder.compare_with(Lt, lane, stride);
+            builder.if_then(stores, |builder| {
+                let slot = self.slot(builder, [mask, stride], stride);
+                parts.store(builder, slot, &values);
+            });
+        }
+        self.barrier(builder);
+        let (count, most) = (span / mask, MOST_PARTS[usize::from(sub_group > 1)]);
+        let first = self.slot(builder, [span, count * stride], stride);
+        if count > most {
+            let member = builder.binary_with(Rem, thread, span);
+            let member = builder.binary_with(Div, member, stride);
+            let gathers = builder.compare_with(Lt, member, most);
+            builder.if_then(gathers, |builder| {
+                let skipped = builder.binary_with(Mul, member, stride);
+                let own = builder.binary(Add, first, skipped);
+                let total = parts.combine(builder, by, own, [count / most, most * stride]);
+                parts.store(builder, own, &total);
+                if count % most > 0 {
+                    let has_one_more = builder.compare_with(Lt, member, count % most);
+                    builder.if_then(has_one_more, |builder| {
+                        let total =
+                            parts.combine(builder, by, own, [2, count / most * most * stride]);
+                        parts.store(builder, own, &total);
+                    });
+                }
+            });
+            self.barrier(builder);
+        }
+        Gathered::Parts {
+            parts,
+            first,
+            count: count.min(most),
+            stride,
+        }
+    }
+
+    /// This thread's first slot, where each `run` of threads has so many `slots`.
+    fn slot(&self, builder: &mut Builder, [run, slots]: [u32; 2], stride: u32) -> Value {
+        let mut slot = builder.number(Scalar::U32, 0);
+        if run < self.threads {
+            let runs = builder.binary_with(Div, self.thread, run);
+            slot = builder.binary_with(Mul, runs, slots);
+        }
+        if stride > 1 {
+            let column = builder.binary_with(Rem, self.thread, stride);
+            slot = builder.binary(Add, slot, column);
+        }
+        slot
+    }
+}
+
+pub fn local_memory(builder: &mut Builder, name: &str, scalar: Scalar, length: u32) -> Memory {
+    builder.kernel.memories.push(MemoryInfo {
+        name: name.into(),
+        space: Space::Local {
+            bytes: length * scalar.bytes(),
+        },
+        element: Some(scalar),
+    })
+}
+
+impl Gathered {
+    fn total(self, builder: &mut Builder, by: &dyn Combiner) -> Vec<Value> {
+        match self {
+            Self::Total(values) => values,
+            Self::Parts {
+                parts,
+                first,
+                count,
+                stride,
+            } => parts.combine(builder, by, first, [count, stride]),
+        }
+    }
+}
+
+/// Numbers that start as 0. Any thread may raise one at any time, without waiting for the others.
+#[derive(Clone, Copy)]
+pub struct Vote {
+    memory: Memory,
+    questions: u32,
+}
+
+impl Vote {
+    /// `bids` has a `U32` for each question.
+    pub fn bid(self, builder: &mut Builder, bids: &[Value]) {
+        for (question, &value) in (0..).zip(bids) {
+            let raise = Operation::Atomic {
+                op: AtomicOp::Max,
+                memory: self.memory,
+                index: builder.number(Scalar::U32, question),
+                value,
+            };
+            builder.compute(Scalar::U32, raise);
+        }
+    }
+}
