@@ -1,5 +1,6 @@
 //! A region as typed IR, before any schedule.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::team::Teamwork;
@@ -21,6 +22,8 @@ pub struct Region {
     /// The reductions of the first loop with a directive whose variables are in memory.
     pub merges: Vec<Merge>,
     pub teamwork: Teamwork,
+    /// The names of the functions of the device's `std` that it calls, at any remove.
+    pub library_calls: BTreeSet<String>,
 }
 
 /// Elements of a buffer that threads may accumulate apart, and the code that combines two of them.

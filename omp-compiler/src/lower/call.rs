@@ -129,6 +129,13 @@ impl Lowerer {
         witness: &Witness,
         arguments: Vec<Object>,
     ) -> Flow<Object> {
+        let is_library = match witness {
+            Witness::Function(source) => self.function(source).body.is_library,
+            other => matches!(other, Witness::Builtin | Witness::BuiltinGiving(_)),
+        };
+        if is_library && !self.library_calls.contains(name) {
+            self.library_calls.insert(name.to_owned());
+        }
         let source = match witness {
             Witness::Function(source) => source,
             Witness::Recursive => return self.recursive(name),

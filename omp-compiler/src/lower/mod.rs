@@ -33,7 +33,7 @@ mod storage;
 mod strided;
 mod team;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -124,6 +124,7 @@ fn attempt(
         parallel_depth: 0,
         is_in_simd: false,
         criticals: Vec::new(),
+        library_calls: BTreeSet::new(),
     };
     let outcome = lowerer
         .bind_captures(captures)
@@ -240,6 +241,7 @@ struct Lowerer {
     /// How many `parallel` constructs, and which `critical` ones, are around the code in hand.
     parallel_depth: u32,
     criticals: Vec<u32>,
+    library_calls: BTreeSet<String>,
     is_in_simd: bool,
 }
 
@@ -260,6 +262,7 @@ impl Lowerer {
                 .map(|own| own.merge.clone()))
             .collect(),
             teamwork: self.teamwork,
+            library_calls: self.library_calls,
         }
     }
 

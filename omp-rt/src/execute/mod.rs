@@ -349,7 +349,14 @@ impl Executable {
     }
 
     fn build(&self, device: &Device, plan: &Plan) -> Result<Variant, Failure> {
-        dump::text(self.name(), "ir", || self.region().kernel.to_string());
+        dump::text(self.name(), "ir", || {
+            let calls = Vec::from_iter(self.region().library_calls.iter().map(String::as_str));
+            format!(
+                "// library calls: {}\n{}",
+                calls.join(" "),
+                self.region().kernel
+            )
+        });
         let program = log::timed(self.name(), "schedule", || {
             transform::generate(self.region(), plan, device.target())
         })?;
