@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::recurrence::Place;
 use crate::ir::structure::{self, exits, walk};
 use crate::ir::{BinaryOp, For, Handle, Kernel, Memory, Operation, Statement, Value, Variable};
 
@@ -154,33 +155,20 @@ impl<'a> Scan<'a> {
             Part::At(atoms, constant)
         };
         let only = Part::At(Vec::new(), 0);
-        match (statement, self.holder) {
-            (Statement::Set(set, _), Holder::Variable(own)) if *set == own => Some((only, true)),
-            (
-                Statement::Store {
-                    memory,
-                    index,
-                    value,
-                    ..
-                },
-                Holder::Array(own, _),
-            ) if *memory == own => Some((at(*index, *value), true)),
-            (Statement::Let(value), _) => match (self.kernel.operation(*value), self.holder) {
-                (Operation::Get(read), Holder::Variable(own)) if *read == own => {
-                    self.uses.contains_key(value).then_some((only, false))
+        let (place, value, writes) = Place::touched(self.kernel, statement)?;
+        let part = match (place, self.holder) {
+            (Place::Variable(variable), Holder::Variable(own)) if variable == own => only,
+            (Place::Element(memory, index, _), Holder::Array(own, _)) if memory == own => {
+                let is_atomic = writes && matches!(statement, Statement::Let(_));
+                if is_atomic {
+                    Part::Whole
+                } else {
+                    at(index, value)
                 }
-                (Operation::Load { memory, index, .. }, Holder::Array(own, _))
-                    if *memory == own =>
-                {
-                    (self.uses.contains_key(value)).then(|| (at(*index, *value), false))
-                }
-                (Operation::Atomic { memory, .. }, Holder::Array(own, _)) if *memory == own => {
-                    Some((Part::Whole, true))
-                }
-                _ => None,
-            },
-            _ => None,
-        }
+            }
+            _ => return None,
+        };
+        (writes || self.uses.contains_key(&value)).then_some((part, writes))
     }
 
     /// All that `part` is in the iterations of `range`.

@@ -34,24 +34,13 @@ pub struct Segments {
     pub stride: u32,
 }
 
-/// Where a reduction has got to.
-enum Gathered {
-    Total(Vec<Value>),
-    /// Each thread is to combine `count` of them, `stride` apart from `first` on.
-    Parts {
-        parts: Partials,
-        first: Value,
-        count: u32,
-        stride: u32,
-    },
-}
+/// The partial results that a thread is to combine: the first's index, their count and their stride.
+type Parts = (Partials, Value, [u32; 2]);
 
 impl Group {
     /// Each collective gets local memory of its own, so none may be in a loop.
     pub fn new(thread: Value, threads: u32, target: &Target) -> Self {
-        let sub_group = target
-            .sub_group_size
-            .filter(|size| threads.is_multiple_of(*size));
+        let sub_group = (target.sub_group_size).filter(|size| threads.is_multiple_of(*size));
         Self {
             thread,
             threads,
@@ -68,29 +57,19 @@ impl Group {
         }
     }
 
-    /// Gives every thread the total of all threads' `values`.
-    pub fn reduce(
-        &mut self,
-        builder: &mut Builder,
-        by: &dyn Combiner,
-        values: Vec<Value>,
-    ) -> Vec<Value> {
-        self.reduce_segments(builder, by, values, self.whole())
-    }
-
     /// Gives every thread the total of its segment's `values`.
     pub fn reduce_segments(
         &mut self,
         builder: &mut Builder,
         by: &dyn Combiner,
-        values: Vec<Value>,
+        mut values: Vec<Value>,
         segments: Segments,
     ) -> Vec<Value> {
-        let totals = self
-            .gather(builder, by, values, segments)
-            .total(builder, by);
+        if let Some((parts, first, run)) = self.gather(builder, by, &mut values, segments) {
+            values = parts.combine(builder, by, first, run);
+        }
         self.end(builder);
-        totals
+        values
     }
 
     /// Has only the first thread take the total, and run `then` with it.
@@ -98,14 +77,14 @@ impl Group {
         &mut self,
         builder: &mut Builder,
         by: &dyn Combiner,
-        values: Vec<Value>,
+        mut values: Vec<Value>,
         then: impl FnOnce(&mut Builder, Vec<Value>),
     ) {
-        let gathered = self.gather(builder, by, values, self.whole());
+        let parts = self.gather(builder, by, &mut values, self.whole());
         let is_first = builder.compare_with(Eq, self.thread, 0);
         builder.if_then(is_first, |builder| {
-            let totals = gathered.total(builder, by);
-            then(builder, totals)
+            let totals = parts.map(|(parts, first, run)| parts.combine(builder, by, first, run));
+            then(builder, totals.unwrap_or(values))
         });
         self.end(builder);
     }
@@ -125,11 +104,9 @@ impl Group {
                 }
             });
             self.barrier(builder);
-            told.extend(
-                slots
-                    .iter()
-                    .flat_map(|(board, slot, _)| board.load(builder, *slot)),
-            );
+            for (board, slot, _) in slots {
+                told.extend(board.load(builder, slot));
+            }
             self.end(builder);
         }
         told
@@ -138,10 +115,8 @@ impl Group {
     /// Starts a vote on `questions` numbers, which are no more than the threads.
     pub fn open_vote(&self, builder: &mut Builder, name: &str, questions: u32) -> Vote {
         let memory = local_memory(builder, name, Scalar::U32, questions);
-        let (clears, zero) = (
-            builder.compare_with(Lt, self.thread, questions),
-            builder.number(Scalar::U32, 0),
-        );
+        let clears = builder.compare_with(Lt, self.thread, questions);
+        let zero = builder.number(Scalar::U32, 0);
         builder.if_then(clears, |builder| builder.store(memory, self.thread, zero));
         self.barrier(builder);
         Vote { memory, questions }
@@ -158,7 +133,8 @@ impl Group {
         outcome
     }
 
-    fn whole(&self) -> Segments {
+    /// The one segment of all its threads.
+    pub fn whole(&self) -> Segments {
         Segments {
             members: self.threads,
             stride: 1,
@@ -189,51 +165,47 @@ impl Group {
             let scalar = builder.scalar_of(*value);
             let stored = scalar.in_memory();
             let mut add = || local_memory(builder, name, stored, length);
-            match &mut self.pool {
-                Some(pool) => (
-                    *pool.entry((stored, length, at)).or_insert_with(add),
-                    scalar,
-                ),
-                None => (add(), scalar),
-            }
+            let memory = match &mut self.pool {
+                Some(pool) => *pool.entry((stored, length, at)).or_insert_with(add),
+                None => add(),
+            };
+            (memory, scalar)
         });
         Partials(each.collect())
     }
 
-    /// Combines by shuffles as far as they reach, and then leaves a few parts in local memory.
+    /// Combines by shuffles as far as they reach, and leaves the rest to local memory.
     fn gather(
         &mut self,
         builder: &mut Builder,
         by: &dyn Combiner,
-        mut values: Vec<Value>,
+        values: &mut Vec<Value>,
         Segments { members, stride }: Segments,
-    ) -> Gathered {
+    ) -> Option<Parts> {
         let is_wide = values.iter().any(|own| builder.scalar_of(*own).bits() > 64);
         let sub_group = if is_wide { 1 } else { self.sub_group };
         let (thread, span, mut mask) = (self.thread, members * stride, stride);
         while mask < span.min(sub_group) {
             let others = Vec::from_iter(values.iter().map(|&value| {
-                builder.compute(
-                    builder.scalar_of(value),
-                    Operation::ShuffleXor { value, mask },
-                )
+                let shuffle = Operation::ShuffleXor { value, mask };
+                builder.compute(builder.scalar_of(value), shuffle)
             }));
-            values = by.combine(builder, &values, &others);
+            *values = by.combine(builder, values, &others);
             mask *= 2;
         }
         if mask >= span || values.is_empty() {
-            return Gathered::Total(values);
+            return None;
         }
-        let parts = self.memories(builder, "tree", &values, self.threads / mask * stride);
+        let parts = self.memories(builder, "tree", values, self.threads / mask * stride);
         if mask == stride {
-            parts.store(builder, thread, &values);
+            parts.store(builder, thread, values);
         } else {
             // The threads that have shuffled hold the same, and the first of them stores it.
             let lane = builder.binary_with(Rem, thread, mask);
             let stores = builder.compare_with(Lt, lane, stride);
             builder.if_then(stores, |builder| {
                 let slot = self.slot(builder, [mask, stride], stride);
-                parts.store(builder, slot, &values);
+                parts.store(builder, slot, values);
             });
         }
         self.barrier(builder);
@@ -259,12 +231,7 @@ impl Group {
             });
             self.barrier(builder);
         }
-        Gathered::Parts {
-            parts,
-            first,
-            count: count.min(most),
-            stride,
-        }
+        Some((parts, first, [count.min(most), stride]))
     }
 
     /// This thread's first slot, where each `run` of threads has so many `slots`.
@@ -290,20 +257,6 @@ pub fn local_memory(builder: &mut Builder, name: &str, scalar: Scalar, length: u
         },
         element: Some(scalar),
     })
-}
-
-impl Gathered {
-    fn total(self, builder: &mut Builder, by: &dyn Combiner) -> Vec<Value> {
-        match self {
-            Self::Total(values) => values,
-            Self::Parts {
-                parts,
-                first,
-                count,
-                stride,
-            } => parts.combine(builder, by, first, [count, stride]),
-        }
-    }
 }
 
 /// Numbers that start as 0. Any thread may raise one at any time, without waiting for the others.

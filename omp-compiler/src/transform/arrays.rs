@@ -10,6 +10,7 @@ use super::parameters::lanes::Shortcuts;
 use super::{push_rewritten, reopen};
 use crate::Region;
 use crate::analysis::nest::root_position;
+use crate::analysis::recurrence::Place;
 use crate::analysis::teams::covered_loops;
 use crate::ir::structure::{any, jumps_out, walk};
 use crate::ir::team::Role;
@@ -67,25 +68,19 @@ fn arrays(
 ) -> BTreeMap<Memory, Vec<(Value, Type)>> {
     let mut found = BTreeMap::<_, Vec<_>>::new();
     walk(&kernel.body[root..=root], |statement| {
-        let (memory, index, value) = match *statement {
-            Statement::Reserve(memory) if !merged.contains(&memory) => {
-                return drop(found.insert(memory, Vec::new()));
+        match (statement, Place::touched(kernel, statement)) {
+            (&Statement::Reserve(memory), _) if !merged.contains(&memory) => {
+                drop(found.insert(memory, Vec::new()))
             }
-            Statement::Store {
-                memory,
-                index,
-                value,
-                ..
-            } => (memory, index, value),
-            Statement::Let(value) => match *kernel.operation(value) {
-                Operation::Load { memory, index, .. } => (memory, index, value),
-                Operation::Atomic { memory, .. } => return drop(found.remove(&memory)),
-                _ => return,
-            },
-            _ => return,
-        };
-        if let Some(accesses) = found.get_mut(&memory) {
-            accesses.push((index, kernel.type_of(value)));
+            (Statement::Let(_), Some((Place::Element(memory, ..), _, true))) => {
+                drop(found.remove(&memory))
+            }
+            (_, Some((Place::Element(memory, index, _), value, _)))
+                if let Some(all) = found.get_mut(&memory) =>
+            {
+                all.push((index, kernel.type_of(value)))
+            }
+            _ => {}
         }
     });
     found.retain(|_, all| all.iter().all(|own| own.1 == all[0].1 && own.1.lanes == 1));
@@ -184,29 +179,20 @@ fn promote(kernel: &mut Kernel, root: usize, merged: &HashSet<Memory>) {
 }
 
 fn replace(kernel: &mut Kernel, block: &mut Block, elements: &Elements) {
-    let element = |kernel: &Kernel, memory: Memory, index: Value| {
-        Some(elements.get(&memory)?[&kernel.as_constant(index)?.bits()])
-    };
     splice(block, &mut |mut statement, replaced| {
-        match statement {
-            Statement::Reserve(memory) if let Some(variables) = elements.get(&memory) => {
-                return replaced.extend(variables.values().map(|own| Statement::Declare(*own)));
+        if let Statement::Reserve(memory) = statement
+            && let Some(variables) = elements.get(&memory)
+        {
+            return replaced.extend(variables.values().map(|own| Statement::Declare(*own)));
+        }
+        if let Some((Place::Element(memory, index, _), value, writes)) =
+            Place::touched(kernel, &statement)
+            && let Some((variables, index)) = elements.get(&memory).zip(kernel.as_constant(index))
+        {
+            match writes {
+                true => statement = Statement::Set(variables[&index.bits()], value),
+                false => kernel.values[value].operation = Operation::Get(variables[&index.bits()]),
             }
-            Statement::Store {
-                memory,
-                index,
-                value,
-                ..
-            } if let Some(variable) = element(kernel, memory, index) => {
-                statement = Statement::Set(variable, value);
-            }
-            Statement::Let(value)
-                if let Operation::Load { memory, index, .. } = *kernel.operation(value)
-                    && let Some(variable) = element(kernel, memory, index) =>
-            {
-                kernel.values[value].operation = Operation::Get(variable);
-            }
-            _ => {}
         }
         replaced.push(statement);
     });

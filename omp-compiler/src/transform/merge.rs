@@ -67,9 +67,7 @@ pub(super) struct Merger<'a> {
 }
 
 fn run(builder: &mut Builder, block: &Block) {
-    block
-        .iter()
-        .for_each(|statement| builder.push(statement.clone()));
+    block.iter().for_each(|own| builder.push(own.clone()));
 }
 
 /// This thread's number in the launch, and how many there are.
@@ -150,10 +148,7 @@ impl<'a> Merger<'a> {
             let stride = self.context.extra(builder, stride, Scalar::U64);
             let own = builder.binary(Mul, thread, stride);
             builder.push(Statement::Reserve(merge.early));
-            merge
-                .identity
-                .iter()
-                .for_each(|identity| run(builder, identity));
+            (merge.identity.iter()).for_each(|identity| run(builder, identity));
             builder.for_range(zero, merge.count, |builder, element| {
                 let offset = offset_of(builder, merge, element);
                 let from = if merge.identity.is_some() {

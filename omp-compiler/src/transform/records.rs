@@ -6,11 +6,11 @@
 use super::parameters::tiles::Records;
 use super::plain::builtin;
 use super::tiles::{Sweep, Tile};
-use super::{add_memory, push_rewritten};
+use super::{add_memory, merge};
 use crate::ir::BinaryOp::{Add, And, Div, Min, Rem, Shr, Sub};
 use crate::ir::CompareOp::{Lt, Ne};
 use crate::ir::loops::advanced;
-use crate::ir::{Block, Builder, Builtin, Memory, Operation, Scalar, Space, Statement, Value};
+use crate::ir::{Block, Builder, Builtin, Memory, Scalar, Space, Statement, Value};
 
 const BANKS: u32 = 32;
 
@@ -124,27 +124,10 @@ impl Copy<'_> {
 }
 
 fn redirect(builder: &mut Builder, block: Block, copies: &[Copy]) {
-    let place = |builder: &mut Builder, memory: &mut Memory, index: &mut Value| {
-        if let Some(copy) = copies.iter().find(|copy| copy.plan.memory == *memory) {
-            let [own, first] = [*index, copy.first].map(|at| builder.cast(at, Scalar::U32));
-            let number = builder.binary(Sub, own, first);
-            (*memory, *index) = (copy.local, slot(builder, number));
-        }
-    };
-    for mut statement in block {
-        match &mut statement {
-            Statement::Store { memory, index, .. } => place(builder, memory, index),
-            Statement::Let(value) => {
-                let mut operation = builder.kernel.operation(*value).clone();
-                if let Operation::Load { memory, index, .. } = &mut operation {
-                    place(builder, memory, index);
-                    builder.kernel.values[*value].operation = operation;
-                }
-            }
-            _ => {}
-        }
-        push_rewritten(builder, statement, |builder, inner| {
-            redirect(builder, inner, copies)
-        });
-    }
+    merge::redirect(builder, block, &|builder, memory, index, _| {
+        let copy = copies.iter().find(|copy| copy.plan.memory == memory)?;
+        let [own, first] = [index, copy.first].map(|at| builder.cast(at, Scalar::U32));
+        let number = builder.binary(Sub, own, first);
+        Some((copy.local, slot(builder, number)))
+    });
 }

@@ -10,10 +10,8 @@ use std::ops::Range;
 use super::{Place, Storage};
 use crate::Region;
 use crate::analysis::parts::unbroken;
-use crate::ir::structure::{inputs, is_loop};
-use crate::ir::{
-    BinaryOp, For, Handle, Kernel, Label, Memory, Operation, Scalar, SiteId, Statement, Value,
-};
+use crate::ir::structure::{is_loop, operands};
+use crate::ir::{For, Handle, Kernel, Label, Memory, Operation, Scalar, SiteId, Statement, Value};
 
 pub struct Graph<'a> {
     pub(super) kernel: &'a Kernel,
@@ -27,8 +25,8 @@ pub struct Graph<'a> {
     /// before it. These lists and the slots go by handle, since hashing would double the time.
     uses: Vec<(usize, usize)>,
     last_uses: Vec<usize>,
-    /// The overflow checks, by the first operand of what each checks.
-    checks: HashMap<Value, Vec<usize>>,
+    /// The overflow checks by their left operands: each one's position, condition and site.
+    checks: HashMap<Value, Vec<(usize, Value, SiteId)>>,
     /// The first is that of what the block never touches.
     pub(super) accesses: Vec<Accesses>,
     slots: Vec<usize>,
@@ -42,7 +40,7 @@ pub(super) struct Node<'a> {
     pub end: usize,
     /// The innermost loop around it.
     pub repeat: Option<usize>,
-    block: usize,
+    pub block: usize,
     access: Option<(Place, Value, bool)>,
 }
 
@@ -78,15 +76,10 @@ impl<'a> Graph<'a> {
             numbers: OnceCell::new(),
         };
         graph.add_block(block, None);
-        let is_used = |at: &usize| {
-            graph.nodes[*at]
-                .access
-                .is_some_and(|own| graph.last_uses[own.1.index()] > 0)
-        };
-        graph
-            .accesses
-            .iter_mut()
-            .for_each(|own| own.reads.retain(is_used));
+        for own in &mut graph.accesses {
+            let value = |at: usize| graph.nodes[at].access.expect("it reads").1;
+            (own.reads).retain(|at| graph.last_uses[value(*at).index()] > 0);
+        }
         graph
     }
 
@@ -130,26 +123,22 @@ impl<'a> Graph<'a> {
             });
             self.note(at);
             let inner = is_loop(statement).then_some(at).or(repeat);
-            statement
-                .blocks()
-                .for_each(|own| self.add_block(own, inner));
+            (statement.blocks()).for_each(|own| self.add_block(own, inner));
             self.nodes[at].end = self.nodes.len();
         }
     }
 
     fn note(&mut self, at: usize) {
         let (kernel, statement) = (self.kernel, self.nodes[at].statement);
+        let mut declare = |storage| self.entry(storage).declaration = Some(at);
         match *statement {
-            Statement::Declare(variable) => {
-                self.entry(Storage::Variable(variable)).declaration = Some(at)
-            }
-            Statement::Reserve(memory) => {
-                self.entry(Storage::Memory(memory)).declaration = Some(at)
-            }
-            Statement::Check { condition, .. }
-                if let Operation::Fits(_, left, _) = *kernel.operation(condition) =>
-            {
-                self.checks.entry(left).or_default().push(at)
+            Statement::Declare(variable) => declare(Storage::Variable(variable)),
+            Statement::Reserve(memory) => declare(Storage::Memory(memory)),
+            Statement::Let(own) if matches!(kernel.operation(own), Operation::Fits(..)) => return,
+            Statement::Check {
+                condition, site, ..
+            } if let Operation::Fits(_, left, _) = *kernel.operation(condition) => {
+                (self.checks.entry(left).or_default()).push((at, condition, site))
             }
             _ => {}
         }
@@ -158,14 +147,7 @@ impl<'a> Graph<'a> {
             Some((place, _, false)) => self.entry(place.storage()).reads.push(at),
             None => {}
         }
-        let used = match statement {
-            Statement::Let(value) if matches!(kernel.operation(*value), Operation::Fits(..)) => {
-                return;
-            }
-            Statement::Let(value) => kernel.operation(*value).operands(),
-            _ => inputs(statement),
-        };
-        for value in used {
+        for value in operands(kernel, statement) {
             let before = std::mem::replace(&mut self.last_uses[value.index()], self.uses.len());
             self.uses.push((at, before));
         }
@@ -202,10 +184,24 @@ impl<'a> Graph<'a> {
         self.nodes[at].access
     }
 
+    pub(super) fn place(&self, access: usize) -> Place {
+        self.access(access).expect("it is an access").0
+    }
+
+    pub(super) fn value(&self, access: usize) -> Value {
+        self.access(access).expect("it is an access").1
+    }
+
+    /// The position of a `Get` or a `Load`.
+    pub(super) fn read(&self, value: Value) -> Option<usize> {
+        let (place, ..) = Place::touched(self.kernel, &Statement::Let(value))?;
+        let mut reads = self.accesses(place.storage()).reads.iter().copied();
+        reads.find(|at| self.value(*at) == value)
+    }
+
     pub(super) fn users(&self, value: Value) -> impl Iterator<Item = usize> {
-        let links = iter::successors(Some(self.last_uses[value.index()]), |own| {
-            Some(self.uses[*own].1)
-        });
+        let before = |own: &usize| Some(self.uses[*own].1);
+        let links = iter::successors(Some(self.last_uses[value.index()]), before);
         links.take_while(|own| *own > 0).map(|own| self.uses[own].0)
     }
 
@@ -227,31 +223,13 @@ impl<'a> Graph<'a> {
         (earlier..self.blocks[self.nodes[earlier].block].end).contains(&later)
     }
 
-    /// Whether two statements are in the same block.
-    pub(super) fn are_together(&self, one: usize, other: usize) -> bool {
-        self.nodes[one].block == self.nodes[other].block
-    }
-
-    /// The first overflow check whose left operand is `left`, of those that pass `test`.
-    pub(super) fn check(
-        &self,
-        left: Value,
-        test: impl Fn(usize, BinaryOp, Value) -> bool,
-    ) -> Option<(Value, SiteId)> {
-        let mut checks = self.checks.get(&left)?.iter();
-        checks.find_map(|at| match *self.nodes[*at].statement {
-            Statement::Check {
-                condition, site, ..
-            } if let Operation::Fits(op, _, right) = *self.kernel.operation(condition) => {
-                test(*at, op, right).then_some((condition, site))
-            }
-            _ => None,
-        })
+    pub(super) fn checks(&self, left: Value) -> &[(usize, Value, SiteId)] {
+        self.checks.get(&left).map_or(&[], Vec::as_slice)
     }
 
     /// The one assignment that a read of a variable can see, if there is only one.
     pub(super) fn source(&self, read: usize) -> Option<usize> {
-        let writes = &self.accesses(self.access(read)?.0.storage()).writes;
+        let writes = &self.accesses(self.place(read).storage()).writes;
         let (before, after) = writes.split_at(writes.partition_point(|at| *at < read));
         let last = *before.last()?;
         let entered = self.loops(read).take_while(|repeat| *repeat > last).last();
@@ -262,13 +240,9 @@ impl<'a> Graph<'a> {
 
     /// What `value` is a copy of, through any variables.
     pub fn origin(&self, value: Value) -> Value {
-        let Operation::Get(variable) = *self.kernel.operation(value) else {
-            return value;
-        };
-        let mut reads = self.accesses(Storage::Variable(variable)).reads.iter();
-        let read = reads.find(|at| *self.nodes[**at].statement == Statement::Let(value));
-        let set = read.and_then(|at| self.access(self.source(*at)?));
-        set.map_or(value, |(_, source, _)| self.origin(source))
+        let is_copy = matches!(self.kernel.operation(value), Operation::Get(_));
+        let set = is_copy.then(|| self.source(self.read(value)?)).flatten();
+        set.map_or(value, |set| self.origin(self.value(set)))
     }
 
     /// Whether two values are sure to be equal where the later is computed.
@@ -304,11 +278,8 @@ impl<'a> Graph<'a> {
     /// The same for two reads between which nothing can write `storage`.
     fn version(&self, storage: Storage, read: usize) -> Option<(usize, Option<usize>)> {
         let writes = &self.accesses(storage).writes;
-        let is_written =
-            |repeat: &usize| !within(writes, *repeat..self.nodes[*repeat].end).is_empty();
-        Some((
-            within(writes, 0..read).len(),
-            self.loops(read).find(is_written),
-        ))
+        let is_written = |at: &usize| !within(writes, *at..self.nodes[*at].end).is_empty();
+        let repeat = self.loops(read).find(is_written);
+        Some((within(writes, 0..read).len(), repeat))
     }
 }

@@ -79,7 +79,13 @@ pub enum Storage {
 impl Place {
     /// The place that a statement touches, the value that it gives or takes, and whether it writes.
     pub fn touched(kernel: &Kernel, statement: &Statement) -> Option<(Self, Value, bool)> {
-        let element = |memory, index, of| Self::Element(memory, index, kernel.type_of(of).scalar);
+        let element = |memory, index, value, writes| {
+            (
+                Self::Element(memory, index, kernel.type_of(value).scalar),
+                value,
+                writes,
+            )
+        };
         Some(match *statement {
             Statement::Set(variable, value) => (Self::Variable(variable), value, true),
             Statement::Store {
@@ -87,15 +93,11 @@ impl Place {
                 index,
                 value,
                 ..
-            } => (element(memory, index, value), value, true),
+            } => element(memory, index, value, true),
             Statement::Let(value) => match *kernel.operation(value) {
                 Operation::Get(variable) => (Self::Variable(variable), value, false),
-                Operation::Load { memory, index, .. } => {
-                    (element(memory, index, value), value, false)
-                }
-                Operation::Atomic { memory, index, .. } => {
-                    (element(memory, index, value), value, true)
-                }
+                Operation::Load { memory, index, .. } => element(memory, index, value, false),
+                Operation::Atomic { memory, index, .. } => element(memory, index, value, true),
                 _ => return None,
             },
             _ => return None,
@@ -131,7 +133,7 @@ impl Graph<'_> {
     /// graph must be of a loop.
     pub fn total(&self, storage: Storage, is_state: impl Fn(Place) -> bool) -> Option<Recurrence> {
         let accesses = self.accesses(storage);
-        let is_own = |at: &usize| self.access(*at).is_some_and(|own| is_state(own.0));
+        let is_own = |at: &usize| is_state(self.place(*at));
         let [reads, writes] = [&accesses.reads, &accesses.writes]
             .map(|all| Vec::from_iter(all.iter().copied().filter(is_own)));
         let is_state = |place: Place| place.storage() == storage && is_state(place);
@@ -140,21 +142,17 @@ impl Graph<'_> {
         (path.writes == writes).then_some(())?;
 
         let repeat = self.nodes[*writes.first()?].repeat;
-        let is_chain = path.is_chain() && reads.iter().all(|at| self.nodes[*at].repeat == repeat);
-        let mut state = vec![self.access(writes[0])?.0];
-        let combine = match path.steps[..] {
-            [
-                Step {
-                    beats: Some(beats), ..
-                },
-            ] => {
+        let is_chain = !path.forks && reads.iter().all(|at| self.nodes[*at].repeat == repeat);
+        let mut state = vec![self.place(writes[0])];
+        let combine = match path.steps.iter().find_map(|step| step.beats) {
+            None => Combine::Operator(operator(&path.steps)?),
+            Some(beats) => {
                 // A thread notes the iteration of its choice, so it makes at most one in each.
-                (is_chain && repeat.is_none() && path.variables.is_empty()).then_some(())?;
+                let is_once = is_chain && repeat.is_none() && path.steps.len() == 1;
+                (is_once && path.variables.is_empty()).then_some(())?;
                 state.extend(self.companions(&path)?);
                 Combine::Selection(beats)
             }
-            _ if path.steps.iter().any(|step| step.beats.is_some()) => return None,
-            _ => Combine::Operator(operator(&path.steps)?),
         };
         // An inner loop may keep the sum in a variable of its own, as `fold` does.
         let is_inner_sum = |variable: &Variable| {
@@ -170,10 +168,7 @@ impl Graph<'_> {
 
     /// What a selection sets beside its key, if nothing else in the loop touches that.
     fn companions(&self, path: &Path) -> Option<Vec<Place>> {
-        let inside = path
-            .guards
-            .iter()
-            .flat_map(|at| at + 1..self.nodes[*at].end);
+        let inside = (path.guards.iter()).flat_map(|at| at + 1..self.nodes[*at].end);
         let others = inside.filter(|at| !path.writes.contains(at));
         let written = others.filter_map(|at| self.access(at).filter(|own| own.2));
         let each = written.map(|(place, ..)| {
@@ -190,32 +185,26 @@ impl Graph<'_> {
         let accesses = self.accesses(Storage::Memory(memory));
         let updates = self.updates(memory);
         let mut steps = Vec::from_iter(updates.iter().flat_map(|own| own.steps.iter().copied()));
-        let (first, mut stores) = (self.access(*accesses.writes.first()?)?.0, 0);
-        for &at in &accesses.writes {
-            let (place, result, _) = self.access(at)?;
-            (place.scalar(self.kernel) == first.scalar(self.kernel)).then_some(())?;
-            match (self.nodes[at].statement, self.kernel.operation(result)) {
-                (Statement::Let(_), &Operation::Atomic { op, value, .. }) => steps.push(Step {
-                    check: self.check(result, |_, _, _| true),
-                    ..Step::new(
-                        result,
-                        op.binary()
-                            .filter(|_| self.users(result).next().is_none())?,
-                        value,
-                    )
-                }),
-                _ => stores += 1,
-            }
+        let (writes, mut stores) = (&accesses.writes, 0);
+        let first = self.place(*writes.first()?);
+        for &at in writes {
+            let (result, scalar) = (self.value(at), self.place(at).scalar(self.kernel));
+            (scalar == first.scalar(self.kernel)).then_some(())?;
+            let (Statement::Let(_), &Operation::Atomic { op, value, .. }) =
+                (self.nodes[at].statement, self.kernel.operation(result))
+            else {
+                stores += 1;
+                continue;
+            };
+            self.users(result).next().is_none().then_some(())?;
+            steps.push(Step {
+                check: self.checks(result).first().map(|own| (own.1, own.2)),
+                ..Step::new(result, op.binary()?, value)
+            });
         }
         ([accesses.reads.len(), stores] == [updates.len(); 2]).then_some(())?;
         let combine = Combine::Operator(operator(&steps)?);
-        self.recurrence(
-            &accesses.writes,
-            vec![first],
-            combine,
-            Usage::Scatter(updates),
-            steps,
-        )
+        self.recurrence(writes, vec![first], combine, Usage::Scatter(updates), steps)
     }
 
     fn recurrence(

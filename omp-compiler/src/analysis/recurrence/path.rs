@@ -12,7 +12,7 @@ use crate::ir::{
 /// One operation that combines a running value with an operand that doesn't depend on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Step {
-    /// Its result. Under an `If`, that is the condition.
+    /// Its result, or the condition of its `If`.
     pub value: Value,
     pub op: BinaryOp,
     pub operand: Value,
@@ -51,12 +51,14 @@ pub(super) struct Path {
     pub writes: Vec<usize>,
     /// The `If` of each step that is spelt as `if new > old { old = new }`.
     pub guards: Vec<usize>,
+    /// The comparisons of the steps that have one.
+    pub tests: Vec<Value>,
     /// The other variables that hold a running value on the way.
     pub variables: BTreeSet<Variable>,
     /// Those of them that are read where several assignments meet.
     pub merged: Vec<Variable>,
-    /// Whether a step's result may be dropped, other than by a condition around an assignment.
-    pub drops_steps: bool,
+    /// Whether the steps are no single chain to one write, so that a step's result may be dropped.
+    pub forks: bool,
 }
 
 struct Follower<'a> {
@@ -70,13 +72,6 @@ struct Follower<'a> {
     path: Path,
 }
 
-impl Path {
-    /// Whether each step takes the result of the one before, on the way to one write.
-    pub fn is_chain(&self) -> bool {
-        self.writes.len() == 1 && !self.drops_steps
-    }
-}
-
 impl Graph<'_> {
     /// Gives up after `most` statements.
     pub(super) fn follow(
@@ -85,7 +80,7 @@ impl Graph<'_> {
         is_state: &dyn Fn(Place) -> bool,
         most: usize,
     ) -> Option<Path> {
-        let (place, ..) = self.access(*reads.first()?)?;
+        let place = self.place(*reads.first()?);
         let kept = place.scalar(self.kernel);
         let computed = match place {
             Place::Element(memory, _, Scalar::U8) if self.bools.contains(&memory) => Scalar::Bool,
@@ -95,7 +90,7 @@ impl Graph<'_> {
         let mut follower = Follower {
             graph: self,
             is_state,
-            reads: BTreeSet::from_iter(reads.iter().filter_map(|at| Some(self.access(*at)?.1))),
+            reads: reads.iter().map(|at| self.value(*at)).collect(),
             scalars: [kept, computed],
             pending: reads.iter().copied().collect(),
             path: Path::default(),
@@ -115,15 +110,11 @@ impl Follower<'_> {
         self.path.values.contains(&value)
     }
 
-    fn finish(self) -> Option<Path> {
+    fn finish(mut self) -> Option<Path> {
+        self.path.forks |= self.path.writes.len() != 1;
         let merged = self.path.merged.iter();
         let mut sets = merged.flat_map(|own| &self.graph.accesses(Storage::Variable(*own)).writes);
-        let is_running = |at: &usize| {
-            self.graph
-                .access(*at)
-                .is_some_and(|set| self.is_running(set.1))
-        };
-        sets.all(is_running).then_some(self.path)
+        (sets.all(|at| self.is_running(self.graph.value(*at)))).then_some(self.path)
     }
 
     fn visit(&mut self, at: usize) -> Option<()> {
@@ -137,7 +128,9 @@ impl Follower<'_> {
             }
             (&Statement::Let(value), _) => {
                 self.compute(at, value)?;
-                self.run(value);
+                self.path.values.insert(value);
+                self.path.forks |= graph.users(value).next().is_none();
+                self.pending.extend(graph.users(value));
             }
             (_, Some((place, value, _))) if (self.is_state)(place) => {
                 let is_index =
@@ -149,12 +142,6 @@ impl Follower<'_> {
             _ => return None,
         }
         Some(())
-    }
-
-    fn run(&mut self, value: Value) {
-        self.path.values.insert(value);
-        self.path.drops_steps |= self.graph.users(value).next().is_none();
-        self.pending.extend(self.graph.users(value));
     }
 
     /// Goes on from each read that may see this assignment.
@@ -171,7 +158,7 @@ impl Follower<'_> {
         }
         let next = within(&own.writes, at + 1..usize::MAX).first();
         let reads = within(&own.reads, at..next.copied().unwrap_or(usize::MAX));
-        path.drops_steps |= reads.is_empty() && merges.is_empty();
+        path.forks |= reads.is_empty() && merges.is_empty();
         self.pending.extend(reads);
         Some(())
     }
@@ -181,15 +168,15 @@ impl Follower<'_> {
         let (scalar, [kept, computed]) = (kernel.type_of(value).scalar, self.scalars);
         let converts = kept != computed && self.scalars.contains(&scalar);
         let step = match *kernel.operation(value) {
-            _ if self.reads.contains(&value) => return Some(()),
             Operation::Get(_) => return Some(()),
+            Operation::Load { .. } => return self.reads.contains(&value).then_some(()),
             Operation::Cast(_) if converts => return Some(()),
             // A `bool` is a byte in memory.
             Operation::Compare(CompareOp::Ne, byte, zero) if converts => {
                 let is_zero = kernel.as_constant(zero)?.bits() == 0;
                 return (is_zero && kernel.type_of(byte).scalar == kept).then_some(());
             }
-            Operation::Select { condition, .. } if self.comparison(condition).is_some() => {
+            Operation::Select { condition, .. } if self.path.tests.contains(&condition) => {
                 return Some(());
             }
             Operation::Select {
@@ -197,7 +184,7 @@ impl Follower<'_> {
                 then,
                 otherwise,
             } => {
-                self.path.drops_steps = true;
+                self.path.forks = true;
                 let are_running = [condition, then, otherwise].map(|own| self.is_running(own));
                 return (are_running == [false, true, true]).then_some(());
             }
@@ -209,20 +196,20 @@ impl Follower<'_> {
                 }
             }
             Operation::Binary(op, left, right) => {
-                let operand = match (op, self.is_running(left), self.is_running(right)) {
-                    (
-                        Add | Mul | And | Or | Xor | Min | Max | Sub | Div | Shl | Shr,
-                        true,
-                        false,
-                    ) => right,
-                    (Add | Mul | And | Or | Xor | Min | Max, false, true) => left,
+                let commutes = matches!(op, Add | Mul | And | Or | Xor | Min | Max);
+                let operand = match (self.is_running(left), self.is_running(right)) {
+                    (true, false) if commutes || matches!(op, Sub | Div | Shl | Shr) => right,
+                    (false, true) if commutes => left,
                     _ => return None,
                 };
-                let is_own = |_, own, other| (own, other) == (op, right);
-                let is_sure =
-                    |check, own, other| is_own(check, own, other) && graph.are_together(at, check);
-                let check = graph.check(left, is_sure);
-                (check.is_some() || graph.check(left, is_own).is_none()).then_some(())?;
+                let fits = Operation::Fits(op, left, right);
+                let checks =
+                    (graph.checks(left).iter()).filter(|own| *kernel.operation(own.1) == fits);
+                // One that only sometimes runs with its step could not be moved with it.
+                let sure =
+                    (checks.clone()).find(|own| graph.nodes[own.0].block == graph.nodes[at].block);
+                (sure.is_some() || checks.count() == 0).then_some(())?;
+                let check = sure.map(|own| (own.1, own.2));
                 Step {
                     check,
                     ..Step::new(value, op, operand)
@@ -271,33 +258,28 @@ impl Follower<'_> {
             }
             Statement::If { otherwise, .. } if otherwise.is_empty() => {
                 let inside = user + 1..graph.nodes[user].end;
-                let is_plain = |at: usize| match graph.nodes[at].statement {
-                    Statement::Let(_) => graph.access(at).is_none_or(|(.., writes)| !writes),
-                    other => matches!(
-                        other,
-                        Statement::Check { .. } | Statement::Set(..) | Statement::Store { .. }
-                    ),
-                };
-                let writes = |at: &usize| matches!(graph.access(*at), Some((place, _, true)) if (self.is_state)(place));
-                let [write] = Vec::from_iter(inside.clone().filter(writes))[..] else {
-                    return None;
-                };
-                (inside.clone().all(is_plain) && graph.are_equal(graph.access(write)?.1, new))
-                    .then_some(())?;
+                let mut writes = Vec::new();
+                for at in inside {
+                    match (graph.nodes[at].statement, graph.access(at)) {
+                        (Statement::Let(_), Some((.., true))) => return None,
+                        (_, Some((place, _, true))) if (self.is_state)(place) => writes.push(at),
+                        (Statement::Let(_) | Statement::Check { .. }, _) | (_, Some(_)) => {}
+                        _ => return None,
+                    }
+                }
+                let [write] = writes[..] else { return None };
+                graph.are_equal(graph.value(write), new).then_some(())?;
                 self.path.writes.push(write);
                 self.path.guards.push(user);
                 condition
             }
             _ => return None,
         };
-        let op = if matches!(beats, CompareOp::Gt | CompareOp::Ge) {
-            Max
-        } else {
-            Min
-        };
+        let is_max = matches!(beats, CompareOp::Gt | CompareOp::Ge);
+        self.path.tests.push(condition);
         self.path.steps.push(Step {
             beats: Some(beats),
-            ..Step::new(value, op, new)
+            ..Step::new(value, if is_max { Max } else { Min }, new)
         });
         Some(())
     }

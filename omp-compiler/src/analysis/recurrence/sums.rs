@@ -61,14 +61,10 @@ impl Sums {
             }
         }
         let varies = LazyCell::new(|| varies(&graph));
-        for accesses in graph
-            .accesses
-            .iter()
-            .filter(|own| may_be_carried(&graph, own))
-        {
+        for accesses in (graph.accesses.iter()).filter(|own| may_be_carried(&graph, own)) {
             let (additions, mixed) = additions(&graph, accesses);
             for Path { steps, writes, .. } in additions {
-                let (place, ..) = graph.access(writes[0]).expect("it writes");
+                let place = graph.place(writes[0]);
                 let moves = match place {
                     Place::Element(_, index, _) => varies[index.index()],
                     Place::Variable(_) => 0,
@@ -92,9 +88,7 @@ impl Sums {
     }
 
     pub fn term(&self, value: Value) -> Option<&Term> {
-        let at = self
-            .terms
-            .binary_search_by_key(&value, |term| term.step.value);
+        let at = (self.terms).binary_search_by_key(&value, |term| term.step.value);
         Some(&self.terms[at.ok()?])
     }
 
@@ -149,19 +143,13 @@ fn additions(graph: &Graph, accesses: &Accesses) -> (Vec<Path>, HashSet<usize>) 
     let declared = accesses.declaration.iter().flat_map(|at| graph.loops(*at));
     let (mut found, mut mixed) = (Vec::<Path>::new(), HashSet::from_iter(declared));
     for &read in &accesses.reads {
-        if graph.nodes[read]
-            .repeat
-            .is_none_or(|own| mixed.contains(&own))
-        {
+        if (graph.nodes[read].repeat).is_none_or(|own| mixed.contains(&own)) {
             continue;
         }
         // A half is rounded after each step.
-        let is_half = (graph.access(read)).is_some_and(|own| own.0.scalar(graph.kernel).is_half());
+        let is_half = graph.place(read).scalar(graph.kernel).is_half();
         let adds = |step: &Step| step.kind() == BinaryOp::Add && !is_half;
-        match graph
-            .update(read)
-            .filter(|path| path.steps.iter().all(adds))
-        {
+        match (graph.update(read)).filter(|path| path.steps.iter().all(adds)) {
             Some(path) => found.push(path),
             None => mixed.extend(graph.loops(read)),
         }

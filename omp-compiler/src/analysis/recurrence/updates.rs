@@ -41,16 +41,10 @@ impl Graph<'_> {
 
     /// The path from one read, if it leads straight to a write of that place in the same iteration.
     pub(super) fn update(&self, read: usize) -> Option<Path> {
-        let (own, ..) = self.access(read)?;
-        let is_own = |place| match (own, place) {
-            (Place::Element(memory, index, scalar), Place::Element(other, at, ty)) => {
-                (memory, scalar) == (other, ty) && self.are_equal(index, at)
-            }
-            _ => own == place,
-        };
+        let is_own = |place| self.are_same(self.place(read), place);
         let path = self.follow(&[read], &is_own, MOST_STATEMENTS)?;
-        let is_straight = path.is_chain() && path.merged.is_empty();
-        (is_straight && self.nodes[read].repeat == self.nodes[path.writes[0]].repeat)
+        let repeat = |at: usize| self.nodes[at].repeat;
+        (!path.forks && path.merged.is_empty() && repeat(read) == repeat(path.writes[0]))
             .then_some(path)
     }
 
@@ -65,18 +59,8 @@ impl Graph<'_> {
             |at: &usize| (at + 1..self.nodes[*at].end).all(|own| own == write || self.is_idle(own));
         let is_current = self.overwrites(read, write).all(|at| self.is_idle(at));
         (!is_rounded && is_current && guard.is_none_or(is_alone)).then_some(())?;
-        let mut values = Vec::from_iter(path.values);
-        for step in &path.steps {
-            values.extend(step.check.map(|check| check.0));
-            // The comparison goes with the step.
-            values.extend(
-                step.beats
-                    .map(|_| match *self.kernel.operation(step.value) {
-                        Operation::Select { condition, .. } => condition,
-                        _ => step.value,
-                    }),
-            );
-        }
+        let checks = path.steps.iter().filter_map(|step| Some(step.check?.0));
+        let values = Vec::from_iter(path.values.into_iter().chain(path.tests).chain(checks));
         Some(Update {
             load,
             store: key(write)?,
@@ -88,9 +72,17 @@ impl Graph<'_> {
 
     /// The writes between a load and `later` that may be to its element.
     fn overwrites(&self, load: usize, later: usize) -> impl Iterator<Item = usize> {
-        let place = |at| self.access(at).expect("it is an access").0;
-        let between = within(&self.accesses(place(load).storage()).writes, load..later);
-        (between.iter().copied()).filter(move |at| !self.are_apart(place(load), place(*at)))
+        let own = self.place(load);
+        let between = within(&self.accesses(own.storage()).writes, load..later);
+        (between.iter().copied()).filter(move |at| !self.are_apart(own, self.place(*at)))
+    }
+
+    fn are_same(&self, one: Place, other: Place) -> bool {
+        let (Place::Element(memory, index, scalar), Place::Element(its, at, ty)) = (one, other)
+        else {
+            return one == other;
+        };
+        (memory, scalar) == (its, ty) && self.are_equal(index, at)
     }
 
     /// Whether two elements of one memory are sure to differ, as two fields of a struct do.
@@ -117,18 +109,12 @@ impl Graph<'_> {
                 matches!(*self.nodes[earlier].statement, Statement::Check { condition: passed, .. }
                     if self.dominates(earlier, at) && self.are_equal(passed, condition))
             }),
-            (Statement::Store { .. }, Some((Place::Element(memory, index, _), value, _))) => {
-                let loaded = self.origin(value);
-                let reads = &self.accesses(Storage::Memory(memory)).reads;
-                let is_own = matches!(*self.kernel.operation(loaded), Operation::Load { memory: from, index: place, .. }
-                    if from == memory && self.are_equal(place, index));
-                let is_load =
-                    |read: &&usize| *self.nodes[**read].statement == Statement::Let(loaded);
-                is_own
-                    && reads.iter().find(is_load).is_some_and(|load| {
-                        self.nodes[*load].repeat == self.nodes[at].repeat
-                            && self.overwrites(*load, at).next().is_none()
-                    })
+            (Statement::Store { .. }, Some((place, value, _))) => {
+                self.read(self.origin(value)).is_some_and(|load| {
+                    self.are_same(self.place(load), place)
+                        && self.nodes[load].repeat == self.nodes[at].repeat
+                        && self.overwrites(load, at).next().is_none()
+                })
             }
             _ => false,
         }

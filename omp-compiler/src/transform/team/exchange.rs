@@ -108,7 +108,7 @@ impl Writer<'_> {
         for (reduction, initial) in reductions.iter().zip(initial) {
             let (clause, builder) = (Clauses(slice::from_ref(reduction)), &mut self.builder);
             let own = clause.get(builder);
-            let total = self.group.reduce(builder, &clause, own);
+            let total = (self.group).reduce_segments(builder, &clause, own, self.group.whole());
             let total = clause.combine(builder, &[initial], &total);
             clause.set(builder, &total);
             self.is_synced = true;
