@@ -1,7 +1,8 @@
 //! Keeps the manual's list of what works in a region true.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 fn sources(folder: &Path) -> String {
@@ -70,18 +71,22 @@ fn the_manual_lists_exactly_what_the_device_library_has() {
     );
 }
 
+/// The dump of a region that was built for a device starts with what it calls.
 #[test]
-fn the_device_tests_call_everything_that_the_manual_lists() {
-    let tests = sources("tests/device".as_ref()) + &sources("examples".as_ref());
-    let is_called = |name: &String| {
-        [".", "::", " "].iter().any(|before| {
-            ["(", "::<"]
-                .iter()
-                .any(|after| tests.contains(&format!("{before}{name}{after}")))
-        })
-    };
-    assert_eq!(
-        Vec::from_iter(in_manual().into_iter().filter(|name| !is_called(name))),
-        Vec::<String>::new()
-    );
+#[ignore = "needs the device tests' dumps: scripts/test-full runs it"]
+fn the_device_tests_ran_everything_that_the_manual_lists() {
+    let folder = std::env::var_os("OMPX_DUMP_DIR").expect("OMPX_DUMP_DIR has the dumps");
+    let mut missing = in_manual();
+    for entry in fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        if path.extension().is_some_and(|own| own == "ir") {
+            let first = BufReader::new(File::open(path).unwrap()).lines().next();
+            let first = first.unwrap().unwrap();
+            let calls = first.strip_prefix("// library calls: ").unwrap_or_default();
+            for name in calls.split(' ') {
+                missing.remove(name);
+            }
+        }
+    }
+    assert!(missing.is_empty(), "no region called {missing:?}");
 }

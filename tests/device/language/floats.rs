@@ -59,19 +59,27 @@ floats! {
 fn through_traits<T: DeviceFloat>(
     x: T,
     y: T,
-) -> (bool, Option<i32>, Option<usize>, Option<f64>, [T; 2]) {
+) -> (bool, Option<i32>, Option<usize>, Option<f64>, [T; 5]) {
     (
         x.is_zero(),
         x.to_i32(),
         x.to_usize(),
         x.to_f64(),
-        [x.div(y), x.rem(y)],
+        [x.add(y), x.sub(y), x.mul(y), x.div(y), x.rem(y)],
     )
 }
 
 agree! {
     fn generic_floats_have_num_traits_methods(x in [f32::NAN, -0.0, -0.9, 7.5, -2_147_483_648.0, 2_147_483_648.0, 2.0e19]) {
         through_traits(x, 2.0)
+    }
+
+    fn a_dropped_iterator_ends_its_borrow(x in [0.5_f32, -3.0]) {
+        let mut pair = [x, 1.0];
+        let mut each = pair.iter_mut();
+        *each.next().unwrap() += 1.0;
+        drop(each);
+        pair
     }
 }
 
