@@ -1,6 +1,8 @@
 //! Loops of the same classes in other spellings, types and shapes, at a size that is not aligned.
 //! They show how far the schedules carry. The host's run of the same loop is the wanted result.
 
+use std::cell::Cell;
+
 use omp_offload::prelude::*;
 
 use crate::frame::{NO_GOAL, Result};
@@ -71,6 +73,24 @@ fn flat_heat(offloads: bool, n: usize, u: &[f32], next: &mut [f32]) {
             0.2 * (u[at] + u[at - n] + u[at + n] + u[at - 1] + u[at + 1])
         };
     }
+}
+
+/// A sweep with its test for convergence. Each cell looks up its rate, by an index that nothing proves.
+#[offload]
+fn relax(offloads: bool, n: usize, u: &[f32], grain: &[f32], next: &mut [f32]) -> f32 {
+    const RATES: [f32; 4] = [0.25, 0.2, 0.125, 0.05];
+    let mut change = 0.0f32;
+    #[target(teams, distribute, parallel_for, collapse(2), reduction(max: change), if(offloads))]
+    for i in 1..n - 1 {
+        for j in 1..n - 1 {
+            let at = i * n + j;
+            let flow = u[at - n] + u[at + n] + u[at - 1] + u[at + 1] - 4.0 * u[at];
+            let step = RATES[(grain[at].abs() * 3.5) as usize] * flow;
+            next[at] = u[at] + step;
+            change = change.max(step.abs());
+        }
+    }
+    change
 }
 
 #[offload]
@@ -144,6 +164,22 @@ pub fn run(pass: &mut Pass, even: usize) -> Result<()> {
     row(pass, triangle, triangular_matvec)?;
     let heat = square("flat stencil with edges", [all, 0, all]);
     row(pass, heat, |on, u, _, next| flat_heat(on, n, u, next))?;
+    let (size, changes) = (format!("{even}²"), Cell::new(None));
+    let checked = case(
+        "stencil with a reduction and a check",
+        size,
+        [even * even; 3],
+        0.85,
+    );
+    row(pass, checked, |on, u, grain, next| {
+        let change = relax(on, even, u, grain, next);
+        let earlier = changes.replace(Some(change));
+        assert_eq!(
+            change,
+            earlier.unwrap_or(change),
+            "the host and the device differ"
+        );
+    })?;
     let bytes = case(
         "Sobel on bytes",
         format!("{even}²"),

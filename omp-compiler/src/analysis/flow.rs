@@ -8,7 +8,7 @@ use super::recurrence::Sums;
 use super::symbols::{Path, Varies};
 use super::truth::Truth;
 use super::values::{Abstract, Shape, Values, is_tracked};
-use super::{Access, AccessKind, Facts, LoopFacts, interior};
+use super::{Access, AccessKind, Facts, LoopFacts, Scope, interior};
 use crate::ir::structure;
 use crate::ir::{
     BinaryOp, Block, Constant, For, Handle, Kernel, Label, Memory, Operation, Scalar, SiteId,
@@ -48,8 +48,7 @@ struct Flow<'a> {
     /// See [`Access::obscured`].
     obscured: bool,
     is_conditional: bool,
-    /// The ranges that some loops' counters are taken to stay in.
-    limits: Option<&'a [(Label, Interval)]>,
+    runs: Scope<'a>,
     /// The target of each jump so far.
     jumps: Vec<Label>,
     facts: Facts,
@@ -60,7 +59,7 @@ pub fn run(
     kernel: &Kernel,
     (written, sums): (&HashSet<Memory>, &Sums),
     parameters: &[Option<Constant>],
-    limits: Option<&[(Label, Interval)]>,
+    runs: Scope,
 ) -> Facts {
     let mut flow = Flow {
         kernel,
@@ -75,7 +74,7 @@ pub fn run(
         growths: Vec::new(),
         obscured: false,
         is_conditional: false,
-        limits,
+        runs,
         jumps: Vec::new(),
         facts: Facts::default(),
     };
@@ -198,7 +197,7 @@ impl Flow<'_> {
         }
         self.note_width(value);
         self.note_growth(value);
-        if self.limits.is_some() && !self.loops.is_empty() {
+        if self.runs.limits.is_some() && !self.loops.is_empty() {
             interior::note(self.kernel, &self.values, value, &mut self.facts);
         }
     }
@@ -260,6 +259,18 @@ impl Flow<'_> {
     }
 
     fn access(&mut self, memory: Memory, index: Value, value: Value, kind: AccessKind) {
+        if !self.runs.trusts_checks {
+            let (own, scalar) = (
+                self.values.range_of(index),
+                self.kernel.type_of(value).scalar,
+            );
+            let reach = self
+                .facts
+                .reach
+                .entry((memory, index, scalar))
+                .or_insert(own);
+            *reach = reach.hull(own);
+        }
         if matches!(self.kernel.memories[memory].space, Space::Private { .. }) {
             return;
         }
@@ -287,6 +298,9 @@ impl Flow<'_> {
     }
 
     fn check(&mut self, condition: Value, site: SiteId) -> bool {
+        if !self.runs.trusts_checks {
+            return true;
+        }
         let truth = self.values.get(condition).truth();
         let known = truth.decide(&self.values.symbols);
         if known != Some(true) {
@@ -502,7 +516,7 @@ impl Flow<'_> {
             Some(counter),
             (trips, most + 1),
             |flow| {
-                let limits = flow.limits.into_iter().flatten();
+                let limits = flow.runs.limits.into_iter().flatten();
                 for (_, limits) in limits.filter(|own| own.0 == range.label) {
                     interior::confine(&mut flow.values, counter, *limits);
                 }

@@ -77,26 +77,19 @@ impl Analyser {
 
     /// `scalars` has the bits of each parameter.
     pub fn facts(&self, kernel: &Kernel, scalars: &[u64]) -> Facts {
-        flow::run(
-            kernel,
-            (&self.written, &self.sums),
-            &self.known(kernel, scalars),
-            None,
-        )
+        let scope = Scope {
+            limits: None,
+            trusts_checks: true,
+        };
+        self.facts_within(kernel, scalars, scope)
     }
 
-    /// What holds while the counters of these loops are in these ranges, and what is settled there.
-    pub fn facts_within(
-        &self,
-        kernel: &Kernel,
-        scalars: &[u64],
-        limits: &[(Label, Interval)],
-    ) -> Facts {
+    pub fn facts_within(&self, kernel: &Kernel, scalars: &[u64], scope: Scope) -> Facts {
         flow::run(
             kernel,
             (&self.written, &self.sums),
             &self.known(kernel, scalars),
-            Some(limits),
+            scope,
         )
     }
 
@@ -110,6 +103,15 @@ impl Analyser {
         }
         known
     }
+}
+
+/// The runs of a kernel that facts are about.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    /// Ranges that the counters of some loops stay in. With these, the facts say what is settled.
+    pub limits: Option<&'a [(Label, Interval)]>,
+    /// Whether a check that fails ends the run.
+    pub trusts_checks: bool,
 }
 
 /// Code that these parameters never reach adds nothing here.
@@ -128,8 +130,10 @@ pub struct Facts {
     pub wide: BTreeSet<Value>,
     /// Those to memory that threads share, in program order.
     pub accesses: Vec<Access>,
+    /// If checks are not trusted, the range of each access's index, by memory, index and type.
+    pub reach: BTreeMap<(Memory, Value, Scalar), Interval>,
     pub loops: HashMap<Label, LoopFacts>,
-    /// Of the values inside loops. Only [`Analyser::facts_within`] looks for them.
+    /// Of the values inside loops. They are looked for only within [`Scope::limits`].
     pub settled: BTreeMap<Value, interior::Settled>,
     /// How many more values there might have been settled.
     pub doubts: usize,

@@ -39,7 +39,7 @@ pub struct Nest {
 /// A loop that must run in order, and why.
 pub type Ordered = (Label, &'static str);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Level {
     pub label: Label,
     pub is_parallel: bool,

@@ -18,13 +18,20 @@ const SPARE_BYTES: u64 = 16 << 10;
 /// A group must make this many updates for each element that it clears and adds.
 const UPDATES_AN_ELEMENT: u64 = 4;
 
+const HOW: &str = "as a histogram";
+
 /// Also gives how many groups are worth their copies.
 pub fn plan(problem: &Problem, keepings: &[Keeping], draft: &mut Draft) -> (Vec<Tally>, u64) {
     let target = problem.target;
     let mut candidates = candidates(problem, keepings);
     // Under one lock a group would make one update at a time.
-    candidates
-        .retain(|(_, scalar, ..)| !(target.locks_64_bit_local_atomics && scalar.bits() == 64));
+    let is_locked = |own: &mut Candidate| target.locks_64_bit_local_atomics && own.1.bits() == 64;
+    if candidates.extract_if(.., is_locked).count() > 0 {
+        draft.decline(
+            HOW,
+            "this device has no fast 64-bit atomics in local memory".into(),
+        );
+    }
     let spare = u64::from(problem.nest.has_epilogue) * SPARE_BYTES;
     let mut room = u64::from(target.local_memory_bytes).saturating_sub(spare);
     let share = COPIES_BYTES.min(room) / candidates.len().max(1) as u64;
@@ -44,7 +51,17 @@ pub fn plan(problem: &Problem, keepings: &[Keeping], draft: &mut Draft) -> (Vec<
             DeviceClass::Cpu => 1,
         };
         let bytes = capacity * size * u64::from(copies);
-        if bytes <= room && groups >= target.compute_units.into() {
+        if bytes > room {
+            draft.decline(
+                HOW,
+                "the buffer that it updates does not fit in local memory".into(),
+            );
+        } else if groups < target.compute_units.into() {
+            draft.decline(
+                HOW,
+                "it makes too few updates to pay for copies of the buffer".into(),
+            );
+        } else {
             room -= bytes;
             most_groups = most_groups.min(groups / u64::from(copies));
             tallies.push(Tally {

@@ -8,10 +8,6 @@ use crate::ir::structure::walk;
 use crate::ir::{Label, Scalar, Statement};
 use crate::transform::parameters::lanes::{Phase, Shortcuts, Site};
 
-/// A `thread_limit` below this leaves a region on the plain schedule.
-pub const LEAST_THREADS: u32 = 32;
-/// Accesses this many bytes apart share no memory transaction.
-pub const SECTOR: i128 = 32;
 /// Inner loops with more iterations stay loops.
 const MOST_UNROLLED: u64 = 16;
 

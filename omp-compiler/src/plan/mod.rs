@@ -8,24 +8,26 @@
 mod alone;
 mod checked;
 mod contraction;
+mod faults;
 mod guards;
 mod histogram;
 mod host;
 mod lanes;
 mod merge;
+mod obstacle;
 mod plain;
 mod polls;
 mod prefixes;
 mod program;
-mod rows;
+mod recipes;
+mod steps;
 mod team;
-mod tiles;
 
 use std::collections::{BTreeSet, HashMap};
 
 pub use crate::analysis::repeats::Repeats;
 use crate::analysis::unflatten::unflatten;
-use crate::analysis::{Analyser, Facts, Interval, league, nest};
+use crate::analysis::{Analyser, Facts, Interval, Scope, league, nest};
 use crate::ir::{Label, Memory};
 pub use crate::transform::parameters::Plan;
 use crate::transform::parameters::guards::Guard;
@@ -55,8 +57,10 @@ pub struct Launch {
     pub repeats: Repeats,
     /// The scratch buffer that is no longer zero if the launch has shared an element.
     pub sharing: Option<Memory>,
-    /// A sentence on which schedule this is, and why it is not a faster one.
+    /// A sentence on which schedule this is.
     pub explanation: String,
+    /// One for each faster schedule that is for loops of this kind, on why it is not used.
+    pub declined: Vec<String>,
     /// One for each directive that is not followed, so that the result is the serial one.
     pub warnings: Vec<String>,
 }
@@ -73,7 +77,9 @@ impl Launch {
                 checks: facts.unproved.iter().copied().collect(),
                 prints: facts.prints,
                 polls: draft.polls,
-                wide: narrows.then(|| facts.wide.iter().copied().collect()),
+                faults: draft.faults,
+                wide: narrows
+                    .then(|| Vec::from_iter(draft.wide.unwrap_or_else(|| facts.wide.clone()))),
                 fused: sums.fused(kernel, problem.facts, problem.target),
                 // Real teams deal out each loop by itself.
                 twins: match schedule {
@@ -97,12 +103,14 @@ impl Launch {
                     draft.explanation
                 ),
             },
+            declined: draft.declined,
             warnings: problem.nest.warnings.clone(),
         }
     }
 }
 
 /// What a schedule is chosen from.
+#[derive(Clone, Copy)]
 pub(crate) struct Problem<'a> {
     region: &'a Region,
     analyser: &'a Analyser,
@@ -111,12 +119,18 @@ pub(crate) struct Problem<'a> {
     target: &'a Target,
     limits: Limits,
     scalars: &'a [u64],
-    buffer_bytes: HashMap<Memory, usize>,
+    buffer_bytes: &'a HashMap<Memory, usize>,
+    /// Set if threads go on after a fault, so that `facts` rely on no check.
+    deferral: Option<&'a faults::Deferral>,
 }
 
 impl Problem<'_> {
     fn facts_within(&self, limits: &[(Label, Interval)]) -> Facts {
-        (self.analyser).facts_within(&self.region.kernel, self.scalars, limits)
+        let scope = Scope {
+            limits: Some(limits),
+            trusts_checks: self.deferral.is_none(),
+        };
+        (self.analyser).facts_within(&self.region.kernel, self.scalars, scope)
     }
 
     fn buffer_bytes(&self, memory: Memory) -> usize {
@@ -257,12 +271,13 @@ impl Planner {
             limits,
             scalars,
             analyser: &self.analyser,
-            buffer_bytes: self
+            buffer_bytes: &(self
                 .region
                 .kernel
                 .buffers()
-                .zip(buffer_bytes.iter().copied())
-                .collect(),
+                .zip(buffer_bytes.iter().copied()))
+            .collect(),
+            deferral: None,
         };
         if let Some(launch) = self.plan_guarded(&problem, buffer_bytes, progress) {
             return launch;
@@ -289,7 +304,11 @@ impl Planner {
         if matches!(schedule, Schedule::Plain(_))
             && let Some(launch) = self.plan_unflattened(&problem, buffer_bytes, progress)
         {
-            return Ok(launch);
+            if matches!(&launch.plan.schedule, Schedule::Plain(plain) if plain.has_lanes()) {
+                return Ok(launch);
+            }
+            draft.declined.retain(|own| !launch.declined.contains(own));
+            draft.declined.splice(..0, launch.declined);
         }
         let alone = match draft.kernels.is_empty() {
             true => Vec::new(),
@@ -300,7 +319,7 @@ impl Planner {
         Ok(launch)
     }
 
-    /// A launch of the two loops that a flat one stands for, if they are long and get lanes.
+    /// A launch of the two loops that a flat one stands for, if they are long.
     fn plan_unflattened(
         &self,
         flat: &Problem,
@@ -329,11 +348,9 @@ impl Planner {
             flat.limits,
             &progress,
         );
-        // A fault names the flat loop's index.
-        let mut launch = launch.ok().filter(|launch| !launch.plan.reports())?;
+        let mut launch = launch.ok()?;
         launch.plan.cuts += 1;
-        matches!(&launch.plan.schedule, Schedule::Plain(plain) if plain.has_lanes())
-            .then_some(launch)
+        Some(launch)
     }
 
     /// How host threads can share a loop region with these parameters.
@@ -364,22 +381,19 @@ fn choose(problem: &Problem, draft: &mut Draft) -> Schedule {
     if let Some(checked) = checked::plan(problem, draft) {
         return checked;
     }
-    let may_tile = problem.region.merges.is_empty();
-    let untiled = match may_tile.then(|| contraction::plan(problem, draft)) {
-        Some(Ok(contraction)) => return Schedule::Contraction(contraction),
-        Some(Err(obstacle)) => obstacle,
-        None => None,
-    };
-    draft.restart();
+    match contraction::plan(problem, draft) {
+        Ok(contraction) => return Schedule::Contraction(contraction),
+        Err(obstacle) => {
+            draft.restart();
+            draft.decline("as a contraction", obstacle);
+        }
+    }
     let prefixes = prefixes::find(problem);
     let overflows = prefixes.as_ref().err().copied();
     if let Some(plain) = prefixes
         .ok()
         .and_then(|own| plain::plan(problem, own, draft))
     {
-        if let Some(obstacle) = untiled {
-            draft.explanation += &format!("; it is not tiled as a contraction because {obstacle}");
-        }
         return Schedule::Plain(plain);
     }
     draft.launch(Purpose::Main, 1, [1; 3]);

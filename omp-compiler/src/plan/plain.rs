@@ -1,18 +1,15 @@
 //! Plans the plain schedule, in which threads share out the iterations of the parallel loops.
 
-use super::polls::{self, Runs};
-use super::tiles::{self, Wanted};
-use super::{Draft, Problem, histogram, merge, prefixes, rows};
+use super::{Draft, Problem, faults, histogram, merge, polls, prefixes, recipes};
 use crate::DeviceClass;
 use crate::analysis::nest::{self, Level};
 use crate::analysis::{Access, LoopFacts};
 use crate::collective::carrier;
-use crate::ir::{For, Label, Reduction, Scalar, Statement};
+use crate::ir::{Label, Reduction, Scalar, Statement};
 use crate::transform::parameters::Purpose;
 use crate::transform::parameters::histogram::Tally;
 use crate::transform::parameters::merge::Keeping;
 use crate::transform::parameters::plain::{Axis, Division, Plain, Spread};
-use crate::transform::parameters::polls::Poll;
 use crate::transform::parameters::prefixes::Prefixes;
 use crate::transform::report::ORDINALS;
 
@@ -33,11 +30,15 @@ pub(super) struct Request<'a> {
     pub iterations: u64,
     /// The schedule's name, if what the threads accumulate gives it one.
     pub name: Option<&'static str>,
+    /// Whether groups keep histograms in their local memory.
+    pub has_histograms: bool,
     /// Whether a group has results to combine, so that few groups should do all the work.
     pub is_persistent: bool,
     /// Whether iterations must start in their serial order. One that never ends could otherwise keep
     /// an earlier one, whose fault would stop it, from ever starting.
-    is_in_order: bool,
+    pub is_in_order: bool,
+    /// Whether a thread may fault, or be told to stop, inside the nest.
+    pub has_checks: bool,
     pub group_size: u32,
     most_threads: u64,
     most_groups: u64,
@@ -82,7 +83,10 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
         return None;
     }
     axes.reverse();
-    let polls = polls_in_nest(problem, levels);
+    let root = nest::root_position(&problem.region.kernel)?;
+    let code = &problem.region.kernel.body[root..=root];
+    let polls = polls::in_nest(&problem.region.kernel, code, problem.facts, levels);
+    let has_checks = problem.facts.may_fault(code) || !polls.is_empty();
     let is_in_order = polls.iter().any(|poll| poll.is_open_ended);
     if !is_in_order {
         axes.sort_by_cached_key(|(_, range)| traffic(problem, range));
@@ -98,6 +102,8 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
         name: reduces.then_some("reduction"),
         is_persistent: reduces,
         is_in_order,
+        has_checks,
+        has_histograms: false,
         group_size: problem.target.tuning.group_size,
         most_threads: sketch.most_threads,
         most_groups: u64::MAX,
@@ -109,11 +115,15 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
         ),
         false => divide(problem, request, &sketch.keepings, draft),
     };
+    let division = shared.division;
     // A row's threads meet at barriers, and none of their loops is open-ended.
-    if !matches!(shared.division, Division::Rows(_)) {
+    if !matches!(division, Division::Rows(_)) {
         draft.polls = polls;
     }
-    let (total, group_size) = (shared.launches[0].1, shared.group_size);
+    // Each kernel leaves partial results, and those of the last one count.
+    let groups = shared.launches.iter().map(|launch| launch.1);
+    let (most, total) = groups.fold((0, 0), |(most, _), groups| (groups.max(most), groups));
+    let group_size = shared.group_size;
     let threads: u32 = group_size.iter().product();
     for (purpose, groups) in shared.launches {
         draft.launch(purpose, groups, group_size);
@@ -124,7 +134,7 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
     };
     let partials = reductions.iter();
     let partials =
-        Vec::from_iter(partials.map(|own| scratch("partials", carrier(scalar_of(own)), total)));
+        Vec::from_iter(partials.map(|own| scratch("partials", carrier(scalar_of(own)), most)));
     let (totals, all) = (prefixes.reductions.iter(), total * u64::from(threads));
     prefixes.totals = Vec::from_iter(totals.map(|own| scratch("totals", scalar_of(own), all)));
     let keepings = sketch.finish(problem, all, draft);
@@ -135,15 +145,17 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
     draft.explanation = shared.explanation + &merge::explain(&keepings, problem.region);
     draft.explanation += &histogram::explain(&tallies, problem.region);
     draft.explanation += &super::team::lanes(problem, threads.into());
-    let (mut ordinals, mut span) = (Vec::new(), 1u64);
-    for level in levels.iter().rev().filter(|_| problem.facts.reports()) {
-        ordinals.push((level.label, draft.extra(span)));
-        span = span.saturating_mul(facts(level).most_trips);
+    if has_checks || problem.facts.prints {
+        let mut shared = Vec::from_iter(levels.iter().map(|level| level.label));
+        if let Division::Rows(rows) = &division {
+            let inner = rows.passes.iter().filter(|_| !rows.speculates);
+            shared.extend(inner.map(|pass| pass.shared));
+        }
+        faults::number(problem, code, &shared, draft);
     }
     Some(Plain {
-        division: shared.division,
+        division,
         group_size,
-        ordinals,
         partials,
         total_groups: draft.extra(total),
         keepings,
@@ -152,44 +164,31 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
     })
 }
 
-fn polls_in_nest(problem: &Problem, levels: &[Level]) -> Vec<Poll> {
-    let kernel = &problem.region.kernel;
-    let root = nest::root_position(kernel).map_or(&[][..], |root| &kernel.body[root..=root]);
-    let runs = |range: &For| match levels.iter().any(|level| level.label == range.label) {
-        true => Runs::Shared,
-        false => Runs::Alone,
-    };
-    polls::find(kernel, root, problem.facts, &runs)
-}
-
 fn divide(
     problem: &Problem,
     mut request: Request,
     keepings: &[Keeping],
     draft: &mut Draft,
 ) -> (Shared, Vec<Tally>) {
-    // `simdlen` sets the least size of a group, which the schedules with lanes choose themselves.
     let is_gpu = problem.target.class == DeviceClass::Gpu;
-    let has_lanes = is_gpu && problem.region.teamwork.lanes() == 1 && !request.is_in_order;
     if is_gpu && request.is_in_order && request.iterations <= MOST_REDUCED_SINGLY {
         request.is_persistent = !problem.region.merges.is_empty();
     }
-    if has_lanes
-        && let Some(shared) = tiles::plan(problem, &request, Wanted::SharedStrips, draft)
-            .or_else(|| rows::plan(problem, &request, draft))
-    {
+    let findings = recipes::Findings::default();
+    let follow = |recipes, request: &Request, draft: &mut Draft| {
+        is_gpu.then(|| recipes::first(recipes, (problem, request), &findings, draft))?
+    };
+    if let Some(shared) = follow(recipes::SHARING, &request, draft) {
         return (shared, Vec::new());
     }
     let (tallies, most_groups) = histogram::plan(problem, keepings, draft);
     if !tallies.is_empty() {
         request.name = request.name.or(Some("histogram"));
-        request.is_persistent = true;
+        (request.has_histograms, request.is_persistent) = (true, true);
         (request.group_size, request.most_groups) =
             (problem.target.tuning.large_group_size, most_groups);
     }
-    let tiled = has_lanes
-        .then(|| tiles::plan(problem, &request, Wanted::Any, draft))
-        .flatten();
+    let tiled = follow(recipes::TILING, &request, draft);
     (
         tiled.unwrap_or_else(|| iterations(problem, &request, draft)),
         tallies,

@@ -5,6 +5,7 @@
 
 use std::slice;
 
+use crate::analysis::nest::Level;
 use crate::analysis::{Facts, LoopFacts};
 use crate::ir::structure::any;
 use crate::ir::{For, Kernel, Operation, Statement, Value};
@@ -54,6 +55,15 @@ pub fn find(
     }
     finder.polls.dedup_by_key(|poll| poll.label);
     finder.polls
+}
+
+/// Those of `code`, whose threads share the `levels`.
+pub fn in_nest(kernel: &Kernel, code: &[Statement], facts: &Facts, levels: &[Level]) -> Vec<Poll> {
+    let runs = |range: &For| match levels.iter().any(|level| level.label == range.label) {
+        true => Runs::Shared,
+        false => Runs::Alone,
+    };
+    find(kernel, code, facts, &runs)
 }
 
 impl Finder<'_> {

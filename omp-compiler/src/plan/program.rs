@@ -1,9 +1,11 @@
 //! What one launch of a region allocates, and which kernels it then runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::obstacle::Obstacle;
 use crate::Geometry;
-use crate::ir::{Handle, Kernel, Memory, Scalar};
+use crate::ir::{Handle, Kernel, Memory, Scalar, Value};
+use crate::transform::parameters::faults::Faults;
 use crate::transform::parameters::polls::Poll;
 use crate::transform::parameters::{Entry, Purpose, ScratchType, Slot};
 
@@ -49,7 +51,11 @@ pub(crate) struct Draft {
     pub memories: Vec<ScratchType>,
     first_memory: usize,
     pub explanation: String,
+    pub declined: Vec<String>,
     pub polls: Vec<Poll>,
+    pub faults: Faults,
+    /// If faults are deferred, the 64-bit integers that may then not fit in 32 bits.
+    pub wide: Option<BTreeSet<Value>>,
     /// Why one thread runs the region.
     pub obstacle: Option<&'static str>,
 }
@@ -69,6 +75,15 @@ impl Draft {
             first_memory: self.first_memory,
             ..Self::default()
         };
+    }
+
+    /// Notes why the loop is not run in the way that `how` says.
+    pub fn decline(&mut self, how: &str, obstacle: Obstacle) {
+        if let Obstacle::Because(reason) = obstacle {
+            let sentence = format!("not run {how}, because {reason}");
+            self.declined.retain(|own| *own != sentence);
+            self.declined.push(sentence);
+        }
     }
 
     pub fn extra(&mut self, value: u64) -> Slot {

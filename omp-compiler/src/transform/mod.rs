@@ -69,6 +69,8 @@ struct Context<'a> {
     report: Option<Layout>,
     /// The plan's polls, each with its flag.
     polls: Vec<(Variable, Poll)>,
+    /// The words of this thread's fault. The first is `u64::MAX` until there is one.
+    fault: Vec<Variable>,
 }
 
 type Pass = fn(Stage, &Context) -> Stage;
@@ -89,11 +91,14 @@ const PASSES: [(&str, Pass); 9] = [
     ("insert polls", |stage, context| {
         stage.map(|kernel| polls::insert(kernel, &context.polls))
     }),
-    ("schedule", |stage, context| match &context.plan.schedule {
-        Schedule::Serial | Schedule::Checked(_) => plain::serial(stage.kernel),
-        Schedule::Plain(plain) => plain::run(stage.kernel, plain, context),
-        Schedule::Team(plan) => team::run(stage.kernel, plan, context),
-        Schedule::Contraction(plan) => contraction::run(stage.kernel, plan, context),
+    ("schedule", |Stage { kernel, .. }, context| {
+        let stage = match &context.plan.schedule {
+            Schedule::Serial | Schedule::Checked(_) => plain::serial(kernel, context),
+            Schedule::Plain(plain) => plain::run(kernel, plain, context),
+            Schedule::Team(plan) => team::run(kernel, plan, context),
+            Schedule::Contraction(plan) => contraction::run(kernel, plan, context),
+        };
+        stage.map(|kernel| report::declare(kernel, &context.fault))
     }),
     ("write reports", report::run),
     ("remove dead code", |stage, _| stage.map(dead_code::run)),
@@ -116,6 +121,10 @@ pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program
     for guard in &plan.guards {
         region = Cow::Owned(guards::apply(&region, guard));
     }
+    // A fault names the index of the loop that the user wrote.
+    if plan.cuts > 0 {
+        prune::add_indices(&mut region.to_mut().kernel.body);
+    }
     for _ in 0..plan.cuts {
         region = Cow::Owned(unflatten(&region).expect("the planner cut it").region);
     }
@@ -124,13 +133,18 @@ pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program
         Schedule::Team(plan) => team::start(region, plan)?,
         _ => region.kernel.clone(),
     };
+    if plan.cuts == 0 {
+        prune::add_indices(&mut kernel.body);
+    }
     add_scratch(&mut kernel, &plan.scratch);
+    let report = plan.reports().then(|| Layout::new(region, plan, target));
     let mut context = Context {
         region,
         plan,
         target,
         purpose: Purpose::Main,
-        report: plan.reports().then(|| Layout::new(region, plan, target)),
+        report,
+        fault: report.map_or(Vec::new(), |layout| layout.add_words(&mut kernel)),
         polls: polls::flags(&mut kernel, &plan.polls),
     };
     kernel.parameters.extend(vec![Scalar::U64; plan.extras]);

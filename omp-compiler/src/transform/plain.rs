@@ -11,7 +11,7 @@ use super::parameters::merge::Step;
 use super::parameters::plain::{Axis, Division, Plain, Spread};
 use super::prefixes::{Phase, Prefixer};
 use super::reduction::Reducer;
-use super::report::{LAST_ORDINAL, ORDINALS, Watch};
+use super::report::{LAST_ORDINAL, Watch, order};
 use super::{Context, Stage, push_rewritten, redefine, reopen, rows, tiles};
 use crate::DeviceClass;
 use crate::analysis::nest::root_position;
@@ -21,11 +21,11 @@ use crate::ir::{
     Value,
 };
 
-pub(super) fn serial(mut kernel: Kernel) -> Stage {
+pub(super) fn serial(mut kernel: Kernel, context: &Context) -> Stage {
     kernel.group_size = Some([1; 3]);
     drop_directives(&mut kernel.body);
     let (mut builder, body) = reopen(kernel);
-    let watch = watch(&mut builder, false);
+    let watch = watch(&mut builder, false, context);
     let label = watch.scope;
     builder.push(Statement::Scope { label, body });
     finish(builder, watch)
@@ -39,7 +39,7 @@ pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Stage
     drop_directives(&mut kernel.body);
     match context.purpose {
         Purpose::Totals => totals(kernel, root, &prefixer, plain, context),
-        Purpose::Merge(step) => merge(kernel, root, &merger, step),
+        Purpose::Merge(step) => merge(kernel, root, &merger, step, context),
         Purpose::Epilogue => epilogue(kernel, root, &reducer, plain, context),
         _ => shared(kernel, root, (&reducer, &merger, &prefixer), plain, context),
     }
@@ -68,8 +68,13 @@ pub(super) fn thread_in_group(builder: &mut Builder, group_size: [u32; 3]) -> Va
     thread
 }
 
-fn watch(builder: &mut Builder, is_later_kernel: bool) -> Watch {
-    let first = if is_later_kernel { LAST_ORDINAL } else { 0 };
+pub(super) fn watch(builder: &mut Builder, is_later_kernel: bool, context: &Context) -> Watch {
+    let defers = context.plan.faults.deferred.is_some();
+    let first = if is_later_kernel || defers {
+        LAST_ORDINAL
+    } else {
+        0
+    };
     let first = builder.number(Scalar::U64, first);
     Watch {
         scope: builder.label(),
@@ -98,8 +103,7 @@ fn shared(
     builder.kernel.group_size = Some(plain.group_size);
     prologue.truncate(root + 1);
     let nest = prologue.split_off(root);
-    let watch = watch(&mut builder, false);
-    let ordinals = (watch.ordinal, &plain.ordinals[..]);
+    let watch = watch(&mut builder, false, context);
     let results = reducer.declare_results(&mut builder);
     tallier.start(&mut builder);
     let body = builder.block(|builder| {
@@ -109,22 +113,20 @@ fn shared(
         let starts = prefixer.starts(builder, Phase::Real);
         reducer.clauses().start(builder);
         prefixer.clauses.set(builder, &starts);
+        let nest = order::number(builder, nest, 1, watch, context);
         let nest = merger.start_thread(builder, nest);
         let nest = builder.block(|builder| tallier.redirect(builder, nest));
         match &plain.division {
             Division::Iterations(axes, spread) => {
-                let sharer = Sharer {
-                    shares: shares(builder, axes, plain.group_size, context),
+                let shares = shares(builder, axes, plain.group_size, context);
+                Sharer {
+                    shares,
                     spread: *spread,
-                    plain,
-                    context,
-                    watch,
-                };
-                let first = builder.number(Scalar::U64, 1);
-                sharer.block(builder, nest, first);
+                }
+                .block(builder, nest);
             }
-            Division::Tiles(plan) => tiles::run(builder, nest, plan, ordinals, context),
-            Division::Rows(plan) => rows::run(builder, nest, plan, ordinals, context),
+            Division::Tiles(plan) => tiles::run(builder, nest, plan, context),
+            Division::Rows(plan) => rows::run(builder, nest, plan, watch, context),
         }
         prefixer.end(builder, Phase::Real);
         reducer.keep(builder, &results);
@@ -152,21 +154,19 @@ fn totals(
     builder.kernel.group_size = Some(plain.group_size);
     body.truncate(root + 1);
     let nest = body.split_off(root);
-    let watch = watch(&mut builder, false);
+    let watch = watch(&mut builder, false, context);
     body.extend(builder.block(|builder| {
         let starts = prefixer.starts(builder, Phase::Totals);
         prefixer.clauses.set(builder, &starts);
         let nest = prefixer.without_effects(builder, nest, context.region);
-        let sharer = Sharer {
-            shares: shares(builder, axes, plain.group_size, context),
-            spread: *spread,
-            plain,
-            context,
-            watch,
-        };
         // A fault counts as the next iteration's. It stops later ones, and loses to the real run's.
-        let first = builder.number(Scalar::U64, 2);
-        sharer.block(builder, nest, first);
+        let nest = order::number(builder, nest, 2, watch, context);
+        let shares = shares(builder, axes, plain.group_size, context);
+        Sharer {
+            shares,
+            spread: *spread,
+        }
+        .block(builder, nest);
         prefixer.end(builder, Phase::Totals);
     }));
     let label = watch.scope;
@@ -175,12 +175,12 @@ fn totals(
 }
 
 /// A kernel that merges the threads' copies of the reductions in memory.
-fn merge(kernel: Kernel, root: usize, merger: &Merger, step: Step) -> Stage {
+fn merge(kernel: Kernel, root: usize, merger: &Merger, step: Step, context: &Context) -> Stage {
     let (mut builder, mut prologue) = reopen(kernel);
     builder.kernel.name += if step.to.is_some() { "_fold" } else { "_merge" };
     builder.kernel.group_size = Some([step.group_size, 1, 1]);
     prologue.truncate(root);
-    let watch = watch(&mut builder, true);
+    let watch = watch(&mut builder, true, context);
     prologue.extend(builder.block(|builder| merger.merge_copies(builder, step)));
     builder.push(Statement::Scope {
         label: watch.scope,
@@ -202,7 +202,7 @@ fn epilogue(
     builder.kernel.group_size = Some([reducer.threads(), 1, 1]);
     let epilogue = prologue.split_off(root + 1);
     prologue.pop();
-    let watch = watch(&mut builder, true);
+    let watch = watch(&mut builder, true, context);
     let partials = context.extra(&mut builder, plain.total_groups, Scalar::U32);
     reducer.combine_partials(&mut builder, partials, |builder, totals| {
         let body = builder.block(|builder| {
@@ -259,12 +259,9 @@ fn shares(
     context.add_twins(shares)
 }
 
-struct Sharer<'a> {
-    plain: &'a Plain,
-    context: &'a Context<'a>,
+struct Sharer {
     shares: HashMap<Label, Share>,
     spread: Spread,
-    watch: Watch,
 }
 
 /// `end - start` for `start <= end`, in an unsigned type of at least 32 bits.
@@ -287,48 +284,21 @@ pub(super) fn index_at(builder: &mut Builder, start: Value, offset: Value) -> Va
     builder.binary(BinaryOp::Add, start, offset)
 }
 
-impl Sharer<'_> {
-    /// `ordinal` is that of the first iteration inside `block`.
-    fn block(&self, builder: &mut Builder, block: Block, ordinal: Value) {
+impl Sharer {
+    fn block(&self, builder: &mut Builder, block: Block) {
         for statement in block {
             match statement {
                 Statement::For(range) if self.shares.contains_key(&range.label) => {
-                    self.share(builder, range, ordinal);
+                    self.share(builder, range)
                 }
-                Statement::For(mut range) => {
-                    let body = std::mem::take(&mut range.body);
-                    range.body = builder.block(|builder| {
-                        let offset = distance(builder, range.start, range.index);
-                        let ordinal = self.number(builder, range.label, offset, ordinal);
-                        self.block(builder, body, ordinal);
-                    });
-                    builder.push(Statement::For(range));
+                other => {
+                    push_rewritten(builder, other, |builder, block| self.block(builder, block))
                 }
-                other => push_rewritten(builder, other, |builder, block| {
-                    self.block(builder, block, ordinal);
-                }),
             }
         }
     }
 
-    /// Records and gives the ordinal of iteration `offset` of a loop of the nest.
-    fn number(&self, builder: &mut Builder, label: Label, offset: Value, outer: Value) -> Value {
-        let Some((_, span)) = self.plain.ordinals.iter().find(|level| level.0 == label) else {
-            return outer;
-        };
-        let span = self.context.extra(builder, *span, Scalar::U64);
-        let mut offset = builder.cast(offset, Scalar::U64);
-        // A run may start further on than the serial loop could ever get.
-        if self.spread == Spread::Chunked {
-            offset = builder.binary_with(BinaryOp::Min, offset, ORDINALS);
-        }
-        let skipped = builder.binary(BinaryOp::Mul, offset, span);
-        let ordinal = builder.binary(BinaryOp::Add, outer, skipped);
-        builder.set(self.watch.ordinal, ordinal);
-        ordinal
-    }
-
-    fn share(&self, builder: &mut Builder, mut range: For, ordinal: Value) {
+    fn share(&self, builder: &mut Builder, mut range: For) {
         let count = trips(builder, range.start, range.end);
         let counter = builder.scalar_of(count);
         let Share { place, threads } = self.shares[&range.label];
@@ -342,8 +312,7 @@ impl Sharer<'_> {
         let iteration = |builder: &mut Builder, offset: Value| {
             let own = index_at(builder, start, offset);
             redefine(builder, index, own);
-            let ordinal = self.number(builder, label, offset, ordinal);
-            self.block(builder, body, ordinal);
+            self.block(builder, body);
         };
         let has_work = builder.compare(CompareOp::Lt, place, count);
         builder.if_then(has_work, |builder| {

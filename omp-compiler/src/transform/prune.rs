@@ -1,12 +1,21 @@
 //! Removes the checks that are proved and the prints that are never reached.
 
 use super::parameters::Plan;
+use crate::ir::walk::retain;
 use crate::ir::{Block, Kernel, Operation, Statement, Value};
 
-/// Each check that stays also gets, after its own operands, the indices of the shared loops.
 pub fn run(mut kernel: Kernel, plan: &Plan) -> Kernel {
     let mut body = std::mem::take(&mut kernel.body);
-    prune(&kernel, &mut body, plan, &mut Vec::new(), 0);
+    retain(&mut body, |statement| match statement {
+        Statement::Check {
+            condition, site, ..
+        } => plan.checks.binary_search(&(*condition, *site)).is_ok(),
+        Statement::Let(value) if matches!(kernel.operation(*value), Operation::Fits(..)) => {
+            (plan.checks.binary_search_by_key(value, |check| check.0)).is_ok()
+        }
+        Statement::Print { .. } => plan.prints,
+        _ => true,
+    });
     kernel.body = body;
     kernel
 }
@@ -14,45 +23,22 @@ pub fn run(mut kernel: Kernel, plan: &Plan) -> Kernel {
 /// A fault names at most this many indices.
 pub const MAX_INDICES: usize = 8;
 
-fn prune(
-    kernel: &Kernel,
-    block: &mut Block,
-    plan: &Plan,
-    indices: &mut Vec<Value>,
-    collapsed: usize,
-) {
-    block.retain_mut(|statement| match statement {
-        Statement::Check {
-            condition,
-            site,
-            operands,
-        } => {
-            operands.extend(indices.iter().take(MAX_INDICES));
-            plan.checks.binary_search(&(*condition, *site)).is_ok()
-        }
-        Statement::Let(value) if matches!(kernel.operation(*value), Operation::Fits(..)) => {
-            (plan.checks.binary_search_by_key(value, |check| check.0)).is_ok()
-        }
-        Statement::Print { .. } => plan.prints,
-        Statement::For(range) => {
-            let own = range.sharing.as_ref().map_or(0, |sharing| sharing.collapse);
-            let (collapsed, outer) = (collapsed.max(own), indices.len());
-            indices.extend((collapsed > 0).then_some(range.index));
-            prune(
-                kernel,
-                &mut range.body,
-                plan,
-                indices,
-                collapsed.saturating_sub(1),
-            );
-            indices.truncate(outer);
-            true
-        }
-        _ => {
-            for inner in statement.blocks_mut() {
-                prune(kernel, inner, plan, indices, collapsed);
+/// Gives each check, after its own operands, the indices of the shared loops around it.
+pub fn add_indices(block: &mut Block) {
+    add(block, &[], 0);
+}
+
+fn add(block: &mut Block, indices: &[Value], collapsed: usize) {
+    for statement in block {
+        match statement {
+            Statement::Check { operands, .. } => operands.extend(indices.iter().take(MAX_INDICES)),
+            Statement::For(range) => {
+                let collapsed = collapsed.max(range.sharing.as_ref().map_or(0, |own| own.collapse));
+                let own = (collapsed > 0).then_some(range.index);
+                let indices = [indices, own.as_slice()].concat();
+                add(&mut range.body, &indices, collapsed.saturating_sub(1));
             }
-            true
+            _ => (statement.blocks_mut()).for_each(|inner| add(inner, indices, collapsed)),
         }
-    });
+    }
 }

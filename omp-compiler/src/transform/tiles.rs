@@ -5,7 +5,6 @@
 //! lane, the nest runs as it is written.
 
 use super::lanes::{self, Copier, Position};
-use super::parameters::Slot;
 use super::parameters::lanes::Shortcuts;
 use super::parameters::tiles::{Side, Tiling};
 use super::plain::builtin;
@@ -14,15 +13,11 @@ use crate::ir::BinaryOp::{Add, And, Div, Max, Min, Mul, Rem, Sub};
 use crate::ir::CompareOp::{Eq, Lt};
 use crate::ir::loops::{advanced, strided};
 use crate::ir::walk::first_loop;
-use crate::ir::{Block, Builder, Builtin, Label, Scalar, Value, Variable};
-
-/// The variable that holds a fault's place in the serial order, and what each loop adds to that.
-pub(super) type Ordinals<'a> = (Variable, &'a [(Label, Slot)]);
+use crate::ir::{Block, Builder, Builtin, Scalar, Value, Variable};
 
 pub(super) struct Tile<'a> {
     pub plan: &'a Tiling,
     pub context: &'a Context<'a>,
-    ordinals: Ordinals<'a>,
     /// Its first iteration along each axis. A shifted one may have wrapped below 0.
     pub origin: Vec<Value>,
 }
@@ -36,20 +31,15 @@ pub(super) struct Sweep<'a> {
     pub shortcuts: &'a Shortcuts,
     /// A value of the nest that stands for the lane's place in a padded copy of the tile.
     pub slot: Option<Value>,
+    /// The results of atomics that the nest no longer has.
+    pub dropped: &'a [Value],
 }
 
-pub(super) fn run(
-    builder: &mut Builder,
-    nest: Block,
-    plan: &Tiling,
-    ordinals: Ordinals,
-    context: &Context,
-) {
+pub(super) fn run(builder: &mut Builder, nest: Block, plan: &Tiling, context: &Context) {
     let take = |builder: &mut Builder, number: Value| {
         let tile = Tile {
             plan,
             context,
-            ordinals,
             origin: origin(builder, number, plan, context),
         };
         let sweep = Sweep {
@@ -58,6 +48,7 @@ pub(super) fn run(
             order: (0..plan.sides.len()).collect(),
             shortcuts: &plan.shortcuts,
             slot: None,
+            dropped: &[],
         };
         match &plan.staging {
             Some(staging) => transpose::run(builder, &tile, sweep, staging),
@@ -176,7 +167,7 @@ impl Tile<'_> {
             });
         };
         let side = sweep.sides[0];
-        let is_free = self.ordinals.1.is_empty() && sweep.slot.is_none();
+        let is_free = !self.context.plan.faults.stop_threads() && sweep.slot.is_none();
         if is_free && self.plan.is_rectangular && side.repeats == 1 && sweep.lanes() > 1 {
             builder.if_then(is_inside, together);
             return self.share_edges(builder, sweep, &corner);
@@ -305,8 +296,10 @@ impl Tile<'_> {
             let iteration = builder.binary(Add, first, distance);
             positions.push((axis.label, Position { iteration, offset }));
         }
-        number(builder, self.context, self.ordinals, &positions);
         let mut copier = Copier::new(shortcuts, positions);
+        for value in sweep.dropped {
+            copier.substitute(*value, builder.number(builder.scalar_of(*value), 0));
+        }
         if let Some(slot) = sweep.slot {
             let [column, row] = [0, 1].map(|at| builder.binary(Add, corner[at], offsets[at].0));
             let pitch = builder.number(Scalar::U32, sweep.sides[0].extent() + 1);
@@ -314,22 +307,4 @@ impl Tile<'_> {
         }
         copier
     }
-}
-
-/// Records the place in the serial order of the iteration at these positions.
-pub(super) fn number(
-    builder: &mut Builder,
-    context: &Context,
-    (variable, spans): Ordinals,
-    positions: &[(Label, Position)],
-) {
-    let mut ordinal = builder.number(Scalar::U64, 1);
-    for (label, position) in positions {
-        if let Some((_, span)) = spans.iter().find(|own| own.0 == *label) {
-            let span = context.extra(builder, *span, Scalar::U64);
-            let iteration = builder.cast(position.iteration, Scalar::U64);
-            ordinal = advanced(builder, ordinal, iteration, span);
-        }
-    }
-    builder.set(variable, ordinal);
 }

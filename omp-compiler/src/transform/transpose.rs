@@ -6,19 +6,16 @@ use super::add_memory;
 use super::parameters::lanes::Shortcuts;
 use super::parameters::tiles::Staging;
 use super::tiles::{Sweep, Tile};
-use crate::ir::structure::{is_private, outer_assignments};
+use crate::ir::structure::{is_private, outer_assignments, writes};
 use crate::ir::walk::{retain, splice};
-use crate::ir::{
-    Block, Builder, Definition, Kernel, Operation, Scalar, Space, Statement, Variable,
-};
+use crate::ir::{Block, Builder, Definition, Kernel, Operation, Scalar, Space, Statement, Value};
 
 pub(super) fn run(builder: &mut Builder, tile: &Tile, mut sweep: Sweep, staging: &Staging) {
     let slot = Operation::LoopIndex(builder.label());
     let slot = builder.compute(Scalar::U32, slot);
     let slots = (sweep.sides[0].extent() + 1) * sweep.sides[1].extent();
     let mut fetch = sweep.nest.clone();
-    let reduced = Vec::from_iter(outer_assignments(&fetch));
-    drop_effects(&builder.kernel, &mut fetch, &reduced);
+    let dropped = drop_effects(&builder.kernel, &mut fetch);
     for &value in &staging.loads {
         let kernel = &mut builder.kernel;
         let ty = kernel.type_of(value);
@@ -56,6 +53,7 @@ pub(super) fn run(builder: &mut Builder, tile: &Tile, mut sweep: Sweep, staging:
         order,
         shortcuts: &shortcuts,
         slot: sweep.slot,
+        dropped: &dropped,
     };
     tile.sweep(builder, &first);
     builder.push(Statement::Barrier);
@@ -65,10 +63,17 @@ pub(super) fn run(builder: &mut Builder, tile: &Tile, mut sweep: Sweep, staging:
     }
 }
 
-fn drop_effects(kernel: &Kernel, block: &mut Block, reduced: &[Variable]) {
-    retain(block, |statement| match statement {
-        Statement::Store { memory, .. } => is_private(kernel, *memory),
-        Statement::Set(variable, _) => !reduced.contains(variable),
-        _ => true,
+/// Gives the results of the atomics.
+fn drop_effects(kernel: &Kernel, block: &mut Block) -> Vec<Value> {
+    let (outer, mut dropped) = (outer_assignments(block), Vec::new());
+    retain(block, |statement| {
+        let has_effect = writes(kernel, statement).is_some_and(|own| !is_private(kernel, own));
+        match *statement {
+            Statement::Set(variable, _) => return !outer.contains(&variable),
+            Statement::Let(value) if has_effect => dropped.push(value),
+            _ => {}
+        }
+        !has_effect
     });
+    dropped
 }

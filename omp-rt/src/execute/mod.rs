@@ -82,6 +82,7 @@ struct Prepared {
     tables: Arc<Vec<Buffer>>,
     program: LaunchProgram,
     explanation: String,
+    declined: Vec<String>,
     repeats: Repeats,
     sharing: Option<Memory>,
     /// Whether a run has shown that none with these integers has a race, and what then replaces it.
@@ -220,9 +221,14 @@ impl Executable {
         limits: Limits,
     ) -> Result<Staged, Failure> {
         let prepared = self.prepare(device, scalars, buffers, limits)?;
-        log::info(Info::Kernel, device.number(), || {
-            format!("{}: {}", self.name(), prepared.explanation)
-        });
+        for line in [&prepared.explanation]
+            .into_iter()
+            .chain(&prepared.declined)
+        {
+            log::info(Info::Kernel, device.number(), || {
+                format!("{}: {line}", self.name())
+            });
+        }
         let scalars = scalars.iter().chain(&prepared.program.extras);
         let scalars: Vec<[u8; 8]> = scalars.map(|bits| bits.to_le_bytes()).collect();
         Ok(Staged {
@@ -329,6 +335,7 @@ impl Executable {
             tables,
             program: launch.program,
             explanation: launch.explanation,
+            declined: launch.declined,
             repeats: launch.repeats,
             sharing: launch.sharing,
             is_race_free: AtomicBool::new(false),

@@ -5,13 +5,15 @@ use std::collections::HashMap;
 use super::axes::{self, Loop, Loops};
 use super::cost::{Choice, Size};
 use super::streams::{self, MAX_CELLS, MAX_OPERANDS};
-use super::{Obstacle, flat, tensor, tile};
+use super::{HAS_CHECKS, Reason, flat, tensor, tile};
 use crate::analysis::parts::Parts;
 use crate::analysis::recurrence::{Graph, Place, Recurrence, Storage};
 use crate::analysis::{Access, Anchor};
 use crate::collective::carrier;
 use crate::ir::structure::{self, any, may_trap};
 use crate::ir::{BinaryOp, Kernel, Label, Operation, Scalar, Statement, Value};
+use crate::plan::obstacle::Obstacle::{self, Unsuited};
+use crate::plan::obstacle::require;
 use crate::plan::{Draft, Problem};
 use crate::transform::parameters::Purpose;
 use crate::transform::parameters::contraction::{
@@ -47,14 +49,15 @@ pub struct Body<'a> {
     pub inner_gates: Vec<Label>,
 }
 
-pub fn plan(problem: &Problem, draft: &mut Draft) -> Result<Contraction, Option<Obstacle>> {
-    let [parallel, depth] = axes::parallel_and_ordered(problem).ok_or(None)?;
+pub fn plan(problem: &Problem, draft: &mut Draft) -> Result<Contraction, Obstacle> {
+    let [parallel, depth] = axes::parallel_and_ordered(problem).ok_or(Unsuited)?;
     plan_loops(problem, &parallel, &depth, draft).or_else(|obstacle| {
         if depth.len() == 1 {
             return Err(obstacle);
         }
         draft.restart();
-        plan_loops(problem, &parallel, &depth[..1], draft).map_err(|other| other.or(obstacle))
+        plan_loops(problem, &parallel, &depth[..1], draft)
+            .map_err(|other| if other == Unsuited { obstacle } else { other })
     })
 }
 
@@ -63,7 +66,7 @@ fn plan_loops(
     parallel: &[Label],
     depth: &[Label],
     draft: &mut Draft,
-) -> Result<Contraction, Option<Obstacle>> {
+) -> Result<Contraction, Obstacle> {
     let labels = [parallel, depth].concat();
     let is_uniform = |label| problem.facts.loops[label].is_uniform;
     let squared;
@@ -73,21 +76,17 @@ fn plan_loops(
         let (kernel, loops) = (&problem.region.kernel, &problem.facts.loops);
         // Bounds are in terms of the real loop's counter, which a flat loop's halves don't have.
         if parallel.iter().any(|label| flat::is_outer(kernel, *label)) {
-            return Err(None);
+            return Err(Unsuited);
         }
         let mut outer = parallel.to_vec();
         outer.retain(|label| loops[label].depth < loops[&depth[0]].depth);
-        squared = problem.facts.squared(&labels, &outer).ok_or(None)?;
+        squared = problem.facts.squared(&labels, &outer).ok_or(Unsuited)?;
         (&squared.0, squared.1.clone())
     };
-    let problem = &Problem {
-        facts,
-        buffer_bytes: problem.buffer_bytes.clone(),
-        ..*problem
-    };
+    let problem = &Problem { facts, ..*problem };
     let [parallel, depth] = [parallel, depth].map(|labels| Loops::new(problem, labels));
     let streams = streams::find(problem, &parallel, &depth);
-    let [rows, columns, batches] = axes::sides(problem, &parallel, &streams).ok_or(None)?;
+    let [rows, columns, batches] = axes::sides(problem, &parallel, &streams).ok_or(Unsuited)?;
     let finder = Finder {
         problem,
         parallel,
@@ -96,7 +95,8 @@ fn plan_loops(
     };
     finder.check()?;
     let body = finder.body(&streams, draft)?;
-    finder.build(body, draft).map_err(Some)
+    finder.check_deferral(&body)?;
+    Ok(finder.build(body, draft)?)
 }
 
 /// Whether `value` could be computed before `block`.
@@ -157,20 +157,17 @@ impl<'a> Finder<'a> {
         )
     }
 
-    fn check(&self) -> Result<(), Obstacle> {
+    fn check(&self) -> Result<(), Reason> {
         let Size {
             mut sides, depth, ..
         } = self.size();
         sides.sort_unstable();
         let is_narrow = sides[0] >= MIN_NARROW[0] && sides[1] >= MIN_NARROW[1];
         let obstacles = [
+            (self.problem.facts.prints, "it prints"),
             (
-                self.problem.facts.reports(),
-                "it prints or has checks that are not proved",
-            ),
-            (
-                self.problem.nest.has_epilogue,
-                "it has a reduction or an epilogue",
+                self.problem.nest.has_epilogue || !self.problem.region.merges.is_empty(),
+                "it has a `reduction`, or statements after its loop",
             ),
             (
                 sides[0] < MIN_SIDE && !is_narrow || depth < MIN_DEPTH,
@@ -180,12 +177,32 @@ impl<'a> Finder<'a> {
                 self.axes.iter().any(|axis| axis.trips() >= 1 << 31),
                 "it is too long",
             ),
+            (
+                self.problem.facts.reports() && self.problem.deferral.is_none(),
+                HAS_CHECKS,
+            ),
         ];
         let found = obstacles.into_iter().find(|(applies, _)| *applies);
         found.map_or(Ok(()), |(_, obstacle)| Err(obstacle))
     }
 
-    fn body(&self, streams: &[Vec<&'a Access>], draft: &mut Draft) -> Result<Body<'a>, Obstacle> {
+    /// Tiles load their operands and run the inner loop with no checks, and for results that a gate stops.
+    fn check_deferral(&self, body: &Body) -> Result<(), Obstacle> {
+        let (Some(deferral), facts) = (self.problem.deferral, self.problem.facts) else {
+            return Ok(());
+        };
+        let is_early = body.is_gated && facts.may_fault(&body.parts.before);
+        require(
+            !is_early && !facts.may_fault(&body.parts.step),
+            "a check in its inner loop, or under a condition before it, is not proved",
+        )?;
+        require(
+            deferral.guarded.is_empty() && !body.roles.keys().any(|own| deferral.is_clamped(own)),
+            "an index into one of its matrices is not proved",
+        )
+    }
+
+    fn body(&self, streams: &[Vec<&'a Access>], draft: &mut Draft) -> Result<Body<'a>, Reason> {
         let kernel = &self.problem.region.kernel;
         let parts = Parts::split(kernel, self.axes[DEPTH].0[0].0)
             .ok_or("a jump may skip its inner loop, or end it early")?;
@@ -257,7 +274,7 @@ impl<'a> Finder<'a> {
             .collect()
     }
 
-    fn build(&self, body: Body, draft: &mut Draft) -> Result<Contraction, Obstacle> {
+    fn build(&self, body: Body, draft: &mut Draft) -> Result<Contraction, Reason> {
         let (choice, ops) = match tensor::choose(self, &body, draft) {
             Some((choice, op)) => (choice, Some(vec![op])),
             None => {

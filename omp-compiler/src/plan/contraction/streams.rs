@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Obstacle;
+use super::Reason;
 use super::axes::{Loop, Loops};
 use super::finder::Finder;
 use crate::analysis::{Access, AccessKind, Interval, Linear, Symbol};
@@ -84,7 +84,7 @@ impl Finder<'_> {
         }
     }
 
-    pub fn cells(&self, draft: &mut Draft) -> Result<Vec<Cell>, Obstacle> {
+    pub fn cells(&self, draft: &mut Draft) -> Result<Vec<Cell>, Reason> {
         let mut written: BTreeMap<Memory, Vec<&Access>> = BTreeMap::new();
         let accesses = &self.problem.facts.accesses;
         for access in accesses

@@ -1,6 +1,6 @@
 //! Chooses a contraction's tiles from the device, the size of a result and the size of the problem.
 
-use super::Obstacle;
+use super::Reason;
 use super::cost::{Choice, Pace, Size};
 use super::finder::{Body, Finder};
 use crate::ir::structure::{any, may_trap, walk};
@@ -22,7 +22,7 @@ const CPU_ITEMS: [[u32; 2]; 3] = [[48, 64], [192, 128], [384, 256]];
 /// The most that a work-item keeps of its results, on a stack that its panels share.
 const CPU_STATE_BYTES: u32 = 384 << 10;
 
-pub fn choose(finder: &Finder, body: &Body, may_split: bool) -> Result<Choice, Obstacle> {
+pub fn choose(finder: &Finder, body: &Body, may_split: bool) -> Result<Choice, Reason> {
     let (problem, parts) = (finder.problem, &body.parts);
     let mut statements = 0;
     for (block, copies) in [
@@ -93,12 +93,7 @@ fn gpu_tile(
     Some(tile)
 }
 
-fn gpu(
-    finder: &Finder,
-    body: &Body,
-    most_results: u32,
-    may_split: bool,
-) -> Result<Choice, Obstacle> {
+fn gpu(finder: &Finder, body: &Body, most_results: u32, may_split: bool) -> Result<Choice, Reason> {
     let problem = finder.problem;
     let state_bytes: u32 = state(&problem.region.kernel, problem.target, body)
         .iter()
@@ -156,12 +151,7 @@ fn cpu_item(size: Size, units: u64, state_bytes: u32) -> [u32; 2] {
     best.unwrap_or(CPU_ITEMS[0])
 }
 
-fn cpu(
-    finder: &Finder,
-    body: &Body,
-    most_results: u32,
-    may_split: bool,
-) -> Result<Choice, Obstacle> {
+fn cpu(finder: &Finder, body: &Body, most_results: u32, may_split: bool) -> Result<Choice, Reason> {
     let (problem, size) = (finder.problem, finder.size());
     let state = state(&problem.region.kernel, problem.target, body);
     let widest = state.iter().copied().max().unwrap_or(4).max(4);

@@ -17,13 +17,25 @@ mod tensor;
 
 use super::parameters::Purpose;
 use super::parameters::contraction::{Contraction, DEPTH, Tile, roles};
+use super::plain::watch;
+use super::report::{Watch, order};
 use super::{Context, Stage, reopen};
 use crate::analysis::parts::Parts;
 use crate::collective::Partials;
-use crate::ir::{BinaryOp, Builder, Kernel, Operation, Value};
+use crate::ir::{BinaryOp, Builder, Kernel, Operation, Statement, Value};
 use job::{Job, Nest};
 
-pub(super) fn run(source: Kernel, plan: &Contraction, context: &Context) -> Stage {
+pub(super) fn run(kernel: Kernel, plan: &Contraction, context: &Context) -> Stage {
+    let (mut builder, mut body) = reopen(kernel);
+    let watch = context.report.map(|_| watch(&mut builder, false, context));
+    if let Some(watch) = watch {
+        body = order::number(&mut builder, body, 1, watch, context);
+    }
+    let started = builder.finish();
+    let source = Kernel {
+        body,
+        ..started.clone()
+    };
     let parts = Parts::split(&source, plan.axes[DEPTH].loops[0].label);
     let nest = Nest {
         source: &source,
@@ -36,8 +48,9 @@ pub(super) fn run(source: Kernel, plan: &Contraction, context: &Context) -> Stag
             plan.split.as_ref().map_or(&[], |split| &split.totals),
         ),
     };
-    let (mut written, _) = reopen(source.clone());
+    let mut written = Builder::new(started);
     let builder = &mut written;
+    builder.open_block();
     let job = Job::new(builder, &nest);
     match (context.purpose, &plan.tile, &plan.split) {
         (Purpose::Gather, _, Some(split)) => ending::gather(builder, job, split),
@@ -50,9 +63,16 @@ pub(super) fn run(source: Kernel, plan: &Contraction, context: &Context) -> Stag
         (_, Tile::Cpu(tile), _) => cpu::write(builder, job, *tile),
         (_, Tile::Tensor(tile), _) => tensor::write(builder, job, tile),
     }
+    let body = builder.close_block();
+    match watch {
+        Some(Watch { scope: label, .. }) => builder.push(Statement::Scope { label, body }),
+        None => body
+            .into_iter()
+            .for_each(|statement| builder.push(statement)),
+    }
     Stage {
         kernel: written.finish(),
-        watch: None,
+        watch,
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a plan asks of each schedule: only the choices that change the generated code.
 
 pub mod contraction;
+pub mod faults;
 pub mod guards;
 pub mod histogram;
 pub mod lanes;
@@ -22,6 +23,7 @@ pub struct Plan {
     /// The condition and site of each check that stays, sorted.
     pub(crate) checks: Vec<(Value, SiteId)>,
     pub(crate) prints: bool,
+    pub(crate) faults: faults::Faults,
     pub(crate) polls: Vec<polls::Poll>,
     /// The only 64-bit integers that keep their width, sorted. `None` keeps all.
     pub(crate) wide: Option<Vec<Value>>,

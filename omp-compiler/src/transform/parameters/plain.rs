@@ -12,8 +12,6 @@ use crate::ir::{Label, Memory, Scalar};
 pub struct Plain {
     pub division: Division,
     pub group_size: [u32; 3],
-    /// If there is a report, each loop of the nest and the ordinals that one iteration spans.
-    pub ordinals: Vec<(Label, Slot)>,
     /// For each reduction whose result the epilogue needs, a result from each group.
     pub partials: Vec<Memory>,
     pub total_groups: Slot,

@@ -2,6 +2,7 @@
 
 use super::Slot;
 use super::lanes::Shortcuts;
+use super::tiles::Side;
 use crate::analysis::recurrence::folds::Fold;
 use crate::ir::{Label, Memory, Scalar};
 
@@ -18,6 +19,8 @@ pub struct Rows {
     pub split: Option<Split>,
     /// Whether members see each other's stores, so that barriers must order them.
     pub shares_memory: bool,
+    /// Whether they run the only pass past checks that fail, and the first then runs it again.
+    pub speculates: bool,
     pub counter: Scalar,
 }
 
@@ -38,9 +41,7 @@ pub struct Pass {
     /// The same loop, or one inside it.
     pub shared: Label,
     pub fold: Fold,
-    /// A member takes `lanes` iterations at once, in runs of adjacent ones.
-    pub run: u32,
-    pub lanes: u32,
+    pub side: Side,
     pub shortcuts: Shortcuts,
     /// If the row is split, where its parts leave each scalar of the fold.
     pub scratch: Vec<Memory>,

@@ -7,6 +7,7 @@
 //! A report is 64-bit words: the count of prints, a word for each byte of the fault, and the prints.
 //! On a device with no 64-bit atomics, a word for a lock comes before the prints.
 
+pub(super) mod order;
 pub(super) mod polls;
 mod record;
 
@@ -17,8 +18,8 @@ use super::prune::MAX_INDICES;
 use super::{Context, Stage, add_memory, push_rewritten, reopen};
 use crate::ir::structure::walk;
 use crate::ir::{
-    Arena, BinaryOp, Block, Builder, CompareOp, Constant, Handle, Label, Operation, Scalar, SiteId,
-    Space, Statement, UnaryOp, Value, Variable,
+    Arena, BinaryOp, Block, Builder, CompareOp, Constant, Handle, Kernel, Label, Operation, Scalar,
+    SiteId, Space, Statement, UnaryOp, Value, Variable,
 };
 use crate::{Region, Site, Target};
 
@@ -107,6 +108,11 @@ impl Layout {
         }
     }
 
+    /// The variables for a thread's fault, which [`declare`] starts.
+    pub(super) fn add_words(self, kernel: &mut Kernel) -> Vec<Variable> {
+        Vec::from_iter((0..self.fault_words).map(|_| kernel.variables.push(Scalar::U64.into())))
+    }
+
     /// The bytes that must be zero before a launch, and that the host reads after it.
     pub fn header_bytes(self) -> usize {
         8 * (FAULT_START + 8 * self.fault_words + usize::from(self.has_lock))
@@ -174,8 +180,35 @@ struct Writer<'a> {
     record: Record,
     watch: Watch,
     poller: Poller,
-    /// This thread's fault. Its first word is `u64::MAX` until there is one.
-    fault: Vec<Variable>,
+}
+
+pub(super) fn declare(kernel: Kernel, fault: &[Variable]) -> Kernel {
+    let (mut builder, body) = reopen(kernel);
+    for word in fault {
+        builder.push(Statement::Declare(*word));
+        let nothing = builder.number(Scalar::U64, u64::MAX);
+        builder.set(*word, nothing);
+    }
+    body.into_iter()
+        .for_each(|statement| builder.push(statement));
+    builder.finish()
+}
+
+/// Makes the failure of a check this thread's fault.
+fn note(builder: &mut Builder, context: &Context, site: SiteId, operands: &[Value]) {
+    let indices = &operands[context.region.sites[site].operands.len()..];
+    let mut first = site.index() as u64 | (indices.len() as u64) << COUNT_SHIFT;
+    for (bit, index) in (SIGNS_SHIFT..).zip(indices) {
+        first |= u64::from(builder.scalar_of(*index).is_signed()) << bit;
+    }
+    let first = builder.number(Scalar::U64, first);
+    for (variable, word) in context
+        .fault
+        .iter()
+        .zip(to_words(builder, &[&[first], operands]))
+    {
+        builder.set(*variable, word);
+    }
 }
 
 /// Turns checks and prints into plain statements.
@@ -189,13 +222,11 @@ pub(super) fn run(mut stage: Stage, context: &Context) -> Stage {
     stage.kernel.notes.excused.push(memory);
     stage.map(|kernel| {
         let (mut builder, body) = reopen(kernel);
-        let nothing = builder.number(Scalar::U64, u64::MAX);
         let mut writer = Writer {
             context,
             record: Record { layout, memory },
             watch,
             poller: Poller::new(&mut builder),
-            fault: Vec::from_iter((0..layout.fault_words).map(|_| builder.variable(nothing))),
         };
         for mut statement in body {
             // A check after the watched scope, and after its barriers, gets a scope of its own.
@@ -261,7 +292,10 @@ impl Writer<'_> {
             });
             fails = builder.get(stops);
         }
-        builder.if_then(fails, |builder| self.stop(builder, site, operands));
+        builder.if_then(fails, |builder| {
+            note(builder, self.context, site, operands);
+            builder.push(Statement::Break(self.watch.scope));
+        });
     }
 
     fn skip_after_fault(&self, builder: &mut Builder) {
@@ -271,29 +305,12 @@ impl Writer<'_> {
         });
     }
 
-    fn stop(&self, builder: &mut Builder, site: SiteId, operands: &[Value]) {
-        let indices = &operands[self.context.region.sites[site].operands.len()..];
-        let mut first = site.index() as u64 | (indices.len() as u64) << COUNT_SHIFT;
-        for (bit, index) in (SIGNS_SHIFT..).zip(indices) {
-            first |= u64::from(builder.scalar_of(*index).is_signed()) << bit;
-        }
-        let first = builder.number(Scalar::U64, first);
-        for (variable, word) in self
-            .fault
-            .iter()
-            .zip(to_words(builder, &[&[first], operands]))
-        {
-            builder.set(*variable, word);
-        }
-        builder.push(Statement::Break(self.watch.scope));
-    }
-
     fn offer_fault(&self, builder: &mut Builder) {
-        let first = builder.get(self.fault[0]);
+        let first = builder.get(self.context.fault[0]);
         let has_faulted = builder.compare_with(CompareOp::Ne, first, u64::MAX);
         builder.if_then(has_faulted, |builder| {
             let ordinal = builder.get(self.watch.ordinal);
-            self.record.offer(builder, ordinal, &self.fault);
+            self.record.offer(builder, ordinal, &self.context.fault);
         });
     }
 

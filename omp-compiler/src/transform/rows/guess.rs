@@ -16,7 +16,7 @@ use crate::ir::{
 };
 use crate::transform::lanes::Copier;
 use crate::transform::push_rewritten;
-use crate::transform::tiles::{Ordinals, number};
+use crate::transform::report::Watch;
 
 /// What members do about a check that fails.
 #[derive(Clone, Copy)]
@@ -133,7 +133,7 @@ impl Member<'_> {
         mut self,
         builder: &mut Builder,
         [nest, mut head]: [Block; 2],
-        ordinals: Ordinals,
+        watch: Watch,
     ) {
         let pass = &self.plan.passes[0];
         let zero = |builder: &mut Builder, scalar: Scalar| {
@@ -148,10 +148,8 @@ impl Member<'_> {
         };
         self.doubt = Some(doubt);
         // This is copied first, because the attempt changes the nest's own values.
-        let ending = builder.block(|builder| {
-            number(builder, self.context, ordinals, &self.positions);
-            self.conclude(builder, nest, doubt, &totals)
-        });
+        let ending = builder.block(|builder| self.conclude(builder, nest, doubt, &totals));
+        head.retain(|one| !matches!(one, Statement::Set(own, _) if *own == watch.ordinal));
         let Some(Statement::For(range)) = head.pop() else {
             unreachable!("a head ends with a pass")
         };

@@ -13,7 +13,8 @@ use super::parameters::Purpose;
 use super::parameters::lanes::Shortcuts;
 use super::parameters::rows::{Crew, Duty, Pass, Rows};
 use super::plain::{builtin, index_at, trips};
-use super::tiles::{Ordinals, digits};
+use super::report::Watch;
+use super::tiles::digits;
 use super::{Context, push_rewritten, redefine};
 use crate::analysis::parts::flatten;
 use crate::collective::{Group, Partials, Segments};
@@ -48,7 +49,7 @@ pub(super) fn run(
     builder: &mut Builder,
     nest: Block,
     plan: &Rows,
-    ordinals: Ordinals,
+    watch: Watch,
     context: &Context,
 ) {
     let mut head = flatten(&nest, &plan.outer).expect("the planner flattened the same nest");
@@ -65,8 +66,14 @@ pub(super) fn run(
         Duty::Finish(pass) => builder.kernel.name += &format!("_finish_{pass}"),
     }
     let member = Member::new(builder, plan, duty, context);
-    if context.plan.reports() {
-        return member.guess(builder, [nest, head], ordinals);
+    if plan.speculates {
+        return member.guess(builder, [nest, head], watch);
+    }
+    if context.plan.faults.deferred.is_some() {
+        // No fault comes before ordinal 0, so a thread with made-up data notes none.
+        let (own, zero) = (builder.get(watch.ordinal), builder.number(Scalar::U64, 0));
+        let earliest = builder.select(member.has_row, own, zero);
+        builder.set(watch.ordinal, earliest);
     }
     let [_, written] = touched(&builder.kernel, &nest);
     for statement in head {
@@ -297,15 +304,15 @@ impl<'a> Member<'a> {
             [count, self.number, self.part[0], self.part[1]].map(|one| builder.cast(one, counter));
         let (members, range) = (self.crew.members, [Statement::For(range)]);
         let step = |builder: &mut Builder, start: Value, lanes: u32| {
-            let run = builder.number(counter, pass.run);
+            let run = builder.number(counter, pass.side.run);
             let first = advanced(builder, start, number, run);
             self.lanes(builder, pass, &range, first, (lanes, &pass.shortcuts));
         };
-        let length = builder.number(counter, members * pass.lanes);
+        let length = builder.number(counter, members * pass.side.lanes());
         let steps = builder.binary(Div, count, length);
         strided(builder, [part, steps, parts], |builder, at| {
             let start = builder.binary(Mul, at, length);
-            step(builder, start, pass.lanes);
+            step(builder, start, pass.side.lanes());
             if let Some(doubt) = self.doubt {
                 doubt.give_up_if_failed(builder);
             }
@@ -313,8 +320,8 @@ impl<'a> Member<'a> {
         let is_first = builder.compare_with(Eq, part, 0);
         builder.if_then(is_first, |builder| {
             let mut done = builder.binary(Mul, steps, length);
-            let shorter = (0..pass.lanes.ilog2()).rev().map(|power| 1 << power);
-            for lanes in shorter.take_while(|lanes| *lanes >= pass.run.max(2)) {
+            let shorter = (0..pass.side.lanes().ilog2()).rev().map(|power| 1 << power);
+            for lanes in shorter.take_while(|lanes| *lanes >= pass.side.run.max(2)) {
                 // What is left is less than twice this step, so one bit of the count tells.
                 let taken = builder.binary_with(And, count, members * lanes);
                 let is_taken = builder.compare_with(Eq, taken, members * lanes);
@@ -348,7 +355,7 @@ impl<'a> Member<'a> {
             self.context,
             (lanes, self.plan.counter),
             |builder, lane| {
-                let offset = lane / pass.run * self.crew.members * pass.run + lane % pass.run;
+                let offset = pass.side.offset(lane);
                 let iteration = builder.binary_with(Add, first, offset);
                 let own = [(pass.shared, Position { iteration, offset })];
                 let mut copier =

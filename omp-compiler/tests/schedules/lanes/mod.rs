@@ -2,6 +2,7 @@
 //! interpreter can fill it.
 
 mod collectives;
+mod composition;
 mod recurrences;
 mod rows;
 mod strips;

@@ -1,5 +1,6 @@
 //! The regions are `fp_model(precise)`, so equal bits show that each result kept its order.
 
+use omp_compiler::DeviceClass;
 use omp_compiler::ir::CompareOp::{Eq, Lt};
 use omp_compiler::ir::Scalar::{self, F16, F32, F64, I8, I32, U32, U64};
 use omp_compiler::ir::Statement;
@@ -193,7 +194,7 @@ fn results_past_the_edge_divide_by_nothing_false() {
 
 #[test]
 fn an_iteration_of_the_depth_loop_may_be_skipped() {
-    product([U64; 2], SHAPES[1], |[a, b, c], [m, n, k]| {
+    let case = product([U64; 2], SHAPES[1], |[a, b, c], [m, n, k]| {
         shared(1, m, |i| {
             range(None, 0, k, |p, label| {
                 when(a.at(i * k + p).is(Lt, 30), || {
@@ -202,15 +203,24 @@ fn an_iteration_of_the_depth_loop_may_be_skipped() {
                 each(n, |j| c.add(i * n + j, a.at(i * k + p) * b.at(p * n + j)));
             });
         });
-    })
-    .agrees(&["contraction"]);
+    });
+    for run in case.agrees(&[]) {
+        let is_tiled = (case.plan(&run.target).unwrap().explanation).starts_with("contraction");
+        assert_eq!(is_tiled, run.target.class == DeviceClass::Gpu);
+    }
 }
 
 #[test]
 fn a_short_input_faults_as_the_serial_loop_does() {
     let mut case = matmul(SHAPES[0], [false, false]);
     case.scalars[1] -= 1;
-    case.agrees(&["plain schedule", "not proved"]);
+    for run in case.agrees(&["checks that stay"]) {
+        let declined = case.plan(&run.target).unwrap().declined;
+        assert!(
+            declined[0].starts_with("not run as a contraction, because a check"),
+            "{declined:?}"
+        );
+    }
 }
 
 #[test]
@@ -239,5 +249,24 @@ fn one_loop_may_stand_for_rows_and_columns() {
             });
         })
         .agrees(TILED);
+    }
+}
+
+#[test]
+fn a_check_before_or_after_the_inner_loop_keeps_the_tiles() {
+    for (classes, is_triangle) in [(100, false), (90, false), (90, true)] {
+        let case = product([F32; 2], SHAPES[0], |[a, b, c], [m, n, k]| {
+            let (rows, columns, bias) = (input(U32, 35), input(U32, 19), input(F32, classes));
+            shared(1, m, |i| {
+                let scale = (!is_triangle).then(|| bias.at(rows.at(i)));
+                range(None, if is_triangle { i } else { n - n }, n, |j, _| {
+                    let total = sum(k, F32, |p| a.at(i * k + p) * b.at(p * n + j));
+                    let shift = bias.at((columns.at(j) + rows.at(i)) % 100);
+                    c.set(i * n + j, total * scale.unwrap_or(shift) + shift);
+                });
+            });
+        });
+        assert_eq!(case.serial().1.fault.is_some(), classes < 100);
+        case.agrees(&["contraction schedule", "checks that stay"]);
     }
 }

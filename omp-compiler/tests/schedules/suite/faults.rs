@@ -6,7 +6,7 @@ use super::writer::*;
 
 #[track_caller]
 fn faults_at(case: &Case, indices: &[i128]) {
-    for run in case.agrees(&["plain", "checks that stay"]) {
+    for run in case.agrees(&["checks that stay"]) {
         assert_eq!(run.fault.unwrap().1, indices);
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! The test binary that includes this gives `runs`, which runs a case on each of its targets.
 
+pub mod composition;
 pub mod contraction;
 mod faults;
 mod plain;

@@ -1,0 +1,79 @@
+//! The launches of a nest whose threads share its inner loops.
+
+use super::LoopNest;
+use crate::plan::Draft;
+use crate::plan::lanes::{self, floor_power};
+use crate::plan::obstacle::{Obstacle, require};
+use crate::plan::plain::Shared;
+use crate::transform::parameters::Purpose;
+use crate::transform::parameters::plain::Division;
+use crate::transform::parameters::rows::{Crew, Duty, Pass, Rows, Split};
+
+pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
+    let (problem, rows, parts) = (nest.problem, nest.request.iterations, nest.teams);
+    let crew = Crew {
+        members: nest.side(nest.shared[0].label).threads,
+        is_across: nest.is_across(),
+    };
+    let finishers = Crew {
+        members: 1 << (floor_power(parts / 4).min(nest.team_size()).ilog2() / 2 * 2),
+        is_across: false,
+    };
+    let groups_of = |crew: Crew| rows.div_ceil((nest.team_size() / crew.members).into());
+    let groups = groups_of(crew) * parts;
+    require(
+        groups.max(groups_of(finishers)) <= problem.max_groups(),
+        "it needs more teams than it may have",
+    )?;
+    let counter = lanes::counter_type(problem);
+    let split = (parts > 1).then(|| Split {
+        parts: draft.extra(parts),
+        crew: finishers,
+    });
+    let mut launches = Vec::new();
+    let passes = Vec::from_iter(nest.shared.iter().enumerate().map(|(at, own)| {
+        let scalars = own
+            .fold
+            .scalars(&problem.region.kernel, counter)
+            .into_iter();
+        let bytes = 8 * rows * (parts + 1);
+        let scratch = Vec::from_iter(
+            (scalars.filter(|_| parts > 1))
+                .map(|own| draft.scratch("parts", Some(own.in_memory()), bytes)),
+        );
+        let has_end = !scratch.is_empty() || at + 1 == nest.shared.len();
+        launches.push((Purpose::Row(Duty::Part(at)), groups));
+        launches.extend(has_end.then(|| (Purpose::Row(Duty::Finish(at)), groups_of(finishers))));
+        let side = nest.side(own.label);
+        Pass {
+            outermost: own.outermost,
+            shared: own.label,
+            fold: own.fold.clone(),
+            side,
+            shortcuts: nest.stretch_of(own.label).shortcuts(side.run, 0),
+            scratch,
+        }
+    }));
+    let lengths = nest.request.axes.iter();
+    let sharers = match (crew.members, parts) {
+        (1, 1) => "a thread runs the inner loops of an iteration".into(),
+        (members, 1) => format!("{members} threads share the inner loops of an iteration"),
+        _ => format!("{parts} teams share the inner loop of an iteration"),
+    };
+    Ok(Shared {
+        explanation: format!("row schedule: {sharers}, several steps at a time"),
+        group_size: [nest.team_size(), 1, 1],
+        launches: split.map_or(vec![(Purpose::Main, groups)], |_| launches),
+        division: Division::Rows(Rows {
+            axes: Vec::from_iter(lengths.map(|own| (*own, draft.extra(nest.trips(*own))))),
+            outer: nest.outer(),
+            count: draft.extra(rows),
+            passes,
+            crew,
+            split,
+            shares_memory: nest.shares_memory(),
+            speculates: nest.speculates(),
+            counter,
+        }),
+    })
+}

@@ -1,0 +1,104 @@
+//! A schedule holds with a reduction and with checks that are not proved, and says why if it doesn't.
+
+use super::*;
+use crate::suite::composition::{NESTS, cases};
+
+#[test]
+fn every_schedule_takes_a_reduction_and_reports_the_serial_fault() {
+    for (name, schedule, nest) in NESTS {
+        let mut faults = Vec::new();
+        for case in cases(nest, 48) {
+            let launch = case.plan(&tiny_gpu(None)).unwrap();
+            let context = format!("{name}: {}: {:?}", launch.explanation, launch.declined);
+            assert!(launch.explanation.starts_with(schedule), "{context}");
+            assert!(launch.plan.reports(), "{context}");
+            agrees_on(&case, tiny_gpu(None), schedule);
+            faults.push(case.serial().1.fault.is_some());
+        }
+        assert!(!faults[0] && faults[2], "{name}");
+    }
+}
+
+#[test]
+fn a_fault_in_a_flat_loop_names_its_one_index() {
+    let case = cases(NESTS[1].2, 44).last().unwrap();
+    let [flat, serial] =
+        [tiny_gpu(None), gpu()].map(|target| crate::run(&case, target).fault.unwrap());
+    assert_eq!((flat.1.len(), &flat), (1, &serial));
+}
+
+#[test]
+fn teams_that_share_a_row_report_its_first_fault() {
+    for case in cases(
+        |k, n| {
+            k.shared(1, (0, size(2)), |i| {
+                let (half, sum) = (n * n / 2, local(number(U32, 0)));
+                each(half, |j| {
+                    sum.set(sum.get() + k.weight(i * half + half - 1 - j))
+                });
+                each(half, |j| k.out.set(i * half + j, k.weight(j) + sum.get()));
+                k.count(sum.get());
+            })
+        },
+        70,
+    ) {
+        agrees_on(&case, tiny_gpu(Some(8)), "teams share");
+    }
+}
+
+#[test]
+fn each_schedule_that_is_declined_says_why() {
+    type Body = fn(Slice, Slice, [V; 3]);
+    let bodies: [(u64, Body, &[&str]); 5] = [
+        (
+            80,
+            |a, out, [i, j, n]| out.set(i * n + j, a.at(i * n + j)),
+            &[],
+        ),
+        (
+            9,
+            |a, out, [i, j, n]| out.set(i * n + j, a.at(i * n + j) + a.at(i * n + j + n)),
+            &["not run as a stencil, because it has too few iterations to fill the device"],
+        ),
+        (
+            80,
+            |a, out, [i, j, n]| {
+                print("{}\n", &[i]);
+                out.set(i * n + j, a.at(i * n + j) + a.at(i * n + j + n))
+            },
+            &[
+                "not run as a stencil, because it prints",
+                "not run as a map, because it prints",
+            ],
+        ),
+        (
+            80,
+            |a, out, [i, j, n]| {
+                when(out.at(j * n + i).is(Gt, 9), || {
+                    out.set(j * n + i, a.at(i * n + j))
+                })
+            },
+            &[
+                "not run as a transpose, because it reads across its rows under a condition, or in an inner loop",
+            ],
+        ),
+        (
+            5,
+            |a, out, [i, j, n]| {
+                let hash = local(number(U32, 0));
+                each(n * n, |k| hash.set(hash.get() * 31 + a.at(k)));
+                out.set(i * n + j, hash.get())
+            },
+            &[
+                "not run with several threads to a row, because its inner loop ends early, or passes on more than sums, extremes and searches",
+            ],
+        ),
+    ];
+    for (n, body, wanted) in bodies {
+        let case = case(|| {
+            let (a, out) = (input(U32, n * n + n), output(U32, n * n));
+            grid([n, n], |i, j| body(a, out, [i, j, size(n)]));
+        });
+        assert_eq!(case.plan(&tiny_gpu(None)).unwrap().declined, wanted);
+    }
+}
