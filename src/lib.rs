@@ -37,14 +37,17 @@ pub use omp_macros::{declare_simd, declare_variant, taskwait};
 pub use omp_macros::{target_data, target_enter_data, target_exit_data, target_update};
 #[doc(hidden)]
 pub use omp_rt::__private;
-pub use omp_rt::data::{DeviceCopy, DeviceFloat, DeviceInt, DeviceNum, Mapped};
-pub use omp_rt::library::math;
-pub use omp_rt::library::routines::{
+pub use omp_rt::api::library::math;
+pub use omp_rt::api::library::number::{DeviceFloat, DeviceInt, DeviceNum};
+pub use omp_rt::api::library::routines::{
     omp_get_default_device, omp_get_num_devices, omp_is_initial_device,
 };
-pub use omp_rt::library::threads::*;
-pub use omp_rt::routines::public::*;
-pub use omp_rt::{Absence, DeviceInfo, Devices, Error, devices, profile};
+pub use omp_rt::api::library::threads::*;
+pub use omp_rt::api::routines::public::*;
+pub use omp_rt::data::DeviceCopy;
+pub use omp_rt::device::profile;
+pub use omp_rt::mapping::Mapped;
+pub use omp_rt::{Absence, DeviceInfo, Devices, Error, devices};
 
 /// The attributes, macros, types and routines that a program with regions uses.
 pub mod prelude {
@@ -56,7 +59,7 @@ pub mod prelude {
         target_exit_data, target_update, taskwait,
     };
     #[doc(inline)]
-    pub use omp_rt::{library::threads::*, routines::public::*};
+    pub use omp_rt::api::{library::threads::*, routines::public::*};
 }
 
 #[cfg(doctest)]

@@ -8,7 +8,8 @@ use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::quote;
 use syn::Result;
 
-use crate::{data, declare, offload, task_clauses, variant};
+use crate::expand::{data, declare, offload, variant};
+use crate::parse::task_clauses;
 
 /// How many seeds run when `OMPX_TEST_SECONDS` asks for no more.
 const QUICK_SEEDS: u64 = 1500;
@@ -118,7 +119,8 @@ impl Fuzzer<'_> {
         if self.random.u8(..8) == 0 {
             text = format!("{text}, {}", samples[self.random.usize(..samples.len())]);
         }
-        let mut clauses = crate::team::clauses_in(&tokens(&text).into_iter().collect());
+        let mut clauses =
+            crate::parse::team_clauses::clauses_in(&tokens(&text).into_iter().collect());
         clauses.retain(|clause| clause.clone().into_iter().count() == 1 || self.random.bool());
         let mut list = Vec::from_iter(quote!(#(#clauses),*));
         while self.random.u8(..4) == 0 {

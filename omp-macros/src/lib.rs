@@ -4,30 +4,12 @@
 
 #![warn(missing_docs)]
 
-mod clauses;
-mod conditions;
-mod data;
-mod declare;
-mod derive;
-mod directive;
-mod flow;
+mod check;
+mod expand;
 #[cfg(test)]
 mod fuzz;
-mod known;
-mod map_clause;
-mod offload;
-mod overflow;
-mod paths;
-mod polls;
-mod precedence;
-mod region;
+mod parse;
 mod resolve;
-mod scope;
-mod syntax;
-mod task_clauses;
-mod team;
-mod translate;
-mod variant;
 
 use proc_macro::TokenStream;
 
@@ -38,7 +20,7 @@ pub fn offload(arguments: TokenStream, item: TokenStream) -> TokenStream {
     with_plain_code("offload", arguments, item, |arguments, item| {
         with_item(
             &item.clone().into(),
-            offload::expand_offload(arguments, item),
+            expand::offload::expand_offload(arguments, item),
         )
     })
 }
@@ -71,14 +53,14 @@ pub fn offload(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn target(arguments: TokenStream, item: TokenStream) -> TokenStream {
     with_plain_code("target", arguments, item, |arguments, item| {
-        offload::expand_target(arguments, item).into()
+        expand::offload::expand_target(arguments, item).into()
     })
 }
 
 /// Waits for all threads of the innermost `parallel` block, each of which must reach it.
 #[proc_macro]
 pub fn barrier(arguments: TokenStream) -> TokenStream {
-    let runtime = team::runtime();
+    let runtime = parse::paths::team_runtime();
     let nothing = syn::parse::<syn::parse::Nothing>(arguments);
     or_error(nothing.map(|_| quote::quote!(#runtime::barrier())))
 }
@@ -95,7 +77,7 @@ pub fn barrier(arguments: TokenStream) -> TokenStream {
 pub fn omp(_: TokenStream, item: TokenStream) -> TokenStream {
     let message =
         "`#[omp]` goes on a statement, inside a function that has `#[offload]` or `#[target]`";
-    offload::misplaced(message, item.into()).into()
+    expand::offload::misplaced(message, item.into()).into()
 }
 
 /// Lets regions in any crate use a function, an `impl`, a trait, a `static` or a `let` closure. The
@@ -105,11 +87,12 @@ pub fn omp(_: TokenStream, item: TokenStream) -> TokenStream {
 /// Only a `DeviceCopy` type can be captured or printed.
 #[proc_macro_attribute]
 pub fn declare_target(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    if let Some(reordered) = variant::reordered(item.clone().into()) {
+    if let Some(reordered) = expand::variant::reordered(item.clone().into()) {
         return reordered.into();
     }
     with_plain_code("declare_target", arguments, item, |arguments, item| {
-        let expansion = declare::expand(arguments, item.clone()).map(polls::in_items);
+        let expansion =
+            expand::declare::expand(arguments, item.clone()).map(expand::polls::in_items);
         with_item(&item.into(), expansion)
     })
 }
@@ -123,7 +106,7 @@ pub fn declare_target(arguments: TokenStream, item: TokenStream) -> TokenStream 
 pub fn declare_variant(arguments: TokenStream, item: TokenStream) -> TokenStream {
     with_item(
         &item,
-        variant::expand(arguments.into(), item.clone().into()),
+        expand::variant::expand(arguments.into(), item.clone().into()),
     )
 }
 
@@ -134,20 +117,20 @@ pub fn declare_variant(arguments: TokenStream, item: TokenStream) -> TokenStream
 pub fn declare_simd(arguments: TokenStream, item: TokenStream) -> TokenStream {
     with_item(
         &item,
-        variant::expand_simd(arguments.into(), item.clone().into()),
+        expand::variant::expand_simd(arguments.into(), item.clone().into()),
     )
 }
 
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn device_library(_: TokenStream, item: TokenStream) -> TokenStream {
-    or_error(declare::library::expand(item.into()))
+    or_error(expand::declare::library::expand(item.into()))
 }
 
 /// Lets regions use a struct or an enum whose fields are all `DeviceCopy`. It must be `Copy` too.
 #[proc_macro_derive(DeviceCopy)]
 pub fn derive_device_copy(item: TokenStream) -> TokenStream {
-    or_error(syn::parse(item).and_then(|item| derive::expand(&item)))
+    or_error(syn::parse(item).and_then(|item| expand::derive::expand(&item)))
 }
 
 /// Keeps data on a device for a block: `#[target_data(map(to = a), map(from = b))] { .. }`.
@@ -155,7 +138,7 @@ pub fn derive_device_copy(item: TokenStream) -> TokenStream {
 /// It takes `map`, `device` and `if` clauses, and needs `#[offload]` on the enclosing function.
 #[proc_macro_attribute]
 pub fn target_data(_: TokenStream, item: TokenStream) -> TokenStream {
-    data::misplaced_target_data(item.into()).into()
+    expand::data::misplaced_target_data(item.into()).into()
 }
 
 /// Copies mapped data now: `target_update!(to = a[lo..hi])` or `target_update!(from = c)`.
@@ -163,7 +146,7 @@ pub fn target_data(_: TokenStream, item: TokenStream) -> TokenStream {
 /// It takes `device`, `if`, `nowait` and `depend` clauses, and `present` before `to` or `from`.
 #[proc_macro]
 pub fn target_update(clauses: TokenStream) -> TokenStream {
-    or_error(data::expand_update(clauses.into()))
+    or_error(expand::data::expand_update(clauses.into()))
 }
 
 /// Puts `Mapped` buffers on a device until `target_exit_data!`: `target_enter_data!(map(to = u))`.
@@ -171,7 +154,7 @@ pub fn target_update(clauses: TokenStream) -> TokenStream {
 /// It takes `map` clauses of the kinds `to` and `alloc`, and `device`, `if`, `nowait` and `depend`.
 #[proc_macro]
 pub fn target_enter_data(clauses: TokenStream) -> TokenStream {
-    or_error(data::expand_enter_data(clauses.into()))
+    or_error(expand::data::expand_enter_data(clauses.into()))
 }
 
 /// Undoes one `target_enter_data!`: `target_exit_data!(map(from = u))`.
@@ -180,7 +163,7 @@ pub fn target_enter_data(clauses: TokenStream) -> TokenStream {
 /// and `depend`.
 #[proc_macro]
 pub fn target_exit_data(clauses: TokenStream) -> TokenStream {
-    or_error(data::expand_exit_data(clauses.into()))
+    or_error(expand::data::expand_exit_data(clauses.into()))
 }
 
 /// Waits for this thread's `nowait` work, and panics with its faults.
@@ -188,7 +171,7 @@ pub fn target_exit_data(clauses: TokenStream) -> TokenStream {
 /// With `depend(..)` clauses, it waits only for the work that a region with them would follow.
 #[proc_macro]
 pub fn taskwait(clauses: TokenStream) -> TokenStream {
-    or_error(task_clauses::expand_taskwait(clauses.into()))
+    or_error(parse::task_clauses::expand_taskwait(clauses.into()))
 }
 
 /// Runs the attribute of this name on code whose conditions are settled and whose brackets are real.
@@ -198,9 +181,10 @@ fn with_plain_code(
     item: TokenStream,
     expand: fn(proc_macro2::TokenStream, proc_macro2::TokenStream) -> TokenStream,
 ) -> TokenStream {
-    let arguments = precedence::keep_in_arguments(arguments.into());
-    let item = precedence::keep_in_item(item.into());
-    conditions::split(name, &arguments, &item).map_or_else(|| expand(arguments, item), Into::into)
+    let arguments = parse::precedence::keep_in_arguments(arguments.into());
+    let item = parse::precedence::keep_in_item(item.into());
+    parse::conditions::split(name, &arguments, &item)
+        .map_or_else(|| expand(arguments, item), Into::into)
 }
 
 fn or_error(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
@@ -215,7 +199,7 @@ fn with_item(item: &TokenStream, expansion: syn::Result<proc_macro2::TokenStream
         |error| {
             [
                 error.into_compile_error().into(),
-                TokenStream::from(declare::without_directives(item.clone().into())),
+                TokenStream::from(expand::declare::without_directives(item.clone().into())),
             ]
             .into_iter()
             .collect()

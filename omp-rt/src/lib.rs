@@ -5,35 +5,20 @@
 // The device library is written with the macros, which name the runtime as users do.
 extern crate self as omp_offload;
 
-mod cache;
+pub mod api;
+pub mod base;
 pub mod data;
 pub mod device;
-pub mod dump;
-pub mod error;
-pub mod execute;
-mod fork;
-#[cfg(test)]
-mod fuzz;
+mod hal;
 pub mod host;
-pub mod library;
-mod linkage;
-pub mod log;
+pub mod launch;
 pub mod mapping;
-mod plugins;
-mod pool;
-pub mod profile;
-mod region;
-pub mod replay;
-pub mod routines;
-pub mod settings;
-mod stack;
-pub mod tasks;
 mod witness;
 
+pub use base::error::Error;
 pub use device::{Absence, DeviceInfo, Devices, devices, omp_get_num_devices};
-pub use error::Error;
 #[cfg(feature = "testing")]
-pub use plugins::testing;
+pub use hal::testing;
 
 /// What the macros expand to. It may change in any release.
 #[doc(hidden)]
@@ -41,10 +26,12 @@ pub mod __private {
     pub use omp_compiler::data_type::DataType;
     pub use omp_compiler::{FpModel, Location};
 
-    pub use crate::host::Host;
-    pub use crate::region::{
+    pub use crate::api::region::{
         Captured, Clauses, ReferenceKind, RegionSite, ValueKind, require_one_target,
     };
+    pub use crate::api::{library, routines};
+    pub use crate::device::tasks;
+    pub use crate::host::Host;
     pub use crate::witness::*;
-    pub use crate::{data, host, library, mapping, routines, tasks};
+    pub use crate::{data, host, mapping};
 }

@@ -161,13 +161,15 @@ fn wrap_ends(u: &mut [i32], side: usize) -> i32 {
     fetch(u, HALO);
     fetch(u, n - 2 * HALO);
     u.copy_within(HALO..2 * HALO, n - HALO);
-    for (k, value) in u[n - 2 * HALO..][..HALO].to_vec().into_iter().enumerate() {
+    let far = u[n - 2 * HALO..][..HALO].to_vec();
+    for (k, value) in far.into_iter().enumerate() {
         u[k] = value;
     }
     target_update!(to = u[..HALO], u[n - HALO..]);
     u[HALO + side]
 }
 
+#[allow(clippy::needless_range_loop)]
 fn probe_ends(u: &mut [i32], side: usize) -> i32 {
     let (n, mut sum) = (u.len(), 0);
     target_update!(from = u[..2], u[n - 1..]);

@@ -22,7 +22,7 @@ fn sources(folder: &Path) -> String {
 /// The functions of every `#[device_library]` item that users can call by name.
 fn in_library() -> BTreeSet<String> {
     let (mut names, mut inside) = (BTreeSet::new(), false);
-    for line in sources("omp-rt/src/library".as_ref()).lines() {
+    for line in sources("omp-rt/src/api/library".as_ref()).lines() {
         inside = (inside || line == "#[device_library]" || line.contains("#[origin("))
             && !(["impl", "    DeviceOperator<"]
                 .iter()

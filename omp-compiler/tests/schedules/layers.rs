@@ -8,10 +8,17 @@ use std::path::Path;
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
-const CRATES: &[(&str, &str)] = &[(
-    "omp-compiler",
-    "ir target interpret source analysis lower collective transform plan legalize emit",
-)];
+const CRATES: &[(&str, &str)] = &[
+    (
+        "omp-compiler",
+        "ir target interpret source analysis lower collective transform plan legalize emit",
+    ),
+    (
+        "omp-rt",
+        "base data hal device mapping witness host launch api",
+    ),
+    ("omp-macros", "parse resolve check expand"),
+];
 
 /// Their tokens are code for another crate.
 const QUOTING_MACROS: [&str; 4] = [

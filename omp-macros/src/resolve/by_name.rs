@@ -3,8 +3,8 @@
 use syn::{Expr, parse_quote_spanned};
 
 use super::Resolver;
-use crate::paths::{generated_at, local};
-use crate::syntax::{operator_named, unwrapped};
+use crate::parse::paths::{generated_at, local};
+use crate::parse::syntax::{operator_named, unwrapped};
 
 impl Resolver<'_> {
     pub(super) fn visit_arguments<'e>(

@@ -2,8 +2,8 @@
 
 use syn::{Block, Error, Ident, Item, Result, Stmt, UseTree};
 
-use crate::scope::Binding;
-use crate::syntax::name_of;
+use crate::parse::syntax::name_of;
+use crate::resolve::scope::Binding;
 
 struct Declared {
     name: String,

@@ -2,10 +2,23 @@
 //!
 //! Every variable is replaced by a marker that points into a table of [`Use`]s. Later steps then
 //! need no scopes, and each copy of the code puts back what it needs with [`Names::restore`].
+//!
+//! This layer also has scopes, captures, private copies and the flow of borrows.
+//!
+//! May import: `parse`.
 
+pub mod atomic_forms;
+pub mod blocks;
 mod by_name;
+pub mod captures;
+pub mod carried;
+pub mod flow;
 mod items;
+pub mod known;
 mod names;
+pub mod private;
+pub mod region;
+pub mod scope;
 mod statements;
 pub mod std_macros;
 mod team;
@@ -22,13 +35,13 @@ pub use items::imported;
 pub use names::{Access, Captured, Meaning, Names, Part, Use};
 
 use self::names::MARKER;
-use crate::directive::Directive;
-use crate::known::Known;
-use crate::scope::{Scoped, Scopes};
-use crate::syntax::{
+use crate::parse::directive::Directive;
+use crate::parse::syntax::{
     as_ident, attributes_mut, ident_expr, is_capitalised, is_named, name_of, take_attribute,
     unwrapped, unwrapped_mut,
 };
+use crate::resolve::known::Known;
+use crate::resolve::scope::{Scoped, Scopes};
 
 /// The methods of `std` that take `&mut self`.
 const MUTATING_METHODS: &[&str] = &[
@@ -439,7 +452,7 @@ impl VisitMut for Resolver<'_> {
                 self.visit_assignee(&mut assignment.left);
                 self.visit_expr_mut(&mut assignment.right);
             }
-            Expr::Binary(binary) if crate::translate::is_update(&binary.op) => {
+            Expr::Binary(binary) if crate::parse::operators::is_update(&binary.op) => {
                 self.visit_place(&mut binary.left, Access::Write);
                 self.visit_expr_mut(&mut binary.right);
             }
@@ -474,7 +487,7 @@ impl VisitMut for Resolver<'_> {
     }
 
     fn visit_stmt_mut(&mut self, statement: &mut Stmt) {
-        crate::team::macro_as_expression(statement);
+        crate::parse::syntax::macro_as_expression(statement);
         visit_mut::visit_stmt_mut(self, statement);
     }
 

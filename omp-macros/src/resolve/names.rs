@@ -5,10 +5,10 @@ use std::rc::Rc;
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use syn::{Attribute, Expr, Ident, Member};
 
-use crate::clauses::reduction::Reduction;
-use crate::declare::DeclaredClosure;
-use crate::known::Known;
-use crate::syntax::as_ident;
+use crate::parse::reduction::Reduction;
+use crate::parse::syntax::as_ident;
+use crate::resolve::known::Known;
+use crate::resolve::scope::DeclaredClosure;
 
 pub(super) const MARKER: &str = "__omp_use_";
 
@@ -33,7 +33,7 @@ pub enum Meaning {
     /// A `#[declare_target]` closure from outside, with a resolved copy of its code.
     Closure(Rc<DeclaredClosure>, Box<Expr>),
     /// Wraps a statement that had this attribute.
-    Atomic(crate::clauses::atomic::Kind, Box<Attribute>),
+    Atomic(crate::parse::atomic::Kind, Box<Attribute>),
     /// Wraps the assignments of a `lastprivate` clause.
     InLastIteration,
     /// Wraps a construct's arguments and its code.

@@ -6,11 +6,11 @@ use syn::visit_mut::VisitMut;
 use syn::{Attribute, Expr, parse_quote};
 
 use super::{Access, Meaning, Part, Resolver};
-use crate::clauses::atomic::{self, Kind};
-use crate::clauses::private;
-use crate::clauses::reduction::Reduction;
-use crate::known::Known;
-use crate::syntax::{attributes_mut, take_attribute};
+use crate::parse::atomic::{self, Kind};
+use crate::parse::reduction::Reduction;
+use crate::parse::syntax::{attributes_mut, take_attribute};
+use crate::resolve::known::Known;
+use crate::resolve::private;
 
 impl Resolver<'_> {
     /// Resolves `expr` and wraps it in a marker, if it is such a statement.
@@ -65,7 +65,7 @@ impl Resolver<'_> {
     }
 
     fn wrap_atomic(&mut self, expr: &mut Expr, kind: Kind, attribute: Attribute) {
-        let kind = match crate::syntax::unwrapped(expr) {
+        let kind = match crate::parse::syntax::unwrapped(expr) {
             Expr::Assign(_) => kind,
             _ if kind == Kind::Read => Kind::Load,
             _ => kind,

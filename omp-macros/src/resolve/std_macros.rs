@@ -8,8 +8,11 @@ use syn::{
     Error, Expr, ExprLit, Ident, Lit, LitStr, Macro, Pat, Result, Token, parse_quote_spanned,
 };
 
-use crate::paths::local;
-use crate::syntax::{as_ident, unwrapped};
+use crate::parse::paths::local;
+use crate::parse::syntax::{as_ident, unwrapped};
+
+pub const NO_ALLOCATION: &str =
+    "device code can't allocate: use an array, or make the buffer before the region and capture it";
 
 pub const OUTPUTS: &[&str] = &["panic", "print", "println", "eprint", "eprintln"];
 /// They give the same value wherever they run.
@@ -85,10 +88,7 @@ pub fn desugar(call: &Macro) -> Result<Option<Expr>> {
         "matches" => matching.parse2(tokens.clone())?,
         "dbg" => debug(call, span)?,
         "vec" | "format" => {
-            return Err(Error::new_spanned(
-                &call.path,
-                crate::translate::NO_ALLOCATION,
-            ));
+            return Err(Error::new_spanned(&call.path, NO_ALLOCATION));
         }
         _ => return Err(Error::new_spanned(&call.path, opaque(&name))),
     }))

@@ -11,14 +11,14 @@ use syn::visit_mut::VisitMut;
 use syn::{Attribute, Error, Expr, Result, Stmt, parse_quote};
 
 use super::{Access, Meaning, Part, Resolver};
-use crate::clauses::reduction::Reduction;
-use crate::directive::Directive;
-use crate::known::Known;
-use crate::map_clause::place_name;
-use crate::paths::generated_at;
-use crate::scope::Scoped;
-use crate::syntax::{arguments_of, take_attribute};
-use crate::team::{self, count};
+use crate::parse::directive::Directive;
+use crate::parse::map_clause::place_name;
+use crate::parse::paths::generated_at;
+use crate::parse::reduction::Reduction;
+use crate::parse::syntax::{arguments_of, take_attribute};
+use crate::parse::team_clauses::count;
+use crate::resolve::known::Known;
+use crate::resolve::scope::Scoped;
 
 /// The constructs around the code in hand, as far as its own text shows.
 #[derive(Clone, Default)]
@@ -65,7 +65,7 @@ impl Resolver<'_> {
         arguments: &[Expr],
         code: &Expr,
     ) -> Expr {
-        let runtime = team::runtime();
+        let runtime = crate::parse::paths::team_runtime();
         let on_host = match construct {
             Construct::Parallel
             | Construct::Loop(Worksharing {
@@ -127,7 +127,8 @@ impl Resolver<'_> {
 
     /// Resolves `expr` and wraps it in a marker, if it has a directive or is a barrier.
     pub(super) fn visit_construct(&mut self, expr: &mut Expr) -> bool {
-        let attribute = team::leading_attributes(expr).and_then(|all| take_attribute(all, "omp"));
+        let attribute = crate::parse::syntax::leading_attributes(expr)
+            .and_then(|all| take_attribute(all, "omp"));
         let outcome = match (attribute, &*expr) {
             (Some(attribute), _) => self.directed(&attribute, expr.clone()),
             (None, Expr::Macro(call)) if super::std_macros::macro_name(&call.mac) == "barrier" => {
@@ -214,7 +215,7 @@ impl Resolver<'_> {
         self.require_all_threads(word.span(), &word.to_string())?;
         let (mut statements, turns) = match word == "single" {
             true => (Vec::new(), vec![parse_quote!({ #code; })]),
-            false => team::sections(&code, word)?,
+            false => crate::resolve::blocks::sections(&code, word)?,
         };
         self.scoped(|this| {
             statements
@@ -260,7 +261,7 @@ impl Resolver<'_> {
             .map(|number| self.resolved(number));
         self.inside(directive, |this| {
             this.access = Access::Read;
-            if matches!(&code, Expr::ForLoop(inner) if crate::syntax::as_ident(&inner.expr).is_some()) {
+            if matches!(&code, Expr::ForLoop(inner) if crate::parse::syntax::as_ident(&inner.expr).is_some()) {
                 this.access = Access::Unseen;
             }
             this.walk_expr(&mut code);
@@ -356,7 +357,7 @@ fn hash(name: &str) -> u32 {
 }
 
 fn is_allocate(attribute: &Attribute) -> bool {
-    crate::syntax::is_named(attribute, "omp")
+    crate::parse::syntax::is_named(attribute, "omp")
         && arguments_of(attribute)
             .into_iter()
             .next()

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use omp_compiler::data_type::{DataType, Enum, Field, Impls, Record, Variant};
 use omp_compiler::ir::Scalar;
 
+use super::Shape;
 use super::shape::Sequence;
-use super::{DeviceInt, Shape};
+use crate::api::library::number::DeviceInt;
 
 type Fields = Vec<(&'static str, DataType)>;
 

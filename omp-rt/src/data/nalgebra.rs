@@ -49,7 +49,7 @@ unsafe impl<T, R: Dim, C: Dim, S: RawStorageMut<T, R, C>> StridedMut for Matrix<
 type View<'a, T, R, C, Down, Across> = Matrix<T, R, C, ViewStorage<'a, T, R, C, Down, Across>>;
 type ViewMut<'a, T, R, C, Down, Across> =
     Matrix<T, R, C, ViewStorageMut<'a, T, R, C, Down, Across>>;
-type Owned<T, R, C> = Matrix<T, R, C, VecStorage<T, R, C>>;
+pub type Owned<T, R, C> = Matrix<T, R, C, VecStorage<T, R, C>>;
 
 viewable! {
     [C: Dim] Owned<T, Dyn, C>, rank (), omp_origin_mut, mutable true;
@@ -80,8 +80,6 @@ macro_rules! views {
                 Axes::view_type::<T>(Library::Nalgebra, 2)
             }
         }
-
-        impl<T, R: Dim, C: Dim, $($generics)*> crate::witness::lookup::Plain<()> for $ty {}
     )*};
 }
 

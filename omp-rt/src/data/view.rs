@@ -8,7 +8,7 @@ use std::slice;
 use omp_compiler::data_type::DataType;
 
 use super::{Axes, DeviceCopy, Lattice, Shape};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// The most device bytes that are encoded or decoded at once, unless one element is larger.
 const CHUNK_BYTES: usize = 4 << 20;
@@ -205,7 +205,7 @@ impl View<'_> {
         self.mutable
     }
 
-    pub(super) fn of_mapped(self) -> Self {
+    pub(crate) fn of_mapped(self) -> Self {
         Self {
             in_mapped: true,
             ..self

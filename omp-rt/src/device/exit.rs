@@ -11,9 +11,9 @@ use std::time::Duration;
 use std::{mem, thread};
 
 use super::registry;
-use crate::fork::{self, State};
-use crate::profile::recorder;
-use crate::tasks;
+use crate::base::fork::{self, State};
+use crate::device::profile::recorder;
+use crate::device::tasks;
 
 /// How long a kernel that another thread started may hold up the exit.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use omp_compiler::{Geometry, Module};
 
 use super::{Argument, Device, exit};
-use crate::cache::Key;
-use crate::dump;
-use crate::error::{Error, Result};
-use crate::log::{self, Info};
-use crate::plugins::{Command, Context, NativeKernel};
-use crate::profile::Activity;
-use crate::profile::recorder::Sample;
-use crate::replay::Journal;
+use crate::base::dump;
+use crate::base::error::{Error, Result};
+use crate::base::log::{self, Info};
+use crate::device::cache::Key;
+use crate::device::profile::Activity;
+use crate::device::profile::recorder::Sample;
+use crate::device::replay::Journal;
+use crate::hal::{Command, Context, NativeKernel};
 
 /// A built kernel, for the device that built it.
 #[derive(Debug)]
@@ -137,9 +137,13 @@ impl Device {
         log::info(Info::Kernel, self.number, || {
             format!("Launching kernel {region} with {shape}")
         });
+        let for_plugin = Vec::from_iter(arguments.iter().map(|argument| match argument {
+            Argument::Buffer(buffer) => crate::hal::Argument::Buffer(buffer.allocation()),
+            Argument::Scalar(bytes) => crate::hal::Argument::Scalar(bytes),
+        }));
         let command = Command::Launch {
             kernel: &kernel.native,
-            arguments,
+            arguments: &for_plugin,
             geometry,
         };
         self.check_launch(kernel, arguments)

@@ -6,12 +6,12 @@ use std::time::Instant;
 use omp_compiler::Geometry;
 
 use super::{Argument, Device, Kernel, exit};
-use crate::error::{Error, Result};
-use crate::fork::{self, State};
-use crate::log;
-use crate::plugins::{Event, Lane};
-use crate::profile::recorder::{self, Launched};
-use crate::replay::Journal;
+use crate::base::error::{Error, Result};
+use crate::base::fork::{self, State};
+use crate::base::log;
+use crate::device::profile::recorder::{self, Launched};
+use crate::device::replay::Journal;
+use crate::hal::{Event, Lane};
 
 pub const LANES: usize = 4;
 

@@ -5,24 +5,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, MutexGuard, PoisonError};
 
 use super::{Device, Open};
-use crate::error::{Error, Result};
-use crate::log;
-use crate::plugins::{Command, Memory, Unified};
-use crate::pool::{Pool, size_class};
-use crate::profile::Activity;
-use crate::profile::recorder::Sample;
-use crate::replay::Mirror;
-use crate::tasks::{self, Access};
+use crate::base::error::{Error, Result};
+use crate::base::log;
+use crate::device::pool::{Pool, size_class};
+use crate::device::profile::Activity;
+use crate::device::profile::recorder::Sample;
+use crate::device::replay::Mirror;
+use crate::device::tasks::{self, Access};
+use crate::hal::{Allocation, Command, Memory, Unified};
 
 /// Memory on one device, aligned to at least 128 bytes. Dropping it returns it to the pool.
 #[derive(Debug)]
 pub struct Buffer {
     device: &'static Device,
-    memory: Memory,
-    bytes: usize,
-    identity: u64,
-    /// The host's address of unified memory, which is never pooled.
-    unified: Option<(usize, Unified)>,
+    allocation: Allocation,
     mirror: Option<Arc<Mirror>>,
 }
 
@@ -31,10 +27,12 @@ impl Buffer {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self {
             device,
-            memory,
-            bytes,
-            identity: NEXT.fetch_add(1, Ordering::Relaxed),
-            unified: None,
+            allocation: Allocation {
+                memory,
+                bytes,
+                identity: NEXT.fetch_add(1, Ordering::Relaxed),
+                unified: None,
+            },
             mirror: Mirror::new(memory, bytes),
         }
     }
@@ -43,22 +41,25 @@ impl Buffer {
         self.device
     }
 
-    /// Unlike its memory, this is never another buffer's.
+    pub(crate) fn allocation(&self) -> &Allocation {
+        &self.allocation
+    }
+
     pub(crate) fn identity(&self) -> u64 {
-        self.identity
+        self.allocation.identity
     }
 
     pub(crate) fn is_unified(&self) -> bool {
-        self.unified.is_some()
+        self.allocation.unified.is_some()
     }
 
     pub(crate) fn host_address(&self) -> Option<NonNull<u8>> {
-        NonNull::new(ptr::with_exposed_provenance_mut(self.unified?.0))
+        NonNull::new(ptr::with_exposed_provenance_mut(self.allocation.unified?.0))
     }
 
     /// The size that was asked for.
     pub fn bytes(&self) -> usize {
-        self.bytes
+        self.allocation.bytes
     }
 
     pub(crate) fn mirror(&self) -> Option<&Arc<Mirror>> {
@@ -66,7 +67,7 @@ impl Buffer {
     }
 
     pub(crate) fn memory(&self) -> &Memory {
-        &self.memory
+        &self.allocation.memory
     }
 }
 
@@ -74,22 +75,24 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         let device = self.device;
         self.mirror().inspect(|mirror| mirror.close());
-        if let Some(((_, kind), address)) = self.unified.zip(self.host_address()) {
+        if let Some(((_, kind), address)) = self.allocation.unified.zip(self.host_address()) {
             let _ = device.with_driver(|open| {
                 // SAFETY: the buffer owns the memory, and no task holds the buffer. It is freed only
                 // if the queue is empty.
                 unsafe {
                     let waited = open.queue.wait();
-                    waited.inspect_err(|_| open.context.abandon(self.memory))?;
-                    open.context.free_unified(self.memory, address, kind)
+                    waited.inspect_err(|_| open.context.abandon(self.allocation.memory))?;
+                    open.context
+                        .free_unified(self.allocation.memory, address, kind)
                 }
             });
             return;
         }
         // Commands run in order, so the next owner's come after any that still use this block.
-        let evicted = device
-            .pool()
-            .put(device.block_size(self.bytes), self.memory);
+        let evicted = device.pool().put(
+            device.block_size(self.allocation.bytes),
+            self.allocation.memory,
+        );
         if !evicted.is_empty() {
             let _ = device.with_driver(|open| {
                 device.free(open, evicted);
@@ -140,13 +143,13 @@ impl Device {
         // SAFETY: the memory is new, and has that many bytes.
         unsafe { address.write_bytes(0, whole_words(bytes)) };
         let mut buffer = Buffer::new(self, memory, bytes);
-        buffer.unified = Some((address.expose_provenance().get(), kind));
+        buffer.allocation.unified = Some((address.expose_provenance().get(), kind));
         Ok(buffer)
     }
 
     /// Copies `data` to byte `offset` of `buffer`. `data` is free again on return.
     pub fn write(&self, buffer: &Buffer, offset: usize, data: &[u8]) -> Result<()> {
-        let memory = buffer.memory;
+        let memory = buffer.allocation.memory;
         self.access(
             buffer,
             offset,
@@ -161,7 +164,7 @@ impl Device {
 
     /// Fills `data` from byte `offset` of `buffer`, after waiting for everything submitted so far.
     pub fn read(&self, buffer: &Buffer, offset: usize, data: &mut [u8]) -> Result<()> {
-        let memory = buffer.memory;
+        let memory = buffer.allocation.memory;
         self.access(
             buffer,
             offset,
@@ -176,7 +179,7 @@ impl Device {
 
     /// Clears `bytes` bytes from byte `offset` of `buffer`.
     pub fn zero(&self, buffer: &Buffer, offset: usize, bytes: usize) -> Result<()> {
-        let memory = buffer.memory;
+        let memory = buffer.allocation.memory;
         self.access(
             buffer,
             offset,
@@ -199,9 +202,9 @@ impl Device {
         self.check_owns(buffer)?;
         if offset
             .checked_add(bytes)
-            .is_none_or(|end| end > buffer.bytes)
+            .is_none_or(|end| end > buffer.allocation.bytes)
         {
-            let size = buffer.bytes;
+            let size = buffer.allocation.bytes;
             return Err(Error::new(format!(
                 "{bytes} bytes at offset {offset} do not fit in a device buffer of {size} bytes"
             )));

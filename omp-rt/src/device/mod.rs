@@ -2,13 +2,21 @@
 //!
 //! A [`Device`] runs its copies and launches in order, whichever threads they come from. Only
 //! `nowait` launches run beside them.
+//!
+//! May import: `base`, `data`, `hal`.
 
-pub(crate) mod exit;
+mod cache;
+mod exit;
 mod kernel;
 mod lanes;
 mod listing;
 mod memory;
+mod pool;
+pub mod profile;
 mod registry;
+pub mod replay;
+pub(crate) mod stack;
+pub mod tasks;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -17,22 +25,24 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use omp_compiler::{DeviceClass, Target};
 
-pub use crate::plugins::{Argument, Native, Natives, Unified};
+pub use crate::hal::{Native, Natives, Unified};
 pub use kernel::Kernel;
 pub use lanes::{Flight, LANES};
 pub use listing::{Absence, DeviceInfo, Devices, devices};
 pub use memory::Buffer;
 pub use registry::{Placement, omp_get_num_devices, select, select_for};
 
-use crate::cache::Cache;
-use crate::error::{Error, Result};
-use crate::log;
-use crate::plugins::{Adapter, Command, Context, Description, Lane, Queue};
-use crate::pool::Pool;
-use crate::profile::Activity;
-use crate::profile::recorder::{self, Sample};
-use crate::settings::Settings;
-use crate::stack;
+use self::cache::Cache;
+use self::pool::Pool;
+use self::profile::Activity;
+use self::profile::recorder::{self, Sample};
+use crate::base::error::{Error, Result};
+use crate::base::log;
+use crate::base::settings::Settings;
+use crate::hal::{Adapter, Command, Context, Description, Lane, Queue};
+
+/// One kernel parameter's value.
+pub type Argument<'a> = crate::hal::Argument<'a, Buffer>;
 
 /// One OpenMP device. It lives as long as the process, and opens its driver at first use.
 pub struct Device {
@@ -68,7 +78,7 @@ impl Device {
         let idle_share = if is_the_hosts { 4 } else { 2 };
         let memory_bytes = description.memory_bytes.try_into().unwrap_or(usize::MAX);
         #[cfg(feature = "testing")]
-        let (adapter, description) = crate::plugins::testing::alter(adapter, description, settings);
+        let (adapter, description) = crate::hal::testing::alter(adapter, description, settings);
         Self {
             number,
             plugin,
@@ -171,7 +181,7 @@ impl Device {
 
     /// The one way into the driver. It must not be nested.
     fn with_driver<'a, T>(&'a self, calls: impl FnOnce(&'a Open) -> Result<T>) -> Result<T> {
-        crate::fork::require_drivers()?;
+        crate::base::fork::require_drivers()?;
         exit::in_driver(|| {
             calls(
                 self.open

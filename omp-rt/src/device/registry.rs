@@ -5,14 +5,14 @@ use std::sync::OnceLock;
 use omp_compiler::DeviceClass;
 
 use super::{Absence, Device, exit};
-use crate::error::{Error, Result};
-use crate::fork::{self, State};
-use crate::log;
-use crate::plugins::{Adapter, Adapters, Description, PLUGINS, Plugin};
-use crate::profile::recorder;
-use crate::routines::chosen_device;
-use crate::settings::{Offload, PluginChoice, Settings, settings};
-use crate::stack;
+use crate::base::choices::chosen_device;
+use crate::base::error::{Error, Result};
+use crate::base::fork::{self, State};
+use crate::base::log;
+use crate::base::settings::{Offload, PluginChoice, Settings, settings};
+use crate::device::profile::recorder;
+use crate::device::stack;
+use crate::hal::{Adapter, Adapters, Description, PLUGINS, Plugin};
 
 /// Where a construct runs.
 #[derive(Clone, Copy, Debug)]

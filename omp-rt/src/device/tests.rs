@@ -2,9 +2,9 @@ use omp_compiler::{Code, FpModel, Geometry, Module};
 
 use super::registry::Registry;
 use super::*;
-use crate::plugins::mock::{MEMORY_BYTES, Mock};
-use crate::plugins::{Adapters, Plugin};
-use crate::settings::{DeviceType, Offload, PluginChoice};
+use crate::base::settings::{DeviceType, Offload, PluginChoice};
+use crate::hal::mock::{MEMORY_BYTES, Mock};
+use crate::hal::{Adapters, Plugin};
 
 const ONE_THREAD: Geometry = Geometry {
     groups: [1; 3],
@@ -362,7 +362,7 @@ fn with_no_device_mandatory_says_what_each_plugin_found() {
 fn the_test_target_describes_a_cpu_as_a_gpu() {
     let settings = Settings {
         device_type: DeviceType::Cpu,
-        test_target: vec![crate::settings::TestTarget::Gpu],
+        test_target: vec![crate::base::settings::TestTarget::Gpu],
         ..Settings::default()
     };
     let devices = machine(twin_cards, everything, &settings).devices;

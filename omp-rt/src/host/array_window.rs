@@ -11,8 +11,8 @@ use super::tally::Copies;
 use super::window::{Unpacks, Windows, steps, update};
 use crate::data::strided::{Coordinates, StridedMut};
 use crate::data::{Axes, DeviceCopy, MAX_RANK};
-use crate::execute::HostPlan;
 use crate::witness::{Describe, DeviceOperator, Table, operators};
+use omp_compiler::plan::HostPlan;
 
 /// It derefs to the array's outline, which answers questions of shape.
 pub struct ArrayWindow<'a, A: StridedMut + ?Sized> {

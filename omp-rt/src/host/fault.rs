@@ -10,7 +10,7 @@ use std::sync::Once;
 use omp_compiler::Location;
 
 use super::polls::Abandoned;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 thread_local! {
     static CATCHING: Cell<bool> = const { Cell::new(false) };

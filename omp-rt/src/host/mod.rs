@@ -2,6 +2,8 @@
 //!
 //! The analysis says where to cut each written buffer, and each task gets its part as a plain `&mut`,
 //! or as a checked window on an array with strides. Where nothing is proved, one thread runs the loop.
+//!
+//! May import: `base`, `data`, `mapping`, `witness`.
 
 #[cfg(any(feature = "nalgebra", feature = "ndarray"))]
 mod array_source;
@@ -48,8 +50,8 @@ use self::polls::{Construct, Position};
 use self::pool::Pool;
 use self::reduce::Partials;
 use self::window::Windows;
-use crate::error::Result;
-use crate::execute::HostPlan;
+use crate::base::error::Result;
+use omp_compiler::plan::HostPlan;
 
 /// Fewer operations than this don't pay for waking a thread.
 const LEAST_TASK_WORK: u64 = 150_000;

@@ -6,8 +6,8 @@ use std::sync::{Mutex, OnceLock};
 use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
 use super::locks::lock;
-use crate::fork::{self, State};
-use crate::settings::settings;
+use crate::base::fork::{self, State};
+use crate::base::settings::settings;
 
 #[derive(Clone, Copy)]
 pub(super) enum Pool {
@@ -29,7 +29,7 @@ impl Pool {
         if fork::has_lost(State::Runtime) || is_forked && is_worker {
             return Self::Alone;
         }
-        match crate::routines::chosen_threads().or_else(|| settings().ok()?.num_threads) {
+        match crate::base::choices::chosen_threads().or_else(|| settings().ok()?.num_threads) {
             Some(threads) => Self::own(threads),
             None if is_worker || !is_forked && *IS_GLOBAL_USABLE.get_or_init(start_global) => {
                 Self::Rayon

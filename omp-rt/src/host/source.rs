@@ -8,7 +8,7 @@ use num_traits::{AsPrimitive, PrimInt, WrappingAdd};
 
 use super::tally::Copies;
 use super::window::Window;
-use crate::data::Mapped;
+use crate::mapping::Mapped;
 
 pub trait Items<T>: DoubleEndedIterator<Item = T> + ExactSizeIterator {}
 

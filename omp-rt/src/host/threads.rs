@@ -9,7 +9,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use super::locks::{holds_any, lock};
 use super::polls::{Abandoned, Construct, Position};
 use super::team::place;
-use crate::routines::Choices;
+use crate::base::choices::Choices;
 
 /// More threads than this only exhaust the system, so `num_threads` is lowered to it.
 pub(crate) const MAX_THREADS: usize = 1024;

@@ -4,8 +4,8 @@ use std::ops::{Deref, DerefMut, Index, IndexMut};
 
 use super::tally::Copies;
 use super::window::{Unpacks, Windows};
-use crate::execute::HostPlan;
 use crate::witness::{Describe, DeviceOperator, operators};
+use omp_compiler::plan::HostPlan;
 
 pub struct Whole<'a, T>(&'a mut T);
 

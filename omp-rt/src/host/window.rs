@@ -7,10 +7,11 @@ use std::ops::{
 
 use omp_compiler::ir::{BinaryOp, Scalar};
 
+use super::source::SliceSources;
 use super::tally::Copies;
 use crate::data::DeviceCopy;
-use crate::execute::HostPlan;
 use crate::witness::{Call, Describe, DeviceOperator, Table, operators};
+use omp_compiler::plan::HostPlan;
 
 pub struct Window<'a, T> {
     elements: &'a mut [T],
@@ -308,5 +309,24 @@ impl<T: DeviceCopy, Rest: Windows> Windows for (Window<'_, T>, Rest) {
         let [early, late] = self.0.split_at(plan, iteration, tasks);
         let rest = self.1.split_at(plan, iteration, tasks);
         ((early, rest.0), (late, rest.1))
+    }
+}
+
+impl<T> crate::mapping::Mapped<T> {
+    /// A region makes its window wherever it runs, and has fetched the elements if that is the host.
+    #[doc(hidden)]
+    #[inline]
+    pub fn omp_window<'a>(
+        &'a mut self,
+        capture: usize,
+        copies: &'a mut Copies<T>,
+    ) -> Window<'a, T> {
+        self.unwatched_mut().omp_window(capture, copies)
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    pub fn omp_gather(&mut self, copies: Copies<T>) {
+        self.unwatched_mut().omp_gather(copies);
     }
 }

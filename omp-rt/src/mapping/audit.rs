@@ -9,16 +9,16 @@ use omp_compiler::Location;
 use super::item::Item;
 use super::table::{Mapping, Resident, Role, Table};
 use super::transfer::Transfer;
+use crate::base::log;
 use crate::data::View;
 use crate::device::Device;
-use crate::log;
-use crate::plugins::check::{Ledger, with_ledger};
+use crate::hal::check::{Ledger, with_ledger};
 
 impl Transfer<'_> {
     fn audit<T>(&self, audit: impl FnOnce(&mut Ledger, &[u8]) -> T) -> Option<T> {
         self.device
             .is_checked()
-            .then(|| with_ledger(self.buffer, audit))?
+            .then(|| with_ledger(self.buffer.allocation(), audit))?
     }
 
     /// After a copy, in either direction.

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::thread;
 
 use super::Exit;
-use crate::error::Result;
-use crate::log;
+use crate::base::error::Result;
+use crate::base::log;
 
 /// Panics with the error's message.
 #[track_caller]

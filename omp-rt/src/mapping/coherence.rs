@@ -13,10 +13,10 @@ use super::item::Request;
 use super::ranges::Ranges;
 use super::table::{Mapping, Resident, Table};
 use super::transfer::Transfer;
+use crate::base::error::Result;
+use crate::base::log;
 use crate::data::{Lattice, View};
 use crate::device::{Buffer, Device};
-use crate::error::Result;
-use crate::log;
 
 /// After a mapping has been copied this much for code that can't be followed, the user is told.
 const WARNING_BYTES: usize = 1 << 30;

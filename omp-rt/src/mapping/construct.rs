@@ -11,10 +11,10 @@ use super::extent::Extent;
 use super::item::{Item, MapKind, Request};
 use super::table::{Entries, Mapping, Resident, Table};
 use super::transfer::{Transfer, log_arguments, new_buffer};
+use crate::base::error::{Error, Result};
 use crate::data::View;
+use crate::device::tasks::{self, Access};
 use crate::device::{Buffer, Device, Placement, select};
-use crate::error::{Error, Result};
-use crate::tasks::{self, Access};
 
 /// One run of a data directive.
 #[derive(Clone, Copy)]

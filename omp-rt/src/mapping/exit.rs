@@ -6,8 +6,8 @@ use super::construct::Construct;
 use super::extent::Extent;
 use super::item::{Label, Request};
 use super::table::{Mapping, Resident};
+use crate::base::error::{Error, Result};
 use crate::data::View;
-use crate::error::{Error, Result};
 
 /// The end of a directive. It needs the variables to be borrowed afresh, because a buffer may have
 /// moved to another variable, or been freed, since it was mapped.

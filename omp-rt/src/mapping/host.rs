@@ -10,9 +10,10 @@ use omp_compiler::Location;
 use super::coherence::{Replicas, epoch, is_any_resident, next_epoch};
 use super::item::{Item, Request};
 use super::table::Table;
-use crate::data::{IsMapped, Section, View};
+use crate::base::error::{Error, Result};
+use crate::data::{Section, View};
 use crate::device::Device;
-use crate::error::{Error, Result};
+use crate::mapping::IsMapped;
 
 /// After this many parts have been fetched one by one, the rest comes in one copy.
 pub(crate) const MOST_FETCHES: usize = 8;

@@ -5,8 +5,8 @@ use std::fmt;
 use omp_compiler::Location;
 
 use super::extent::{Extent, Overlap};
+use crate::base::error::{Error, Result};
 use crate::data::{Section, View};
-use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MapKind {

@@ -6,9 +6,9 @@ use omp_compiler::Location;
 
 use super::item::Item;
 use super::table::{Mapping, Resident, Role, Table, forget};
+use crate::base::error::{Error, Result};
 use crate::data::View;
 use crate::device::{Buffer, Device};
-use crate::error::{Error, Result};
 
 /// Makes `buffer`, from byte `offset`, the device's copy of `view`, which is not empty.
 pub(crate) fn pin(

@@ -13,10 +13,10 @@ use super::extent::{Extent, Overlap};
 use super::item::{Item, MapKind, Request};
 use super::table::{Resident, Role, Table, mismatch};
 use super::transfer::{Transfer, log_arguments, new_buffer};
+use crate::base::error::{Error, Result};
 use crate::data::{Placement, View};
+use crate::device::tasks::Access;
 use crate::device::{Buffer, Device};
-use crate::error::{Error, Result};
-use crate::tasks::Access;
 
 /// The captures of one run of a region. Dropping it copies nothing back.
 pub struct RegionData<'a> {

@@ -12,10 +12,10 @@ use super::coherence::Coherence;
 use super::extent::{Extent, Overlap};
 use super::item::{Label, Map, MapKind, Request};
 use super::transfer::Transfer;
+use crate::base::error::{Error, Result};
+use crate::base::log::{self, Info};
+use crate::device::tasks::{self, Access};
 use crate::device::{Buffer, Device};
-use crate::error::{Error, Result};
-use crate::log::{self, Info};
-use crate::tasks::{self, Access};
 
 /// A list that only grows, so that finding a table takes no lock and opens no driver.
 static FIRST_TABLE: OnceLock<&'static Table> = OnceLock::new();

@@ -7,12 +7,12 @@ use omp_compiler::Location;
 use super::extent::Overlap;
 use super::item::{Label, Request};
 use super::ranges::Ranges;
+use crate::base::error::Result;
+use crate::base::log::{self, Info};
 use crate::data::{Lattice, View};
+use crate::device::profile::Activity;
+use crate::device::profile::recorder::{self, Sample};
 use crate::device::{Buffer, Device};
-use crate::error::Result;
-use crate::log::{self, Info};
-use crate::profile::Activity;
-use crate::profile::recorder::{self, Sample};
 
 /// A driver's call takes about as long as copying this many bytes, so a read goes on over shorter gaps.
 const SHORT_GAP_BYTES: usize = 32 << 10;
@@ -216,7 +216,9 @@ pub(super) fn new_buffer(
     source: Option<&View<'_>>,
 ) -> Result<Buffer> {
     let bytes = request.extent.bytes();
-    let failed = |error: crate::Error| error.context(format_args!("cannot map {}", request.label));
+    let failed = |error: crate::base::error::Error| {
+        error.context(format_args!("cannot map {}", request.label))
+    };
     let buffer = device.allocate(bytes).map_err(failed)?;
     match source {
         Some(view) => {

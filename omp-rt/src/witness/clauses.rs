@@ -8,7 +8,7 @@ use super::operators::Operator;
 use super::table::Witnessed;
 use super::value::Bake;
 use super::{Operand, Slot, Type};
-use crate::host::reduce::{Form, Unit};
+use crate::data::DeviceCopy;
 
 #[diagnostic::on_unimplemented(
     message = "`atomic` can't work on a `{Self}`",
@@ -33,6 +33,12 @@ impl<T: Copy> Private for T {}
 #[inline(always)]
 pub fn private<T: Private>(_: &T) {}
 
+/// An operator, or its assigning form.
+pub trait Form {
+    /// The marker of the operator's trait.
+    type Operator;
+}
+
 pub fn reduces<E, F: Form>(_: Slot<Operator<F::Operator, E, E>>, _: Slot<Type<E>>, _: F) {}
 
 pub fn merges<E>(_: Slot<Type<E>>, _: impl Fn(E, E) -> E) {}
@@ -47,6 +53,21 @@ pub trait Ordered {}
 impl<T: Operand> Ordered for T {}
 
 pub fn ordered<E: Ordered>(_: Slot<Type<E>>) {}
+
+#[diagnostic::on_unimplemented(
+    message = "`reduction` doesn't know which `{Self}` leaves a product unchanged",
+    note = "name it, as in `reduction(*, identity = ONE: x)`, or implement `num_traits::One`"
+)]
+pub trait Unit: DeviceCopy {
+    fn unit() -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: DeviceCopy + num_traits::One> Unit for E {
+    fn unit() -> E {
+        E::one()
+    }
+}
 
 /// The identity of a product.
 pub struct One<E>(PhantomData<E>);

@@ -14,8 +14,8 @@ use std::sync::{Arc, LazyLock, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
 use super::callee::{Call, Function};
 use super::{Slot, never};
-use crate::data::{DeviceCopy, Mapped};
-use crate::routines::public::SharedBuffer;
+use crate::data::DeviceCopy;
+use crate::mapping::Mapped;
 
 /// What a probe gives.
 pub struct Reached;
@@ -220,7 +220,7 @@ macro_rules! plain {
 }
 
 plain! {
-    data: [T] [T], [T] Vec<T>, [T] Mapped<T>, [T] SharedBuffer<T>, [T] Range<T>, [] str,
+    data: [T] [T], [T] Vec<T>, [T] Mapped<T>, [T] Range<T>, [] str,
         [T: Clone] Cow<'_, [T]>;
     pointers: &T, &mut T, Box<T>, Rc<T>, Arc<T>, Ref<'_, T>, RefMut<'_, T>, MutexGuard<'_, T>,
         RwLockReadGuard<'_, T>, RwLockWriteGuard<'_, T>
@@ -231,6 +231,14 @@ impl<T: Plain<Depth>, F, Depth> Plain<(Depth,)> for LazyLock<T, F> {}
 #[cfg(feature = "ndarray")]
 plain! {
     data: [T, D] ndarray::ArrayRef<T, D>, [S: ndarray::RawData, D] ndarray::ArrayBase<S, D>;
+    pointers:
+}
+
+#[cfg(feature = "nalgebra")]
+plain! {
+    data: [T, R: nalgebra::Dim, C: nalgebra::Dim] crate::data::nalgebra::Owned<T, R, C>,
+        [T, R: nalgebra::Dim, C: nalgebra::Dim, A: nalgebra::Dim, B: nalgebra::Dim] nalgebra::MatrixView<'_, T, R, C, A, B>,
+        [T, R: nalgebra::Dim, C: nalgebra::Dim, A: nalgebra::Dim, B: nalgebra::Dim] nalgebra::MatrixViewMut<'_, T, R, C, A, B>;
     pointers:
 }
 
@@ -294,10 +302,9 @@ pub fn same_type<T: Same<Standard>, Standard>() {}
 /// Each function has a type of its own.
 pub fn same<F>(_: F, _: F) {}
 
-/// The probes, with those for the methods that owners of a slice have themselves.
+/// The probes for the methods that owners of a slice have themselves.
 pub mod probes {
     use super::*;
-    pub use crate::library::probes::*;
 
     pub trait Owner {}
 

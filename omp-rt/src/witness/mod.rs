@@ -3,6 +3,8 @@
 //! Beside each region and declared function, the macros write a copy that is type-checked but never
 //! run. The functions here tie the types in that copy to [`Slot`]s, which are empty. Code that does
 //! run then reads each slot's type into a [`Table`].
+//!
+//! May import: `base`, `data`, `mapping`.
 
 mod callee;
 mod clauses;
@@ -22,7 +24,7 @@ pub use callee::{
     ByHost, ByType, Call, Declared, Describe, Opaque, Undeclared, by_host, by_type, call, function,
     yielding,
 };
-pub use clauses::{atomic, merges, one, ordered, private, reduces};
+pub use clauses::{Form, Unit, atomic, merges, one, ordered, private, reduces};
 pub use format::{Shown, formatter};
 pub use group::check;
 pub use omp_compiler::lower::Witness;

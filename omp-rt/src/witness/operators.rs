@@ -13,7 +13,8 @@ use omp_compiler::ir::Scalar;
 
 use super::callee::{Callee, Describe};
 use super::{Slot, Table, Type};
-use crate::data::{DeviceValue, Mapped};
+use crate::data::DeviceValue;
+use crate::mapping::Mapped;
 
 /// The device's side of `std`'s trait `Op`. `Right` is `()` for a unary operator.
 #[diagnostic::on_unimplemented(

@@ -4,7 +4,7 @@ use std::ptr::{null, null_mut};
 
 use level_zero_sys::{Api, ze_command_list_handle_t};
 use omp_macros::{declare_variant, offload, target_update, taskwait};
-use omp_rt::routines::public::*;
+use omp_rt::api::routines::public::*;
 
 use crate::process::{is_child, spawn};
 

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use omp_rt::profile::{self, Activity};
+use omp_rt::device::profile::{self, Activity};
 
 use crate::kernels::{add, as_text, from_source, launch_add};
 use crate::{assert_contains, device, download, upload};
@@ -289,7 +289,7 @@ fn a_second_run_loads_from_the_cache_and_a_torn_entry_is_rebuilt() {
 #[test]
 fn a_module_is_dumped_even_if_it_does_not_build() {
     let program = || {
-        omp_rt::dump::text("broken", "ir", || "some IR".into());
+        omp_rt::base::dump::text("broken", "ir", || "some IR".into());
         device()
             .build(&as_text("not a kernel"), "broken")
             .unwrap_err();

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use omp_macros::{offload, target_update, taskwait};
-use omp_rt::replay::Replay;
+use omp_rt::device::replay::Replay;
 use omp_rt::testing::faults::{Fault, inject};
 
 use crate::process::{is_child, spawn};

@@ -5,7 +5,7 @@ pub mod suite;
 
 use omp_compiler::ir::BinaryOp;
 use omp_compiler::ir::Scalar::U64;
-use omp_rt::execute::{Executable, Failure};
+use omp_rt::launch::{Executable, Failure};
 use suite::Run;
 use suite::writer::*;
 

@@ -8,8 +8,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use omp_rt::device::replay::Replay;
 use omp_rt::device::select;
-use omp_rt::replay::Replay;
 
 const USAGE: &str = "\
 Usage: omp-info                 list the devices and test each of them
@@ -54,7 +54,7 @@ fn say(text: &str, out: &mut impl Write) -> Outcome {
 }
 
 fn list(out: &mut impl Write) -> Outcome {
-    omp_rt::settings::settings()?;
+    omp_rt::base::settings::settings()?;
     say(&listing::report(), out)
 }
 

@@ -3,7 +3,7 @@
 pub mod methods;
 mod operators;
 
-pub use operators::{Form, Function, Max, Merge, Min, Unit, always, forms, one, zero};
+pub use operators::{Function, Max, Merge, Min, always, forms, one, zero};
 
 use self::methods::Whole;
 

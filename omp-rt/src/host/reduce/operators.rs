@@ -5,8 +5,10 @@ use std::marker::PhantomData;
 use std::num::Wrapping;
 use std::ops;
 
-use crate::data::{DeviceCopy, DeviceNum, decode};
+use crate::api::library::number::DeviceNum;
+use crate::data::{DeviceCopy, decode};
 use crate::witness::operators as markers;
+use crate::witness::{Form, Unit};
 
 #[diagnostic::on_unimplemented(
     message = "`reduction` can't combine values of type `{E}` in this way",
@@ -68,11 +70,6 @@ impl<Op, const IN_PLACE: bool> Clone for Chosen<Op, IN_PLACE> {
 }
 
 impl<Op, const IN_PLACE: bool> Copy for Chosen<Op, IN_PLACE> {}
-
-pub trait Form {
-    /// The marker of the operator's trait.
-    type Operator;
-}
 
 /// Returns early if the operands are integers. They wrap in a debug build too, since the loop may
 /// say `wrapping_add`.
@@ -145,21 +142,6 @@ pub fn zero<E: DeviceCopy>(_: E) -> E {
     match E::OMP_SHAPE.layout.size {
         ..=1024 => decode(&ZEROS),
         size => decode(&vec![0; size]),
-    }
-}
-
-#[diagnostic::on_unimplemented(
-    message = "`reduction` doesn't know which `{Self}` leaves a product unchanged",
-    note = "name it, as in `reduction(*, identity = ONE: x)`, or implement `num_traits::One`"
-)]
-pub trait Unit: DeviceCopy {
-    fn unit() -> Self;
-}
-
-#[diagnostic::do_not_recommend]
-impl<E: DeviceCopy + num_traits::One> Unit for E {
-    fn unit() -> E {
-        E::one()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Data directives under failure, aliasing and threads.
 
 use super::*;
-use crate::data::Mapped;
+use crate::mapping::Mapped;
 
 #[test]
 fn a_refused_directive_changes_no_count() {

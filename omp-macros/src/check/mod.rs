@@ -1,0 +1,6 @@
+//! Refuses the races and the misplaced constructs that syntax alone shows.
+//!
+//! May import: `parse`, `resolve`.
+
+pub mod misplaced;
+pub mod races;

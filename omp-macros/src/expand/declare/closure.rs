@@ -1,0 +1,78 @@
+//! `#[declare_target] let f = |x| ..;`
+//!
+//! A region inlines a copy of the closure. The copy must see the variables that the closure saw,
+//! whatever is shadowed or assigned later, so each gets a name of its own at the `let`.
+
+use std::rc::Rc;
+
+use proc_macro2::Span;
+use quote::{ToTokens, quote};
+use syn::visit_mut::VisitMut;
+use syn::{Error, Expr, Local, Pat, Result, Stmt, parse_quote};
+
+use crate::parse::paths::{local, private};
+use crate::parse::syntax::unwrapped;
+use crate::resolve::known::Known;
+use crate::resolve::scope::{DeclaredClosure, Scopes};
+use crate::resolve::{Access, Meaning, Resolver};
+
+/// Binds the closure's name in `scopes`, and gives the statements that replace the `let`.
+pub fn declare_closure(statement: &Local, scopes: &mut Scopes) -> Result<Vec<Stmt>> {
+    let (Pat::Ident(name), Some(Expr::Closure(closure))) = (
+        &statement.pat,
+        statement.init.as_ref().map(|init| unwrapped(&init.expr)),
+    ) else {
+        return Err(Error::new_spanned(
+            statement.let_token,
+            "`#[declare_target]` on a `let` takes a closure: write `let name = |x| ..;`",
+        ));
+    };
+    let (mut copy, mut resolver) = (Expr::Closure(closure.clone()), Resolver::capturing(scopes));
+    resolver.leaves_closures = true;
+    resolver.visit_expr_mut(&mut copy);
+    let names = resolver.finish()?;
+
+    let (mut statements, mut replacements, private) = (Vec::<Stmt>::new(), Vec::new(), private());
+    for found in &names.uses {
+        let (place, name) = (
+            &found.original,
+            local(&format!("seen_{}", scopes.next_id())),
+        );
+        replacements.push(match &found.meaning {
+            Meaning::Captured(captured) if captured.access == Access::Write => {
+                return Err(Error::new_spanned(place, "a `#[declare_target]` closure can't write what it captures: pass this as a `&mut` argument"));
+            }
+            Meaning::Captured(_) => {
+                let is_moved = closure.capture.is_some();
+                statements.push(if is_moved { parse_quote!(let #name = #private::moved(&#place);) } else { parse_quote!(let #name = &#place;) });
+                scopes.bind(&name, found.known.clone()).shown_as = Some(place.to_string().replace(' ', ""));
+                Some(if is_moved { quote!(#name) } else { quote!((*#name)) })
+            }
+            Meaning::Closure(inner, _) => Some(inner.alias.to_token_stream()),
+            Meaning::Atomic(_, attribute) => Some(attribute.to_token_stream()),
+            _ => None,
+        });
+    }
+    let copy = syn::parse2(
+        names.restore(copy.into_token_stream(), &|position, _: Span| {
+            replacements[position].clone()
+        }),
+    )?;
+    let alias = local(&format!("closure_{}", scopes.next_id()));
+    let declared = Rc::new(DeclaredClosure {
+        alias: alias.clone(),
+        arity: closure.inputs.len(),
+        copy,
+    });
+    for ident in [&alias, &name.ident] {
+        scopes.bind(ident, Known::Unknown).closure = Some(Rc::clone(&declared));
+    }
+    let name = &name.ident;
+    statements.extend([
+        syn::parse2(crate::expand::polls::in_code(super::without_directives(
+            statement.to_token_stream(),
+        )))?,
+        parse_quote!(let #alias = &#name;),
+    ]);
+    Ok(statements)
+}

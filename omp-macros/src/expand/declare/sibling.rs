@@ -1,0 +1,424 @@
+//! The function beside a declared one, which has its signature and describes its body.
+
+use std::collections::HashMap;
+
+use omp_syntax::{Expr as Tree, Pattern, Receiver};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote};
+use syn::spanned::Spanned;
+use syn::visit::Visit;
+use syn::visit_mut::VisitMut;
+use syn::{
+    Block, Error, Expr, FnArg, GenericArgument, GenericParam, Pat, PathArguments, Result,
+    ReturnType, Signature, Type, TypeParamBound, Visibility, parse_quote,
+};
+
+use crate::expand::translate::{Translation, Translator, allow_all, imports};
+use crate::parse::paths::{local, private};
+use crate::parse::syntax::{as_ident, name_of};
+use crate::resolve::Resolver;
+use crate::resolve::known::Known;
+use crate::resolve::scope::{Scoped, Scopes};
+
+/// The `impl` or trait that a method is in.
+#[derive(Clone, Copy, Default)]
+pub struct Owner<'a> {
+    pub self_type: Option<&'a Type>,
+    pub trait_path: Option<&'a syn::Path>,
+    pub is_trait: bool,
+    pub is_library: bool,
+    pub inherits_overflow_checks: bool,
+    /// A function that gives the inherent method, if any, that hides this one of a trait.
+    pub hidden_by: Option<&'a Ident>,
+}
+
+pub struct Sibling<'a> {
+    signature: &'a Signature,
+    body: Option<&'a Block>,
+    /// `None` for a free function.
+    owner: Option<Owner<'a>>,
+    pub is_library: bool,
+    /// For a function of the library with no body: the call on the table that describes it.
+    pub description: Option<TokenStream>,
+    /// Whose function it describes, as the runtime's `lookup` names that.
+    pub origin: Ident,
+}
+
+fn holds_impl(ty: &Type) -> bool {
+    struct Finder(bool);
+    impl Visit<'_> for Finder {
+        fn visit_type_impl_trait(&mut self, _: &syn::TypeImplTrait) {
+            self.0 = true;
+        }
+    }
+    let mut finder = Finder(false);
+    finder.visit_type(ty);
+    finder.0
+}
+
+pub fn is_generic(signature: &Signature) -> bool {
+    let takes_impl = |input: &FnArg| matches!(input, FnArg::Typed(typed) if holds_impl(&typed.ty));
+    !signature.generics.params.is_empty() || signature.inputs.iter().any(takes_impl)
+}
+
+impl<'a> Sibling<'a> {
+    pub fn function(signature: &'a Signature, body: Option<&'a Block>) -> Self {
+        Self {
+            signature,
+            body,
+            owner: None,
+            is_library: false,
+            description: None,
+            origin: format_ident!("Own"),
+        }
+    }
+
+    pub fn method(signature: &'a Signature, body: Option<&'a Block>, owner: Owner<'a>) -> Self {
+        Self {
+            owner: Some(owner),
+            is_library: owner.is_library,
+            ..Self::function(signature, body)
+        }
+    }
+
+    fn result_type(&self) -> Type {
+        match &self.signature.output {
+            ReturnType::Type(_, ty) if matches!(**ty, Type::Never(_)) => parse_quote!(()),
+            ReturnType::Type(_, ty) => (**ty).clone(),
+            ReturnType::Default => parse_quote!(()),
+        }
+    }
+
+    fn argument(&self, position: usize) -> TokenStream {
+        match &self.signature.inputs[position] {
+            FnArg::Receiver(own) => own.self_token.to_token_stream(),
+            FnArg::Typed(typed) => {
+                Ident::new(&format!("__omp_argument_{position}"), typed.pat.span())
+                    .to_token_stream()
+            }
+        }
+    }
+
+    /// The sibling's own signature.
+    pub fn signature(&self) -> Signature {
+        let (mut signature, private, result) =
+            (self.signature.clone(), private(), self.result_type());
+        signature.ident = if self.owner.is_some() {
+            super::sibling_name(&signature.ident)
+        } else {
+            format_ident!("declare_target")
+        };
+        (signature.constness, signature.abi) = (None, None);
+        let origin = &self.origin;
+        signature.output = match self.owner {
+            None if holds_impl(&result) => {
+                parse_quote!(-> #private::Opaque<impl #private::Describe>)
+            }
+            _ => {
+                parse_quote!(-> #private::Call<#result, impl #private::Describe, #private::lookup::#origin>)
+            }
+        };
+        for (position, input) in signature.inputs.iter_mut().enumerate() {
+            if let FnArg::Typed(typed) = input {
+                *typed.pat = Pat::Verbatim(self.argument(position));
+            }
+        }
+        if self.owner.is_some_and(|owner| owner.is_trait) {
+            signature
+                .generics
+                .make_where_clause()
+                .predicates
+                .push(parse_quote!(Self: Sized));
+        }
+        signature
+    }
+
+    pub fn expand(&self, visibility: &Visibility) -> Result<TokenStream> {
+        if let Some(word) = self
+            .signature
+            .asyncness
+            .map(|word| word.span)
+            .or(self.signature.unsafety.map(|word| word.span))
+        {
+            return Err(Error::new(
+                word,
+                "device code is safe and synchronous: remove this, or the `#[declare_target]`",
+            ));
+        }
+        let (signature, allow, imports) = (self.signature(), allow_all(), imports());
+        let slots = (0..self.signature.inputs.len()).map(|position| {
+            let (slot, argument) = (
+                local(&format!("parameter_{position}")),
+                self.argument(position),
+            );
+            quote!(let #slot = __omp::slot_of(&#argument);)
+        });
+        let describe =
+            self.describer(|position| local(&format!("parameter_{position}")).into_token_stream())?;
+        let call = match self.owner {
+            _ if !holds_impl(&self.result_type()) => quote!(__omp::Call::new(#describe)),
+            None => quote!(__omp::Opaque(#describe)),
+            Some(owner) => {
+                let original = self.call_of_original(owner);
+                quote!(__omp::Call::like(#original, #describe))
+            }
+        };
+        Ok(quote! {
+            #[doc(hidden)]
+            #[inline]
+            #allow
+            #visibility #signature { #imports #(#slots)* #call }
+        })
+    }
+
+    /// Only a call of the original can give the sibling its `impl Trait` type.
+    fn call_of_original(&self, owner: Owner<'_>) -> TokenStream {
+        let name = &self.signature.ident;
+        let path = owner
+            .trait_path
+            .map_or(quote!(Self::#name), |path| quote!(<Self as #path>::#name));
+        let generics =
+            self.signature
+                .generics
+                .params
+                .iter()
+                .filter_map(|parameter| match parameter {
+                    GenericParam::Type(ty) => Some(&ty.ident),
+                    GenericParam::Const(constant) => Some(&constant.ident),
+                    GenericParam::Lifetime(_) => None,
+                });
+        let arguments = (0..self.signature.inputs.len()).map(|position| self.argument(position));
+        quote!(#path::<#(#generics),*>(#(#arguments),*))
+    }
+
+    /// The closure that describes the function. `argument` gives a slot of each parameter's type.
+    pub fn describer(&self, argument: impl Fn(usize) -> TokenStream) -> Result<TokenStream> {
+        let table = local("table");
+        let describe = match (self.body, &self.description) {
+            (Some(body), _) => self.describe_body(body, argument)?,
+            (None, Some(call)) => quote!(#table.#call),
+            (None, None) if self.is_library => quote!(#table.builtin()),
+            (None, None) => TokenStream::new(),
+        };
+        let describe = match self.owner {
+            Some(Owner {
+                is_trait: true,
+                trait_path: Some(path),
+                ..
+            }) => {
+                let name = path.to_token_stream().to_string();
+                quote!(if <Self as #path>::declare_target() { #describe } else { #table.undeclared_impl::<Self>(#name) })
+            }
+            Some(Owner {
+                hidden_by: Some(inherent),
+                ..
+            }) => quote!(#table.unless_hidden(#inherent()); #describe),
+            _ => describe,
+        };
+        Ok(quote!(move |#table: &mut __omp::Table| { #describe }))
+    }
+
+    fn describe_body(
+        &self,
+        body: &Block,
+        argument: impl Fn(usize) -> TokenStream,
+    ) -> Result<TokenStream> {
+        self.refuse_recursion(body)?;
+        let (mut scopes, mut body, mut inputs) = (Scopes::default(), body.clone(), self.inputs());
+        let mut resolver = Resolver::of_function(&mut scopes, self.is_library);
+        let own_type = self
+            .owner
+            .and_then(|owner| owner.self_type)
+            .map(Known::of_type)
+            .unwrap_or_default();
+        for (position, (pattern, ty)) in inputs.iter_mut().enumerate() {
+            let known = if position == 0 && self.signature.receiver().is_some() {
+                own_type.clone()
+            } else {
+                Known::of_type(ty)
+            };
+            resolver.bind_pattern(pattern, known, false);
+        }
+        resolver.visit_block_mut(&mut body);
+        let (names, captures) = (resolver.finish()?, HashMap::new());
+
+        let mut translator = Translator::new(&names, &captures, self.is_library);
+        translator.inherits_overflow_checks =
+            (self.owner).is_some_and(|owner| owner.inherits_overflow_checks);
+        let parameters: Vec<(Pattern, TokenStream)> = (inputs.iter_mut().enumerate())
+            .map(|(position, (pattern, ty))| {
+                Ok((translator.typed_pattern(pattern, ty)?, argument(position)))
+            })
+            .collect::<Result<_>>()?;
+        let value: Tree = translator.function_body(|translator| translator.block(&mut body))?;
+        let name = &self.signature.ident;
+        let Translation {
+            slots,
+            dead,
+            ties,
+            description,
+        } = translator.finish(
+            name_of(name),
+            name.span(),
+            self.receiver(),
+            parameters,
+            value,
+        );
+
+        let bindings = inputs.iter().enumerate().map(|(position, (pattern, _))| {
+            let slot = argument(position);
+            quote!(let #pattern = __omp::value_of(#slot);)
+        });
+        let own = |position: usize, span: Span| {
+            let is_self = matches!(names.uses[position].original.clone().into_iter().next(), Some(TokenTree::Ident(ident)) if ident == "self");
+            is_self
+                .then(|| local("self").to_token_stream())
+                .map(|ident| respanned(ident, span))
+        };
+        let body = names.restore(quote!(#(#bindings)* #body), &own);
+        // An `if` would hide from a returned closure the signature that is expected of it.
+        let body = if ties.is_empty() || holds_impl(&self.result_type()) {
+            quote!(#ties #body)
+        } else {
+            quote!(if true { #body } else { #ties __omp::never() })
+        };
+        let copy = self.typed_closure(quote!(__omp::never(); #dead #body));
+        Ok(quote!(#slots #copy; #description))
+    }
+
+    /// Each parameter's pattern and type, with `self` as a plain variable.
+    fn inputs(&self) -> Vec<(Pat, Type)> {
+        let input = |input: &FnArg| match input {
+            FnArg::Typed(typed) => ((*typed.pat).clone(), (*typed.ty).clone()),
+            FnArg::Receiver(own) => {
+                let mutability = own.mutability.filter(|_| own.reference.is_none());
+                let name = syn::PatIdent {
+                    attrs: Vec::new(),
+                    by_ref: None,
+                    mutability,
+                    ident: Ident::new("self", own.self_token.span),
+                    subpat: None,
+                };
+                (Pat::Ident(name), parse_quote!(_))
+            }
+        };
+        self.signature.inputs.iter().map(input).collect()
+    }
+
+    fn receiver(&self) -> Receiver {
+        let own = self.signature.receiver().map(|own| &*own.ty);
+        let is_reference = |ty: &&Type| matches!(ty, Type::Reference(_));
+        match own
+            .filter(is_reference)
+            .or(self.owner.and_then(|owner| owner.self_type))
+        {
+            Some(Type::Reference(reference)) if reference.mutability.is_some() => Receiver::Mutable,
+            Some(Type::Reference(_)) => Receiver::Shared,
+            _ => Receiver::Value,
+        }
+    }
+
+    /// A closure round the copy, whose result rustc infers just as it does the function's.
+    fn typed_closure(&self, copy: TokenStream) -> TokenStream {
+        let result = self.result_type();
+        if !holds_impl(&result) {
+            return quote!(let _ = || -> #result { #copy });
+        }
+        let bounds = match &result {
+            Type::ImplTrait(opaque) => Vec::from_iter(&opaque.bounds),
+            _ => Vec::new(),
+        };
+        let checked = bounds.into_iter().find_map(|bound| {
+            let TypeParamBound::Trait(bound) = bound else {
+                return None;
+            };
+            let last = bound.path.segments.last()?;
+            match &last.arguments {
+                PathArguments::AngleBracketed(arguments)
+                    if let Some(GenericArgument::AssocType(item)) = arguments.args.first()
+                        && item.ident == "Item" =>
+                {
+                    let item = &item.ty;
+                    Some(quote!(__omp::yielding::<#item, _>(|| { #copy })))
+                }
+                PathArguments::Parenthesized(call) => {
+                    let (name, inputs) = (&last.ident, call.inputs.iter());
+                    let output = if let ReturnType::Type(_, ty) = &call.output {
+                        quote!(#ty)
+                    } else {
+                        quote!(())
+                    };
+                    let parameters: Vec<_> = (0..call.inputs.len())
+                        .map(|input| format_ident!("A{input}"))
+                        .collect();
+                    Some(quote!({
+                        fn bound<#(#parameters,)* R, F: #name(#(#parameters),*) -> R>(_: F) {}
+                        || bound::<#(#inputs,)* #output, _>({ #copy })
+                    }))
+                }
+                _ => None,
+            }
+        });
+        let closure = checked.unwrap_or_else(|| quote!(|| { #copy }));
+        quote!(let _ = #closure)
+    }
+
+    fn refuse_recursion(&self, body: &Block) -> Result<()> {
+        struct Finder<'a> {
+            name: &'a Ident,
+            is_method: bool,
+            found: Option<Span>,
+        }
+        impl Visit<'_> for Finder<'_> {
+            fn visit_expr(&mut self, expr: &Expr) {
+                let callee = match expr {
+                    Expr::MethodCall(call)
+                        if self.is_method
+                            && as_ident(&call.receiver)
+                                .is_some_and(|receiver| receiver == "self") =>
+                    {
+                        Some(&call.method)
+                    }
+                    Expr::Call(call) if let Expr::Path(path) = &*call.func => {
+                        match Vec::from_iter(&path.path.segments)[..] {
+                            [function] if !self.is_method => Some(&function.ident),
+                            [owner, method] if self.is_method && owner.ident == "Self" => {
+                                Some(&method.ident)
+                            }
+                            _ => None,
+                        }
+                    }
+                    _ => None,
+                };
+                self.found = self.found.or(callee
+                    .filter(|callee| *callee == self.name)
+                    .map(Ident::span));
+                syn::visit::visit_expr(self, expr);
+            }
+
+            fn visit_item(&mut self, _: &syn::Item) {}
+        }
+        // In a trait's impl, the name may well be an inherent method's.
+        if self
+            .owner
+            .is_some_and(|owner| owner.trait_path.is_some() || owner.is_library)
+        {
+            return Ok(());
+        }
+        let mut finder = Finder {
+            name: &self.signature.ident,
+            is_method: self.owner.is_some(),
+            found: None,
+        };
+        finder.visit_block(body);
+        finder.found.map_or(Ok(()), |span| Err(Error::new(span, "a device has no call stack, so this function can't call itself: write it as a loop, with an array for a stack if it needs one")))
+    }
+}
+
+fn respanned(tokens: TokenStream, span: Span) -> TokenStream {
+    let locate = |mut token: TokenTree| {
+        token.set_span(token.span().located_at(span));
+        token
+    };
+    tokens.into_iter().map(locate).collect()
+}

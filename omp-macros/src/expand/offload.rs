@@ -1,0 +1,253 @@
+//! `#[offload]`: finds the directives in a function, an `impl` or a module.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Block, Error, Expr, Item, Result, Signature, Stmt};
+
+use crate::expand::declare::declare_closure;
+use crate::expand::region::{self, Context, OnHost};
+use crate::parse::atomic;
+use crate::parse::syntax::{
+    arguments_of, attributes_mut, is_named, name_of, take_attribute, unwrapped_mut,
+};
+use crate::resolve::known::Known;
+use crate::resolve::scope::{Scoped, Scopes};
+
+pub fn expand_offload(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
+    if !arguments.is_empty() {
+        return Err(Error::new_spanned(
+            arguments,
+            "`#[offload]` takes no arguments: clauses go on `#[target(..)]`",
+        ));
+    }
+    crate::resolve::flow::note_offloaded(&tokens);
+    match syn::parse2(tokens)? {
+        item @ (Item::Fn(_) | Item::Impl(_) | Item::Trait(_) | Item::Mod(_)) => {
+            Ok(expand_item(item))
+        }
+        _ => Err(Error::new(
+            Span::call_site(),
+            "`#[offload]` goes on a function, an `impl` or an inline module",
+        )),
+    }
+}
+
+/// `#[target(..)]` where no `#[offload]` has taken it, which is only right on a function.
+pub fn expand_target(arguments: TokenStream, tokens: TokenStream) -> TokenStream {
+    let whole = quote!(#[target(#arguments)] #tokens);
+    crate::resolve::flow::note_offloaded(&whole);
+    match syn::parse2::<syn::ItemFn>(whole) {
+        Ok(function) => expand_item(Item::Fn(function)),
+        Err(_) => misplaced(
+            "`#[target]` on a loop, a block or a closure needs `#[offload]` on the enclosing function, `impl` or module",
+            tokens,
+        ),
+    }
+}
+
+pub fn misplaced(message: &str, tokens: TokenStream) -> TokenStream {
+    let error = Error::new(Span::call_site(), message).into_compile_error();
+    match syn::parse2::<Item>(tokens.clone()) {
+        Ok(_) => quote!(#error #tokens),
+        Err(_) => quote!({ #error #tokens }),
+    }
+}
+
+fn expand_item(mut item: Item) -> TokenStream {
+    Walker::default().visit_item_mut(&mut item);
+    item.into_token_stream()
+}
+
+#[derive(Default)]
+struct Walker {
+    scopes: Scopes,
+    function: String,
+}
+
+impl Walker {
+    fn visit_function(
+        &mut self,
+        attributes: &mut Vec<Attribute>,
+        signature: &mut Signature,
+        body: &mut Block,
+    ) {
+        let mut inner = Self {
+            scopes: Scopes::default(),
+            function: name_of(&signature.ident),
+        };
+        take_attribute(attributes, "offload");
+        inner.scopes.function = Some(quote!(#(#attributes)* #signature #body));
+        if let Some(attribute) = take_attribute(attributes, "target")
+            && let Err(error) = region::move_into_body(attribute, signature, body)
+        {
+            let mut plain = Expr::Block(syn::parse_quote!(#body));
+            give_up(&mut plain, error);
+            *body = syn::parse_quote!({ #plain });
+        }
+        inner.bind_parameters(signature, Known::Unknown);
+        inner.visit_block_mut(body);
+    }
+
+    /// What replaces `expr`, if it has a directive.
+    fn expand_directive(&mut self, expr: &mut Expr) -> Option<Result<TokenStream>> {
+        let context = Context {
+            function: &self.function,
+            scopes: &mut self.scopes,
+        };
+        if let Expr::MethodCall(call) = expr
+            && let Some(attribute) = call
+                .args
+                .first_mut()
+                .map(unwrapped_mut)
+                .and_then(attributes_mut)
+                .and_then(|attributes| take_attribute(attributes, "target"))
+        {
+            return Some(region::expand_closure(&attribute, call, context));
+        }
+        if let Some(attribute) = atomic::take(expr) {
+            return Some(Err(Error::new_spanned(attribute, atomic::MISPLACED)));
+        }
+        let attributes = crate::parse::syntax::leading_attributes(expr)?;
+        let position = attributes.iter().position(|attribute| {
+            ["target", "target_data", "omp"]
+                .iter()
+                .any(|name| is_named(attribute, name))
+        })?;
+        let attribute = attributes.remove(position);
+        Some(if is_named(&attribute, "target") {
+            region::expand(&attribute, expr, context)
+        } else if is_named(&attribute, "omp") {
+            region::expand_on_host(&attribute, expr, context).map(|expanded| match expanded {
+                OnHost::Region(tokens) => tokens,
+                OnHost::Plain(mut code) => {
+                    self.visit_expr_mut(&mut code);
+                    code.into_token_stream()
+                }
+            })
+        } else {
+            self.expand_target_data(&attribute, expr)
+        })
+    }
+
+    fn expand_target_data(&mut self, attribute: &Attribute, expr: &Expr) -> Result<TokenStream> {
+        let block = match expr {
+            Expr::Block(plain) if plain.label.is_none() && plain.attrs.is_empty() => {
+                plain.block.clone()
+            }
+            Expr::Block(_) | Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => {
+                syn::parse_quote!({ #expr })
+            }
+            _ => {
+                return Err(Error::new(
+                    attribute.path().span(),
+                    "`#[target_data]` goes on a block or a loop",
+                ));
+            }
+        };
+        let mut expanded = syn::parse2(crate::expand::data::expand_target_data(
+            arguments_of(attribute),
+            block,
+        )?)?;
+        self.visit_expr_mut(&mut expanded);
+        Ok(expanded.into_token_stream())
+    }
+}
+
+/// Leaves the user's code, without its directives, so that one mistake gives one error.
+fn give_up(expr: &mut Expr, error: Error) {
+    struct Strip;
+    impl VisitMut for Strip {
+        fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
+            attributes.retain(|attribute| {
+                !["target", "target_data", "omp"]
+                    .iter()
+                    .any(|name| is_named(attribute, name))
+            });
+        }
+
+        fn visit_local_mut(&mut self, local: &mut syn::Local) {
+            take_attribute(&mut local.attrs, "declare_target");
+            visit_mut::visit_local_mut(self, local);
+        }
+    }
+    Strip.visit_expr_mut(expr);
+    let error = error.into_compile_error();
+    *expr = Expr::Verbatim(quote!({ let _ = #expr; #error }));
+}
+
+impl Scoped for Walker {
+    fn scopes(&mut self) -> &mut Scopes {
+        &mut self.scopes
+    }
+}
+
+impl VisitMut for Walker {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if let Err(error) = crate::expand::variant::expand_dispatch(expr) {
+            return give_up(expr, error);
+        }
+        match self.expand_directive(expr) {
+            None => self.walk_expr(expr),
+            Some(Ok(expanded)) => *expr = Expr::Verbatim(expanded),
+            Some(Err(error)) => give_up(expr, error),
+        }
+    }
+
+    fn visit_block_mut(&mut self, block: &mut Block) {
+        self.scoped(|this| {
+            for mut statement in std::mem::take(&mut block.stmts) {
+                if let Stmt::Local(local) = &mut statement
+                    && take_attribute(&mut local.attrs, "declare_target").is_some()
+                {
+                    match declare_closure(local, &mut this.scopes) {
+                        Ok(statements) => block.stmts.extend(statements),
+                        Err(error) => block.stmts.extend([
+                            Stmt::Item(Item::Verbatim(error.into_compile_error())),
+                            statement,
+                        ]),
+                    }
+                } else {
+                    this.visit_stmt_mut(&mut statement);
+                    block.stmts.push(statement);
+                }
+            }
+        });
+    }
+
+    fn visit_local_mut(&mut self, local: &mut syn::Local) {
+        self.walk_local(local);
+    }
+
+    fn visit_item_use_mut(&mut self, import: &mut syn::ItemUse) {
+        // The attributes that it brings in are gone by the time rustc looks for their uses.
+        if matches!(&import.tree, syn::UseTree::Path(path) if path.ident == crate::parse::paths::crate_name())
+        {
+            import
+                .attrs
+                .push(syn::parse_quote!(#[allow(unused_imports)]));
+        }
+    }
+
+    fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {
+        // A declared function is device code, whose inner directives are its own macro's business.
+        if !function
+            .attrs
+            .iter()
+            .any(|attribute| is_named(attribute, "declare_target"))
+        {
+            self.visit_function(&mut function.attrs, &mut function.sig, &mut function.block);
+        }
+    }
+
+    fn visit_impl_item_fn_mut(&mut self, method: &mut syn::ImplItemFn) {
+        self.visit_function(&mut method.attrs, &mut method.sig, &mut method.block);
+    }
+
+    fn visit_trait_item_fn_mut(&mut self, method: &mut syn::TraitItemFn) {
+        if let Some(body) = &mut method.default {
+            self.visit_function(&mut method.attrs, &mut method.sig, body);
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! Teams and threads on the host.
+
+pub mod host;
+pub mod threads;

@@ -1,0 +1,16 @@
+//! Directives and clauses as data, and small questions about the user's syntax.
+//!
+//! May import: no other layer.
+
+pub mod atomic;
+pub mod conditions;
+pub mod directive;
+pub mod map_clause;
+pub mod operators;
+pub mod paths;
+pub mod precedence;
+pub mod private_clauses;
+pub mod reduction;
+pub mod syntax;
+pub mod task_clauses;
+pub mod team_clauses;

@@ -1,0 +1,256 @@
+//! Rust's scoping rules, for visitors that need to know what a name refers to.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use syn::visit_mut::{self, VisitMut};
+use syn::{Block, Expr, FnArg, Ident, Local, Pat, Signature};
+
+use crate::parse::syntax::{hygiene, is_capitalised, name_of};
+use crate::resolve::known::Known;
+
+#[derive(Clone)]
+pub struct Binding {
+    pub ident: Ident,
+    hygiene: String,
+    /// Unique in the function.
+    pub id: u32,
+    pub known: Known,
+    pub is_mutable: bool,
+    /// The user's name for a variable that a macro made.
+    pub shown_as: Option<String>,
+    /// For a `#[declare_target]` closure, the copy that regions inline.
+    pub closure: Option<Rc<DeclaredClosure>>,
+}
+
+#[derive(Default)]
+pub struct Scopes {
+    by_name: HashMap<String, Vec<Binding>>,
+    order: Vec<String>,
+    next_id: u32,
+    /// The whole function as it is written, if it is known.
+    pub function: Option<proc_macro2::TokenStream>,
+}
+
+/// Whether the name stands in the source, where only `macro_rules!` can have changed its hygiene. One
+/// that another macro has made may see variables of any hygiene.
+fn is_written(ident: &Ident) -> bool {
+    let text = ident.span().source_text().unwrap_or_default();
+    *ident == text || text.ends_with('"')
+}
+
+impl Scopes {
+    /// The id of the next binding.
+    pub fn next_id(&self) -> u32 {
+        self.next_id
+    }
+
+    pub fn bind(&mut self, ident: &Ident, known: Known) -> &mut Binding {
+        let name = name_of(ident);
+        self.order.push(name.clone());
+        self.next_id += 1;
+        let binding = Binding {
+            ident: ident.clone(),
+            hygiene: hygiene(ident),
+            id: self.next_id - 1,
+            known,
+            is_mutable: false,
+            shown_as: None,
+            closure: None,
+        };
+        self.by_name.entry(name).or_default().push_mut(binding)
+    }
+
+    pub fn find(&self, ident: &Ident) -> Option<&Binding> {
+        let candidates = self.by_name.get(&name_of(ident))?;
+        let context = hygiene(ident);
+        let is_same = |binding: &&Binding| binding.hygiene == context;
+        let may_be_same = |binding: &&Binding| !is_written(ident) || !is_written(&binding.ident);
+        (candidates.iter().rfind(is_same)).or_else(|| candidates.iter().rfind(may_be_same))
+    }
+
+    pub fn known(&self, ident: &Ident) -> Known {
+        self.find(ident)
+            .map(|binding| binding.known.clone())
+            .unwrap_or_default()
+    }
+
+    fn truncate(&mut self, depth: usize) {
+        for name in self.order.drain(depth..) {
+            self.by_name.entry(name).or_default().pop();
+        }
+    }
+}
+
+/// A visitor that sends its blocks, `let`s and expressions through the `walk_` methods.
+pub trait Scoped: VisitMut + Sized {
+    fn scopes(&mut self) -> &mut Scopes;
+
+    /// What is known of an expression that has not been visited yet.
+    fn known(&mut self, expr: &Expr) -> Known {
+        let scopes = self.scopes();
+        Known::of_expr(expr, &|ident| scopes.known(ident))
+    }
+
+    /// Called on a pattern's variable once it is in scope.
+    fn bound(&mut self, _variable: &mut Ident) {}
+
+    fn scoped(&mut self, inside: impl FnOnce(&mut Self)) {
+        let depth = self.scopes().order.len();
+        inside(self);
+        self.scopes().truncate(depth);
+    }
+
+    fn bind_parameters(&mut self, signature: &mut Signature, receiver: Known) {
+        for input in &mut signature.inputs {
+            match input {
+                FnArg::Receiver(own) => drop(
+                    self.scopes()
+                        .bind(&Ident::new("self", own.self_token.span), receiver.clone()),
+                ),
+                FnArg::Typed(typed) => {
+                    self.bind_pattern(&mut typed.pat, Known::of_type(&typed.ty), false)
+                }
+            }
+        }
+    }
+
+    /// In a `refutable` pattern, a capitalised name is a constant or a variant.
+    fn bind_pattern(&mut self, pattern: &mut Pat, known: Known, refutable: bool) {
+        let first_id = self.scopes().next_id;
+        Binder {
+            visitor: self,
+            first_id,
+            refutable,
+            known,
+        }
+        .visit_pat_mut(pattern);
+    }
+
+    fn walk_block(&mut self, block: &mut Block) {
+        self.scoped(|this| visit_mut::visit_block_mut(this, block));
+    }
+
+    fn walk_local(&mut self, local: &mut Local) {
+        let (mut known, mut refutable) = (Known::Unknown, false);
+        if let Some(init) = &mut local.init {
+            (known, refutable) = (self.known(&init.expr), init.diverge.is_some());
+            self.visit_local_init_mut(init);
+        }
+        self.bind_pattern(&mut local.pat, known, refutable);
+    }
+
+    fn walk_expr(&mut self, expr: &mut Expr) {
+        match expr {
+            Expr::Closure(closure) => self.scoped(|this| {
+                closure
+                    .inputs
+                    .iter_mut()
+                    .for_each(|input| this.bind_pattern(input, Known::Unknown, false));
+                this.visit_expr_mut(&mut closure.body);
+            }),
+            Expr::ForLoop(inner) => {
+                let item = self.known(&inner.expr).element();
+                self.visit_expr_mut(&mut inner.expr);
+                self.scoped(|this| {
+                    this.bind_pattern(&mut inner.pat, item, false);
+                    this.visit_block_mut(&mut inner.body);
+                });
+            }
+            Expr::If(inner) => {
+                self.scoped(|this| {
+                    this.visit_expr_mut(&mut inner.cond);
+                    this.visit_block_mut(&mut inner.then_branch);
+                });
+                inner
+                    .else_branch
+                    .iter_mut()
+                    .for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
+            }
+            Expr::While(inner) => self.scoped(|this| visit_mut::visit_expr_while_mut(this, inner)),
+            Expr::Let(inner) => {
+                self.visit_expr_mut(&mut inner.expr);
+                self.bind_pattern(&mut inner.pat, Known::Unknown, true);
+            }
+            Expr::Match(inner) => {
+                let known = self.known(&inner.expr);
+                self.visit_expr_mut(&mut inner.expr);
+                for arm in &mut inner.arms {
+                    self.scoped(|this| {
+                        this.bind_pattern(&mut arm.pat, known.clone(), true);
+                        arm.guard
+                            .iter_mut()
+                            .for_each(|(_, guard)| this.visit_expr_mut(guard));
+                        this.visit_expr_mut(&mut arm.body);
+                    });
+                }
+            }
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+}
+
+struct Binder<'a, V> {
+    visitor: &'a mut V,
+    /// A name that is already bound from here on belongs to another alternative of this pattern.
+    first_id: u32,
+    refutable: bool,
+    known: Known,
+}
+
+impl<V: Scoped> VisitMut for Binder<'_, V> {
+    fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+        let known = std::mem::take(&mut self.known);
+        match (&mut *pattern, known) {
+            (Pat::Ident(name), _)
+                if self.refutable && name.subpat.is_none() && is_capitalised(&name.ident) => {}
+            (Pat::Ident(name), known) => {
+                let scopes = self.visitor.scopes();
+                if scopes.find(&name.ident).is_none_or(|earlier| {
+                    earlier.id < self.first_id || earlier.hygiene != hygiene(&name.ident)
+                }) {
+                    scopes.bind(&name.ident, known).is_mutable = name.mutability.is_some();
+                }
+                self.visitor.bound(&mut name.ident);
+                name.subpat
+                    .iter_mut()
+                    .for_each(|(_, inner)| self.visit_pat_mut(inner));
+            }
+            (Pat::Type(typed), _) => {
+                self.known = Known::of_type(&typed.ty);
+                self.visit_pat_mut(&mut typed.pat);
+            }
+            (Pat::Reference(reference), known) => {
+                self.known = known;
+                self.visit_pat_mut(&mut reference.pat);
+            }
+            (Pat::Tuple(tuple), Known::Tuple(parts)) if parts.len() == tuple.elems.len() => {
+                for (inner, known) in tuple.elems.iter_mut().zip(parts) {
+                    self.known = known;
+                    self.visit_pat_mut(inner);
+                }
+            }
+            _ => visit_mut::visit_pat_mut(self, pattern),
+        }
+    }
+
+    fn visit_field_pat_mut(&mut self, field: &mut syn::FieldPat) {
+        let before = field.pat.clone();
+        self.visit_pat_mut(&mut field.pat);
+        // `Point { x }` stops being shorthand once `x` is renamed.
+        if let (Pat::Ident(old), Pat::Ident(new)) = (&*before, &*field.pat)
+            && old.ident != new.ident
+        {
+            field.colon_token.get_or_insert_default();
+        }
+    }
+
+    fn visit_expr_mut(&mut self, _: &mut Expr) {}
+}
+
+pub struct DeclaredClosure {
+    /// A reference to the closure itself.
+    pub alias: Ident,
+    pub arity: usize,
+    pub copy: Expr,
+}

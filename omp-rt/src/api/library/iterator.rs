@@ -1,0 +1,324 @@
+//! The methods of iterators and ranges. Each consumer is the plain loop that it stands for.
+
+use std::cmp::Ordering;
+use std::iter::{
+    self, Chain, Cloned, Copied, Cycle, Enumerate, Filter, FilterMap, FlatMap, Flatten, Inspect,
+    Map, MapWhile, Product, Rev, Scan, Skip, SkipWhile, StepBy, Sum, Take, TakeWhile, Zip,
+};
+use std::ops::{Add, Mul};
+
+use omp_macros::device_library;
+
+use crate::api::library::number::DeviceNum;
+use crate::data::{DeviceCopy, DeviceValue};
+use crate::witness::DeviceOperator;
+use crate::witness::operators::{self, Operator};
+
+/// A type whose `Sum` and `Product` are folds of its operators.
+pub trait Total:
+    DeviceCopy
+    + Add<Output = Self>
+    + Mul<Output = Self>
+    + DeviceOperator<operators::Add, Self>
+    + DeviceOperator<operators::Mul, Self>
+{
+}
+
+impl<T: DeviceNum> Total for T {}
+
+#[device_library]
+#[diagnostic::do_not_recommend]
+impl<T: Total + Sum<I::Item>, I: Iterator> DeviceOperator<operators::Sum, I> for T {
+    #[inherit_overflow_checks]
+    fn sum(items: I) -> T {
+        items.fold(host!(T::sum(iter::empty())), |total, item| {
+            let term: T = assume!(item);
+            total + term
+        })
+    }
+}
+
+#[device_library]
+#[diagnostic::do_not_recommend]
+impl<T: Total + Product<I::Item>, I: Iterator> DeviceOperator<operators::Product, I> for T {
+    #[inherit_overflow_checks]
+    fn product(items: I) -> T {
+        items.fold(host!(T::product(iter::empty())), |total, item| {
+            let factor: T = assume!(item);
+            total * factor
+        })
+    }
+}
+
+#[device_library]
+#[origin(Unprobed)]
+impl<C: IntoIterator> IntoIteratorMethods<C> for C {
+    fn into_iter(self) -> C::IntoIter;
+}
+
+#[device_library]
+impl<I: Iterator> IteratorMethods<I> for I {
+    fn map<B, F: FnMut(I::Item) -> B>(self, change: F) -> Map<I, F>;
+    fn filter<P: FnMut(&I::Item) -> bool>(self, test: P) -> Filter<I, P>;
+    fn take_while<P: FnMut(&I::Item) -> bool>(self, test: P) -> TakeWhile<I, P>;
+    fn skip_while<P: FnMut(&I::Item) -> bool>(self, test: P) -> SkipWhile<I, P>;
+    fn zip<U: IntoIterator>(self, other: U) -> Zip<I, U::IntoIter>;
+    fn chain<U: IntoIterator<Item = I::Item>>(self, other: U) -> Chain<I, U::IntoIter>;
+    fn enumerate(self) -> Enumerate<I>;
+    fn rev(self) -> Rev<I>;
+    fn take(self, count: usize) -> Take<I>;
+    fn skip(self, count: usize) -> Skip<I>;
+    fn step_by(self, step: usize) -> StepBy<I>;
+    fn copied(self) -> Copied<I>;
+    fn cloned(self) -> Cloned<I>;
+    fn cycle(self) -> Cycle<I>
+    where
+        I: Clone;
+    fn flatten(self) -> Flatten<I>
+    where
+        I::Item: IntoIterator;
+    fn len(&self) -> usize;
+
+    fn clone(&self) -> I {
+        self.omp_clone()
+    }
+
+    fn by_ref(&mut self) -> &mut I {
+        self
+    }
+
+    fn flat_map<U: IntoIterator, F: FnMut(I::Item) -> U>(self, expand: F) -> FlatMap<I, U, F> {
+        assume!(self.map(expand).flatten())
+    }
+
+    fn filter_map<B, F: FnMut(I::Item) -> Option<B>>(self, change: F) -> FilterMap<I, F> {
+        assume!(self.flat_map(change))
+    }
+
+    fn map_while<B, P: FnMut(I::Item) -> Option<B>>(self, change: P) -> MapWhile<I, P> {
+        assume!(
+            self.map(change)
+                .take_while(|item| matches!(item, Some(_)))
+                .flatten()
+        )
+    }
+
+    fn scan<St, B, F: FnMut(&mut St, I::Item) -> Option<B>>(
+        self,
+        mut state: St,
+        step: F,
+    ) -> Scan<I, St, F> {
+        assume!(self.map_while(|item| step(&mut state, item)))
+    }
+
+    fn inspect<F: FnMut(&I::Item)>(self, look: F) -> Inspect<I, F> {
+        assume!(self.filter(|item| {
+            look(item);
+            true
+        }))
+    }
+
+    fn for_each<F: FnMut(I::Item)>(self, body: F) {
+        for item in self {
+            body(item);
+        }
+    }
+
+    fn fold<B, F: FnMut(B, I::Item) -> B>(self, mut total: B, step: F) -> B {
+        for item in self {
+            total = step(total, item);
+        }
+        total
+    }
+
+    fn count(self) -> usize {
+        self.fold(0, |count, _| count + 1)
+    }
+
+    #[same_as(Operator<operators::Sum, S, I>)]
+    fn sum<S: Sum<I::Item> + DeviceOperator<operators::Sum, I>>(self) -> S;
+
+    #[same_as(Operator<operators::Product, P, I>)]
+    fn product<P: Product<I::Item> + DeviceOperator<operators::Product, I>>(self) -> P;
+
+    fn any<F: FnMut(I::Item) -> bool>(&mut self, test: F) -> bool {
+        for item in self {
+            if test(item) {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn all<F: FnMut(I::Item) -> bool>(&mut self, test: F) -> bool {
+        !self.any(|item| !test(item))
+    }
+
+    fn next(&mut self) -> Option<I::Item>
+    where
+        I::Item: DeviceValue,
+    {
+        for item in self {
+            return Some(item);
+        }
+        None
+    }
+
+    fn next_back(&mut self) -> Option<I::Item>
+    where
+        I: DoubleEndedIterator<Item: DeviceValue>,
+    {
+        self.rev().next()
+    }
+
+    fn nth(&mut self, position: usize) -> Option<I::Item>
+    where
+        I::Item: DeviceValue,
+    {
+        self.skip(position).next()
+    }
+
+    fn find<P: FnMut(&I::Item) -> bool>(&mut self, test: P) -> Option<I::Item>
+    where
+        I::Item: DeviceValue,
+    {
+        self.filter(test).next()
+    }
+
+    fn find_map<B: DeviceValue, F: FnMut(I::Item) -> Option<B>>(&mut self, change: F) -> Option<B> {
+        self.filter_map(change).next()
+    }
+
+    fn position<P: FnMut(I::Item) -> bool>(&mut self, test: P) -> Option<usize> {
+        self.enumerate()
+            .find_map(|(position, item)| test(item).then_some(position))
+    }
+
+    fn rposition<P: FnMut(I::Item) -> bool>(&mut self, test: P) -> Option<usize>
+    where
+        I: ExactSizeIterator + DoubleEndedIterator,
+    {
+        self.enumerate()
+            .rev()
+            .find_map(|(position, item)| test(item).then_some(position))
+    }
+
+    fn rfind<P: FnMut(&I::Item) -> bool>(&mut self, test: P) -> Option<I::Item>
+    where
+        I: DoubleEndedIterator<Item: DeviceValue>,
+    {
+        self.rev().find(test)
+    }
+
+    fn rfold<B, F: FnMut(B, I::Item) -> B>(self, total: B, step: F) -> B
+    where
+        I: DoubleEndedIterator,
+    {
+        self.rev().fold(total, step)
+    }
+
+    fn try_fold<B: DeviceValue, F: FnMut(B, I::Item) -> Option<B>>(
+        &mut self,
+        mut total: B,
+        step: F,
+    ) -> Option<B> {
+        for item in self {
+            total = step(total, item)?;
+        }
+        Some(total)
+    }
+
+    fn try_for_each<F: FnMut(I::Item) -> Option<()>>(&mut self, body: F) -> Option<()> {
+        self.try_fold((), |_, item| body(item))
+    }
+
+    fn is_sorted(self) -> bool
+    where
+        I::Item: DeviceValue + PartialOrd,
+    {
+        let mut previous: Option<I::Item> = None;
+        self.all(|item| {
+            previous
+                .replace(item)
+                .is_none_or(|previous| previous <= item)
+        })
+    }
+
+    fn last(self) -> Option<I::Item>
+    where
+        I::Item: DeviceValue,
+    {
+        self.fold(None, |_, item| Some(item))
+    }
+
+    fn reduce<F: FnMut(I::Item, I::Item) -> I::Item>(self, step: F) -> Option<I::Item>
+    where
+        I::Item: DeviceValue,
+    {
+        self.fold(None, |total, item| {
+            Some(if let Some(total) = total {
+                step(total, item)
+            } else {
+                item
+            })
+        })
+    }
+
+    fn min_by<F: FnMut(&I::Item, &I::Item) -> Ordering>(self, compare: F) -> Option<I::Item>
+    where
+        I::Item: DeviceValue,
+    {
+        self.reduce(|best, item| {
+            if compare(&best, &item).is_gt() {
+                item
+            } else {
+                best
+            }
+        })
+    }
+
+    fn max_by<F: FnMut(&I::Item, &I::Item) -> Ordering>(self, compare: F) -> Option<I::Item>
+    where
+        I::Item: DeviceValue,
+    {
+        self.reduce(|best, item| {
+            if compare(&best, &item).is_gt() {
+                best
+            } else {
+                item
+            }
+        })
+    }
+
+    fn min(self) -> Option<I::Item>
+    where
+        I::Item: DeviceValue + Ord,
+    {
+        self.reduce(|best, item| if best.omp_follows(&item) { item } else { best })
+    }
+
+    fn max(self) -> Option<I::Item>
+    where
+        I::Item: DeviceValue + Ord,
+    {
+        self.reduce(|best, item| if best.omp_follows(&item) { best } else { item })
+    }
+
+    fn min_by_key<K: DeviceValue + Ord, F: FnMut(&I::Item) -> K>(self, key: F) -> Option<I::Item>
+    where
+        I::Item: DeviceValue,
+    {
+        self.map(|item| (key(&item), item))
+            .min_by(|left, right| left.0.cmp(&right.0))
+            .map(|best| best.1)
+    }
+
+    fn max_by_key<K: DeviceValue + Ord, F: FnMut(&I::Item) -> K>(self, key: F) -> Option<I::Item>
+    where
+        I::Item: DeviceValue,
+    {
+        self.map(|item| (key(&item), item))
+            .max_by(|left, right| left.0.cmp(&right.0))
+            .map(|best| best.1)
+    }
+}

@@ -1,0 +1,74 @@
+//! `std`'s functions as a device has them, written in the Rust that regions take.
+//!
+//! Nothing here runs on the host, which has the real ones. On a device integer arithmetic wraps, so
+//! `a + b` is all that `wrapping_add` needs. A function with no body is built into the compiler.
+//! `assume!(x)` is `x` under any type, and `host!(x)` is a constant that the host works out.
+//! A name that starts with `omp_` is the library's own, and `docs/language.md` and `docs/arrays.md`
+//! list the rest.
+
+mod ascii;
+#[cfg(feature = "num-complex")]
+mod complex;
+mod conversion;
+mod float;
+pub mod functions;
+mod integer;
+mod iterator;
+pub mod math;
+#[cfg(feature = "nalgebra")]
+mod nalgebra;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+pub mod number;
+mod option;
+mod range;
+pub mod routines;
+mod slice;
+#[cfg(any(feature = "nalgebra", feature = "ndarray"))]
+mod strided;
+pub mod threads;
+pub(crate) mod value;
+mod wrapping;
+
+pub use value::{ClonesByCopy, GenericNumberMethods};
+
+/// The probes that `#[device_library]` writes for the methods of `std`'s types.
+pub mod probes {
+    #[cfg(feature = "num-complex")]
+    pub use super::complex::*;
+    pub use super::{
+        ascii::*, conversion::*, float::*, integer::*, iterator::*, option::*, range::*, slice::*,
+        value::*,
+    };
+}
+
+/// The traits in which device code's method calls find their siblings. They come without their
+/// names, which could hide the user's.
+pub mod methods {
+    pub use super::ascii::{AsciiMethods as _, CharMethods as _};
+    #[cfg(feature = "num-complex")]
+    pub use super::complex::ComplexMethods as _;
+    pub use super::conversion::{IntegerConversions as _, SliceConversions as _};
+    pub use super::float::{BitMethods as _, FloatMethods as _, HalfMethods as _};
+    pub use super::integer::{
+        ByteMethods as _, IntegerMethods as _, SignedMethods as _, UnsignedMethods as _,
+        WidthMethods as _,
+    };
+    pub use super::iterator::{IntoIteratorMethods as _, IteratorMethods as _};
+    #[cfg(feature = "nalgebra")]
+    pub use super::nalgebra::methods::*;
+    #[cfg(feature = "ndarray")]
+    pub use super::ndarray::methods::*;
+    pub use super::option::{OptionMethods as _, ResultMethods as _};
+    pub use super::range::{IndexingMethods as _, RangeMethods as _};
+    pub use super::slice::{
+        ArrayMethods as _, NestedSliceMethods as _, PieceMethods as _, SliceMethods as _,
+    };
+    #[cfg(any(feature = "nalgebra", feature = "ndarray"))]
+    pub use super::strided::StridedMethods as _;
+    pub use super::value::{
+        BoolMethods as _, CastMethods as _, CopyMethods as _, DeclaredCloneMethods as _,
+        NumberMethods as _, OrderMethods as _, OrderingMethods as _, ToFloatMethods as _,
+        TotalOrderMethods as _, ValueMethods as _,
+    };
+}

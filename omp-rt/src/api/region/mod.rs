@@ -1,0 +1,371 @@
+//! A region's way from its call site: choose the device, map, launch, and copy back.
+
+mod arguments;
+mod clauses;
+mod instance;
+
+use std::any::TypeId;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use omp_compiler::{BufferSource, FpModel, Location, Refusal};
+
+pub use clauses::Clauses;
+
+use self::arguments::Arguments;
+use self::instance::{Form, Instance};
+use crate::base::error::{Error, Result};
+use crate::base::fork::{self, State};
+use crate::base::log;
+use crate::base::settings::{Offload, settings};
+use crate::device::tasks;
+use crate::device::{Device, Placement, omp_get_num_devices};
+use crate::host::Host;
+use crate::launch::Failure;
+use crate::mapping::host::{lend_to_host, newer_device};
+use crate::mapping::{
+    Item, RegionData, check_device_pointer, check_host_read, current_bytes, is_any_resident,
+    resident_device,
+};
+use crate::witness::{Describe, Slot, Table};
+
+/// One `#[target]` in the user's source.
+pub struct RegionSite {
+    location: Location,
+    module: &'static str,
+    function: &'static str,
+    fp_model: FpModel,
+    /// One for each instance of a generic function, by the type of its describing closure.
+    instances: RwLock<Vec<(TypeId, Arc<Instance>)>>,
+}
+
+pub struct Captured<'a> {
+    /// Whether the variable holds a reference to the data.
+    pub is_reference: bool,
+    pub item: Item<'a>,
+}
+
+/// A device gets one buffer for a capture, so reads and writes must reach the same one.
+#[inline]
+#[track_caller]
+pub fn require_one_target(name: &str, written: usize, read: usize) {
+    assert!(
+        written == read,
+        "the `Deref` and `DerefMut` of `{name}` give different data: borrow each before the region, and use the borrows"
+    );
+}
+
+/// Method lookup finds this before [`ValueKind`] on a `&Slot<T>`.
+pub trait ReferenceKind {
+    fn is_reference(&self) -> bool {
+        true
+    }
+}
+
+impl<T: ?Sized> ReferenceKind for Slot<&T> {}
+impl<T: ?Sized> ReferenceKind for Slot<&mut T> {}
+
+pub trait ValueKind {
+    fn is_reference(&self) -> bool {
+        false
+    }
+}
+
+impl<T: ?Sized> ValueKind for &Slot<T> {}
+
+impl RegionSite {
+    pub const fn new(
+        location: Location,
+        module: &'static str,
+        function: &'static str,
+        fp_model: FpModel,
+    ) -> Self {
+        Self {
+            location,
+            module,
+            function,
+            fp_model,
+            instances: RwLock::new(Vec::new()),
+        }
+    }
+
+    /// Runs the region on a device, or else says how the host is to run it.
+    #[inline]
+    pub fn offload<D: Describe + Sync>(
+        &'static self,
+        describe: D,
+        clauses: Clauses,
+        captures: &mut [Captured<'_>],
+    ) -> Result<Option<Host>> {
+        self.place(typeid::of::<D>(), &describe, &clauses, captures)
+    }
+
+    fn place(
+        &'static self,
+        id: TypeId,
+        describe: &(dyn Fn(&mut Table) + Sync),
+        clauses: &Clauses,
+        captures: &mut [Captured<'_>],
+    ) -> Result<Option<Host>> {
+        let placement = match clauses.placement() {
+            Ok(Placement::Host) => self.beside_data(captures),
+            other => other.map_err(|error| error.context(self.location))?,
+        };
+        self.check_device_pointers(placement, clauses, captures)?;
+        if matches!(placement, Placement::Host) && fork::has_lost(State::Runtime) {
+            return self.after_fork(clauses, captures).map(Some);
+        }
+        let instance = self.instance(id, describe, captures);
+        if let Placement::Device(device) = placement {
+            match self.run_on(device, &instance, clauses, captures) {
+                Ok(()) => return Ok(None),
+                Err(Failure::Refused(Refusal::Unsupported(reason))) => {
+                    self.allow_fallback(device, &reason, captures)?
+                }
+                Err(failure) => return Err(self.explain(failure, device)),
+            }
+        }
+        clauses.log_host(placement, self.location);
+        tasks::wait_for(clauses.depend)?;
+        (captures.iter_mut()).try_for_each(|own| lend_to_host(&mut own.item, self.location))?;
+        self.plan_for_host(&instance, clauses, captures).map(Some)
+    }
+
+    /// The host, unless it has a stale copy that it can't replace, since the region only borrows it to read.
+    #[inline]
+    fn beside_data(&self, captures: &[Captured<'_>]) -> Placement {
+        let can_launch = is_any_resident() && !fork::has_lost(State::Drivers);
+        let items = captures.iter().map(|captured| &captured.item);
+        (items.take_while(|_| can_launch))
+            .filter(|item| !item.view.is_mutable() && !item.view.is_in_mapped())
+            .find_map(|item| newer_device(item, self.location))
+            .map_or(Placement::Host, Placement::Device)
+    }
+
+    /// A forked child runs the region on one thread. It makes no plan, because a thread of its parent
+    /// may have held the compiler's locks.
+    #[cold]
+    fn after_fork(&self, clauses: &Clauses, captures: &[Captured<'_>]) -> Result<Host> {
+        tasks::wait_for(clauses.depend)?;
+        for Captured { item, .. } in captures {
+            item.check(self.location)?;
+            if fork::has_lost(State::Drivers) && resident_device(&item.view).is_some() {
+                return Err(fork::lost_drivers().context(format_args!(
+                    "the region at {} needs `{}`, which is resident on a device",
+                    self.location, item.name
+                )));
+            }
+        }
+        let teams = clauses.limits()?.num_teams.unwrap_or(1);
+        Ok(Host::new(self.location, None, None, teams))
+    }
+
+    fn check_device_pointers(
+        &self,
+        placement: Placement,
+        clauses: &Clauses,
+        captures: &[Captured<'_>],
+    ) -> Result<()> {
+        let items = captures.iter().map(|captured| &captured.item);
+        items
+            .filter(|item| clauses.device_pointers.contains(&item.name))
+            .try_for_each(|item| check_device_pointer(placement.device(), item))
+            .map_err(|error| error.context(self.location))
+    }
+
+    fn explain(&self, failure: Failure, device: &Device) -> Error {
+        match failure {
+            Failure::Refused(Refusal::Invalid(reason) | Refusal::Unsupported(reason)) => {
+                self.refusal(&reason)
+            }
+            Failure::Driver(error) => error,
+            Failure::Fault {
+                location,
+                message,
+                indices,
+            } => self.fault(&message, location, &indices, device),
+        }
+    }
+
+    fn instance(
+        &self,
+        id: TypeId,
+        describe: &(dyn Fn(&mut Table) + Sync),
+        captures: &[Captured<'_>],
+    ) -> Arc<Instance> {
+        let find = |instances: &[(TypeId, Arc<Instance>)]| {
+            instances
+                .iter()
+                .find(|(own, _)| *own == id)
+                .map(|(_, instance)| Arc::clone(instance))
+        };
+        if let Some(instance) = find(
+            &self
+                .instances
+                .read()
+                .unwrap_or_else(PoisonError::into_inner),
+        ) {
+            return instance;
+        }
+        let mut instances = self
+            .instances
+            .write()
+            .unwrap_or_else(PoisonError::into_inner);
+        find(&instances).unwrap_or_else(|| {
+            let instance = Instance::new(self.kernel_name(), self.fp_model, id, describe, captures);
+            Arc::clone(&instances.push_mut((id, Arc::new(instance))).1)
+        })
+    }
+
+    fn kernel_name(&self) -> String {
+        let package = self.module.split("::").next().unwrap_or_default();
+        let name = format!(
+            "__omp_offloading_{package}_{}_l{}",
+            self.function, self.location.line
+        );
+        name.replace(|letter: char| !letter.is_alphanumeric(), "_")
+    }
+
+    fn run_on(
+        &'static self,
+        device: &'static Device,
+        instance: &Instance,
+        clauses: &Clauses,
+        captures: &mut [Captured<'_>],
+    ) -> std::result::Result<(), Failure> {
+        let mut variant = instance.supported_by(device)?;
+        let mut arguments = Arguments::new(instance, captures, device.number(), |item, bytes| {
+            current_bytes(device, self.location, item, bytes)
+        })?;
+        let in_buffers = captures
+            .iter_mut()
+            .enumerate()
+            .filter(|(capture, _)| instance.buffer_of(*capture).is_some());
+        let items = in_buffers.map(|(_, captured)| captured.item.reborrow());
+        // With their number, the list of them is no longer than it must be, and so quick to allocate.
+        let data = RegionData::map(device, self.location, items.take(instance.buffer_count()))?;
+
+        let form = arguments.place(&data);
+        if form != Form::WHOLE {
+            variant = instance.variant(&form)?;
+        }
+        let buffers = variant
+            .region()
+            .buffers
+            .iter()
+            .filter_map(|source| match source {
+                BufferSource::Capture(capture) => Some(data.buffer(instance.buffer_of(*capture)?)),
+                BufferSource::Table(_) => None,
+            });
+        let (buffers, scalars) = (Vec::from_iter(buffers), arguments.scalars(variant.region()));
+        let accesses = || Vec::from_iter(data.accesses().chain(clauses.depend.iter().cloned()));
+        if clauses.nowait
+            && let Some(kept) = data.detach().filter(|_| device.has_lanes())
+        {
+            let explain = move |failure| {
+                drop(kept);
+                self.explain(failure, device)
+            };
+            let limits = clauses.limits()?;
+            // SAFETY: as below, and `explain` holds the buffers.
+            return variant.blaming(device, || unsafe {
+                variant.start(device, &scalars, &buffers, limits, accesses(), explain)
+            });
+        }
+        if tasks::any() {
+            tasks::wait_for(&accesses())?;
+        }
+        let (limits, aliased) = (clauses.limits()?, Vec::from_iter(data.aliased_accesses()));
+        // SAFETY: the lowering checks each access against its capture's lengths or window, and the
+        // scalars give those of these buffers.
+        variant.blaming(device, || unsafe {
+            variant.run_alone(device, &scalars, &buffers, limits, &aliased)
+        })?;
+        Ok(data.finish()?)
+    }
+
+    fn allow_fallback(
+        &self,
+        device: &Device,
+        reason: &str,
+        captures: &[Captured<'_>],
+    ) -> Result<()> {
+        let problem = format!(
+            "the region at {} can't run on {}: {reason}",
+            self.location,
+            device.name()
+        );
+        if settings()?.offload == Offload::Mandatory {
+            return Err(Error::new(format!(
+                "{problem}. OMP_TARGET_OFFLOAD=MANDATORY forbids running it on the host"
+            )));
+        }
+        if let Some(resident) = captures
+            .iter()
+            .find(|captured| resident_device(&captured.item.view).is_some())
+        {
+            return Err(Error::new(format!(
+                "{problem}. The host can't run it either, because `{}` is resident on a device",
+                resident.item.name
+            )));
+        }
+        log::warn_once(&format!("{problem}. It runs on the host"));
+        Ok(())
+    }
+
+    fn plan_for_host(
+        &self,
+        instance: &Instance,
+        clauses: &Clauses,
+        captures: &[Captured<'_>],
+    ) -> Result<Host> {
+        captures
+            .iter()
+            .try_for_each(|captured| captured.item.check(self.location))?;
+        (captures.iter()).for_each(|captured| check_host_read(&captured.item, self.location));
+        let mut arguments =
+            Arguments::new(instance, captures, omp_get_num_devices(), |item, bytes| {
+                item.view.encode(bytes);
+                Ok(())
+            })?;
+        let mut plan = |form| arguments.host_plan(form);
+        // The host's form shows more accesses than the region makes, so it alone can't refuse it.
+        let (plan, whole) = match plan(&Form::Host) {
+            Err(Refusal::Invalid(_)) => match plan(&Form::WHOLE) {
+                Err(Refusal::Invalid(reason)) => return Err(self.refusal(&reason)),
+                whole => (None, whole.ok()),
+            },
+            outcome => (outcome.ok(), None),
+        };
+        let has_one_team = plan.iter().chain(&whole).any(|plan| plan.has_one_team);
+        let teams = clauses.limits()?.num_teams.filter(|_| !has_one_team);
+        Ok(Host::new(
+            self.location,
+            plan,
+            clauses.host_threads(),
+            teams.unwrap_or(1),
+        ))
+    }
+
+    fn refusal(&self, reason: &str) -> Error {
+        Error::new(format!(
+            "the region at {} is refused: {reason}",
+            self.location
+        ))
+    }
+
+    fn fault(&self, message: &str, location: Location, indices: &[i128], device: &Device) -> Error {
+        let iteration = match indices {
+            [] => String::new(),
+            [index] => format!("iteration {index} of "),
+            _ => format!(
+                "iteration ({}) of ",
+                Vec::from_iter(indices.iter().map(i128::to_string)).join(", ")
+            ),
+        };
+        Error::new(format!(
+            "{message}\n  at {location}, in {iteration}the region at line {}, on {}",
+            self.location.line,
+            device.name()
+        ))
+    }
+}

@@ -1,0 +1,496 @@
+//! Runs a region on a device: plans the launch, builds its kernels once, and reads their report.
+//!
+//! May import: `base`, `device`.
+
+mod blame;
+mod memo;
+mod nowait;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use omp_compiler::ir::{Arena, Memory, SiteId, Statement};
+pub use omp_compiler::plan::{HostPlan, Limits, Window};
+use omp_compiler::plan::{LaunchProgram, Plan, Planner, Repeats};
+use omp_compiler::transform::{self, report::Layout};
+use omp_compiler::{BufferSource, Geometry, Location, Refusal, Region, Site, emit};
+
+use crate::base::dump;
+use crate::base::error::Error;
+use crate::base::log::{self, Info};
+use crate::device::stack::with_room;
+use crate::device::tasks::{self, Access};
+use crate::device::{Argument, Buffer, Device, Kernel};
+use memo::Memo;
+
+/// How many sets of arguments, and how many plans, one region remembers.
+const REMEMBERED: usize = 4096;
+/// Our passes and the drivers' compilers recurse on nested statements, and on chains of values.
+const LEAST_STACK: usize = 1 << 20;
+const STACK_PER_LEVEL: usize = 32 << 10;
+const STACK_PER_VALUE: usize = 1 << 10;
+
+/// A region, and the kernels that have been built for it. Any thread may run it.
+pub struct Executable {
+    planner: Planner,
+    /// Enough to plan the region and build its kernels.
+    stack_bytes: usize,
+    /// By everything that planning depends on.
+    launches: Memo<Vec<u64>, Prepared>,
+    /// By device number.
+    variants: Memo<(usize, Plan), Variant>,
+    tables: Memo<usize, Vec<Buffer>>,
+    host_plans: Memo<Vec<u64>, HostPlan>,
+}
+
+/// Why a region did not finish.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Failure {
+    /// Nothing ran.
+    Refused(Refusal),
+    /// The panic that the serial loop would hit first.
+    Fault {
+        location: Location,
+        message: String,
+        /// The index of each shared loop around it, outermost first.
+        indices: Vec<i128>,
+    },
+    Driver(Error),
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Driver(error)
+    }
+}
+
+/// One plan's kernels, on one device.
+#[derive(Default)]
+struct Variant {
+    kernels: Vec<Kernel>,
+    report: Option<Layout>,
+    is_packed: bool,
+    sites: Arena<SiteId, Site>,
+}
+
+/// A launch that needs only its data.
+struct Prepared {
+    variant: Arc<Variant>,
+    tables: Arc<Vec<Buffer>>,
+    program: LaunchProgram,
+    explanation: String,
+    declined: Vec<String>,
+    repeats: Repeats,
+    sharing: Option<Memory>,
+    /// Whether a run has shown that none with these integers has a race, and what then replaces it.
+    is_race_free: AtomicBool,
+    unchecked: OnceLock<Arc<Prepared>>,
+}
+
+/// One run, with all that its kernels need besides the captures.
+struct Staged {
+    prepared: Arc<Prepared>,
+    scalars: Vec<[u8; 8]>,
+    /// The scratch, then any report, then any packed scalars.
+    own: Vec<Buffer>,
+}
+
+impl Staged {
+    fn launches(&self) -> impl Iterator<Item = (&Kernel, &Geometry)> {
+        let (launches, kernels) = (
+            self.prepared.program.launches(),
+            &self.prepared.variant.kernels,
+        );
+        launches.map(|(kernel, geometry)| (&kernels[kernel], geometry))
+    }
+
+    fn scratch(&self, memory: Memory) -> &Buffer {
+        &self.own[self.prepared.program.scratch.range(..memory).count()]
+    }
+
+    fn report(&self) -> Option<(Layout, &Buffer)> {
+        let layout = self.prepared.variant.report?;
+        Some((layout, &self.own[self.prepared.program.scratch.len()]))
+    }
+}
+
+impl Executable {
+    pub fn new(region: Region) -> Self {
+        let name = region.kernel.name.clone();
+        Self {
+            stack_bytes: LEAST_STACK
+                + STACK_PER_LEVEL * depth(&region.kernel.body)
+                + STACK_PER_VALUE * region.kernel.values.len(),
+            planner: log::timed(&name, "analyse", || Planner::new(region)),
+            launches: Memo::new(REMEMBERED),
+            variants: Memo::new(REMEMBERED),
+            tables: Memo::new(usize::MAX),
+            host_plans: Memo::new(REMEMBERED),
+        }
+    }
+
+    pub fn region(&self) -> &Region {
+        self.planner.region()
+    }
+
+    fn name(&self) -> &str {
+        &self.region().kernel.name
+    }
+
+    /// Whether the device has the types and the arithmetic that the region needs.
+    pub fn supports(&self, device: &Device) -> Result<(), Refusal> {
+        with_room(self.stack_bytes, || {
+            self.planner.check_support(device.target())
+        })?
+    }
+
+    /// How host threads can share the region's loop. `scalars` has the bits of each parameter.
+    pub fn host_plan(&self, scalars: &[u64]) -> Result<Arc<HostPlan>, Refusal> {
+        let key = self.steering(scalars).collect();
+        let plan = || {
+            let plan = self.planner.host_plan(scalars)?;
+            plan.warnings.iter().for_each(|own| log::warn_once(own));
+            Ok(plan)
+        };
+        self.host_plans
+            .get_or_make(key, || with_room(self.stack_bytes, plan)?)
+    }
+
+    fn steering(&self, scalars: &[u64]) -> impl Iterator<Item = u64> {
+        self.planner.steering().iter().map(|at| scalars[*at])
+    }
+
+    /// Runs the region and waits for it. `scalars` has the bits of each parameter, and `buffers` has
+    /// one buffer for each [`BufferSource::Capture`].
+    ///
+    /// # Safety
+    /// Run serially on these arguments, the region's kernel stays inside its buffers.
+    pub unsafe fn run(
+        &self,
+        device: &'static Device,
+        scalars: &[u64],
+        buffers: &[&Buffer],
+        limits: Limits,
+    ) -> Result<(), Failure> {
+        // SAFETY: the caller's promise.
+        unsafe { self.run_alone(device, scalars, buffers, limits, &[]) }
+    }
+
+    /// The same, where another thread could start a task that conflicts with `aliased`.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    pub(crate) unsafe fn run_alone(
+        &self,
+        device: &'static Device,
+        scalars: &[u64],
+        buffers: &[&Buffer],
+        limits: Limits,
+        aliased: &[Access],
+    ) -> Result<(), Failure> {
+        let staged = self.stage(device, scalars, buffers, limits)?;
+        let arguments = self.arguments(&staged, buffers);
+        let launch = || {
+            // SAFETY: the arguments are laid out as `Program` says. The plan was made for these
+            // parameters and sizes, so its kernels stay in bounds if the serial one does.
+            (staged.launches()).try_for_each(|(kernel, geometry)| unsafe {
+                device.launch(kernel, &arguments, *geometry)
+            })
+        };
+        let launched = match aliased {
+            [] => launch(),
+            _ => tasks::submit_alone(aliased, launch),
+        };
+        // After a failure, an earlier kernel may still be using the host's unified memory.
+        launched.inspect_err(|_| drop(device.wait()))?;
+        drop(arguments);
+        match staged.report() {
+            Some(report) => self.conclude(device, &staged, report),
+            None => Ok(device.wait()?),
+        }
+    }
+
+    fn stage(
+        &self,
+        device: &'static Device,
+        scalars: &[u64],
+        buffers: &[&Buffer],
+        limits: Limits,
+    ) -> Result<Staged, Failure> {
+        let prepared = self.prepare(device, scalars, buffers, limits)?;
+        for line in [&prepared.explanation]
+            .into_iter()
+            .chain(&prepared.declined)
+        {
+            log::info(Info::Kernel, device.number(), || {
+                format!("{}: {line}", self.name())
+            });
+        }
+        let scalars = scalars.iter().chain(&prepared.program.extras);
+        let scalars: Vec<[u8; 8]> = scalars.map(|bits| bits.to_le_bytes()).collect();
+        Ok(Staged {
+            own: prepared.allocate(device, &scalars)?,
+            scalars,
+            prepared,
+        })
+    }
+
+    fn arguments<'a>(&'a self, staged: &'a Staged, buffers: &'a [&Buffer]) -> Vec<Argument<'a>> {
+        let all = self
+            .with_tables(buffers, &staged.prepared.tables)
+            .chain(&staged.own);
+        let count = self.region().buffers.len() + staged.own.len() + staged.scalars.len();
+        let mut arguments = Vec::with_capacity(count);
+        arguments.extend(all.map(Argument::Buffer));
+        if !staged.prepared.variant.is_packed {
+            let types = self.region().kernel.parameters.iter();
+            let sizes = types
+                .map(|scalar| scalar.bytes() as usize)
+                .chain(std::iter::repeat(8));
+            let sized = staged.scalars.iter().zip(sizes);
+            arguments.extend(sized.map(|(bytes, size)| Argument::Scalar(&bytes[..size])));
+        }
+        arguments
+    }
+
+    /// The region's buffers, in order.
+    fn with_tables<'a>(
+        &'a self,
+        captures: &'a [&Buffer],
+        tables: &'a [Buffer],
+    ) -> impl Iterator<Item = &'a Buffer> {
+        let (mut captures, mut tables) = (captures.iter().copied(), tables.iter());
+        self.region().buffers.iter().map(move |source| {
+            let buffer = match source {
+                BufferSource::Capture(_) => captures.next(),
+                BufferSource::Table(_) => tables.next(),
+            };
+            buffer.expect("each capture has a buffer")
+        })
+    }
+
+    fn prepare(
+        &self,
+        device: &'static Device,
+        scalars: &[u64],
+        buffers: &[&Buffer],
+        limits: Limits,
+    ) -> Result<Arc<Prepared>, Failure> {
+        let [teams, threads] = [limits.num_teams, limits.thread_limit]
+            .map(|limit| limit.map_or(0, |limit| limit.max(1)));
+        let sizes = buffers.iter().map(|buffer| buffer.bytes());
+        let key = [device.number(), teams, threads].into_iter().chain(sizes);
+        let key = key.map(|word| word as u64).chain(self.steering(scalars));
+        let plan = |checks_races| {
+            with_room(self.stack_bytes, || {
+                self.plan(device, scalars, buffers, limits, checks_races)
+            })?
+        };
+        let prepared = self.launches.get_or_make(key.collect(), || plan(true))?;
+        if !prepared.is_race_free.load(Relaxed) {
+            return Ok(prepared);
+        }
+        if let Some(unchecked) = prepared.unchecked.get() {
+            return Ok(Arc::clone(unchecked));
+        }
+        let unchecked = Arc::new(plan(false)?);
+        Ok(Arc::clone(prepared.unchecked.get_or_init(|| unchecked)))
+    }
+
+    fn plan(
+        &self,
+        device: &'static Device,
+        scalars: &[u64],
+        buffers: &[&Buffer],
+        limits: Limits,
+        checks_races: bool,
+    ) -> Result<Prepared, Failure> {
+        let tables = self
+            .tables
+            .get_or_make(device.number(), || self.upload_tables(device))?;
+        let sizes: Vec<_> = self
+            .with_tables(buffers, &tables)
+            .map(Buffer::bytes)
+            .collect();
+        let plan = match checks_races {
+            true => Planner::plan,
+            false => Planner::plan_unchecked,
+        };
+        let launch = log::timed(self.name(), "analyse", || {
+            plan(&self.planner, device.target(), scalars, &sizes, limits)
+        })?;
+        launch.warnings.iter().for_each(|own| log::warn_once(own));
+        let variant = if launch.program.body.is_empty() {
+            Arc::default()
+        } else {
+            let key = (device.number(), launch.plan.clone());
+            self.variants
+                .get_or_make(key, || self.build(device, &launch.plan))?
+        };
+        Ok(Prepared {
+            variant,
+            tables,
+            program: launch.program,
+            explanation: launch.explanation,
+            declined: launch.declined,
+            repeats: launch.repeats,
+            sharing: launch.sharing,
+            is_race_free: AtomicBool::new(false),
+            unchecked: OnceLock::new(),
+        })
+    }
+
+    fn upload_tables(&self, device: &'static Device) -> Result<Vec<Buffer>, Error> {
+        let tables = self
+            .region()
+            .buffers
+            .iter()
+            .filter_map(|source| match source {
+                BufferSource::Table(bytes) => Some(upload(device, bytes)),
+                BufferSource::Capture(_) => None,
+            });
+        tables.collect()
+    }
+
+    fn build(&self, device: &Device, plan: &Plan) -> Result<Variant, Failure> {
+        dump::text(self.name(), "ir", || {
+            let calls = Vec::from_iter(self.region().library_calls.iter().map(String::as_str));
+            format!(
+                "// library calls: {}\n{}",
+                calls.join(" "),
+                self.region().kernel
+            )
+        });
+        let program = log::timed(self.name(), "schedule", || {
+            transform::generate(self.region(), plan, device.target())
+        })?;
+        let mut kernels = Vec::new();
+        for kernel in &program.kernels {
+            dump::text(self.name(), "scheduled.ir", || kernel.to_string());
+            if let Some(cure) = device.barrier_cure()
+                && has_conditional_barrier(&kernel.body, false)
+            {
+                let reason =
+                    format!("its driver miscompiles a barrier that is inside an `if`: set {cure}");
+                return Err(Refusal::Unsupported(reason).into());
+            }
+            let module = log::timed(self.name(), "emit", || emit::emit(kernel, device.target()))?;
+            kernels.push(log::timed(self.name(), "driver build", || {
+                device.build(&module, self.name())
+            })?);
+        }
+        Ok(Variant {
+            kernels,
+            report: program.report,
+            is_packed: program.is_packed,
+            sites: program.sites,
+        })
+    }
+
+    /// Reads the report of a run, and notes whether later ones need their check for races.
+    fn conclude(
+        &self,
+        device: &Device,
+        staged: &Staged,
+        report: (Layout, &Buffer),
+    ) -> Result<(), Failure> {
+        let prepared = &staged.prepared;
+        self.read_report(device, &prepared.variant.sites, report)?;
+        let mut sharing = [0; 8];
+        if let Some(memory) = prepared.sharing {
+            let bytes = prepared.program.scratch[&memory].bytes;
+            device.read(staged.scratch(memory), 0, &mut sharing[..bytes])?;
+        }
+        if prepared.repeats != Repeats::Never && sharing == [0; 8] {
+            prepared.is_race_free.store(true, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Prints what the region printed, and gives its fault.
+    fn read_report(
+        &self,
+        device: &Device,
+        sites: &Arena<SiteId, Site>,
+        (layout, report): (Layout, &Buffer),
+    ) -> Result<(), Failure> {
+        let mut header = vec![0; layout.header_bytes()];
+        device.read(report, 0, &mut header)?;
+        let (bytes, lost) = layout.printed(&header);
+        let mut printed = vec![0; bytes];
+        device.read(report, header.len(), &mut printed)?;
+        let fault = layout.fault(sites, &header);
+        let prints = layout.prints(sites, &printed, fault.as_ref());
+        for (site, text) in &prints {
+            // The macros, unlike a write to the stream, respect a test harness's capture.
+            if sites[*site].to_stderr {
+                eprint!("{text}");
+            } else {
+                print!("{text}");
+            }
+        }
+        if lost > 0 {
+            log::print(&format!(
+                "omptarget warning: {} printed more than one launch has room for, and {lost} \
+                 prints were lost. Print less, or split the loop\n",
+                self.name()
+            ));
+        }
+        fault.map_or(Ok(()), |fault| {
+            Err(Failure::Fault {
+                location: sites[fault.site].location,
+                message: fault.message,
+                indices: fault.indices,
+            })
+        })
+    }
+}
+
+impl Prepared {
+    /// The buffers that follow the region's. They come from the pool, so launches may overlap.
+    fn allocate(&self, device: &'static Device, scalars: &[[u8; 8]]) -> Result<Vec<Buffer>, Error> {
+        let mut buffers = Vec::new();
+        for scratch in self.program.scratch.values() {
+            let buffer = device.allocate(scratch.bytes)?;
+            if scratch.is_zeroed {
+                device.zero(&buffer, 0, buffer.bytes())?;
+            }
+            buffers.push(buffer);
+        }
+        if let Some(layout) = self.variant.report {
+            let report = device.allocate(layout.bytes())?;
+            device.zero(&report, 0, layout.header_bytes())?;
+            buffers.push(report);
+        }
+        if self.variant.is_packed {
+            buffers.push(upload(device, scalars.as_flattened())?);
+        }
+        Ok(buffers)
+    }
+}
+
+fn upload(device: &'static Device, bytes: &[u8]) -> Result<Buffer, Error> {
+    let buffer = device.allocate(bytes.len())?;
+    device.write(&buffer, 0, bytes)?;
+    Ok(buffer)
+}
+
+fn depth(block: &[Statement]) -> usize {
+    let inner = block.iter().flat_map(Statement::blocks);
+    inner.map(|inner| 1 + depth(inner)).max().unwrap_or(0)
+}
+
+fn has_conditional_barrier(block: &[Statement], in_condition: bool) -> bool {
+    block.iter().any(|statement| {
+        let in_condition = in_condition || matches!(statement, Statement::If { .. });
+        let mut inner = statement.blocks();
+        (in_condition && *statement == Statement::Barrier)
+            || inner.any(|block| has_conditional_barrier(block, in_condition))
+    })
+}
