@@ -49,6 +49,8 @@ const HOST_USES: &[&str] = &[
     "note(seen, checksum(&$y[..]));",
     "note(seen, format!(\"{:?}\", &$y[$part]).len() as i64);",
     "for value in $y.iter() { note(seen, *value); }",
+    "note(seen, $y.chunks(4).map(|row| row[0]).sum());",
+    "note(seen, $y.iter().skip(3).sum());",
     "for k in 0..12 { note(seen, $y[k]); }",
     "{ let view = &$y[..]; bump(&mut $x[..], view[$at] % 7); note(seen, view[$at]); }",
     "$x[$at] = $small;",

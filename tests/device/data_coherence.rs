@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
 use std::mem;
-use std::ops::Index;
+use std::ops::{Index, Shl};
 use std::sync::mpsc::channel;
 
 use omp_offload::prelude::*;
@@ -348,6 +348,56 @@ fn an_update_of_the_wrong_section_leaves_nothing_stale() {
     assert_eq!(a[..3], [61, 7, 52]);
 }
 
+fn read_rows(u: &mut [i32]) -> i32 {
+    target_update!(from = u[..2]);
+    u.chunks(2).map(|row| row[1]).sum()
+}
+
+fn read_tail(u: &mut [i32]) -> i32 {
+    target_update!(from = u[..2]);
+    u.iter().skip(1).sum()
+}
+
+fn read_half(u: &mut [i32]) -> i32 {
+    target_update!(from = u[..2]);
+    let (_, rest) = u.split_at(2);
+    rest[0]
+}
+
+fn read_while(u: &mut [i32]) -> i32 {
+    target_update!(from = u[..2]);
+    let (mut at, mut sum) = (0, 0);
+    while at < u.len() {
+        sum += u[at];
+        at += 1;
+    }
+    sum
+}
+
+fn read_backwards(u: &mut [i32]) -> i32 {
+    target_update!(from = u[..2]);
+    (0..u.len()).rev().map(|at| u[at]).sum()
+}
+
+#[test]
+#[offload]
+fn loops_and_methods_that_reach_past_an_update_see_current_elements() {
+    let mut a = vec![0; 6];
+    #[target_data(map(tofrom = a))]
+    {
+        add(&mut a, 1);
+        assert_eq!(read_rows(&mut a), 3);
+        add(&mut a, 1);
+        assert_eq!(read_tail(&mut a), 10);
+        add(&mut a, 1);
+        assert_eq!(read_half(&mut a), 3);
+        add(&mut a, 1);
+        assert_eq!(read_backwards(&mut a), 24);
+        add(&mut a, 1);
+        assert_eq!(read_while(&mut a), 30);
+    }
+}
+
 #[test]
 #[offload]
 fn a_tuple_rotates_variables_and_fields() {
@@ -476,6 +526,28 @@ fn a_struct_that_holds_the_data_is_current() {
         field.advance();
     }
     assert_eq!(field.now, [5]);
+}
+
+impl Shl<i32> for &mut Field {
+    type Output = ();
+
+    fn shl(self, first: i32) {
+        self.now[0] = first;
+    }
+}
+
+#[test]
+#[offload]
+fn an_operator_may_write_through_a_borrow() {
+    let (now, next) = (vec![1, 2], Vec::new());
+    let mut field = Field { now, next };
+    #[target_data(map(tofrom = field.now))]
+    {
+        add(&mut field.now, 1);
+        &mut field << 7;
+        add(&mut field.now, 1);
+    }
+    assert_eq!(field.now, [8, 4]);
 }
 
 #[test]

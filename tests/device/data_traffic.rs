@@ -181,6 +181,27 @@ fn probe_ends(u: &mut [i32], side: usize) -> i32 {
     sum + u[side]
 }
 
+fn pack(from: &[i32], buffer: &mut [i32]) {
+    (buffer.iter_mut().zip(from)).for_each(|(to, from)| *to = *from);
+}
+
+fn probe_second_row(u: &mut [i32], nx: usize) -> i32 {
+    target_update!(from = u[nx..2 * nx]);
+    let mut row = vec![0; nx];
+    pack(&u[nx..], &mut row);
+    let mut sum =
+        row[0] + u.iter().skip(nx).take(nx).sum::<i32>() + u[nx..].iter().take(nx).sum::<i32>();
+    for (j, row) in u.chunks(nx).enumerate() {
+        if j == 1 {
+            sum += row[0];
+        }
+    }
+    for row in u.chunks(nx).skip(1).take(1) {
+        sum += row[0];
+    }
+    sum + u.chunks(nx).nth(1).unwrap()[0] + u.split_at(nx).1.first().unwrap()
+}
+
 #[test]
 #[offload]
 fn sections_may_be_spelt_in_other_ways_than_their_uses() {
@@ -201,6 +222,8 @@ fn sections_may_be_spelt_in_other_ways_than_their_uses() {
             assert_moved([4, 4]);
             assert_eq!(probe_ends(&mut u, 1), 12);
             assert_moved([3, 0]);
+            assert_eq!(probe_second_row(&mut u, 8), 21 * 4);
+            assert_moved([8, 0]);
         }
     });
 }

@@ -352,17 +352,21 @@ impl Lowerer<'_> {
         let (view, otherwise) = match (name, &arguments[..]) {
             ("zip", [other]) => {
                 let other = self.value(other);
-                let pairs = items()
-                    .field(0)
-                    .and(other.clone().project(Step::Each).field(1));
+                let section = self.zipped();
+                let [own, others] =
+                    [&inner, &other].map(|own| own.clone().select(Step::Each, section.clone()));
+                let pairs = own.field(0).and(others.field(1));
                 return Some((pairs.wrap(Step::Each), Otherwise::View, vec![other]));
             }
             ("for_each" | "try_for_each" | "map", [Expr::Closure(closure)])
                 if closure.inputs.len() == 1 =>
             {
                 let items = inner.clone().project(Step::Value).project(Step::Each);
-                let value =
-                    self.closure_body(closure, false, |this| this.bind(&closure.inputs[0], items));
+                let mut depth = 0;
+                let value = self.closure_body(closure, false, |this| {
+                    depth = this.bind_items(&closure.inputs[0], &call.receiver, items);
+                });
+                self.counters.truncate(depth);
                 return Some((
                     value.wrap(Step::Each),
                     Otherwise::View,
@@ -389,15 +393,23 @@ impl Lowerer<'_> {
             _ if is_in(UNWRAPPERS, stem) || name == "as_mut" => (receiver, Otherwise::Nothing),
             ("into_iter", []) => (view.project(Step::Value), Otherwise::View),
             _ if is_in(WHOLES, stem) => (view, Otherwise::View),
-            _ if is_in(PARTS, stem) => (view.project(Step::Part), Otherwise::View),
-            _ if is_in(ELEMENTS, stem) => (view.project(Step::Element), Otherwise::View),
-            _ if is_in(PIECES, stem) => {
-                (view.project(Step::Part).wrap(Step::Each), Otherwise::View)
-            }
+            _ if is_in(PARTS, stem) => (
+                view.select(Step::Part, self.selection(stem, call)),
+                Otherwise::View,
+            ),
+            _ if is_in(ELEMENTS, stem) => (
+                view.select(Step::Element, self.selection(stem, call)),
+                Otherwise::View,
+            ),
+            _ if is_in(PIECES, stem) => (
+                view.select(Step::Part, self.selection(stem, call))
+                    .wrap(Step::Each),
+                Otherwise::View,
+            ),
             _ if is_in(HALVES, stem) => {
-                let part = view.project(Step::Part);
+                let part = |at| view.clone().select(Step::Part, self.half(at, call));
                 (
-                    (0..4).fold(Value::default(), |all, at| all.and(part.clone().field(at))),
+                    (0..4).fold(Value::default(), |all, at| all.and(part(at).field(at))),
                     Otherwise::View,
                 )
             }

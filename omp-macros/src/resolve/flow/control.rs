@@ -67,9 +67,7 @@ impl Lowerer<'_> {
             Expr::ForLoop(own) => self.scoped(|this| {
                 let items = this.value(&own.expr).project(Step::Each);
                 this.in_header = false;
-                let depth = this.counters.len();
-                this.counters.extend(this.counter(own));
-                this.bind(&own.pat, items);
+                let depth = this.bind_items(&own.pat, &own.expr, items);
                 let value = this.repeated(UnitKind::Loop, false, |this| this.block(&own.body));
                 this.counters.truncate(depth);
                 value
@@ -77,7 +75,11 @@ impl Lowerer<'_> {
             Expr::While(own) => self.scoped(|this| {
                 this.repeated(UnitKind::Loop, false, |this| {
                     this.later_condition(&own.cond);
-                    this.block(&own.body)
+                    let (depth, counter) = (this.counters.len(), this.counter_of(own));
+                    this.counters.extend(counter);
+                    let value = this.block(&own.body);
+                    this.counters.truncate(depth);
+                    value
                 })
             }),
             Expr::Loop(own) => self.repeated(UnitKind::Loop, false, |this| this.block(&own.body)),

@@ -139,7 +139,7 @@ impl Lowerer<'_> {
                 self.record(value, Kind::Write);
                 Value::default()
             }
-            Expr::Unary(syn::ExprUnary { expr, .. }) => self.read(expr),
+            Expr::Unary(syn::ExprUnary { expr, .. }) => self.operand(expr),
             Expr::Cast(own) => match &*own.ty {
                 Type::Reference(_) | Type::BareFn(_) => self.value(&own.expr),
                 Type::Ptr(_) => self.escape(&own.expr),
@@ -216,7 +216,18 @@ impl Lowerer<'_> {
                 this.record(target.clone(), Kind::Read);
                 this.record(target, Kind::Write);
             }),
-            _ => self.read(left).and(self.read(right)),
+            _ => self.operand(left).and(self.operand(right)),
         }
+    }
+
+    /// An operator that is given a mutable borrow may write through it.
+    fn operand(&mut self, expr: &Expr) -> Value {
+        self.spend(|this| {
+            let mut value = this.value(expr);
+            this.record(value.clone(), Kind::Read);
+            (value.0)
+                .retain(|own| own.access == Access::Mutable && !own.steps.contains(&Step::Value));
+            this.record(value, Kind::Write);
+        })
     }
 }

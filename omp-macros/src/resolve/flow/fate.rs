@@ -1,6 +1,7 @@
 //! Follows a borrow through variables and calls, to all that is done with it.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use super::sections::Section;
 use super::updates::{Event, Part, Role};
@@ -136,6 +137,8 @@ struct Walk<'a> {
     seen: HashSet<(VariableId, Trail)>,
     /// Which of the data's elements the borrow in hand has, if indices show that.
     section: Option<Section>,
+    /// The branch in which it was made.
+    branch: Option<usize>,
     events: Vec<Event>,
     returned: Vec<Trail>,
     /// How many functions the borrow has been returned from.
@@ -169,6 +172,17 @@ impl Program {
         }
     }
 
+    /// Whether a use may be skipped by code that gets to the branch `outer`, which comes before those inside it.
+    fn is_guarded(&self, own: &Use, outer: Option<usize>) -> bool {
+        let repeat = own.repeat.map(|own| &self.repeats[own].times);
+        let skips = |times: &Range<usize>| {
+            self.jumps
+                .iter()
+                .any(|at| (times.start..own.time).contains(at))
+        };
+        own.branch > outer || repeat.is_some_and(skips)
+    }
+
     /// Whether the base function `name` may use a parameter on the host, if a `dispatch` has lent
     /// it as it would to a variant.
     pub fn base_uses_host(&mut self, name: &str, position: usize) -> bool {
@@ -200,6 +214,7 @@ impl<'a> Walk<'a> {
             watched,
             seen: HashSet::new(),
             section: Some(Section::whole()),
+            branch: None,
             events: Vec::new(),
             returned: Vec::new(),
             callers: 0,
@@ -218,7 +233,15 @@ impl<'a> Walk<'a> {
             let mut trail = trail.clone();
             trail.is_shared |= own.borrow.access == Access::Shared;
             let (outer, mut parts) = (self.section.clone(), Vec::new());
+            let branch = std::mem::replace(&mut self.branch, own.branch);
+            if self.program.is_guarded(own, branch) {
+                self.forget_loops();
+            }
             let fate = self.follow(own, &mut trail, &mut parts);
+            self.branch = branch;
+            if trail.path.contains(&Step::Each) && trail.reach != Reach::Whole {
+                self.forget_loops();
+            }
             let fate = if trail.is_shared { fate.shared() } else { fate };
             let section = std::mem::replace(&mut self.section, outer);
             for role in Role::ALL {
@@ -236,19 +259,31 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// `inner` is what the step selects, if it is one into the data.
+    fn narrow(&mut self, step: &Step, inner: Option<&Section>, trail: &Trail) {
+        let selects = matches!(step, Step::Field(_) | Step::Element | Step::Part);
+        match trail.path.first() {
+            None if !trail.is_inside && (selects || inner.is_some()) => {
+                let both = self.section.as_ref().zip(inner);
+                self.section = both.map(|(outer, inner)| outer.select(inner));
+            }
+            // Only some of the chunks are taken.
+            Some(Step::Each) if selects && trail.reach != Reach::Whole => self.forget_loops(),
+            _ => {}
+        }
+    }
+
+    fn forget_loops(&mut self) {
+        self.section.iter_mut().for_each(|own| own.counters.clear());
+    }
+
     /// `parts` gets what callees do with which elements.
     fn follow(&mut self, own: &Use, trail: &mut Trail, parts: &mut Vec<Part>) -> Fate {
         let is_construct = matches!(own.kind, Kind::Construct(_) | Kind::Directive);
         let mut fate = Fate::default();
         for (position, step) in own.borrow.steps.iter().enumerate() {
-            if matches!(step, Step::Field(_) | Step::Element | Step::Part)
-                && trail.path.is_empty()
-                && !trail.is_inside
-            {
-                let inner = own.borrow.sections.iter().find(|own| own.0 == position);
-                let both = self.section.as_ref().zip(inner);
-                self.section = both.map(|(outer, inner)| outer.select(&inner.1));
-            }
+            let inner = own.borrow.sections.iter().find(|own| own.0 == position);
+            self.narrow(step, inner.map(|own| &own.1), trail);
             match (step, trail.path.first()) {
                 (Step::Value, _) if is_construct => {}
                 (Step::Value, None) if trail.is_inside => {

@@ -1,6 +1,6 @@
 //! Indices as polynomials, and the sections that they select.
 
-use syn::{BinOp, Expr, Lit, Pat, RangeLimits};
+use syn::{BinOp, Expr, Lit, Pat, RangeLimits, Stmt};
 
 use super::lower::Lowerer;
 use super::sections::{Atom, Polynomial, Section};
@@ -10,7 +10,7 @@ use crate::parse::syntax::{as_ident, member_name, name_of, unwrapped};
 /// A polynomial with more factors in all than this is not followed.
 const MOST_ATOMS: usize = 24;
 
-/// The variable of a `for` loop over a range.
+/// The variable of a loop over a range.
 pub(super) struct Counter {
     variable: VariableId,
     range: [Polynomial; 2],
@@ -32,8 +32,8 @@ impl Value {
 impl Lowerer<'_> {
     pub fn polynomial(&self, expr: &Expr) -> Option<Polynomial> {
         let found = match unwrapped(expr) {
-            Expr::Lit(own) if let Lit::Int(number) = &own.lit => {
-                Polynomial::default().plus(number.base10_parse::<u32>().ok()?.into())
+            Expr::Lit(own) if let Lit::Int(digits) = &own.lit => {
+                number(digits.base10_parse::<u32>().ok()?.into())
             }
             Expr::Binary(own) => {
                 let (left, right) = (self.polynomial(&own.left)?, self.polynomial(&own.right)?);
@@ -41,6 +41,9 @@ impl Lowerer<'_> {
                     BinOp::Add(_) => left.add(1.0, &right),
                     BinOp::Sub(_) => left.add(-1.0, &right),
                     BinOp::Mul(_) => left.times(&right),
+                    BinOp::Div(_) if left == Atom::Length.into() && right == number(2.0) => {
+                        left.times(&number(0.5))
+                    }
                     _ => return None,
                 }
             }
@@ -62,6 +65,9 @@ impl Lowerer<'_> {
     fn value_of(&self, id: VariableId) -> Option<Polynomial> {
         let variable = &self.program.variables[id];
         match (&variable.value, &variable.origin) {
+            _ if self.counters.iter().any(|own| own.variable == id) => {
+                Some(Atom::Variable(id).into())
+            }
             _ if variable.is_mutable => None,
             (Some(value), _) => Some(value.clone()),
             (None, Origin::Parameter(..)) => Some(Atom::Parameter(id).into()),
@@ -109,16 +115,87 @@ impl Lowerer<'_> {
         Some(section)
     }
 
-    /// For a loop whose variable is the next to be made.
-    pub fn counter(&self, range: &syn::ExprForLoop) -> Option<Counter> {
-        let is_counted = matches!(&*range.pat, Pat::Ident(_))
-            && matches!(unwrapped(&range.expr), Expr::Range(own) if own.end.is_some());
-        Some(Counter {
+    /// Binds the items of `source` for a loop's body, and gives how many counters to keep after that.
+    pub fn bind_items(&mut self, pattern: &Pat, source: &Expr, items: Value) -> usize {
+        let source = match unwrapped(source) {
+            Expr::MethodCall(own) if own.method == "rev" => unwrapped(&own.receiver),
+            other => other,
+        };
+        let is_counted = matches!(pattern, Pat::Ident(_))
+            && matches!(source, Expr::Range(own) if own.end.is_some());
+        let (depth, range) = (
+            self.counters.len(),
+            self.bounds(source).filter(|_| is_counted),
+        );
+        self.counters.extend(range.map(|range| Counter {
             variable: self.program.variables.len(),
-            range: self.bounds(&range.expr).filter(|_| is_counted)?,
+            range,
+            guards: (self.branch, self.program.jumps.len()),
+        }));
+        self.bind(pattern, items);
+        depth
+    }
+
+    /// The counter of `while k < n { ..; k += 1 }`, whose start is not known.
+    pub fn counter_of(&mut self, repeat: &syn::ExprWhile) -> Option<Counter> {
+        let (Expr::Binary(test), Some(Stmt::Expr(Expr::Binary(step), _))) =
+            (&*repeat.cond, repeat.body.stmts.last())
+        else {
+            return None;
+        };
+        let name = as_ident(&test.left).filter(|own| as_ident(&step.left) == Some(own))?;
+        let is_counted = matches!((test.op, step.op), (BinOp::Lt(_), BinOp::AddAssign(_)))
+            && self.polynomial(&step.right) == Some(number(1.0));
+        let end = self.polynomial(&test.right).filter(|_| is_counted)?;
+        let start = Atom::Variable(self.program.add_variable(Origin::Local));
+        Some(Counter {
+            variable: self.variable(&name_of(name))?,
+            range: [start.into(), end],
             guards: self.guards(),
         })
     }
+
+    /// What a method of slices or of their iterators selects. `stem` is its name without `_mut`.
+    pub fn selection(&mut self, stem: &str, call: &syn::ExprMethodCall) -> Option<Section> {
+        let (zero, length) = (Polynomial::default(), Polynomial::from(Atom::Length));
+        let is_in_order = matches!(unwrapped(&call.receiver),
+            Expr::MethodCall(own) if own.method == "iter" || own.method == "iter_mut");
+        let count = call.args.first().and_then(|own| self.polynomial(own));
+        self.section(match (stem, call.args.len()) {
+            ("first", 0) => Some([zero, number(1.0)]),
+            ("last", 0) if !matches!(unwrapped(&call.receiver), Expr::MethodCall(_)) => {
+                Some([length.clone().plus(-1.0), length])
+            }
+            ("get", 1) => self.bounds(&call.args[0]),
+            ("skip", 1) if is_in_order => Some([count?, length]),
+            ("take", 1) if is_in_order => Some([zero, count?]),
+            ("chunks" | "chunks_exact", 1) => {
+                let (size, variable) = (count?, self.program.add_variable(Origin::Local));
+                let start = Polynomial::from(Atom::Variable(variable));
+                let mut section = self.section(Some([start.clone(), start.add(1.0, &size)]))?;
+                (section.counters).push((variable, [zero, length.add(-1.0, &size).plus(1.0)]));
+                return Some(section);
+            }
+            _ => None,
+        })
+    }
+
+    /// One of the two parts that `split_at` gives.
+    pub fn half(&self, position: usize, call: &syn::ExprMethodCall) -> Option<Section> {
+        let middle = self.polynomial(call.args.first().filter(|_| call.args.len() == 1)?)?;
+        let ends = [Polynomial::default(), middle, Atom::Length.into()];
+        self.section(ends[position.min(2)..].first_chunk().cloned())
+    }
+
+    /// The elements that `zip` takes, which are as many as the shorter side has.
+    pub fn zipped(&mut self) -> Option<Section> {
+        let count = Atom::Variable(self.program.add_variable(Origin::Local));
+        self.section(Some([Polynomial::default(), count.into()]))
+    }
+}
+
+fn number(value: f64) -> Polynomial {
+    Polynomial::default().plus(value)
 }
 
 /// `self.grid.nx`

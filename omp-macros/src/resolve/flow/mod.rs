@@ -316,6 +316,10 @@ impl Program {
 impl Borrow {
     /// What is left of it in the part `step` of the value.
     fn project(mut self, step: Step) -> Option<Self> {
+        // Only some of the chunks are taken.
+        if let (Some(Step::Each), Step::Element | Step::Part) = (self.within.first(), &step) {
+            (self.sections.iter_mut()).for_each(|own| own.1.counters.clear());
+        }
         match (self.within.first(), &step) {
             (None, _) => self.steps.push(step),
             (Some(Step::Field(own)), Step::Field(other)) if own != other => return None,

@@ -171,11 +171,7 @@ impl Section {
                     self.at(*counter, value).leaves(&others, sizes)
                 });
         }
-        let mut indices = samples(&self.bounds);
-        // `a[k..]` is often zipped with something shorter.
-        if self.bounds[1] == Atom::Length.into() && indices.len() > 2 {
-            indices.truncate(1);
-        }
+        let indices = samples(&self.bounds);
         others.iter().all(|own| own.bounds != self.bounds)
             && (indices.iter()).any(|index| others.iter().all(|own| own.misses(index, sizes)))
     }
