@@ -6,8 +6,6 @@
 
 mod check;
 mod expand;
-#[cfg(test)]
-mod fuzz;
 mod parse;
 mod resolve;
 

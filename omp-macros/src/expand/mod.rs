@@ -5,6 +5,8 @@
 pub mod data;
 pub mod declare;
 pub mod derive;
+#[cfg(test)]
+mod fuzz;
 pub mod offload;
 pub mod overflow;
 pub mod polls;

@@ -76,3 +76,10 @@ pub(crate) fn caller() -> omp_compiler::Location {
         column: caller.column(),
     }
 }
+
+#[cfg(test)]
+#[track_caller]
+pub(crate) fn assert_says<T: fmt::Debug>(outcome: Result<T>, parts: &[&str]) {
+    let message = outcome.unwrap_err().to_string();
+    assert!(parts.iter().all(|part| message.contains(part)), "{message}");
+}

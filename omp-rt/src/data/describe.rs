@@ -5,9 +5,8 @@ use std::sync::Arc;
 use omp_compiler::data_type::{DataType, Enum, Field, Impls, Record, Variant};
 use omp_compiler::ir::Scalar;
 
-use super::Shape;
 use super::shape::Sequence;
-use crate::api::library::number::DeviceInt;
+use super::{DeviceCopy, Shape};
 
 type Fields = Vec<(&'static str, DataType)>;
 
@@ -29,7 +28,7 @@ pub(super) fn tuple(fields: Fields) -> DataType {
 }
 
 /// An `enumeration` whose tag has the type `Tag`.
-pub fn tagged<Tag: DeviceInt>(
+pub fn tagged<Tag: DeviceCopy + num_traits::PrimInt>(
     name: &'static str,
     variants: impl IntoIterator<Item = (&'static str, i128, Fields)>,
 ) -> DataType {

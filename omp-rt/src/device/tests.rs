@@ -2,6 +2,7 @@ use omp_compiler::{Code, FpModel, Geometry, Module};
 
 use super::registry::Registry;
 use super::*;
+use crate::base::error::assert_says;
 use crate::base::settings::{DeviceType, Offload, PluginChoice};
 use crate::hal::mock::{MEMORY_BYTES, Mock};
 use crate::hal::{Adapters, Plugin};
@@ -47,12 +48,6 @@ fn launch(
 ) -> Result<()> {
     // SAFETY: the mock runs nothing.
     unsafe { device.launch(kernel, arguments, geometry) }
-}
-
-#[track_caller]
-pub(crate) fn assert_says<T: fmt::Debug>(outcome: Result<T>, parts: &[&str]) {
-    let message = outcome.unwrap_err().to_string();
-    assert!(parts.iter().all(|part| message.contains(part)), "{message}");
 }
 
 #[test]

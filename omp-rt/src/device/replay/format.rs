@@ -215,8 +215,8 @@ fn split_line(bytes: &[u8]) -> Option<(&str, &[u8])> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::error::assert_says;
     use crate::base::fuzz;
-    use crate::device::tests::assert_says;
 
     /// Every later release must still read this.
     const FIRST_VERSION: &[u8] = b"omp-offload replay 1\nregion 2\n\xc3\xa9\ndevice 1\nA\n\

@@ -4,8 +4,8 @@ use std::process::Command;
 use std::{env, fs, thread};
 
 use super::{discover, unified};
+use crate::base::error::assert_says;
 use crate::base::settings::Settings;
-use crate::device::tests::assert_says;
 use crate::hal::Unified;
 
 /// Runs `test` in a process whose library path has the mock, and a toolkit's stub beside it.

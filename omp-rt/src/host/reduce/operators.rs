@@ -5,10 +5,9 @@ use std::marker::PhantomData;
 use std::num::Wrapping;
 use std::ops;
 
-use crate::api::library::number::DeviceNum;
 use crate::data::{DeviceCopy, decode};
 use crate::witness::operators as markers;
-use crate::witness::{Form, Unit};
+use crate::witness::{Form, Operand, Unit};
 
 #[diagnostic::on_unimplemented(
     message = "`reduction` can't combine values of type `{E}` in this way",
@@ -38,7 +37,7 @@ macro_rules! extremes {
         pub struct $name;
 
         /// As `f32::min` has it, a NaN loses to a number.
-        impl<E: DeviceNum + PartialOrd> Merge<E> for $name {
+        impl<E: DeviceCopy + Operand + num_traits::Num + PartialOrd> Merge<E> for $name {
             fn merge(self, early: E, late: E) -> E {
                 if late $beats early || early.partial_cmp(&early).is_none() { late } else { early }
             }

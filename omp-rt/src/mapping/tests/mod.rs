@@ -10,10 +10,11 @@ use std::ops::Range;
 use omp_compiler::Location;
 
 use super::*;
+use crate::base::error::assert_says;
 use crate::base::error::{Error, Result};
 use crate::data::{DeviceCopy, Section, View, Viewable, decode, encode};
 use crate::device::Device;
-use crate::device::tests::{assert_says, fixture};
+use crate::device::tests::fixture;
 use crate::hal::mock::Mock;
 
 const HERE: Location = Location {
