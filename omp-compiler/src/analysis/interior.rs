@@ -36,7 +36,9 @@ pub(super) fn note(kernel: &Kernel, values: &Values, value: Value, facts: &mut F
     use BinaryOp::{Max, Min, Rem};
     match (settle(kernel, values, value), kernel.operation(value)) {
         (Some(settled), _) => drop(facts.settled.insert(value, settled)),
-        (_, Operation::Compare(..) | Operation::Binary(Min | Max | Rem, ..)) => facts.doubts += 1,
+        (_, Operation::Compare(..) | Operation::Binary(Min | Max | Rem, ..)) => {
+            facts.unsettled += 1
+        }
         _ => {}
     }
 }

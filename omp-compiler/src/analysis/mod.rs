@@ -136,7 +136,7 @@ pub struct Facts {
     /// Of the values inside loops. They are looked for only within [`Scope::limits`].
     pub settled: BTreeMap<Value, interior::Settled>,
     /// How many more values there might have been settled.
-    pub doubts: usize,
+    pub unsettled: usize,
     /// Roughly how many statements run.
     pub work: f64,
 }

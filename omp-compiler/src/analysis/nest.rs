@@ -79,8 +79,9 @@ pub fn find(region: &Region, facts: &Facts, ordered: &[Ordered]) -> Result<Nest,
         parallel: 0,
         nest: Nest::default(),
     };
-    (finder.nest.ordered, finder.nest.warnings) =
-        races::doubtful_loops(region, facts).into_iter().unzip();
+    (finder.nest.ordered, finder.nest.warnings) = races::loops_that_may_race(region, facts)
+        .into_iter()
+        .unzip();
     (finder.nest.ordered).extend(ordered.iter().map(|own| own.0));
     finder.nest.reasons = ordered.to_vec();
     (finder.nest.warnings).extend_from_slice(&region.teamwork.clauses.warnings);

@@ -49,7 +49,7 @@ pub fn judge(
 }
 
 /// The loops that their clauses or their variables keep in order here, each with its warning.
-pub fn doubtful_loops(region: &Region, facts: &Facts) -> Vec<(Label, String)> {
+pub fn loops_that_may_race(region: &Region, facts: &Facts) -> Vec<(Label, String)> {
     let each = shared_loops(&region.kernel.body)
         .into_iter()
         .filter_map(|range| {

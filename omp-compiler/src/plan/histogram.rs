@@ -1,4 +1,4 @@
-//! Plans tallies: buffers that a loop only updates by atomics whose results it ignores. Each group
+//! Plans histograms: buffers that a loop only updates by atomics whose results it ignores. Each group
 //! updates copies in local memory, and adds them to the buffer once.
 
 use super::lanes::floor_power;
@@ -7,11 +7,11 @@ use crate::analysis::recurrence::{Graph, Step, Usage};
 use crate::analysis::{Interval, nest};
 use crate::ir::structure::any;
 use crate::ir::{BinaryOp, Kernel, Memory, Operation, Scalar, SiteId, Statement, Value};
-use crate::transform::parameters::histogram::Tally;
-use crate::transform::parameters::merge::Keeping;
+use crate::transform::parameters::histogram::Histogram;
+use crate::transform::parameters::merge::Privatization;
 use crate::{DeviceClass, FpModel, Region};
 
-/// What the copies of all tallies may take. A lone copy may take more.
+/// What the copies of all histograms may take. A lone copy may take more.
 const COPIES_BYTES: u64 = 32 << 10;
 /// Local memory that is left to reductions.
 const SPARE_BYTES: u64 = 16 << 10;
@@ -21,9 +21,13 @@ const UPDATES_AN_ELEMENT: u64 = 4;
 const HOW: &str = "as a histogram";
 
 /// Also gives how many groups are worth their copies.
-pub fn plan(problem: &Problem, keepings: &[Keeping], draft: &mut Draft) -> (Vec<Tally>, u64) {
+pub fn plan(
+    problem: &Problem,
+    privatizations: &[Privatization],
+    draft: &mut Draft,
+) -> (Vec<Histogram>, u64) {
     let target = problem.target;
-    let mut candidates = candidates(problem, keepings);
+    let mut candidates = candidates(problem, privatizations);
     // Under one lock a group would make one update at a time.
     let is_locked = |own: &mut Candidate| target.locks_64_bit_local_atomics && own.1.bits() == 64;
     if candidates.extract_if(.., is_locked).count() > 0 {
@@ -35,7 +39,7 @@ pub fn plan(problem: &Problem, keepings: &[Keeping], draft: &mut Draft) -> (Vec<
     let spare = u64::from(problem.nest.has_epilogue) * SPARE_BYTES;
     let mut room = u64::from(target.local_memory_bytes).saturating_sub(spare);
     let share = COPIES_BYTES.min(room) / candidates.len().max(1) as u64;
-    let (mut tallies, mut most_groups) = (Vec::new(), u64::MAX);
+    let (mut histograms, mut most_groups) = (Vec::new(), u64::MAX);
     for (memory, scalar, op, check) in candidates {
         let size = u64::from(scalar.bytes());
         let length = problem.buffer_bytes(memory) as u64 / size;
@@ -64,7 +68,7 @@ pub fn plan(problem: &Problem, keepings: &[Keeping], draft: &mut Draft) -> (Vec<
         } else {
             room -= bytes;
             most_groups = most_groups.min(groups / u64::from(copies));
-            tallies.push(Tally {
+            histograms.push(Histogram {
                 memory,
                 scalar,
                 op,
@@ -75,20 +79,20 @@ pub fn plan(problem: &Problem, keepings: &[Keeping], draft: &mut Draft) -> (Vec<
             });
         }
     }
-    (tallies, most_groups.max(target.compute_units.into()))
+    (histograms, most_groups.max(target.compute_units.into()))
 }
 
 /// A buffer, the type and the operator of its updates, and their overflow check.
 type Candidate = (Memory, Scalar, BinaryOp, Option<SiteId>);
 
-fn candidates(problem: &Problem, keepings: &[Keeping]) -> Vec<Candidate> {
+fn candidates(problem: &Problem, privatizations: &[Privatization]) -> Vec<Candidate> {
     let (region, kernel) = (problem.region, &problem.region.kernel);
     let Some(root) = nest::root_position(kernel) else {
         return Vec::new();
     };
-    let merged = region.merges.iter().zip(keepings);
+    let merged = region.merges.iter().zip(privatizations);
     let mut found: Vec<_> = merged
-        .filter(|(_, keeping)| **keeping == Keeping::Atomics)
+        .filter(|(_, privatization)| **privatization == Privatization::Atomics)
         .filter_map(|(own, _)| Some((own.memory, own.scalars[0].1, own.integer_op?, None)))
         .collect();
     let nest = &kernel.body[root..=root];
@@ -147,9 +151,9 @@ pub(super) fn atomics(
     ))
 }
 
-pub fn explain(tallies: &[Tally], region: &Region) -> String {
-    let each = tallies.iter().map(|tally| {
-        let name = &region.kernel.memories[tally.memory].name;
+pub fn explain(histograms: &[Histogram], region: &Region) -> String {
+    let each = histograms.iter().map(|histogram| {
+        let name = &region.kernel.memories[histogram.memory].name;
         format!("; each team updates `{name}` in its local memory")
     });
     each.collect()

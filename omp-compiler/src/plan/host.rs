@@ -11,7 +11,7 @@ pub struct HostPlan {
     /// Each capture that the loop writes, by its number, and its windows if they are proved.
     pub windows: Vec<(usize, Option<Window>)>,
     /// The captures that it only updates by atomics whose results it ignores, and how.
-    pub tallies: Vec<(usize, (BinaryOp, Scalar))>,
+    pub histograms: Vec<(usize, (BinaryOp, Scalar))>,
     /// For the runtime: the array captures whose windows count with this axis outermost.
     pub slowest_axes: Vec<(usize, usize)>,
     /// The same plan for the loop directly inside, with its length, if tasks may share that one.
@@ -80,7 +80,7 @@ pub fn plan(
         each.collect()
     };
     let graph = histogram::graph(&atomic.kernel, &atomic.kernel.body);
-    let tallies = written.iter().filter_map(|(capture, memory)| {
+    let histograms = written.iter().filter_map(|(capture, memory)| {
         let (scalar, op, steps) = histogram::atomics(kernel, graph.as_ref()?, *memory)?;
         // The tasks' copies are added up with no check.
         let is_unchecked = steps.iter().all(|step| step.check.is_none());
@@ -90,7 +90,7 @@ pub fn plan(
     let checks_sums = prefixes::checks_partial_sums(region, facts);
     let mut plan = HostPlan {
         windows: windows(range, &|access| access.inner_offsets),
-        tallies: tallies.collect(),
+        histograms: histograms.collect(),
         slowest_axes: Vec::new(),
         inner: None,
         is_observed: region.teamwork.is_observed,

@@ -1,4 +1,5 @@
-//! What lets a thread run several iterations, its lanes, as one stretch of code with no branches.
+//! What lets a thread run copies of the body for several iterations as one stretch of code with no
+//! branches.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +7,7 @@ use super::Problem;
 use crate::analysis::{Access, Facts, Interval, LoopFacts, Symbol};
 use crate::ir::structure::walk;
 use crate::ir::{Label, Scalar, Statement};
-use crate::transform::parameters::lanes::{Phase, Shortcuts, Site};
+use crate::transform::parameters::lanes::{Alignment, Shortcuts, Site};
 
 /// Inner loops with more iterations stay loops.
 const MOST_UNROLLED: u64 = 16;
@@ -15,7 +16,7 @@ fn site(access: &Access) -> Site {
     (access.memory, access.index, access.scalar)
 }
 
-/// The code that one lane runs.
+/// The code that one copy runs.
 #[derive(Clone)]
 pub struct Stretch<'a> {
     problem: &'a Problem<'a>,
@@ -104,7 +105,7 @@ impl<'a> Stretch<'a> {
         streams
     }
 
-    /// Roughly how many elements a lane reads.
+    /// Roughly how many elements a copy reads.
     pub fn loads(&self) -> u64 {
         let runs = self.accesses.iter().map(|access| access.executions);
         let [least, most] =
@@ -112,7 +113,7 @@ impl<'a> Stretch<'a> {
         ((most / least) as u64).max(self.accesses.len() as u64)
     }
 
-    /// Roughly the bytes that one more lane moves.
+    /// Roughly the bytes that one more copy moves.
     pub fn bytes(&self) -> u32 {
         let streams = self.streams();
         let own = streams.iter().map(|stream| {
@@ -160,7 +161,7 @@ impl<'a> Stretch<'a> {
         let widest = moving.iter().map(|(_, bytes)| *bytes).max();
         let fitting = widest.map_or(1, |bytes| self.problem.target.vector_bytes / bytes);
         let run = 1 << fitting.clamp(1, 16).ilog2();
-        let is_aligned = |(access, _): &(&Access, u32)| self.phase(access, run, 0).is_some();
+        let is_aligned = |(access, _): &(&Access, u32)| self.alignment(access, run, 0).is_some();
         if moving.iter().all(is_aligned) {
             run
         } else {
@@ -168,8 +169,8 @@ impl<'a> Stretch<'a> {
         }
     }
 
-    /// A thread's first lane is `shift` short of a multiple of `run`.
-    fn phase(&self, access: &Access, run: u32, shift: u32) -> Option<Phase> {
+    /// A thread's first copy is `shift` short of a multiple of `run`.
+    fn alignment(&self, access: &Access, run: u32, shift: u32) -> Option<Alignment> {
         let stride = self.stride(access)?;
         let is_near = |stride: i128| (1..=self.problem.sector()).contains(&stride.abs());
         let has_neighbours = is_near(stride)
@@ -185,7 +186,7 @@ impl<'a> Stretch<'a> {
         let mut terms = access.form.terms.iter();
         let is_known = terms.all(|(symbol, factor)| is_counted(*symbol) || reduced(*factor) == 0);
         let step = |&(label, symbol)| (label, reduced(access.form.coefficient(symbol)));
-        (has_neighbours && modulus > 1 && is_known).then(|| Phase {
+        (has_neighbours && modulus > 1 && is_known).then(|| Alignment {
             access: site(access),
             modulus: modulus as u32,
             residue: reduced(access.form.constant - stride * i128::from(shift)),
@@ -194,7 +195,7 @@ impl<'a> Stretch<'a> {
     }
 
     pub fn shortcuts(&self, run: u32, shift: u32) -> Shortcuts {
-        let phases = self.accesses.iter();
+        let alignments = self.accesses.iter();
         Shortcuts {
             settled: Vec::from_iter(self.facts.settled.clone()),
             unrolled: self.unrolled.clone(),
@@ -205,7 +206,9 @@ impl<'a> Stretch<'a> {
                     .filter(|own| self.is_harmless(own))
                     .map(site),
             ),
-            phases: Vec::from_iter(phases.filter_map(|access| self.phase(access, run, shift))),
+            alignments: Vec::from_iter(
+                alignments.filter_map(|access| self.alignment(access, run, shift)),
+            ),
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::ir::structure::walk;
 use crate::ir::{BinaryOp, Memory, Statement};
 use crate::transform::merge::updates;
 use crate::transform::parameters::Purpose;
-use crate::transform::parameters::merge::{Keeping, Step};
+use crate::transform::parameters::merge::{Privatization, Step};
 use crate::{DeviceClass, Region};
 
 /// The most that the threads' copies take together, unless one alone is larger.
@@ -20,15 +20,19 @@ const ONE_STEP: u64 = 128;
 const SMALL_BYTES: u64 = 64;
 const GROUP_SIZE: u32 = 64;
 
-pub fn explain(keepings: &[Keeping], region: &Region) -> String {
-    let each = region.merges.iter().zip(keepings).map(|(merge, keeping)| {
-        let way = match keeping {
-            Keeping::Copies { .. } => "a copy for each thread",
-            Keeping::Atomics | Keeping::CheckedAtomics => "atomics",
-        };
-        let name = &region.kernel.memories[merge.memory].name;
-        format!("; `{name}` is reduced through {way}")
-    });
+pub fn explain(privatizations: &[Privatization], region: &Region) -> String {
+    let each = region
+        .merges
+        .iter()
+        .zip(privatizations)
+        .map(|(merge, privatization)| {
+            let way = match privatization {
+                Privatization::Copies { .. } => "a copy for each thread",
+                Privatization::Atomics | Privatization::CheckedAtomics => "atomics",
+            };
+            let name = &region.kernel.memories[merge.memory].name;
+            format!("; `{name}` is reduced through {way}")
+        });
     each.collect()
 }
 
@@ -49,7 +53,7 @@ pub fn keep_checks(region: &Region, facts: &mut Facts) {
 
 /// A merge's choices, before the threads are known.
 pub struct Sketch {
-    pub keepings: Vec<Keeping>,
+    pub privatizations: Vec<Privatization>,
     /// The bytes that each thread takes of each scratch buffer.
     strides: Vec<(Memory, u64)>,
     /// Of the variables that are copied.
@@ -66,7 +70,7 @@ fn most_copies(problem: &Problem, bytes: u64, elements: u64) -> u64 {
 }
 
 pub fn sketch(problem: &Problem, draft: &mut Draft) -> Sketch {
-    let (mut keepings, mut strides, mut elements) = (Vec::new(), Vec::new(), 0);
+    let (mut privatizations, mut strides, mut elements) = (Vec::new(), Vec::new(), 0);
     let target = problem.target;
     let is_gpu = target.class == DeviceClass::Gpu;
     for merge in &problem.region.merges {
@@ -85,7 +89,7 @@ pub fn sketch(problem: &Problem, draft: &mut Draft) -> Sketch {
             Storage::Memory(merge.memory),
         );
         let check = checks.first().map(|first| first.site);
-        keepings.push(
+        privatizations.push(
             if !(is_large && has_atomics && updates(&problem.region.kernel, merge).is_some()) {
                 // A CPU's threads must not share a cache line.
                 let stride = bytes.max(1).next_multiple_of(if is_gpu { 16 } else { 64 });
@@ -93,15 +97,15 @@ pub fn sketch(problem: &Problem, draft: &mut Draft) -> Sketch {
                 let scratch = draft.scratch("copies", element, stride);
                 strides.push((scratch, stride));
                 elements += bytes / size;
-                Keeping::Copies {
+                Privatization::Copies {
                     scratch,
                     stride: draft.extra(stride),
                     check: check.filter(|_| merge.integer_op == Some(BinaryOp::Add)),
                 }
             } else if check.is_some() {
-                Keeping::CheckedAtomics
+                Privatization::CheckedAtomics
             } else {
-                Keeping::Atomics
+                Privatization::Atomics
             },
         );
     }
@@ -110,7 +114,7 @@ pub fn sketch(problem: &Problem, draft: &mut Draft) -> Sketch {
             0 => u64::MAX,
             bytes => most_copies(problem, bytes, elements),
         },
-        keepings,
+        privatizations,
         strides,
         elements,
     }
@@ -118,7 +122,7 @@ pub fn sketch(problem: &Problem, draft: &mut Draft) -> Sketch {
 
 impl Sketch {
     /// Sizes the copies for `threads` threads, and adds the launches that merge them.
-    pub fn finish(self, problem: &Problem, threads: u64, draft: &mut Draft) -> Vec<Keeping> {
+    pub fn finish(self, problem: &Problem, threads: u64, draft: &mut Draft) -> Vec<Privatization> {
         for (scratch, stride) in &self.strides {
             draft.allocate(*scratch, "copies", stride * threads);
         }
@@ -141,6 +145,6 @@ impl Sketch {
                 [group_size, 1, 1],
             );
         }
-        self.keepings
+        self.privatizations
     }
 }

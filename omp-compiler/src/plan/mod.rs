@@ -304,7 +304,7 @@ impl Planner {
         if matches!(schedule, Schedule::Plain(_))
             && let Some(launch) = self.plan_unflattened(&problem, buffer_bytes, progress)
         {
-            if matches!(&launch.plan.schedule, Schedule::Plain(plain) if plain.has_lanes()) {
+            if matches!(&launch.plan.schedule, Schedule::Plain(plain) if plain.is_unrolled()) {
                 return Ok(launch);
             }
             draft.declined.retain(|own| !launch.declined.contains(own));

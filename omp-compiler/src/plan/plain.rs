@@ -7,8 +7,8 @@ use crate::analysis::{Access, LoopFacts};
 use crate::collective::carrier;
 use crate::ir::{Label, Reduction, Scalar, Statement};
 use crate::transform::parameters::Purpose;
-use crate::transform::parameters::histogram::Tally;
-use crate::transform::parameters::merge::Keeping;
+use crate::transform::parameters::histogram::Histogram;
+use crate::transform::parameters::merge::Privatization;
 use crate::transform::parameters::plain::{Axis, Division, Plain, Spread};
 use crate::transform::parameters::prefixes::Prefixes;
 use crate::transform::report::ORDINALS;
@@ -108,12 +108,12 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
         most_threads: sketch.most_threads,
         most_groups: u64::MAX,
     };
-    let (shared, tallies) = match has_runs {
+    let (shared, histograms) = match has_runs {
         true => (
             prefixes::divide(problem, sketch.most_threads, draft),
             Vec::new(),
         ),
-        false => divide(problem, request, &sketch.keepings, draft),
+        false => divide(problem, request, &sketch.privatizations, draft),
     };
     let division = shared.division;
     // A row's threads meet at barriers, and none of their loops is open-ended.
@@ -137,13 +137,13 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
         Vec::from_iter(partials.map(|own| scratch("partials", carrier(scalar_of(own)), most)));
     let (totals, all) = (prefixes.reductions.iter(), total * u64::from(threads));
     prefixes.totals = Vec::from_iter(totals.map(|own| scratch("totals", scalar_of(own), all)));
-    let keepings = sketch.finish(problem, all, draft);
+    let privatizations = sketch.finish(problem, all, draft);
     if problem.nest.has_epilogue {
         let threads = if reductions.is_empty() { 1 } else { threads };
         draft.launch(Purpose::Epilogue, 1, [threads, 1, 1]);
     }
-    draft.explanation = shared.explanation + &merge::explain(&keepings, problem.region);
-    draft.explanation += &histogram::explain(&tallies, problem.region);
+    draft.explanation = shared.explanation + &merge::explain(&privatizations, problem.region);
+    draft.explanation += &histogram::explain(&histograms, problem.region);
     draft.explanation += &super::team::lanes(problem, threads.into());
     if has_checks || problem.facts.prints {
         let mut shared = Vec::from_iter(levels.iter().map(|level| level.label));
@@ -158,8 +158,8 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
         group_size,
         partials,
         total_groups: draft.extra(total),
-        keepings,
-        tallies,
+        privatizations,
+        histograms,
         prefixes,
     })
 }
@@ -167,9 +167,9 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
 fn divide(
     problem: &Problem,
     mut request: Request,
-    keepings: &[Keeping],
+    privatizations: &[Privatization],
     draft: &mut Draft,
-) -> (Shared, Vec<Tally>) {
+) -> (Shared, Vec<Histogram>) {
     let is_gpu = problem.target.class == DeviceClass::Gpu;
     if is_gpu && request.is_in_order && request.iterations <= MOST_REDUCED_SINGLY {
         request.is_persistent = !problem.region.merges.is_empty();
@@ -181,8 +181,8 @@ fn divide(
     if let Some(shared) = follow(recipes::SHARING, &request, draft) {
         return (shared, Vec::new());
     }
-    let (tallies, most_groups) = histogram::plan(problem, keepings, draft);
-    if !tallies.is_empty() {
+    let (histograms, most_groups) = histogram::plan(problem, privatizations, draft);
+    if !histograms.is_empty() {
         request.name = request.name.or(Some("histogram"));
         (request.has_histograms, request.is_persistent) = (true, true);
         (request.group_size, request.most_groups) =
@@ -191,7 +191,7 @@ fn divide(
     let tiled = follow(recipes::TILING, &request, draft);
     (
         tiled.unwrap_or_else(|| iterations(problem, &request, draft)),
-        tallies,
+        histograms,
     )
 }
 

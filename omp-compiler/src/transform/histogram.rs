@@ -1,9 +1,9 @@
-//! Tallies: a group's atomics go to its own copies of a buffer, in local memory.
+//! Histograms: a group's atomics go to its own copies of a buffer, in local memory.
 //!
 //! The copies of an element lie side by side, and a thread always uses the same one.
 
 use super::merge::redirect;
-use super::parameters::histogram::Tally;
+use super::parameters::histogram::Histogram;
 use super::plain::thread_in_group;
 use super::{Context, add_memory};
 use crate::ir::BinaryOp::{Add, And, Rem};
@@ -13,32 +13,32 @@ use crate::ir::{
     Statement, Value, Variable,
 };
 
-pub(super) struct Tallier<'a> {
+pub(super) struct Privatizer<'a> {
     context: &'a Context<'a>,
     group_size: [u32; 3],
     /// Each with its copies.
-    tallies: Vec<(&'a Tally, Memory)>,
+    histograms: Vec<(&'a Histogram, Memory)>,
 }
 
-impl<'a> Tallier<'a> {
+impl<'a> Privatizer<'a> {
     pub fn new(
         kernel: &mut Kernel,
-        tallies: &'a [Tally],
+        histograms: &'a [Histogram],
         group_size: [u32; 3],
         context: &'a Context<'a>,
     ) -> Self {
-        let with_copies = |tally: &'a Tally| {
-            let bytes = tally.capacity * tally.copies * tally.scalar.bytes();
+        let with_copies = |histogram: &'a Histogram| {
+            let bytes = histogram.capacity * histogram.copies * histogram.scalar.bytes();
             let space = Space::Local { bytes };
             (
-                tally,
-                add_memory(kernel, "tally", space, Some(tally.scalar)),
+                histogram,
+                add_memory(kernel, "histogram", space, Some(histogram.scalar)),
             )
         };
         Self {
             context,
             group_size,
-            tallies: tallies.iter().map(with_copies).collect(),
+            histograms: histograms.iter().map(with_copies).collect(),
         }
     }
 
@@ -50,10 +50,10 @@ impl<'a> Tallier<'a> {
     }
 
     pub fn start(&self, builder: &mut Builder) {
-        for &(tally, copies) in &self.tallies {
-            let end = builder.number(Scalar::U32, tally.capacity * tally.copies);
+        for &(histogram, copies) in &self.histograms {
+            let end = builder.number(Scalar::U32, histogram.capacity * histogram.copies);
             self.share(builder, end, |builder, index| {
-                let identity = builder.constant(Constant::identity(tally.op, tally.scalar));
+                let identity = builder.constant(Constant::identity(histogram.op, histogram.scalar));
                 builder.store(copies, index, identity);
             });
         }
@@ -61,40 +61,40 @@ impl<'a> Tallier<'a> {
     }
 
     fn barrier(&self, builder: &mut Builder) {
-        if !self.tallies.is_empty() {
+        if !self.histograms.is_empty() {
             builder.push(Statement::Barrier);
         }
     }
 
     /// The place of a copy of `element`. `which` may be any number.
-    fn place(builder: &mut Builder, tally: &Tally, element: Value, which: Value) -> Value {
-        let which = builder.binary_with(Rem, which, tally.copies);
+    fn place(builder: &mut Builder, histogram: &Histogram, element: Value, which: Value) -> Value {
+        let which = builder.binary_with(Rem, which, histogram.copies);
         let element = builder.cast(element, Scalar::U32);
-        let copies = builder.number(Scalar::U32, tally.copies);
+        let copies = builder.number(Scalar::U32, histogram.copies);
         advanced(builder, which, element, copies)
     }
 
     /// Writes `block` with its accesses moved to the copies.
     pub fn redirect(&self, builder: &mut Builder, block: Block) {
         redirect(builder, block, &|builder, memory, index, _| {
-            let (tally, copies) = self.tallies.iter().find(|own| own.0.memory == memory)?;
+            let (histogram, copies) = self.histograms.iter().find(|own| own.0.memory == memory)?;
             let thread = thread_in_group(builder, self.group_size);
-            Some((*copies, Self::place(builder, tally, index, thread)))
+            Some((*copies, Self::place(builder, histogram, index, thread)))
         });
     }
 
     pub fn finish(&self, builder: &mut Builder) {
         self.barrier(builder);
-        for &(tally, copies) in &self.tallies {
-            let length = self.context.extra(builder, tally.length, Scalar::U32);
-            let fits = tally.check.map(|_| {
+        for &(histogram, copies) in &self.histograms {
+            let length = self.context.extra(builder, histogram.length, Scalar::U32);
+            let fits = histogram.check.map(|_| {
                 let so_far = builder.boolean(true);
                 builder.variable(so_far)
             });
             self.share(builder, length, |builder, element| {
-                Self::add_to_buffer(builder, (tally, fits), copies, element);
+                Self::add_to_buffer(builder, (histogram, fits), copies, element);
             });
-            if let Some((site, fits)) = tally.check.zip(fits) {
+            if let Some((site, fits)) = histogram.check.zip(fits) {
                 let condition = builder.get(fits);
                 builder.push(Statement::Check {
                     condition,
@@ -108,7 +108,7 @@ impl<'a> Tallier<'a> {
     /// `fits` becomes false if a sum wraps. No part of a sum with a check is negative.
     fn add_to_buffer(
         builder: &mut Builder,
-        (tally, fits): (&Tally, Option<Variable>),
+        (histogram, fits): (&Histogram, Option<Variable>),
         copies: Memory,
         element: Value,
     ) {
@@ -123,27 +123,27 @@ impl<'a> Tallier<'a> {
                 builder.set(fits, both);
             }
         };
-        let identity = builder.constant(Constant::identity(tally.op, tally.scalar));
+        let identity = builder.constant(Constant::identity(histogram.op, histogram.scalar));
         let mut total = identity;
-        for turn in 0..tally.copies {
+        for turn in 0..histogram.copies {
             // Neighbouring threads start at different copies, which are in different banks.
             let which = builder.binary_with(Add, element, turn);
-            let place = Self::place(builder, tally, element, which);
-            let part = builder.load(tally.scalar, copies, place);
+            let place = Self::place(builder, histogram, element, which);
+            let part = builder.load(histogram.scalar, copies, place);
             note_sum(builder, total, part);
-            total = builder.binary(tally.op, total, part);
+            total = builder.binary(histogram.op, total, part);
         }
         let [bits, idle] =
-            [total, identity].map(|one| builder.bitcast(one, tally.scalar.unsigned()));
+            [total, identity].map(|one| builder.bitcast(one, histogram.scalar.unsigned()));
         let matters = builder.compare(CompareOp::Ne, bits, idle);
         builder.if_then(matters, |builder| {
             let update = Operation::Atomic {
-                op: AtomicOp::of(tally.op).expect("a tally's operator is an atomic's"),
-                memory: tally.memory,
+                op: AtomicOp::of(histogram.op).expect("a histogram's operator is an atomic's"),
+                memory: histogram.memory,
                 index: element,
                 value: total,
             };
-            let before = builder.compute(tally.scalar, update);
+            let before = builder.compute(histogram.scalar, update);
             note_sum(builder, before, total);
         });
     }

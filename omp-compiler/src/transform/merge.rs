@@ -4,7 +4,7 @@
 //! depends only on their number. Atomics serve for integers, whose order never shows.
 
 use super::guards::updates::make_atomic;
-use super::parameters::merge::{Keeping, Step};
+use super::parameters::merge::{Privatization, Step};
 use super::parameters::plain::Plain;
 use super::parameters::{Schedule, Slot};
 use super::plain::{builtin, thread_in_group};
@@ -24,8 +24,8 @@ pub(super) fn use_atomics(mut kernel: Kernel, context: &Context) -> Kernel {
     let Schedule::Plain(plain) = &context.plan.schedule else {
         return kernel;
     };
-    for (merge, keeping) in context.region.merges.iter().zip(&plain.keepings) {
-        if !matches!(keeping, Keeping::Copies { .. }) {
+    for (merge, privatization) in context.region.merges.iter().zip(&plain.privatizations) {
+        if !matches!(privatization, Privatization::Copies { .. }) {
             let updates = updates(&kernel, merge).expect("the plan found them");
             kernel = make_atomic(kernel, updates);
         }
@@ -124,9 +124,9 @@ pub(super) fn moved_to(
 
 impl<'a> Merger<'a> {
     pub fn new(plain: &Plain, context: &'a Context<'a>) -> Self {
-        let each = context.region.merges.iter().zip(&plain.keepings);
-        let copied = each.filter_map(|(merge, keeping)| match *keeping {
-            Keeping::Copies {
+        let each = context.region.merges.iter().zip(&plain.privatizations);
+        let copied = each.filter_map(|(merge, privatization)| match *privatization {
+            Privatization::Copies {
                 scratch,
                 stride,
                 check,

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use super::histogram::Tallier;
+use super::histogram::Privatizer;
 use super::merge::Merger;
 use super::parameters::Purpose;
 use super::parameters::merge::Step;
@@ -98,14 +98,14 @@ fn shared(
     plain: &Plain,
     context: &Context,
 ) -> Stage {
-    let tallier = Tallier::new(&mut kernel, &plain.tallies, plain.group_size, context);
+    let privatizer = Privatizer::new(&mut kernel, &plain.histograms, plain.group_size, context);
     let (mut builder, mut prologue) = reopen(kernel);
     builder.kernel.group_size = Some(plain.group_size);
     prologue.truncate(root + 1);
     let nest = prologue.split_off(root);
     let watch = watch(&mut builder, false, context);
     let results = reducer.declare_results(&mut builder);
-    tallier.start(&mut builder);
+    privatizer.start(&mut builder);
     let body = builder.block(|builder| {
         prologue
             .into_iter()
@@ -115,7 +115,7 @@ fn shared(
         prefixer.clauses.set(builder, &starts);
         let nest = order::number(builder, nest, 1, watch, context);
         let nest = merger.start_thread(builder, nest);
-        let nest = builder.block(|builder| tallier.redirect(builder, nest));
+        let nest = builder.block(|builder| privatizer.redirect(builder, nest));
         match &plain.division {
             Division::Iterations(axes, spread) => {
                 let shares = shares(builder, axes, plain.group_size, context);
@@ -133,7 +133,7 @@ fn shared(
     });
     let label = watch.scope;
     builder.push(Statement::Scope { label, body });
-    tallier.finish(&mut builder);
+    privatizer.finish(&mut builder);
     reducer.store_partials(&mut builder, &results);
     finish(builder, watch)
 }

@@ -1,8 +1,8 @@
 //! The map and stencil schedules: a group takes a tile of the parallel loops, and a thread several
 //! of its iterations.
 //!
-//! A thread whose lanes are all in the interior runs them as one stretch. For any other
-//! lane, the nest runs as it is written.
+//! A thread whose copies are all in the interior runs them as one stretch. For any other
+//! copy, the nest runs as it is written.
 
 use super::lanes::{self, Copier, Position};
 use super::parameters::lanes::Shortcuts;
@@ -29,7 +29,7 @@ pub(super) struct Sweep<'a> {
     /// The axes, by how fast neighbouring threads move along them.
     pub order: Vec<usize>,
     pub shortcuts: &'a Shortcuts,
-    /// A value of the nest that stands for the lane's place in a padded copy of the tile.
+    /// A value of the nest that stands for the iteration's place in a padded copy of the tile.
     pub slot: Option<Value>,
     /// The results of atomics that the nest no longer has.
     pub dropped: &'a [Value],
@@ -93,25 +93,25 @@ fn origin(builder: &mut Builder, tile: Value, plan: &Tiling, context: &Context) 
 }
 
 impl Sweep<'_> {
-    fn lanes(&self) -> u32 {
-        self.sides.iter().map(|side| side.lanes()).product()
+    fn copies(&self) -> u32 {
+        self.sides.iter().map(|side| side.copies()).product()
     }
 
-    /// How far a lane is from the first, along each axis.
-    fn offsets(&self, mut lane: u32) -> Vec<u32> {
+    /// How far a copy is from the first, along each axis.
+    fn offsets(&self, mut copy: u32) -> Vec<u32> {
         let offset = |side: &Side| {
-            let own = lane % side.lanes();
-            lane /= side.lanes();
+            let own = copy % side.copies();
+            copy /= side.copies();
             side.offset(own)
         };
         self.sides.iter().map(offset).collect()
     }
 
-    /// The same, for a lane that is a value.
-    fn computed_offsets(&self, builder: &mut Builder, mut lane: Value) -> Vec<(Value, u32)> {
+    /// The same, for a copy that is a value.
+    fn computed_offsets(&self, builder: &mut Builder, mut copy: Value) -> Vec<(Value, u32)> {
         let offset = |side: &Side| {
-            let own = builder.binary_with(Rem, lane, side.lanes());
-            lane = builder.binary_with(Div, lane, side.lanes());
+            let own = builder.binary_with(Rem, copy, side.copies());
+            copy = builder.binary_with(Div, copy, side.copies());
             let [turn, within] = [Div, Rem].map(|op| builder.binary_with(op, own, side.run));
             let step = builder.number(Scalar::U32, side.threads * side.run);
             (advanced(builder, within, turn, step), 0)
@@ -119,7 +119,7 @@ impl Sweep<'_> {
         self.sides.iter().map(offset).collect()
     }
 
-    /// Where in the tile this thread's first lane is.
+    /// Where in the tile this thread's first copy is.
     fn corner(&self, builder: &mut Builder) -> Vec<Value> {
         let thread = builtin(builder, Builtin::ThreadInGroup(0));
         let radix = |at: &usize| builder.number(Scalar::U32, self.sides[*at].threads);
@@ -137,8 +137,8 @@ impl Sweep<'_> {
 impl Tile<'_> {
     pub fn sweep(&self, builder: &mut Builder, sweep: &Sweep) {
         let corner = sweep.corner(builder);
-        let fixed = |builder: &mut Builder, lane: u32| {
-            let offsets = sweep.offsets(lane).into_iter();
+        let fixed = |builder: &mut Builder, copy: u32| {
+            let offsets = sweep.offsets(copy).into_iter();
             Vec::from_iter(offsets.map(|offset| (builder.number(Scalar::U32, offset), offset)))
         };
         let [mut is_inside, has_work] = self.reach(builder, sweep, &corner, 0);
@@ -147,36 +147,36 @@ impl Tile<'_> {
             let reached = builder.variable(reached);
             let probe = self.probe(builder, sweep.nest, reached);
             builder.if_then(is_inside, |builder| {
-                for lane in 0..sweep.lanes() {
-                    let offsets = fixed(builder, lane);
-                    self.lane(builder, sweep, &corner, &offsets, None)
+                for copy in 0..sweep.copies() {
+                    let offsets = fixed(builder, copy);
+                    self.start_copy(builder, sweep, &corner, &offsets, None)
                         .copy(builder, &probe);
                 }
             });
             let reached = builder.get(reached);
-            is_inside = builder.compare_with(Eq, reached, sweep.lanes());
+            is_inside = builder.compare_with(Eq, reached, sweep.copies());
         }
         let together = |builder: &mut Builder| {
-            let lanes = (sweep.lanes(), self.plan.counter);
-            lanes::run(builder, self.context, lanes, |builder, lane| {
-                let offsets = fixed(builder, lane);
+            let copies = (sweep.copies(), self.plan.counter);
+            lanes::run(builder, self.context, copies, |builder, copy| {
+                let offsets = fixed(builder, copy);
                 let mut copier =
-                    self.lane(builder, sweep, &corner, &offsets, Some(sweep.shortcuts));
+                    self.start_copy(builder, sweep, &corner, &offsets, Some(sweep.shortcuts));
                 copier.copy(builder, sweep.nest);
                 copier
             });
         };
         let side = sweep.sides[0];
         let is_free = !self.context.plan.faults.stop_threads() && sweep.slot.is_none();
-        if is_free && self.plan.is_rectangular && side.repeats == 1 && sweep.lanes() > 1 {
+        if is_free && self.plan.is_rectangular && side.repeats == 1 && sweep.copies() > 1 {
             builder.if_then(is_inside, together);
             return self.share_edges(builder, sweep, &corner);
         }
         let in_turn = |builder: &mut Builder| {
-            let [first, end] = [0, sweep.lanes()].map(|lane| builder.number(Scalar::U32, lane));
-            builder.for_range(first, end, |builder, lane| {
-                let offsets = sweep.computed_offsets(builder, lane);
-                self.lane(builder, sweep, &corner, &offsets, None)
+            let [first, end] = [0, sweep.copies()].map(|copy| builder.number(Scalar::U32, copy));
+            builder.for_range(first, end, |builder, copy| {
+                let offsets = sweep.computed_offsets(builder, copy);
+                self.start_copy(builder, sweep, &corner, &offsets, None)
                     .copy(builder, sweep.nest);
             });
         };
@@ -185,7 +185,7 @@ impl Tile<'_> {
         });
     }
 
-    /// The threads of a row share the lanes of those among them that are not inside, so that the
+    /// The threads of a row share the copies of those among them that are not inside, so that the
     /// one at its end does not keep its whole sub-group waiting.
     fn share_edges(&self, builder: &mut Builder, sweep: &Sweep, corner: &[Value]) {
         let (side, axis, counter) = (sweep.sides[0], &self.plan.axes[0], self.plan.counter);
@@ -211,7 +211,7 @@ impl Tile<'_> {
             builder.binary(Sub, high, low),
             builder.binary(Max, high, end),
         );
-        let (columns, rows) = (builder.binary(Sub, end, skipped), sweep.lanes() / side.run);
+        let (columns, rows) = (builder.binary(Sub, end, skipped), sweep.copies() / side.run);
         let range = [
             builder.binary_with(Div, corner[0], side.run),
             builder.binary_with(Mul, columns, rows),
@@ -225,15 +225,15 @@ impl Tile<'_> {
                 builder.binary(Add, column, skipped),
             );
             corner[0] = builder.select(is_early, column, late);
-            let lane = builder.binary_with(Mul, row, side.run);
-            let offsets = sweep.computed_offsets(builder, lane);
-            self.lane(builder, sweep, &corner, &offsets, None)
+            let copy = builder.binary_with(Mul, row, side.run);
+            let offsets = sweep.computed_offsets(builder, copy);
+            self.start_copy(builder, sweep, &corner, &offsets, None)
                 .copy(builder, sweep.nest);
         };
         builder.if_then(has_work, |builder| strided(builder, range, take));
     }
 
-    /// Whether all of this thread's lanes are inside the margins, and whether any may be in the
+    /// Whether all of this thread's copies are inside the margins, and whether any may be in the
     /// nest, by the axes from `first` on.
     fn reach(
         &self,
@@ -243,7 +243,7 @@ impl Tile<'_> {
         first: usize,
     ) -> [Value; 2] {
         let mut found = [builder.boolean(true); 2];
-        let spans = sweep.offsets(sweep.lanes() - 1);
+        let spans = sweep.offsets(sweep.copies() - 1);
         for (at, axis) in self.plan.axes.iter().enumerate().skip(first) {
             let [trips, margin, shift] = [axis.trips, axis.margin, axis.shift]
                 .map(|slot| self.context.extra(builder, slot, self.plan.counter));
@@ -280,8 +280,8 @@ impl Tile<'_> {
         probe
     }
 
-    /// Starts a lane. Each offset is a value, and the same as a number if it is one.
-    fn lane<'s>(
+    /// Starts a copy. Each offset is a value, and the same as a number if it is one.
+    fn start_copy<'s>(
         &self,
         builder: &mut Builder,
         sweep: &Sweep,

@@ -42,9 +42,9 @@ pub(super) fn run(builder: &mut Builder, tile: &Tile, mut sweep: Sweep, staging:
     sweep.slot = Some(slot);
     let mut order = sweep.order.clone();
     order.swap(0, 1);
-    // The phases are those of the second sweep's threads.
+    // The alignments are those of the second sweep's threads.
     let shortcuts = Shortcuts {
-        phases: Vec::new(),
+        alignments: Vec::new(),
         ..sweep.shortcuts.clone()
     };
     let first = Sweep {

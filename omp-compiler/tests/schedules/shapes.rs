@@ -20,7 +20,7 @@ fn a_triangle_may_lie_either_way() {
 }
 
 #[test]
-fn a_jump_may_skip_the_depth() {
+fn a_jump_may_skip_the_reduction_loop() {
     gated(true).agrees(TILED);
 }
 
@@ -43,7 +43,7 @@ fn a_triangle_of_floats_is_sliced_too() {
 }
 
 #[test]
-fn a_depth_whose_order_matters_is_not_sliced() {
+fn a_reduction_loop_whose_order_matters_is_not_sliced() {
     let hashed = product([U32; 2], [8, 8, 1100], |[a, b, c], [m, n, k]| {
         shared(1, m, |i| {
             each(n, |j| {
@@ -72,7 +72,7 @@ fn a_triangle_in_one_loop_is_left_alone() {
 }
 
 #[test]
-fn a_triangle_may_have_its_depth_between_its_rows_and_columns() {
+fn a_triangle_may_have_its_reduction_loop_between_its_rows_and_columns() {
     for (is_scaled, shape) in [
         (false, [36, 36, 20]),
         (true, [19, 19, 17]),

@@ -149,11 +149,11 @@ fn a_sum_in_halves_is_widened() {
 }
 
 #[test]
-fn a_long_depth_is_sliced() {
+fn a_long_reduction_loop_is_sliced() {
     agrees(
         &widened([F64; 2], [24, 24, 530], [false; 2]),
         8,
-        ["tensor cores, with the depth in"],
+        ["tensor cores, with the reduction loop in"],
     );
 }
 

@@ -1,6 +1,6 @@
 //! Copies between pageable memory and a GPU, through a bounded set of pinned buffers.
 //!
-//! One thread's `memcpy` is several times slower than the bus, so several lanes take a large copy's
+//! One thread's `memcpy` is several times slower than the bus, so several workers take a large copy's
 //! chunks. Each has a thread and two buffers: the thread works on one while the GPU works on the other.
 //! The GPU never sees the user's memory, so no failure can leave it using a borrow that has ended.
 
@@ -13,8 +13,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::Memory;
 use crate::base::error::Result;
 
-const MAX_LANES: usize = 16;
-/// A lane's buffers stay in its core's cache. With smaller ones, the driver's calls cost too much.
+const MAX_WORKERS: usize = 16;
+/// A worker's buffers stay in its core's cache. With smaller ones, the driver's calls cost too much.
 const SLOT_BYTES: usize = 1 << 20;
 /// What one thread copies in the time that it takes to start another.
 const THREAD_COST_BYTES: usize = 1 << 20;
@@ -55,17 +55,17 @@ pub unsafe trait Slot: Send {
 
 pub struct Staging<B: Bus> {
     bus: B,
-    max_lanes: usize,
+    max_workers: usize,
     /// Made when a copy first needs them, and kept.
-    lanes: Vec<Lane<B::Slot>>,
+    workers: Vec<Worker<B::Slot>>,
 }
 
 impl<B: Bus> Staging<B> {
     pub fn new(bus: B) -> Result<Self> {
         Ok(Self {
-            lanes: vec![Lane::new(&bus)?],
+            workers: vec![Worker::new(&bus)?],
             bus,
-            max_lanes: most_lanes(),
+            max_workers: most_workers(),
         })
     }
 
@@ -77,8 +77,8 @@ impl<B: Bus> Staging<B> {
         let size = chunk_size(data.len());
         let chunks = (offset..).step_by(size).zip(data.chunks(size));
         // SAFETY: each chunk fits in a slot, and lies inside the caller's range.
-        self.spread(data.len(), chunks, |lane, chunks| unsafe {
-            lane.upload(memory, chunks)
+        self.spread(data.len(), chunks, |worker, chunks| unsafe {
+            worker.upload(memory, chunks)
         })
     }
 
@@ -93,50 +93,52 @@ impl<B: Bus> Staging<B> {
         let (bytes, size) = (data.len(), chunk_size(data.len()));
         let chunks = (offset..).step_by(size).zip(data.chunks_mut(size));
         // SAFETY: each chunk fits in a slot, and lies inside the caller's range.
-        self.spread(bytes, chunks, |lane, chunks| unsafe {
-            lane.download(memory, chunks)
+        self.spread(bytes, chunks, |worker, chunks| unsafe {
+            worker.download(memory, chunks)
         })
     }
 
-    /// How many lanes a copy is worth. It adds those that are missing.
-    fn lanes_for(&mut self, bytes: usize) -> usize {
-        // Each lane shortens the copy and lengthens the start. The sum is least at the square root.
-        let wanted = (bytes / THREAD_COST_BYTES).isqrt().clamp(1, self.max_lanes);
-        while self.lanes.len() < wanted {
-            // Pinned memory can run short, and fewer lanes are only slower.
-            let Ok(lane) = Lane::new(&self.bus) else {
+    /// How many workers a copy is worth. It adds those that are missing.
+    fn workers_for(&mut self, bytes: usize) -> usize {
+        // Each worker shortens the copy and lengthens the start. The sum is least at the square root.
+        let wanted = (bytes / THREAD_COST_BYTES)
+            .isqrt()
+            .clamp(1, self.max_workers);
+        while self.workers.len() < wanted {
+            // Pinned memory can run short, and fewer workers are only slower.
+            let Ok(worker) = Worker::new(&self.bus) else {
                 break;
             };
-            self.lanes.push(lane);
+            self.workers.push(worker);
         }
-        wanted.min(self.lanes.len())
+        wanted.min(self.workers.len())
     }
 
-    /// Has each lane take the next chunk whenever it is free.
+    /// Has each worker take the next chunk whenever it is free.
     fn spread<C>(
         &mut self,
         bytes: usize,
         chunks: impl Iterator<Item = C> + Send,
-        copy: impl Fn(&mut Lane<B::Slot>, &mut dyn Iterator<Item = C>) -> Result<()> + Sync,
+        copy: impl Fn(&mut Worker<B::Slot>, &mut dyn Iterator<Item = C>) -> Result<()> + Sync,
     ) -> Result<()> {
-        let (chunks, count) = (Mutex::new(chunks), self.lanes_for(bytes));
+        let (chunks, count) = (Mutex::new(chunks), self.workers_for(bytes));
         let bus = &self.bus;
         let next = || chunks.lock().unwrap_or_else(PoisonError::into_inner).next();
-        let work = |lane: &mut Lane<B::Slot>| copy(lane, &mut std::iter::from_fn(next));
-        let (own, others) = self.lanes[..count]
+        let work = |worker: &mut Worker<B::Slot>| copy(worker, &mut std::iter::from_fn(next));
+        let (own, others) = self.workers[..count]
             .split_first_mut()
-            .expect("there is always a lane");
+            .expect("there is always a worker");
         if others.is_empty() {
             return work(own);
         }
         let Some(pool) = helpers() else {
             return work(own);
         };
-        let help = |lane: &mut Lane<B::Slot>| bus.join().and_then(|()| work(lane));
+        let help = |worker: &mut Worker<B::Slot>| bus.join().and_then(|()| work(worker));
         let help = || pool.install(|| others.par_iter_mut().with_max_len(1).try_for_each(help));
         thread::scope(|scope| {
             // A new thread waits for the pool. One of rayon's would run other regions meanwhile,
-            // whose copies need these lanes. If it cannot start, this one takes every chunk.
+            // whose copies need these workers. If it cannot start, this one takes every chunk.
             let foreman = thread::Builder::new().spawn_scoped(scope, help);
             let outcome = work(own);
             let helped = foreman.map_or(Ok(Ok(())), thread::ScopedJoinHandle::join);
@@ -145,8 +147,8 @@ impl<B: Bus> Staging<B> {
     }
 }
 
-fn most_lanes() -> usize {
-    thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_LANES))
+fn most_workers() -> usize {
+    thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_WORKERS))
 }
 
 /// Starting their threads for each copy would take a tenth of a large one's time.
@@ -154,17 +156,17 @@ fn helpers() -> Option<&'static ThreadPool> {
     static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
     let build = || {
         let named = ThreadPoolBuilder::new().thread_name(|_| "omp-copy".into());
-        named.num_threads(most_lanes() - 1).build().ok()
+        named.num_threads(most_workers() - 1).build().ok()
     };
     POOL.get_or_init(build).as_ref()
 }
 
-struct Lane<S> {
+struct Worker<S> {
     /// The first is the one to use next.
     slots: [S; 2],
 }
 
-impl<S: Slot> Lane<S> {
+impl<S: Slot> Worker<S> {
     fn new(bus: &impl Bus<Slot = S>) -> Result<Self> {
         Ok(Self {
             slots: [bus.slot(SLOT_BYTES)?, bus.slot(SLOT_BYTES)?],

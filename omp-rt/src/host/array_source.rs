@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::array_window::ArrayWindow;
+use super::histogram::Copies;
 use super::source::{IntoSource, Items, Source};
-use super::tally::Copies;
 use crate::data::Axes;
 use crate::data::strided::{Strided, StridedMut};
 

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, Index, IndexMut, Range};
 
 use super::array_source::Walk;
-use super::tally::Copies;
+use super::histogram::Copies;
 use super::window::{Unpacks, Windows, steps, update};
 use crate::data::strided::{Coordinates, StridedMut};
 use crate::data::{Axes, DeviceCopy, MAX_RANK};
@@ -23,7 +23,7 @@ pub struct ArrayWindow<'a, A: StridedMut + ?Sized> {
     owned: Range<usize>,
     outline: A::Outline,
     capture: usize,
-    /// Where to make the tasks' copies of a tally, and then those of this window's tasks.
+    /// Where to make the tasks' copies of a histogram, and then those of this window's tasks.
     store: Option<&'a mut Copies<A::Element>>,
     copies: &'a mut [Vec<A::Element>],
     borrow: PhantomData<&'a mut A::Element>,
@@ -185,11 +185,11 @@ impl<A: StridedMut<Element: DeviceCopy> + ?Sized, Rest: Windows> Windows
             && self.1.can_split(plan)
     }
 
-    fn tallied(&self, plan: &HostPlan) -> usize {
+    fn binned(&self, plan: &HostPlan) -> usize {
         let bytes = self.0.axes.count() * size_of::<A::Element>();
         let own = update::<A::Element>(plan, self.0.capture)
             .map(|(_, scalar)| bytes / scalar.bytes() as usize);
-        own.unwrap_or(0) + self.1.tallied(plan)
+        own.unwrap_or(0) + self.1.binned(plan)
     }
 
     fn make_copies(&mut self, plan: &HostPlan, tasks: usize) {

@@ -10,6 +10,7 @@ mod array_source;
 #[cfg(any(feature = "nalgebra", feature = "ndarray"))]
 mod array_window;
 mod fault;
+mod histogram;
 mod locks;
 mod nest;
 pub mod polls;
@@ -17,7 +18,6 @@ mod pool;
 pub mod reduce;
 mod share;
 mod source;
-mod tally;
 pub mod team;
 pub mod threads;
 mod whole;
@@ -30,9 +30,9 @@ use std::time::{Duration, Instant};
 use omp_compiler::Location;
 use rayon::Scope;
 
+pub use histogram::Copies;
 pub use nest::Nest;
 pub use source::{Source, collected, indices_below, source};
-pub use tally::Copies;
 pub use whole::Undivided;
 pub use window::{Unpacks, Window};
 
@@ -75,12 +75,13 @@ const LONG_PIECE_WORK: u64 = 50_000;
 /// has few of them keeps their lines in the cache.
 const FAR_BYTES: usize = 1024;
 const FAR_ITERATIONS: usize = 16;
-/// One thread merges the copies of tallies and reductions, so past this many elements a thread has few.
+/// One thread merges the copies of histograms and reductions, so past this many elements a thread
+/// has few.
 const QUICKLY_MERGED: usize = 1 << 14;
 const FEWEST_TASKS_PER_THREAD: usize = 2;
-/// What copying and merging one element of a tally costs.
-const TALLY_WORK: u64 = 128;
-/// The most elements that the tasks' copies of tallies have together.
+/// What copying and merging one element of a histogram costs.
+const HISTOGRAM_WORK: u64 = 128;
+/// The most elements that the tasks' copies of histograms have together.
 const MOST_COPIED: usize = 1 << 24;
 /// A task that has started runs to its end after an earlier one's fault, so where there may be one, it
 /// has no more iterations than this. A loop that would take more tasks than that can only end in a fault.
@@ -144,7 +145,7 @@ impl Host {
     ) -> P {
         let reduced = totals.size();
         let shared = |plan, iterations, for_each_thread| {
-            let sizes = [reduced, windows.tallied(plan)];
+            let sizes = [reduced, windows.binned(plan)];
             let tasks = match windows.can_split(plan) {
                 true => self.task_count(plan, iterations, sizes, for_each_thread),
                 false => 1,
@@ -197,18 +198,18 @@ impl Host {
             })
     }
 
-    /// A task has copies of so many elements of reductions, and of tallies.
+    /// A task has copies of so many elements of reductions, and of histograms.
     fn task_count(
         &self,
         plan: &HostPlan,
         iterations: usize,
-        [reduced, tallied]: [usize; 2],
+        [reduced, binned]: [usize; 2],
         for_each_thread: usize,
     ) -> usize {
         if !plan.is_parallel || plan.likely_fault || plan.prints {
             return 1;
         }
-        let least = LEAST_TASK_WORK + 8 * reduced as u64 + TALLY_WORK * tallied as u64;
+        let least = LEAST_TASK_WORK + 8 * reduced as u64 + HISTOGRAM_WORK * binned as u64;
         let worthwhile =
             (plan.work.max(1).saturating_mul(iterations as u64) / least).min(iterations as u64);
         if worthwhile < 2 {
@@ -222,12 +223,12 @@ impl Host {
         let most = match self.thread_limit {
             Some(limit) if limit < threads => limit,
             _ if threads == 1 => 1,
-            _ => (QUICKLY_MERGED / (reduced + tallied).max(1))
+            _ => (QUICKLY_MERGED / (reduced + binned).max(1))
                 .max(threads * FEWEST_TASKS_PER_THREAD)
                 .min(threads * for_each_thread)
                 .max(fewest as usize),
         };
-        worthwhile.min(most.min(MOST_COPIED / tallied.max(1)) as u64) as usize
+        worthwhile.min(most.min(MOST_COPIED / binned.max(1)) as u64) as usize
     }
 }
 

@@ -6,7 +6,7 @@ use std::ops::{Range, RangeFrom, RangeInclusive};
 
 use num_traits::{AsPrimitive, PrimInt, WrappingAdd};
 
-use super::tally::Copies;
+use super::histogram::Copies;
 use super::window::Window;
 use crate::mapping::Mapped;
 

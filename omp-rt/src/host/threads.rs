@@ -14,7 +14,7 @@ use crate::base::choices::Choices;
 /// More threads than this only exhaust the system, so `num_threads` is lowered to it.
 pub(crate) const MAX_THREADS: usize = 1024;
 
-struct Crew {
+struct Team {
     threads: usize,
     state: Mutex<State>,
     changed: Condvar,
@@ -33,45 +33,45 @@ struct State {
 }
 
 thread_local! {
-    /// The thread's number and crew in each `parallel` around it, outermost first.
-    static CREWS: RefCell<Vec<(usize, Arc<Crew>)>> = const { RefCell::new(Vec::new()) };
+    /// The thread's number and team in each `parallel` around it, outermost first.
+    static TEAMS: RefCell<Vec<(usize, Arc<Team>)>> = const { RefCell::new(Vec::new()) };
 }
 
-/// The crew at a level of nesting, which `choose` picks by their number. A region starts afresh,
+/// The team at a level of nesting, which `choose` picks by their number. A region starts afresh,
 /// whichever thread runs it.
-fn member(choose: impl Fn(usize) -> Option<usize>) -> Option<(usize, Arc<Crew>)> {
-    CREWS.with_borrow(|crews| {
-        crews
-            .get(choose(crews.len())?)
+fn member(choose: impl Fn(usize) -> Option<usize>) -> Option<(usize, Arc<Team>)> {
+    TEAMS.with_borrow(|teams| {
+        teams
+            .get(choose(teams.len())?)
             .filter(|_| place().is_none())
             .cloned()
     })
 }
 
-fn innermost() -> Option<(usize, Arc<Crew>)> {
+fn innermost() -> Option<(usize, Arc<Team>)> {
     member(|levels| levels.checked_sub(1))
 }
 
 /// This thread's number in the innermost `parallel`, and how many threads that has.
 pub(crate) fn position() -> (usize, usize) {
-    innermost().map_or((0, 1), |(thread, crew)| (thread, crew.threads))
+    innermost().map_or((0, 1), |(thread, team)| (thread, team.threads))
 }
 
 /// The threads of the `parallel` that is inside `outer` others, if there is one.
 pub(crate) fn threads_inside(outer: usize) -> Option<usize> {
-    member(|_| Some(outer)).map(|(_, crew)| crew.threads)
+    member(|_| Some(outer)).map(|(_, team)| team.threads)
 }
 
-/// The thread is in a crew until this is dropped.
+/// The thread is in a team until this is dropped.
 pub struct Joined(());
 
 impl Drop for Joined {
     fn drop(&mut self) {
-        CREWS.with_borrow_mut(Vec::pop);
+        TEAMS.with_borrow_mut(Vec::pop);
     }
 }
 
-impl Crew {
+impl Team {
     fn new(threads: usize) -> Arc<Self> {
         Arc::new(Self {
             threads,
@@ -84,7 +84,7 @@ impl Crew {
     }
 
     fn join(self: &Arc<Self>, thread: usize) -> Joined {
-        CREWS.with_borrow_mut(|crews| crews.push((thread, Arc::clone(self))));
+        TEAMS.with_borrow_mut(|teams| teams.push((thread, Arc::clone(self))));
         Joined(())
     }
 
@@ -113,13 +113,13 @@ pub fn parallel(wanted: usize, body: impl Fn() + Sync) {
     };
     let (construct, choices) = (Construct::new(), Choices::of_this_thread());
     // It is formed once the threads have started, since they may be fewer than were wanted.
-    let crew = OnceLock::<Option<Arc<Crew>>>::new();
+    let team = OnceLock::<Option<Arc<Team>>>::new();
     let run = |thread| {
-        let crew = crew.wait().as_ref()?;
+        let team = team.wait().as_ref()?;
         choices.adopt();
-        let _joined = crew.join(thread);
+        let _joined = team.join(thread);
         let outcome = construct.run(Position::START, &body);
-        crew.leave(outcome.is_err());
+        team.leave(outcome.is_err());
         outcome.err().flatten()
     };
     let panics = std::thread::scope(|scope| {
@@ -129,12 +129,12 @@ pub fn parallel(wanted: usize, body: impl Fn() + Sync) {
                 Ok(handle) => others.push(handle),
                 Err(_) if wanted == 0 => break,
                 Err(error) => {
-                    crew.get_or_init(|| None);
+                    team.get_or_init(|| None);
                     panic!("can't start {threads} threads: {error}. Lower `num_threads`")
                 }
             }
         }
-        crew.get_or_init(|| Some(Crew::new(1 + others.len())));
+        team.get_or_init(|| Some(Team::new(1 + others.len())));
         let mut panics = vec![run(0)];
         panics.extend(
             others
@@ -156,18 +156,18 @@ pub fn parallel(wanted: usize, body: impl Fn() + Sync) {
 
 /// A `parallel` inside another has only the thread that meets it, until this is dropped.
 pub fn nested() -> Joined {
-    Crew::new(1).join(0)
+    Team::new(1).join(0)
 }
 
 /// The count of iterations taken, for the next `dynamic` loop that this thread meets.
 pub(super) fn loop_counter() -> Arc<AtomicUsize> {
-    let Some((thread, crew)) = innermost() else {
+    let Some((thread, team)) = innermost() else {
         return Arc::default();
     };
-    let waiting = &mut lock(&crew.state).counters;
+    let waiting = &mut lock(&team.state).counters;
     waiting[thread].pop_front().unwrap_or_else(|| {
         let counter = Arc::default();
-        let others = (0..crew.threads).filter(|other| *other != thread);
+        let others = (0..team.threads).filter(|other| *other != thread);
         others.for_each(|other| waiting[other].push_back(Arc::clone(&counter)));
         counter
     })
@@ -177,11 +177,11 @@ pub(super) fn loop_counter() -> Arc<AtomicUsize> {
 #[track_caller]
 pub fn in_turn(merge: impl FnOnce()) {
     barrier();
-    let Some((thread, crew)) = innermost() else {
+    let Some((thread, team)) = innermost() else {
         return merge();
     };
-    if crew
-        .wait_while(lock(&crew.state), |state| {
+    if team
+        .wait_while(lock(&team.state), |state| {
             state.turn != thread && !state.has_panicked
         })
         .has_panicked
@@ -189,14 +189,14 @@ pub fn in_turn(merge: impl FnOnce()) {
         panic::resume_unwind(Box::new(Abandoned));
     }
     merge();
-    lock(&crew.state).turn = (thread + 1) % crew.threads;
-    crew.changed.notify_all();
+    lock(&team.state).turn = (thread + 1) % team.threads;
+    team.changed.notify_all();
 }
 
 /// Waits for the other threads of the innermost `parallel`.
 #[track_caller]
 pub fn barrier() {
-    let Some((_, crew)) = innermost().filter(|(_, crew)| crew.threads > 1) else {
+    let Some((_, team)) = innermost().filter(|(_, team)| team.threads > 1) else {
         return;
     };
     assert!(
@@ -204,15 +204,15 @@ pub fn barrier() {
         "only one thread can reach this barrier: move it out of the `critical`, or of the code that borrows a variable which the threads change"
     );
     Position::START.make_current();
-    let mut state = lock(&crew.state);
+    let mut state = lock(&team.state);
     let passed = state.barriers_passed;
     state.waiting += 1;
-    if state.waiting == crew.threads {
+    if state.waiting == team.threads {
         (state.waiting, state.barriers_passed) = (0, passed + 1);
-        return crew.changed.notify_all();
+        return team.changed.notify_all();
     }
     let waits = |state: &mut State| state.barriers_passed == passed && !state.has_finished;
-    let state = crew.wait_while(state, waits);
+    let state = team.wait_while(state, waits);
     let (is_open, has_panicked) = (state.barriers_passed != passed, state.has_panicked);
     drop(state);
     if !is_open && has_panicked {

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut, Index, IndexMut};
 
-use super::tally::Copies;
+use super::histogram::Copies;
 use super::window::{Unpacks, Windows};
 use crate::witness::{Describe, DeviceOperator, operators};
 use omp_compiler::plan::HostPlan;
@@ -93,7 +93,7 @@ impl<T: Send, Rest: Windows> Windows for (Whole<'_, T>, Rest) {
         false
     }
 
-    fn tallied(&self, _: &HostPlan) -> usize {
+    fn binned(&self, _: &HostPlan) -> usize {
         0
     }
 

@@ -7,8 +7,8 @@ use std::ops::{
 
 use omp_compiler::ir::{BinaryOp, Scalar};
 
+use super::histogram::Copies;
 use super::source::SliceSources;
-use super::tally::Copies;
 use crate::data::DeviceCopy;
 use crate::witness::{Call, Describe, DeviceOperator, Table, operators};
 use omp_compiler::plan::HostPlan;
@@ -19,7 +19,7 @@ pub struct Window<'a, T> {
     first: usize,
     whole_length: usize,
     capture: usize,
-    /// Where to make the tasks' copies of a tally, and then those of this window's tasks.
+    /// Where to make the tasks' copies of a histogram, and then those of this window's tasks.
     store: Option<&'a mut Copies<T>>,
     copies: &'a mut [Vec<T>],
 }
@@ -180,9 +180,9 @@ pub trait Unpacks: Sized {
 
     fn repack(self, elements: Self::Elements) -> Self;
 
-    /// Runs `task` on what may be a copy of a tally.
+    /// Runs `task` on what may be a copy of a histogram.
     #[inline(always)]
-    fn with_tally(self, task: impl FnOnce(Self)) {
+    fn with_histogram(self, task: impl FnOnce(Self)) {
         task(self);
     }
 }
@@ -202,7 +202,7 @@ impl<'a, T> Unpacks for Window<'a, T> {
 
     /// A copy is whole, and gets a loop of its own that need not subtract `first` from each index.
     #[inline(always)]
-    fn with_tally(self, task: impl FnOnce(Self)) {
+    fn with_histogram(self, task: impl FnOnce(Self)) {
         match self.first {
             0 => task(Self { first: 0, ..self }),
             _ => task(self),
@@ -215,7 +215,7 @@ pub trait Windows: Sized + Send {
     fn can_split(&self, plan: &HostPlan) -> bool;
 
     /// How many elements each task copies.
-    fn tallied(&self, plan: &HostPlan) -> usize;
+    fn binned(&self, plan: &HostPlan) -> usize;
 
     fn make_copies(&mut self, plan: &HostPlan, tasks: usize);
 
@@ -229,7 +229,7 @@ impl Windows for () {
         true
     }
 
-    fn tallied(&self, _: &HostPlan) -> usize {
+    fn binned(&self, _: &HostPlan) -> usize {
         0
     }
 
@@ -250,8 +250,8 @@ pub(super) fn steps<T: DeviceCopy>(plan: &HostPlan, capture: usize) -> Option<(u
 
 /// How the tasks update their copies of a capture. One that can be cut needs none.
 pub(super) fn update<T: DeviceCopy>(plan: &HostPlan, capture: usize) -> Option<(BinaryOp, Scalar)> {
-    let tally = plan.tallies.iter().find(|own| own.0 == capture)?;
-    steps::<T>(plan, capture).is_none().then_some(tally.1)
+    let histogram = plan.histograms.iter().find(|own| own.0 == capture)?;
+    steps::<T>(plan, capture).is_none().then_some(histogram.1)
 }
 
 impl<T: DeviceCopy> Window<'_, T> {
@@ -290,10 +290,10 @@ impl<T: DeviceCopy, Rest: Windows> Windows for (Window<'_, T>, Rest) {
             && self.1.can_split(plan)
     }
 
-    fn tallied(&self, plan: &HostPlan) -> usize {
+    fn binned(&self, plan: &HostPlan) -> usize {
         let own = update::<T>(plan, self.0.capture)
             .map(|(_, scalar)| size_of_val(self.0.elements) / scalar.bytes() as usize);
-        own.unwrap_or(0) + self.1.tallied(plan)
+        own.unwrap_or(0) + self.1.binned(plan)
     }
 
     fn make_copies(&mut self, plan: &HostPlan, tasks: usize) {

@@ -1,4 +1,4 @@
-//! Sorts a nest's loops into rows, columns, depth and batches.
+//! Sorts a nest's loops into rows, columns, reduction loops and batches.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};

@@ -1,9 +1,9 @@
-//! Estimates which tile, and how many slices of the depth, will end first on a GPU.
+//! Estimates which tile, and how many slices of the reduction loop, will end first on a GPU.
 
 use crate::plan::Problem;
 use crate::transform::parameters::contraction::{GATHERERS, Tile};
 
-/// A slice's length is a multiple of this, and so of every tile's depth.
+/// A slice's length is a multiple of this, and so of every tile's `k`.
 const SLICE_UNIT: u64 = 256;
 const MAX_SLICES: u64 = 512;
 /// The most totals that all slices may leave behind.
@@ -12,7 +12,7 @@ const MAX_TOTALS: u64 = 1 << 24;
 #[derive(Clone, Copy)]
 pub struct Size {
     pub sides: [u64; 2],
-    pub depth: u64,
+    pub reduction: u64,
     pub batches: u64,
 }
 
@@ -28,14 +28,14 @@ impl Size {
 
     /// The number and the length of the slices, where at most `wanted` are.
     pub fn sliced(self, wanted: u64) -> (u64, u64) {
-        let length = self.depth.div_ceil(wanted).next_multiple_of(SLICE_UNIT);
-        (self.depth.div_ceil(length), length)
+        let length = self.reduction.div_ceil(wanted).next_multiple_of(SLICE_UNIT);
+        (self.reduction.div_ceil(length), length)
     }
 
     /// The most slices that are worth trying. A square product takes none, so it has few plans.
     pub fn most_slices(self, problem: &Problem) -> u64 {
         let gathering = self.results().div_ceil(GATHERERS.into());
-        let may_split = self.depth >= 4 * self.sides[0].min(self.sides[1])
+        let may_split = self.reduction >= 4 * self.sides[0].min(self.sides[1])
             && gathering <= problem.max_groups()
             && GATHERERS <= problem.max_group_size();
         match may_split {
@@ -56,8 +56,8 @@ pub struct Choice {
 #[derive(Clone, Copy)]
 pub struct Pace {
     pub results: [u32; 2],
-    /// The depth of one step.
-    pub depth: u32,
+    /// The iterations of one step.
+    pub k: u32,
     /// The cycles that a step keeps a compute unit busy, and those in which it waits.
     pub work: f64,
     pub latency: f64,
@@ -81,7 +81,7 @@ impl Pace {
         let launches = wanted.into_iter().filter_map(|wanted| {
             let (slices, length) = size.sliced(wanted);
             let groups = tiles.checked_mul(slices)?;
-            let steps = length.min(size.depth).div_ceil(self.depth.into()) as f64;
+            let steps = length.min(size.reduction).div_ceil(self.k.into()) as f64;
             let each = groups.div_ceil(units);
             let rounds = each.div_ceil(self.resident.max(1).into()) as f64;
             let mut cycles =

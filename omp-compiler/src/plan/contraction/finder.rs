@@ -17,14 +17,14 @@ use crate::plan::obstacle::require;
 use crate::plan::{Draft, Problem};
 use crate::transform::parameters::Purpose;
 use crate::transform::parameters::contraction::{
-    COLUMNS, Carried, Cell, Contraction, DEPTH, GATHERERS, Operand, ROWS, Role, Roles, Split, Tile,
-    roles,
+    COLUMNS, Carried, Cell, Contraction, GATHERERS, Operand, REDUCTION, ROWS, Role, Roles, Split,
+    Tile, roles,
 };
 
-/// Shorter sides and depths gain nothing from tiles, but for a narrow side beside a long one.
+/// Shorter sides and reduction loops gain nothing from tiles, but for a narrow side beside a long one.
 const MIN_SIDE: u64 = 8;
 const MIN_NARROW: [u64; 2] = [2, 64];
-const MIN_DEPTH: u64 = 16;
+const MIN_REDUCTION: u64 = 16;
 
 pub struct Finder<'a> {
     pub problem: &'a Problem<'a>,
@@ -43,20 +43,20 @@ pub struct Body<'a> {
     pub cells: Vec<Cell>,
     pub roles: Roles,
     pub carried: Vec<(Carried, Scalar)>,
-    /// One for each of those, if the depth does nothing else with any.
+    /// One for each of those, if the reduction loop does nothing else with any.
     pub recurrences: Option<Vec<Recurrence>>,
     pub is_gated: bool,
     pub inner_gates: Vec<Label>,
 }
 
 pub fn plan(problem: &Problem, draft: &mut Draft) -> Result<Contraction, Obstacle> {
-    let [parallel, depth] = axes::parallel_and_ordered(problem).ok_or(Unsuited)?;
-    plan_loops(problem, &parallel, &depth, draft).or_else(|obstacle| {
-        if depth.len() == 1 {
+    let [parallel, reduction] = axes::parallel_and_ordered(problem).ok_or(Unsuited)?;
+    plan_loops(problem, &parallel, &reduction, draft).or_else(|obstacle| {
+        if reduction.len() == 1 {
             return Err(obstacle);
         }
         draft.restart();
-        plan_loops(problem, &parallel, &depth[..1], draft)
+        plan_loops(problem, &parallel, &reduction[..1], draft)
             .map_err(|other| if other == Unsuited { obstacle } else { other })
     })
 }
@@ -64,10 +64,10 @@ pub fn plan(problem: &Problem, draft: &mut Draft) -> Result<Contraction, Obstacl
 fn plan_loops(
     problem: &Problem,
     parallel: &[Label],
-    depth: &[Label],
+    reduction: &[Label],
     draft: &mut Draft,
 ) -> Result<Contraction, Obstacle> {
-    let labels = [parallel, depth].concat();
+    let labels = [parallel, reduction].concat();
     let is_uniform = |label| problem.facts.loops[label].is_uniform;
     let squared;
     let (facts, anchors) = if labels.iter().all(is_uniform) {
@@ -79,18 +79,18 @@ fn plan_loops(
             return Err(Unsuited);
         }
         let mut outer = parallel.to_vec();
-        outer.retain(|label| loops[label].depth < loops[&depth[0]].depth);
+        outer.retain(|label| loops[label].depth < loops[&reduction[0]].depth);
         squared = problem.facts.squared(&labels, &outer).ok_or(Unsuited)?;
         (&squared.0, squared.1.clone())
     };
     let problem = &Problem { facts, ..*problem };
-    let [parallel, depth] = [parallel, depth].map(|labels| Loops::new(problem, labels));
-    let streams = streams::find(problem, &parallel, &depth);
+    let [parallel, reduction] = [parallel, reduction].map(|labels| Loops::new(problem, labels));
+    let streams = streams::find(problem, &parallel, &reduction);
     let [rows, columns, batches] = axes::sides(problem, &parallel, &streams).ok_or(Unsuited)?;
     let finder = Finder {
         problem,
         parallel,
-        axes: [rows, columns, depth, batches],
+        axes: [rows, columns, reduction, batches],
         anchors,
     };
     finder.check()?;
@@ -119,18 +119,18 @@ impl<'a> Finder<'a> {
     }
 
     pub fn size(&self) -> Size {
-        let [rows, columns, depth, batches] = self.axes.each_ref().map(Loops::trips);
+        let [rows, columns, reduction, batches] = self.axes.each_ref().map(Loops::trips);
         Size {
             sides: [rows, columns],
-            depth,
+            reduction,
             batches,
         }
     }
 
     pub fn may_reorder_floats(&self) -> bool {
-        let depth = Vec::from_iter(self.axes[DEPTH].0.iter().map(|range| range.0));
+        let reduction = Vec::from_iter(self.axes[REDUCTION].0.iter().map(|range| range.0));
         let (problem, model) = (self.problem, self.problem.region.kernel.fp_model);
-        (problem.analyser.sums).may_reorder(model, &depth, problem.facts)
+        (problem.analyser.sums).may_reorder(model, &reduction, problem.facts)
     }
 
     fn inner_gates(&self, step: &[Statement]) -> Vec<Label> {
@@ -159,7 +159,9 @@ impl<'a> Finder<'a> {
 
     fn check(&self) -> Result<(), Reason> {
         let Size {
-            mut sides, depth, ..
+            mut sides,
+            reduction,
+            ..
         } = self.size();
         sides.sort_unstable();
         let is_narrow = sides[0] >= MIN_NARROW[0] && sides[1] >= MIN_NARROW[1];
@@ -170,7 +172,7 @@ impl<'a> Finder<'a> {
                 "it has a `reduction`, or statements after its loop",
             ),
             (
-                sides[0] < MIN_SIDE && !is_narrow || depth < MIN_DEPTH,
+                sides[0] < MIN_SIDE && !is_narrow || reduction < MIN_REDUCTION,
                 "it is too small",
             ),
             (
@@ -204,7 +206,7 @@ impl<'a> Finder<'a> {
 
     fn body(&self, streams: &[Vec<&'a Access>], draft: &mut Draft) -> Result<Body<'a>, Reason> {
         let kernel = &self.problem.region.kernel;
-        let parts = Parts::split(kernel, self.axes[DEPTH].0[0].0)
+        let parts = Parts::split(kernel, self.axes[REDUCTION].0[0].0)
             .ok_or("a jump may skip its inner loop, or end it early")?;
         let inner_gates = self.inner_gates(&parts.step);
         let is_gated = !parts.is_straight
@@ -259,7 +261,8 @@ impl<'a> Finder<'a> {
         })
     }
 
-    /// The operator of each carried thing, if slices of the depth can each start from nothing.
+    /// The operator of each carried thing, if slices of the reduction loop can each start from
+    /// nothing.
     fn operators(&self, body: &Body) -> Option<Vec<BinaryOp>> {
         let operator = |(own, (_, scalar)): (&Recurrence, &(Carried, Scalar))| {
             let op = own
@@ -324,7 +327,7 @@ impl<'a> Finder<'a> {
             &format!("contraction schedule: tiles of {rows}×{columns} results"),
         );
         let ops = ops.filter(|_| slices > 1)?;
-        draft.explanation += &format!(", with the depth in {slices} slices");
+        draft.explanation += &format!(", with the reduction loop in {slices} slices");
         draft.launch(
             Purpose::Gather,
             size.results().div_ceil(GATHERERS.into()),

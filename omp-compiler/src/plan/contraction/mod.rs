@@ -1,7 +1,8 @@
 //! Finds contractions: nests in which a row of results reads one stream, and a column another.
 //!
-//! A result is one iteration of all the parallel loops, and the depth runs inside it. For tiles in
-//! registers only the addresses are looked at: what is computed from them is copied, whatever it is.
+//! A result is one iteration of all the parallel loops, and the reduction loop runs inside it. For
+//! tiles in registers only the addresses are looked at: what is computed from them is copied,
+//! whatever it is.
 
 mod axes;
 mod cost;

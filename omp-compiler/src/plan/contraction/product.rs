@@ -1,4 +1,5 @@
-//! Finds whether the depth only sums products of a row's value and a column's, as matrix units do.
+//! Finds whether the reduction loop only sums products of a row's value and a column's, as matrix
+//! units do.
 
 use std::collections::{HashMap, HashSet};
 use std::slice;
@@ -11,11 +12,12 @@ use crate::ir::structure::{self, inputs, jumps_out, may_trap, walk};
 use crate::ir::{
     BinaryOp, Kernel, Label, Matrix, Memory, Operation, Scalar, Statement, Value, Variable,
 };
-use crate::transform::parameters::contraction::{COLUMNS, Carried, DEPTH, ROWS, Role};
+use crate::transform::parameters::contraction::{COLUMNS, Carried, REDUCTION, ROWS, Role};
 
-/// The depth adds `factors[ROWS] * factors[COLUMNS]` to the one thing that it carries, or subtracts it.
+/// The reduction loop adds `factors[ROWS] * factors[COLUMNS]` to the one thing that it carries, or
+/// subtracts it.
 pub struct Product {
-    /// In the narrowest types that they have. Each is computed whenever the depth runs.
+    /// In the narrowest types that they have. Each is computed whenever the reduction loop runs.
     pub factors: [Value; 2],
     /// For each factor, the operand that it is, if it is nothing more.
     pub operands: [Option<usize>; 2],
@@ -104,7 +106,7 @@ impl Reader<'_> {
             (self.finder.loops()).any(|range| super::flat::is_outer(self.kernel, range.0));
         Some(match axis {
             _ if self.finder.anchors.contains_key(&label) => BOTH,
-            DEPTH => 0,
+            REDUCTION => 0,
             _ if is_flat => BOTH,
             _ => 1 << axis & BOTH,
         })

@@ -23,7 +23,7 @@ impl GpuTile {
             fragment + share * if operand.is_aligned { 1 } else { 2 }
         });
         let bytes = rows * columns * state_bytes + streamed.sum::<u32>();
-        let is_smallest = self.thread == [GROUP_WIDTH; 2] && self.depth <= 8;
+        let is_smallest = self.thread == [GROUP_WIDTH; 2] && self.k <= 8;
         // A driver's compiler needs about half of them for addresses and its own ends.
         (bytes <= 4 * registers / 2 || is_smallest).then_some(Self {
             groups_per_unit: Some(1),

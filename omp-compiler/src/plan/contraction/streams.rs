@@ -9,7 +9,7 @@ use crate::analysis::{Access, AccessKind, Interval, Linear, Symbol};
 use crate::ir::{Memory, Scalar};
 use crate::plan::{Draft, Problem};
 use crate::transform::parameters::contraction::{
-    COLUMNS, Cell, DEPTH, GROUP_WIDTH, Operand, ROWS, Stream,
+    COLUMNS, Cell, GROUP_WIDTH, Operand, REDUCTION, ROWS, Stream,
 };
 
 pub const MAX_OPERANDS: usize = 16;
@@ -29,13 +29,17 @@ fn length(problem: &Problem, access: &Access) -> u64 {
     problem.buffer_bytes(access.memory) as u64 / u64::from(access.scalar.bytes())
 }
 
-/// The depth's loads that move with it through read-only memory, by address.
-pub fn find<'a>(problem: &Problem<'a>, parallel: &Loops, depth: &Loops) -> Vec<Vec<&'a Access>> {
-    let loops = [&parallel.0[..], &depth.0].concat();
-    let inside = &problem.facts.accesses[depth.0[0].1.accesses.clone()];
+/// The reduction loop's loads that move with it through read-only memory, by address.
+pub fn find<'a>(
+    problem: &Problem<'a>,
+    parallel: &Loops,
+    reduction: &Loops,
+) -> Vec<Vec<&'a Access>> {
+    let loops = [&parallel.0[..], &reduction.0].concat();
+    let inside = &problem.facts.accesses[reduction.0[0].1.accesses.clone()];
     by_address(inside.iter().filter(|access| {
         !problem.analyser.is_written(access.memory)
-            && depth.moves(access)
+            && reduction.moves(access)
             && length(problem, access) > 0
             && reach(&access.form, &loops).is_some()
     }))
@@ -74,12 +78,12 @@ impl Finder<'_> {
             false => ROWS,
         };
         let distance = |axis: usize| self.axes[axis].step(access).abs();
-        let runs_along_depth = distance(side) == 0 || distance(DEPTH) < distance(side);
-        let along = if runs_along_depth { DEPTH } else { side };
+        let runs_along_k = distance(side) == 0 || distance(REDUCTION) < distance(side);
+        let along = if runs_along_k { REDUCTION } else { side };
         Operand {
             stream: self.stream(accesses, draft),
             side,
-            runs_along_depth,
+            runs_along_k,
             is_aligned: self.aligns(access, along, GROUP_WIDTH),
         }
     }
@@ -93,7 +97,7 @@ impl Finder<'_> {
         {
             written.entry(access.memory).or_default().push(access);
         }
-        let early = &accesses[..self.axes[DEPTH].0[0].1.accesses.end];
+        let early = &accesses[..self.axes[REDUCTION].0[0].1.accesses.end];
         let mut cells = Vec::new();
         for (memory, all) in written {
             if all.len() > 4 * MAX_CELLS || !self.is_owned(&all) {
@@ -125,7 +129,7 @@ impl Finder<'_> {
         };
         let is_regular = |access: &&Access| {
             access.kind != AccessKind::Atomic
-                && !self.axes[DEPTH].moves(access)
+                && !self.axes[REDUCTION].moves(access)
                 && self.is_inside_buffer(access)
                 && (self.parallel.0.iter())
                     .all(|axis| stride(access, axis) == stride(accesses[0], axis))

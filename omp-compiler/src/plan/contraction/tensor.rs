@@ -6,7 +6,7 @@ use super::product::{self, Product};
 use crate::ir::{BinaryOp, Matrix, MatrixUnit, Scalar, Value};
 use crate::plan::Draft;
 use crate::transform::parameters::Purpose;
-use crate::transform::parameters::contraction::{BATCH, DEPTH, Stream, Stride, Tile};
+use crate::transform::parameters::contraction::{BATCH, REDUCTION, Stream, Stride, Tile};
 use crate::transform::parameters::tensor::{Factor, PACKERS, Packing, Shape, TensorTile};
 
 /// The most scratch memory for one factor.
@@ -75,7 +75,7 @@ pub fn choose(finder: &Finder, body: &Body, draft: &mut Draft) -> Option<(Choice
 /// The shape, and its slices.
 fn fastest(finder: &Finder, unit: MatrixUnit, elements: [Scalar; 2]) -> Option<(Shape, u64)> {
     let (problem, sum) = (finder.problem, Matrix::sum_of(elements)?);
-    // The results for which a compute unit takes a slab's depth in each cycle.
+    // The results for which a compute unit takes a slab in each cycle.
     let (candidates, rate) = match unit {
         MatrixUnit::Slabs => (SLAB_TILES, 64),
         MatrixUnit::Fragments => (FRAGMENT_TILES, if sum == Scalar::F64 { 8 } else { 32 }),
@@ -94,7 +94,7 @@ fn fastest(finder: &Finder, unit: MatrixUnit, elements: [Scalar; 2]) -> Option<(
             let (area, resident) = (f64::from(group[0] * group[1]), room / shape.local_bytes());
             let pace = Pace {
                 results: group,
-                depth: Matrix::LINE_BYTES / elements[0].bytes(),
+                k: Matrix::LINE_BYTES / elements[0].bytes(),
                 work: area * 100.0 / f64::from(rate * speed),
                 latency: if shape.ahead() > 1 { 100.0 } else { 600.0 },
                 overhead: 3000.0 + area / 8.0,
@@ -140,9 +140,9 @@ impl Source {
             Some(operand) => operands.nth(operand),
             None => operands.find(|one| one.side == side && one.stream.moves(side)),
         };
-        let runs_along_side = own.is_some_and(|operand| !operand.runs_along_depth);
+        let runs_along_side = own.is_some_and(|operand| !operand.runs_along_k);
         let is_turned = runs_along_side && may_turn;
-        let along = if is_turned { side } else { DEPTH };
+        let along = if is_turned { side } else { REDUCTION };
         let chunk = Matrix::CHUNK_BYTES / element.bytes();
         let source = Self {
             side,
@@ -158,7 +158,7 @@ impl Source {
 
     fn pays_to_pack(&self, finder: &Finder) -> bool {
         let (problem, size) = (finder.problem, finder.size());
-        let work = size.results().saturating_mul(size.depth);
+        let work = size.results().saturating_mul(size.reduction);
         size.sides[1 - self.side] >= MIN_REUSE
             && work >= MIN_PACKED_WORK * u64::from(problem.target.compute_units)
             && self.packed_bytes(finder) <= MAX_PACKED_BYTES
@@ -171,8 +171,8 @@ impl Source {
     fn lines(&self, finder: &Finder) -> [u64; 2] {
         let size = finder.size();
         match self.is_turned {
-            true => [size.depth, size.sides[self.side]],
-            false => [size.sides[self.side], size.depth],
+            true => [size.reduction, size.sides[self.side]],
+            false => [size.sides[self.side], size.reduction],
         }
     }
 
@@ -228,9 +228,9 @@ impl Source {
         let memory = draft.scratch("packed", Some(self.element), self.packed_bytes(finder));
         let pitch = self.pitch(finder);
         let [across, along] = if self.is_turned {
-            [DEPTH, self.side]
+            [REDUCTION, self.side]
         } else {
-            [self.side, DEPTH]
+            [self.side, REDUCTION]
         };
         let mut strides = [Stride::Zero; 4];
         strides[along] = Stride::One;

@@ -11,11 +11,11 @@ use crate::{DeviceClass, Target};
 
 /// The most statements that one copy of the nest's body for each of a thread's results may make.
 const MAX_COPIED: usize = 64_000;
-/// About how often a schedule unrolls the depth loop.
+/// About how often a schedule unrolls the reduction loop.
 const STEP_COPIES: usize = 16;
 /// The longest side that gets a tile narrower than 32.
 const MAX_NARROW: u64 = 48;
-/// The local memory in which a group finds the part of the depth that it needs.
+/// The local memory in which a group finds the part of the reduction loop that it needs.
 const SURVEY_BYTES: u32 = 16;
 
 const CPU_ITEMS: [[u32; 2]; 3] = [[48, 64], [192, 128], [384, 256]];
@@ -44,7 +44,7 @@ pub fn choose(finder: &Finder, body: &Body, may_split: bool) -> Result<Choice, R
     }
 }
 
-/// The size of each thing that a result keeps through the depth.
+/// The size of each thing that a result keeps through the reduction loop.
 fn state(kernel: &Kernel, target: &Target, body: &Body) -> Vec<u32> {
     let mut sizes = Vec::from_iter(body.carried.iter().map(|(_, scalar)| scalar.bytes()));
     let is_only_held = |(at, cell): &(usize, &Cell)| {
@@ -70,10 +70,10 @@ fn gpu_tile(
     group: [u32; 2],
     thread: [u32; 2],
 ) -> Option<GpuTile> {
-    let with_depth = |depth| GpuTile {
+    let with_k = |k| GpuTile {
         group,
         thread,
-        depth,
+        k,
         groups_per_unit: None,
     };
     let budget = target.local_memory_bytes.min(48 << 10);
@@ -81,7 +81,7 @@ fn gpu_tile(
         let slabs = body.operands.iter().map(|one| tile.local_bytes(one));
         slabs.sum::<u32>() + SURVEY_BYTES <= budget
     };
-    let usable = |depth| with_depth(depth).within_registers(target, &body.operands, state_bytes);
+    let usable = |k| with_k(k).within_registers(target, &body.operands, state_bytes);
     let mut tile = [16, 8].into_iter().filter_map(usable).find(fits)?;
     // Two groups hide each other's barriers, if each thread can do with half the registers.
     let streamed = body.operands.iter().map(|one| one.stream.scalar.bytes());
@@ -115,9 +115,9 @@ fn gpu(finder: &Finder, body: &Body, most_results: u32, may_split: bool) -> Resu
             let area = f64::from(group[0] * group[1]);
             let pace = Pace {
                 results: group,
-                depth: tile.depth,
+                k: tile.k,
                 // At best, a compute unit takes a step for 100 results in each cycle.
-                work: area * f64::from(tile.depth) / f64::from(speed),
+                work: area * f64::from(tile.k) / f64::from(speed),
                 latency: 500.0,
                 overhead: 1000.0,
                 resident: if results > 16 { 512 } else { 1024 }
@@ -191,7 +191,7 @@ fn cpu(finder: &Finder, body: &Body, most_results: u32, may_split: bool) -> Resu
             item,
             registers,
             lanes,
-            depth: 1024 / packed.max(4),
+            k: 1024 / packed.max(4),
             unrolled: if state.len() > 1 { 1 } else { 4 },
         }),
         results: item,
@@ -200,7 +200,8 @@ fn cpu(finder: &Finder, body: &Body, most_results: u32, may_split: bool) -> Resu
     })
 }
 
-/// Whether the depth is straight code on ordinary scalars, once its conditions become selections.
+/// Whether the reduction loop is straight code on ordinary scalars, once its conditions become
+/// selections.
 fn is_vectorisable(finder: &Finder, body: &Body) -> bool {
     let (problem, step) = (finder.problem, &body.parts.step);
     let kernel = &problem.region.kernel;

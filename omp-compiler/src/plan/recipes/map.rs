@@ -33,7 +33,7 @@ pub fn map(nest: &mut LoopNest) -> Outcome {
         nest.apply(Split(*rows, more))?;
     }
     require(
-        nest.copies() > 1 || !stretch.shortcuts(run, 0).phases.is_empty(),
+        nest.copies() > 1 || !stretch.shortcuts(run, 0).alignments.is_empty(),
         Unsuited,
     )?;
     nest.bind_threads()

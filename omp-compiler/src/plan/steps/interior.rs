@@ -46,24 +46,24 @@ fn narrowest(problem: &Problem, axes: &[Label]) -> (Vec<(Label, u64)>, Facts) {
         inside(each.collect())
     };
     // Code that the interior never reaches has nothing left to settle.
-    let doubts = |(_, facts): &(_, Facts)| facts.doubts;
+    let unsettled = |(_, facts): &(_, Facts)| facts.unsettled;
     let loops = problem.facts.loops.iter();
     let inner = loops.filter(|(label, own)| !axes.contains(label) && own.has_fixed_trips);
     let longest = inner.map(|(_, own)| own.most_trips).max().unwrap_or(0);
     let limit = longest.clamp(MARGINS[0], MARGINS[1]).next_power_of_two();
     let (whole, widest) = (all(0), all(limit));
-    let fewest = doubts(&widest);
-    if doubts(&whole) <= fewest {
+    let fewest = unsettled(&widest);
+    if unsettled(&whole) <= fewest {
         return whole;
     }
     let narrower = (0..limit.ilog2())
         .map(|power| all(1 << power))
-        .find(|one| doubts(one) <= fewest);
+        .find(|one| unsettled(one) <= fewest);
     (0..axes.len()).fold(narrower.unwrap_or(widest), |best, at| {
         let mut margins = best.0.clone();
         margins[at].1 = 0;
         let without = inside(margins);
-        if doubts(&without) <= fewest {
+        if unsettled(&without) <= fewest {
             without
         } else {
             best

@@ -164,7 +164,7 @@ impl<'a> LoopNest<'a> {
     /// Shares a team's threads out among the parallel loops, given what each thread takes.
     pub fn bind_threads(&mut self) -> Result<(), Obstacle> {
         let needed =
-            |label: &Label| (self.trips(*label)).div_ceil(self.side(*label).lanes().into());
+            |label: &Label| (self.trips(*label)).div_ceil(self.side(*label).copies().into());
         let shape = group_shape(
             &Vec::from_iter(self.order.iter().map(needed)),
             self.threads(),
@@ -189,7 +189,7 @@ impl<'a> LoopNest<'a> {
         let serial = self.request.levels.iter().rev().map(|level| &level.label);
         serial.eq(&self.order)
             && self.is_rectangular()
-            && (self.order[1..].iter()).all(|label| self.side(*label).lanes() == 1)
+            && (self.order[1..].iter()).all(|label| self.side(*label).copies() == 1)
             && self.staged_bytes == 0
             && self.strips.is_empty()
             && self.shared.is_empty()
@@ -250,7 +250,7 @@ impl<'a> LoopNest<'a> {
             .request
             .axes
             .iter()
-            .map(|label| self.side(*label).lanes()))
+            .map(|label| self.side(*label).copies()))
         .product()
     }
 

@@ -7,20 +7,21 @@ use crate::plan::obstacle::{Obstacle, require};
 use crate::plan::plain::Shared;
 use crate::transform::parameters::Purpose;
 use crate::transform::parameters::plain::Division;
-use crate::transform::parameters::rows::{Crew, Duty, Pass, Rows, Split};
+use crate::transform::parameters::rows::{Pass, RowPhase, RowThreads, Rows, Split};
 
 pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
     let (problem, rows, parts) = (nest.problem, nest.request.iterations, nest.teams);
-    let crew = Crew {
+    let row_threads = RowThreads {
         members: nest.side(nest.shared[0].label).threads,
         is_across: nest.is_across(),
     };
-    let finishers = Crew {
+    let finishers = RowThreads {
         members: 1 << (floor_power(parts / 4).min(nest.team_size()).ilog2() / 2 * 2),
         is_across: false,
     };
-    let groups_of = |crew: Crew| rows.div_ceil((nest.team_size() / crew.members).into());
-    let groups = groups_of(crew) * parts;
+    let groups_of =
+        |row_threads: RowThreads| rows.div_ceil((nest.team_size() / row_threads.members).into());
+    let groups = groups_of(row_threads) * parts;
     require(
         groups.max(groups_of(finishers)) <= problem.max_groups(),
         "it needs more teams than it may have",
@@ -28,7 +29,7 @@ pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
     let counter = lanes::counter_type(problem);
     let split = (parts > 1).then(|| Split {
         parts: draft.extra(parts),
-        crew: finishers,
+        row_threads: finishers,
     });
     let mut launches = Vec::new();
     let passes = Vec::from_iter(nest.shared.iter().enumerate().map(|(at, own)| {
@@ -42,8 +43,9 @@ pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
                 .map(|own| draft.scratch("parts", Some(own.in_memory()), bytes)),
         );
         let has_end = !scratch.is_empty() || at + 1 == nest.shared.len();
-        launches.push((Purpose::Row(Duty::Part(at)), groups));
-        launches.extend(has_end.then(|| (Purpose::Row(Duty::Finish(at)), groups_of(finishers))));
+        launches.push((Purpose::Row(RowPhase::Part(at)), groups));
+        launches
+            .extend(has_end.then(|| (Purpose::Row(RowPhase::Finish(at)), groups_of(finishers))));
         let side = nest.side(own.label);
         Pass {
             outermost: own.outermost,
@@ -55,7 +57,7 @@ pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
         }
     }));
     let lengths = nest.request.axes.iter();
-    let sharers = match (crew.members, parts) {
+    let sharers = match (row_threads.members, parts) {
         (1, 1) => "a thread runs the inner loops of an iteration".into(),
         (members, 1) => format!("{members} threads share the inner loops of an iteration"),
         _ => format!("{parts} teams share the inner loop of an iteration"),
@@ -69,7 +71,7 @@ pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
             outer: nest.outer(),
             count: draft.extra(rows),
             passes,
-            crew,
+            row_threads,
             split,
             shares_memory: nest.shares_memory(),
             speculates: nest.speculates(),

@@ -62,7 +62,7 @@ pub fn finish(nest: &LoopNest, name: &str, draft: &mut Draft) -> Result<Shared, 
     Ok(Shared {
         explanation: match nest.copies() == 1 && !shortcuts.strips.is_empty() {
             true => plain::explain(problem, sides.len(), name),
-            false => explain(name, &sides, !shortcuts.phases.is_empty()),
+            false => explain(name, &sides, !shortcuts.alignments.is_empty()),
         },
         group_size: [threads, 1, 1],
         launches: vec![(Purpose::Main, total.min(most))],
@@ -92,6 +92,6 @@ fn explain(name: &str, sides: &[Side], has_vectors: bool) -> String {
     format!(
         "{name} schedule: a team takes {} iterations at a time and a thread {}{vectors}",
         list(Side::extent),
-        list(Side::lanes),
+        list(Side::copies),
     )
 }

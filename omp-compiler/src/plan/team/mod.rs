@@ -237,7 +237,7 @@ impl TeamPlanner {
         let mut launch = Launch::new(problem, &facts, Schedule::Team(team), draft);
         // The schedule makes this check, so any value stands for its condition.
         let checks = &mut launch.plan.checks;
-        checks.extend(form.doubtful_barrier().map(|site| (form.threads, site)));
+        checks.extend(form.divergent_barrier().map(|site| (form.threads, site)));
         checks.sort_unstable();
         launch.warnings.extend(alone);
         Ok(launch)

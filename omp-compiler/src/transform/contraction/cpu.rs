@@ -7,7 +7,9 @@ use super::survey::reach;
 use super::{Job, compose, div_ceil, repeat, scaled};
 use crate::ir::{BinaryOp, Builder, CompareOp, Memory, Operation, Scalar, Space, Statement, Value};
 use crate::transform::add_memory;
-use crate::transform::parameters::contraction::{COLUMNS, Carried, CpuTile, DEPTH, ROWS, Stream};
+use crate::transform::parameters::contraction::{
+    COLUMNS, Carried, CpuTile, REDUCTION, ROWS, Stream,
+};
 
 /// A vector of results in registers.
 struct Held<'a> {
@@ -27,8 +29,9 @@ struct Writer<'a> {
     blocks: [Value; 2],
     /// Row by row, for each thing that results carry.
     state: Vec<(Carried, Scalar, Memory)>,
-    /// For each operand. That of the columns goes block by block, and then depth by depth. That of
-    /// the rows has one block, row by row, and is only used if they are out of order where they are.
+    /// For each operand. That of the columns goes block by block, and then one `k` after another.
+    /// That of the rows has one block, row by row, and is only used if they are out of order where
+    /// they are.
     panels: Vec<Memory>,
 }
 
@@ -47,11 +50,11 @@ pub(super) fn write(builder: &mut Builder, job: Job, tile: CpuTile) {
         }
     });
     let length = builder.binary(BinaryOp::Sub, to, from);
-    let panels = div_ceil(builder, length, tile.depth);
+    let panels = div_ceil(builder, length, tile.k);
     repeat(builder, panels, |builder, panel| {
-        let first = scaled(builder, panel, tile.depth, from);
+        let first = scaled(builder, panel, tile.k, from);
         let left = builder.binary(BinaryOp::Sub, to, first);
-        let count = builder.binary_with(BinaryOp::Min, left, tile.depth);
+        let count = builder.binary_with(BinaryOp::Min, left, tile.k);
         for at in writer.operands(COLUMNS) {
             writer.pack_columns(builder, at, first, count);
         }
@@ -97,9 +100,10 @@ fn restore(
     builder.compare(CompareOp::Ne, value, zero)
 }
 
-/// The depths that a panel has room for. The spare one keeps its lines in different sets of the cache.
+/// The iterations that a panel has room for. The spare one keeps its lines in different sets of the
+/// cache.
 fn pitch(tile: CpuTile) -> u32 {
-    tile.depth + 1
+    tile.k + 1
 }
 
 /// Neighbours that need not be aligned.
@@ -177,10 +181,10 @@ impl<'a> Writer<'a> {
         (0..self.panels.len()).filter(move |at| self.job.plan.operands[*at].side == side)
     }
 
-    /// Where a block of columns has its operands for a depth of the panel.
-    fn packed_place(&self, builder: &mut Builder, block: Value, depth: Value) -> Value {
-        let [block, depth] = [block, depth].map(|value| builder.cast(value, Scalar::U64));
-        let line = scaled(builder, block, pitch(self.tile), depth);
+    /// Where a block of columns has its operands for a `k` of the panel.
+    fn packed_place(&self, builder: &mut Builder, block: Value, k: Value) -> Value {
+        let [block, k] = [block, k].map(|value| builder.cast(value, Scalar::U64));
+        let line = scaled(builder, block, pitch(self.tile), k);
         builder.binary_with(BinaryOp::Mul, line, self.block[COLUMNS])
     }
 
@@ -202,7 +206,7 @@ impl<'a> Writer<'a> {
             builder.if_else(is_whole, copy(self.tile.lanes), copy(1));
         };
         // The inner loop follows memory.
-        if operand.runs_along_depth {
+        if operand.runs_along_k {
             repeat(builder, self.blocks[COLUMNS], |builder, block| {
                 repeat(builder, count, |builder, within| {
                     pack(builder, block, within)
@@ -221,13 +225,13 @@ impl<'a> Writer<'a> {
         &self,
         builder: &mut Builder,
         at: usize,
-        [place, column, depth]: [Value; 3],
+        [place, column, k]: [Value; 3],
         lanes: u32,
     ) {
         let stream = &self.job.plan.operands[at].stream;
         for further in (0..self.block[COLUMNS]).step_by(lanes as usize) {
             let within = builder.binary_with(BinaryOp::Add, column, further);
-            let index = self.job.operand_index(builder, at, [within, depth]);
+            let index = self.job.operand_index(builder, at, [within, k]);
             let value = load(builder, stream, index, lanes);
             let place = builder.binary_with(BinaryOp::Add, place, further);
             builder.store(self.panels[at], place, value);
@@ -235,7 +239,7 @@ impl<'a> Writer<'a> {
     }
 
     fn is_in_order(&self, at: usize) -> bool {
-        self.job.plan.operands[at].stream.is_dense(DEPTH)
+        self.job.plan.operands[at].stream.is_dense(REDUCTION)
     }
 
     /// The index of an operand in the `nth` row of a block.
@@ -245,11 +249,11 @@ impl<'a> Writer<'a> {
         at: usize,
         block: Value,
         nth: u32,
-        depth: Value,
+        k: Value,
     ) -> Value {
         let nth = builder.number(Scalar::U32, nth);
         let row = scaled(builder, block, self.block[ROWS], nth);
-        self.job.operand_index(builder, at, [row, depth])
+        self.job.operand_index(builder, at, [row, k])
     }
 
     fn pack_rows(
@@ -261,9 +265,9 @@ impl<'a> Writer<'a> {
         count: Value,
     ) {
         repeat(builder, count, |builder, within| {
-            let depth = builder.binary(BinaryOp::Add, first, within);
+            let k = builder.binary(BinaryOp::Add, first, within);
             for nth in 0..self.block[ROWS] {
-                let index = self.row_index(builder, at, block, nth, depth);
+                let index = self.row_index(builder, at, block, nth, k);
                 let value = load(builder, &self.job.plan.operands[at].stream, index, 1);
                 let place = builder.binary_with(BinaryOp::Add, within, nth * pitch(self.tile));
                 builder.store(self.panels[at], place, value);
@@ -271,7 +275,7 @@ impl<'a> Writer<'a> {
         });
     }
 
-    /// Runs `count` iterations of the depth for one tile of registers.
+    /// Runs `count` iterations of the reduction loop for one tile of registers.
     fn run_block(&self, builder: &mut Builder, block: [Value; 2], first: Value, count: Value) {
         let corner =
             [0, 1].map(|side| builder.binary_with(BinaryOp::Mul, block[side], self.block[side]));
@@ -281,13 +285,13 @@ impl<'a> Writer<'a> {
         let mut held = Vec::from_iter(offsets.map(|offset| self.resume(builder, corner, offset)));
         // In 64 bits the counter can't wrap, so the driver steps each address.
         let mut step = |builder: &mut Builder, within: Value| {
-            let depth = builder.cast(within, Scalar::U32);
-            let depth = builder.binary(BinaryOp::Add, first, depth);
+            let k = builder.cast(within, Scalar::U32);
+            let k = builder.binary(BinaryOp::Add, first, k);
             for one in &mut held {
                 let operands = (0..self.panels.len())
                     .map(|at| self.operand(builder, at, block, one.offset, [first, within]));
                 let operands = operands.collect();
-                one.results.step(builder, depth, operands);
+                one.results.step(builder, k, operands);
             }
         };
         let (count, unrolled) = (builder.cast(count, Scalar::U64), self.tile.unrolled);

@@ -1,4 +1,4 @@
-//! What becomes of results after the depth: they run to their end, or leave a slice's totals.
+//! What becomes of results after the reduction loop: they run to their end, or leave a slice's totals.
 
 use super::replica::{Outcome, Replica};
 use super::{Job, compose, lane, provided, scaled, take_digit};
@@ -19,7 +19,7 @@ fn among_totals(op: BinaryOp) -> BinaryOp {
 }
 
 impl<'a> Job<'a> {
-    /// Begins a result that will go through the depth. A slice starts from nothing.
+    /// Begins a result that will go through the reduction loop. A slice starts from nothing.
     pub fn start(&'a self, builder: &mut Builder, within: [Value; 2]) -> Replica<'a> {
         let result = self.begin(builder, within);
         let ops = self.plan.split.iter().flat_map(|split| &split.ops);
@@ -30,8 +30,8 @@ impl<'a> Job<'a> {
         result
     }
 
-    /// Ends neighbouring columns that have gone through the depth: one, or [`GROUP_WIDTH`]. The
-    /// first exists.
+    /// Ends neighbouring columns that have gone through the reduction loop: one, or
+    /// [`GROUP_WIDTH`]. The first exists.
     pub fn end(&'a self, builder: &mut Builder, run: &mut [Replica<'a>]) {
         let state = |builder: &mut Builder, result: &Replica| {
             let carried = self.plan.carried.iter();

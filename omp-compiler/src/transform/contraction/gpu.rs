@@ -10,7 +10,7 @@ use super::replica::Replica;
 use super::survey::{clipped, reach};
 use super::{Job, div_ceil, lane, padded, repeat, scaled, split};
 use crate::ir::{BinaryOp, Builder, Builtin, Scalar, Statement, Value, Variable};
-use crate::transform::parameters::contraction::{COLUMNS, DEPTH, GROUP_WIDTH, GpuTile, ROWS};
+use crate::transform::parameters::contraction::{COLUMNS, GROUP_WIDTH, GpuTile, REDUCTION, ROWS};
 use crate::transform::plain::builtin;
 
 struct Writer<'a> {
@@ -51,18 +51,18 @@ pub(super) fn write(builder: &mut Builder, job: Job, tile: GpuTile) {
             writer.results.push(job.start(builder, within));
         }
     }
-    if job.plan.ranged_depth().is_some() {
-        let first = padded(builder, reach.all[0], tile.depth);
-        let end = builder.binary_with(BinaryOp::And, reach.all[1], !(tile.depth - 1));
+    if job.plan.ranged_reduction().is_some() {
+        let first = padded(builder, reach.all[0], tile.k);
+        let end = builder.binary_with(BinaryOp::And, reach.all[1], !(tile.k - 1));
         let shared = clipped(builder, [first, end], reach.any);
         writer.fringe(builder, [reach.any[0], shared[0]]);
         writer.set_in_range(true);
         builder.push(Statement::Barrier);
-        writer.depth_loop(builder, shared);
+        writer.reduction_loop(builder, shared);
         writer.set_in_range(false);
         writer.fringe(builder, [shared[1], reach.any[1]]);
     } else {
-        writer.depth_loop(builder, reach.any);
+        writer.reduction_loop(builder, reach.any);
     }
     writer.finish(builder);
 }
@@ -98,13 +98,13 @@ impl<'a> Writer<'a> {
         )
     }
 
-    /// Copies one side's operands of the slab at `depth` to `buffer`, and does `meanwhile` while
+    /// Copies one side's operands of the slab at `k` to `buffer`, and does `meanwhile` while
     /// the loads are on their way.
     fn refill(
         &mut self,
         builder: &mut Builder,
         side: usize,
-        depth: Value,
+        k: Value,
         buffer: Value,
         meanwhile: impl FnOnce(&mut Self, &mut Builder),
     ) {
@@ -114,7 +114,7 @@ impl<'a> Writer<'a> {
             .enumerate()
             .filter(|(_, fetcher)| fetcher.operand.side == side);
         let fetched: Vec<_> = own
-            .map(|(at, fetcher)| (at, fetcher.fetch(builder, self.job, depth)))
+            .map(|(at, fetcher)| (at, fetcher.fetch(builder, self.job, k)))
             .collect();
         meanwhile(self, builder);
         for (at, fetched) in fetched {
@@ -122,18 +122,18 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// The local depth at which the buffer of slab number `slab` starts.
+    /// The local `k` at which the buffer of slab number `slab` starts.
     fn buffer(&self, builder: &mut Builder, slab: Value) -> Value {
         let parity = builder.binary_with(BinaryOp::And, slab, 1);
-        builder.binary_with(BinaryOp::Mul, parity, self.tile.depth)
+        builder.binary_with(BinaryOp::Mul, parity, self.tile.k)
     }
 
-    fn read(&self, builder: &mut Builder, buffer: Value, depth: Value) -> Fragments<Value> {
+    fn read(&self, builder: &mut Builder, buffer: Value, k: Value) -> Fragments<Value> {
         let fragment = |fetcher: &Fetcher| {
             let side = fetcher.operand.side;
             let start = scaled(builder, buffer, fetcher.pitch, self.corner[side]);
-            let [start, depth] = [start, depth].map(|value| builder.cast(value, Scalar::U64));
-            let start = scaled(builder, depth, fetcher.pitch, start);
+            let [start, k] = [start, k].map(|value| builder.cast(value, Scalar::U64));
+            let start = scaled(builder, k, fetcher.pitch, start);
             let ty = fetcher.operand.stream.scalar.vector(GROUP_WIDTH);
             let squares = (0..self.tile.thread[side]).step_by(GROUP_WIDTH as usize);
             Vec::from_iter(squares.map(|nth| {
@@ -144,15 +144,15 @@ impl<'a> Writer<'a> {
         self.fetchers.iter().map(fragment).collect()
     }
 
-    /// Runs iteration `first + depth` of the depth loop for every result.
+    /// Runs iteration `first + k` of the reduction loop for every result.
     fn step(
         &mut self,
         builder: &mut Builder,
         fragments: &Fragments<Value>,
         first: Value,
-        depth: Value,
+        k: Value,
     ) {
-        let depth = builder.binary(BinaryOp::Add, first, depth);
+        let k = builder.binary(BinaryOp::Add, first, k);
         let columns = self.tile.thread[1];
         for nth in 0..self.tile.thread[0] * columns {
             // Odd rows go backwards, so that each result shares an operand's register with the last.
@@ -175,25 +175,20 @@ impl<'a> Writer<'a> {
                     )
                 });
             let operands = operands.collect();
-            self.results[(row * columns + column) as usize].step(builder, depth, operands);
+            self.results[(row * columns + column) as usize].step(builder, k, operands);
         }
     }
 
     /// Reads the next fragments into `held`.
-    fn advance(
-        &self,
-        builder: &mut Builder,
-        held: &Fragments<Variable>,
-        buffer: Value,
-        depth: Value,
-    ) {
-        let next = self.read(builder, buffer, depth);
+    fn advance(&self, builder: &mut Builder, held: &Fragments<Variable>, buffer: Value, k: Value) {
+        let next = self.read(builder, buffer, k);
         for (variable, value) in held.iter().flatten().zip(next.concat()) {
             builder.set(*variable, value);
         }
     }
 
-    /// Computes from slab number `slab` at depth `first`, and fills the other buffer from `next`.
+    /// Computes from slab number `slab` that starts at `first`, and fills the other buffer from
+    /// `next`.
     fn slab(
         &mut self,
         builder: &mut Builder,
@@ -201,12 +196,11 @@ impl<'a> Writer<'a> {
         slab: Value,
         [first, next]: [Value; 2],
     ) {
-        let size = self.tile.depth;
+        let size = self.tile.k;
         let buffer = self.buffer(builder, slab);
         let other = builder.binary_with(BinaryOp::Xor, buffer, size);
         let step = |this: &mut Self, builder: &mut Builder, ahead: u32, from: Value| {
-            let [depth, ahead] =
-                [ahead - 1, ahead % size].map(|at| builder.number(Scalar::U32, at));
+            let [k, ahead] = [ahead - 1, ahead % size].map(|at| builder.number(Scalar::U32, at));
             let fragments = current(builder, held);
             // Two fragments at once would not fit in few registers.
             if this
@@ -217,11 +211,11 @@ impl<'a> Writer<'a> {
                 .registers_per_thread
                 .is_some()
             {
-                this.step(builder, &fragments, first, depth);
+                this.step(builder, &fragments, first, k);
                 this.advance(builder, held, from, ahead);
             } else {
                 this.advance(builder, held, from, ahead);
-                this.step(builder, &fragments, first, depth);
+                this.step(builder, &fragments, first, k);
             }
         };
         // Unrolled here and not by the driver, which then keeps one address for all the reads.
@@ -248,14 +242,14 @@ impl<'a> Writer<'a> {
         step(self, builder, size, other);
     }
 
-    /// Fills the first buffer with the slab at `depth`, and gives where that really starts. A slab
+    /// Fills the first buffer with the slab at `k`, and gives where that really starts. A slab
     /// that would pass the end starts earlier instead, so no fetch needs a condition.
-    fn fill(&mut self, builder: &mut Builder, depth: Value) -> Value {
+    fn fill(&mut self, builder: &mut Builder, k: Value) -> Value {
         let zero = builder.number(Scalar::U32, 0);
-        let start = if depth == zero {
+        let start = if k == zero {
             zero
         } else {
-            self.start_for(builder, depth)
+            self.start_for(builder, k)
         };
         self.refill(builder, COLUMNS, start, zero, |this, builder| {
             this.refill(builder, ROWS, start, zero, |_, _| {});
@@ -265,25 +259,26 @@ impl<'a> Writer<'a> {
     }
 
     fn latest_start(&self, builder: &mut Builder) -> Value {
-        builder.binary_with(BinaryOp::Sub, self.job.counts[DEPTH], self.tile.depth)
+        builder.binary_with(BinaryOp::Sub, self.job.counts[REDUCTION], self.tile.k)
     }
 
-    fn start_for(&self, builder: &mut Builder, depth: Value) -> Value {
+    fn start_for(&self, builder: &mut Builder, k: Value) -> Value {
         let latest_start = self.latest_start(builder);
-        builder.binary(BinaryOp::Min, depth, latest_start)
+        builder.binary(BinaryOp::Min, k, latest_start)
     }
 
-    /// Takes the depths `range` of the slab in `buffer`, which starts at `start`, one by one.
+    /// Takes the iterations `range` of the slab in `buffer`, which starts at `start`, one by one.
     fn crawl(&mut self, builder: &mut Builder, buffer: Value, start: Value, range: [Value; 2]) {
-        builder.for_range(range[0], range[1], |builder, depth| {
-            let fragments = self.read(builder, buffer, depth);
-            self.step(builder, &fragments, start, depth);
+        builder.for_range(range[0], range[1], |builder, k| {
+            let fragments = self.read(builder, buffer, k);
+            self.step(builder, &fragments, start, k);
         });
     }
 
-    /// Runs a range that is empty, or else starts with a slab, and ends with one or with the depth.
-    fn depth_loop(&mut self, builder: &mut Builder, [from, to]: [Value; 2]) {
-        let (size, zero) = (self.tile.depth, builder.number(Scalar::U32, 0));
+    /// Runs a range that is empty, or else starts with a slab, and ends with one or with the
+    /// reduction loop.
+    fn reduction_loop(&mut self, builder: &mut Builder, [from, to]: [Value; 2]) {
+        let (size, zero) = (self.tile.k, builder.number(Scalar::U32, 0));
         let start = builder.binary_with(BinaryOp::And, from, !(size - 1));
         self.fill(builder, start);
         let first_fragments = self.read(builder, zero, zero);
@@ -317,7 +312,7 @@ impl<'a> Writer<'a> {
 
     /// Runs any range, slowly. It is for where only some results take part.
     fn fringe(&mut self, builder: &mut Builder, range: [Value; 2]) {
-        let (size, zero) = (self.tile.depth, builder.number(Scalar::U32, 0));
+        let (size, zero) = (self.tile.k, builder.number(Scalar::U32, 0));
         let first = builder.binary_with(BinaryOp::Div, range[0], size);
         let end = div_ceil(builder, range[1], size);
         builder.for_range(first, end, |builder, slab| {
@@ -325,9 +320,9 @@ impl<'a> Writer<'a> {
             let end = builder.binary_with(BinaryOp::Add, first, size);
             builder.push(Statement::Barrier);
             let start = self.fill(builder, first);
-            let depths = clipped(builder, range, [first, end]);
-            let depths = depths.map(|depth| builder.binary(BinaryOp::Sub, depth, start));
-            self.crawl(builder, zero, start, depths);
+            let ks = clipped(builder, range, [first, end]);
+            let ks = ks.map(|k| builder.binary(BinaryOp::Sub, k, start));
+            self.crawl(builder, zero, start, ks);
         });
     }
 

@@ -12,7 +12,7 @@ use crate::ir::{BinaryOp, Builder, Builtin, CompareOp, Kernel, Label, Scalar, Va
 use crate::transform::Context;
 use crate::transform::parameters::Slot;
 use crate::transform::parameters::contraction::{
-    BATCH, COLUMNS, Contraction, DEPTH, ROWS, Roles, Stream, Stride,
+    BATCH, COLUMNS, Contraction, REDUCTION, ROWS, Roles, Stream, Stride,
 };
 use crate::transform::plain::builtin;
 
@@ -23,7 +23,7 @@ pub(super) struct Nest<'a> {
     pub plan: &'a Contraction,
     pub context: &'a Context<'a>,
     pub roles: Roles,
-    /// If the depth is split, where the slices leave each carried thing.
+    /// If the reduction loop is split, where the slices leave each carried thing.
     pub totals: Partials,
 }
 
@@ -68,8 +68,9 @@ impl<'a> Job<'a> {
     /// column, so that those that run together share their operands in the cache.
     pub fn at_tile(mut self, builder: &mut Builder, results: [u32; 2], band: u32) -> Self {
         let mut rest = builtin(builder, Builtin::Group(0));
-        // A depth that starts with the first row most likely grows, and long tiles should go first.
-        if (self.plan.ranged_depth()).is_some_and(|depth| self.starts_alike(depth.label)) {
+        // A reduction loop that starts with the first row most likely grows, and long tiles should
+        // go first.
+        if (self.plan.ranged_reduction()).is_some_and(|k| self.starts_alike(k.label)) {
             let count = builtin(builder, Builtin::GroupCount(0));
             let last = builder.binary_with(BinaryOp::Sub, count, 1);
             rest = builder.binary(BinaryOp::Sub, last, rest);
@@ -92,23 +93,23 @@ impl<'a> Job<'a> {
         self
     }
 
-    fn starts_alike(&self, depth: Label) -> bool {
-        let range = find_loop(&self.parts.step, depth);
-        let anchor = self.plan.extent(depth).and_then(|extent| extent.anchor);
+    fn starts_alike(&self, k: Label) -> bool {
+        let range = find_loop(&self.parts.step, k);
+        let anchor = self.plan.extent(k).and_then(|extent| extent.anchor);
         matches!(anchor, Some(Anchor::Index(_))) && self.source.as_constant(range.start).is_some()
     }
 
-    /// The part of the depth that this group's slice covers.
-    pub fn own_depth(&self, builder: &mut Builder) -> [Value; 2] {
+    /// The part of the reduction loop that this group's slice covers.
+    pub fn own_k(&self, builder: &mut Builder) -> [Value; 2] {
         let Some(split) = &self.plan.split else {
-            return [builder.number(Scalar::U32, 0), self.counts[DEPTH]];
+            return [builder.number(Scalar::U32, 0), self.counts[REDUCTION]];
         };
         let length = self.count(builder, split.length);
         let first = builder.binary(BinaryOp::Mul, self.slice, length);
         let end = builder.binary(BinaryOp::Add, first, length);
         [
             first,
-            builder.binary(BinaryOp::Min, end, self.counts[DEPTH]),
+            builder.binary(BinaryOp::Min, end, self.counts[REDUCTION]),
         ]
     }
 
@@ -202,24 +203,24 @@ impl<'a> Job<'a> {
         })
     }
 
-    /// The index of an operand at a place along its side of the tile, and a depth.
+    /// The index of an operand at a place along its side of the tile, and a `k`.
     pub fn operand_index(
         &self,
         builder: &mut Builder,
         at: usize,
-        [within, depth]: [Value; 2],
+        [within, k]: [Value; 2],
     ) -> Value {
         let operand = &self.plan.operands[at];
         let position = self.clamped(builder, operand.side, within, 1);
         let index = self.index(
             builder,
             &operand.stream,
-            &[(operand.side, position), (DEPTH, depth)],
+            &[(operand.side, position), (REDUCTION, k)],
         );
         self.confined(builder, &operand.stream, index)
     }
 
-    /// Starts the result at this place in the tile: all that comes before the depth.
+    /// Starts the result at this place in the tile: all that comes before the reduction loop.
     pub fn begin(&'a self, builder: &mut Builder, within: [Value; 2]) -> Replica<'a> {
         let mut replica = Replica::new(builder, self, within);
         replica.load_cells(builder, |cell| cell.is_early);

@@ -1,4 +1,4 @@
-//! Runs an iteration of the depth loop for several neighbouring results at once, as vectors.
+//! Runs an iteration of the reduction loop for several neighbouring results at once, as vectors.
 
 use std::collections::HashMap;
 
@@ -12,7 +12,7 @@ use crate::transform::parameters::contraction::{Carried, Role};
 
 pub(super) struct Lanes<'a> {
     job: &'a Job<'a>,
-    /// One for each lane, with all that comes before the depth loop.
+    /// One for each lane, with all that comes before the reduction loop.
     results: Vec<Replica<'a>>,
     pub vectors: HashMap<Carried, Variable>,
     names: Names,
@@ -33,9 +33,9 @@ impl<'a> Lanes<'a> {
         }
     }
 
-    pub fn step(&mut self, builder: &mut Builder, depth: Value, operands: Vec<Value>) {
+    pub fn step(&mut self, builder: &mut Builder, k: Value, operands: Vec<Value>) {
         self.operands = operands;
-        (self.results.iter_mut()).for_each(|result| result.move_to(builder, depth));
+        (self.results.iter_mut()).for_each(|result| result.move_to(builder, k));
         self.statements(builder, &self.job.parts.step);
     }
 

@@ -1,8 +1,9 @@
 //! The contraction schedule: a thread computes a tile of results, which share what they load.
 //!
 //! Results past the edge repeat the last real one, and are not stored, so the body only ever sees
-//! the data of a real iteration. A result that a gate stops goes through the depth with the others,
-//! skipping only what could trap, and is then run again as it is written, which drops that work.
+//! the data of a real iteration. A result that a gate stops goes through the reduction loop with
+//! the others, skipping only what could trap, and is then run again as it is written, which drops
+//! that work.
 
 mod cpu;
 mod ending;
@@ -16,7 +17,7 @@ mod survey;
 mod tensor;
 
 use super::parameters::Purpose;
-use super::parameters::contraction::{Contraction, DEPTH, Tile, roles};
+use super::parameters::contraction::{Contraction, REDUCTION, Tile, roles};
 use super::plain::watch;
 use super::report::{Watch, order};
 use super::{Context, Stage, reopen};
@@ -36,7 +37,7 @@ pub(super) fn run(kernel: Kernel, plan: &Contraction, context: &Context) -> Stag
         body,
         ..started.clone()
     };
-    let parts = Parts::split(&source, plan.axes[DEPTH].loops[0].label);
+    let parts = Parts::split(&source, plan.axes[REDUCTION].loops[0].label);
     let nest = Nest {
         source: &source,
         parts: parts.expect("the planner split the same nest"),

@@ -2,7 +2,7 @@
 
 use super::{Job, compose, div_ceil, scaled, take_digit};
 use crate::ir::{BinaryOp, Builder, Builtin, CompareOp, MathFn, Matrix, Scalar, Value};
-use crate::transform::parameters::contraction::{BATCH, DEPTH};
+use crate::transform::parameters::contraction::{BATCH, REDUCTION};
 use crate::transform::parameters::tensor::{Factor, PACKERS, Packing};
 use crate::transform::plain::builtin;
 
@@ -16,9 +16,9 @@ pub(super) fn write(
     builder.kernel.group_size = Some([PACKERS, 1, 1]);
     let width = Matrix::CHUNK_BYTES / factor.stream.scalar.bytes();
     let axes = if factor.is_turned {
-        [DEPTH, side]
+        [REDUCTION, side]
     } else {
-        [side, DEPTH]
+        [side, REDUCTION]
     };
     let [line, chunk, batch] = place(builder, axes.map(|axis| job.counts[axis]), width, packing);
     let first = builder.binary_with(BinaryOp::Mul, chunk, width);
@@ -75,27 +75,27 @@ fn place(
     ]
 }
 
-/// The factor `value` at a place along its side and a depth. Past the depth's end it is zero.
+/// The factor `value` at a place along its side and a `k`. Past the reduction loop's end it is zero.
 fn element(
     builder: &mut Builder,
     job: &Job,
     side: usize,
     value: Value,
-    [position, depth]: [Value; 2],
+    [position, k]: [Value; 2],
 ) -> Value {
-    let last = builder.binary_with(BinaryOp::Sub, job.counts[DEPTH], 1);
-    let is_real = builder.compare(CompareOp::Le, depth, last);
-    let depth = builder.binary(BinaryOp::Min, depth, last);
+    let last = builder.binary_with(BinaryOp::Sub, job.counts[REDUCTION], 1);
+    let is_real = builder.compare(CompareOp::Le, k, last);
+    let k = builder.binary(BinaryOp::Min, k, last);
     // Any result of the row or column has it. All else that the result computes is dead code.
     let mut within = [builder.number(Scalar::U32, 0); 2];
     within[side] = position;
     let mut result = job.begin(builder, within);
     let operands = job.plan.operands.iter().enumerate().map(|(at, operand)| {
-        let index = job.operand_index(builder, at, [within[operand.side], depth]);
+        let index = job.operand_index(builder, at, [within[operand.side], k]);
         builder.load(operand.stream.scalar, operand.stream.memory, index)
     });
     let operands = operands.collect();
-    result.step(builder, depth, operands);
+    result.step(builder, k, operands);
     let value = rounded(builder, result.value(value));
     let zero = builder.number(builder.scalar_of(value), 0);
     builder.select(is_real, value, zero)

@@ -1,11 +1,12 @@
-//! Finds the part of the depth that a tile's results need, where gates and bounds make that differ.
+//! Finds the part of the reduction loop that a tile's results need, where gates and bounds make
+//! that differ.
 
 use super::{Job, repeat, scaled, split};
 use crate::collective::{self, Group};
 use crate::ir::{BinaryOp, Builder, Builtin, CompareOp, Scalar, UnaryOp, Value};
 use crate::transform::plain::builtin;
 
-/// Each is a first depth and an end, which is not before it, inside the group's slice.
+/// Each is a first `k` and an end, which is not before it, inside the group's slice.
 pub(super) struct Reach {
     /// What any result runs.
     pub any: [Value; 2],
@@ -15,8 +16,8 @@ pub(super) struct Reach {
 
 /// A group of `threads` threads has a tile of `results`.
 pub(super) fn reach(builder: &mut Builder, job: &Job, results: [u32; 2], threads: u32) -> Reach {
-    let own = job.own_depth(builder);
-    if !job.plan.is_gated && job.plan.ranged_depth().is_none() {
+    let own = job.own_k(builder);
+    if !job.plan.is_gated && job.plan.ranged_reduction().is_none() {
         return Reach { any: own, all: own };
     }
     let zero = builder.number(Scalar::U32, 0);
@@ -50,10 +51,10 @@ pub(super) fn reach(builder: &mut Builder, job: &Job, results: [u32; 2], threads
     Reach { any, all }
 }
 
-/// One result's first depth and end, twice, with those inverted of which the least is wanted.
+/// One result's first `k` and end, twice, with those inverted of which the least is wanted.
 fn bids(builder: &mut Builder, job: &Job, within: [Value; 2]) -> [Value; 4] {
     let result = job.begin(builder, within);
-    let [first, trips] = result.depth_span(builder);
+    let [first, trips] = result.reduction_span(builder);
     let end = builder.binary(BinaryOp::Add, first, trips);
     let [not_first, not_end] = [first, end].map(|one| builder.unary(UnaryOp::Not, one));
     let passes = result.passes.unwrap_or_else(|| builder.boolean(true));

@@ -1,4 +1,4 @@
-//! Puts the lanes' loads first and their stores last, each place once, and neighbours as vectors.
+//! Puts the copies' loads first and their stores last, each place once, and neighbours as vectors.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::slice;
@@ -12,11 +12,11 @@ use crate::ir::{BinaryOp, Block, Builder, Kernel, Memory, Operation, Scalar, Sta
 use crate::transform::parameters::lanes::Site;
 use crate::transform::redefine;
 
-/// What the plan knows of the lanes' accesses.
+/// What the plan knows of the copies' accesses.
 #[derive(Default)]
 pub struct Notes {
     /// A modulus, and the index's remainder by it.
-    pub phases: HashMap<Site, (u32, u32)>,
+    pub alignments: HashMap<Site, (u32, u32)>,
     pub harmless: HashSet<Site>,
     pub strips: Strips,
 }
@@ -28,7 +28,7 @@ struct Class {
     /// The first one's index, from which the offsets count, and its constant.
     anchor: (Value, u64),
     /// A modulus, and the anchor's remainder by it.
-    phase: (i64, i64),
+    alignment: (i64, i64),
     /// The value at each offset. Loads get theirs as they are written.
     places: BTreeMap<i64, Option<Value>>,
 }
@@ -36,7 +36,7 @@ struct Class {
 impl Class {
     /// The first offset and the length of the longest aligned vector that has only these places.
     fn piece(&self, offset: i64) -> (i64, u32) {
-        let (modulus, residue) = self.phase;
+        let (modulus, residue) = self.alignment;
         let lengths = (1..=modulus.ilog2()).rev().map(|power| 1 << power);
         let mut pieces =
             lengths.map(|length| (offset - (residue + offset).rem_euclid(length), length));
@@ -110,26 +110,26 @@ impl<'a> Classes<'a> {
                 memory,
                 scalar,
                 anchor: (index, constant),
-                phase: (1, 0),
+                alignment: (1, 0),
                 places: BTreeMap::new(),
             });
         }
         let class = &mut self.all[at];
         let offset = self.algebra.distance(class.anchor.1, constant);
         class.places.insert(offset, value);
-        if let Some(&(modulus, residue)) = self.notes.phases.get(&site) {
-            class.phase = class
-                .phase
+        if let Some(&(modulus, residue)) = self.notes.alignments.get(&site) {
+            class.alignment = class
+                .alignment
                 .max((modulus.into(), i64::from(residue) - offset));
         }
         (at, offset)
     }
 }
 
-/// The lanes must not depend on each other through the `movable` memories.
+/// The copies must not depend on each other through the `movable` memories.
 pub fn write(
     builder: &mut Builder,
-    mut lanes: Vec<Block>,
+    mut copies: Vec<Block>,
     movable: &HashSet<Memory>,
     notes: &Notes,
     counter: Scalar,
@@ -137,18 +137,18 @@ pub fn write(
     let kernel = &builder.kernel;
     let (mut loads, mut places) = (Classes::new(notes, counter), HashMap::new());
     let mut early = HashSet::new();
-    for (value, site) in lanes
+    for (value, site) in copies
         .iter()
-        .flat_map(|lane| early_loads(kernel, lane, movable, notes))
+        .flat_map(|copy| early_loads(kernel, copy, movable, notes))
     {
         places.insert(value, loads.add(kernel, site, None));
         mark(kernel, value, &mut early);
     }
     let mut memories = Vec::from_iter(movable.iter().copied());
     memories.sort_unstable();
-    let late = |memory| take_stores(kernel, &mut lanes, memory, Classes::new(notes, counter));
+    let late = |memory| take_stores(kernel, &mut copies, memory, Classes::new(notes, counter));
     let stores: Vec<Class> = memories.into_iter().filter_map(late).flatten().collect();
-    let (mut first, mut rest) = (Block::new(), lanes.concat());
+    let (mut first, mut rest) = (Block::new(), copies.concat());
     splice(&mut rest, &mut |statement, kept| match statement {
         Statement::Let(value) if early.contains(&value) => first.push(statement),
         _ => kept.push(statement),
@@ -178,16 +178,16 @@ fn mark(kernel: &Kernel, value: Value, marked: &mut HashSet<Value>) {
     }
 }
 
-/// The loads that always run or do no harm, and need nothing that the lane stores, sets or checks.
+/// The loads that always run or do no harm, and need nothing that the copy stores, sets or checks.
 fn early_loads(
     kernel: &Kernel,
-    lane: &Block,
+    copy: &Block,
     movable: &HashSet<Memory>,
     notes: &Notes,
 ) -> Vec<(Value, Site)> {
     let (mut found, mut late, mut written) = (Vec::new(), HashSet::new(), Vec::new());
     let is_check = |one: &Statement| matches!(one, Statement::Check { .. });
-    for outer in lane.chunks(1).take_while(|one| !any(one, is_check)) {
+    for outer in copy.chunks(1).take_while(|one| !any(one, is_check)) {
         let (always_runs, has_loop) = (matches!(outer, [Statement::Let(_)]), any(outer, is_loop));
         structure::walk(outer, |statement| {
             written.extend(structure::writes(kernel, statement));
@@ -228,11 +228,11 @@ fn is_index_arithmetic(kernel: &Kernel, value: Value) -> bool {
     ) && scalars.all(|scalar| scalar.is_integer() && scalar.bits() >= 32)
 }
 
-/// Takes the stores to `memory` out of the lanes, if all can wait to the end in the order of their
+/// Takes the stores to `memory` out of the copies, if all can wait to the end in the order of their
 /// classes.
 fn take_stores(
     kernel: &Kernel,
-    lanes: &mut [Block],
+    copies: &mut [Block],
     memory: Memory,
     mut classes: Classes,
 ) -> Option<Vec<Class>> {
@@ -245,9 +245,9 @@ fn take_stores(
         } if own == memory => Some(((memory, index, kernel.type_of(value).scalar), value)),
         _ => None,
     };
-    for lane in lanes.iter() {
+    for copy in copies.iter() {
         let mut latest = 0;
-        for statement in lane.iter().skip_while(|one| store(one).is_none()) {
+        for statement in copy.iter().skip_while(|one| store(one).is_none()) {
             let Some((site, value)) = store(statement) else {
                 let others = touched(kernel, slice::from_ref(statement)).concat();
                 (!others.contains(&memory)).then_some(())?;
@@ -257,8 +257,8 @@ fn take_stores(
             latest = Some(class).filter(|class| *class >= latest)?;
         }
     }
-    for lane in lanes {
-        lane.retain(|statement| store(statement).is_none());
+    for copy in copies {
+        copy.retain(|statement| store(statement).is_none());
     }
     Some(classes.all)
 }

@@ -1,4 +1,4 @@
-//! Copies a nest for one lane, as straight as the plan's shortcuts allow.
+//! Copies a nest for one iteration, as straight as the plan's shortcuts allow.
 
 use std::collections::HashMap;
 use std::ops::BitOr;
@@ -15,11 +15,11 @@ use crate::ir::{
 use crate::transform::parameters::lanes::{Shortcuts, Site};
 use crate::transform::plain::{index_at, trips};
 
-/// The iteration that a lane runs of one loop.
+/// The iteration that a copy runs of one loop.
 #[derive(Clone, Copy)]
 pub struct Position {
     pub iteration: Value,
-    /// How far that is from the thread's first lane.
+    /// How far that is from the thread's first copy.
     pub offset: u32,
 }
 
@@ -116,16 +116,22 @@ impl<'a> Copier<'a> {
     /// Notes what the plan knows of an access, under the names that its copy has.
     fn note(&mut self, site @ (memory, index, scalar): Site) {
         let (copy, index) = (self.names.memories.of(memory), self.value(index));
-        let mut phases = self.shortcuts.iter().flat_map(|all| &all.phases);
-        if let Some(phase) = phases.find(|phase| phase.access == site) {
+        let mut alignments = self.shortcuts.iter().flat_map(|all| &all.alignments);
+        if let Some(alignment) = alignments.find(|alignment| alignment.access == site) {
             let offset = |label| self.positions.get(label).map_or(0, |own| own.offset);
-            let steps = phase.steps.iter().map(|(label, step)| step * offset(label));
-            let strides = phase.steps.iter();
+            let steps = alignment
+                .steps
+                .iter()
+                .map(|(label, step)| step * offset(label));
+            let strides = alignment.steps.iter();
             let strides = strides.filter_map(|(label, step)| Some(step * self.grains.get(label)?));
-            let modulus = 1 << strides.fold(phase.modulus, BitOr::bitor).trailing_zeros();
-            let residue = (phase.residue + steps.sum::<u32>()) % modulus;
+            let modulus = 1
+                << strides
+                    .fold(alignment.modulus, BitOr::bitor)
+                    .trailing_zeros();
+            let residue = (alignment.residue + steps.sum::<u32>()) % modulus;
             self.notes
-                .phases
+                .alignments
                 .insert((copy, index, scalar), (modulus, residue));
         }
         if self

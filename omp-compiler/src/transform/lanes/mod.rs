@@ -1,7 +1,7 @@
-//! Runs several iterations, a thread's lanes, as one stretch of code.
+//! Runs several iterations in one thread, as one stretch of code: unroll and jam.
 //!
-//! Each lane gets a copy of the body, and the copies run in order. Only loads move up and stores
-//! down, so the lanes may share accumulators, and the first fault is still the first lane's.
+//! Each iteration gets a copy of the body, and the copies run in order. Only loads move up and stores
+//! down, so the copies may share accumulators, and the first fault is still the first copy's.
 
 mod bundle;
 mod copier;
@@ -13,25 +13,25 @@ pub(super) use copier::{Copier, Position};
 use super::Context;
 use crate::ir::{Builder, Memory, Scalar, Space};
 
-/// `write` adds each lane with the copier that it is given. Indices that are equal as `counter`s
+/// `write` adds each copy with the copier that it is given. Indices that are equal as `counter`s
 /// must be equal.
 pub(super) fn run<'a>(
     builder: &mut Builder,
     context: &Context,
-    (lanes, counter): (u32, Scalar),
+    (copies, counter): (u32, Scalar),
     mut write: impl FnMut(&mut Builder, u32) -> Copier<'a>,
 ) {
     let mut notes = bundle::Notes::default();
-    let blocks = (0..lanes).map(|lane| {
+    let blocks = (0..copies).map(|copy| {
         builder.block(|builder| {
-            let own = write(builder, lane).into_notes();
-            notes.phases.extend(own.phases);
+            let own = write(builder, copy).into_notes();
+            notes.alignments.extend(own.alignments);
             notes.harmless.extend(own.harmless);
             notes.strips.extend(own.strips);
         })
     });
     let blocks = blocks.collect();
-    // The lanes are independent in the region's own buffers, but for those that they reduce into.
+    // The copies are independent in the region's own buffers, but for those that they reduce into.
     let region = context.region;
     let is_merged = |memory: &Memory| region.merges.iter().any(|own| own.memory == *memory);
     let is_global =

@@ -1,4 +1,4 @@
-//! Has a thread's lanes take each strip of a long inner loop together.
+//! Has a thread's copies take each strip of a long inner loop together.
 
 use std::collections::HashMap;
 
@@ -8,10 +8,10 @@ use crate::transform::redefine;
 /// For each loop over strips, the loop that it comes from and which of that one's stages it is.
 pub type Strips = HashMap<Label, (Label, u32)>;
 
-/// `write` puts together pieces of the lanes that have no loops over strips.
+/// `write` puts together pieces of the copies that have no loops over strips.
 pub fn jam(
     builder: &mut Builder,
-    mut lanes: Vec<Block>,
+    mut copies: Vec<Block>,
     strips: &Strips,
     write: &impl Fn(&mut Builder, Vec<Block>),
 ) {
@@ -19,16 +19,16 @@ pub fn jam(
         Statement::For(range) => strips.get(&range.label).copied(),
         _ => None,
     };
-    let origins = |lane: &Block| Vec::from_iter(lane.iter().filter_map(origin));
-    let first = origins(&lanes[0]);
-    if lanes.iter().any(|lane| origins(lane) != first) {
-        return write(builder, lanes);
+    let origins = |copy: &Block| Vec::from_iter(copy.iter().filter_map(origin));
+    let first = origins(&copies[0]);
+    if copies.iter().any(|copy| origins(copy) != first) {
+        return write(builder, copies);
     }
     for _ in first {
         let mut loops = Vec::new();
-        let before = lanes.iter_mut().map(|lane| {
-            let at = lane.iter().position(|one| origin(one).is_some());
-            let mut piece = Vec::from_iter(lane.drain(..=at.expect("each lane has the same")));
+        let before = copies.iter_mut().map(|copy| {
+            let at = copy.iter().position(|one| origin(one).is_some());
+            let mut piece = Vec::from_iter(copy.drain(..=at.expect("each copy has the same")));
             if let Some(Statement::For(range)) = piece.pop() {
                 loops.push(range);
             }
@@ -46,5 +46,5 @@ pub fn jam(
         });
         builder.push(Statement::For(joint));
     }
-    write(builder, lanes);
+    write(builder, copies);
 }

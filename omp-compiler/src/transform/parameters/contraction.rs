@@ -10,12 +10,13 @@ pub const ROWS: usize = 0;
 
 pub const COLUMNS: usize = 1;
 
-pub const DEPTH: usize = 2;
+/// The loops that accumulate a result. As in a matrix product, `k` counts their iterations.
+pub const REDUCTION: usize = 2;
 
 /// The parallel loops that are neither rows nor columns.
 pub const BATCH: usize = 3;
 
-/// The threads of a group that adds up the slices of a split depth.
+/// The threads of a group that adds up the slices of a split reduction loop.
 pub const GATHERERS: u32 = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,11 +24,11 @@ pub struct Contraction {
     pub axes: [Axis; 4],
     pub operands: Vec<Operand>,
     pub cells: Vec<Cell>,
-    /// What the depth changes in a result, apart from private memory.
+    /// What the reduction loop changes in a result, apart from private memory.
     pub carried: Vec<(Carried, Scalar)>,
-    /// Whether some results skip the depth, or do not exist, as half of a triangle's don't.
+    /// Whether some results skip the reduction loop, or do not exist, as half of a triangle's don't.
     pub is_gated: bool,
-    /// Parallel loops inside the depth, whose bounds differ between results but not along it.
+    /// Parallel loops inside the reduction loop, whose bounds differ between results but not along it.
     pub inner_gates: Vec<Label>,
     /// `U32` if every index fits, or else `U64`.
     pub index_type: Scalar,
@@ -43,9 +44,9 @@ impl Contraction {
         loops.find(|extent| extent.label == label)
     }
 
-    /// The depth's one loop, if its bounds differ between results.
-    pub fn ranged_depth(&self) -> Option<&Extent> {
-        match &self.axes[DEPTH].loops[..] {
+    /// The only reduction loop, if its bounds differ between results.
+    pub fn ranged_reduction(&self) -> Option<&Extent> {
+        match &self.axes[REDUCTION].loops[..] {
             [only] => only.anchor.and(Some(only)),
             _ => None,
         }
@@ -101,14 +102,14 @@ pub enum Stride {
     Other(Slot),
 }
 
-/// What the depth reads for a whole row, or a whole column, of results.
+/// What the reduction loop reads for a whole row, or a whole column, of results.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Operand {
     pub stream: Stream,
     /// [`ROWS`] or [`COLUMNS`].
     pub side: usize,
-    /// Whether its neighbours in memory lie along the depth, and not along its side.
-    pub runs_along_depth: bool,
+    /// Whether its neighbours in memory lie along the reduction loop, and not along its side.
+    pub runs_along_k: bool,
     /// Whether [`GROUP_WIDTH`] neighbours always make an aligned vector.
     pub is_aligned: bool,
 }
@@ -119,13 +120,13 @@ pub struct Cell {
     pub stream: Stream,
     pub is_loaded: bool,
     pub is_stored: bool,
-    /// Whether it is needed before the depth has ended.
+    /// Whether it is needed before the reduction loop has ended.
     pub is_early: bool,
     /// Whether [`GROUP_WIDTH`] neighbouring columns always make an aligned vector.
     pub is_aligned: bool,
 }
 
-/// Something that a result carries from one depth to the next.
+/// Something that a result carries from one `k` to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Carried {
     Variable(Variable),
@@ -163,8 +164,8 @@ pub enum Tile {
     Cpu(CpuTile),
 }
 
-/// Groups take slices of the depth, and leave their totals in a scratch buffer for each thing that
-/// is carried. One more kernel adds those up in order.
+/// Groups take slices of the reduction loop, and leave their totals in a scratch buffer for each
+/// thing that is carried. One more kernel adds those up in order.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Split {
     pub slices: Slot,
@@ -194,8 +195,8 @@ pub struct GpuTile {
     pub group: [u32; 2],
     /// A thread's results.
     pub thread: [u32; 2],
-    /// How many iterations of the depth loop local memory holds, twice over.
-    pub depth: u32,
+    /// How many iterations of the reduction loop local memory holds, twice over.
+    pub k: u32,
     pub groups_per_unit: Option<u32>,
 }
 
@@ -210,14 +211,14 @@ impl GpuTile {
         [rows.min(32 / columns.min(8)), columns.min(8)]
     }
 
-    /// The scalars between one depth and the next in an operand's local memory. Padding spreads a
+    /// The scalars between one `k` and the next in an operand's local memory. Padding spreads a
     /// transposing store over the banks.
     pub fn pitch(self, operand: &Operand) -> u32 {
         self.group[operand.side] + GROUP_WIDTH
     }
 
     pub fn local_bytes(self, operand: &Operand) -> u32 {
-        2 * self.depth * self.pitch(operand) * operand.stream.scalar.bytes()
+        2 * self.k * self.pitch(operand) * operand.stream.scalar.bytes()
     }
 }
 
@@ -228,7 +229,8 @@ pub struct CpuTile {
     /// The rows, and the vectors of columns, that stay in registers.
     pub registers: [u32; 2],
     pub lanes: u32,
-    /// How many iterations of the depth a packed panel holds, and how many its loop takes at once.
-    pub depth: u32,
+    /// How many iterations of the reduction loop a packed panel holds, and how many its loop takes
+    /// at once.
+    pub k: u32,
     pub unrolled: u32,
 }

@@ -4,7 +4,7 @@ use super::Slot;
 use crate::ir::{BinaryOp, Memory, Scalar, SiteId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Tally {
+pub struct Histogram {
     pub memory: Memory,
     pub scalar: Scalar,
     pub op: BinaryOp,

@@ -6,7 +6,7 @@ use crate::ir::{Label, Memory, Scalar, Value};
 /// An access's memory, index and type.
 pub type Site = (Memory, Value, Scalar);
 
-/// What holds in every lane of a stretch.
+/// What holds in every copy of a stretch.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Shortcuts {
     /// Sorted.
@@ -15,18 +15,18 @@ pub struct Shortcuts {
     pub unrolled: Vec<(Label, u32)>,
     /// Longer ones, and how many iterations a strip of each has.
     pub strips: Vec<(Label, u32)>,
-    pub phases: Vec<Phase>,
+    pub alignments: Vec<Alignment>,
     /// Loads under a condition that do no harm without it.
     pub harmless: Vec<Site>,
 }
 
 /// An access's index modulo a vector's length, which tells where aligned vectors start.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Phase {
+pub struct Alignment {
     pub access: Site,
     pub modulus: u32,
-    /// In a thread's first lane, and the first iteration of each unrolled loop.
+    /// In a thread's first copy, and the first iteration of each unrolled loop.
     pub residue: u32,
-    /// What each further lane along a loop, or each further iteration of one, adds.
+    /// What each further copy along a loop, or each further iteration of one, adds.
     pub steps: Vec<(Label, u32)>,
 }

@@ -5,7 +5,7 @@ use crate::ir::{Memory, SiteId};
 
 /// Where the threads put their updates of one [`Merge`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Keeping {
+pub enum Privatization {
     /// Each has a copy of the buffer in `scratch`, `stride` bytes after the last.
     ///
     /// With a site, sums of copies have the overflow check that the loop has there.

@@ -67,7 +67,7 @@ pub(crate) enum Purpose {
     /// Runs the prologue and the nest.
     Main,
     /// Does part of that, where several teams share each row.
-    Row(rows::Duty),
+    Row(rows::RowPhase),
     /// Finds what each thread's run adds to the reductions that have overflow checks.
     Totals,
     /// Merges the threads' copies of the reductions in memory.

@@ -1,8 +1,8 @@
 //! The plain schedule, in which threads share out the iterations of the parallel loops.
 
 use super::Slot;
-use super::histogram::Tally;
-use super::merge::Keeping;
+use super::histogram::Histogram;
+use super::merge::Privatization;
 use super::prefixes::Prefixes;
 use super::rows::Rows;
 use super::tiles::Tiling;
@@ -16,8 +16,8 @@ pub struct Plain {
     pub partials: Vec<Memory>,
     pub total_groups: Slot,
     /// One for each of the region's merges.
-    pub keepings: Vec<Keeping>,
-    pub tallies: Vec<Tally>,
+    pub privatizations: Vec<Privatization>,
+    pub histograms: Vec<Histogram>,
     pub prefixes: Prefixes,
 }
 
@@ -31,7 +31,7 @@ pub enum Division {
 }
 
 impl Plain {
-    pub fn has_lanes(&self) -> bool {
+    pub fn is_unrolled(&self) -> bool {
         !matches!(self.division, Division::Iterations(..))
     }
 

@@ -14,7 +14,7 @@ pub struct Rows {
     pub outer: Vec<Label>,
     pub count: Slot,
     pub passes: Vec<Pass>,
-    pub crew: Crew,
+    pub row_threads: RowThreads,
     /// Set if several groups share a row, so that each pass takes a kernel, and another to end it.
     pub split: Option<Split>,
     /// Whether members see each other's stores, so that barriers must order them.
@@ -26,7 +26,7 @@ pub struct Rows {
 
 /// What one kernel does of each row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Duty {
+pub enum RowPhase {
     Whole,
     /// A part of this pass, whose result goes to the scratch buffers.
     Part(usize),
@@ -48,7 +48,7 @@ pub struct Pass {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Crew {
+pub struct RowThreads {
     pub members: u32,
     /// Whether neighbouring threads take neighbouring rows, and not neighbouring parts of one.
     pub is_across: bool,
@@ -58,5 +58,5 @@ pub struct Crew {
 pub struct Split {
     pub parts: Slot,
     /// Those that combine the parts.
-    pub crew: Crew,
+    pub row_threads: RowThreads,
 }

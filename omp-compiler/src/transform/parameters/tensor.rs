@@ -22,7 +22,7 @@ pub struct Shape {
     /// The results of a group, and of 32 neighbouring threads.
     pub group: [u32; 2],
     pub warp: [u32; 2],
-    /// How many slabs of the depth local memory holds.
+    /// How many slabs of the reduction loop local memory holds.
     pub stages: u32,
 }
 
@@ -30,7 +30,7 @@ pub struct Shape {
 pub struct Factor {
     /// It is in a scratch buffer if it is packed.
     pub stream: Stream,
-    /// Whether its chunks lie along its side, and not along the depth.
+    /// Whether its chunks lie along its side, and not along the reduction loop.
     pub is_turned: bool,
     pub packing: Option<Packing>,
 }

@@ -10,7 +10,7 @@ pub struct Tiling {
     pub axes: Vec<Axis>,
     /// One for each axis.
     pub sides: Vec<Side>,
-    /// They hold where all of a thread's lanes are in the interior.
+    /// They hold where all of a thread's copies are in the interior.
     pub shortcuts: Shortcuts,
     pub counter: Scalar,
     /// How many tiles there are, if each group takes several.
@@ -52,17 +52,17 @@ impl Side {
         repeats: 1,
     };
 
-    pub fn lanes(self) -> u32 {
+    pub fn copies(self) -> u32 {
         self.run * self.repeats
     }
 
     pub fn extent(self) -> u32 {
-        self.threads * self.lanes()
+        self.threads * self.copies()
     }
 
-    /// How far a lane is from its thread's first.
-    pub fn offset(self, lane: u32) -> u32 {
-        lane / self.run * self.threads * self.run + lane % self.run
+    /// How far a copy is from its thread's first.
+    pub fn offset(self, copy: u32) -> u32 {
+        copy / self.run * self.threads * self.run + copy % self.run
     }
 }
 

@@ -3,7 +3,7 @@
 //! Threads past the last row stand in for that row so as to reach every barrier. Their loops are
 //! empty, and they touch no buffer that the region writes.
 
-mod guess;
+mod speculation;
 mod state;
 
 use std::slice;
@@ -11,7 +11,7 @@ use std::slice;
 use super::lanes::{self, Copier, Position};
 use super::parameters::Purpose;
 use super::parameters::lanes::Shortcuts;
-use super::parameters::rows::{Crew, Duty, Pass, Rows};
+use super::parameters::rows::{Pass, RowPhase, RowThreads, Rows};
 use super::plain::{builtin, index_at, trips};
 use super::report::Watch;
 use super::tiles::digits;
@@ -23,16 +23,16 @@ use crate::ir::CompareOp::{Eq, Lt};
 use crate::ir::loops::{advanced, strided};
 use crate::ir::structure::{is_private, touched};
 use crate::ir::{Block, Builder, Builtin, For, Label, Memory, Operation, Scalar, Statement, Value};
-use guess::Doubt;
+use speculation::Speculation;
 use state::State;
 
 /// This thread's place. Numbers are `U32`.
 struct Member<'a> {
     plan: &'a Rows,
     context: &'a Context<'a>,
-    duty: Duty,
-    doubt: Option<Doubt>,
-    crew: Crew,
+    phase: RowPhase,
+    speculation: Option<Speculation>,
+    row_threads: RowThreads,
     threads: u32,
     row: Value,
     /// Its row's iteration of each parallel loop.
@@ -55,19 +55,19 @@ pub(super) fn run(
     let mut head = flatten(&nest, &plan.outer).expect("the planner flattened the same nest");
     let last = head.iter().rposition(|one| pass_of(plan, one).is_some());
     let tail = head.split_off(last.expect("a plan has a pass") + 1);
-    let duty = match context.purpose {
-        Purpose::Row(duty) => duty,
-        _ => Duty::Whole,
+    let phase = match context.purpose {
+        Purpose::Row(phase) => phase,
+        _ => RowPhase::Whole,
     };
-    match duty {
-        Duty::Whole | Duty::Part(0) => {}
-        Duty::Finish(0) => builder.kernel.name += "_finish",
-        Duty::Part(pass) => builder.kernel.name += &format!("_pass_{pass}"),
-        Duty::Finish(pass) => builder.kernel.name += &format!("_finish_{pass}"),
+    match phase {
+        RowPhase::Whole | RowPhase::Part(0) => {}
+        RowPhase::Finish(0) => builder.kernel.name += "_finish",
+        RowPhase::Part(pass) => builder.kernel.name += &format!("_pass_{pass}"),
+        RowPhase::Finish(pass) => builder.kernel.name += &format!("_finish_{pass}"),
     }
-    let member = Member::new(builder, plan, duty, context);
+    let member = Member::new(builder, plan, phase, context);
     if plan.speculates {
-        return member.guess(builder, [nest, head], watch);
+        return member.speculate(builder, [nest, head], watch);
     }
     if context.plan.faults.deferred.is_some() {
         // No fault comes before ordinal 0, so a thread with made-up data notes none.
@@ -81,7 +81,8 @@ pub(super) fn run(
         match (pass_of(plan, &statement), statement) {
             (Some(at), Statement::For(range)) => {
                 member.pass(builder, at, range);
-                if !member.is_last() && [Duty::Part(at), Duty::Finish(at)].contains(&duty) {
+                if !member.is_last() && [RowPhase::Part(at), RowPhase::Finish(at)].contains(&phase)
+                {
                     return;
                 }
             }
@@ -107,26 +108,31 @@ fn pass_of(plan: &Rows, statement: &Statement) -> Option<usize> {
 }
 
 impl<'a> Member<'a> {
-    fn new(builder: &mut Builder, plan: &'a Rows, duty: Duty, context: &'a Context<'a>) -> Self {
+    fn new(
+        builder: &mut Builder,
+        plan: &'a Rows,
+        phase: RowPhase,
+        context: &'a Context<'a>,
+    ) -> Self {
         let threads = builder.kernel.group_size.map_or(1, |size| size[0]);
-        let finishers = plan.split.filter(|_| matches!(duty, Duty::Finish(_)));
-        let crew = finishers.map_or(plan.crew, |split| split.crew);
+        let finishers = plan.split.filter(|_| matches!(phase, RowPhase::Finish(_)));
+        let row_threads = finishers.map_or(plan.row_threads, |split| split.row_threads);
         let thread = builtin(builder, Builtin::ThreadInGroup(0));
-        let rows_in_group = threads / crew.members;
-        let [slot, number] = match crew.is_across {
+        let rows_in_group = threads / row_threads.members;
+        let [slot, number] = match row_threads.is_across {
             true => [Rem, Div].map(|op| builder.binary_with(op, thread, rows_in_group)),
-            false => [Div, Rem].map(|op| builder.binary_with(op, thread, crew.members)),
+            false => [Div, Rem].map(|op| builder.binary_with(op, thread, row_threads.members)),
         };
         let [zero, one] = [0, 1].map(|number| builder.number(Scalar::U32, number));
         let (mut group, mut part) = (builtin(builder, Builtin::Group(0)), [zero, one]);
         if let Some(split) = plan.split {
             part[1] = context.extra(builder, split.parts, Scalar::U32);
         }
-        if let Duty::Part(_) = duty {
+        if let RowPhase::Part(_) = phase {
             // Groups that run at the same time read neighbouring memory.
             let groups = builtin(builder, Builtin::GroupCount(0));
             let for_each_part = builder.binary(Div, groups, part[1]);
-            [group, part[0]] = match crew.is_across {
+            [group, part[0]] = match row_threads.is_across {
                 true => [Rem, Div].map(|op| builder.binary(op, group, for_each_part)),
                 false => [Div, Rem].map(|op| builder.binary(op, group, part[1])),
             };
@@ -144,9 +150,9 @@ impl<'a> Member<'a> {
         Self {
             plan,
             context,
-            duty,
-            doubt: None,
-            crew,
+            phase,
+            speculation: None,
+            row_threads,
             threads,
             row,
             positions: Vec::from_iter(each.map(|(axis, iteration)| {
@@ -166,7 +172,7 @@ impl<'a> Member<'a> {
     }
 
     fn barrier(&self, builder: &mut Builder) {
-        if self.crew.members > 1 {
+        if self.row_threads.members > 1 {
             builder.push(Statement::Barrier);
         }
     }
@@ -209,7 +215,11 @@ impl<'a> Member<'a> {
 
     /// Whether this kernel is the one that runs the row to its end.
     fn is_last(&self) -> bool {
-        [Duty::Whole, Duty::Finish(self.plan.passes.len() - 1)].contains(&self.duty)
+        [
+            RowPhase::Whole,
+            RowPhase::Finish(self.plan.passes.len() - 1),
+        ]
+        .contains(&self.phase)
     }
 
     /// Makes a parallel loop's index that of the row.
@@ -230,19 +240,19 @@ impl<'a> Member<'a> {
         let pass = &self.plan.passes[at];
         let scalars = pass.fold.scalars(&builder.kernel, self.plan.counter);
         let scratch = Partials::new(&pass.scratch, scalars);
-        let is_first = match self.duty {
-            Duty::Part(_) => builder.boolean(false),
+        let is_first = match self.phase {
+            RowPhase::Part(_) => builder.boolean(false),
             _ => builder.compare_with(Eq, self.number, 0),
         };
         let state = State::start(builder, &pass.fold, is_first, self.plan.counter);
-        match self.duty {
-            Duty::Part(own) | Duty::Finish(own) if at < own => {
+        match self.phase {
+            RowPhase::Part(own) | RowPhase::Finish(own) if at < own => {
                 let index = self.place(builder, self.part[1]);
                 let total = scratch.load(builder, index);
                 return state.set(builder, &total);
             }
-            Duty::Finish(_) => {
-                let members = builder.number(Scalar::U32, self.crew.members);
+            RowPhase::Finish(_) => {
+                let members = builder.number(Scalar::U32, self.row_threads.members);
                 let (parts, own) = ([self.number, self.part[1], members], state.get(builder));
                 let total = scratch.fold(builder, (&state, own), parts, |builder, part| {
                     self.place(builder, part)
@@ -261,15 +271,15 @@ impl<'a> Member<'a> {
             if self.is_last() {
                 return state.write_cells(builder);
             }
-            let part = self.part[usize::from(self.duty == Duty::Finish(at))];
+            let part = self.part[usize::from(self.phase == RowPhase::Finish(at))];
             let (index, values) = (self.place(builder, part), state.get(builder));
             scratch.store(builder, index, &values);
         });
     }
 
     fn combine(&self, builder: &mut Builder, state: &State) {
-        let members = self.crew.members;
-        let stride = if self.crew.is_across {
+        let members = self.row_threads.members;
+        let stride = if self.row_threads.is_across {
             self.threads / members
         } else {
             1
@@ -296,40 +306,42 @@ impl<'a> Member<'a> {
         }
     }
 
-    /// The crews of all parts take turns at full steps. The first finishes in ever shorter ones.
+    /// The threads of all parts take turns at full steps. The first finishes in ever shorter ones.
     fn share(&self, builder: &mut Builder, pass: &Pass, range: For) {
         let counter = self.plan.counter;
         let count = trips(builder, range.start, range.end);
         let [count, number, part, parts] =
             [count, self.number, self.part[0], self.part[1]].map(|one| builder.cast(one, counter));
-        let (members, range) = (self.crew.members, [Statement::For(range)]);
-        let step = |builder: &mut Builder, start: Value, lanes: u32| {
+        let (members, range) = (self.row_threads.members, [Statement::For(range)]);
+        let step = |builder: &mut Builder, start: Value, copies: u32| {
             let run = builder.number(counter, pass.side.run);
             let first = advanced(builder, start, number, run);
-            self.lanes(builder, pass, &range, first, (lanes, &pass.shortcuts));
+            self.copies(builder, pass, &range, first, (copies, &pass.shortcuts));
         };
-        let length = builder.number(counter, members * pass.side.lanes());
+        let length = builder.number(counter, members * pass.side.copies());
         let steps = builder.binary(Div, count, length);
         strided(builder, [part, steps, parts], |builder, at| {
             let start = builder.binary(Mul, at, length);
-            step(builder, start, pass.side.lanes());
-            if let Some(doubt) = self.doubt {
-                doubt.give_up_if_failed(builder);
+            step(builder, start, pass.side.copies());
+            if let Some(speculation) = self.speculation {
+                speculation.give_up_if_failed(builder);
             }
         });
         let is_first = builder.compare_with(Eq, part, 0);
         builder.if_then(is_first, |builder| {
             let mut done = builder.binary(Mul, steps, length);
-            let shorter = (0..pass.side.lanes().ilog2()).rev().map(|power| 1 << power);
-            for lanes in shorter.take_while(|lanes| *lanes >= pass.side.run.max(2)) {
+            let shorter = (0..pass.side.copies().ilog2())
+                .rev()
+                .map(|power| 1 << power);
+            for copies in shorter.take_while(|copies| *copies >= pass.side.run.max(2)) {
                 // What is left is less than twice this step, so one bit of the count tells.
-                let taken = builder.binary_with(And, count, members * lanes);
-                let is_taken = builder.compare_with(Eq, taken, members * lanes);
-                builder.if_then(is_taken, |builder| step(builder, done, lanes));
+                let taken = builder.binary_with(And, count, members * copies);
+                let is_taken = builder.compare_with(Eq, taken, members * copies);
+                builder.if_then(is_taken, |builder| step(builder, done, copies));
                 done = builder.binary(Add, done, taken);
             }
             let unaligned = Shortcuts {
-                phases: Vec::new(),
+                alignments: Vec::new(),
                 ..pass.shortcuts.clone()
             };
             let (first, members) = (
@@ -337,25 +349,25 @@ impl<'a> Member<'a> {
                 builder.number(counter, members),
             );
             strided(builder, [first, count, members], |builder, at| {
-                self.lanes(builder, pass, &range, at, (1, &unaligned));
+                self.copies(builder, pass, &range, at, (1, &unaligned));
             });
         });
     }
 
-    fn lanes(
+    fn copies(
         &self,
         builder: &mut Builder,
         pass: &Pass,
         range: &[Statement],
         first: Value,
-        (lanes, shortcuts): (u32, &Shortcuts),
+        (copies, shortcuts): (u32, &Shortcuts),
     ) {
         lanes::run(
             builder,
             self.context,
-            (lanes, self.plan.counter),
-            |builder, lane| {
-                let offset = pass.side.offset(lane);
+            (copies, self.plan.counter),
+            |builder, copy| {
+                let offset = pass.side.offset(copy);
                 let iteration = builder.binary_with(Add, first, offset);
                 let own = [(pass.shared, Position { iteration, offset })];
                 let mut copier =

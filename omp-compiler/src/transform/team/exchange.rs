@@ -46,12 +46,12 @@ impl Writer<'_> {
 
     /// `values` as all threads hold them, to steer around a barrier by.
     pub(super) fn agree<const N: usize>(&mut self, values: [Value; N]) -> [Value; N] {
-        let is_doubtful = |value: &Value| {
+        let may_diverge = |value: &Value| {
             let has_idle = self.parallel.is_some_and(|own| own.is_active.is_some());
             self.form.varying.contains(value)
                 || has_idle && self.builder.kernel.as_constant(*value).is_none()
         };
-        let needs_vote = self.parallel.is_some() && values.iter().any(is_doubtful);
+        let needs_vote = self.parallel.is_some() && values.iter().any(may_diverge);
         let values = values.map(|value| self.current(value));
         if needs_vote {
             self.vote(values)

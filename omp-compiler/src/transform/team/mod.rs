@@ -146,7 +146,7 @@ impl<'a> Writer<'a> {
         let body = self.block(|this| {
             if any(&body, |statement| {
                 matches!(statement, Statement::Check { .. })
-            }) || this.form.doubtful_barrier().is_some()
+            }) || this.form.divergent_barrier().is_some()
             {
                 this.lower_flag();
             }

@@ -9,7 +9,7 @@ use super::writer::*;
 
 pub const TILED: &[&str] = &["contraction schedule", "every check is proved"];
 
-/// Rows, columns and depth: unaligned, and aligned but ragged.
+/// Rows, columns and terms: unaligned, and aligned but ragged.
 const SHAPES: [[u64; 3]; 2] = [[35, 19, 21], [12, 36, 36]];
 
 /// Gives `body` the operands, the output and the three sizes.
@@ -56,7 +56,7 @@ fn either_input_may_be_transposed() {
 }
 
 #[test]
-fn the_depth_may_span_several_panels() {
+fn the_reduction_loop_may_span_several_panels() {
     matmul([9, 9, 272], [false, true]).agrees(TILED);
 }
 
@@ -193,7 +193,7 @@ fn results_past_the_edge_divide_by_nothing_false() {
 }
 
 #[test]
-fn an_iteration_of_the_depth_loop_may_be_skipped() {
+fn an_iteration_of_the_reduction_loop_may_be_skipped() {
     let case = product([U64; 2], SHAPES[1], |[a, b, c], [m, n, k]| {
         shared(1, m, |i| {
             range(None, 0, k, |p, label| {

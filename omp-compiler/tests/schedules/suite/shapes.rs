@@ -41,7 +41,8 @@ fn only_half_of_the_results_may_exist() {
     half([37, 37, 17], false).agrees(TILED);
 }
 
-/// `bounds` gets a result's row and column, and the depth. The body counts from 0 if `is_counted`.
+/// `bounds` gets a result's row and column, and the reduction loop's length. The body counts from 0
+/// if `is_counted`.
 pub fn triangular(shape: [u64; 3], is_counted: bool, bounds: fn([V; 3]) -> [V; 2]) -> Case {
     product([F32; 2], shape, |[a, b, c], [m, n, k]| {
         shared(2, m, |i| {
@@ -58,7 +59,7 @@ pub fn triangular(shape: [u64; 3], is_counted: bool, bounds: fn([V; 3]) -> [V; 2
 }
 
 #[test]
-fn the_depth_may_depend_on_the_result() {
+fn the_reduction_loop_may_depend_on_the_result() {
     triangular([9, 20, 61], false, |[i, j, k]| {
         [i.apply(Max, j), k - i.apply(Min, j)]
     })
@@ -94,7 +95,7 @@ pub fn gated(jumps: bool) -> Case {
 }
 
 #[test]
-fn a_condition_may_skip_the_depth() {
+fn a_condition_may_skip_the_reduction_loop() {
     gated(false).agrees(TILED);
 }
 
@@ -138,7 +139,7 @@ fn several_loops_may_make_an_axis() {
 }
 
 #[test]
-fn a_long_depth_is_sliced_where_the_order_is_free() {
+fn a_long_reduction_loop_is_sliced_where_the_order_is_free() {
     let integers = product([I32; 2], [8, 9, 1301], |[a, b, c], [m, n, k]| {
         let least = output(I32, 72);
         shared(1, m, |i| {

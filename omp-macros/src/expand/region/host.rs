@@ -306,10 +306,10 @@ impl<'a> HostCopy<'a> {
             true,
         ));
         let is_atomic = |one: &Use| matches!(one.meaning, Meaning::Atomic(..));
-        if let [tally] = written[..]
+        if let [histogram] = written[..]
             && self.names.uses.iter().any(is_atomic)
         {
-            task = quote!(#private::host::Unpacks::with_tally(#tally, |mut #tally| { #task }));
+            task = quote!(#private::host::Unpacks::with_histogram(#histogram, |mut #histogram| { #task }));
         }
         let (source, apply) = (self.restore(&source, false), local("apply"));
         quote!({

@@ -9,11 +9,12 @@ use crate::ir::structure::{any, find_loop, may_trap};
 use crate::ir::{
     BinaryOp, Builder, CompareOp, For, Label, Operation, Scalar, Statement, UnaryOp, Value,
 };
-use crate::transform::parameters::contraction::{DEPTH, Extent};
+use crate::transform::parameters::contraction::{Extent, REDUCTION};
 use crate::transform::plain::{distance, index_at};
 
 impl Replica<'_> {
-    /// Runs all that comes before the depth, and notes whether it passes the gates on the way.
+    /// Runs all that comes before the reduction loop, and notes whether it passes the gates on the
+    /// way.
     pub fn approach(&mut self, builder: &mut Builder) {
         let parts = &self.job.parts;
         for position in 0..=parts.before.len() {
@@ -43,7 +44,7 @@ impl Replica<'_> {
         each.reduce(|all, one| builder.binary(BinaryOp::And, all, one))
     }
 
-    /// Computes before the depth a value that does not change in it.
+    /// Computes before the reduction loop a value that does not change in it.
     fn early(&self, builder: &mut Builder, value: Value) -> Value {
         if !any(&self.job.parts.step, |one| *one == Statement::Let(value)) {
             return self.value(value);
@@ -60,10 +61,10 @@ impl Replica<'_> {
         self.passes = both.or(Some(passes));
     }
 
-    /// The first depth that it runs, and how many.
-    pub fn depth_span(&self, builder: &mut Builder) -> [Value; 2] {
-        let Some(extent) = self.job.plan.ranged_depth() else {
-            return [builder.number(Scalar::U32, 0), self.job.counts[DEPTH]];
+    /// The first `k` that it runs, and how many.
+    pub fn reduction_span(&self, builder: &mut Builder) -> [Value; 2] {
+        let Some(extent) = self.job.plan.ranged_reduction() else {
+            return [builder.number(Scalar::U32, 0), self.job.counts[REDUCTION]];
         };
         let range = find_loop(&self.job.parts.step, extent.label);
         self.span(
@@ -104,8 +105,10 @@ impl Replica<'_> {
         bounds: [Value; 2],
     ) -> (Value, Option<Value>) {
         let (plan, (index, is_reached)) = (self.job.plan, self.locate(builder, label, bounds));
-        let is_in_range =
-            self.is_in_range && plan.ranged_depth().is_some_and(|one| one.label == label);
+        let is_in_range = self.is_in_range
+            && plan
+                .ranged_reduction()
+                .is_some_and(|one| one.label == label);
         (
             index,
             is_reached.filter(|_| !is_in_range && !plan.inner_gates.contains(&label)),
@@ -183,13 +186,13 @@ impl Replica<'_> {
 
     /// Whether it runs one iteration of the loop, or an outcome in its place.
     pub(super) fn is_of_nest(&self, range: &For) -> bool {
-        let is_depth = range.label == self.job.plan.axes[DEPTH].loops[0].label;
-        self.iterations.contains_key(&range.label) || (is_depth && self.outcome.is_some())
+        let is_reduction = range.label == self.job.plan.axes[REDUCTION].loops[0].label;
+        self.iterations.contains_key(&range.label) || (is_reduction && self.outcome.is_some())
     }
 
     pub(super) fn counted_loop(&mut self, builder: &mut Builder, range: &For) {
         let bounds = [range.start, range.end].map(|bound| self.value(bound));
-        if range.label == self.job.plan.axes[DEPTH].loops[0].label
+        if range.label == self.job.plan.axes[REDUCTION].loops[0].label
             && let Some(outcome) = &self.outcome
         {
             let passes = self.passes_inner_gates(builder);

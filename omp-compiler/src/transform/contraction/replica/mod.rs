@@ -11,9 +11,12 @@ use crate::ir::{
     BinaryOp, Builder, Definition, Label, Memory, Operation, Scalar, Statement, Type, Value,
     Variable,
 };
-use crate::transform::parameters::contraction::{BATCH, COLUMNS, Carried, Cell, DEPTH, ROWS, Role};
+use crate::transform::parameters::contraction::{
+    BATCH, COLUMNS, Carried, Cell, REDUCTION, ROWS, Role,
+};
 
-/// What the whole depth does to each carried thing: it combines it with a value, or else replaces it.
+/// What the whole reduction loop does to each carried thing: it combines it with a value, or else
+/// replaces it.
 pub(super) type Outcome = Vec<(Option<BinaryOp>, Value)>;
 
 pub(super) struct Replica<'a> {
@@ -26,11 +29,11 @@ pub(super) struct Replica<'a> {
     iterations: HashMap<Label, Value>,
     /// Whether it passes the gates so far, if there are any.
     pub passes: Option<Value>,
-    /// Whether the current depth is known to be inside its own bounds.
+    /// Whether the current `k` is known to be inside its own bounds.
     pub is_in_range: bool,
-    /// If set, it runs the nest as it is written, with this in place of the depth.
+    /// If set, it runs the nest as it is written, with this in place of the reduction loop.
     outcome: Option<Outcome>,
-    /// What each operand holds at the current depth.
+    /// What each operand holds at the current `k`.
     operands: Vec<Value>,
     pub cells: Vec<Variable>,
     /// For each cell, whether it is yet to be loaded.
@@ -73,7 +76,7 @@ impl<'a> Replica<'a> {
         }
     }
 
-    /// A result that has all of the nest still to run, but for the depth.
+    /// A result that has all of the nest still to run, but for the reduction loop.
     pub fn again(
         builder: &mut Builder,
         job: &'a Job<'a>,
@@ -172,14 +175,14 @@ impl<'a> Replica<'a> {
         );
     }
 
-    pub fn move_to(&mut self, builder: &mut Builder, depth: Value) {
+    pub fn move_to(&mut self, builder: &mut Builder, k: Value) {
         self.iterations
-            .extend(self.job.digits(builder, DEPTH, depth));
+            .extend(self.job.digits(builder, REDUCTION, k));
     }
 
-    /// Runs the nest's body at one depth.
-    pub fn step(&mut self, builder: &mut Builder, depth: Value, operands: Vec<Value>) {
-        self.move_to(builder, depth);
+    /// Runs the nest's body at one `k`.
+    pub fn step(&mut self, builder: &mut Builder, k: Value, operands: Vec<Value>) {
+        self.move_to(builder, k);
         self.operands = operands;
         self.statements(builder, &self.job.parts.step);
     }

@@ -4,12 +4,12 @@ use super::super::fetcher::displaced;
 use super::super::{padded, scaled, split};
 use super::{Writer, push};
 use crate::ir::{Address, BinaryOp, Builder, CompareOp, Matrix, MatrixUnit, Value};
-use crate::transform::parameters::contraction::DEPTH;
+use crate::transform::parameters::contraction::REDUCTION;
 
 /// The chunks of a slab that this thread copies. They are the same chunk of evenly spaced lines.
 pub(super) struct Copier {
     side: usize,
-    /// For each, its index at depth 0 and its depth in the slab.
+    /// For each, its index where `k` is 0, and its `k` in the slab.
     chunks: Vec<[Value; 2]>,
     /// The first one's place in the stage, and the distance to the next.
     place: Value,
@@ -34,7 +34,7 @@ impl Copier {
         let spacing = shape.threads() / (length / width);
         let chunks = (0..lines).step_by(spacing as usize).map(|further| {
             let line = builder.binary_with(BinaryOp::Add, line, further);
-            let ([within, depth], width) = match factor.is_turned {
+            let ([within, k], width) = match factor.is_turned {
                 true => ([along, line], width),
                 false => ([line, along], 1),
             };
@@ -42,10 +42,7 @@ impl Copier {
             let end = padded(builder, job.counts[side], width);
             let last = builder.binary_with(BinaryOp::Sub, end, width);
             let position = builder.binary(BinaryOp::Min, position, last);
-            [
-                job.index(builder, &factor.stream, &[(side, position)]),
-                depth,
-            ]
+            [job.index(builder, &factor.stream, &[(side, position)]), k]
         });
         let chunks = chunks.collect();
         let [line, chunk] = match shape.unit {
@@ -72,9 +69,9 @@ impl Copier {
     ) {
         let stream = &writer.tile.factors[self.side].stream;
         let place = builder.binary(BinaryOp::Add, stage, self.place);
-        for (nth, [start, depth]) in (0..).zip(&self.chunks) {
-            let depth = builder.binary(BinaryOp::Add, first, *depth);
-            let travel = writer.job.travel(builder, stream, DEPTH, depth);
+        for (nth, [start, k]) in (0..).zip(&self.chunks) {
+            let k = builder.binary(BinaryOp::Add, first, *k);
+            let travel = writer.job.travel(builder, stream, REDUCTION, k);
             let copy = Matrix::Copy {
                 from: Address {
                     memory: stream.memory,
@@ -82,7 +79,7 @@ impl Copier {
                     index: builder.binary(BinaryOp::Add, *start, travel),
                 },
                 to: writer.address(displaced(builder, place, nth * self.distance)),
-                is_wanted: builder.compare(CompareOp::Lt, depth, end),
+                is_wanted: builder.compare(CompareOp::Lt, k, end),
             };
             push(builder, copy);
         }

@@ -39,9 +39,9 @@ pub(super) fn write(builder: &mut Builder, job: Job, tile: &TensorTile) {
     let shape = tile.shape;
     builder.kernel.group_size = Some([shape.threads(), 1, 1]);
     let job = job.at_tile(builder, shape.group, BAND);
-    let depth = reach(builder, &job, shape.group, shape.threads()).any;
+    let k = reach(builder, &job, shape.group, shape.threads()).any;
     let writer = Writer::new(builder, &job, tile);
-    writer.depth_loop(builder, depth);
+    writer.reduction_loop(builder, k);
     writer.spill(builder);
     builder.push(Statement::Barrier);
     writer.finish(builder);
@@ -118,13 +118,13 @@ impl<'a> Writer<'a> {
         ]
     }
 
-    fn depth_loop(&self, builder: &mut Builder, [first, end]: [Value; 2]) {
+    fn reduction_loop(&self, builder: &mut Builder, [first, end]: [Value; 2]) {
         let size = Matrix::LINE_BYTES / self.tile.factors[0].stream.scalar.bytes();
         let copiers = [0, 1].map(|side| Copier::new(builder, self, side));
         let copy = |builder: &mut Builder, slab: Value| {
-            let depth = scaled(builder, slab, size, first);
+            let k = scaled(builder, slab, size, first);
             for (copier, stage) in copiers.iter().zip(self.stage(builder, slab)) {
-                copier.copy(builder, self, [depth, end], stage);
+                copier.copy(builder, self, [k, end], stage);
             }
             push(builder, Matrix::EndBatch);
         };
@@ -181,7 +181,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Loads the word of a slab that is `further` from this thread's first: along the side, and
-    /// along the depth.
+    /// along the reduction loop.
     fn word(&self, builder: &mut Builder, side: usize, start: Value, further: [u32; 2]) -> Value {
         let is_turned = self.tile.factors[side].is_turned;
         let pitch = self.words(self.shape.pitch(side, is_turned));
@@ -197,17 +197,17 @@ impl<'a> Writer<'a> {
         builder.load(self.shape.sum, self.local, index)
     }
 
-    /// Takes 8 words of the depth for every patch.
+    /// Takes 8 words of the reduction loop for every patch.
     fn multiply_fragments(&self, builder: &mut Builder, stage: [Value; 2], step: u32) {
-        let depth = 8 * step;
+        let k = 8 * step;
         let firsts = |side: usize| (0..self.shape.warp[side]).step_by(Matrix::PATCH[side] as usize);
         let all_columns = Vec::from_iter(firsts(1).map(|first| {
-            [0, 4].map(|deeper| self.word(builder, 1, stage[1], [first, depth + deeper]))
+            [0, 4].map(|deeper| self.word(builder, 1, stage[1], [first, k + deeper]))
         }));
         let mut patches = 0..;
         for first in firsts(0) {
             let rows = [[0, 0], [8, 0], [0, 4], [8, 4]].map(|[lower, deeper]| {
-                self.word(builder, 0, stage[0], [first + lower, depth + deeper])
+                self.word(builder, 0, stage[0], [first + lower, k + deeper])
             });
             for (columns, patch) in all_columns.iter().zip(&mut patches) {
                 let product = Matrix::MultiplyFragments {

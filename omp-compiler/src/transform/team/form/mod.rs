@@ -144,17 +144,17 @@ impl Form {
     }
 
     /// The site of a barrier that threads may disagree on reaching.
-    pub fn doubtful_barrier(&self) -> Option<SiteId> {
-        let is_doubtful = |statement: &Statement| {
+    pub fn divergent_barrier(&self) -> Option<SiteId> {
+        let may_diverge = |statement: &Statement| {
             let whole = std::slice::from_ref(statement);
             let inputs = structure::inputs(statement);
             statement.blocks().next().is_some()
                 && inputs.iter().any(|input| self.varying.contains(input))
                 && (self.first_barrier(whole).is_some() || structure::jumps_out(whole, None))
         };
-        let mut doubtful = self.parallels();
-        doubtful.retain(|range| any(&range.body, is_doubtful));
-        (doubtful.iter()).find_map(|range| self.first_barrier(&range.body))
+        let mut divergent = self.parallels();
+        divergent.retain(|range| any(&range.body, may_diverge));
+        (divergent.iter()).find_map(|range| self.first_barrier(&range.body))
     }
 
     fn reserved_by_teams(&self, block: &[Statement]) -> Vec<Memory> {

@@ -20,13 +20,13 @@ use crate::transform::report::Watch;
 
 /// What members do about a check that fails.
 #[derive(Clone, Copy)]
-pub struct Doubt {
+pub struct Speculation {
     pub failed: Variable,
     /// The scope that holds their attempt.
     exit: Label,
 }
 
-impl Doubt {
+impl Speculation {
     /// The bounds of the loop may be nonsense too, so nobody goes on for long.
     pub fn give_up_if_failed(self, builder: &mut Builder) {
         let failed = builder.get(self.failed);
@@ -129,7 +129,7 @@ impl Doubt {
 
 impl Member<'_> {
     /// `head` is the flattened `nest` up to the end of its one pass.
-    pub(super) fn guess(
+    pub(super) fn speculate(
         mut self,
         builder: &mut Builder,
         [nest, mut head]: [Block; 2],
@@ -142,28 +142,28 @@ impl Member<'_> {
         };
         let scalars = pass.fold.scalars(&builder.kernel, self.plan.counter);
         let totals = Vec::from_iter(scalars.into_iter().map(|scalar| zero(builder, scalar)));
-        let doubt = Doubt {
+        let speculation = Speculation {
             failed: zero(builder, Scalar::Bool),
             exit: builder.label(),
         };
-        self.doubt = Some(doubt);
+        self.speculation = Some(speculation);
         // This is copied first, because the attempt changes the nest's own values.
-        let ending = builder.block(|builder| self.conclude(builder, nest, doubt, &totals));
+        let ending = builder.block(|builder| self.conclude(builder, nest, speculation, &totals));
         head.retain(|one| !matches!(one, Statement::Set(own, _) if *own == watch.ordinal));
         let Some(Statement::For(range)) = head.pop() else {
             unreachable!("a head ends with a pass")
         };
         builder.open_block();
-        let mut state = self.attempt(builder, head, range, doubt);
+        let mut state = self.attempt(builder, head, range, speculation);
         let is_declaration = |one: &Statement| matches!(one, Statement::Declare(_));
         let (variables, body): (Block, _) =
             builder.close_block().into_iter().partition(is_declaration);
         variables.into_iter().for_each(|one| builder.push(one));
-        let label = doubt.exit;
+        let label = speculation.exit;
         builder.if_then(self.has_row, |builder| {
             builder.push(Statement::Scope { label, body })
         });
-        state.include(doubt.failed, Or);
+        state.include(speculation.failed, Or);
         self.combine(builder, &state);
         for (total, value) in totals.iter().zip(state.get(builder)) {
             builder.set(*total, value);
@@ -176,13 +176,19 @@ impl Member<'_> {
         });
     }
 
-    fn attempt(&self, builder: &mut Builder, before: Block, mut range: For, doubt: Doubt) -> State {
+    fn attempt(
+        &self,
+        builder: &mut Builder,
+        before: Block,
+        mut range: For,
+        speculation: Speculation,
+    ) -> State {
         for statement in before {
             match statement {
                 Statement::For(range) if self.plan.outer.contains(&range.label) => {
                     self.open(builder, &range)
                 }
-                other => doubt.prepare(builder, vec![other]),
+                other => speculation.prepare(builder, vec![other]),
             }
         }
         let (pass, is_first) = (
@@ -192,28 +198,35 @@ impl Member<'_> {
         let state = State::start(builder, &pass.fold, is_first, self.plan.counter);
         for (variable, _) in &pass.fold.checked {
             let initial = builder.get(*variable);
-            doubt.limit(builder, initial, self.crew.members);
+            speculation.limit(builder, initial, self.row_threads.members);
         }
         let body = std::mem::take(&mut range.body);
-        let body =
-            builder.block(|builder| doubt.limit_each(builder, body, &pass.fold, self.crew.members));
+        let body = builder.block(|builder| {
+            speculation.limit_each(builder, body, &pass.fold, self.row_threads.members)
+        });
         let mut body = builder.block(|builder| state.redirect(builder, body, &range));
         range.body = builder.block(|builder| {
             let is_check = |one: &Statement| matches!(one, Statement::Check { .. });
             let first = body.chunks(1).position(|one| any(one, is_check));
-            let doubtful = body.split_off(first.unwrap_or(body.len()));
+            let speculated = body.split_off(first.unwrap_or(body.len()));
             body.into_iter().for_each(|one| builder.push(one));
             let is_valid = builder.boolean(true);
             let is_valid = builder.variable(is_valid);
-            doubt.defuse(builder, doubtful, is_valid);
+            speculation.defuse(builder, speculated, is_valid);
         });
         self.share(builder, pass, range);
         state
     }
 
-    fn conclude(&self, builder: &mut Builder, mut nest: Block, doubt: Doubt, totals: &[Variable]) {
+    fn conclude(
+        &self,
+        builder: &mut Builder,
+        mut nest: Block,
+        speculation: Speculation,
+        totals: &[Variable],
+    ) {
         let pass = &self.plan.passes[0];
-        let condition = builder.get(doubt.failed);
+        let condition = builder.get(speculation.failed);
         let otherwise = builder.block(|builder| state::hand_over(builder, &pass.fold, totals));
         splice(&mut nest, &mut |statement, new| {
             new.push(match statement.label() == Some(pass.outermost) {

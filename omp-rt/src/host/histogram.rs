@@ -9,7 +9,7 @@ const GAP_BYTES: usize = 4096;
 /// Copies are merged in blocks that stay in the cache.
 const BLOCK_BYTES: usize = 4096;
 
-/// The tasks' copies of one buffer. There are none unless it is a tally.
+/// The tasks' copies of one buffer. There are none unless it is a histogram.
 pub struct Copies<T> {
     all: Vec<Vec<T>>,
     update: (BinaryOp, Scalar),
@@ -97,7 +97,7 @@ fn add_part((op, scalar): (BinaryOp, Scalar), total: &mut [u8], start: &[u8], pa
                 .wrapping_add(part.wrapping_sub(start)))
         };
     }
-    // Most tallies are sums, and these loops become vector code.
+    // Most histograms are sums, and these loops become vector code.
     match (op, scalar) {
         (BinaryOp::Add, Scalar::U32 | Scalar::I32) => integers!(u32),
         (BinaryOp::Add, Scalar::U64 | Scalar::I64) => integers!(u64),
