@@ -24,14 +24,22 @@ const TYPES: &str = "
 struct State { density: f64, momentum: [f64; 3], energy: f64, phase: u32 }
 ";
 
+/// Its argument is the number of cells.
 const MAIN: &str = r#"
 fn main() {
-    let mut cells = Vec::from_iter((0..64_u32).map(|cell| {
-        let x = f64::from(cell) / 64.0;
+    let count = std::env::args().nth(1).map_or(4096_u32, |count| count.parse().unwrap());
+    let mut cells = Vec::from_iter((0..count).map(|cell| {
+        let x = f64::from(cell) / f64::from(count);
         State { density: 1.0 + x, momentum: [x, -x, 0.5], energy: 2.0 - x, phase: cell }
     }));
     advance(&mut cells, 0.125);
-    for cell in cells {
+    let times = [(); 3].map(|()| {
+        let start = std::time::Instant::now();
+        advance(&mut cells, 0.125);
+        start.elapsed()
+    });
+    eprintln!("large: a later run took {} s", times.iter().min().unwrap().as_secs_f64());
+    for cell in cells.iter().step_by(cells.len().div_ceil(64)) {
         println!("{:?} {:?} {:?} {}", cell.density, cell.momentum, cell.energy, cell.phase);
     }
 }

@@ -1,4 +1,4 @@
-//! What a large kernel costs to build: rustc's time, our own passes', and the driver's.
+//! What a large kernel costs to build: rustc's time, our own passes', and the driver's. It also times a run.
 //!
 //! `scripts/with-device intel cargo bench --bench large_kernel [-- FUNCTIONS...]`
 
@@ -11,6 +11,7 @@ use std::process::{Command, Output};
 /// As the runtime's debug log names them.
 const OWN_PASSES: [&str; 5] = ["describe", "lower", "analyse", "schedule", "emit"];
 const DRIVER: &str = "driver build";
+const RUN: &str = "a later run";
 const PROFILES: [&str; 2] = ["dev", "release"];
 
 /// A package outside our workspace, so it has cargo's default profiles, as a user's has.
@@ -112,7 +113,7 @@ fn measure(package: &Package, functions: usize) -> Vec<(String, f64)> {
     let total = passes.iter().map(|(_, seconds)| seconds).sum();
     figures.extend(passes);
     figures.push(("our passes in all (s)".to_owned(), total));
-    figures.push((format!("{DRIVER} (s)"), seconds_in(&log, DRIVER)));
+    figures.extend([DRIVER, RUN].map(|step| (format!("{step} (s)"), seconds_in(&log, step))));
     figures
 }
 

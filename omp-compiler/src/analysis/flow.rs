@@ -156,6 +156,7 @@ impl Flow<'_> {
             | Statement::Barrier
             | Statement::Fence
             | Statement::Matrix(_) => {}
+            Statement::Call(_) => unreachable!("a region has no functions"),
         }
         true
     }

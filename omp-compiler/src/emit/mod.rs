@@ -15,7 +15,7 @@ mod usage;
 use crate::interpret::Program;
 use crate::ir::structure::any;
 use crate::ir::{Kernel, MathFn, Scalar, Statement, verify};
-use crate::legalize::{Functions, Lengths, legalize, outline};
+use crate::legalize::{Lengths, legalize, outline};
 use crate::target::check_support;
 use crate::{Code, DeviceClass, FpModel, Interpreted, Language, Module, Refusal, Target};
 use usage::Usage;
@@ -32,21 +32,20 @@ pub fn emit(kernel: &Kernel, target: &Target) -> Result<Module, Refusal> {
         panic!("{error}");
     }
     let mut legal = (target.language != Language::Ir).then(|| legalize(kernel, target));
-    let functions = legal.as_mut().map(|legal| outline(legal, Lengths::USUAL));
-    let (kernel, functions) = (
-        legal.as_ref().unwrap_or(kernel),
-        &functions.unwrap_or_default(),
-    );
-    debug_assert!(functions.is_empty() || verify(kernel).is_ok());
-    let usage = &Usage::of(kernel, target);
-    check_support(kernel, target)?;
-    limits::check_launch(kernel, usage, target)?;
+    let whole = legal.as_ref().unwrap_or(kernel);
+    let mut usage = Usage::of(whole, target);
+    check_support(whole, target)?;
+    limits::check_launch(whole, &usage, target)?;
+    if let Some(legal) = &mut legal {
+        outline(legal, &mut usage.volatile, target, Lengths::USUAL);
+        debug_assert_eq!(verify(legal), Ok(()));
+    }
+    let (kernel, usage) = (legal.as_ref().unwrap_or(kernel), &usage);
     // The prefix keeps it apart from keywords and built-in functions.
     let entry = format!("omp_{:.NAME_LIMIT$}", kernel.name)
         .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
     let job = Job {
         kernel,
-        functions,
         usage,
         target,
         entry: &entry,
@@ -75,7 +74,6 @@ pub fn emit(kernel: &Kernel, target: &Target) -> Result<Module, Refusal> {
 #[derive(Clone, Copy)]
 struct Job<'a> {
     kernel: &'a Kernel,
-    functions: &'a Functions,
     usage: &'a Usage,
     target: &'a Target,
     entry: &'a str,
@@ -89,7 +87,7 @@ impl Job<'_> {
         let sets_width = self.kernel.groups_per_unit.is_some();
         self.target.quirks.misvectorises_across_threads
             && !sets_width
-            && (!self.functions.is_empty()
+            && (!self.kernel.functions.is_empty()
                 || self.kernel.group_size == Some([1; 3])
                 || any(&self.kernel.body, is_array))
     }

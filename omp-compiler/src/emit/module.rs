@@ -18,6 +18,13 @@ pub struct Module {
     pub dynamic_local_bytes: u32,
 }
 
+impl Module {
+    /// Whether it is CUDA C with functions that must stay calls.
+    pub fn has_cuda_functions(&self) -> bool {
+        matches!(&self.code, Code::CudaC(source) if source.contains(super::c::CUDA_FUNCTION_HEAD))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Code {
     SpirV(Vec<u32>),

@@ -1,12 +1,11 @@
 use super::emit;
 use crate::ir::Scalar::{F32, F64, I32, U32, U64};
 use crate::ir::{
-    AtomicOp, BinaryOp, Builder, Builtin, CompareOp, Kernel, Memory, MemoryInfo, Operation, Scalar,
-    Space, Statement, verify,
+    AtomicOp, BinaryOp, Builder, Builtin, Kernel, Memory, MemoryInfo, Operation, Scalar, Space,
+    Statement,
 };
-use crate::legalize::{Lengths, outline};
 use crate::target::check_support;
-use crate::{Code, FpModel, Geometry, Language, Refusal, Target, Vendor, interpret};
+use crate::{Code, FpModel, Language, Refusal, Target, Vendor};
 
 fn memory(builder: &mut Builder, space: Space, scalar: Scalar) -> Memory {
     builder.kernel.memories.push(MemoryInfo {
@@ -109,8 +108,8 @@ fn a_long_kernel_needs_no_deep_stack() {
     let mut builder = Builder::new(Kernel::default());
     let output = memory(&mut builder, Space::Global { writable: true }, I32);
     let mut value = builder.parameter(I32);
-    for _ in 0..20_000 {
-        value = builder.binary_with(BinaryOp::Add, value, 3);
+    for step in 1..=20_000 {
+        value = builder.binary_with(BinaryOp::Add, value, step);
     }
     builder.store(output, value, value);
     let source = source(&builder.finish(), &Target::example_gpu(Language::OpenClC));
@@ -228,57 +227,19 @@ fn a_kernel_past_the_device_s_limits_is_refused() {
     );
 }
 
-/// A chain of `steps` products, of which each may end the loop round them all.
-fn long_chain(steps: usize) -> Kernel {
-    let mut builder = Builder::new(Kernel::default());
-    let buffer = memory(&mut builder, Space::Global { writable: true }, U32);
-    let [zero, count] = [0, 3].map(|number| builder.number(U32, number));
-    let mut rounds = builder.empty_loop(zero, count);
-    rounds.body = builder.block(|builder| {
-        let mut state = builder.load(U32, buffer, rounds.index);
-        for _ in 0..steps {
-            state = builder.binary_with(BinaryOp::Mul, state, 3);
-            let ends = builder.compare_with(CompareOp::Eq, state, 3_u32.pow(20));
-            builder.if_then(ends, |builder| builder.push(Statement::Break(rounds.label)));
-        }
-        builder.store(buffer, rounds.index, state);
-    });
-    builder.push(Statement::For(rounds));
-    builder.finish()
-}
-
 #[test]
-fn only_a_long_kernel_is_cut_into_functions() {
+fn only_a_long_kernel_has_functions() {
     let target = Target::example_gpu(Language::CudaC);
-    let count = |steps| {
-        source(&long_chain(steps), &target)
-            .matches("__noinline__")
-            .count()
+    let has_functions = |steps| {
+        let mut builder = Builder::new(Kernel::default());
+        let buffer = memory(&mut builder, Space::Global { writable: true }, U32);
+        let zero = builder.number(U32, 0);
+        let mut state = builder.load(U32, buffer, zero);
+        for _ in 0..steps {
+            state = builder.binary(BinaryOp::Mul, state, state);
+        }
+        builder.store(buffer, zero, state);
+        (emit(&builder.finish(), &target).unwrap()).has_cuda_functions()
     };
-    assert_eq!([1500, 3000].map(count), [0, 20]);
-}
-
-#[test]
-fn functions_inside_functions_compute_what_the_whole_did() {
-    let (whole, mut cut) = (long_chain(400), long_chain(400));
-    let lengths = Lengths {
-        whole: 100,
-        function: 40,
-    };
-    assert!(outline(&mut cut, lengths).len() > 40);
-    let results = [whole, cut].map(|kernel| {
-        let mut buffers = [[2_u32, 1, 5].map(u32::to_le_bytes).concat()];
-        let geometry = Geometry {
-            groups: [1; 3],
-            group_size: [1; 3],
-        };
-        verify(&kernel).unwrap();
-        interpret::run(&kernel, geometry, &mut buffers, &[]).unwrap();
-        buffers
-    });
-    assert_eq!(results[0], results[1]);
-    assert_eq!(
-        results[1][0][4..],
-        [1_u32, 5].map(u32::to_le_bytes).concat()
-    );
+    assert_eq!([7998, 7999].map(has_functions), [false, true]);
 }

@@ -1,13 +1,9 @@
 //! How a kernel uses its memories, which decides how they are declared.
 
-use std::collections::HashSet;
-
 use crate::Target;
 use crate::ir::structure::walk;
-use crate::ir::{
-    Arena, Kernel, Label, Matrix, Memory, Operation, Scalar, Space, Statement, Type, Value,
-};
-use crate::legalize::{volatile_counters, volatile_loads};
+use crate::ir::{Arena, Kernel, Matrix, Memory, Operation, Scalar, Space, Statement, Type};
+use crate::legalize::Volatile;
 
 /// The alignment that every buffer starts with.
 const GREATEST_ALIGNMENT: u32 = 64;
@@ -19,9 +15,7 @@ pub struct Usage {
     pub has_barrier: bool,
     /// Whether matrix units read local memory themselves.
     pub has_slabs: bool,
-    /// The reads of memory and of variables that must be volatile.
-    pub read_once: HashSet<Value>,
-    pub volatile_counters: HashSet<Label>,
+    pub volatile: Volatile,
 }
 
 pub struct MemoryUsage {
@@ -57,8 +51,7 @@ impl Usage {
             local_bytes: 0,
             has_barrier: false,
             has_slabs: false,
-            read_once: volatile_loads(kernel, target),
-            volatile_counters: volatile_counters(kernel, target),
+            volatile: Volatile::of(kernel, target),
         };
         for _ in kernel.memories.iter() {
             usage.memories.push(MemoryUsage {

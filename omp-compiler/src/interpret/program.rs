@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::memory::{Access, Accesses, Home};
 use super::quick::{self, Op, Step};
-use crate::ir::{Block, For, Handle, Kernel, Label, Operation, Statement, Value, Variable};
+use crate::ir::{Block, Call, For, Handle, Kernel, Label, Operation, Statement, Value, Variable};
 
 /// A position in [`Flattener::marks`].
 type Mark = usize;
@@ -185,9 +185,25 @@ impl Flattener<'_> {
                 }
                 self.place(end);
             }
+            Statement::Call(call) => self.call(call),
             Statement::Continue(label) => self.push_to(Op::Jump, self.exits[label.index()].0),
             Statement::Break(label) => self.push_to(Op::Jump, self.exits[label.index()].1),
             _ => self.plain(statement),
+        }
+    }
+
+    /// No function is inside itself, so each call can have a copy of its steps, on the same slots.
+    fn call(&mut self, call: &Call) {
+        let (function, slots) = (&self.kernel.functions[call.function], self.slots);
+        for (parameter, argument) in function.parameters.iter().zip(&call.arguments) {
+            self.plain(&Statement::Set(*parameter, *argument));
+        }
+        (function.zeroed()).for_each(|result| self.plain(&Statement::Declare(result)));
+        self.block(&function.body);
+        for (outer, inner) in call.results.iter().zip(&function.results) {
+            for (to, from) in slots.of_variable(*outer).zip(slots.of_variable(*inner)) {
+                self.push(Step::copy(to, from), None);
+            }
         }
     }
 

@@ -126,6 +126,7 @@ pub trait Cloner {
                     *memory = self.names().memories.of(*memory);
                 }
             }
+            Statement::Call(_) => unreachable!("functions are made after the last copy"),
             Statement::For(range) => {
                 let (own, unroll) = (builder.empty_loop(range.start, range.end), range.unroll);
                 self.names().relabel(range.label, own.label);

@@ -4,6 +4,7 @@ use super::structure::operands;
 use super::walk::retain;
 use super::{Block, Handle, Kernel, Operation, Statement};
 
+/// The kernel must have no functions yet.
 pub fn remove_dead_code(kernel: &mut Kernel) {
     let mut graph = Graph {
         kernel,

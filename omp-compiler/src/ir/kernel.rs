@@ -21,6 +21,11 @@ handle! {
     Label
 }
 
+handle! {
+    /// Names a [`Function`].
+    FunctionId
+}
+
 /// Its arguments are its global memories in order, then its parameters.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Kernel {
@@ -34,6 +39,8 @@ pub struct Kernel {
     pub values: Arena<Value, Definition>,
     pub labels: Arena<Label, ()>,
     pub body: Block,
+    /// Each calls only earlier ones.
+    pub functions: Arena<FunctionId, Function>,
     /// The only group size that it is launched with, if the schedule fixes one.
     pub group_size: Option<[u32; 3]>,
     /// Asks the driver to use few enough registers that this many groups fit in a compute unit.
@@ -41,6 +48,25 @@ pub struct Kernel {
     pub groups_per_unit: Option<u32>,
     /// Only the interpreter reads these.
     pub notes: Notes,
+}
+
+/// Code that a [`Call`](super::Call) runs. Its names are in the kernel's tables, but of its
+/// caller's it sees only constants and `memories`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Function {
+    /// Variables that start as the call's arguments.
+    pub parameters: Vec<Variable>,
+    /// Variables whose last values go to the call's results. One that is no parameter starts as zero.
+    pub results: Vec<Variable>,
+    pub memories: Vec<Memory>,
+    pub body: Block,
+}
+
+impl Function {
+    /// The results that are not parameters too.
+    pub fn zeroed(&self) -> impl Iterator<Item = Variable> {
+        (self.results.iter().copied()).filter(|result| !self.parameters.contains(result))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -31,12 +31,13 @@ pub use builder::Builder;
 pub use constant::Constant;
 pub(crate) use dead_code::remove_dead_code;
 pub use kernel::{
-    Definition, FpModel, Geometry, Kernel, Label, Memory, MemoryInfo, Space, Value, Variable,
+    Definition, FpModel, Function, FunctionId, Geometry, Kernel, Label, Memory, MemoryInfo, Space,
+    Value, Variable,
 };
 pub use matrix::{Address, Matrix, MatrixUnit, Slab};
 pub use notes::Notes;
 pub use operation::{AtomicOp, BinaryOp, Builtin, CompareOp, MathFn, Operation, UnaryOp};
 pub(crate) use print::Line;
-pub use statement::{Block, For, Reduction, Sharing, SiteId, Statement};
+pub use statement::{Block, Call, For, Reduction, Sharing, SiteId, Statement};
 pub use types::{Scalar, Type};
 pub use verify::{VerifyError, verify};

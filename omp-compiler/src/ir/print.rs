@@ -3,13 +3,17 @@
 use std::fmt::{self, Debug, Display, Formatter};
 
 use super::{
-    AtomicOp, Block, Constant, For, Handle, Kernel, Label, Matrix, Memory, Operation, Scalar,
-    Sharing, Space, Statement, Type, Value, Variable,
+    AtomicOp, Block, Constant, For, FunctionId, Handle, Kernel, Label, Matrix, Memory, Operation,
+    Scalar, Sharing, Space, Statement, Type, Value, Variable,
 };
 
 /// The name of an enum's variant in lower case.
 fn lower(variant: impl Debug) -> String {
     format!("{variant:?}").to_lowercase()
+}
+
+fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(", ")
 }
 
 impl Display for Scalar {
@@ -49,7 +53,7 @@ macro_rules! display_handles {
         }
     )*};
 }
-display_handles!(Value => "v", Variable => "x", Memory => "m", Label => "l");
+display_handles!(Value => "v", Variable => "x", Memory => "m", Label => "l", FunctionId => "f");
 
 impl Display for Kernel {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
@@ -74,6 +78,18 @@ impl Display for Kernel {
             };
             let element = info.element.map_or("mixed".to_owned(), lower);
             writeln!(formatter, "  {memory}: {space} {element} {:?}", info.name)?;
+        }
+        for (name, function) in self.functions.iter() {
+            let [parameters, results] = [&function.parameters, &function.results].map(|all| {
+                joined((all.iter()).map(|own| Line(self, &Statement::Declare(*own)).to_string()))
+            });
+            let memories = joined(&function.memories);
+            writeln!(
+                formatter,
+                "  fn {name}({parameters}) -> ({results}) uses({memories}) {{"
+            )?;
+            write_block(formatter, self, &function.body, 2)?;
+            writeln!(formatter, "  }}")?;
         }
         write_block(formatter, self, &self.body, 1)?;
         writeln!(formatter, "}}")
@@ -149,6 +165,10 @@ impl Display for Line<'_> {
             Statement::Print { site, operands } => {
                 format!("print site{}({})", site.index(), self.list(operands))
             }
+            Statement::Call(call) => {
+                let (results, arguments) = (joined(&call.results), self.list(&call.arguments));
+                format!("({results}) = call {}({arguments})", call.function)
+            }
             Statement::Barrier => "barrier".to_owned(),
             Statement::Fence => "fence".to_owned(),
             Statement::Matrix(matrix) => self.matrix(matrix),
@@ -170,8 +190,7 @@ impl Line<'_> {
     }
 
     fn list(&self, values: &[Value]) -> String {
-        let operands: Vec<String> = values.iter().map(|value| self.operand(*value)).collect();
-        operands.join(", ")
+        joined(values.iter().map(|value| self.operand(*value)))
     }
 
     fn place(&self, memory: Memory, index: Value, aligned: bool) -> String {

@@ -1,7 +1,7 @@
 //! Control flow and effects.
 
 use super::arena::handle;
-use super::{BinaryOp, Label, Matrix, Memory, Value, Variable};
+use super::{BinaryOp, FunctionId, Label, Matrix, Memory, Value, Variable};
 
 handle! {
     /// A place in the user's source: see [`Site`](crate::Site).
@@ -65,6 +65,16 @@ pub enum Statement {
     Fence,
     /// Only for a target that has the [`MatrixUnit`](super::MatrixUnit).
     Matrix(Matrix),
+    /// Only the last step before an emitter makes these, so analyses and schedules never see one.
+    Call(Call),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub function: FunctionId,
+    pub arguments: Vec<Value>,
+    /// The variables that take the function's results.
+    pub results: Vec<Variable>,
 }
 
 /// `for index in start..end`. The three have one integer type of at most 64 bits.
@@ -183,6 +193,7 @@ impl Statement {
                 ..
             } => [condition].into_iter().chain(operands).for_each(visit),
             Self::Print { operands, .. } => operands.iter_mut().for_each(visit),
+            Self::Call(call) => call.arguments.iter_mut().for_each(visit),
             Self::Matrix(matrix) => matrix.operands_mut().into_iter().for_each(visit),
             _ => {}
         }

@@ -84,6 +84,9 @@ pub fn outer_assignments(block: &[Statement]) -> BTreeSet<Variable> {
         Statement::Set(variable, _) if !declared.contains(variable) => {
             assigned.insert(*variable);
         }
+        Statement::Call(call) => {
+            assigned.extend(call.results.iter().filter(|own| !declared.contains(own)));
+        }
         _ => {}
     });
     assigned

@@ -3,8 +3,8 @@
 
 use std::collections::HashSet;
 
+use super::Volatile;
 use super::rewrite::{Original, Place, Rule, rewrite};
-use super::volatile_loads;
 use crate::ir::vectors::{from_lanes, lane_of};
 use crate::ir::{BinaryOp, Builder, Kernel, Scalar, Type, Value};
 use crate::{Language, Target};
@@ -14,7 +14,7 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
     if has_vectors {
         let rule = SplitAccesses {
             has_unaligned: target.language != Language::CudaC,
-            read_once: volatile_loads(kernel, target),
+            read_once: Volatile::of(kernel, target).reads,
         };
         *kernel = rewrite(kernel, &rule);
     }

@@ -36,9 +36,9 @@ mod wide;
 use std::collections::HashSet;
 
 use crate::Target;
-use crate::ir::{Kernel, Value, remove_dead_code, verify};
-pub(crate) use choices::volatile_counters;
-pub(crate) use outline::{Function, Functions, Lengths, Name, outline};
+use crate::ir::{Kernel, Label, Value, remove_dead_code, verify};
+use outline::Name;
+pub(crate) use outline::{Lengths, outline};
 
 /// Gives whether it may have changed the kernel.
 type Pass = fn(&mut Kernel, &Target) -> bool;
@@ -79,14 +79,25 @@ pub fn legalize(kernel: &Kernel, target: &Target) -> Kernel {
     kernel
 }
 
-/// The reads of memory and of variables that must be volatile.
-pub(crate) fn volatile_loads(kernel: &Kernel, target: &Target) -> HashSet<Value> {
-    let mut loads = races::loads_to_read_once(kernel);
-    if target.quirks.misvectorises_circular_buffers {
-        loads.extend(rings::loads(kernel));
+/// What a driver must not optimise.
+#[derive(Default)]
+pub(crate) struct Volatile {
+    /// Of memory and of variables.
+    pub reads: HashSet<Value>,
+    pub counters: HashSet<Label>,
+}
+
+impl Volatile {
+    /// The kernel must have no functions yet.
+    pub fn of(kernel: &Kernel, target: &Target) -> Self {
+        let mut reads = races::loads_to_read_once(kernel);
+        if target.quirks.misvectorises_circular_buffers {
+            reads.extend(rings::loads(kernel));
+        }
+        if target.quirks.misvectorises_differences {
+            reads.extend(differences::reads(kernel));
+        }
+        let counters = choices::volatile_counters(kernel, target);
+        Self { reads, counters }
     }
-    if target.quirks.misvectorises_differences {
-        loads.extend(differences::reads(kernel));
-    }
-    loads
 }

@@ -18,6 +18,9 @@ pub struct Quirks {
     /// As it vectorises across threads, Intel's CPU runtime gets functions, groups of one and threads'
     /// own arrays wrong. A hint that the kernel computes on vectors keeps it from that.
     pub misvectorises_across_threads: bool,
+    /// Intel's CPU runtime miscompiles pointers to variables that live across a barrier. A kernel with
+    /// a barrier is not divided into functions.
+    pub miscompiles_calls_between_barriers: bool,
     /// Intel's CPU runtime shares a loop's sum or product among a vector's lanes, whatever the build
     /// options say. It leaves a fused multiply-add alone.
     pub reorders_float_reductions: bool,
@@ -47,6 +50,7 @@ impl Quirks {
             misvectorises_differences: is_intel_cpu,
             misvectorises_circular_buffers: is_intel,
             misvectorises_across_threads: is_intel,
+            miscompiles_calls_between_barriers: is_intel,
             reorders_float_reductions: is_intel_cpu,
             misfolds_sign_shifts: is_intel,
             fails_on_logical_operators: device.language == Language::SpirV,

@@ -51,7 +51,9 @@ pub fn pack(mut kernel: Kernel, target: &Target) -> Kernel {
     }
     body.into_iter()
         .for_each(|statement| builder.push(statement));
-    super::dead_code::run(builder.finish())
+    let mut kernel = builder.finish();
+    crate::ir::remove_dead_code(&mut kernel);
+    kernel
 }
 
 pub fn check(kernel: &Kernel, target: &Target) -> Result<(), Refusal> {

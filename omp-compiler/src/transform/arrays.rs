@@ -20,7 +20,7 @@ use crate::ir::{
 };
 
 const MOST_TRIPS: i128 = 32;
-/// The most statements that unrolling may add.
+/// The most statements that unrolling may add, unless half of the region's own is more.
 const MOST_GROWTH: u64 = 2000;
 
 type Trips = BTreeMap<Label, u32>;
@@ -47,7 +47,7 @@ pub(crate) fn scalarize(mut region: Region) -> Region {
     let kernel = &region.kernel;
     let unrolled = indexing_loops(kernel, root, &merged);
     let [before, after] = [&Trips::new(), &unrolled].map(|trips| size(&kernel.body, trips));
-    if !unrolled.is_empty() && after <= before + MOST_GROWTH {
+    if !unrolled.is_empty() && after <= before + MOST_GROWTH.max(before / 2) {
         let shortcuts = Shortcuts {
             unrolled: Vec::from_iter(unrolled),
             ..Shortcuts::default()

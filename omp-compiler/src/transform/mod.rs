@@ -7,7 +7,6 @@
 mod arguments;
 pub(crate) mod arrays;
 mod contraction;
-mod dead_code;
 mod fuse;
 pub(crate) mod guards;
 mod histogram;
@@ -101,7 +100,10 @@ const PASSES: [(&str, Pass); 9] = [
         stage.map(|kernel| report::declare(kernel, &context.fault))
     }),
     ("write reports", report::run),
-    ("remove dead code", |stage, _| stage.map(dead_code::run)),
+    ("remove dead code", |mut stage, _| {
+        ir::remove_dead_code(&mut stage.kernel);
+        stage
+    }),
     ("pack arguments", |stage, context| {
         stage.map(|kernel| arguments::pack(kernel, context.target))
     }),

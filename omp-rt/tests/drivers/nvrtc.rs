@@ -5,11 +5,12 @@ mod cases;
 #[path = "../../../omp-compiler/tests/schedules/snapshots/teams.rs"]
 mod teams;
 
+use omp_compiler::ir::Scalar::F64;
 use omp_compiler::{Code, Language, Target, Vendor, emit, transform};
 use omp_rt::testing::{Nvrtc, nvrtc_options};
 use rayon::prelude::*;
 
-use crate::suite::writer::Case;
+use crate::suite::writer::{Case, case, output, shared, size};
 
 /// NVRTC's major version, and a card's compute capability and KiB of local memory.
 type Build = (i32, (u32, u32), u32);
@@ -25,8 +26,9 @@ const BUILDS: [Build; 7] = [
     (13, (12, 0), 99),
 ];
 
-/// Each generation has instructions of its own for these.
-const ON_MATRIX_UNITS: [fn() -> Case; 2] = [cases::half_product, cases::packed_product];
+/// Each generation has instructions of its own for the products, and functions need an option that
+/// NVIDIA doesn't document.
+const FOR_EVERY_BUILD: [fn() -> Case; 3] = [cases::half_product, cases::packed_product, long_chain];
 
 const OTHERS: &[fn() -> Case] = &[
     cases::serial,
@@ -57,6 +59,17 @@ const OTHERS: &[fn() -> Case] = &[
     teams::team_constructs,
 ];
 
+/// Long enough to have functions.
+fn long_chain() -> Case {
+    case(|| {
+        let out = output(F64, 1000);
+        shared(1, size(1000), |i| {
+            let step = |x| (0..50).fold(x, |y, _| y * x + 1) / x;
+            out.set(i, (0..90).fold(out.at(i), |x, _| step(x)));
+        });
+    })
+}
+
 fn build(case: &Case, (major, capability, kibibytes): Build) {
     let nvrtc = Nvrtc::for_card(major, capability).unwrap();
     assert!(nvrtc.to_string().starts_with(&format!("NVRTC {major}.")));
@@ -74,7 +87,7 @@ fn build(case: &Case, (major, capability, kibibytes): Build) {
         let Code::CudaC(source) = &module.code else {
             panic!("the target takes CUDA C");
         };
-        let options = nvrtc_options(module.fp_model, capability);
+        let options = nvrtc_options(&module, capability);
         match nvrtc.compile(source, &options) {
             Ok(cubin) => assert!(cubin.starts_with(b"\x7fELF")),
             Err(error) => panic!("{nvrtc} {options}: {error}\n{source}"),
@@ -92,7 +105,7 @@ fn build_all(cases: &[fn() -> Case], is_chosen: fn(usize, usize) -> bool) {
 #[test]
 #[ignore = "needs NVRTC 12 and 13"]
 fn a_sample_builds() {
-    build_all(&ON_MATRIX_UNITS, |_, _| true);
+    build_all(&FOR_EVERY_BUILD, |_, _| true);
     // The oldest card lacks the most. The others take turns.
     build_all(OTHERS, |case, own| {
         own == 0 || own == 1 + case % (BUILDS.len() - 1)
@@ -102,6 +115,6 @@ fn a_sample_builds() {
 #[test]
 #[ignore = "needs NVRTC 12 and 13"]
 fn everything_builds() {
-    build_all(&ON_MATRIX_UNITS, |_, _| true);
+    build_all(&FOR_EVERY_BUILD, |_, _| true);
     build_all(OTHERS, |_, _| true);
 }

@@ -17,6 +17,8 @@ pub fn dynamic_local_bytes(usage: &Usage) -> u32 {
     }
 }
 
+pub const FUNCTION_HEAD: &str = "static __device__ __noinline__";
+
 const PRELUDE: &str = "typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long long u64;
 typedef u16 f16; typedef u16 bf16; typedef float f32; typedef double f64;
@@ -74,7 +76,7 @@ impl Dialect for Cuda {
     }
 
     fn function_head(&self) -> &'static str {
-        "static __device__ __noinline__"
+        FUNCTION_HEAD
     }
 
     fn type_name(&self, ty: Type) -> String {

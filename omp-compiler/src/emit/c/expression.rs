@@ -117,7 +117,7 @@ impl Writer<'_> {
                 self.operand(result)
             }
             Operation::Builtin(builtin) => dialect.builtin(builtin),
-            Operation::Get(variable) if self.job.usage.read_once.contains(&result) => {
+            Operation::Get(variable) if self.job.usage.volatile.reads.contains(&result) => {
                 format!("*(volatile {}*)&{variable}", self.name_of(ty))
             }
             Operation::Get(variable) => variable.to_string(),
@@ -129,7 +129,7 @@ impl Writer<'_> {
                 memory,
                 index,
                 ty,
-                self.job.usage.read_once.contains(&result),
+                self.job.usage.volatile.reads.contains(&result),
             ),
             Operation::Load { memory, index, .. } => {
                 let first = self.place(memory, index, ty.scalar.into(), false);

@@ -14,7 +14,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Job;
 use crate::ir::{Label, Memory, Space, Type};
-pub(super) use cuda::{Cuda, dynamic_local_bytes};
+pub(super) use cuda::{Cuda, FUNCTION_HEAD as CUDA_FUNCTION_HEAD, dynamic_local_bytes};
 use dialect::Dialect;
 pub(super) use opencl::OpenCl;
 
@@ -22,13 +22,14 @@ pub(super) fn write(job: Job, dialect: &dyn Dialect) -> String {
     let mut writer = Writer {
         job,
         dialect,
-        functions: String::new(),
         lines: Vec::new(),
         depth: 1,
         innermost_loop: None,
         jumps: HashSet::new(),
         flat_branches: 0,
     };
+    let functions = job.kernel.functions.iter();
+    let functions = String::from_iter(functions.map(|(name, own)| writer.function(name, own)));
     for (memory, info) in job.kernel.memories.iter() {
         if let Space::Local { bytes } = info.space
             && job.usage.memories[memory].is_accessed()
@@ -38,7 +39,7 @@ pub(super) fn write(job: Job, dialect: &dyn Dialect) -> String {
         }
     }
     writer.statements(&job.kernel.body);
-    let preamble = dialect.preamble(job, &types_in(job)) + &writer.functions;
+    let preamble = dialect.preamble(job, &types_in(job)) + &functions;
     let (head, arguments) = (dialect.head(job), writer.arguments().join(",\n    "));
     let (entry, body) = (job.entry, writer.lines.concat());
     format!("{preamble}\n{head} void {entry}(\n    {arguments})\n{{\n{body}}}\n")
@@ -62,8 +63,6 @@ fn types_in(job: Job) -> Vec<Type> {
 struct Writer<'a> {
     job: Job<'a>,
     dialect: &'a dyn Dialect,
-    /// Those that the kernel calls, each before its caller.
-    functions: String,
     lines: Vec<String>,
     /// How many braces are open.
     depth: usize,

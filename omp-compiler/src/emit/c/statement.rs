@@ -29,10 +29,8 @@ impl Writer<'_> {
                     self.line(self.dialect.endless_loop());
                     self.loop_body(*label, body);
                 }
-                Statement::Scope { label, body } => match self.job.functions.get(label) {
-                    Some(function) => self.call(*label, function, body),
-                    None => self.scope(*label, body),
-                },
+                Statement::Scope { label, body } => self.scope(*label, body),
+                Statement::Call(call) => self.call(call),
                 _ => self.plain(statement),
             }
         }
@@ -42,7 +40,7 @@ impl Writer<'_> {
         self.depth >= FLAT_DEPTH
     }
 
-    fn plain(&mut self, statement: &Statement) {
+    pub(super) fn plain(&mut self, statement: &Statement) {
         let kernel = self.job.kernel;
         match *statement {
             Statement::Let(value) => {
@@ -159,7 +157,7 @@ impl Writer<'_> {
         self.line(format!("end_{number}:;"));
     }
 
-    pub(super) fn scope(&mut self, label: Label, body: &Block) {
+    fn scope(&mut self, label: Label, body: &Block) {
         if self.is_flat() {
             self.statements(body);
         } else {
@@ -176,7 +174,7 @@ impl Writer<'_> {
         }
         let ty = self.name_of(self.job.kernel.type_of(range.index));
         let [index, start, end] = [range.index, range.start, range.end].map(|v| self.operand(v));
-        let is_volatile = self.job.usage.volatile_counters.contains(&range.label);
+        let is_volatile = self.job.usage.volatile.counters.contains(&range.label);
         let qualifier = if is_volatile { "volatile " } else { "" };
         self.line(format!(
             "for ({qualifier}{ty} {index} = {start}; {index} < {end}; ++{index}) {{"

@@ -15,7 +15,7 @@ pub struct Flow {
     reached: HashSet<Word>,
 }
 
-impl<'a> Writer<'a> {
+impl Writer<'_> {
     /// The first block stays open for variables until the rest is written.
     pub(super) fn body(&mut self, write: impl FnOnce(&mut Self)) {
         self.module.begin_block(None).expect(IN_ORDER);
@@ -67,7 +67,7 @@ impl<'a> Writer<'a> {
         exits
     }
 
-    pub(super) fn statements(&mut self, block: &'a Block) {
+    pub(super) fn statements(&mut self, block: &Block) {
         for statement in block {
             match statement {
                 _ if !self.is_reachable() => return,
@@ -78,22 +78,20 @@ impl<'a> Writer<'a> {
                 } => self.branch(*condition, then, otherwise),
                 Statement::For(range) => self.counted_loop(range),
                 Statement::Loop { label, body } => self.endless_loop(*label, body),
-                Statement::Scope { label, body } if self.job.functions.contains_key(label) => {
-                    self.call_function(*label, body);
-                }
+                Statement::Call(call) => self.call_function(call),
                 Statement::Scope { label, body } => self.scope(*label, body),
                 _ => self.plain(statement),
             }
         }
     }
 
-    pub(super) fn scope(&mut self, label: Label, body: &'a Block) {
+    fn scope(&mut self, label: Label, body: &Block) {
         let [_, end] = self.exits(label);
         self.statements(body);
         self.enter(end);
     }
 
-    fn plain(&mut self, statement: &Statement) {
+    pub(super) fn plain(&mut self, statement: &Statement) {
         match *statement {
             Statement::Let(value) => self.values[value.index()] = self.definition(value),
             Statement::Declare(variable) => {
@@ -145,7 +143,7 @@ impl<'a> Writer<'a> {
         self.number(Scalar::U32, semantics.bits())
     }
 
-    fn branch(&mut self, condition: Value, then: &'a Block, otherwise: &'a Block) {
+    fn branch(&mut self, condition: Value, then: &Block, otherwise: &Block) {
         let (condition, [first, second, end]) = (self.operand(condition), self.blocks());
         self.fork(condition, [first, second]);
         self.enter(first);
@@ -156,7 +154,7 @@ impl<'a> Writer<'a> {
         self.enter(end);
     }
 
-    fn endless_loop(&mut self, label: Label, body: &'a Block) {
+    fn endless_loop(&mut self, label: Label, body: &Block) {
         let ([start], [next, end]) = (self.blocks(), self.exits(label));
         self.enter(start);
         self.statements(body);
@@ -165,13 +163,13 @@ impl<'a> Writer<'a> {
         self.enter(end);
     }
 
-    fn counted_loop(&mut self, range: &'a For) {
+    fn counted_loop(&mut self, range: &For) {
         let ty = self.job.kernel.type_of(range.index);
         let ([test, body], [next, end]) = (self.blocks(), self.exits(range.label));
         let (counter, start) = (self.variable(ty), self.operand(range.start));
         self.assign(counter, start);
         self.enter(test);
-        let is_volatile = self.job.usage.volatile_counters.contains(&range.label);
+        let is_volatile = self.job.usage.volatile.counters.contains(&range.label);
         let index = self.read_variable(ty, counter, is_volatile);
         self.values[range.index.index()] = index;
         let goes_on = self.compare(CompareOp::Lt, range.index, range.end);

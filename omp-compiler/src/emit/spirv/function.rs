@@ -1,78 +1,55 @@
-//! The functions that a long kernel is cut into.
+//! Functions and their calls. Results come back through pointers to the caller's variables.
 
-use rspirv::spirv::{FunctionControl, StorageClass, Word};
+use rspirv::spirv::{FunctionControl, StorageClass};
 
 use super::declarations::Declared;
 use super::{IN_ORDER, Writer};
-use crate::ir::{Block, Handle, Label, Operation};
-use crate::legalize::Name;
+use crate::ir::{Call, Function, FunctionId, Handle, Statement};
 
-/// A function that has been called. It is written once its caller is complete.
-pub struct Called<'a> {
-    id: Word,
-    label: Label,
-    body: &'a Block,
-}
-
-impl<'a> Writer<'a> {
-    fn id_of(&mut self, name: Name) -> &mut Word {
-        match name {
-            Name::Value(value) => match *self.job.kernel.operation(value) {
-                Operation::Parameter(position) => &mut self.parameters[position],
-                _ => &mut self.values[value.index()],
-            },
-            Name::Variable(variable) => &mut self.variables[variable.index()],
-            Name::Memory(memory) => &mut self.memories[memory.index()],
-        }
-    }
-
-    fn type_of_argument(&mut self, name: Name) -> Word {
-        let kernel = self.job.kernel;
-        match name {
-            Name::Value(value) => self.type_id(kernel.type_of(value)),
-            Name::Variable(variable) => {
-                self.pointer_to(StorageClass::Function, kernel.variables[variable])
-            }
-            Name::Memory(memory) => self.memory_pointer(memory),
-        }
-    }
-
-    pub(super) fn call_function(&mut self, label: Label, body: &'a Block) {
-        let names = self.job.functions[&label].arguments.iter();
-        let arguments = Vec::from_iter(names.map(|name| *self.id_of(*name)));
-        let (void, id) = (self.module.type_void(), self.module.id());
+impl Writer<'_> {
+    pub(super) fn call_function(&mut self, call: &Call) {
+        let memories = self.job.kernel.functions[call.function].memories.iter();
+        let mut arguments = Vec::from_iter(call.arguments.iter().map(|own| self.operand(*own)));
+        arguments.extend(call.results.iter().map(|own| self.variables[own.index()]));
+        arguments.extend(memories.map(|own| self.memories[own.index()]));
+        let (void, id) = (
+            self.module.type_void(),
+            self.functions[call.function.index()],
+        );
         (self.module.function_call(void, None, id, arguments)).expect(IN_ORDER);
-        self.called.push(Called { id, label, body });
     }
 
-    pub(super) fn define_function(&mut self, Called { id, label, body }: Called<'a>) {
-        let (kernel, function) = (self.job.kernel, &self.job.functions[&label]);
-        let names = &function.arguments;
-        let types = names.iter().map(|name| self.type_of_argument(*name));
-        let types = types.collect();
-        let parameters = self.begin_function(id, FunctionControl::DONT_INLINE, types);
+    pub(super) fn define_function(&mut self, name: FunctionId, function: &Function) {
+        let (id, type_of) = (self.functions[name.index()], &self.job.kernel.variables);
+        let parameters = function.parameters.iter();
+        let mut types = Vec::from_iter(parameters.map(|own| self.type_id(type_of[*own])));
+        let results = function.results.iter();
+        types.extend(results.map(|own| self.pointer_to(StorageClass::Function, type_of[*own])));
+        types.extend(
+            function
+                .memories
+                .iter()
+                .map(|own| self.memory_pointer(*own)),
+        );
+        let ids = self.begin_function(id, FunctionControl::DONT_INLINE, types);
+        let (arguments, rest) = ids.split_at(function.parameters.len());
+        let (results, memories) = rest.split_at(function.results.len());
+        for (memory, id) in function.memories.iter().zip(memories) {
+            self.memories[memory.index()] = *id;
+        }
         (self.declared).retain(|what, _| !matches!(what, Declared::HalfBuffer(_)));
         self.body(|this| {
-            // A driver keeps a function's own variables in registers.
-            let mut assigned = Vec::new();
-            for (name, parameter) in names.iter().zip(parameters) {
-                *this.id_of(*name) = match *name {
-                    Name::Variable(variable) => {
-                        let ty = kernel.variables[variable];
-                        let own = this.variable(ty);
-                        this.copy(ty, parameter, own);
-                        if function.assigned.contains(&variable) {
-                            assigned.push((ty, own, parameter));
-                        }
-                        own
-                    }
-                    _ => parameter,
-                };
+            for (parameter, argument) in function.parameters.iter().zip(arguments) {
+                this.variables[parameter.index()] = this.variable(type_of[*parameter]);
+                this.assign(this.variables[parameter.index()], *argument);
             }
-            this.scope(label, body);
-            if this.is_reachable() {
-                for (ty, own, parameter) in assigned {
-                    this.copy(ty, own, parameter);
+            (function.zeroed()).for_each(|result| this.plain(&Statement::Declare(result)));
+            this.statements(&function.body);
+            for (result, outer) in function.results.iter().zip(results) {
+                if this.is_reachable() {
+                    let own = this.variables[result.index()];
+                    let value = this.read_variable(type_of[*result], own, false);
+                    this.assign(*outer, value);
                 }
             }
         });

@@ -87,7 +87,7 @@ impl Writer<'_> {
         let mut access = MemoryAccess::ALIGNED;
         access.set(
             MemoryAccess::VOLATILE,
-            self.job.usage.read_once.contains(&result),
+            self.job.usage.volatile.reads.contains(&result),
         );
         let (pointer, alignment) = (
             self.address(memory, index, ty),

@@ -29,8 +29,8 @@ pub(super) fn write(job: Job) -> Vec<u32> {
     let mut writer = Writer::new(job);
     let function = writer.begin_kernel();
     writer.body(|writer| writer.statements(&job.kernel.body));
-    while let Some(called) = writer.called.pop() {
-        writer.define_function(called);
+    for (name, function) in job.kernel.functions.iter() {
+        writer.define_function(name, function);
     }
     writer.declare_entry(function);
     writer.module.module().assemble()
@@ -46,8 +46,8 @@ struct Writer<'a> {
     inputs: Vec<Word>,
     has_shuffle: bool,
     flow: Flow,
-    called: Vec<function::Called<'a>>,
     /// The id of each of the kernel's names. Those of variables and memories are pointers.
+    functions: Vec<Word>,
     parameters: Vec<Word>,
     values: Vec<Word>,
     variables: Vec<Word>,
@@ -64,12 +64,12 @@ impl<'a> Writer<'a> {
         Self {
             job,
             library: module.ext_inst_import("OpenCL.std"),
+            functions: Vec::from_iter(job.kernel.functions.iter().map(|_| module.id())),
             module,
             declared: HashMap::new(),
             inputs: Vec::new(),
             has_shuffle: false,
             flow: Flow::default(),
-            called: Vec::new(),
             parameters: Vec::new(),
             values: vec![0; job.kernel.values.len()],
             variables: vec![0; job.kernel.variables.len()],
@@ -194,11 +194,6 @@ impl<'a> Writer<'a> {
             is_volatile.then_some(MemoryAccess::VOLATILE),
         );
         (self.module.load(type_id, None, variable, access, [])).expect(IN_ORDER)
-    }
-
-    fn copy(&mut self, ty: Type, from: Word, to: Word) {
-        let value = self.compute(Op::Load, ty, &[from]);
-        self.assign(to, value);
     }
 
     fn assign(&mut self, variable: Word, value: Word) {

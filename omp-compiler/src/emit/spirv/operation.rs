@@ -123,7 +123,7 @@ impl Writer<'_> {
         match *kernel.operation(result) {
             Operation::Builtin(builtin) => self.builtin(builtin),
             Operation::Get(variable) => {
-                let is_volatile = self.job.usage.read_once.contains(&result);
+                let is_volatile = self.job.usage.volatile.reads.contains(&result);
                 self.read_variable(ty, self.variables[variable.index()], is_volatile)
             }
             Operation::Load {

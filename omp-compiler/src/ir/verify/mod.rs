@@ -1,5 +1,6 @@
 //! Checks that a kernel is well formed, in time linear in its size.
 
+mod function;
 mod matrix;
 mod operations;
 #[cfg(test)]
@@ -9,8 +10,8 @@ use std::fmt;
 
 use super::print::Line;
 use super::{
-    Block, For, Handle, Kernel, Label, Memory, Operation, Scalar, Space, Statement, Type, Value,
-    Variable,
+    Block, For, FunctionId, Handle, Kernel, Label, Memory, Operation, Scalar, Space, Statement,
+    Type, Value, Variable,
 };
 
 /// The first rule that a kernel breaks. It is always the fault of the pass that wrote the kernel.
@@ -37,15 +38,17 @@ pub fn verify(kernel: &Kernel) -> Result<(), VerifyError> {
         rule,
         place: format!("kernel {}", kernel.name),
     })?;
-    Verifier {
+    let mut verifier = Verifier {
         kernel,
+        function: None,
         computed: vec![false; kernel.values.len()],
         declared: vec![false; kernel.variables.len()],
         reserved: vec![false; kernel.memories.len()],
         open: vec![None; kernel.labels.len()],
         shared_loops: 0,
-    }
-    .block(&kernel.body)
+    };
+    verifier.block(&kernel.body)?;
+    (kernel.functions.iter()).try_for_each(|(name, _)| verifier.function(name))
 }
 
 type Verdict<T = ()> = Result<T, &'static str>;
@@ -91,6 +94,8 @@ struct Open {
 
 struct Verifier<'a> {
     kernel: &'a Kernel,
+    /// The one that the statement in hand is in.
+    function: Option<FunctionId>,
     computed: Vec<bool>,
     declared: Vec<bool>,
     reserved: Vec<bool>,
@@ -189,6 +194,7 @@ impl Verifier<'_> {
             } => self.condition(*condition).and(self.reported(operands)),
             Statement::Print { operands, .. } => self.reported(operands),
             Statement::Barrier | Statement::Fence => Ok(()),
+            Statement::Call(call) => self.call(call),
             Statement::Matrix(matrix) => self.matrix(matrix),
         }
     }
@@ -254,6 +260,10 @@ impl Verifier<'_> {
         let expected = match *self.kernel.operation(value) {
             Operation::Constant(constant) => Some(constant.scalar().into()),
             Operation::Parameter(position) => {
+                require(
+                    self.function.is_none(),
+                    "a function doesn't see the kernel's parameters",
+                )?;
                 let scalar = self.kernel.parameters.get(position);
                 scalar.copied().map(Type::from)
             }
@@ -291,7 +301,7 @@ impl Verifier<'_> {
         })
     }
 
-    fn readable(&self, memory: Memory, index: Value) -> Verdict<Space> {
+    fn memory(&self, memory: Memory) -> Verdict<Space> {
         let reserved = self
             .reserved
             .get(memory.index())
@@ -301,6 +311,15 @@ impl Verifier<'_> {
             *reserved || !matches!(space, Space::Private { .. }),
             "the private memory is not reserved here",
         )?;
+        require(
+            *reserved || self.function.is_none(),
+            "the function doesn't list the memory",
+        )?;
+        Ok(space)
+    }
+
+    fn readable(&self, memory: Memory, index: Value) -> Verdict<Space> {
+        let space = self.memory(memory)?;
         let index = self.operand(index)?;
         require(
             index.lanes == 1 && index.scalar.is_integer(),

@@ -1,5 +1,6 @@
 use crate::ir::{
-    BinaryOp, Builder, Kernel, Memory, MemoryInfo, Operation, Scalar, Space, Statement, verify,
+    BinaryOp, Builder, Call, Function, Handle, Kernel, Memory, MemoryInfo, Operation, Scalar,
+    Space, Statement, Value, verify,
 };
 
 fn memory(builder: &mut Builder, space: Space) -> Memory {
@@ -127,4 +128,62 @@ fn memory_is_used_as_it_is_declared() {
             builder.store(memory, zero, zero);
         });
     }
+}
+
+/// Calls a function of one `U32`, whose body `fill` writes given the kernel's parameter and buffer.
+fn call(builder: &mut Builder, argument: Scalar, fill: fn(&mut Builder, Value, Memory)) {
+    let (outer, buffer) = (
+        builder.parameter(argument),
+        memory(builder, Space::Global { writable: true }),
+    );
+    let own = builder.kernel.variables.push(Scalar::U32.into());
+    let function = Function {
+        parameters: vec![own],
+        results: vec![own],
+        memories: Vec::new(),
+        body: builder.block(|builder| fill(builder, outer, buffer)),
+    };
+    let zero = builder.number(Scalar::U32, 0);
+    let call = Call {
+        function: builder.kernel.functions.push(function),
+        arguments: vec![outer],
+        results: vec![builder.variable(zero)],
+    };
+    builder.push(Statement::Call(call));
+}
+
+#[test]
+fn a_function_sees_only_what_it_is_given() {
+    let valid = kernel(|builder| call(builder, Scalar::U32, |_, _, _| {}));
+    assert_eq!(verify(&valid), Ok(()));
+    let text = valid.to_string();
+    assert!(
+        text.contains("fn f0(var x0: u32) -> (var x0: u32) uses() {"),
+        "{text}"
+    );
+    assert!(text.contains("(x1) = call f0(p0)"), "{text}");
+    assert_breaks("function's types", |builder| {
+        call(builder, Scalar::I32, |_, _, _| {})
+    });
+    assert_breaks("kernel's parameters", |builder| {
+        call(builder, Scalar::U32, |builder, outer, _| {
+            _ = builder.variable(outer)
+        });
+    });
+    assert_breaks("doesn't list the memory", |builder| {
+        call(builder, Scalar::U32, |builder, _, buffer| {
+            let zero = builder.number(Scalar::U32, 0);
+            builder.store(buffer, zero, zero);
+        });
+    });
+    assert_breaks("earlier function", |builder| {
+        call(builder, Scalar::U32, |_, _, _| {});
+        let call = Call {
+            function: Handle::from_index(0),
+            arguments: Vec::new(),
+            results: Vec::new(),
+        };
+        let function = &mut builder.kernel.functions[call.function];
+        function.body.push(Statement::Call(call));
+    });
 }

@@ -154,7 +154,7 @@ impl Context for CudaContext {
     }
 
     fn options(&self, module: &Module) -> String {
-        nvrtc::options(module.fp_model, self.capability)
+        nvrtc::options(module, self.capability)
     }
 
     fn compile(&self, module: &Module) -> Result<(NativeKernel, Option<Vec<u8>>)> {

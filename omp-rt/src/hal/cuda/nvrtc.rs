@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 
 use libloading::Library;
-use omp_compiler::FpModel;
+use omp_compiler::{FpModel, Module};
 
 use super::c_string;
 use crate::base::error::{Error, Result};
@@ -36,12 +36,19 @@ pub struct Nvrtc {
     _builtins: Option<Library>,
 }
 
-pub fn options(fp_model: FpModel, (major, minor): (u32, u32)) -> String {
+pub fn options(module: &Module, (major, minor): (u32, u32)) -> String {
     // The suffix unlocks instructions that only this very architecture has.
     let suffix = if major >= 9 { "a" } else { "" };
+    // By default `ptxas` optimises a kernel and all that it calls as one unit, in more than linear time.
+    let apart = if module.has_cuda_functions() {
+        " --ptxas-options=--cloning=no"
+    } else {
+        ""
+    };
+    let fp_model = module.fp_model;
     let (fuse, exact) = (fp_model.contracts(), fp_model != FpModel::Relaxed);
     format!(
-        "--gpu-architecture=sm_{major}{minor}{suffix} --ftz=false --fmad={fuse} --prec-div={exact} --prec-sqrt={exact}"
+        "--gpu-architecture=sm_{major}{minor}{suffix} --ftz=false --fmad={fuse} --prec-div={exact} --prec-sqrt={exact}{apart}"
     )
 }
 

@@ -232,6 +232,7 @@ impl<'a> Tracer<'a> {
                 }
             }
             Statement::Print { site, .. } => self.effect(&point, &inputs, Some(*site))?,
+            Statement::Call(_) => unreachable!("a region has no functions"),
             Statement::Barrier | Statement::Fence | Statement::Matrix(_) => {
                 self.effect(&point, &inputs, None)?
             }
