@@ -9,7 +9,7 @@ use super::symbols::Varies;
 use super::twins::{Search, Twins};
 use super::{Facts, LoopFacts, races};
 use crate::ir::structure::{self, any};
-use crate::ir::{For, Kernel, Label, Memory, Statement, Variable};
+use crate::ir::{For, Kernel, Label, Memory, Operation, Reduction, Statement, Variable};
 use crate::{Refusal, Region};
 
 /// Deeper loops run in order.
@@ -55,6 +55,29 @@ fn is_shared(statement: &Statement) -> bool {
 pub fn root_position(kernel: &Kernel) -> Option<usize> {
     let mut statements = kernel.body.iter();
     statements.position(|statement| any(slice::from_ref(statement), is_shared))
+}
+
+/// The reductions of that statement, if it is a loop.
+pub fn root_reductions(kernel: &Kernel) -> &[Reduction] {
+    match root_position(kernel).map(|root| &kernel.body[root]) {
+        Some(Statement::For(For {
+            sharing: Some(sharing),
+            ..
+        })) => &sharing.reductions,
+        _ => &[],
+    }
+}
+
+/// Whether `block` reads or sets one of their variables.
+pub fn uses_reductions(kernel: &Kernel, block: &[Statement]) -> bool {
+    let reductions = root_reductions(kernel);
+    let is_reduced = |variable: &Variable| reductions.iter().any(|own| own.variable == *variable);
+    any(block, |statement| match statement {
+        Statement::Let(value) => {
+            matches!(kernel.operation(*value), Operation::Get(own) if is_reduced(own))
+        }
+        other => matches!(other, Statement::Set(own, _) if is_reduced(own)),
+    })
 }
 
 struct Finder<'a> {
@@ -121,10 +144,7 @@ impl<'a> Finder<'a> {
         }
         let epilogue = &body[root + 1..];
         self.nest.has_epilogue = self.has_effect(epilogue) || self.facts.may_fault(epilogue);
-        if let Statement::For(range) = &body[root] {
-            let reductions = range.sharing.iter().flat_map(|sharing| &sharing.reductions);
-            self.reduced = reductions.map(|reduction| reduction.variable).collect();
-        }
+        self.reduced = Vec::from_iter(root_reductions(self.kernel).iter().map(|own| own.variable));
         if self.nest.has_epilogue && self.writes_outer_state(&body[root..=root]) {
             return Err("it sets a variable that outlives it");
         }

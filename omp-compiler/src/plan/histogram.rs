@@ -13,8 +13,6 @@ use crate::{DeviceClass, FpModel, Region};
 
 /// What the copies of all histograms may take. A lone copy may take more.
 const COPIES_BYTES: u64 = 32 << 10;
-/// Local memory that is left to reductions.
-const SPARE_BYTES: u64 = 16 << 10;
 /// A group must make this many updates for each element that it clears and adds.
 const UPDATES_AN_ELEMENT: u64 = 4;
 
@@ -36,7 +34,7 @@ pub fn plan(
             "this device has no fast 64-bit atomics in local memory".into(),
         );
     }
-    let spare = u64::from(problem.nest.has_epilogue) * SPARE_BYTES;
+    let spare = u64::from(super::epilogue::local_bytes(problem));
     let mut room = u64::from(target.local_memory_bytes).saturating_sub(spare);
     let share = COPIES_BYTES.min(room) / candidates.len().max(1) as u64;
     let (mut histograms, mut most_groups) = (Vec::new(), u64::MAX);

@@ -8,6 +8,7 @@
 mod alone;
 mod checked;
 mod contraction;
+mod epilogue;
 mod faults;
 mod guards;
 mod histogram;
@@ -87,6 +88,7 @@ impl Launch {
                     _ => problem.nest.twins.clone(),
                 },
                 schedule,
+                epilogue: draft.epilogue,
                 kernels: draft.kernels,
                 scratch: draft.memories,
                 extras: draft.program.extras.len(),
@@ -293,6 +295,9 @@ impl Planner {
             return plan_teams(teams);
         }
         let schedule = choose(&problem, &mut draft);
+        if matches!(schedule, Schedule::Plain(_) | Schedule::Contraction(_)) {
+            epilogue::plan(&problem, &mut draft);
+        }
         if let Some(teams) = &self.teams
             && !matches!(schedule, Schedule::Contraction(_))
             && !matches!(&schedule, Schedule::Plain(plain) if plain.shares_rows())

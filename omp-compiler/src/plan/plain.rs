@@ -4,8 +4,7 @@ use super::{Draft, Problem, faults, histogram, merge, polls, prefixes, recipes};
 use crate::DeviceClass;
 use crate::analysis::nest::{self, Level};
 use crate::analysis::{Access, LoopFacts};
-use crate::collective::carrier;
-use crate::ir::{Label, Reduction, Scalar, Statement};
+use crate::ir::Label;
 use crate::transform::parameters::Purpose;
 use crate::transform::parameters::histogram::Histogram;
 use crate::transform::parameters::merge::Privatization;
@@ -92,8 +91,8 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
         axes.sort_by_cached_key(|(_, range)| traffic(problem, range));
     }
     let trips = axes.iter().map(|(_, range)| range.most_trips);
-    let reductions = reductions(problem);
-    let reduces = !(reductions.is_empty() && problem.region.merges.is_empty());
+    let has_totals = !nest::root_reductions(&problem.region.kernel).is_empty();
+    let reduces = has_totals && problem.nest.has_epilogue || !problem.region.merges.is_empty();
     let sketch = merge::sketch(problem, draft);
     let request = Request {
         levels,
@@ -120,28 +119,17 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
     if !matches!(division, Division::Rows(_)) {
         draft.polls = polls;
     }
-    // Each kernel leaves partial results, and those of the last one count.
-    let groups = shared.launches.iter().map(|launch| launch.1);
-    let (most, total) = groups.fold((0, 0), |(most, _), groups| (groups.max(most), groups));
-    let group_size = shared.group_size;
+    let (total, group_size) = (shared.launches[0].1, shared.group_size);
     let threads: u32 = group_size.iter().product();
     for (purpose, groups) in shared.launches {
         draft.launch(purpose, groups, group_size);
     }
-    let scalar_of = |own: &Reduction| problem.region.kernel.variables[own.variable].scalar;
-    let mut scratch = |name, scalar: Scalar, count: u64| {
-        draft.scratch(name, Some(scalar), count * u64::from(scalar.bytes()))
-    };
-    let partials = reductions.iter();
-    let partials =
-        Vec::from_iter(partials.map(|own| scratch("partials", carrier(scalar_of(own)), most)));
-    let (totals, all) = (prefixes.reductions.iter(), total * u64::from(threads));
-    prefixes.totals = Vec::from_iter(totals.map(|own| scratch("totals", scalar_of(own), all)));
+    let all = total * u64::from(threads);
+    prefixes.totals = Vec::from_iter(prefixes.reductions.iter().map(|own| {
+        let scalar = problem.region.kernel.variables[own.variable].scalar;
+        draft.scratch("totals", Some(scalar), all * u64::from(scalar.bytes()))
+    }));
     let privatizations = sketch.finish(problem, all, draft);
-    if problem.nest.has_epilogue {
-        let threads = if reductions.is_empty() { 1 } else { threads };
-        draft.launch(Purpose::Epilogue, 1, [threads, 1, 1]);
-    }
     draft.explanation = shared.explanation + &merge::explain(&privatizations, problem.region);
     draft.explanation += &histogram::explain(&histograms, problem.region);
     draft.explanation += &super::team::lanes(problem, threads.into());
@@ -156,8 +144,6 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
     Some(Plain {
         division,
         group_size,
-        partials,
-        total_groups: draft.extra(total),
         privatizations,
         histograms,
         prefixes,
@@ -213,18 +199,6 @@ fn iterations(problem: &Problem, request: &Request, draft: &mut Draft) -> Shared
         group_size,
         launches: vec![(Purpose::Main, groups.iter().product())],
         explanation: explain(problem, trips.len(), request.name.unwrap_or("plain")),
-    }
-}
-
-/// The reductions whose results the epilogue needs.
-fn reductions<'a>(problem: &Problem<'a>) -> &'a [Reduction] {
-    let kernel = &problem.region.kernel;
-    match nest::root_position(kernel).map(|root| &kernel.body[root]) {
-        Some(Statement::For(range)) if problem.nest.has_epilogue => range
-            .sharing
-            .as_ref()
-            .map_or(&[], |sharing| &sharing.reductions),
-        _ => &[],
     }
 }
 

@@ -7,7 +7,7 @@ use crate::Geometry;
 use crate::ir::{Handle, Kernel, Memory, Scalar, Value};
 use crate::transform::parameters::faults::Faults;
 use crate::transform::parameters::polls::Poll;
-use crate::transform::parameters::{Entry, Purpose, ScratchType, Slot};
+use crate::transform::parameters::{Entry, Epilogue, Purpose, ScratchType, Slot};
 
 /// Every kernel takes the region's buffers and then the scratch, in the order of their memories.
 #[derive(Clone, Debug, Default)]
@@ -49,6 +49,7 @@ pub(crate) struct Draft {
     /// What the program's kernels do, and the memories that they add to the region's.
     pub kernels: Vec<Entry>,
     pub memories: Vec<ScratchType>,
+    pub epilogue: Option<Epilogue>,
     first_memory: usize,
     pub explanation: String,
     pub declined: Vec<String>,

@@ -91,7 +91,10 @@ const PASSES: [(&str, Pass); 9] = [
         stage.map(|kernel| polls::insert(kernel, &context.polls))
     }),
     ("schedule", |Stage { kernel, .. }, context| {
+        let epilogue =
+            (context.plan.epilogue.as_ref()).filter(|_| context.purpose == Purpose::Epilogue);
         let stage = match &context.plan.schedule {
+            _ if let Some(plan) = epilogue => reduction::epilogue(kernel, plan, context),
             Schedule::Serial | Schedule::Checked(_) => plain::serial(kernel, context),
             Schedule::Plain(plain) => plain::run(kernel, plain, context),
             Schedule::Team(plan) => team::run(kernel, plan, context),

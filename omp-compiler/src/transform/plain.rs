@@ -33,14 +33,13 @@ pub(super) fn serial(mut kernel: Kernel, context: &Context) -> Stage {
 
 pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Stage {
     let root = root_position(&kernel).expect("the plain schedule has a shared loop");
-    let reducer = Reducer::new(&kernel, root, plain, context.target);
+    let reducer = Reducer::new(&kernel, context);
     let merger = Merger::new(plain, context);
     let prefixer = Prefixer::new(&kernel, plain);
     drop_directives(&mut kernel.body);
     match context.purpose {
         Purpose::Totals => totals(kernel, root, &prefixer, plain, context),
         Purpose::Merge(step) => merge(kernel, root, &merger, step, context),
-        Purpose::Epilogue => epilogue(kernel, root, &reducer, plain, context),
         _ => shared(kernel, root, (&reducer, &merger, &prefixer), plain, context),
     }
 }
@@ -83,7 +82,7 @@ pub(super) fn watch(builder: &mut Builder, is_later_kernel: bool, context: &Cont
     }
 }
 
-fn finish(builder: Builder, watch: Watch) -> Stage {
+pub(super) fn finish(builder: Builder, watch: Watch) -> Stage {
     Stage {
         kernel: builder.finish(),
         watch: Some(watch),
@@ -185,37 +184,6 @@ fn merge(kernel: Kernel, root: usize, merger: &Merger, step: Step, context: &Con
     builder.push(Statement::Scope {
         label: watch.scope,
         body: prologue,
-    });
-    finish(builder, watch)
-}
-
-/// The kernel that combines the reductions, and has one thread run the prologue and the epilogue.
-fn epilogue(
-    kernel: Kernel,
-    root: usize,
-    reducer: &Reducer,
-    plain: &Plain,
-    context: &Context,
-) -> Stage {
-    let (mut builder, mut prologue) = reopen(kernel);
-    builder.kernel.name += "_epilogue";
-    builder.kernel.group_size = Some([reducer.threads(), 1, 1]);
-    let epilogue = prologue.split_off(root + 1);
-    prologue.pop();
-    let watch = watch(&mut builder, true, context);
-    let partials = context.extra(&mut builder, plain.total_groups, Scalar::U32);
-    reducer.combine_partials(&mut builder, partials, |builder, totals| {
-        let body = builder.block(|builder| {
-            prologue
-                .into_iter()
-                .for_each(|statement| builder.push(statement));
-            reducer.clauses().take_in(builder, &totals);
-            epilogue
-                .into_iter()
-                .for_each(|statement| builder.push(statement));
-        });
-        let label = watch.scope;
-        builder.push(Statement::Scope { label, body });
     });
     finish(builder, watch)
 }

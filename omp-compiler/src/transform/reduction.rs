@@ -1,44 +1,33 @@
 //! Reductions: each thread accumulates alone, each group stores a total, and the epilogue adds those.
 
-use super::parameters::plain::Plain;
-use super::plain::{builtin, thread_in_group};
-use crate::Target;
+use super::parameters::Epilogue;
+use super::plain::{builtin, drop_directives, finish, thread_in_group, watch};
+use super::{Context, Stage, reopen};
+use crate::analysis::nest::{root_position, root_reductions};
 use crate::collective::{self, Clauses, Group, Partials};
-use crate::ir::{Builder, Builtin, Kernel, Reduction, Scalar, Statement, Value, Variable};
+use crate::ir::{Builder, Builtin, Kernel, Reduction, Scalar, Statement, Variable};
 
+/// What a kernel of the nest does about them, whatever its schedule.
 pub(super) struct Reducer<'a> {
-    /// Those whose results the epilogue needs.
+    /// There are none unless the epilogue follows this kernel.
     reductions: Vec<Reduction>,
     partials: Partials,
-    group_size: [u32; 3],
-    target: &'a Target,
+    context: &'a Context<'a>,
 }
 
 impl<'a> Reducer<'a> {
-    /// For the top-level loop at `root`.
-    pub fn new(kernel: &Kernel, root: usize, plain: &Plain, target: &'a Target) -> Self {
-        let sharing = match &kernel.body[root] {
-            Statement::For(range) if !plain.partials.is_empty() => range.sharing.clone(),
-            _ => None,
-        };
+    pub fn new(kernel: &Kernel, context: &'a Context<'a>) -> Self {
+        let epilogue =
+            (context.plan.epilogue.as_ref()).filter(|own| own.follows == context.purpose);
         Self {
-            reductions: sharing.map_or(Vec::new(), |sharing| sharing.reductions),
-            partials: Partials::stored_in(kernel, &plain.partials),
-            group_size: plain.group_size,
-            target,
+            reductions: epilogue.map_or(Vec::new(), |_| root_reductions(kernel).to_vec()),
+            partials: Partials::stored_in(kernel, epilogue.map_or(&[], |own| &own.partials)),
+            context,
         }
     }
 
     pub fn clauses(&self) -> Clauses<'_> {
         Clauses(&self.reductions)
-    }
-
-    /// How many threads combine the groups' results.
-    pub fn threads(&self) -> u32 {
-        if self.reductions.is_empty() {
-            return 1;
-        }
-        self.group_size.iter().product()
     }
 
     /// Variables for this thread's results that outlive the scope which a fault leaves.
@@ -53,27 +42,50 @@ impl<'a> Reducer<'a> {
     }
 
     pub fn store_partials(&self, builder: &mut Builder, results: &[Variable]) {
-        let thread = thread_in_group(builder, self.group_size);
-        let mut group = Group::new(thread, self.threads(), self.target);
+        if self.reductions.is_empty() {
+            return;
+        }
+        let group_size = builder.kernel.group_size.expect("the schedule has set it");
+        let thread = thread_in_group(builder, group_size);
+        let mut group = Group::new(thread, group_size.iter().product(), self.context.target);
         let own = collective::get(builder, results);
         group.reduce_in_first(builder, &self.clauses(), own, |builder, totals| {
             let index = builtin(builder, Builtin::Group(0));
             self.partials.store(builder, index, &totals);
         });
     }
+}
 
-    /// Has the first thread run `then` with the total of `count` partial results.
-    pub fn combine_partials(
-        &self,
-        builder: &mut Builder,
-        count: Value,
-        then: impl FnOnce(&mut Builder, Vec<Value>),
-    ) {
-        let thread = builtin(builder, Builtin::ThreadInGroup(0));
-        let share = [thread, count, builder.number(Scalar::U32, self.threads())];
-        let (clauses, nothing) = (self.clauses(), self.clauses().identities(builder));
-        let own = (self.partials).fold(builder, (&clauses, nothing), share, |_, nth| nth);
-        Group::new(thread, self.threads(), self.target)
-            .reduce_in_first(builder, &clauses, own, then);
-    }
+/// The kernel that combines the partial results, and has one thread run the prologue and the epilogue.
+pub(super) fn epilogue(mut kernel: Kernel, plan: &Epilogue, context: &Context) -> Stage {
+    let root = root_position(&kernel).expect("an epilogue follows a shared loop");
+    let (reductions, partials) = (
+        root_reductions(&kernel).to_vec(),
+        Partials::stored_in(&kernel, &plan.partials),
+    );
+    drop_directives(&mut kernel.body);
+    let (mut written, mut prologue) = reopen(kernel);
+    let builder = &mut written;
+    builder.kernel.name += "_epilogue";
+    builder.kernel.group_size = Some([plan.threads, 1, 1]);
+    let rest = prologue.split_off(root + 1);
+    prologue.pop();
+    let watch = watch(builder, true, context);
+    let count = context.extra(builder, plan.groups, Scalar::U32);
+    let thread = builtin(builder, Builtin::ThreadInGroup(0));
+    let (share, clauses) = (
+        [thread, count, builder.number(Scalar::U32, plan.threads)],
+        Clauses(&reductions),
+    );
+    let nothing = clauses.identities(builder);
+    let own = partials.fold(builder, (&clauses, nothing), share, |_, nth| nth);
+    let mut group = Group::new(thread, plan.threads, context.target);
+    group.reduce_in_first(builder, &clauses, own, |builder, totals| {
+        let taking = builder.block(|builder| clauses.take_in(builder, &totals));
+        builder.push(Statement::Scope {
+            label: watch.scope,
+            body: [prologue, taking, rest].concat(),
+        });
+    });
+    finish(written, watch)
 }

@@ -5,7 +5,7 @@ use omp_compiler::ir::Scalar::{self, BF16, F16, F32, F64, I8, I32, U8};
 use omp_compiler::plan::Planner;
 use omp_compiler::{FpModel, Language, Target, Vendor, emit, transform};
 
-use crate::suite::contraction::{product, sum};
+use crate::suite::contraction::{product, reduced, sum};
 use crate::suite::writer::*;
 
 /// The first multiplies slabs, and `f64` fragments. The second multiplies only fragments.
@@ -185,4 +185,10 @@ fn a_whole_card_gives_every_type_tensor_cores_unless_packing_would_cost_more() {
             assert!(!gets_them((7, 5)), "{types:?} {shape:?}");
         }
     }
+}
+
+#[test]
+fn the_results_of_tensor_cores_may_be_reduced_and_checked() {
+    let case = reduced([F16, F32], [25, 27, 328], 100).reordered();
+    agrees(&case, 1, ["tensor cores"; 2]);
 }

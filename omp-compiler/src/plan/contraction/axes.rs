@@ -181,7 +181,8 @@ pub fn sides<'a>(
     streams: &[Vec<&Access>],
 ) -> Option<[Loops<'a>; 3]> {
     let output_stride = |range: &Loop| {
-        let stores = problem.facts.accesses.iter().filter(|one| one.writes());
+        let inside = &problem.facts.accesses[parallel.0[0].1.accesses.clone()];
+        let stores = inside.iter().filter(|one| one.writes());
         stores.map(|store| stride(store, range).abs()).min()
     };
     let moved = |range: &Loop| Vec::from_iter(streams.iter().map(|one| stride(one[0], range) != 0));

@@ -8,13 +8,13 @@ use super::streams::{self, MAX_CELLS, MAX_OPERANDS};
 use super::{HAS_CHECKS, Reason, flat, tensor, tile};
 use crate::analysis::parts::Parts;
 use crate::analysis::recurrence::{Graph, Place, Recurrence, Storage};
-use crate::analysis::{Access, Anchor};
+use crate::analysis::{Access, Anchor, nest};
 use crate::collective::carrier;
 use crate::ir::structure::{self, any, may_trap};
 use crate::ir::{BinaryOp, Kernel, Label, Operation, Scalar, Statement, Value};
 use crate::plan::obstacle::Obstacle::{self, Unsuited};
 use crate::plan::obstacle::require;
-use crate::plan::{Draft, Problem};
+use crate::plan::{Draft, Problem, prefixes};
 use crate::transform::parameters::Purpose;
 use crate::transform::parameters::contraction::{
     COLUMNS, Carried, Cell, Contraction, GATHERERS, Operand, REDUCTION, ROWS, Role, Roles, Split,
@@ -168,8 +168,12 @@ impl<'a> Finder<'a> {
         let obstacles = [
             (self.problem.facts.prints, "it prints"),
             (
-                self.problem.nest.has_epilogue || !self.problem.region.merges.is_empty(),
-                "it has a `reduction`, or statements after its loop",
+                !self.problem.region.merges.is_empty(),
+                "it has a `reduction` on an array or a struct",
+            ),
+            (
+                prefixes::any_stays(self.problem.region, self.problem.facts),
+                "its `reduction` has an overflow check",
             ),
             (
                 sides[0] < MIN_SIDE && !is_narrow || reduction < MIN_REDUCTION,
@@ -208,6 +212,20 @@ impl<'a> Finder<'a> {
         let kernel = &self.problem.region.kernel;
         let parts = Parts::split(kernel, self.axes[REDUCTION].0[0].0)
             .ok_or("a jump may skip its inner loop, or end it early")?;
+        let start = parts
+            .before
+            .iter()
+            .position(|one| matches!(one, Statement::For(own) if own.body.is_empty()));
+        let early = [
+            &parts.before[start.unwrap_or(parts.before.len())..],
+            &parts.step,
+        ];
+        if early
+            .iter()
+            .any(|block| nest::uses_reductions(kernel, block))
+        {
+            return Err("it updates its `reduction` before its inner loop has ended");
+        }
         let inner_gates = self.inner_gates(&parts.step);
         let is_gated = !parts.is_straight
             || !inner_gates.is_empty()

@@ -97,6 +97,10 @@ impl Finder<'_> {
         {
             written.entry(access.memory).or_default().push(access);
         }
+        let inside = &accesses[self.problem.facts.loops[&self.problem.nest.levels[0].label]
+            .accesses
+            .clone()];
+        written.retain(|memory, _| inside.iter().any(|access| access.memory == *memory));
         let early = &accesses[..self.axes[REDUCTION].0[0].1.accesses.end];
         let mut cells = Vec::new();
         for (memory, all) in written {

@@ -4,7 +4,7 @@ use super::cost::{Choice, Pace};
 use super::finder::{Body, Finder};
 use super::product::{self, Product};
 use crate::ir::{BinaryOp, Matrix, MatrixUnit, Scalar, Value};
-use crate::plan::Draft;
+use crate::plan::{Draft, epilogue};
 use crate::transform::parameters::Purpose;
 use crate::transform::parameters::contraction::{BATCH, REDUCTION, Stream, Stride, Tile};
 use crate::transform::parameters::tensor::{Factor, PACKERS, Packing, Shape, TensorTile};
@@ -80,7 +80,8 @@ fn fastest(finder: &Finder, unit: MatrixUnit, elements: [Scalar; 2]) -> Option<(
         MatrixUnit::Slabs => (SLAB_TILES, 64),
         MatrixUnit::Fragments => (FRAGMENT_TILES, if sum == Scalar::F64 { 8 } else { 32 }),
     };
-    let room = (problem.target.local_memory_bytes).saturating_sub(Matrix::SLAB_ALIGNMENT);
+    let spare = Matrix::SLAB_ALIGNMENT + epilogue::local_bytes(problem);
+    let room = problem.target.local_memory_bytes.saturating_sub(spare);
     let timed = candidates
         .iter()
         .filter_map(|&(group, warp, stages, speed)| {

@@ -5,7 +5,7 @@ use super::cost::{Choice, Pace, Size};
 use super::finder::{Body, Finder};
 use crate::ir::structure::{any, may_trap, walk};
 use crate::ir::{Kernel, Operation, Scalar, Space, Statement};
-use crate::plan::Problem;
+use crate::plan::{Problem, epilogue};
 use crate::transform::parameters::contraction::{COLUMNS, Carried, Cell, CpuTile, GpuTile, Tile};
 use crate::{DeviceClass, Target};
 
@@ -64,7 +64,7 @@ fn state(kernel: &Kernel, target: &Target, body: &Body) -> Vec<u32> {
 
 /// The deepest tile of this shape for which there are local memory and registers.
 fn gpu_tile(
-    target: &Target,
+    problem: &Problem,
     body: &Body,
     state_bytes: u32,
     group: [u32; 2],
@@ -76,7 +76,9 @@ fn gpu_tile(
         k,
         groups_per_unit: None,
     };
-    let budget = target.local_memory_bytes.min(48 << 10);
+    let target = problem.target;
+    let budget =
+        (target.local_memory_bytes.min(48 << 10)).saturating_sub(epilogue::local_bytes(problem));
     let fits = |tile: &GpuTile| {
         let slabs = body.operands.iter().map(|one| tile.local_bytes(one));
         slabs.sum::<u32>() + SURVEY_BYTES <= budget
@@ -104,7 +106,7 @@ fn gpu(finder: &Finder, body: &Body, most_results: u32, may_split: bool) -> Resu
         .iter()
         .filter_map(|&(group, thread, speed)| {
             let (tile, results) = (
-                gpu_tile(problem.target, body, state_bytes, group, thread)?,
+                gpu_tile(problem, body, state_bytes, group, thread)?,
                 thread[0] * thread[1],
             );
             let suits = |side: usize| group[side] >= 32 || finder.size().sides[side] <= MAX_NARROW;

@@ -21,8 +21,9 @@ use super::obstacle::{Obstacle, require};
 use super::plain::{Request, Shared, group_shape};
 use super::{Draft, Problem};
 use crate::analysis::Facts;
-use crate::ir::structure::{any, breaks_out, find_loop, outer_assignments, walk};
-use crate::ir::{Block, For, Label, Memory, Operation, Statement, Value};
+use crate::analysis::nest::uses_reductions;
+use crate::ir::structure::{any, breaks_out, find_loop, walk};
+use crate::ir::{Block, For, Label, Memory, Statement, Value};
 use crate::target::Tuning;
 use crate::transform::parameters::tiles::{Records, Side};
 
@@ -375,17 +376,10 @@ impl<'a> LoopNest<'a> {
             "it accumulates into an array",
         )?;
         // A thread's iterations take each strip together, so none may hold a total across one.
-        let reduced = outer_assignments(body);
         let is_it = |one: &Statement| matches!(one, Statement::For(own) if own.label == label);
         let at = body.chunks(1).position(|one| any(one, is_it));
-        let holds_total = any(&body[..at.map_or(0, |at| at + 1)], |one| match one {
-            Statement::Let(value) => {
-                matches!(kernel.operation(*value), Operation::Get(own) if reduced.contains(own))
-            }
-            other => matches!(other, Statement::Set(own, _) if reduced.contains(own)),
-        });
         require(
-            !holds_total,
+            !uses_reductions(kernel, &body[..at.map_or(0, |at| at + 1)]),
             "it updates its `reduction` before an inner loop has ended",
         )
     }

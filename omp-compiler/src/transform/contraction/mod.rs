@@ -19,24 +19,38 @@ mod tensor;
 use super::parameters::Purpose;
 use super::parameters::contraction::{Contraction, REDUCTION, Tile, roles};
 use super::plain::watch;
+use super::reduction::Reducer;
 use super::report::{Watch, order};
 use super::{Context, Stage, reopen};
+use crate::analysis::nest::{root_position, root_reductions};
 use crate::analysis::parts::Parts;
 use crate::collective::Partials;
 use crate::ir::{BinaryOp, Builder, Kernel, Operation, Statement, Value};
 use job::{Job, Nest};
 
 pub(super) fn run(kernel: Kernel, plan: &Contraction, context: &Context) -> Stage {
+    let (reducer, reductions) = (
+        Reducer::new(&kernel, context),
+        root_reductions(&kernel).to_vec(),
+    );
     let (mut builder, mut body) = reopen(kernel);
     let watch = context.report.map(|_| watch(&mut builder, false, context));
     if let Some(watch) = watch {
         body = order::number(&mut builder, body, 1, watch, context);
     }
+    let results = reducer.declare_results(&mut builder);
     let started = builder.finish();
-    let source = Kernel {
+    let mut source = Kernel {
         body,
         ..started.clone()
     };
+    // Each result has its own copy of the prologue, but all of a thread's add to the same variables.
+    let root = root_position(&source).expect("a contraction has a shared loop");
+    let is_reduced = |one: &Statement| matches!(one, Statement::Declare(own) | Statement::Set(own, _) if reductions.iter().any(|it| it.variable == *own));
+    let prologue = Vec::from_iter(source.body.drain(..root));
+    source
+        .body
+        .splice(..0, prologue.iter().filter(|one| !is_reduced(one)).cloned());
     let parts = Parts::split(&source, plan.axes[REDUCTION].loops[0].label);
     let nest = Nest {
         source: &source,
@@ -52,6 +66,12 @@ pub(super) fn run(kernel: Kernel, plan: &Contraction, context: &Context) -> Stag
     let mut written = Builder::new(started);
     let builder = &mut written;
     builder.open_block();
+    if !reductions.is_empty() {
+        prologue
+            .into_iter()
+            .for_each(|statement| builder.push(statement));
+        reducer.clauses().start(builder);
+    }
     let job = Job::new(builder, &nest);
     match (context.purpose, &plan.tile, &plan.split) {
         (Purpose::Gather, _, Some(split)) => ending::gather(builder, job, split),
@@ -64,6 +84,7 @@ pub(super) fn run(kernel: Kernel, plan: &Contraction, context: &Context) -> Stag
         (_, Tile::Cpu(tile), _) => cpu::write(builder, job, *tile),
         (_, Tile::Tensor(tile), _) => tensor::write(builder, job, tile),
     }
+    reducer.keep(builder, &results);
     let body = builder.close_block();
     match watch {
         Some(Watch { scope: label, .. }) => builder.push(Statement::Scope { label, body }),
@@ -71,6 +92,7 @@ pub(super) fn run(kernel: Kernel, plan: &Contraction, context: &Context) -> Stag
             .into_iter()
             .for_each(|statement| builder.push(statement)),
     }
+    reducer.store_partials(builder, &results);
     Stage {
         kernel: written.finish(),
         watch,

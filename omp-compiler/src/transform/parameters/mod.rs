@@ -14,7 +14,7 @@ pub mod team;
 pub mod tensor;
 pub mod tiles;
 
-use crate::ir::{Label, Scalar, SiteId, Value};
+use crate::ir::{Label, Memory, Scalar, SiteId, Value};
 use guards::Guard;
 
 /// With the region and the target, this alone determines the kernels.
@@ -30,6 +30,8 @@ pub struct Plan {
     /// Each step of a running sum that is fused, and its product, sorted.
     pub(crate) fused: Vec<[Value; 2]>,
     pub(crate) schedule: Schedule,
+    /// A team schedule has its own.
+    pub(crate) epilogue: Option<Epilogue>,
     pub(crate) kernels: Vec<Entry>,
     /// The memories that follow the region's.
     pub(crate) scratch: Vec<ScratchType>,
@@ -80,6 +82,17 @@ pub(crate) enum Purpose {
     Gather,
     /// Opens the locks of `critical`.
     Unlock,
+}
+
+/// The kernel that combines a nest's reductions, and runs what follows it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Epilogue {
+    /// The nest's last kernel.
+    pub follows: Purpose,
+    /// For each reduction, a result from each of that kernel's groups.
+    pub partials: Vec<Memory>,
+    pub groups: Slot,
+    pub threads: u32,
 }
 
 /// What a kernel knows of a scratch buffer.

@@ -6,15 +6,12 @@ use super::merge::Privatization;
 use super::prefixes::Prefixes;
 use super::rows::Rows;
 use super::tiles::Tiling;
-use crate::ir::{Label, Memory, Scalar};
+use crate::ir::{Label, Scalar};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Plain {
     pub division: Division,
     pub group_size: [u32; 3],
-    /// For each reduction whose result the epilogue needs, a result from each group.
-    pub partials: Vec<Memory>,
-    pub total_groups: Slot,
     /// One for each of the region's merges.
     pub privatizations: Vec<Privatization>,
     pub histograms: Vec<Histogram>,

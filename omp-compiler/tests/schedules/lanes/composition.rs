@@ -102,3 +102,21 @@ fn each_schedule_that_is_declined_says_why() {
         assert_eq!(case.plan(&tiny_gpu(None)).unwrap().declined, wanted);
     }
 }
+
+#[test]
+fn a_transpose_makes_each_atomic_update_once() {
+    agrees("transpose", || {
+        let (a, out, bins) = (input(U32, 2304), output(U32, 2304), output(U32, 40_000));
+        grid([48, 48], |i, j| {
+            let x = a.at(i * 48 + j);
+            out.set(j * 48 + i, x);
+            let operation = Operation::Atomic {
+                op: AtomicOp::Add,
+                memory: bins.memory,
+                index: bins.checked(x * 400),
+                value: x.0,
+            };
+            with(|builder| builder.compute(U32, operation));
+        });
+    });
+}

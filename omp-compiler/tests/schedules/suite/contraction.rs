@@ -1,6 +1,7 @@
 //! The regions are `fp_model(precise)`, so equal bits show that each result kept its order.
 
 use omp_compiler::DeviceClass;
+use omp_compiler::ir::BinaryOp::{Add, Max};
 use omp_compiler::ir::CompareOp::{Eq, Lt};
 use omp_compiler::ir::Scalar::{self, F16, F32, F64, I8, I32, U32, U64};
 use omp_compiler::ir::Statement;
@@ -267,6 +268,41 @@ fn a_check_before_or_after_the_inner_loop_keeps_the_tiles() {
             });
         });
         assert_eq!(case.serial().1.fault.is_some(), classes < 100);
+        case.agrees(&["contraction schedule", "checks that stay"]);
+    }
+}
+
+/// The sum and the greatest of a product's results, each with an entry of a table. Keys are below 100.
+pub fn reduced(types: [Scalar; 2], shape: [u64; 3], entries: u64) -> Case {
+    product(types, shape, |[a, b, c], [m, n, k]| {
+        let (keys, table) = (input(U32, shape[0] * shape[1]), input(U32, entries));
+        let out = output(U32, 2);
+        let (total, most) = (local(out.at(0)), local(out.at(1)));
+        range(
+            Some(reducing(&[(total, Add), (most, Max)])),
+            0,
+            m,
+            |i, _| {
+                each(n, |j| {
+                    let term = |p: V| a.at(i * k + p).to(types[1]) * b.at(j * k + p).to(types[1]);
+                    let result = sum(k, types[1], term);
+                    c.set(i * n + j, result);
+                    let entry = table.at(keys.at(i * n + j)) + result.to(I32).to(U32);
+                    total.set(total.get() + entry);
+                    most.set(most.get().apply(Max, entry));
+                });
+            },
+        );
+        out.set(0, total.get());
+        out.set(1, most.get());
+    })
+}
+
+#[test]
+fn the_results_may_be_reduced() {
+    for (shape, entries) in [(SHAPES[0], 100), (SHAPES[1], 95), ([9, 9, 2000], 100)] {
+        let case = reduced([U32; 2], shape, entries);
+        assert_eq!(case.serial().1.fault.is_some(), entries < 100);
         case.agrees(&["contraction schedule", "checks that stay"]);
     }
 }
