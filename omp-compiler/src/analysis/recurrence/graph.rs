@@ -51,6 +51,8 @@ pub(super) struct Accesses {
     pub reads: Vec<usize>,
     /// With the atomics.
     pub writes: Vec<usize>,
+    /// Without those that put back what was just read, as the host's form of a region does at each index.
+    pub changes: Vec<usize>,
     merges: OnceCell<Vec<usize>>,
 }
 
@@ -143,7 +145,12 @@ impl<'a> Graph<'a> {
             _ => {}
         }
         match self.access(at) {
-            Some((place, _, true)) => self.entry(place.storage()).writes.push(at),
+            Some((place, _, true)) => {
+                let change = (!self.puts_back(at)).then_some(at);
+                let own = self.entry(place.storage());
+                own.writes.push(at);
+                own.changes.extend(change);
+            }
             Some((place, _, false)) => self.entry(place.storage()).reads.push(at),
             None => {}
         }
@@ -190,6 +197,16 @@ impl<'a> Graph<'a> {
 
     pub(super) fn value(&self, access: usize) -> Value {
         self.access(access).expect("it is an access").1
+    }
+
+    fn puts_back(&self, latest: usize) -> bool {
+        let (place, value) = (self.place(latest), self.value(latest));
+        let own = self.accesses(place.storage());
+        own.reads.last().is_some_and(|read| {
+            (self.place(*read), self.value(*read)) == (place, value)
+                && self.nodes[*read].block == self.nodes[latest].block
+                && own.changes.last() < Some(read)
+        })
     }
 
     /// The position of a `Get` or a `Load`.
@@ -277,7 +294,7 @@ impl<'a> Graph<'a> {
 
     /// The same for two reads between which nothing can write `storage`.
     fn version(&self, storage: Storage, read: usize) -> Option<(usize, Option<usize>)> {
-        let writes = &self.accesses(storage).writes;
+        let writes = &self.accesses(storage).changes;
         let is_written = |at: &usize| !within(writes, *at..self.nodes[*at].end).is_empty();
         let repeat = self.loops(read).find(is_written);
         Some((within(writes, 0..read).len(), repeat))

@@ -262,7 +262,8 @@ impl Follower<'_> {
                 for at in inside {
                     match (graph.nodes[at].statement, graph.access(at)) {
                         (Statement::Let(_), Some((.., true))) => return None,
-                        (_, Some((place, _, true))) if (self.is_state)(place) => writes.push(at),
+                        (_, Some((place, _, true))) if (self.is_state)(place) => writes
+                            .extend(within(&graph.accesses(place.storage()).changes, at..at + 1)),
                         (Statement::Let(_) | Statement::Check { .. }, _) | (_, Some(_)) => {}
                         _ => return None,
                     }

@@ -73,7 +73,7 @@ impl Graph<'_> {
     /// The writes between a load and `later` that may be to its element.
     fn overwrites(&self, load: usize, later: usize) -> impl Iterator<Item = usize> {
         let own = self.place(load);
-        let between = within(&self.accesses(own.storage()).writes, load..later);
+        let between = within(&self.accesses(own.storage()).changes, load..later);
         (between.iter().copied()).filter(move |at| !self.are_apart(own, self.place(*at)))
     }
 

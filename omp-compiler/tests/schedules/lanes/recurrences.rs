@@ -77,7 +77,19 @@ fn only_a_recurrence_lets_threads_share_a_row() {
 
 #[test]
 fn only_an_update_of_one_element_becomes_atomic() {
-    let updates: [(fn(Slice, V, V), bool); 4] = [
+    let updates: [(fn(Slice, V, V), bool); 5] = [
+        // The host's form of a region stores back each element that it indexes.
+        (
+            |y, k, x| {
+                let indexed = || y.set(k, y.at(k));
+                indexed();
+                when(y.at(k).is(Lt, x), || {
+                    indexed();
+                    y.set(k, x);
+                });
+            },
+            true,
+        ),
         (|y, k, x| y.set(k, x + y.at(k) - 1), true),
         (|y, k, x| when(y.at(k).is(Lt, x), || y.set(k, x)), true),
         (|y, k, _| y.set(k, y.at(k) + y.at(k)), false),
