@@ -8,12 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::slice;
 
 use super::obstacle::{Obstacle, require};
-use super::{Draft, Problem, lanes, polls};
+use super::{Draft, Problem, polls, unroll};
 use crate::analysis::{AccessKind, Facts, Interval, LoopFacts, Scope, nest};
 use crate::ir::structure::any;
 use crate::ir::{Label, Memory, Space, Statement};
 use crate::transform::parameters::faults::{Deferred, Numbered};
-use crate::transform::parameters::lanes::Site;
+use crate::transform::parameters::unroll::Site;
 use crate::transform::report::ORDINALS;
 
 /// What holds of a nest that goes on after its checks fail.
@@ -112,7 +112,7 @@ impl Deferral {
         });
         draft.faults.deferred = Some(Deferred {
             clamped: clamped.collect(),
-            index_type: lanes::counter_type(problem),
+            index_type: unroll::counter_type(problem),
             guarded: self.guarded.clone(),
         });
         draft.wide = Some(self.facts.wide.clone());

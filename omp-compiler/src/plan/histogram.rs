@@ -1,7 +1,7 @@
 //! Plans histograms: buffers that a loop only updates by atomics whose results it ignores. Each group
 //! updates copies in local memory, and adds them to the buffer once.
 
-use super::lanes::floor_power;
+use super::unroll::floor_power;
 use super::{Draft, Problem};
 use crate::analysis::recurrence::{Graph, Step, Usage};
 use crate::analysis::{Interval, nest};

@@ -13,7 +13,6 @@ mod faults;
 mod guards;
 mod histogram;
 mod host;
-mod lanes;
 mod merge;
 mod obstacle;
 mod plain;
@@ -23,6 +22,7 @@ mod program;
 mod recipes;
 mod steps;
 mod team;
+mod unroll;
 
 use std::collections::{BTreeSet, HashMap};
 

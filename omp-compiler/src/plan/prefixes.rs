@@ -5,8 +5,8 @@
 
 use std::collections::HashSet;
 
-use super::lanes::floor_power;
 use super::plain::Shared;
+use super::unroll::floor_power;
 use super::{Draft, Problem};
 use crate::analysis::nest::{self, Nest};
 use crate::analysis::overflow::{Carried, carried, only_rises};

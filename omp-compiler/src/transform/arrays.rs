@@ -5,8 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::slice;
 
-use super::lanes::Copier;
-use super::parameters::lanes::Shortcuts;
+use super::parameters::unroll::Shortcuts;
+use super::unroll::Copier;
 use super::{push_rewritten, reopen};
 use crate::Region;
 use crate::analysis::nest::root_position;

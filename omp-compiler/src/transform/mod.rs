@@ -10,7 +10,6 @@ mod contraction;
 mod fuse;
 pub(crate) mod guards;
 mod histogram;
-mod lanes;
 pub(crate) mod merge;
 mod narrow;
 mod notes;
@@ -25,6 +24,7 @@ mod rows;
 pub(crate) mod team;
 mod tiles;
 mod transpose;
+mod unroll;
 
 use std::borrow::Cow;
 use std::collections::HashMap;

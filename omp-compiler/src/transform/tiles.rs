@@ -4,10 +4,10 @@
 //! A thread whose copies are all in the interior runs them as one stretch. For any other
 //! copy, the nest runs as it is written.
 
-use super::lanes::{self, Copier, Position};
-use super::parameters::lanes::Shortcuts;
 use super::parameters::tiles::{Side, Tiling};
+use super::parameters::unroll::Shortcuts;
 use super::plain::builtin;
+use super::unroll::{self, Copier, Position};
 use super::{Context, records, transpose};
 use crate::ir::BinaryOp::{Add, And, Div, Max, Min, Mul, Rem, Sub};
 use crate::ir::CompareOp::{Eq, Lt};
@@ -158,7 +158,7 @@ impl Tile<'_> {
         }
         let together = |builder: &mut Builder| {
             let copies = (sweep.copies(), self.plan.counter);
-            lanes::run(builder, self.context, copies, |builder, copy| {
+            unroll::run(builder, self.context, copies, |builder, copy| {
                 let offsets = fixed(builder, copy);
                 let mut copier =
                     self.start_copy(builder, sweep, &corner, &offsets, Some(sweep.shortcuts));

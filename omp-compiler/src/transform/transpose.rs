@@ -3,8 +3,8 @@
 //! A row of the tile's local copy has one spare element, so that a column lies in all the banks.
 
 use super::add_memory;
-use super::parameters::lanes::Shortcuts;
 use super::parameters::tiles::Staging;
+use super::parameters::unroll::Shortcuts;
 use super::tiles::{Sweep, Tile};
 use crate::ir::structure::{is_private, outer_assignments, writes};
 use crate::ir::walk::{retain, splice};

@@ -5,10 +5,10 @@
 //!
 //! May import: `base`, `data`, `hal`.
 
+mod async_queues;
 mod cache;
 mod exit;
 mod kernel;
-mod lanes;
 mod listing;
 mod memory;
 mod pool;
@@ -26,8 +26,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use omp_compiler::{DeviceClass, Target};
 
 pub use crate::hal::{Native, Natives, Unified};
+pub use async_queues::{ASYNC_QUEUES, Flight};
 pub use kernel::Kernel;
-pub use lanes::{Flight, LANES};
 pub use listing::{Absence, DeviceInfo, Devices, devices};
 pub use memory::Buffer;
 pub use registry::{Placement, omp_get_num_devices, select, select_for};
@@ -39,7 +39,7 @@ use self::profile::recorder::{self, Sample};
 use crate::base::error::{Error, Result};
 use crate::base::log;
 use crate::base::settings::Settings;
-use crate::hal::{Adapter, Command, Context, Description, Lane, Queue};
+use crate::hal::{Adapter, AsyncQueue, Command, Context, Description, Queue};
 
 /// One kernel parameter's value.
 pub type Argument<'a> = crate::hal::Argument<'a, Buffer>;
@@ -61,7 +61,7 @@ struct Open {
     context: Box<dyn Context>,
     queue: Box<dyn Queue>,
     /// Made for the first `nowait` region.
-    lanes: OnceLock<Vec<Box<dyn Lane>>>,
+    async_queues: OnceLock<Vec<Box<dyn AsyncQueue>>>,
 }
 
 impl Device {
@@ -204,7 +204,7 @@ impl Device {
         Ok(Open {
             context,
             queue,
-            lanes: OnceLock::new(),
+            async_queues: OnceLock::new(),
         })
     }
 }

@@ -96,7 +96,7 @@ pub trait Context: Send + Sync {
     /// `memory` is from this context, and is not used again.
     unsafe fn abandon(&self, _memory: Memory) {}
 
-    fn create_lane(&self) -> Result<Box<dyn Lane>> {
+    fn create_async_queue(&self) -> Result<Box<dyn AsyncQueue>> {
         Err(unsupported("second queue"))
     }
 
@@ -131,7 +131,7 @@ pub trait Queue: Send + Sync {
     /// Waits for every submitted command.
     fn wait(&self) -> Result<()>;
 
-    /// The end of the commands that have been submitted so far. A plugin with lanes needs it.
+    /// The end of the commands that have been submitted so far. A plugin with async queues needs it.
     fn mark(&self) -> Result<Box<dyn Event>> {
         Err(unsupported("events"))
     }
@@ -142,8 +142,8 @@ pub trait Queue: Send + Sync {
     }
 }
 
-/// Runs launches in order, beside the device's queue and its other lanes.
-pub trait Lane: Send + Sync {
+/// Runs launches in order, beside the device's queue and its other async queues.
+pub trait AsyncQueue: Send + Sync {
     /// Makes later launches wait for an event of the same device. The host doesn't.
     fn follow(&self, event: &dyn Event) -> Result<()>;
 

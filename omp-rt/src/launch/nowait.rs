@@ -42,7 +42,9 @@ impl Executable {
             device,
             accesses,
             conclusion,
-            |lane, earlier| unsafe { device.start(lane, earlier, staged.launches(), &arguments) },
+            |async_queue, earlier| unsafe {
+                device.start(async_queue, earlier, staged.launches(), &arguments)
+            },
         )?)
     }
 }

@@ -1,11 +1,11 @@
 //! Nests whose iterations share nothing: a thread takes several, only to put more bytes in flight.
 
 use super::{Outcome, short_body};
-use crate::plan::lanes::floor_power;
 use crate::plan::obstacle::Obstacle::Unsuited;
 use crate::plan::obstacle::require;
 use crate::plan::steps::LoopNest;
 use crate::plan::steps::Step::{Split, Vectorize};
+use crate::plan::unroll::floor_power;
 
 const MOST_COPIES: u32 = 32;
 

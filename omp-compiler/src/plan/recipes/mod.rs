@@ -11,10 +11,10 @@ mod transpose;
 use std::cell::OnceCell;
 
 use super::faults::Deferral;
-use super::lanes::Stretch;
 use super::obstacle::{Obstacle, require};
 use super::plain::{Request, Shared};
 use super::steps::{Interior, LoopNest};
+use super::unroll::Stretch;
 use super::{Draft, Problem};
 
 type Outcome = Result<(), Obstacle>;

@@ -4,9 +4,9 @@
 use std::collections::BTreeSet;
 
 use super::{Outcome, any_of, short_body};
-use crate::plan::lanes::floor_power;
 use crate::plan::steps::LoopNest;
 use crate::plan::steps::Step::{Split, Stage};
+use crate::plan::unroll::floor_power;
 
 /// What a team's records should take.
 const LOCAL_BYTES: u32 = 16 << 10;

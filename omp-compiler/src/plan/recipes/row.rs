@@ -6,12 +6,12 @@ use super::{Outcome, any_of};
 use crate::analysis::LoopFacts;
 use crate::ir::structure::walk;
 use crate::ir::{For, Label, Statement};
-use crate::plan::lanes::floor_power;
 use crate::plan::obstacle::Obstacle::Unsuited;
 use crate::plan::obstacle::require;
 use crate::plan::plain::traffic;
 use crate::plan::steps::Step::{Bind, Privatize, Reorder, Split, Vectorize};
 use crate::plan::steps::{LoopNest, Workers, only_loop};
+use crate::plan::unroll::floor_power;
 
 /// A shorter loop is unrolled, or left as it is.
 const LEAST_TRIPS: u64 = 17;

@@ -3,11 +3,11 @@
 
 use super::{Outcome, short_body};
 use crate::ir::Label;
-use crate::plan::lanes::floor_power;
 use crate::plan::obstacle::Obstacle::Unsuited;
 use crate::plan::obstacle::require;
 use crate::plan::steps::LoopNest;
 use crate::plan::steps::Step::{Unroll, Vectorize};
+use crate::plan::unroll::floor_power;
 
 /// The thread at each end of a row runs its iterations one by one, so a row gets vectors only if it
 /// would take this many sub-groups.

@@ -6,11 +6,11 @@
 use super::Outcome;
 use crate::analysis::{Access, LoopFacts};
 use crate::ir::Label;
-use crate::plan::lanes::floor_power;
 use crate::plan::obstacle::Obstacle::Unsuited;
 use crate::plan::obstacle::require;
 use crate::plan::steps::LoopNest;
 use crate::plan::steps::Step::{self, Split, Unroll, Vectorize};
+use crate::plan::unroll::floor_power;
 
 const LONGEST: u32 = 32;
 /// The statements of one iteration's strip.

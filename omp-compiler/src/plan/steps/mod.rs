@@ -16,9 +16,9 @@ pub use interior::Interior;
 pub use privatize::{SharedLoop, only_loop};
 pub use stage::cover;
 
-use super::lanes::{Stretch, floor_power};
 use super::obstacle::{Obstacle, require};
 use super::plain::{Request, Shared, group_shape};
+use super::unroll::{Stretch, floor_power};
 use super::{Draft, Problem};
 use crate::analysis::Facts;
 use crate::analysis::nest::uses_reductions;

@@ -11,8 +11,8 @@ use crate::analysis::parts::flatten;
 use crate::analysis::recurrence::folds::{Fold, Search};
 use crate::ir::structure::{self, any, find_loop, outer_assignments, touched};
 use crate::ir::{For, Kernel, Label, Memory, Operation, Statement};
-use crate::plan::lanes::Stretch;
 use crate::plan::obstacle::{Obstacle, require};
+use crate::plan::unroll::Stretch;
 
 /// An inner loop that the threads of a row share.
 pub struct SharedLoop {

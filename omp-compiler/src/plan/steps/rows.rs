@@ -2,9 +2,9 @@
 
 use super::LoopNest;
 use crate::plan::Draft;
-use crate::plan::lanes::{self, floor_power};
 use crate::plan::obstacle::{Obstacle, require};
 use crate::plan::plain::Shared;
+use crate::plan::unroll::{self, floor_power};
 use crate::transform::parameters::Purpose;
 use crate::transform::parameters::plain::Division;
 use crate::transform::parameters::rows::{Pass, RowPhase, RowThreads, Rows, Split};
@@ -26,7 +26,7 @@ pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
         groups.max(groups_of(finishers)) <= problem.max_groups(),
         "it needs more teams than it may have",
     )?;
-    let counter = lanes::counter_type(problem);
+    let counter = unroll::counter_type(problem);
     let split = (parts > 1).then(|| Split {
         parts: draft.extra(parts),
         row_threads: finishers,

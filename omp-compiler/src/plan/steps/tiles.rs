@@ -4,9 +4,9 @@ use super::{LoopNest, cover};
 use crate::analysis::Access;
 use crate::ir::Label;
 use crate::plan::Draft;
-use crate::plan::lanes::{self, floor_power};
 use crate::plan::obstacle::{Obstacle, require};
 use crate::plan::plain::{self, Shared};
+use crate::plan::unroll::{self, floor_power};
 use crate::transform::parameters::Purpose;
 use crate::transform::parameters::plain::Division;
 use crate::transform::parameters::tiles::{Axis, Side, Staging, Tiling};
@@ -69,7 +69,7 @@ pub fn finish(nest: &LoopNest, name: &str, draft: &mut Draft) -> Result<Shared, 
         division: Division::Tiles(Tiling {
             axes,
             shortcuts,
-            counter: lanes::counter_type(problem),
+            counter: unroll::counter_type(problem),
             tiles: takes_several.then(|| draft.extra(total)),
             innermost: nest.innermost.label,
             is_rectangular: nest.is_rectangular(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Slot;
-use super::lanes::Site;
+use super::unroll::Site;
 use crate::ir::{Label, Memory, Scalar};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

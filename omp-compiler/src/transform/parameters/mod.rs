@@ -4,7 +4,6 @@ pub mod contraction;
 pub mod faults;
 pub mod guards;
 pub mod histogram;
-pub mod lanes;
 pub mod merge;
 pub mod plain;
 pub mod polls;
@@ -13,6 +12,7 @@ pub mod rows;
 pub mod team;
 pub mod tensor;
 pub mod tiles;
+pub mod unroll;
 
 use crate::ir::{Label, Memory, Scalar, SiteId, Value};
 use guards::Guard;

@@ -1,8 +1,8 @@
 //! The row schedule, in which threads share an iteration's inner loops.
 
 use super::Slot;
-use super::lanes::Shortcuts;
 use super::tiles::Side;
+use super::unroll::Shortcuts;
 use crate::analysis::recurrence::folds::Fold;
 use crate::ir::{Label, Memory, Scalar};
 

@@ -1,7 +1,7 @@
 //! The schedules in which a work-group takes a tile of iterations.
 
 use super::Slot;
-use super::lanes::Shortcuts;
+use super::unroll::Shortcuts;
 use crate::ir::{Label, Memory, Scalar, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -8,13 +8,13 @@ mod state;
 
 use std::slice;
 
-use super::lanes::{self, Copier, Position};
 use super::parameters::Purpose;
-use super::parameters::lanes::Shortcuts;
 use super::parameters::rows::{Pass, RowPhase, RowThreads, Rows};
+use super::parameters::unroll::Shortcuts;
 use super::plain::{builtin, index_at, trips};
 use super::report::Watch;
 use super::tiles::digits;
+use super::unroll::{self, Copier, Position};
 use super::{Context, push_rewritten, redefine};
 use crate::analysis::parts::flatten;
 use crate::collective::{Group, Partials, Segments};
@@ -362,7 +362,7 @@ impl<'a> Member<'a> {
         first: Value,
         (copies, shortcuts): (u32, &Shortcuts),
     ) {
-        lanes::run(
+        unroll::run(
             builder,
             self.context,
             (copies, self.plan.counter),

@@ -14,9 +14,9 @@ use crate::ir::walk::splice;
 use crate::ir::{
     Block, Builder, Constant, For, Label, Operation, Scalar, Statement, UnaryOp, Value, Variable,
 };
-use crate::transform::lanes::Copier;
 use crate::transform::push_rewritten;
 use crate::transform::report::Watch;
+use crate::transform::unroll::Copier;
 
 /// What members do about a check that fails.
 #[derive(Clone, Copy)]

@@ -259,7 +259,7 @@ impl RegionSite {
         let (buffers, scalars) = (Vec::from_iter(buffers), arguments.scalars(variant.region()));
         let accesses = || Vec::from_iter(data.accesses().chain(clauses.depend.iter().cloned()));
         if clauses.nowait
-            && let Some(kept) = data.detach().filter(|_| device.has_lanes())
+            && let Some(kept) = data.detach().filter(|_| device.has_async_queues())
         {
             let explain = move |failure| {
                 drop(kept);

@@ -72,7 +72,7 @@ impl Dispatch {
     /// Waits for what the callee left in the device's queue, or else makes a task of it.
     pub fn finish(&self, nowait: bool) -> Result<()> {
         match self.offer.device {
-            Some(device) if nowait && device.has_lanes() => {
+            Some(device) if nowait && device.has_async_queues() => {
                 let conclusion = Box::new(|| Ok(()));
                 tasks::start(device, self.depend.clone(), conclusion, |_, _| {
                     device.queued()

@@ -26,8 +26,8 @@ pub struct Sample<'a> {
     pub started: Instant,
     /// `None` for work that the host does.
     pub device_time: Option<Duration>,
-    /// For a `nowait` launch: its lane, and how long after `started` it began to run.
-    pub lane: Option<(usize, Duration)>,
+    /// For a `nowait` launch: its async queue, and how long after `started` it began to run.
+    pub async_queue: Option<(usize, Duration)>,
 }
 
 impl<'a> Sample<'a> {
@@ -38,7 +38,7 @@ impl<'a> Sample<'a> {
             bytes,
             started: Instant::now(),
             device_time: None,
-            lane: None,
+            async_queue: None,
         }
     }
 
@@ -54,17 +54,17 @@ impl<'a> Sample<'a> {
 /// A `nowait` launch whose end nobody has seen yet.
 pub struct Launched {
     region: String,
-    lane: usize,
+    async_queue: usize,
     thread: usize,
     started: Instant,
     host_time: Duration,
 }
 
 impl Launched {
-    pub fn new(region: &str, lane: usize, started: Instant) -> Self {
+    pub fn new(region: &str, async_queue: usize, started: Instant) -> Self {
         Self {
             region: region.to_owned(),
-            lane,
+            async_queue,
             thread: thread_number(),
             started,
             host_time: started.elapsed(),
@@ -76,7 +76,7 @@ impl Launched {
         let sample = Sample {
             started: self.started,
             device_time: Some(span.end.saturating_sub(span.start)),
-            lane: Some((self.lane, span.start)),
+            async_queue: Some((self.async_queue, span.start)),
             ..Sample::start(Activity::Kernel, &self.region, 0)
         };
         lock().record(device, self.thread, &sample, self.host_time);

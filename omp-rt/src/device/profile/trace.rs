@@ -12,9 +12,10 @@ use nanoserde::SerJson;
 use super::Activity;
 use super::recorder::Sample;
 use crate::base::log;
-use crate::device::{Device, LANES};
+use crate::device::{ASYNC_QUEUES, Device};
 
-/// A device's own tracks. Those of its lanes follow, and then those of the host threads that use it.
+/// A device's own tracks. Those of its async queues follow, and then those of the host threads that
+/// use it.
 const DEVICE_TRACKS: [&str; 4] = ["Kernels", "Host to Device", "Device to Host", "Fills"];
 
 pub struct Trace {
@@ -49,21 +50,21 @@ impl Trace {
     ) {
         let track = match sample.activity {
             Activity::Kernel => sample
-                .lane
-                .map_or(0, |(lane, _)| DEVICE_TRACKS.len() + lane),
+                .async_queue
+                .map_or(0, |(async_queue, _)| DEVICE_TRACKS.len() + async_queue),
             Activity::DataWrite => 1,
             Activity::DataRead => 2,
             Activity::DataZero => 3,
             Activity::Coherence
             | Activity::Compiling
             | Activity::DataAlloc
-            | Activity::OffloadEntriesInit => DEVICE_TRACKS.len() + LANES + thread,
+            | Activity::OffloadEntriesInit => DEVICE_TRACKS.len() + ASYNC_QUEUES + thread,
         };
         let place = format!(r#""pid":{},"tid":{track}"#, device.number());
         if self.named.insert((device.number(), track)) {
-            let track_name = match (DEVICE_TRACKS.get(track), sample.lane) {
+            let track_name = match (DEVICE_TRACKS.get(track), sample.async_queue) {
                 (Some(&name), _) => name.into(),
-                (None, Some((lane, _))) => format!("Kernels (nowait {lane})"),
+                (None, Some((async_queue, _))) => format!("Kernels (nowait {async_queue})"),
                 (None, None) => format!("Host thread {thread}"),
             };
             for (kind, name) in [
@@ -77,7 +78,7 @@ impl Trace {
             }
         }
         let duration = sample.device_time.unwrap_or(host_time);
-        let (delay, duration) = match sample.lane {
+        let (delay, duration) = match sample.async_queue {
             Some((_, delay)) => (delay, duration),
             // The two clocks share no origin, so the device's span is drawn to end where the host's does.
             None => (host_time.saturating_sub(duration), duration.min(host_time)),

@@ -15,7 +15,7 @@ use self::access::conflict;
 use self::owner::Owner;
 use crate::base::error::{Error, Result};
 use crate::base::log;
-use crate::device::{Device, Flight, LANES};
+use crate::device::{ASYNC_QUEUES, Device, Flight};
 
 /// With this many tasks, a new one first clears away those that have ended.
 const TIDY_FROM: usize = 64;
@@ -55,7 +55,8 @@ static LEDGER: Mutex<Ledger> = Mutex::new(Ledger {
     started: 0,
 });
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
-/// Keeps the ledger in the order of each lane, and a task from starting beside a command that it must follow.
+/// Keeps the ledger in the order of each async queue, and a task from starting beside a command
+/// that it must follow.
 static STARTING: RwLock<()> = RwLock::new(());
 /// Makes tasks conclude in order.
 static RETIRING: Mutex<()> = Mutex::new(());
@@ -154,7 +155,7 @@ impl Ledger {
     }
 }
 
-/// Starts a task. `launch` gets a lane of `device`, and the flights that it must follow.
+/// Starts a task. `launch` gets an async queue of `device`, and the flights that it must follow.
 pub(crate) fn start(
     device: &'static Device,
     accesses: Vec<Access>,
@@ -166,9 +167,9 @@ pub(crate) fn start(
     // A device can't wait for another's events.
     settle(|task| !is_here(task) && conflict(&task.accesses, &accesses));
     let _in_order = STARTING.write().unwrap_or_else(PoisonError::into_inner);
-    let (lane, earlier) = choose_lane(&lock(&LEDGER).running, &accesses, is_here);
+    let (async_queue, earlier) = choose_async_queue(&lock(&LEDGER).running, &accesses, is_here);
     let flight = launch(
-        lane,
+        async_queue,
         &Vec::from_iter(earlier.iter().map(|task| &task.flight)),
     )?;
     let owner = Owner::current();
@@ -185,29 +186,32 @@ pub(crate) fn start(
     Ok(())
 }
 
-/// The lane for a new task, and the last task of each lane that it must follow.
-fn choose_lane(
+/// The async queue for a new task, and the last task of each async queue that it must follow.
+fn choose_async_queue(
     running: &[Arc<Task>],
     accesses: &[Access],
     is_here: impl Fn(&Task) -> bool,
 ) -> (usize, Vec<Arc<Task>>) {
-    let (mut newest, mut earlier) = ([0; LANES], [None; LANES]);
+    let (mut newest, mut earlier) = ([0; ASYNC_QUEUES], [None; ASYNC_QUEUES]);
     for task in running.iter().rev().filter(|task| is_here(task)) {
-        if let Some(lane) = task.flight.lane {
-            newest[lane] = newest[lane].max(task.number);
-            if earlier[lane].is_none() && conflict(&task.accesses, accesses) {
-                earlier[lane] = Some(task);
+        if let Some(async_queue) = task.flight.async_queue {
+            newest[async_queue] = newest[async_queue].max(task.number);
+            if earlier[async_queue].is_none() && conflict(&task.accesses, accesses) {
+                earlier[async_queue] = Some(task);
             }
         }
     }
-    // Behind a task that it must follow anyway, or else in the lane that has rested longest.
-    let cost = |lane: &usize| match earlier[*lane] {
-        Some(task) if task.number == newest[*lane] => None,
-        _ => Some(newest[*lane]),
+    // Behind a task that it must follow anyway, or else in the async queue that has rested longest.
+    let cost = |async_queue: &usize| match earlier[*async_queue] {
+        Some(task) if task.number == newest[*async_queue] => None,
+        _ => Some(newest[*async_queue]),
     };
-    let lane = (0..LANES).min_by_key(cost).unwrap_or(0);
-    earlier[lane] = None;
-    (lane, earlier.into_iter().flatten().cloned().collect())
+    let async_queue = (0..ASYNC_QUEUES).min_by_key(cost).unwrap_or(0);
+    earlier[async_queue] = None;
+    (
+        async_queue,
+        earlier.into_iter().flatten().cloned().collect(),
+    )
 }
 
 fn make_room() {
@@ -243,11 +247,11 @@ fn settle(is_chosen: impl Fn(&Task) -> bool) {
 fn retire_ended() {
     let _in_order = lock(&RETIRING);
     let running = lock(&LEDGER).running.clone();
-    let (mut left, mut busy_lanes) = (Vec::<&Task>::new(), Vec::new());
+    let (mut left, mut busy_async_queues) = (Vec::<&Task>::new(), Vec::new());
     for task in &running {
-        let lane = (task.flight.device.number(), task.flight.lane);
+        let async_queue = (task.flight.device.number(), task.flight.async_queue);
         // One that it follows may have ended since it was asked, and must be retired first.
-        if !busy_lanes.contains(&lane)
+        if !busy_async_queues.contains(&async_queue)
             && task.flight.has_ended()
             && !left
                 .iter()
@@ -256,8 +260,8 @@ fn retire_ended() {
             retire(task);
         } else {
             left.push(task);
-            if !busy_lanes.contains(&lane) {
-                busy_lanes.push(lane);
+            if !busy_async_queues.contains(&async_queue) {
+                busy_async_queues.push(async_queue);
             }
         }
     }

@@ -16,8 +16,8 @@ pub(crate) use self::heap::with_ledger;
 use self::heap::{MEMORY_BYTES, heap};
 pub(crate) use self::ledger::Ledger;
 use super::{
-    Adapter, Adapters, Argument, Command, Context, Description, Event, Lane, Memory, NativeKernel,
-    Plugin, Queue, Unified, downcast,
+    Adapter, Adapters, Argument, AsyncQueue, Command, Context, Description, Event, Memory,
+    NativeKernel, Plugin, Queue, Unified, downcast,
 };
 use crate::base::error::{Error, Result};
 use crate::base::log;
@@ -83,7 +83,7 @@ impl Context for Interpreter {
         Ok(())
     }
 
-    fn create_lane(&self) -> Result<Box<dyn Lane>> {
+    fn create_async_queue(&self) -> Result<Box<dyn AsyncQueue>> {
         Ok(Box::new(Self))
     }
 
@@ -145,7 +145,7 @@ impl Queue for Interpreter {
     }
 }
 
-impl Lane for Interpreter {
+impl AsyncQueue for Interpreter {
     fn follow(&self, _: &dyn Event) -> Result<()> {
         Ok(())
     }

@@ -3,9 +3,9 @@
 #[macro_use]
 mod entry;
 
+mod async_queue;
 mod discover;
 mod event;
-mod lane;
 pub(super) mod nvrtc;
 mod pinned;
 mod queue;
@@ -20,7 +20,9 @@ use std::sync::{Arc, OnceLock};
 use cudarc::driver::sys::{self, CUfunction_attribute};
 use omp_compiler::{Code, Module};
 
-use super::{Adapter, Context, Description, Lane, Memory, NativeKernel, Plugin, Queue, Unified};
+use super::{
+    Adapter, AsyncQueue, Context, Description, Memory, NativeKernel, Plugin, Queue, Unified,
+};
 use crate::base::error::{Error, Result};
 use crate::base::settings::PluginChoice;
 use nvrtc::Nvrtc;
@@ -101,7 +103,7 @@ impl Primary {
 
 struct CudaContext {
     device: sys::CUdevice,
-    /// The lanes share it.
+    /// The async queues share it.
     clock: OnceLock<Result<Stream>>,
     primary: Primary,
     capability: (u32, u32),
@@ -143,8 +145,8 @@ impl Context for CudaContext {
         unsafe { unified::free(self.device, memory, address, kind) }
     }
 
-    fn create_lane(&self) -> Result<Box<dyn Lane>> {
-        Ok(Box::new(lane::CudaLane {
+    fn create_async_queue(&self) -> Result<Box<dyn AsyncQueue>> {
+        Ok(Box::new(async_queue::CudaAsyncQueue {
             stream: Stream::new(self.primary)?,
             clock: self
                 .clock

@@ -8,8 +8,8 @@ use std::time::Duration;
 use cudarc::driver::sys::{self, CUevent_flags, CUstream_flags};
 use omp_compiler::Geometry;
 
+use super::async_queue::CudaEvent;
 use super::event::Event;
-use super::lane::CudaEvent;
 use super::{CudaKernel, Primary, Shared};
 use crate::base::error::Result;
 use crate::hal::staging::Staging;

@@ -29,7 +29,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use level_zero_sys::{ze_context_desc_t, ze_context_handle_t};
 use omp_compiler::Module;
 
-use super::{Adapter, Context, Description, Lane, Memory, NativeKernel, Plugin, Queue, Unified};
+use super::{
+    Adapter, AsyncQueue, Context, Description, Memory, NativeKernel, Plugin, Queue, Unified,
+};
 use crate::base::error::Result;
 use crate::base::settings::PluginChoice;
 use discover::Hardware;
@@ -37,7 +39,7 @@ use driver::Owned;
 use event::Signals;
 use memory::Allocation;
 use program::ZeKernel;
-use queue::{ZeLane, ZeQueue};
+use queue::{ZeAsyncQueue, ZeQueue};
 use stream::Stream;
 
 pub const PLUGIN: Plugin = Plugin {
@@ -66,7 +68,7 @@ impl Adapter for ZeAdapter {
         let signals = Signals::new(&gpu);
         Ok(Box::new(ZeContext {
             stream: Stream::with_copy_engine(&gpu, &signals)?,
-            lanes: AtomicU32::new(0),
+            async_queues: AtomicU32::new(0),
             signals,
             gpu,
         }))
@@ -84,7 +86,7 @@ struct ZeContext {
     signals: Signals,
     /// Behind every queue, so that `free` knows what to wait for.
     stream: Arc<Stream>,
-    lanes: AtomicU32,
+    async_queues: AtomicU32,
 }
 
 impl Context for ZeContext {
@@ -121,10 +123,10 @@ impl Context for ZeContext {
         Ok(())
     }
 
-    fn create_lane(&self) -> Result<Box<dyn Lane>> {
-        let engine = 1 + self.lanes.fetch_add(1, Ordering::Relaxed);
+    fn create_async_queue(&self) -> Result<Box<dyn AsyncQueue>> {
+        let engine = 1 + self.async_queues.fetch_add(1, Ordering::Relaxed);
         let stream = Stream::on_engine(&self.gpu, &self.signals, engine)?;
-        Ok(Box::new(ZeLane(stream)))
+        Ok(Box::new(ZeAsyncQueue(stream)))
     }
 
     fn options(&self, module: &Module) -> String {

@@ -1,4 +1,4 @@
-//! The device's queue and its lanes, each on a stream.
+//! The device's queue and its async queues, each on a stream.
 
 use std::any::Any;
 use std::ffi::c_void;
@@ -15,7 +15,7 @@ use super::program::ZeKernel;
 use super::staging::{Staging, Transfer};
 use super::stream::{Engine, Stream};
 use crate::base::error::{Error, Result};
-use crate::hal::{Command, Event, Lane, Native, Natives, Queue, downcast};
+use crate::hal::{AsyncQueue, Command, Event, Native, Natives, Queue, downcast};
 
 pub struct ZeQueue {
     stream: Arc<Stream>,
@@ -138,13 +138,13 @@ impl Queue for ZeQueue {
     }
 }
 
-pub struct ZeLane(pub Arc<Stream>);
+pub struct ZeAsyncQueue(pub Arc<Stream>);
 
-impl Lane for ZeLane {
+impl AsyncQueue for ZeAsyncQueue {
     fn follow(&self, event: &dyn Event) -> Result<()> {
         let event: &ZeEvent = (event as &dyn Any)
             .downcast_ref()
-            .expect("a lane follows only its own device's events");
+            .expect("an async queue follows only its own device's events");
         if let Some(end) = &event.end {
             self.0.follow(Arc::clone(end));
         }

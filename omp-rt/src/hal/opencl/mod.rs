@@ -1,9 +1,9 @@
 //! The OpenCL plugin: any vendor's driver, through the ICD loader.
 
+mod async_queue;
 mod discover;
 mod driver;
 mod held;
-mod lane;
 mod launches;
 mod pinned;
 mod program;
@@ -19,8 +19,8 @@ use opencl3::memory::{CL_MEM_READ_WRITE, create_buffer, release_mem_object};
 use opencl3::types::{cl_int, cl_mem};
 
 use super::{
-    Adapter, Command, Context, Description, Lane, Memory, NativeKernel, Plugin, Queue, Unified,
-    call_failed, quirks,
+    Adapter, AsyncQueue, Command, Context, Description, Memory, NativeKernel, Plugin, Queue,
+    Unified, call_failed, quirks,
 };
 use crate::base::error::{Error, Result};
 use crate::base::settings::PluginChoice;
@@ -115,8 +115,8 @@ impl Context for ClContext {
         unsafe { unified::free(&self.context, memory, address) }
     }
 
-    fn create_lane(&self) -> Result<Box<dyn Lane>> {
-        Ok(Box::new(lane::ClLane::new(&self.context)?))
+    fn create_async_queue(&self) -> Result<Box<dyn AsyncQueue>> {
+        Ok(Box::new(async_queue::ClAsyncQueue::new(&self.context)?))
     }
 
     fn options(&self, module: &Module) -> String {

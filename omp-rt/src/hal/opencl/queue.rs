@@ -17,7 +17,7 @@ use super::held::Held;
 use super::launches::Launches;
 use super::pinned::Link;
 use super::program::ClKernel;
-use super::{During, failure, handle, lane};
+use super::{During, async_queue, failure, handle};
 use crate::base::error::{Error, Result};
 use crate::hal::staging::Staging;
 use crate::hal::{self as plugins, Argument, Command, Native, Natives, Queue, downcast};
@@ -154,7 +154,7 @@ impl Queue for ClQueue {
     fn mark(&self) -> Result<Box<dyn plugins::Event>> {
         // SAFETY: the list is empty.
         let marker = unsafe { self.plain.enqueue_marker_with_wait_list(&[]) };
-        lane::flushed(&self.plain, marker.during("clEnqueueMarkerWithWaitList")?)
+        async_queue::flushed(&self.plain, marker.during("clEnqueueMarkerWithWaitList")?)
     }
 
     fn natives(&self) -> Result<Natives> {

@@ -10,8 +10,8 @@ use omp_compiler::Module;
 
 use crate::base::error::Result;
 use crate::hal::{
-    Adapter, Command, Context, Description, Event, Lane, Memory, NativeKernel, Natives, Queue,
-    Unified, call_failed,
+    Adapter, AsyncQueue, Command, Context, Description, Event, Memory, NativeKernel, Natives,
+    Queue, Unified, call_failed,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,9 +135,9 @@ impl Context for Faulty<dyn Context> {
         unsafe { self.0.free_unified(memory, at, kind) }
     }
 
-    fn create_lane(&self) -> Result<Box<dyn Lane>> {
-        call("create_lane")?;
-        Ok(Box::new(Faulty(self.0.create_lane()?)))
+    fn create_async_queue(&self) -> Result<Box<dyn AsyncQueue>> {
+        call("create_async_queue")?;
+        Ok(Box::new(Faulty(self.0.create_async_queue()?)))
     }
 
     fn options(&self, module: &Module) -> String {
@@ -180,7 +180,7 @@ impl Queue for Faulty<dyn Queue> {
     }
 }
 
-impl Lane for Faulty<dyn Lane> {
+impl AsyncQueue for Faulty<dyn AsyncQueue> {
     fn follow(&self, event: &dyn Event) -> Result<()> {
         let event: Option<&FaultyEvent> = (event as &dyn std::any::Any).downcast_ref();
         call("follow").and_then(|()| self.0.follow(&*event.expect("it was wrapped").inner))

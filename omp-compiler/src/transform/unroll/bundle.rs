@@ -9,7 +9,7 @@ use crate::ir::structure::{self, any, is_loop, touched};
 use crate::ir::vectors::{from_lanes, lane_of};
 use crate::ir::walk::splice;
 use crate::ir::{BinaryOp, Block, Builder, Kernel, Memory, Operation, Scalar, Statement, Value};
-use crate::transform::parameters::lanes::Site;
+use crate::transform::parameters::unroll::Site;
 use crate::transform::redefine;
 
 /// What the plan knows of the copies' accesses.

@@ -12,7 +12,7 @@ use crate::ir::{
     BinaryOp, Block, Builder, CompareOp, Constant, Definition, For, Label, Operation, Scalar,
     Statement, Value, Variable,
 };
-use crate::transform::parameters::lanes::{Shortcuts, Site};
+use crate::transform::parameters::unroll::{Shortcuts, Site};
 use crate::transform::plain::{index_at, trips};
 
 /// The iteration that a copy runs of one loop.

@@ -9,19 +9,19 @@ use cudarc::driver::sys::CUevent_flags::{self, CU_EVENT_DEFAULT, CU_EVENT_DISABL
 use super::queue::Stream;
 use super::{Primary, event};
 use crate::base::error::{Error, Result};
-use crate::hal::{Command, Event, Lane, downcast};
+use crate::hal::{AsyncQueue, Command, Event, downcast};
 
-pub struct CudaLane {
+pub struct CudaAsyncQueue {
     pub stream: Stream,
     /// Always idle, so that an event in it tells the device's time now.
     pub clock: Stream,
 }
 
-impl Lane for CudaLane {
+impl AsyncQueue for CudaAsyncQueue {
     fn follow(&self, event: &dyn Event) -> Result<()> {
         let event: &CudaEvent = (event as &dyn Any)
             .downcast_ref()
-            .expect("a lane follows only its own device's events");
+            .expect("an async queue follows only its own device's events");
         self.stream.primary.bind()?;
         event.end.hold_up(self.stream)
     }
@@ -33,7 +33,7 @@ impl Lane for CudaLane {
             geometry,
         } = command
         else {
-            unreachable!("a lane takes only launches")
+            unreachable!("an async queue takes only launches")
         };
         self.stream.primary.bind()?;
         let stamp = |stream| recorded(stream, CU_EVENT_DEFAULT);

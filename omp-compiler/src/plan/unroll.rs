@@ -7,7 +7,7 @@ use super::Problem;
 use crate::analysis::{Access, Facts, Interval, LoopFacts, Symbol};
 use crate::ir::structure::walk;
 use crate::ir::{Label, Scalar, Statement};
-use crate::transform::parameters::lanes::{Alignment, Shortcuts, Site};
+use crate::transform::parameters::unroll::{Alignment, Shortcuts, Site};
 
 /// Inner loops with more iterations stay loops.
 const MOST_UNROLLED: u64 = 16;

@@ -1,4 +1,4 @@
-//! Launches that the host doesn't wait for. They run in lanes, beside the device's own queue.
+//! Launches that the host doesn't wait for. They run in async queues, beside the device's own queue.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,15 +11,15 @@ use crate::base::fork::{self, State};
 use crate::base::log;
 use crate::device::profile::recorder::{self, Launched};
 use crate::device::replay::Journal;
-use crate::hal::{Event, Lane};
+use crate::hal::{AsyncQueue, Event};
 
-pub const LANES: usize = 4;
+pub const ASYNC_QUEUES: usize = 4;
 
 /// Work that a device has been given.
 pub struct Flight {
     pub device: &'static Device,
     /// `None` is the device's own queue.
-    pub lane: Option<usize>,
+    pub async_queue: Option<usize>,
     /// One for each launch, with what the profiler needs if it was on. The last ends the flight.
     events: Vec<(Box<dyn Event>, Option<Launched>)>,
     /// The region whose launches these are, for when they fail.
@@ -61,7 +61,7 @@ impl Flight {
     /// As for [`Device::launch`].
     unsafe fn add(
         &mut self,
-        lane: &dyn Lane,
+        async_queue: &dyn AsyncQueue,
         kernel: &Kernel,
         arguments: &[Argument<'_>],
         geometry: Geometry,
@@ -69,9 +69,10 @@ impl Flight {
         let (is_timed, started) = (recorder::is_enabled(), Instant::now());
         self.device
             .with_launch(kernel, arguments, geometry, |command, region| {
-                // SAFETY: the kernel and the buffers are this device's, and the caller vouches for the rest.
-                let event = exit::in_driver(|| unsafe { lane.start(command, is_timed) })?;
-                let launched = || Launched::new(region, self.lane.unwrap_or(0), started);
+                // SAFETY: the kernel and the buffers are this device's, and the caller vouches for
+                // the rest.
+                let event = exit::in_driver(|| unsafe { async_queue.start(command, is_timed) })?;
+                let launched = || Launched::new(region, self.async_queue.unwrap_or(0), started);
                 self.events.push((event, is_timed.then(launched)));
                 Ok(())
             })
@@ -85,20 +86,25 @@ impl Drop for Flight {
 }
 
 impl Device {
-    /// Without lanes, `nowait` regions wait.
-    pub fn has_lanes(&self) -> bool {
-        self.open_lanes().is_ok_and(|lanes| !lanes.is_empty())
+    /// Without async queues, `nowait` regions wait.
+    pub fn has_async_queues(&self) -> bool {
+        self.open_async_queues()
+            .is_ok_and(|async_queues| !async_queues.is_empty())
     }
 
-    fn open_lanes(&self) -> Result<&[Box<dyn Lane>]> {
+    fn open_async_queues(&self) -> Result<&[Box<dyn AsyncQueue>]> {
         self.with_driver(|open| {
             let create = || {
-                let lanes: Result<_> = (0..LANES).map(|_| open.context.create_lane()).collect();
-                lanes
-                    .inspect_err(|error| log::debug(|| format!("{self} has no lanes: {error}")))
+                let async_queues: Result<_> = (0..ASYNC_QUEUES)
+                    .map(|_| open.context.create_async_queue())
+                    .collect();
+                async_queues
+                    .inspect_err(|error| {
+                        log::debug(|| format!("{self} has no async queues: {error}"))
+                    })
                     .unwrap_or_default()
             };
-            Ok(&open.lanes.get_or_init(create)[..])
+            Ok(&open.async_queues.get_or_init(create)[..])
         })
     }
 
@@ -106,7 +112,7 @@ impl Device {
     pub fn queued(&'static self) -> Result<Flight> {
         Ok(Flight {
             device: self,
-            lane: None,
+            async_queue: None,
             events: vec![(self.with_driver(|open| open.queue.mark())?, None)],
             region: None,
             journal: Journal::default(),
@@ -120,27 +126,27 @@ impl Device {
     /// device's.
     pub unsafe fn start<'a>(
         &'static self,
-        lane: usize,
+        async_queue: usize,
         earlier: &[&Flight],
         launches: impl Iterator<Item = (&'a Kernel, &'a Geometry)>,
         arguments: &[Argument<'_>],
     ) -> Result<Flight> {
         let mut flight = Flight {
             device: self,
-            lane: Some(lane),
+            async_queue: Some(async_queue),
             events: Vec::new(),
             region: None,
             journal: Journal::default(),
         };
-        let (lane, queued) = (&*self.open_lanes()?[lane], self.queued()?);
+        let (async_queue, queued) = (&*self.open_async_queues()?[async_queue], self.queued()?);
         for earlier in earlier.iter().copied().chain([&queued]) {
             if let Some((end, _)) = earlier.events.last() {
-                exit::in_driver(|| lane.follow(&**end))?;
+                exit::in_driver(|| async_queue.follow(&**end))?;
             }
         }
         for (kernel, geometry) in launches {
             // SAFETY: the caller's promise. After a failure nothing keeps the buffers, hence the wait.
-            unsafe { flight.add(lane, kernel, arguments, *geometry) }
+            unsafe { flight.add(async_queue, kernel, arguments, *geometry) }
                 .inspect_err(|_| drop(flight.wait()))?;
             flight.region = Some(Arc::clone(&kernel.region));
         }

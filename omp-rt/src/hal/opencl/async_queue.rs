@@ -12,21 +12,21 @@ use super::During;
 use super::held::Held;
 use super::queue::{create, enqueue};
 use crate::base::error::Result;
-use crate::hal::{Command, Event, Lane};
+use crate::hal::{AsyncQueue, Command, Event};
 
-pub struct ClLane(CommandQueue);
+pub struct ClAsyncQueue(CommandQueue);
 
-impl ClLane {
+impl ClAsyncQueue {
     pub fn new(context: &Context) -> Result<Self> {
         create(context, CL_QUEUE_PROFILING_ENABLE).map(Self)
     }
 }
 
-impl Lane for ClLane {
+impl AsyncQueue for ClAsyncQueue {
     fn follow(&self, event: &dyn Event) -> Result<()> {
         let ClEvent(event) = (event as &dyn Any)
             .downcast_ref()
-            .expect("a lane follows only its own device's events");
+            .expect("an async queue follows only its own device's events");
         // SAFETY: the event is live, and of this queue's context.
         unsafe { self.0.enqueue_barrier_with_wait_list(&[event.get()]) }
             .during("clEnqueueBarrierWithWaitList")
