@@ -194,17 +194,16 @@ fn ordered_and_harmless_accesses_get_no_warning() {
         }
         assert_eq!(total, 24);
 
-        // The last iteration is thread 0's, which must wait until thread 1 has copied the original.
         let (mut found, mut last) = ([0; 3], 7);
         #[target(parallel, num_threads(2))]
         {
             #[omp(for, schedule(static, 1), firstprivate(last), lastprivate(last))]
             for i in 0..3 {
-                found[i] = last;
                 last = i;
+                found[i] = last;
             }
         }
-        assert_eq!((found, last), ([7; 3], 2));
+        assert_eq!((found, last), ([0, 1, 2], 2));
     });
 }
 

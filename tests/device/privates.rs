@@ -127,3 +127,60 @@ fn inner_loops_take_the_clauses() {
         Vec::from_iter((0..100usize).map(|row| (row, (2 * row).saturating_sub(1))))
     );
 }
+
+#[test]
+#[allow(unused_assignments)]
+#[offload]
+fn a_for_in_a_parallel_block_keeps_serial_values() {
+    let n = 100usize;
+    let (mut out, mut pre) = (vec![0u64; n], vec![0u64; n]);
+    let (mut seed, mut last, mut t) = (1u64, 0usize, 0u64);
+    #[target]
+    {
+        #[omp(parallel)]
+        {
+            let mut own = 0u64;
+            #[omp(for, private(t, own))]
+            for i in 0..n {
+                own = i as u64;
+                t = own * 2;
+                pre[i] = t;
+            }
+            #[omp(for, firstprivate(seed))]
+            for i in 0..n {
+                seed = seed * 5 % 1009;
+                out[i] = seed + pre[n - 1 - i];
+            }
+            #[omp(for, lastprivate(last), nowait)]
+            for i in 0..n {
+                if i % 7 == 3 {
+                    last = i
+                }
+            }
+        }
+    }
+    let mut s = 1u64;
+    for i in 0..n {
+        s = s * 5 % 1009;
+        assert_eq!(out[i], s + 2 * (n - 1 - i) as u64);
+    }
+    assert_eq!((seed, last), (s, 94));
+    let mut ends = [0usize; 3];
+    #[target(teams, distribute, thread_limit(8))]
+    for team in 0..3 {
+        let (mut l, mut k) = (0, team);
+        #[omp(parallel)]
+        {
+            #[omp(for, lastprivate(l))]
+            for j in 0..50 {
+                l = team + j;
+            }
+            #[omp(for, firstprivate(k), lastprivate(k))]
+            for j in 0..5 {
+                k = k * 2 + j;
+            }
+        }
+        ends[team] = l + 1000 * k;
+    }
+    assert_eq!(ends, [26049, 58050, 90051]);
+}

@@ -64,6 +64,9 @@ pub fn sections(code: &Expr, word: &Ident) -> Result<(Vec<Stmt>, Vec<Expr>)> {
     Ok((shared, sections))
 }
 
+/// The counter of a loop that stands for `sections`.
+pub const SECTION: &str = "section";
+
 /// Rewrites a `sections` whose clauses only a loop can carry as a loop with an iteration for each.
 pub fn sections_as_loop(code: &mut Expr) -> Option<Result<()>> {
     let attributes = leading_attributes(code)?;
@@ -81,7 +84,7 @@ pub fn sections_as_loop(code: &mut Expr) -> Option<Result<()>> {
     );
     let parts = sections(code, word);
     let rewrite = |(shared, sections): (Vec<Stmt>, Vec<Expr>)| {
-        let (count, turns, turn) = (sections.len(), 0..sections.len(), local("section"));
+        let (count, turns, turn) = (sections.len(), 0..sections.len(), local(SECTION));
         *code = parse_quote_spanned!(generated_at(word.span())=> {
             #(#shared)*
             #[omp(for, schedule(static, 1) #(, #clauses)*)]

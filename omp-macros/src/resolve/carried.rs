@@ -5,11 +5,13 @@
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::visit::{self, Visit};
-use syn::{Expr, Result};
+use syn::{Expr, Pat, Result};
 
+use super::blocks::SECTION;
 use super::private::descend;
 use crate::parse::directive::Directive;
 use crate::parse::operators::is_update;
+use crate::parse::paths::local;
 use crate::parse::private_clauses::refuse_conflicts;
 use crate::parse::reduction::{Combiner, PRIVATE, Reduction};
 use crate::parse::syntax::{as_ident, ident_expr, name_of, unwrapped};
@@ -31,11 +33,13 @@ pub fn leave_to_compiler(
             .filter(|own| !is_mutable(&own.0));
         directive.privates.list = kept.cloned().collect();
     }
-    // A `for` is a part of a `parallel` block, and means what OpenMP says.
-    let is_serial = directive.loop_construct().is_some() && directive.word("for").is_none();
-    let (Expr::ForLoop(outermost), true) = (code, is_serial) else {
+    let (Expr::ForLoop(outermost), Some(_)) = (code, directive.loop_construct()) else {
         return Ok(Vec::new());
     };
+    // The loop that stands for `sections` means what OpenMP says.
+    if matches!(&*outermost.pat, Pat::Ident(own) if own.ident == local(SECTION)) {
+        return Ok(Vec::new());
+    }
     refuse_conflicts(directive)?;
     let named = directive.privates.list.clone();
     let mut variables = Vec::from_iter(named.iter().map(|(variable, _)| variable));
