@@ -77,7 +77,8 @@ fn only_a_recurrence_lets_threads_share_a_row() {
 
 #[test]
 fn only_an_update_of_one_element_becomes_atomic() {
-    let updates: [(fn(Slice, V, V), bool); 5] = [
+    type Scatter = fn(Slice, V, V);
+    let updates: [(Scatter, bool); 5] = [
         // The host's form of a region stores back each element that it indexes.
         (
             |y, k, x| {
