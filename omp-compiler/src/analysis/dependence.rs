@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::linear::{Interval, Linear, Symbol};
+use super::linear::{Linear, Symbol};
 use super::solver::{self, Row};
-use super::{Access, AccessKind, Facts, LoopFacts};
+use super::{Access, AccessKind, Facts, Footprint, LoopFacts};
 use crate::ir::{Memory, Scalar, SiteId};
 
 /// The most pairs of accesses that one question about one memory gives the solver.
@@ -106,17 +106,9 @@ impl Question<'_> {
 
     /// The common case, which needs no solver: each iteration stays in a window of its own.
     fn has_windows(&self, group: &[&Access]) -> bool {
-        let is_outer = |symbol| symbol == self.range.counter || self.is_shared(symbol);
-        let outer = group[0].form.only(is_outer).terms;
-        let offsets = |access: &&Access| {
-            let inner = access.form.only(|symbol| !is_outer(symbol));
-            let offsets = inner.over(|symbol| self.facts.symbols[symbol].range);
-            offsets.filter(|_| access.form.only(is_outer).terms == outer)
-        };
-        let each: Option<Vec<Interval>> = group.iter().map(offsets).collect();
-        let stride = group[0].form.coefficient(self.range.counter).abs();
-        each.and_then(|each| each.into_iter().reduce(Interval::hull))
-            .is_some_and(|window| window.span() < stride)
+        let is_shared = |symbol| self.is_shared(symbol);
+        let of = |access: &&Access| Footprint::of(self.facts, access, self.range, is_shared);
+        Footprint::disjoint(group.iter().map(of)).is_some()
     }
 
     /// The dependence between one access that writes and another.

@@ -8,6 +8,7 @@
 pub mod counter;
 mod dependence;
 mod flow;
+mod footprint;
 pub mod interior;
 pub mod league;
 mod linear;
@@ -32,6 +33,7 @@ mod values;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
+pub use footprint::Footprint;
 pub use linear::{Interval, Linear, Symbol};
 use recurrence::Sums;
 pub use squared::Anchor;

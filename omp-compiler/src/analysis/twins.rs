@@ -7,9 +7,9 @@
 
 use std::collections::HashMap;
 
-use super::{Access, AccessKind, Facts, LoopFacts, Symbol};
+use super::{Access, AccessKind, Facts, Footprint, LoopFacts};
 use crate::ir::structure;
-use crate::ir::{For, Kernel, Label, Scalar, Statement};
+use crate::ir::{For, Kernel, Label, Statement};
 
 /// Loops of one length, in which only iterations with the same number touch the same places.
 #[derive(Default)]
@@ -18,9 +18,6 @@ pub struct Twins {
     /// A loop around some of them that runs in order.
     pub ordered: Option<Label>,
 }
-
-/// The type, the stride, the window at iteration 0, and the terms of the loops outside.
-type Window = (Scalar, i128, i128, Vec<(Symbol, i128)>);
 
 pub struct Search<'a> {
     pub kernel: &'a Kernel,
@@ -89,28 +86,21 @@ impl Search<'_> {
         let writes = all[parent.accesses.clone()]
             .iter()
             .filter(|access| access.writes());
-        let mut windows: HashMap<_, _> = writes.map(|write| (write.memory, None)).collect();
-        all.iter().enumerate().all(|(at, access)| {
-            let Some(seen) = windows.get_mut(&access.memory) else {
-                return true;
-            };
-            let twin = twins.iter().find(|twin| twin.accesses.contains(&at));
-            let own = twin.and_then(|twin| self.window(access, twin));
-            own.is_some() && *seen.get_or_insert_with(|| own.clone()) == own
-        })
+        let mut written: HashMap<_, _> = writes.map(|write| (write.memory, Vec::new())).collect();
+        for (at, access) in all.iter().enumerate() {
+            if let Some(footprints) = written.get_mut(&access.memory) {
+                let twin = twins.iter().find(|twin| twin.accesses.contains(&at));
+                footprints.push(twin.and_then(|twin| self.footprint(access, twin)));
+            }
+        }
+        (written.into_values()).all(|own| Footprint::disjoint(own).is_some())
     }
 
-    /// What two accesses have in common if they touch the same window in the same iteration.
-    fn window(&self, access: &Access, twin: &LoopFacts) -> Option<Window> {
-        let stride = access.form.coefficient(twin.counter);
+    /// Only for a plain access that no loop moves but its twin and the parallel ones.
+    fn footprint(&self, access: &Access, twin: &LoopFacts) -> Option<Footprint> {
         let outer = access.form.only(|symbol| symbol != twin.counter);
         let is_fixed = self.facts.symbols.varies(&outer).fixed_by(self.parallel);
-        let first = outer.constant.checked_div_euclid(stride)?;
-        (is_fixed && access.kind != AccessKind::Atomic).then_some((
-            access.scalar,
-            stride,
-            first,
-            outer.terms,
-        ))
+        Footprint::of(self.facts, access, twin, |_| true)
+            .filter(|_| is_fixed && access.kind != AccessKind::Atomic)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{histogram, prefixes};
 use crate::analysis::nest::{self, Nest};
-use crate::analysis::{Access, Analyser, Facts, Interval, LoopFacts};
+use crate::analysis::{Access, Analyser, Facts, Footprint};
 use crate::ir::{BinaryOp, Memory, Scalar, Statement};
 use crate::{BufferSource, Region};
 
@@ -69,13 +69,11 @@ pub fn plan(
             _ => None,
         })
         .collect();
-    let windows = |range: Option<&LoopFacts>, offsets: &dyn Fn(&Access) -> Option<Interval>| {
+    let windows = |footprint: &dyn Fn(&Access) -> Option<Footprint>| {
         let each = written.iter().map(|(capture, memory)| {
-            let touched = range.zip(by_memory.get(memory));
-            (
-                *capture,
-                touched.and_then(|(range, all)| window(range, all, offsets)),
-            )
+            let all = by_memory.get(memory).into_iter().flatten();
+            let whole = Footprint::disjoint(all.map(|access| footprint(access)));
+            (*capture, whole.and_then(window))
         });
         each.collect()
     };
@@ -89,7 +87,7 @@ pub fn plan(
     });
     let checks_sums = prefixes::checks_partial_sums(region, facts);
     let mut plan = HostPlan {
-        windows: windows(range, &|access| access.inner_offsets),
+        windows: windows(&|access| Footprint::within(access, range?, access.inner_offsets?)),
         histograms: histograms.collect(),
         slowest_axes: Vec::new(),
         inner: None,
@@ -115,12 +113,8 @@ pub fn plan(
         && nest.twins.is_empty()
         && !(plan.may_fault || plan.is_observed || clauses.is_ordered)
     {
-        let offsets = |access: &Access| {
-            let rest = access.form.only(|symbol| symbol != inner.counter);
-            rest.over(|symbol| facts.symbols[symbol].range)
-        };
         let inwards = HostPlan {
-            windows: windows(Some(inner), &offsets),
+            windows: windows(&|access| Footprint::of(facts, access, inner, |_| false)),
             is_parallel: true,
             work: (inner.work * outer.most_trips as f64) as u64,
             ..plan.clone()
@@ -130,25 +124,8 @@ pub fn plan(
     plan
 }
 
-/// `offsets` gives the range of an index less the loop's term.
-fn window(
-    range: &LoopFacts,
-    accesses: &[&Access],
-    offsets: &dyn Fn(&Access) -> Option<Interval>,
-) -> Option<Window> {
-    let size = |access: &Access| i128::from(access.scalar.bytes());
-    let stride_of = |access: &Access| access.form.coefficient(range.counter) * size(access);
-    let stride = stride_of(accesses[0]);
-    let bytes = |access: &&Access| {
-        let Interval { low, high } = offsets(access).filter(|_| stride_of(access) == stride)?;
-        let end = high.checked_add(1)?.checked_mul(size(access))?;
-        Some(Interval::new(low.checked_mul(size(access))?, end - 1))
-    };
-    let each: Vec<Interval> = accesses.iter().map(bytes).collect::<Option<_>>()?;
-    let touched = each.into_iter().reduce(Interval::hull)?;
-    if touched.span() >= stride {
-        return None;
-    }
+fn window(footprint: Footprint) -> Option<Window> {
+    let (stride, touched) = (footprint.stride, footprint.offsets);
     // Starting on a multiple of the stride keeps whole rows and whole structs together.
     let aligned = touched.low - touched.low.rem_euclid(stride);
     let is_aligned = touched.high - aligned < stride;

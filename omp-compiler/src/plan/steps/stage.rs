@@ -1,7 +1,7 @@
 //! [`Step::Stage`](super::Step::Stage): a team keeps its tile of a buffer in local memory.
 
 use super::LoopNest;
-use crate::analysis::{Access, AccessKind};
+use crate::analysis::{Access, AccessKind, Footprint};
 use crate::ir::structure::{any, breaks_out, is_loop};
 use crate::ir::{Label, Memory, Statement};
 use crate::plan::obstacle::Obstacle::{self, Unsuited};
@@ -115,15 +115,16 @@ impl<'a> LoopNest<'a> {
             "it has more than one parallel loop",
         )?;
         require(fields <= 32, "its records have over 32 fields")?;
+        let footprints = (accesses.iter()).map(|own| Footprint::of(facts, own, range, |_| false));
+        let is_apart = Footprint::disjoint(footprints).is_some();
         let (mut touched, mut stored) = (0, 0);
         for access in &accesses {
             require(
                 size >= 4 && access.scalar.bytes() == size,
                 "the fields of its records are not all of 4 bytes, or all of 8",
             )?;
-            let own = self.fields(access, start, fields).filter(|_| {
-                access.kind != AccessKind::Atomic && facts.stride(access, range) == Some(fields)
-            });
+            let is_plain = is_apart && access.kind != AccessKind::Atomic;
+            let own = is_plain.then(|| self.fields(access, start)).flatten();
             let own = own.ok_or("an iteration may not keep to its own record")?;
             touched |= own;
             stored |= if access.writes() { own } else { 0 };
@@ -151,18 +152,16 @@ impl<'a> LoopNest<'a> {
         Ok((records, start as u64))
     }
 
-    /// A bit for each field that the access reaches as the short loops around it run.
-    fn fields(&self, access: &Access, start: i128, fields: i128) -> Option<u64> {
+    /// A bit for each field that the access reaches as the short loops around it run. It must keep to
+    /// its record.
+    fn fields(&self, access: &Access, start: i128) -> Option<u64> {
         let facts = self.problem.facts;
         let counter = facts.loops[&self.order[0]].counter;
-        let mut highest = Some(access.form.constant - start).filter(|at| *at < fields)?;
-        let mut places = 1u64 << highest;
+        let mut places = 1u64.checked_shl((access.form.constant - start).try_into().ok()?)?;
         for &(symbol, step) in access.form.terms.iter().filter(|term| term.0 != counter) {
             let mut loops = facts.loops.values();
             let range = loops.find(|own| own.counter == symbol && own.has_fixed_trips)?;
-            let trips = i128::from(range.most_trips);
-            let reach = step.checked_mul(trips - 1)?.checked_add(highest);
-            highest = reach.filter(|reach| step > 0 && *reach < fields)?;
+            let trips = Some(i128::from(range.most_trips)).filter(|_| step > 0)?;
             places = (0..trips).fold(0, |all, nth| all | places << (step * nth));
         }
         Some(places)
