@@ -16,6 +16,8 @@ use super::{Context, Stage, push_rewritten, redefine, reopen, rows, tiles};
 use crate::DeviceClass;
 use crate::analysis::nest::root_position;
 use crate::ir::loops::strided_trips;
+use crate::ir::structure::replace_jump;
+use crate::ir::walk::walk_mut;
 use crate::ir::{
     BinaryOp, Block, Builder, Builtin, CompareOp, For, Kernel, Label, Operation, Scalar, Statement,
     Value,
@@ -45,12 +47,11 @@ pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Stage
 }
 
 pub(super) fn drop_directives(block: &mut Block) {
-    for statement in block {
+    walk_mut(block, &mut |statement| {
         if let Statement::For(range) = statement {
             range.sharing = None;
         }
-        statement.blocks_mut().for_each(drop_directives);
-    }
+    });
 }
 
 pub(super) fn builtin(builder: &mut Builder, builtin: Builtin) -> Value {
@@ -274,7 +275,11 @@ impl Sharer {
         let label = range.label;
         let mut body = std::mem::take(&mut range.body);
         if self.spread == Spread::Once {
-            continue_to_break(&mut body, label);
+            replace_jump(
+                &mut body,
+                &Statement::Continue(label),
+                &[Statement::Break(label)],
+            );
         }
         let (index, start) = (range.index, range.start);
         let iteration = |builder: &mut Builder, offset: Value| {
@@ -324,16 +329,4 @@ fn chunk(
     let first = builder.binary(BinaryOp::Add, before, longer_before);
     let step = builder.number(builder.scalar_of(count), 1);
     (first, step, strided_trips(builder, count, place, threads))
-}
-
-/// For a loop's body that becomes a scope with the same label.
-pub(super) fn continue_to_break(block: &mut Block, label: Label) {
-    for statement in block {
-        if *statement == Statement::Continue(label) {
-            *statement = Statement::Break(label);
-        }
-        for inner in statement.blocks_mut() {
-            continue_to_break(inner, label);
-        }
-    }
 }
