@@ -71,7 +71,8 @@ pub fn add() -> Module {
 }
 
 pub fn launch_add(kernel: &Kernel, words: &Buffer, n: u32) {
-    let arguments = [Argument::Buffer(words), Argument::Scalar(&n.to_ne_bytes())];
+    let n = n.to_ne_bytes();
+    let arguments = [Argument::Buffer(words), Argument::Scalar(&n)];
     // SAFETY: there is one thread for each word.
     unsafe { device().launch(kernel, &arguments, line(words.bytes() as u32 / 4, 1)) }.unwrap();
 }

@@ -318,8 +318,10 @@ fn triple(a: &mut [u32]) -> Result<(), omp_rt::Error> {
 #[cfg(unix)]
 fn a_forked_child_runs_regions_on_the_host_or_says_why_not() {
     let program = || {
-        let (mut plain, mut resident) =
-            (vec![1; 2_000_000], omp_rt::data::Mapped::from(vec![1; 4]));
+        let (mut plain, mut resident) = (
+            vec![1; 2_000_000],
+            omp_rt::mapping::Mapped::from(vec![1; 4]),
+        );
         omp_macros::target_enter_data!(map(to = resident));
         triple(&mut plain).unwrap();
         let (kernel, words) = (device().build(&add(), REGION).unwrap(), upload(&[1; 4]));
