@@ -31,6 +31,7 @@ mod selects;
 mod signs;
 #[cfg(test)]
 mod tests;
+mod uniform;
 mod wide;
 
 use std::collections::HashSet;
@@ -43,7 +44,7 @@ pub(crate) use outline::{Lengths, outline};
 /// Gives whether it may have changed the kernel.
 type Pass = fn(&mut Kernel, &Target) -> bool;
 
-const PASSES: [(&str, Pass); 14] = [
+const PASSES: [(&str, Pass); 15] = [
     ("dead code", dead_code),
     ("selects", selects::run),
     ("fuse", fuse::run),
@@ -57,6 +58,7 @@ const PASSES: [(&str, Pass); 14] = [
     ("expand", expand::run),
     ("accesses", accesses::run),
     ("offsets", offsets::run),
+    ("uniform", uniform::run),
     ("dead code", dead_code),
 ];
 
