@@ -35,6 +35,7 @@ const OTHERS: &[fn() -> Case] = &[
     cases::map,
     cases::small_grid,
     cases::stencil,
+    cases::checked_stencil,
     cases::filter,
     cases::transpose,
     cases::flat_transpose,

@@ -111,8 +111,6 @@ fn short_body<'a>(nest: &LoopNest<'a>) -> Result<Stretch<'a>, Obstacle> {
 
 /// Takes all the outcomes. If none is good, gives the first reason.
 fn any_of(outcomes: impl Iterator<Item = Outcome>) -> Outcome {
-    outcomes.fold(Err(Obstacle::Unsuited), |best, next| match best {
-        Err(Obstacle::Unsuited) => next,
-        _ => next.or(best),
-    })
+    let telling = outcomes.filter(|own| *own != Err(Obstacle::Unsuited));
+    (telling.reduce(|best, next| next.or(best))).unwrap_or(Err(Obstacle::Unsuited))
 }

@@ -6,6 +6,7 @@ use omp_compiler::ir::Scalar::{Bool, F16, F32, F64, I32, U8, U32, U64};
 use omp_compiler::ir::{AtomicOp, MemoryInfo, Operation, Scalar, Space, Statement};
 use omp_compiler::{FpModel, Merge};
 
+use crate::suite::composition;
 use crate::suite::contraction::{self, matmul, sum};
 use crate::suite::writer::{self, *};
 
@@ -37,6 +38,12 @@ pub fn stencil() -> Case {
             });
         });
     })
+}
+
+/// With a reduction, and a check whose faults are deferred.
+pub fn checked_stencil() -> Case {
+    let mut cases = composition::cases(composition::NESTS[0].2, 256);
+    cases.next().expect("the first has no fault")
 }
 
 pub fn filter() -> Case {
