@@ -215,9 +215,9 @@ impl Lowerer {
             }
             Object::Enum(choice) => {
                 if let Some(position) = choice.position(self.variant_name(variant)?)
-                    && let Object::Record(record) = &choice.payloads[position]
+                    && let Object::Record(record) = self.expand(&choice.payloads[position])?
                 {
-                    return Ok((self.is_variant(choice, position)?, Rc::clone(record)));
+                    return Ok((self.is_variant(choice, position)?, record));
                 }
             }
             _ => {}

@@ -51,6 +51,12 @@ agree! {
         (sums, rows)
     }
 
+    fn an_element_of_a_literal_array_is_matched(k in [0, 1, 2]) {
+        let mut own = [None, Some(k), Some(7)];
+        if let Some(value) = &mut own[k] { *value += 1; }
+        (own, match [Ok(k), Err(3_u8), Ok(5)][k] { Ok(value) => value, Err(code) => code.into() })
+    }
+
     fn zip_takes_no_item_from_its_right_after_its_left_ends(count in [0, 2, 9]) {
         let (mut rest, mut calls) = (0..6, 0);
         let first = (0..count).zip(rest.by_ref()).map(|(a, b)| a * b).sum::<i32>();
