@@ -1,4 +1,5 @@
-//! What a region costs besides its kernel: the launch, and the copies. The host's clock times both.
+//! What a region costs besides its own work: the launch, the copies, and the check for races. The host's
+//! clock times them.
 
 use omp_offload::prelude::*;
 
@@ -14,11 +15,60 @@ fn increment(x: &mut [f32]) {
 }
 
 pub fn run(bench: &mut Bench) -> Result<()> {
-    let Some(cuda) = bench.cuda.clone() else {
+    if let Some(cuda) = bench.cuda.clone() {
+        tiny_region(bench, cuda.clone())?;
+        round_trip(bench, cuda)?;
+    }
+    let Some(device) = &bench.device else {
         return Ok(());
     };
-    tiny_region(bench, cuda.clone())?;
-    round_trip(bench, cuda)
+    let bits = if device.is_gpu { 26 } else { 22 };
+    let mut places = Vec::from_iter(0..1_u32 << bits);
+    checked_scatter(bench, "in order", &places)?;
+    fastrand::Rng::with_seed(1).shuffle(&mut places);
+    checked_scatter(bench, "at random", &places)
+}
+
+#[offload]
+fn checked_scatter(bench: &mut Bench, order: &str, places: &[u32]) -> Result<()> {
+    let n = places.len();
+    let row = Row {
+        name: format!("scatter {order}, checked for races"),
+        size: format!("2^{}", n.ilog2()),
+        work: Work::Bytes(2 * size_of_val(places)),
+        peer: "the loop with `independent`",
+        least: 0.33,
+    };
+    if !bench.wants(&row.name) {
+        return Ok(());
+    }
+    let (mut checked, mut trusted, mut wanted) = (vec![0; n], vec![0; n], vec![0; n]);
+    let record = #[target_data(map(close, to = places), map(close, from = checked, trusted))]
+    {
+        let ours = || wall_time(|| invert(places, &mut checked));
+        let peer = || Ok(wall_time(|| invert_unchecked(places, &mut trusted)));
+        bench.measure(row, ours, peer)?
+    };
+    (0..n).for_each(|i| wanted[places[i] as usize] = i as u32);
+    check(&record.name, &checked, &wanted, 0.0)?;
+    bench.accept(&record);
+    Ok(())
+}
+
+#[offload]
+fn invert(places: &[u32], out: &mut [u32]) {
+    #[target(teams, distribute, parallel_for)]
+    for i in 0..places.len() {
+        out[places[i] as usize] = i as u32;
+    }
+}
+
+#[offload]
+fn invert_unchecked(places: &[u32], out: &mut [u32]) {
+    #[target(teams, distribute, parallel_for, independent(out))]
+    for i in 0..places.len() {
+        out[places[i] as usize] = i as u32;
+    }
 }
 
 #[offload]
