@@ -1,7 +1,7 @@
 //! A schedule holds with a reduction and with checks that are not proved, and says why if it doesn't.
 
 use super::*;
-use crate::suite::composition::{NESTS, cases};
+use crate::suite::composition::{Keyed, NESTS, cases};
 
 #[test]
 fn every_schedule_takes_a_reduction_and_reports_the_serial_fault() {
@@ -119,4 +119,28 @@ fn a_transpose_makes_each_atomic_update_once() {
             with(|builder| builder.compute(U32, operation));
         });
     });
+}
+
+#[test]
+fn a_store_that_a_check_confines_stays_in_its_buffer() {
+    type Place = fn(V, V) -> V;
+    // A bad key moves the store out of the buffer, or onto an earlier iteration's element.
+    let places: [Place; 2] = [|at, bad| at + bad * 100_000, |at, bad| at - bad * (at / 2)];
+    for place in places {
+        let nest = |k: &Keyed, n: V| {
+            k.shared(2, (0, n - 1), |i| {
+                each(n, |j| {
+                    let at = i * n + j;
+                    let sum = k.weight(at) + k.a.at(at) + k.a.at(at + n);
+                    let at = place(at, k.keys.at(at).is(Ge, 100).to(U64));
+                    k.out.add(at, sum);
+                    check(k.out.at(at).is(Lt, 400), "{} is too much", &[at]);
+                })
+            })
+        };
+        for case in cases(nest, 48) {
+            let run = crate::run(&case, tiny_gpu(None));
+            case.agrees_in(vec![run], &["stencil"]);
+        }
+    }
 }

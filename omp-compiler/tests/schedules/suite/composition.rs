@@ -9,9 +9,9 @@ use super::writer::*;
 
 /// The first buffer has keys, and `table` has an entry for each good one.
 pub struct Keyed {
-    keys: Slice,
+    pub keys: Slice,
     table: Slice,
-    a: Slice,
+    pub a: Slice,
     pub out: Slice,
     total: Local,
 }
@@ -156,7 +156,7 @@ pub const NESTS: [Composed; 11] = [
 ];
 
 /// The nest with good keys, and then with more and more bad ones, no two of which are alike.
-pub fn cases(nest: fn(&Keyed, V), n: u64) -> impl Iterator<Item = Case> {
+pub fn cases(nest: impl Fn(&Keyed, V), n: u64) -> impl Iterator<Item = Case> {
     let good = case(|| {
         let (keys, table) = (input(U32, n * n), input(U32, 100));
         let (a, out, result) = (input(U32, n * n), output(U32, n * n), output(U32, 1));
