@@ -32,10 +32,11 @@ pub struct Quirks {
     /// SPIR-V, so that every driver tests the same module.
     pub fails_on_logical_operators: bool,
     /// PoCL's vector `sin`, `cos` and `tan` are wrong in the small lanes when another is huge, so each
-    /// lane is computed apart. PoCL reports the processor's vendor, so every device gets this.
+    /// lane is computed apart, on every device.
     pub miscomputes_vector_trigonometry: bool,
     /// PoCL puts barriers of its own in a loop that all of a group's threads run alike. If a loop round it
     /// may end early, some of that one's code then runs twice. A test of the thread's number keeps it from that.
+    /// Intel's CPU runtime crashes on that test.
     pub repeats_code_round_uniform_loops: bool,
     /// NVIDIA's OpenCL has no fence with a scope, so a fence is inline PTX.
     pub lacks_scoped_fences: bool,
@@ -58,7 +59,7 @@ impl Quirks {
             misfolds_sign_shifts: is_intel,
             fails_on_logical_operators: device.language == Language::SpirV,
             miscomputes_vector_trigonometry: true,
-            repeats_code_round_uniform_loops: device.class == DeviceClass::Cpu,
+            repeats_code_round_uniform_loops: device.class == DeviceClass::Cpu && !is_intel,
             lacks_scoped_fences: matches!(device.vendor, Vendor::Nvidia { .. }),
             private_bytes_limit: (device.vendor == Vendor::Amd).then_some(96 << 10),
         }

@@ -139,7 +139,7 @@ fn target(
 ) -> opencl3::Result<Target> {
     let is_cpu = is_cpu(device)?;
     let driver = Driver::of(&platform.vendor()?, is_cpu);
-    let vendor = vendor(device, driver)?;
+    let vendor = vendor(platform, device, driver)?;
     let is_nvidia = matches!(vendor, Vendor::Nvidia { .. });
     let is_64_bit = device.address_bits()? == 64;
     let sides = device.max_work_item_sizes()?.into_iter();
@@ -231,7 +231,7 @@ fn narrowest_intel_sub_group(device: &Device) -> Option<u32> {
     widths.min()?.try_into().ok()
 }
 
-fn vendor(device: &Device, driver: Driver) -> opencl3::Result<Vendor> {
+fn vendor(platform: &Platform, device: &Device, driver: Driver) -> opencl3::Result<Vendor> {
     // By PCI number. PoCL's CUDA device has NVIDIA's number and extensions, but takes no inline PTX.
     Ok(match device.vendor_id()? {
         0x10de if driver == Driver::Nvidia => Vendor::Nvidia {
@@ -240,7 +240,8 @@ fn vendor(device: &Device, driver: Driver) -> opencl3::Result<Vendor> {
                 device.compute_capability_minor_nv()?,
             ),
         },
-        0x8086 => Vendor::Intel,
+        // PoCL gives the processor's number, and its compiler has other faults than Intel's.
+        0x8086 if !is_cpu(device)? || platform.vendor()?.contains("Intel") => Vendor::Intel,
         0x1002 | 0x1022 => Vendor::Amd,
         _ => Vendor::Other,
     })
