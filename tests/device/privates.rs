@@ -129,7 +129,7 @@ fn inner_loops_take_the_clauses() {
 }
 
 #[test]
-#[allow(unused_assignments)]
+#[allow(unused_assignments, clippy::needless_range_loop)]
 #[offload]
 fn a_for_in_a_parallel_block_keeps_serial_values() {
     let n = 100usize;
