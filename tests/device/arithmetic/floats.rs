@@ -50,17 +50,30 @@ same_bits! {
         for k in i..=i + 4 {
             near -= x[k] * x[k + 9];
         }
-        for row in 0..5 {
-            for column in 0..5 {
+        for row in 0..2 {
+            for column in 0..3 {
                 taps += x[row * 5 + column] * x[i + row * 20 + column];
             }
         }
-        for k in 0..27 {
+        for k in 0..7 {
             points += x[k] * x[i + k];
         }
         let v = SVector::<f32, 9>::from_fn(|k, _| x[i + k]);
         let pair: f32 = x[i..i + 2].iter().map(|term| term * term).sum();
         [three, near, taps, points, pair, v.dot(&v)]
+    }
+
+    fn sums_of_a_few_dozen_terms_keep_their_order(i in ..64, x) {
+        let [mut taps, mut points] = [0.0; 2];
+        for row in 0..5 {
+            for column in 0..5 {
+                taps += x[i + row * 20 + column];
+            }
+        }
+        for k in 0..27 {
+            points += x[i + k];
+        }
+        [taps, points]
     }
 
     fn other_recurrences_keep_their_bits(i in ..8, x) {

@@ -13,11 +13,13 @@ use crate::analysis::symbols::Varies;
 use crate::ir::{BinaryOp, Handle, Kernel, Label, Operation, Statement, Value};
 use crate::{DeviceClass, FpModel, Target};
 
-/// With fewer iterations, a loop stands for a formula, such as a dot product of three terms.
+/// With fewer terms, a sum stands for a formula, such as a dot product of three, and keeps its bits.
+const LEAST_FUSED_TERMS: u64 = 8;
+/// With fewer iterations, a loop keeps the order of its sum.
 const LEAST_TRIPS: u64 = 16;
 /// The same where the source fixes the count, as it does for a stencil of 27 points.
 pub const LEAST_CONSTANT_TRIPS: u64 = 32;
-/// Short loops inside one another make a running sum if they have this many iterations in all.
+/// The same for short loops inside one another, by their iterations in all.
 const LEAST_NESTED_TRIPS: u64 = 128;
 
 /// One addition to a sum, or one subtraction from it.
@@ -92,7 +94,7 @@ impl Sums {
         Some(&self.terms[at.ok()?])
     }
 
-    /// Whether the model lets a float sum that these loops carry be reordered and fused.
+    /// Whether the model lets a float sum that these loops carry be reordered.
     pub fn may_reorder(&self, model: FpModel, loops: &[Label], facts: &Facts) -> bool {
         let trips = |label| facts.loops.get(&label).map_or(0, |own| own.most_trips);
         model.contracts() || model == FpModel::Standard && self.are_long(loops, trips)
@@ -106,12 +108,14 @@ impl Sums {
         }
         let fuses = |term: &&Term| {
             let Step { value, operand, .. } = term.step;
+            let counted = term.loops.iter().filter_map(|own| facts.loops.get(own));
+            let terms = counted.fold(1, |all, own| own.most_trips.saturating_mul(all));
             kernel.type_of(value).scalar.is_float()
                 && matches!(
                     kernel.operation(operand),
                     Operation::Binary(BinaryOp::Mul, ..)
                 )
-                && self.may_reorder(kernel.fp_model, &term.loops, facts)
+                && terms >= LEAST_FUSED_TERMS
         };
         let steps = self.terms.iter().filter(fuses).map(|term| term.step);
         steps.map(|step| [step.value, step.operand]).collect()
