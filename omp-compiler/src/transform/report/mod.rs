@@ -7,10 +7,12 @@
 //! A report is 64-bit words: the count of prints, a word for each byte of the fault, and the prints.
 //! On a device with no 64-bit atomics, a word for a lock comes before the prints.
 
+mod defuse;
 pub(super) mod order;
 pub(super) mod polls;
 mod record;
 
+pub(super) use self::defuse::defuse;
 use self::polls::Poller;
 use self::record::Record;
 use super::parameters::Plan;

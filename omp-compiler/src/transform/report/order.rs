@@ -3,18 +3,15 @@
 //! This comes before the schedule, which then copies and reorders ordinary statements. A deferred
 //! check clears its iteration's flag, and notes its fault if that is the thread's earliest so far.
 
-use super::{ORDINALS, Watch, note};
-use crate::ir::BinaryOp::{Add, And, Div, Min, Mul, Or, Rem, Shl, Shr};
-use crate::ir::CompareOp::{Eq, Lt};
-use crate::ir::structure::may_trap;
-use crate::ir::{
-    Block, Builder, Constant, For, Memory, Operation, Scalar, SiteId, Statement, UnaryOp, Value,
-    Variable,
-};
+use super::{ORDINALS, Watch, defuse, note};
+use crate::ir::BinaryOp::{Add, And, Min, Mul};
+use crate::ir::CompareOp::Lt;
+use crate::ir::{Block, Builder, For, Scalar, SiteId, Statement, UnaryOp, Value, Variable};
 use crate::transform::parameters::Slot;
 use crate::transform::parameters::faults::{Deferred, Numbered};
+use crate::transform::parameters::unroll::Site;
 use crate::transform::plain::distance;
-use crate::transform::{Context, push_rewritten, redefine};
+use crate::transform::{Context, push_rewritten};
 
 /// Part of an ordinal.
 enum Term {
@@ -78,7 +75,7 @@ impl Orderer<'_> {
                     self.check(builder, holds, condition, (site, &operands));
                 }
                 (one @ (Statement::Let(_) | Statement::Store { .. }), Some((holds, deferred))) => {
-                    defuse(builder, one, (holds, deferred), self.context);
+                    deferring(builder, one, (holds, deferred), self.context);
                 }
                 (other, _) => {
                     push_rewritten(builder, other, |builder, own| self.block(builder, own))
@@ -154,81 +151,20 @@ impl Orderer<'_> {
     }
 }
 
-/// Writes a `Let` or a `Store` so that it does no harm, whatever checks have failed.
-fn defuse(
+/// Writes a `Let` or a `Store` of a nest that defers its faults.
+fn deferring(
     builder: &mut Builder,
-    mut statement: Statement,
+    statement: Statement,
     (holds, deferred): (Variable, &Deferred),
     context: &Context,
 ) {
-    let clamp = |builder: &mut Builder, memory: Memory, index: &mut Value, value: Value| {
-        if let Some(last) = deferred
-            .clamped
-            .get(&(memory, *index, builder.scalar_of(value)))
-        {
-            let own = builder.cast(*index, deferred.index_type);
+    let clamp = |builder: &mut Builder, site: Site| match deferred.clamped.get(&site) {
+        None => site.1,
+        Some(last) => {
+            let own = builder.cast(site.1, deferred.index_type);
             let last = context.extra(builder, *last, deferred.index_type);
-            *index = builder.binary(Min, own, last);
+            builder.binary(Min, own, last)
         }
     };
-    let mut is_guarded = false;
-    match &mut statement {
-        Statement::Store {
-            memory,
-            index,
-            value,
-            ..
-        } => {
-            clamp(builder, *memory, index, *value);
-            is_guarded = deferred.guarded.contains(memory);
-        }
-        &mut Statement::Let(value) if may_trap(&builder.kernel, value) => {
-            let (mut operation, scalar) = (
-                builder.kernel.operation(value).clone(),
-                builder.scalar_of(value),
-            );
-            match &mut operation {
-                Operation::Load { memory, index, .. } => clamp(builder, *memory, index, value),
-                Operation::Atomic { memory, index, .. } => {
-                    clamp(builder, *memory, index, value);
-                    let nothing = builder.number(scalar, 0);
-                    let (found, condition) = (builder.variable(nothing), builder.get(holds));
-                    builder.if_then(condition, |builder| {
-                        let old = builder.compute(scalar, operation);
-                        builder.set(found, old);
-                    });
-                    let found = builder.get(found);
-                    return redefine(builder, value, found);
-                }
-                Operation::Binary(Shl | Shr, _, by) => {
-                    *by = builder.binary_with(And, *by, scalar.bits() - 1)
-                }
-                Operation::Binary(Div | Rem, dividend, by) => {
-                    *by = safe_divisor(builder, *dividend, *by)
-                }
-                _ => {}
-            }
-            builder.kernel.values[value].operation = operation;
-        }
-        _ => {}
-    }
-    if !is_guarded {
-        return builder.push(statement);
-    }
-    let condition = builder.get(holds);
-    builder.if_then(condition, |builder| builder.push(statement));
-}
-
-/// `divisor`, or 1 where the quotient has no value.
-fn safe_divisor(builder: &mut Builder, dividend: Value, divisor: Value) -> Value {
-    let scalar = builder.scalar_of(divisor);
-    let mut traps = builder.compare_with(Eq, divisor, 0);
-    if scalar.is_signed() {
-        let is_least = builder.compare_with(Eq, dividend, -Constant::max(scalar).as_integer() - 1);
-        let negates = builder.compare_with(Eq, divisor, -1);
-        let overflows = builder.binary(And, is_least, negates);
-        traps = builder.binary(Or, traps, overflows);
-    }
-    let one = builder.number(scalar, 1);
-    builder.select(traps, one, divisor)
+    defuse(builder, statement, (holds, &deferred.guarded), clamp);
 }

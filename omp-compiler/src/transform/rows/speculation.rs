@@ -4,18 +4,21 @@
 //! The first member then runs the row as it is written, with their total in place of the loop, or
 //! with the loop itself if any noted a failure. So it meets the fault that the serial loop would.
 
+use std::collections::BTreeSet;
+
 use super::Member;
 use super::state::{self, State};
 use crate::analysis::recurrence::folds::Fold;
-use crate::ir::BinaryOp::{And, Div, Or, Rem, Shl, Shr};
+use crate::ir::BinaryOp::{And, Or};
 use crate::ir::CompareOp::{Eq, Ge, Le};
-use crate::ir::structure::{any, is_private, may_trap};
+use crate::ir::structure::{any, is_private};
 use crate::ir::walk::splice;
 use crate::ir::{
-    Block, Builder, Constant, For, Label, Operation, Scalar, Statement, UnaryOp, Value, Variable,
+    Block, Builder, Constant, For, Label, Scalar, Statement, UnaryOp, Value, Variable,
 };
+use crate::transform::parameters::unroll::Site;
 use crate::transform::push_rewritten;
-use crate::transform::report::Watch;
+use crate::transform::report::{Watch, defuse};
 use crate::transform::unroll::Copier;
 
 /// What members do about a check that fails.
@@ -87,42 +90,30 @@ impl Speculation {
     }
 
     /// Writes the loop's body with no branch at a check, so that the loads of several iterations can
-    /// start together. Once `is_valid` is false, indices are 0 and divisors 1.
-    fn defuse(self, builder: &mut Builder, block: Block, is_valid: Variable) {
-        let or = |builder: &mut Builder, value: &mut Value, harmless: u8| {
-            let harmless = builder.number(builder.scalar_of(*value), harmless);
-            let is_valid = builder.get(is_valid);
-            *value = builder.select(is_valid, *value, harmless);
+    /// start together. Once `holds` is false, indices are 0.
+    fn go_on(self, builder: &mut Builder, block: Block, holds: Variable) {
+        let confine = |builder: &mut Builder, (_, index, _): Site| {
+            let (zero, holds) = (
+                builder.number(builder.scalar_of(index), 0),
+                builder.get(holds),
+            );
+            builder.select(holds, index, zero)
         };
-        for mut statement in block {
-            match &mut statement {
+        for statement in block {
+            match statement {
                 Statement::Check { condition, .. } => {
-                    let before = builder.get(is_valid);
-                    let after = builder.binary(And, before, *condition);
-                    builder.set(is_valid, after);
-                    self.note(builder, *condition);
-                    continue;
+                    let before = builder.get(holds);
+                    let after = builder.binary(And, before, condition);
+                    builder.set(holds, after);
+                    self.note(builder, condition);
                 }
-                Statement::Store { index, .. } => or(builder, index, 0),
-                Statement::Let(value) => {
-                    let mut operation = builder.kernel.operation(*value).clone();
-                    match &mut operation {
-                        Operation::Load { index, .. } => or(builder, index, 0),
-                        Operation::Binary(Div | Rem | Shl | Shr, _, by)
-                            if builder.scalar_of(*by).is_integer()
-                                && may_trap(&builder.kernel, *value) =>
-                        {
-                            or(builder, by, 1)
-                        }
-                        _ => {}
-                    }
-                    builder.kernel.values[*value].operation = operation;
+                Statement::Let(_) | Statement::Store { .. } => {
+                    defuse(builder, statement, (holds, &BTreeSet::new()), confine);
                 }
-                _ => {}
+                _ => push_rewritten(builder, statement, |builder, own| {
+                    self.go_on(builder, own, holds)
+                }),
             }
-            push_rewritten(builder, statement, |builder, inner| {
-                self.defuse(builder, inner, is_valid)
-            });
         }
     }
 }
@@ -210,9 +201,9 @@ impl Member<'_> {
             let first = body.chunks(1).position(|one| any(one, is_check));
             let speculated = body.split_off(first.unwrap_or(body.len()));
             body.into_iter().for_each(|one| builder.push(one));
-            let is_valid = builder.boolean(true);
-            let is_valid = builder.variable(is_valid);
-            speculation.defuse(builder, speculated, is_valid);
+            let holds = builder.boolean(true);
+            let holds = builder.variable(holds);
+            speculation.go_on(builder, speculated, holds);
         });
         self.share(builder, pass, range);
         state
