@@ -396,6 +396,29 @@ fn indices_that_only_integers_decide_are_checked_once() {
 
 #[test]
 #[offload]
+fn a_refusal_says_how_far_apart_the_iterations_are() {
+    let add = |from: usize, to: usize| {
+        let mut x = vec![1; 400];
+        #[target(teams, distribute, parallel_for)]
+        for i in 0..100 {
+            x[2 * i + to] = x[2 * i + from] + 1;
+        }
+    };
+    assert_refused(&["what the next reads"], || add(0, 2));
+    assert_refused(&["what the previous one reads"], || add(2, 0));
+    assert_refused(&["what the one 37 after it reads"], || add(1, 75));
+    assert_refused(&["what the one 99 before it reads"], || add(198, 0));
+    assert_refused(&["what the one 3 after it writes too"], || {
+        let mut x = vec![0; 400];
+        #[target(teams, distribute, parallel_for)]
+        for i in 0..100 {
+            (x[i + 3], x[i]) = (i, 2 * i);
+        }
+    });
+}
+
+#[test]
+#[offload]
 fn a_while_loop_with_a_counter_is_a_for_loop() {
     let (rows, n) = (black_box(40), black_box(9));
     assert_refused(&["`sums`", "depend on each other"], || {

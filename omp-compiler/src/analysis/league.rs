@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::slice;
 
-use super::dependence::{Dependence, Question};
+use super::dependence::{Question, Verdict};
 use super::teams::{covered_loops, parallel_depth};
 use super::{AccessKind, Facts, LoopFacts};
 use crate::Region;
@@ -220,6 +220,6 @@ fn are_aligned(kernel: &Kernel, facts: &Facts, one: &Distributed, other: &Distri
             range,
             equal: 0,
         };
-        question.carried(&[]) == Dependence::None
+        question.carried(&[]) == Verdict::None
     })
 }

@@ -8,7 +8,6 @@
 pub mod counter;
 mod dependence;
 mod flow;
-mod footprint;
 pub mod interior;
 pub mod league;
 mod linear;
@@ -20,7 +19,6 @@ mod races;
 pub mod recurrence;
 pub mod repeats;
 pub mod scratch;
-mod solver;
 mod squared;
 mod symbols;
 pub mod teams;
@@ -33,7 +31,7 @@ mod values;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
-pub use footprint::Footprint;
+pub use dependence::Footprint;
 pub use linear::{Interval, Linear, Symbol};
 use recurrence::Sums;
 pub use squared::Anchor;
@@ -162,37 +160,6 @@ impl Facts {
                 .for_each(|term| term.0 = main);
             form.terms.sort_unstable();
         }
-    }
-
-    /// The facts as if the loop `inner`, whose counter is divided by a constant, ran only over the
-    /// remainders, inside a loop `outer` over the quotients.
-    pub fn unflattened(&self, inner: Label, outer: Label) -> Option<Self> {
-        let range = &self.loops[&inner];
-        let (quotient, divisor) = self.symbols.quotient_of(range.counter)?;
-        let width = u64::try_from(divisor).ok()?;
-        if !range.most_trips.is_multiple_of(width) || range.most_trips > u32::MAX.into() {
-            return None;
-        }
-        let mut facts = self.clone();
-        let rows = Linear::symbol(quotient).times(divisor)?;
-        for Access { form, .. } in &mut facts.accesses {
-            *form = form.plus_times(&rows, form.coefficient(range.counter))?;
-        }
-        let halves = [
-            (outer, quotient, range.most_trips / width),
-            (inner, range.counter, width),
-        ];
-        for (label, counter, most_trips) in halves {
-            facts.loops.insert(
-                label,
-                LoopFacts {
-                    counter,
-                    most_trips,
-                    ..range.clone()
-                },
-            );
-        }
-        Some(facts)
     }
 
     /// The most that all runs of an overflow check on signed integers add, if that is never negative.

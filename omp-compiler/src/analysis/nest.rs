@@ -4,7 +4,7 @@
 
 use std::slice;
 
-use super::dependence::{Dependence, Question};
+use super::dependence::{Question, Verdict};
 use super::symbols::Varies;
 use super::twins::{Search, Twins};
 use super::{Facts, LoopFacts, races};
@@ -268,8 +268,8 @@ impl<'a> Finder<'a> {
         // A directive says nothing about different iterations of an ordered loop around it.
         let is_trusted = is_directed && self.parallel == Varies::loops_above(facts.depth);
         match question.carried(&self.harmless) {
-            Dependence::Visible { .. } => return Some("its iterations depend on each other"),
-            Dependence::None => {}
+            Verdict::Visible(_) => return Some("its iterations depend on each other"),
+            Verdict::None => {}
             _ if is_trusted => self.nest.is_undecided = true,
             _ => return Some("its iterations are not proved independent"),
         }

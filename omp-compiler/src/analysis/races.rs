@@ -2,22 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::dependence::{Dependence, Question};
+use super::dependence::{Question, Store, Verdict};
 use super::recurrence::clauses::{self, Place};
 use super::symbols::Varies;
 use super::teams::shared_loops;
 use super::{Access, AccessKind, Facts};
 use crate::ir::structure::{self, walk};
-use crate::ir::{
-    BinaryOp, For, Kernel, Label, Memory, Operation, Sharing, SiteId, Statement, Variable,
-};
+use crate::ir::{BinaryOp, For, Kernel, Label, Memory, Operation, Sharing, Statement, Variable};
 use crate::{Refusal, Region};
 
 /// What one iteration leaves for another.
 #[derive(Clone, Copy)]
 enum Carrier {
-    /// With the store.
-    Buffer(Memory, Option<SiteId>),
+    Buffer(Memory, Store),
     Variable(Variable),
 }
 
@@ -80,7 +77,7 @@ fn contested(region: &Region, facts: &Facts, range: &For) -> Option<String> {
         is_variable(region, inside, *memory)
             && !sharing.independent.contains(memory)
             && !(inside.iter()).any(|own| own.memory == *memory && own.kind == AccessKind::Atomic)
-            && question.carried_by(*memory) == Dependence::Unknown
+            && question.carried_by(*memory) == Verdict::Unknown
     })?;
     Some(format!(
         "the loop at {} runs in order, because several iterations may assign `{}`",
@@ -137,9 +134,10 @@ fn carriers(region: &Region, facts: &Facts, range: &For, sharing: &Sharing) -> V
     let variables = accumulators(&region.kernel, range, sharing).into_iter();
     let mut found = Vec::from_iter(variables.map(Carrier::Variable));
     let mut seen = sharing.independent.clone();
-    while let Dependence::Visible { memory, site } = question.carried(&seen) {
+    while let Verdict::Visible(memory) = question.carried(&seen) {
         seen.push(memory);
-        found.push(Carrier::Buffer(memory, site));
+        let store = question.visible_store(memory);
+        found.extend(store.map(|store| Carrier::Buffer(memory, store)));
     }
     found
 }
@@ -223,9 +221,16 @@ fn verdict(
         "the iterations of the parallel loop at {directive} depend on each other through {}",
         subject(blamed)
     );
-    if let Carrier::Buffer(_, site) = blamed {
-        let store = site.map_or(directive, |site| region.sites[site].location);
-        message += &format!(": one writes at {store} what another reads or writes");
+    if let Carrier::Buffer(_, store) = blamed {
+        let at = (store.site).map_or(directive, |site| region.sites[site].location);
+        let other = match store.distance {
+            1 => "the next".to_owned(),
+            -1 => "the previous one".to_owned(),
+            ..=0 => format!("the one {} before it", -store.distance),
+            _ => format!("the one {} after it", store.distance),
+        };
+        let uses = if store.is_read { "reads" } else { "writes too" };
+        message += &format!(": one writes at {at} what {other} {uses}");
     }
     message += &match blamed {
         Carrier::Buffer(memory, _) if !uncured.is_empty() => format!(

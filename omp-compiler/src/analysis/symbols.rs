@@ -144,13 +144,6 @@ impl Symbols {
         Some(quotient)
     }
 
-    /// The first quotient that was made of `symbol` alone, and its divisor.
-    pub fn quotient_of(&self, symbol: Symbol) -> Option<(Symbol, i128)> {
-        let dividend = Linear::symbol(symbol);
-        let own = self.quotients.iter().filter(|(key, _)| key.0 == dividend);
-        own.map(|(key, quotient)| (*quotient, key.1)).min()
-    }
-
     pub fn varies(&self, form: &Linear) -> Varies {
         let each = form.symbols().map(|symbol| self[symbol].varies);
         each.fold(Varies::default(), Varies::bitor)

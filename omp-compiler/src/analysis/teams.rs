@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::Facts;
-use super::dependence::{Dependence, Question};
+use super::dependence::{Question, Verdict};
 use super::symbols::Varies;
 use crate::Region;
 use crate::ir::structure::{self, outer_assignments, walk};
@@ -141,7 +141,7 @@ pub fn parallel_depth(kernel: &Kernel, facts: &Facts, range: &For) -> usize {
     let is_parallel = |range: &&For| {
         !structure::breaks_out(range)
             && !shares_a_temporary(kernel, range, sharing)
-            && carried(facts, range, sharing) <= Dependence::Unknown
+            && carried(facts, range, sharing) <= Verdict::Unknown
     };
     let nest = std::iter::successors(Some(range), |outer| inner_loop(outer));
     nest.take(sharing.collapse).take_while(is_parallel).count()
@@ -151,24 +151,20 @@ pub fn parallel_depth(kernel: &Kernel, facts: &Facts, range: &For) -> usize {
 /// kernel in which the analysis sees the team's memories.
 pub fn depth_in_team_memory(facts: &Facts, range: &For) -> usize {
     let sharing = range.sharing.as_ref().expect("the loop has a directive");
-    let is_free =
-        |range: &&For| !matches!(carried(facts, range, sharing), Dependence::Visible { .. });
+    let is_free = |range: &&For| !matches!(carried(facts, range, sharing), Verdict::Visible(_));
     let nest = std::iter::successors(Some(range), |outer| inner_loop(outer));
     nest.take(sharing.collapse).take_while(is_free).count()
 }
 
-fn carried(facts: &Facts, range: &For, sharing: &Sharing) -> Dependence {
-    facts
-        .loops
-        .get(&range.label)
-        .map_or(Dependence::None, |own| {
-            let question = Question {
-                facts,
-                range: own,
-                equal: Varies::loops_above(own.depth),
-            };
-            question.carried(&sharing.independent)
-        })
+fn carried(facts: &Facts, range: &For, sharing: &Sharing) -> Verdict {
+    facts.loops.get(&range.label).map_or(Verdict::None, |own| {
+        let question = Question {
+            facts,
+            range: own,
+            equal: Varies::loops_above(own.depth),
+        };
+        question.carried(&sharing.independent)
+    })
 }
 
 /// Whether the iterations pass values through a variable from outside, or, where `simd` is all that

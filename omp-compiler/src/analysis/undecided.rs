@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::dependence::{Dependence, Question};
+use super::dependence::{Question, Verdict};
 use super::marks::{Marks, is_fixed};
 use super::nest::{Nest, Ordered};
 use super::recurrence::{Graph, Key, Step, Update};
@@ -215,7 +215,7 @@ impl<'a> Search<'a> {
                     let mut inside = self.facts.accesses[question.range.accesses.clone()].iter();
                     let stores = |own: &Access| matches!(own.kind, AccessKind::Store { .. });
                     inside.any(|own| own.memory == memory && stores(own))
-                        && question.carried_by(memory) != Dependence::None
+                        && question.carried_by(memory) != Verdict::None
                 });
                 loops.extend(question.map(|question| {
                     let is_parallel = self.level(covered.label).is_some()
@@ -311,7 +311,7 @@ impl<'a> Search<'a> {
                         && matches!(write.kind, AccessKind::Store { varies, .. } if varies.fixed_by(question.equal));
                     if stores_alike
                         || other_at == at && self.stores_what_its_index_decides(write, details)
-                        || asked <= MOST_PAIRS && question.between(write, other) == Dependence::None
+                        || asked <= MOST_PAIRS && question.between(write, other) == Verdict::None
                     {
                         continue;
                     }

@@ -1,13 +1,17 @@
 //! Sees a loop over `t` that uses `t / n` and `t % n` as the two loops that it stands for.
 
+use std::iter::successors;
+
 use super::nest::root_position;
+use super::teams::covered_loops;
 use crate::Region;
-use crate::ir::structure::{any, walk};
+use crate::ir::structure::{any, breaks_out, walk};
+use crate::ir::walk::{first_loop, retain, splice};
 use crate::ir::{
     BinaryOp, Block, Builder, Definition, For, Kernel, Label, Operation, Statement, Value,
 };
 
-/// A region whose outermost loop is cut in two.
+/// A region in which the nest's outermost such loop is cut in two.
 #[derive(Debug)]
 pub struct Unflattened {
     pub region: Region,
@@ -17,52 +21,77 @@ pub struct Unflattened {
     pub inner: Label,
 }
 
+fn first_in(block: &[Statement]) -> Option<&For> {
+    block.iter().find_map(|statement| match statement {
+        Statement::For(range) => Some(range),
+        _ => None,
+    })
+}
+
 pub fn unflatten(region: &Region) -> Option<Unflattened> {
-    let root = root_position(&region.kernel)?;
-    let Statement::For(flat) = &region.kernel.body[root] else {
-        return None;
+    let (kernel, root) = (&region.kernel, root_position(&region.kernel)?);
+    let nest = successors(first_in(&kernel.body[root..=root]), |own| {
+        first_in(&own.body)
+    });
+    let (flat, width) = nest.clone().find_map(|own| {
+        let starts_at_zero = kernel.as_constant(own.start)?.bits() == 0;
+        Some((
+            own,
+            width(kernel, own).filter(|_| starts_at_zero && !breaks_out(own))?,
+        ))
+    })?;
+    let covers = |own: &&For| covered_loops(own).iter().any(|one| one.label == flat.label);
+    let directed = nest.filter(|own| own.sharing.is_some()).find(covers);
+    let mut region = region.clone();
+    let mut body = std::mem::take(&mut region.kernel.body);
+    if let Some(directed) = directed {
+        let own = first_loop(&mut body, &|own| own.label == directed.label)?;
+        own.sharing.as_mut()?.collapse += 1;
+    }
+    let (mut builder, mut outer) = (Builder::new(region.kernel), None);
+    splice(&mut body, &mut |statement, new| match statement {
+        Statement::For(own) if own.label == flat.label => {
+            new.extend(builder.block(|builder| outer = Some(cut(builder, own, width))));
+        }
+        other => new.push(other),
+    });
+    region.kernel = Kernel {
+        body,
+        ..builder.finish()
     };
-    let starts_at_zero = region.kernel.as_constant(flat.start)?.bits() == 0;
-    let width = width(&region.kernel, flat).filter(|_| starts_at_zero)?;
-    let (mut region, mut flat) = (region.clone(), flat.clone());
-    let epilogue = region.kernel.body.split_off(root).split_off(1);
-    let mut builder = Builder::new(std::mem::take(&mut region.kernel));
-    let width = hoist(&mut builder, &mut flat.body, width);
+    Some(Unflattened {
+        region,
+        outer: outer?,
+        inner: flat.label,
+    })
+}
+
+/// Writes the two loops, and gives the outer one's label.
+fn cut(builder: &mut Builder, mut flat: For, width: Value) -> Label {
+    hoist(builder, &mut flat.body, width);
     let divisor = builder.binary_with(BinaryOp::Max, width, 1);
     let rows = builder.binary(BinaryOp::Div, flat.end, divisor);
     let mut outer = builder.empty_loop(flat.start, rows);
     outer.sharing = flat.sharing.take();
-    outer.sharing.as_mut()?.collapse += 1;
-    let (whole, inner) = (flat.index, flat.label);
-    let ty = builder.kernel.type_of(whole);
-    let operation = Operation::LoopIndex(inner);
-    (flat.index, flat.end) = (
-        builder.kernel.values.push(Definition { ty, operation }),
-        width,
+    let whole = flat.index;
+    let (ty, operation) = (
+        builder.kernel.type_of(whole),
+        Operation::LoopIndex(flat.label),
     );
-    let mut body = std::mem::take(&mut flat.body);
-    replace_divisions(
-        &mut builder.kernel,
-        &body,
-        [whole, width],
-        [outer.index, flat.index],
-    );
+    flat.index = builder.kernel.values.push(Definition { ty, operation });
+    flat.end = width;
+    let indices = [outer.index, flat.index];
+    replace_divisions(&mut builder.kernel, &flat.body, [whole, width], indices);
     outer.body = builder.block(|builder| {
         let skipped = builder.binary(BinaryOp::Mul, outer.index, width);
         builder.kernel.values[whole].operation =
             Operation::Binary(BinaryOp::Add, skipped, flat.index);
-        body.insert(0, Statement::Let(whole));
-        builder.push(Statement::For(For { body, ..flat }));
+        flat.body.insert(0, Statement::Let(whole));
+        builder.push(Statement::For(flat));
     });
     let label = outer.label;
-    let rest = [Statement::For(outer)].into_iter().chain(epilogue);
-    rest.for_each(|statement| builder.push(statement));
-    region.kernel = builder.finish();
-    Some(Unflattened {
-        region,
-        outer: label,
-        inner,
-    })
+    builder.push(Statement::For(outer));
+    label
 }
 
 /// `value`, with any casts to its own type taken off.
@@ -111,21 +140,15 @@ fn width(kernel: &Kernel, range: &For) -> Option<Value> {
 }
 
 /// Moves the computation of an invariant `value` out of `body`.
-fn hoist(builder: &mut Builder, body: &mut Block, value: Value) -> Value {
-    fn remove(block: &mut Block, unwanted: &Statement) {
-        block.retain(|statement| statement != unwanted);
-        (block.iter_mut().flat_map(Statement::blocks_mut))
-            .for_each(|inner| remove(inner, unwanted));
-    }
+fn hoist(builder: &mut Builder, body: &mut Block, value: Value) {
     let own = Statement::Let(value);
     if any(body, |statement| *statement == own) {
         for operand in builder.kernel.operation(value).operands() {
             hoist(builder, body, operand);
         }
-        remove(body, &own);
+        retain(body, |statement| *statement != own);
         builder.push(own);
     }
-    value
 }
 
 fn replace_divisions(

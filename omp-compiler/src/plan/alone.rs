@@ -10,7 +10,7 @@ use crate::transform::parameters::Schedule;
 /// `obstacle` is what keeps the region's first such loop on one thread, if anything does.
 pub fn warnings(problem: &Problem, schedule: &Schedule, obstacle: Option<&str>) -> Vec<String> {
     let (region, nest) = (problem.region, problem.nest);
-    let is_one_nest = matches!(schedule, Schedule::Plain(_) | Schedule::Contraction(_));
+    let is_one_nest = matches!(schedule, Schedule::Plain(_));
     if is_checking(problem.target) || is_one_nest && !nest.has_epilogue {
         return Vec::new();
     }

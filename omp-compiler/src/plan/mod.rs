@@ -7,7 +7,6 @@
 
 mod alone;
 mod checked;
-mod contraction;
 mod epilogue;
 mod faults;
 mod guards;
@@ -29,6 +28,7 @@ use std::collections::{BTreeSet, HashMap};
 pub use crate::analysis::repeats::Repeats;
 use crate::analysis::unflatten::unflatten;
 use crate::analysis::{Analyser, Facts, Interval, Scope, league, nest};
+use crate::ir::structure::{any, find_loop, is_loop};
 use crate::ir::{Label, Memory};
 pub use crate::transform::parameters::Plan;
 use crate::transform::parameters::guards::Guard;
@@ -39,8 +39,8 @@ pub use host::{HostPlan, Window};
 use program::Draft;
 pub use program::{LaunchProgram, Phase, Scratch};
 
-/// A flat loop with shorter rows stays flat.
-const LEAST_UNFLATTENED_WIDTH: u64 = 16;
+/// A flat loop with shorter rows stays flat, unless it is a contraction.
+const LEAST_TILED_WIDTH: u64 = 16;
 
 /// The `num_teams` and `thread_limit` clauses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -163,7 +163,7 @@ pub struct Planner {
     analyser: Analyser,
     teams: Option<team::TeamPlanner>,
     steering: Vec<usize>,
-    /// For the region with its outermost loop cut in two, and the labels of those.
+    /// For the region with a flat loop cut in two, and the labels of those.
     unflattened: Option<(Box<Planner>, [Label; 2])>,
 }
 
@@ -295,21 +295,23 @@ impl Planner {
             return plan_teams(teams);
         }
         let schedule = choose(&problem, &mut draft);
-        if matches!(schedule, Schedule::Plain(_) | Schedule::Contraction(_)) {
+        if matches!(schedule, Schedule::Plain(_)) {
             epilogue::plan(&problem, &mut draft);
         }
         if let Some(teams) = &self.teams
-            && !matches!(schedule, Schedule::Contraction(_))
-            && !matches!(&schedule, Schedule::Plain(plain) if plain.shares_rows())
+            && !matches!(&schedule, Schedule::Plain(plain) if plain.shares_inner_loops())
             && !draft.kernels.is_empty()
             && teams.pays(&problem)
         {
             return plan_teams(teams);
         }
-        if matches!(schedule, Schedule::Plain(_))
-            && let Some(launch) = self.plan_unflattened(&problem, buffer_bytes, progress)
+        if matches!(&schedule, Schedule::Plain(plain) if !plain.is_contraction())
+            && let Some((launch, may_tile)) =
+                self.plan_unflattened(&problem, buffer_bytes, progress)
         {
-            if matches!(&launch.plan.schedule, Schedule::Plain(plain) if plain.is_unrolled()) {
+            if let Schedule::Plain(plain) = &launch.plan.schedule
+                && (plain.is_contraction() || may_tile && plain.is_unrolled())
+            {
                 return Ok(launch);
             }
             draft.declined.retain(|own| !launch.declined.contains(own));
@@ -324,15 +326,17 @@ impl Planner {
         Ok(launch)
     }
 
-    /// A launch of the two loops that a flat one stands for, if they are long.
+    /// A launch of the two loops that a flat one stands for, and whether any tiles of them pay.
+    /// Otherwise only those of a contraction do.
     fn plan_unflattened(
         &self,
         flat: &Problem,
         buffer_bytes: &[usize],
         progress: &Progress,
-    ) -> Option<Launch> {
-        let is_gpu = flat.target.class == DeviceClass::Gpu;
-        let (planner, labels) = self.unflattened.as_ref().filter(|_| is_gpu)?;
+    ) -> Option<(Launch, bool)> {
+        let (planner, labels) = self.unflattened.as_ref()?;
+        let is_flat = |level: &nest::Level| level.label == labels[1] && level.is_parallel;
+        let depth = flat.nest.levels.iter().position(is_flat)?;
         let facts = planner.analyser.facts(&planner.region.kernel, flat.scalars);
         let trips = |facts: &Facts, label| {
             let range = facts.loops.get(label).filter(|range| range.is_uniform)?;
@@ -340,7 +344,13 @@ impl Planner {
         };
         let (rows, width) = (trips(&facts, &labels[0])?, trips(&facts, &labels[1])?);
         let is_whole = rows.checked_mul(width) == Some(trips(flat.facts, &labels[1])?);
-        (is_whole && width >= LEAST_UNFLATTENED_WIDTH).then_some(())?;
+        let is_gpu = flat.target.class == DeviceClass::Gpu;
+        let may_tile = is_gpu && depth == 0 && width >= LEAST_TILED_WIDTH;
+        let has_loop = any(
+            &find_loop(&self.region.kernel.body, labels[1]).body,
+            is_loop,
+        );
+        (is_whole && (may_tile || has_loop)).then_some(())?;
         // What keeps the flat loop right keeps these two right.
         let progress = Progress {
             needs_guards: false,
@@ -355,7 +365,7 @@ impl Planner {
         );
         let mut launch = launch.ok()?;
         launch.plan.cuts += 1;
-        Some(launch)
+        Some((launch, may_tile))
     }
 
     /// How host threads can share a loop region with these parameters.
@@ -385,13 +395,6 @@ fn choose(problem: &Problem, draft: &mut Draft) -> Schedule {
     }
     if let Some(checked) = checked::plan(problem, draft) {
         return checked;
-    }
-    match contraction::plan(problem, draft) {
-        Ok(contraction) => return Schedule::Contraction(contraction),
-        Err(obstacle) => {
-            draft.restart();
-            draft.decline("as a contraction", obstacle);
-        }
     }
     let prefixes = prefixes::find(problem);
     let overflows = prefixes.as_ref().err().copied();

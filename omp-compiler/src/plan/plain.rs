@@ -5,6 +5,7 @@ use crate::DeviceClass;
 use crate::analysis::nest::{self, Level};
 use crate::analysis::{Access, LoopFacts};
 use crate::ir::Label;
+use crate::ir::structure::find_loop;
 use crate::transform::parameters::Purpose;
 use crate::transform::parameters::histogram::Histogram;
 use crate::transform::parameters::merge::Privatization;
@@ -60,12 +61,12 @@ impl Request<'_> {
     }
 }
 
-/// A division, and its launch.
+/// A division, whose kernels the draft now launches.
 pub(super) struct Shared {
     pub division: Division,
     pub group_size: [u32; 3],
-    /// The kernels that the nest takes, with their groups.
-    pub launches: Vec<(Purpose, u64)>,
+    /// Those of its first kernel that runs the nest.
+    pub groups: u64,
     pub explanation: String,
 }
 
@@ -119,12 +120,9 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
     if !matches!(division, Division::Rows(_)) {
         draft.polls = polls;
     }
-    let (total, group_size) = (shared.launches[0].1, shared.group_size);
+    let group_size = shared.group_size;
     let threads: u32 = group_size.iter().product();
-    for (purpose, groups) in shared.launches {
-        draft.launch(purpose, groups, group_size);
-    }
-    let all = total * u64::from(threads);
+    let all = shared.groups * u64::from(threads);
     prefixes.totals = Vec::from_iter(prefixes.reductions.iter().map(|own| {
         let scalar = problem.region.kernel.variables[own.variable].scalar;
         draft.scratch("totals", Some(scalar), all * u64::from(scalar.bytes()))
@@ -132,14 +130,23 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
     let privatizations = sketch.finish(problem, all, draft);
     draft.explanation = shared.explanation + &merge::explain(&privatizations, problem.region);
     draft.explanation += &histogram::explain(&histograms, problem.region);
-    draft.explanation += &super::team::lanes(problem, threads.into());
-    if has_checks || problem.facts.prints {
-        let mut shared = Vec::from_iter(levels.iter().map(|level| level.label));
-        if let Division::Rows(rows) = &division {
-            let inner = rows.passes.iter().filter(|_| !rows.speculates);
-            shared.extend(inner.map(|pass| pass.shared));
+    let mut numbered = Vec::from_iter(levels.iter().map(|level| level.label));
+    match &division {
+        Division::Contraction(_) => {
+            let all = problem.nest.levels.iter().map(|level| level.label);
+            let checked = |label: &Label| problem.facts.may_fault(&find_loop(code, *label).body);
+            numbered = all.filter(checked).collect();
         }
-        faults::number(problem, code, &shared, draft);
+        Division::Rows(rows) if !rows.speculates => {
+            numbered.extend(rows.passes.iter().map(|pass| pass.shared));
+        }
+        _ => {}
+    }
+    if !matches!(division, Division::Contraction(_)) {
+        draft.explanation += &super::team::lanes(problem, threads.into());
+    }
+    if has_checks || problem.facts.prints {
+        faults::number(problem, code, &numbered, draft);
     }
     Some(Plain {
         division,
@@ -161,10 +168,11 @@ fn divide(
         request.is_persistent = !problem.region.merges.is_empty();
     }
     let findings = recipes::Findings::default();
+    let contraction = recipes::first(recipes::CONTRACTION, (problem, &request), &findings, draft);
     let follow = |recipes, request: &Request, draft: &mut Draft| {
         is_gpu.then(|| recipes::first(recipes, (problem, request), &findings, draft))?
     };
-    if let Some(shared) = follow(recipes::SHARING, &request, draft) {
+    if let Some(shared) = contraction.or_else(|| follow(recipes::SHARING, &request, draft)) {
         return (shared, Vec::new());
     }
     let (histograms, most_groups) = histogram::plan(problem, privatizations, draft);
@@ -194,10 +202,12 @@ fn iterations(problem: &Problem, request: &Request, draft: &mut Draft) -> Shared
             label: *label,
             groups: draft.extra(*groups),
         });
+    let (axes, groups) = (axes.collect(), groups.iter().product());
+    draft.launch(Purpose::Main, groups, group_size);
     Shared {
-        division: Division::Iterations(axes.collect(), spread),
+        division: Division::Iterations(axes, spread),
         group_size,
-        launches: vec![(Purpose::Main, groups.iter().product())],
+        groups,
         explanation: explain(problem, trips.len(), request.name.unwrap_or("plain")),
     }
 }

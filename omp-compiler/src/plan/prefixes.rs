@@ -153,10 +153,12 @@ pub(super) fn divide(problem: &Problem, most_threads: u64, draft: &mut Draft) ->
         label,
         groups: draft.extra(groups),
     };
+    draft.launch(Purpose::Totals, groups, [side, 1, 1]);
+    draft.launch(Purpose::Main, groups, [side, 1, 1]);
     Shared {
         division: Division::Iterations(vec![axis], Spread::Chunked),
         group_size: [side, 1, 1],
-        launches: vec![(Purpose::Totals, groups), (Purpose::Main, groups)],
+        groups,
         explanation: "reduction schedule: threads share 1 loop, and run it twice so that its \
                       overflow checks see the serial totals"
             .into(),

@@ -43,7 +43,7 @@ impl LaunchProgram {
 }
 
 /// The part of a launch that a schedule decides.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Draft {
     pub program: LaunchProgram,
     /// What the program's kernels do, and the memories that they add to the region's.
@@ -68,14 +68,6 @@ impl Draft {
             first_memory: source.memories.len(),
             ..Self::default()
         }
-    }
-
-    /// Forgets a schedule that came to nothing.
-    pub fn restart(&mut self) {
-        *self = Self {
-            first_memory: self.first_memory,
-            ..Self::default()
-        };
     }
 
     /// Notes why the loop is not run in the way that `how` says.

@@ -98,7 +98,6 @@ const PASSES: [(&str, Pass); 9] = [
             Schedule::Serial | Schedule::Checked(_) => plain::serial(kernel, context),
             Schedule::Plain(plain) => plain::run(kernel, plain, context),
             Schedule::Team(plan) => team::run(kernel, plan, context),
-            Schedule::Contraction(plan) => contraction::run(kernel, plan, context),
         };
         stage.map(|kernel| report::declare(kernel, &context.fault))
     }),

@@ -12,7 +12,7 @@ use super::parameters::plain::{Axis, Division, Plain, Spread};
 use super::prefixes::{Phase, Prefixer};
 use super::reduction::Reducer;
 use super::report::{LAST_ORDINAL, Watch, order};
-use super::{Context, Stage, push_rewritten, redefine, reopen, rows, tiles};
+use super::{Context, Stage, contraction, push_rewritten, redefine, reopen, rows, tiles};
 use crate::DeviceClass;
 use crate::analysis::nest::root_position;
 use crate::ir::loops::strided_trips;
@@ -34,6 +34,9 @@ pub(super) fn serial(mut kernel: Kernel, context: &Context) -> Stage {
 }
 
 pub(super) fn run(mut kernel: Kernel, plain: &Plain, context: &Context) -> Stage {
+    if let Division::Contraction(plan) = &plain.division {
+        return contraction::run(kernel, plan, context);
+    }
     let root = root_position(&kernel).expect("the plain schedule has a shared loop");
     let reducer = Reducer::new(&kernel, context);
     let merger = Merger::new(plain, context);
@@ -127,6 +130,7 @@ fn shared(
             }
             Division::Tiles(plan) => tiles::run(builder, nest, plan, context),
             Division::Rows(plan) => rows::run(builder, nest, plan, watch, context),
+            Division::Contraction(_) => unreachable!("each of its results has its own prologue"),
         }
         prefixer.end(builder, Phase::Real);
         reducer.keep(builder, &results);

@@ -60,7 +60,7 @@ fn a_reduction_loop_whose_order_matters_is_not_sliced() {
 }
 
 #[test]
-fn a_triangle_in_one_loop_is_left_alone() {
+fn a_triangle_may_be_one_loop() {
     product([F32; 2], [17; 3], |[a, b, c], [m, n, k]| {
         shared(1, m * n, |t| {
             range(None, t % n, k, |p, _| {
@@ -68,7 +68,7 @@ fn a_triangle_in_one_loop_is_left_alone() {
             });
         });
     })
-    .agrees(&["plain schedule"]);
+    .agrees(TILED);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use omp_compiler::ir::Scalar::{self, BF16, F16, F32, F64, I8, I32, U8};
 use omp_compiler::plan::Planner;
 use omp_compiler::{FpModel, Language, Target, Vendor, emit, transform};
 
-use crate::suite::contraction::{product, reduced, sum};
+use crate::suite::contraction::{matmul, product, reduced, sum};
 use crate::suite::writer::*;
 
 /// The first multiplies slabs, and `f64` fragments. The second multiplies only fragments.
@@ -27,7 +27,7 @@ fn agrees<const N: usize>(case: &Case, compute_units: u32, wanted: [&str; N]) {
         let target = nvidia(capability, compute_units);
         let launch = case.plan(&target).unwrap();
         let explanation = launch.explanation;
-        assert!(explanation.contains(wanted), "{explanation}");
+        assert!(explanation.contains(wanted), "{explanation}: {:?}", launch.declined);
         for kernel in transform::generate(&case.region, &launch.plan, &target)
             .unwrap()
             .kernels
@@ -191,4 +191,39 @@ fn a_whole_card_gives_every_type_tensor_cores_unless_packing_would_cost_more() {
 fn the_results_of_tensor_cores_may_be_reduced_and_checked() {
     let case = reduced([F16, F32], [25, 27, 328], 100).reordered();
     agrees(&case, 1, ["tensor cores"; 2]);
+}
+
+#[test]
+fn one_loop_over_all_results_keeps_the_tensor_cores() {
+    let case = product([F64; 2], [26, 34, 70], |[a, b, c], [m, n, k]| {
+        shared(1, m * n, |t| {
+            c.set(
+                t,
+                sum(k, F64, |p| a.at(t / n * k + p) * b.at(p * n + t % n)),
+            );
+        });
+    });
+    agrees(&case.reordered(), 1, ["tensor cores;"]);
+}
+
+#[test]
+fn a_step_that_is_left_out_says_why() {
+    let declined = |case: Case| case.plan(&nvidia((9, 0), 8)).unwrap().declined;
+    assert_eq!(
+        declined(widened([F32; 2], [32; 3], [false; 2])),
+        [
+            "not run on tensor cores, because they round `f32` factors, which needs `fp_model(relaxed)`"
+        ]
+    );
+    assert_eq!(
+        declined(widened([F64; 2], [8, 8, 32], [false; 2])),
+        ["not run on tensor cores, because it has too few results"]
+    );
+    assert_eq!(
+        declined(matmul([8, 8, 1 << 14], [false; 2])),
+        [
+            "not run on tensor cores, because it has `fp_model(precise)`",
+            "not run in slices of its inner loop, because the order of its sum of floats must be kept"
+        ]
+    );
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::{Combine, Graph, Place, Recurrence, Usage};
 use crate::FpModel;
-use crate::analysis::dependence::{Dependence, Question};
+use crate::analysis::dependence::{Question, Verdict};
 use crate::analysis::symbols::Varies;
 use crate::analysis::{Access, AccessKind, Facts};
 use crate::ir::structure;
@@ -86,7 +86,7 @@ impl Search<'_> {
             range: own,
             equal: Varies::loops_above(own.depth),
         };
-        if question.carried(&[]) == Dependence::None {
+        if question.carried(&[]) == Verdict::None {
             return Some(BTreeSet::new());
         }
         let inside = &facts.accesses[own.accesses.clone()];

@@ -1,6 +1,7 @@
-//! The schedules for loops that memory limits. Each recipe chooses [steps](super::steps) and their
+//! The schedules of a nest. Each recipe chooses [steps](super::steps) and their
 //! sizes, and the steps say whether they are legal.
 
+mod contraction;
 mod map;
 mod record;
 mod row;
@@ -26,6 +27,8 @@ type Recipe = (
     fn(&mut LoopNest) -> Outcome,
 );
 
+/// The one that suits a CPU too.
+pub const CONTRACTION: &[Recipe] = &[(None, "as a contraction", contraction::contraction)];
 /// Those in which threads take long inner loops together, fastest first.
 pub const SHARING: &[Recipe] = &[
     (Some("strip"), "in strips", strip::shared_strips),
@@ -62,7 +65,10 @@ pub fn first(
 ) -> Option<Shared> {
     for recipe in recipes {
         match attempt(recipe, (problem, request), findings, draft) {
-            Ok(shared) => return Some(shared),
+            Ok((shared, launched)) => {
+                *draft = launched;
+                return Some(shared);
+            }
             Err(obstacle) => {
                 draft.decline(recipe.1, obstacle);
                 // More threads then do better than any tile.
@@ -79,28 +85,28 @@ fn attempt(
     &(name, _, recipe): &Recipe,
     (problem, request): (&Problem, &Request),
     findings: &Findings,
-    draft: &mut Draft,
-) -> Result<Shared, Obstacle> {
+    draft: &Draft,
+) -> Result<(Shared, Draft), Obstacle> {
     let name = name.or(request.name).unwrap_or("map");
     let follow = |nest: &mut LoopNest| {
         recipe(nest)?;
         require(nest.fills_device(), TOO_FEW)
     };
-    let mut nest = LoopNest::new(problem, request, &findings.interior);
+    let mut nest = LoopNest::new(problem, request, &findings.interior, draft);
     follow(&mut nest)?;
-    if !request.has_checks || nest.keeps_order() || nest.speculates() {
-        return nest.finish(name, draft);
+    if !nest.must_defer() {
+        return nest.finish(name);
     }
     // The same recipe again, on what still holds after a check has failed.
     let deferral =
         (findings.deferral).get_or_init(|| Ok((Deferral::find(problem)?, OnceCell::new())));
     let (deferral, interior) = deferral.as_ref().map_err(|obstacle| *obstacle)?;
     let problem = &deferral.problem(problem);
-    let mut nest = LoopNest::new(problem, request, interior);
+    let mut nest = LoopNest::new(problem, request, interior, draft);
     follow(&mut nest).map_err(Deferral::blame)?;
-    let shared = nest.finish(name, draft)?;
-    deferral.defer(problem, draft);
-    Ok(shared)
+    let (shared, mut draft) = nest.finish(name)?;
+    deferral.defer(problem, &mut draft);
+    Ok((shared, draft))
 }
 
 /// The code of one iteration, if it has no long loop.

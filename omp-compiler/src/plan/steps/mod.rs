@@ -3,6 +3,7 @@
 //! No step knows of faults or of the region's reductions. Every iteration keeps its serial position,
 //! from which [`super::faults`] finds the first fault, and every thread accumulates alone.
 
+mod contraction;
 mod interior;
 mod privatize;
 mod rows;
@@ -12,6 +13,7 @@ mod tiles;
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
+pub use contraction::{Body, Contracted, Size};
 pub use interior::Interior;
 pub use privatize::{SharedLoop, only_loop};
 pub use stage::cover;
@@ -25,6 +27,8 @@ use crate::analysis::nest::uses_reductions;
 use crate::ir::structure::{any, breaks_out, find_loop, walk};
 use crate::ir::{Block, For, Label, Memory, Statement, Value};
 use crate::target::Tuning;
+use crate::transform::parameters::contraction::Tile;
+use crate::transform::parameters::tensor::Shape;
 use crate::transform::parameters::tiles::{Records, Side};
 
 /// The most statements that the iterations of a thread have together.
@@ -35,7 +39,7 @@ const INDEXING: f64 = 6.0;
 const LEAST_GROUPS: u64 = 2;
 
 /// A *shared* loop is a parallel one, or an inner one after [`Step::Privatize`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Step<'a> {
     /// Neighbouring threads move along these shared loops, fastest first, and then along the rest.
     Reorder(&'a [Label]),
@@ -51,6 +55,13 @@ pub enum Step<'a> {
     Stage(Memory, Label),
     /// Each thread accumulates alone in this inner loop, so that several may share it.
     Privatize(Label),
+    /// The parallel loops become rows, columns and batches of results, whose rows and columns share
+    /// what these inner loops read.
+    Contract(&'a [Label]),
+    /// A team takes this tile of those results, and keeps it in registers.
+    Tile(Tile),
+    /// Matrix units compute such tiles.
+    Tensorize(Shape),
 }
 
 /// Who shares a loop.
@@ -67,6 +78,10 @@ pub struct LoopNest<'a> {
     /// The last of the parallel loops.
     pub innermost: &'a For,
     interior: &'a OnceCell<Interior>,
+    /// The launch so far.
+    draft: Draft,
+    /// With the launch that has the strides of its streams.
+    contraction: Option<(Contracted<'a>, Draft)>,
     /// The shared loops, fastest first.
     order: Vec<Label>,
     sides: HashMap<Label, Side>,
@@ -92,6 +107,7 @@ impl<'a> LoopNest<'a> {
         problem: &'a Problem<'a>,
         request: &'a Request<'a>,
         interior: &'a OnceCell<Interior>,
+        draft: &Draft,
     ) -> Self {
         let innermost = request.levels.last().expect("a nest has a parallel loop");
         Self {
@@ -99,6 +115,8 @@ impl<'a> LoopNest<'a> {
             request,
             innermost: find_loop(&problem.region.kernel.body, innermost.label),
             interior,
+            draft: draft.clone(),
+            contraction: None,
             order: request.axes.to_vec(),
             sides: HashMap::new(),
             unrolled: Vec::new(),
@@ -148,12 +166,22 @@ impl<'a> LoopNest<'a> {
                 }
                 self.side_mut(label)?.threads = threads;
             }
+            Step::Bind(_, Workers::Teams(teams)) if self.contraction.is_some() => {
+                self.contraction_mut()?.slice(teams)?;
+            }
             Step::Bind(_, Workers::Teams(teams)) => {
                 self.may_share_among_teams()?;
                 self.teams = teams;
             }
             Step::Stage(memory, along) => self.stage(memory, along)?,
             Step::Privatize(label) => self.privatize(label)?,
+            Step::Contract(reduction) => {
+                let mut draft = self.draft.clone();
+                let contracted = Contracted::new(self.problem, reduction, &mut draft)?;
+                self.contraction = Some((contracted, draft));
+            }
+            Step::Tile(tile) => self.contraction_mut()?.tile = Some(tile),
+            Step::Tensorize(shape) => self.contraction_mut()?.tensorize(shape)?,
         }
         let tile = (self.request.axes.iter()).map(|label| self.side(*label).extent());
         require(
@@ -176,11 +204,39 @@ impl<'a> LoopNest<'a> {
         })
     }
 
+    pub fn contraction(&self) -> Result<&Contracted<'a>, Obstacle> {
+        Ok(&self.contraction.as_ref().ok_or(Obstacle::Unsuited)?.0)
+    }
+
+    fn contraction_mut(&mut self) -> Result<&mut Contracted<'a>, Obstacle> {
+        Ok(&mut self.contraction.as_mut().ok_or(Obstacle::Unsuited)?.0)
+    }
+
+    /// Notes a step that the recipe does without.
+    pub fn decline(&mut self, how: &str, obstacle: Obstacle) {
+        let own = self.contraction.as_mut().map(|own| &mut own.1);
+        own.unwrap_or(&mut self.draft).decline(how, obstacle);
+    }
+
     /// The launch of the nest as the steps have left it.
-    pub fn finish(&self, name: &str, draft: &mut Draft) -> Result<Shared, Obstacle> {
-        match self.shared.is_empty() {
-            true => tiles::finish(self, name, draft),
-            false => rows::finish(self, draft),
+    pub fn finish(mut self, name: &str) -> Result<(Shared, Draft), Obstacle> {
+        if let Some((contracted, mut draft)) = self.contraction {
+            return Ok((contracted.finish(&mut draft), draft));
+        }
+        let mut draft = std::mem::take(&mut self.draft);
+        let shared = match self.shared.is_empty() {
+            true => tiles::finish(&self, name, &mut draft),
+            false => rows::finish(&self, &mut draft),
+        };
+        Ok((shared?, draft))
+    }
+
+    /// Whether its threads must go on after a fault.
+    pub fn must_defer(&self) -> bool {
+        match self.contraction {
+            // Each result repeats the code around the nest, and so its checks too.
+            Some(_) => self.problem.facts.reports(),
+            None => self.request.has_checks && !self.keeps_order() && !self.speculates(),
         }
     }
 
@@ -233,8 +289,10 @@ impl<'a> LoopNest<'a> {
 
     /// Long inner loops keep it busy too.
     pub fn fills_device(&self) -> bool {
-        let least = if self.has_long_loops() { 1 } else { 2 };
-        !(self.shared.is_empty() && self.strips.is_empty()) || self.fills(self.copies().max(least))
+        let least = || if self.has_long_loops() { 1 } else { 2 };
+        self.contraction.is_some()
+            || !(self.shared.is_empty() && self.strips.is_empty())
+            || self.fills(self.copies().max(least()))
     }
 
     /// Those of a tile. Small teams spread few iterations over every compute unit.

@@ -90,7 +90,7 @@ impl LoopNest<'_> {
             range.sharing.is_some()
                 || !fold.adds_floats()
                 || sums.may_reorder(kernel.fp_model, &[label], facts),
-            "the order of its sum of floats must be kept",
+            super::contraction::ORDERED_FLOATS,
         )?;
         let outermost = outermost.label;
         self.order.push(label);

@@ -62,10 +62,14 @@ pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
         (members, 1) => format!("{members} threads share the inner loops of an iteration"),
         _ => format!("{parts} teams share the inner loop of an iteration"),
     };
+    let group_size = [nest.team_size(), 1, 1];
+    for (purpose, groups) in split.map_or(vec![(Purpose::Main, groups)], |_| launches) {
+        draft.launch(purpose, groups, group_size);
+    }
     Ok(Shared {
         explanation: format!("row schedule: {sharers}, several steps at a time"),
-        group_size: [nest.team_size(), 1, 1],
-        launches: split.map_or(vec![(Purpose::Main, groups)], |_| launches),
+        group_size,
+        groups,
         division: Division::Rows(Rows {
             axes: Vec::from_iter(lengths.map(|own| (*own, draft.extra(nest.trips(*own))))),
             outer: nest.outer(),

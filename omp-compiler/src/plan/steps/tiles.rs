@@ -59,13 +59,14 @@ pub fn finish(nest: &LoopNest, name: &str, draft: &mut Draft) -> Result<Shared, 
     });
     let records = nest.records.iter().cloned();
     let takes_several = nest.request.is_persistent || total > most;
+    draft.launch(Purpose::Main, total.min(most), [threads, 1, 1]);
     Ok(Shared {
         explanation: match nest.copies() == 1 && !shortcuts.strips.is_empty() {
             true => plain::explain(problem, sides.len(), name),
             false => explain(name, &sides, !shortcuts.alignments.is_empty()),
         },
         group_size: [threads, 1, 1],
-        launches: vec![(Purpose::Main, total.min(most))],
+        groups: total.min(most),
         division: Division::Tiles(Tiling {
             axes,
             shortcuts,

@@ -34,8 +34,6 @@ pub struct Contraction {
     pub index_type: Scalar,
     pub tile: Tile,
     pub split: Option<Split>,
-    /// Set if two of the parallel loops are really one.
-    pub flat: Option<Flat>,
 }
 
 impl Contraction {
@@ -164,6 +162,25 @@ pub enum Tile {
     Cpu(CpuTile),
 }
 
+impl Tile {
+    /// A group's rows and columns.
+    pub fn results(&self) -> [u32; 2] {
+        match self {
+            Self::Gpu(tile) => tile.group,
+            Self::Tensor(tile) => tile.shape.group,
+            Self::Cpu(tile) => tile.item,
+        }
+    }
+
+    pub fn threads(&self) -> u32 {
+        match self {
+            Self::Gpu(tile) => tile.threads(),
+            Self::Tensor(tile) => tile.shape.threads(),
+            Self::Cpu(_) => 1,
+        }
+    }
+}
+
 /// Groups take slices of the reduction loop, and leave their totals in a scratch buffer for each
 /// thing that is carried. One more kernel adds those up in order.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -174,15 +191,6 @@ pub struct Split {
     pub ops: Vec<BinaryOp>,
     /// Where the slices leave each thing.
     pub totals: Vec<Memory>,
-}
-
-/// Iteration `outer * width + inner` of the real loop, whose label the inner one keeps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Flat {
-    /// No loop of the region has this label.
-    pub outer: Label,
-    pub inner: Label,
-    pub width: Slot,
 }
 
 /// A GPU thread's results lie in squares of this side, so that it moves them as vectors.

@@ -39,7 +39,7 @@ pub struct Plan {
     pub(crate) twins: Vec<(Label, Label)>,
     /// How many `U64` arguments follow the region's parameters.
     pub(crate) extras: usize,
-    /// How many times the region's outermost loop is first cut in two.
+    /// How many times a flat loop is first cut in two.
     pub(crate) cuts: usize,
     /// What is done to the region before that, in order.
     pub(crate) guards: Vec<Guard>,
@@ -52,7 +52,6 @@ pub(crate) enum Schedule {
     /// The same in the interpreter, which watches these loops for races between their iterations.
     Checked(Vec<Label>),
     Plain(plain::Plain),
-    Contraction(contraction::Contraction),
     Team(team::Team),
 }
 

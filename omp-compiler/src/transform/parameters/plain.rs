@@ -1,6 +1,7 @@
 //! The plain schedule, in which threads share out the iterations of the parallel loops.
 
 use super::Slot;
+use super::contraction::Contraction;
 use super::histogram::Histogram;
 use super::merge::Privatization;
 use super::prefixes::Prefixes;
@@ -25,6 +26,7 @@ pub enum Division {
     Iterations(Vec<Axis>, Spread),
     Tiles(Tiling),
     Rows(Rows),
+    Contraction(Box<Contraction>),
 }
 
 impl Plain {
@@ -32,8 +34,12 @@ impl Plain {
         !matches!(self.division, Division::Iterations(..))
     }
 
-    pub fn shares_rows(&self) -> bool {
-        matches!(self.division, Division::Rows(_))
+    pub fn is_contraction(&self) -> bool {
+        matches!(self.division, Division::Contraction(_))
+    }
+
+    pub fn shares_inner_loops(&self) -> bool {
+        matches!(self.division, Division::Rows(_) | Division::Contraction(_))
     }
 
     /// Whether it compares indices as 64-bit numbers, which narrowing would hide from it.

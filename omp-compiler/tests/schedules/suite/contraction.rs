@@ -254,6 +254,24 @@ fn one_loop_may_stand_for_rows_and_columns() {
 }
 
 #[test]
+fn such_a_loop_may_be_inside_one_over_batches() {
+    for collapse in [1, 2] {
+        let case = case(|| {
+            let (a, b) = (input(F32, 2 * 12 * 21), input(F32, 21 * 9));
+            let (c, [m, n, k]) = (output(F32, 2 * 12 * 9), [12, 9, 21].map(size));
+            shared(collapse, size(2), |batch| {
+                each(m * n, |t| {
+                    let row = batch * m + t / n;
+                    let total = sum(k, F32, |p| a.at(row * k + p) * b.at(p * n + t % n));
+                    c.set(batch * m * n + t, total);
+                });
+            });
+        });
+        case.agrees(TILED);
+    }
+}
+
+#[test]
 fn a_check_before_or_after_the_inner_loop_keeps_the_tiles() {
     for (classes, is_triangle) in [(100, false), (90, false), (90, true)] {
         let case = product([F32; 2], SHAPES[0], |[a, b, c], [m, n, k]| {

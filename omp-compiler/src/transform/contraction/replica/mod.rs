@@ -48,17 +48,9 @@ impl<'a> Replica<'a> {
         let position =
             [ROWS, COLUMNS].map(|side| (side, job.clamped(builder, side, within[side], 1)));
         let axes = position.into_iter().chain([(BATCH, job.batch)]);
-        let mut iterations: HashMap<_, _> = axes
+        let iterations: HashMap<_, _> = axes
             .flat_map(|(axis, position)| job.digits(builder, axis, position))
             .collect();
-        if let Some(flat) = job.plan.flat {
-            let width = job.count(builder, flat.width);
-            let skipped = builder.binary(BinaryOp::Mul, iterations[&flat.outer], width);
-            iterations.insert(
-                flat.inner,
-                builder.binary(BinaryOp::Add, skipped, iterations[&flat.inner]),
-            );
-        }
         let cells = job.plan.cells.iter();
         Self {
             job,

@@ -1,29 +1,37 @@
 //! Sorts a nest's loops into rows, columns, reduction loops and batches.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::slice;
 
 use crate::analysis::{Access, Anchor, LoopFacts};
-use crate::ir::structure::{self, any, find_loop, outer_assignments, walk};
-use crate::ir::{For, Label, Operation, Statement};
+use crate::ir::Label;
 use crate::plan::{Draft, Problem};
 use crate::transform::parameters::contraction::{Axis, Extent, Stride};
 
-pub type Loop<'a> = (Label, &'a LoopFacts);
+pub type Loop = (Label, LoopFacts);
 
 /// The loops of one axis, outermost first.
 #[derive(Clone, Default)]
-pub struct Loops<'a>(pub Vec<Loop<'a>>);
+pub struct Loops(pub Vec<Loop>);
 
 fn stride(access: &Access, (_, range): &Loop) -> i128 {
     access.form.coefficient(range.counter)
 }
 
-impl<'a> Loops<'a> {
-    pub fn new(problem: &Problem<'a>, labels: &[Label]) -> Self {
+impl Loops {
+    pub fn new(problem: &Problem, labels: &[Label]) -> Self {
         let loops = &problem.facts.loops;
-        Self(labels.iter().map(|label| (*label, &loops[label])).collect())
+        Self(
+            labels
+                .iter()
+                .map(|label| (*label, loops[label].clone()))
+                .collect(),
+        )
+    }
+
+    pub fn has(&self, label: Label) -> bool {
+        self.0.iter().any(|own| own.0 == label)
     }
 
     pub fn trips(&self) -> u64 {
@@ -110,76 +118,9 @@ impl<'a> Loops<'a> {
     }
 }
 
-/// The parallel loops, and the loop that does most of a result's work with those that it is made of.
-pub fn parallel_and_ordered(problem: &Problem) -> Option<[Vec<Label>; 2]> {
-    let (body, loops) = (&problem.region.kernel.body, &problem.facts.loops);
-    let levels = |is_parallel: bool| {
-        let levels = problem.nest.levels.iter();
-        let chosen = levels.filter(|level| level.is_parallel == is_parallel);
-        Vec::from_iter(chosen.map(|level| level.label))
-    };
-    let (parallel, ordered) = (levels(true), levels(false));
-    if parallel.len() < 2 || ordered.len() > 1 {
-        return None;
-    }
-    if !ordered.is_empty() {
-        return Some([parallel, ordered]);
-    }
-    let heaviest_in = |label: Label| {
-        let mut inner = Vec::new();
-        walk(&find_loop(body, label).body, |statement| {
-            if let Statement::For(range) = statement
-                && let Some(facts) = loops.get(&range.label)
-                && facts.depth == loops[&label].depth + 1
-            {
-                inner.push(((facts.work * facts.most_trips as f64) as u128, range));
-            }
-        });
-        inner.into_iter().max_by_key(|one| one.0).map(|one| one.1)
-    };
-    let outermost = heaviest_in(*parallel.last()?)?;
-    let chain = std::iter::successors(Some(outermost), |outer| {
-        heaviest_in(outer.label).filter(|inner| is_only_work(problem, outer, inner))
-    });
-    let ordered = chain.map(|range| range.label).collect();
-    Some([parallel, ordered])
-}
-
-/// Whether the rest of `outer` could run again for each iteration of `inner`, to the same effect.
-fn is_only_work(problem: &Problem, outer: &For, inner: &For) -> bool {
-    let kernel = &problem.region.kernel;
-    let (assigned, outlasting) = (
-        outer_assignments(&inner.body),
-        outer_assignments(&outer.body),
-    );
-    let mut inside = BTreeSet::new();
-    walk(&inner.body, |statement| {
-        inside.insert(std::ptr::from_ref(statement));
-    });
-    let interferes = |statement: &Statement| match statement {
-        _ if inside.contains(&std::ptr::from_ref(statement)) => false,
-        Statement::For(range) => range.label != inner.label,
-        Statement::Set(variable, _) => outlasting.contains(variable),
-        Statement::Let(value) => match *kernel.operation(*value) {
-            Operation::Get(variable) => outlasting.contains(&variable),
-            Operation::Load { memory, .. } => problem.analyser.is_written(memory),
-            ref operation => matches!(operation, Operation::Atomic { .. }),
-        },
-        _ => structure::is_loop(statement) || structure::writes(kernel, statement).is_some(),
-    };
-    assigned.is_subset(&outlasting)
-        && !structure::breaks_out(inner)
-        && !structure::writes_outer_private(kernel, &inner.body)
-        && !any(&outer.body, interferes)
-}
-
 /// Rows, columns and batches. Loops that move the same streams go together, the two such sets with
 /// the most reuse are the sides, and columns lie closest together in the output.
-pub fn sides<'a>(
-    problem: &Problem,
-    parallel: &Loops<'a>,
-    streams: &[Vec<&Access>],
-) -> Option<[Loops<'a>; 3]> {
+pub fn sides(problem: &Problem, parallel: &Loops, streams: &[Vec<&Access>]) -> Option<[Loops; 3]> {
     let output_stride = |range: &Loop| {
         let inside = &problem.facts.accesses[parallel.0[0].1.accesses.clone()];
         let stores = inside.iter().filter(|one| one.writes());
@@ -188,9 +129,9 @@ pub fn sides<'a>(
     let moved = |range: &Loop| Vec::from_iter(streams.iter().map(|one| stride(one[0], range) != 0));
     let mut loops = parallel.0.clone();
     loops.sort_by_key(|range| Reverse(output_stride(range)));
-    let like = |one: &Loop<'a>| {
+    let like = |one: &Loop| {
         let same = loops.iter().filter(|other| moved(other) == moved(one));
-        let all = Loops(same.copied().collect());
+        let all = Loops(same.cloned().collect());
         if all.trips() < 1 << 31 {
             all
         } else {
@@ -210,8 +151,7 @@ pub fn sides<'a>(
         (reuse, Reverse(output_stride(column)))
     });
     let [rows, columns] = best?.map(like);
-    let is_side = |label| rows.0.iter().chain(&columns.0).any(|side| side.0 == label);
-    let batches = loops.iter().filter(|range| !is_side(range.0));
-    let batches = Loops(batches.copied().collect());
+    let batches = (loops.iter()).filter(|range| !rows.has(range.0) && !columns.has(range.0));
+    let batches = Loops(batches.cloned().collect());
     Some([rows, columns, batches])
 }

@@ -1,7 +1,7 @@
 //! What one iteration of a loop touches of a memory. Most loops are proved independent by this
 //! alone, with no solver.
 
-use super::{Access, Facts, Interval, LoopFacts, Symbol};
+use crate::analysis::{Access, Facts, Interval, LoopFacts, Symbol};
 
 /// Iteration `t` touches only the bytes at `t * stride + outer + offsets`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,5 +52,26 @@ impl Footprint {
             whole.offsets = whole.offsets.hull(next.offsets);
         }
         (whole.offsets.span() < whole.stride.checked_abs()?).then_some(whole)
+    }
+
+    /// Whether no two iterations of these loops share a byte, if each always has its most iterations.
+    /// The indices must hold only their counters, and stay in their buffer.
+    pub fn disjoint_in_box<'a>(
+        accesses: &[&Access],
+        loops: impl Iterator<Item = &'a LoopFacts>,
+    ) -> bool {
+        let mut loops = Vec::from_iter(loops.filter(|own| own.most_trips > 1));
+        loops.sort_by_key(|own| accesses[0].form.coefficient(own.counter).abs());
+        (0..loops.len()).all(|at| {
+            let of = |access: &&Access| {
+                let counters = loops[..at].iter();
+                let last = |symbol| counters.clone().find(|own| own.counter == symbol);
+                let offsets = (access.form).over(|symbol| {
+                    Interval::new(0, last(symbol).map_or(0, |own| own.most_trips - 1).into())
+                })?;
+                Self::within(access, loops[at], offsets)
+            };
+            Self::disjoint(accesses.iter().map(of)).is_some()
+        })
     }
 }

@@ -1,10 +1,10 @@
 //! Chooses a contraction's tiles from the device, the size of a result and the size of the problem.
 
-use super::Reason;
-use super::cost::{Choice, Pace, Size};
-use super::finder::{Body, Finder};
+use super::cost::{Pace, most_slices};
 use crate::ir::structure::{any, may_trap, walk};
 use crate::ir::{Kernel, Operation, Scalar, Space, Statement};
+use crate::plan::obstacle::{Obstacle, require};
+use crate::plan::steps::{Body, Contracted, Size};
 use crate::plan::{Problem, epilogue};
 use crate::transform::parameters::contraction::{COLUMNS, Carried, Cell, CpuTile, GpuTile, Tile};
 use crate::{DeviceClass, Target};
@@ -22,8 +22,11 @@ const CPU_ITEMS: [[u32; 2]; 3] = [[48, 64], [192, 128], [384, 256]];
 /// The most that a work-item keeps of its results, on a stack that its panels share.
 const CPU_STATE_BYTES: u32 = 384 << 10;
 
-pub fn choose(finder: &Finder, body: &Body, may_split: bool) -> Result<Choice, Reason> {
-    let (problem, parts) = (finder.problem, &body.parts);
+/// A tile, and the slices of the reduction loop that suit it.
+type Choice = Result<(Tile, u64), Obstacle>;
+
+pub fn choose(contracted: &Contracted, may_split: bool) -> Choice {
+    let (problem, parts) = (contracted.problem, &contracted.body.parts);
     let mut statements = 0;
     for (block, copies) in [
         (&parts.before, 1),
@@ -36,11 +39,8 @@ pub fn choose(finder: &Finder, body: &Body, may_split: bool) -> Result<Choice, R
     }
     let most_results = (MAX_COPIED / statements.max(1)) as u32;
     match problem.target.class {
-        DeviceClass::Gpu => gpu(finder, body, most_results, may_split),
-        DeviceClass::Cpu if is_vectorisable(finder, body) => {
-            cpu(finder, body, most_results, may_split)
-        }
-        DeviceClass::Cpu => Err("its inner loop does not vectorise"),
+        DeviceClass::Gpu => gpu(contracted, most_results, may_split),
+        DeviceClass::Cpu => cpu(contracted, most_results, may_split),
     }
 }
 
@@ -95,8 +95,8 @@ fn gpu_tile(
     Some(tile)
 }
 
-fn gpu(finder: &Finder, body: &Body, most_results: u32, may_split: bool) -> Result<Choice, Reason> {
-    let problem = finder.problem;
+fn gpu(contracted: &Contracted, most_results: u32, may_split: bool) -> Choice {
+    let (problem, body) = (contracted.problem, &contracted.body);
     let state_bytes: u32 = state(&problem.region.kernel, problem.target, body)
         .iter()
         .sum();
@@ -109,7 +109,8 @@ fn gpu(finder: &Finder, body: &Body, most_results: u32, may_split: bool) -> Resu
                 gpu_tile(problem, body, state_bytes, group, thread)?,
                 thread[0] * thread[1],
             );
-            let suits = |side: usize| group[side] >= 32 || finder.size().sides[side] <= MAX_NARROW;
+            let suits =
+                |side: usize| group[side] >= 32 || contracted.size().sides[side] <= MAX_NARROW;
             let fits = results <= most_results && suits(0) && suits(1)
             // The smallest tile has its registers to itself.
             && results * state_bytes <= tuning.accumulator_bytes * if results > 16 { 1 } else { 2 }
@@ -125,18 +126,12 @@ fn gpu(finder: &Finder, body: &Body, most_results: u32, may_split: bool) -> Resu
                 resident: if results > 16 { 512 } else { 1024 }
                     / tile.threads().max(tuning.lockstep_threads),
             };
-            let (cycles, slices) = pace.best(problem, finder.size(), may_split)?;
-            let choice = Choice {
-                tile: Tile::Gpu(tile),
-                results: group,
-                threads: tile.threads(),
-                slices,
-            };
-            fits.then_some((cycles, choice))
+            let (cycles, slices) = pace.best(problem, contracted.size(), may_split)?;
+            fits.then_some((cycles, (Tile::Gpu(tile), slices)))
         });
     let best = candidates.min_by_key(|(cycles, _)| *cycles);
     best.map(|(_, choice)| choice)
-        .ok_or("no tile fits its results, its body and the limits on teams and threads")
+        .ok_or("no tile fits its results, its body and the limits on teams and threads".into())
 }
 
 /// The results of the work-item that should end first. Large ones pack less, and small ones share
@@ -153,8 +148,12 @@ fn cpu_item(size: Size, units: u64, state_bytes: u32) -> [u32; 2] {
     best.unwrap_or(CPU_ITEMS[0])
 }
 
-fn cpu(finder: &Finder, body: &Body, most_results: u32, may_split: bool) -> Result<Choice, Reason> {
-    let (problem, size) = (finder.problem, finder.size());
+fn cpu(contracted: &Contracted, most_results: u32, may_split: bool) -> Choice {
+    let (problem, body, size) = (contracted.problem, &contracted.body, contracted.size());
+    require(
+        is_vectorisable(contracted),
+        "its inner loop does not vectorise",
+    )?;
     let state = state(&problem.region.kernel, problem.target, body);
     let widest = state.iter().copied().max().unwrap_or(4).max(4);
     let mut lanes = (problem.target.vector_bytes / widest).clamp(2, 16);
@@ -169,43 +168,35 @@ fn cpu(finder: &Finder, body: &Body, most_results: u32, may_split: bool) -> Resu
     if registers[0] * registers[1] * lanes > most_results {
         lanes = lanes.min(8);
     }
-    if registers[0] * registers[1] * lanes > most_results || state.len() > 12 {
-        return Err("its body is too large to copy");
-    }
+    require(
+        registers[0] * registers[1] * lanes <= most_results && state.len() <= 12,
+        "its body is too large to copy",
+    )?;
     let units = u64::from(problem.target.compute_units.max(1));
     let item = cpu_item(size, units, state.iter().sum());
     let room = problem.max_groups() / size.tiles(item);
-    if room == 0 {
-        return Err("it has more tiles than there may be teams");
-    }
-    let most = if may_split {
-        size.most_slices(problem)
-    } else {
-        1
-    };
+    require(room > 0, "it has more tiles than there may be teams")?;
+    let most = most_slices(problem, size, may_split).min(room);
     let packed = body
         .operands
         .iter()
         .filter(|operand| operand.side == COLUMNS);
     let packed: u32 = packed.map(|operand| operand.stream.scalar.bytes()).sum();
-    Ok(Choice {
-        tile: Tile::Cpu(CpuTile {
-            item,
-            registers,
-            lanes,
-            k: 1024 / packed.max(4),
-            unrolled: if state.len() > 1 { 1 } else { 4 },
-        }),
-        results: item,
-        threads: 1,
-        slices: (units / size.tiles(item)).clamp(1, most.min(room)),
-    })
+    let tile = CpuTile {
+        item,
+        registers,
+        lanes,
+        k: 1024 / packed.max(4),
+        unrolled: if state.len() > 1 { 1 } else { 4 },
+    };
+    Ok((Tile::Cpu(tile), (units / size.tiles(item)).clamp(1, most)))
 }
 
 /// Whether the reduction loop is straight code on ordinary scalars, once its conditions become
 /// selections.
-fn is_vectorisable(finder: &Finder, body: &Body) -> bool {
-    let (problem, step) = (finder.problem, &body.parts.step);
+fn is_vectorisable(contracted: &Contracted) -> bool {
+    let body = &contracted.body;
+    let (problem, step) = (contracted.problem, &body.parts.step);
     let kernel = &problem.region.kernel;
     let is_stream = |memory, index, value| {
         (body.roles).contains_key(&(memory, index, kernel.type_of(value).scalar))
@@ -217,11 +208,11 @@ fn is_vectorisable(finder: &Finder, body: &Body) -> bool {
         },
         _ => false,
     };
-    if (body.is_gated || finder.has_varying_loop(step, &[])) && any(step, needs_condition) {
+    if (body.is_gated || contracted.has_varying_loop(step, &[])) && any(step, needs_condition) {
         return false;
     }
     let twins = problem.nest.twins.iter().map(|twin| twin.0);
-    let nest = Vec::from_iter(finder.loops().map(|range| range.0).chain(twins));
+    let nest = Vec::from_iter(contracted.loops().map(|range| range.0).chain(twins));
     !any(step, |statement| match *statement {
         Statement::Let(value) => kernel.type_of(value).bytes() > 8,
         Statement::Store {

@@ -1,55 +1,23 @@
 //! Estimates which tile, and how many slices of the reduction loop, will end first on a GPU.
 
 use crate::plan::Problem;
-use crate::transform::parameters::contraction::{GATHERERS, Tile};
+use crate::plan::steps::Size;
+use crate::transform::parameters::contraction::GATHERERS;
 
-/// A slice's length is a multiple of this, and so of every tile's `k`.
-const SLICE_UNIT: u64 = 256;
 const MAX_SLICES: u64 = 512;
 /// The most totals that all slices may leave behind.
 const MAX_TOTALS: u64 = 1 << 24;
 
-#[derive(Clone, Copy)]
-pub struct Size {
-    pub sides: [u64; 2],
-    pub reduction: u64,
-    pub batches: u64,
-}
-
-impl Size {
-    pub fn tiles(self, results: [u32; 2]) -> u64 {
-        let [rows, columns] = [0, 1].map(|side| self.sides[side].div_ceil(results[side].into()));
-        (rows * columns).saturating_mul(self.batches)
+/// The most slices that are worth trying. A square product takes none, so it has few plans.
+pub fn most_slices(problem: &Problem, size: Size, may_split: bool) -> u64 {
+    let gathering = size.results().div_ceil(GATHERERS.into());
+    let pays = size.reduction >= 4 * size.sides[0].min(size.sides[1])
+        && gathering <= problem.max_groups()
+        && GATHERERS <= problem.max_group_size();
+    match may_split && pays {
+        true => (MAX_TOTALS / size.results()).clamp(1, MAX_SLICES),
+        false => 1,
     }
-
-    pub fn results(self) -> u64 {
-        self.tiles([1, 1])
-    }
-
-    /// The number and the length of the slices, where at most `wanted` are.
-    pub fn sliced(self, wanted: u64) -> (u64, u64) {
-        let length = self.reduction.div_ceil(wanted).next_multiple_of(SLICE_UNIT);
-        (self.reduction.div_ceil(length), length)
-    }
-
-    /// The most slices that are worth trying. A square product takes none, so it has few plans.
-    pub fn most_slices(self, problem: &Problem) -> u64 {
-        let gathering = self.results().div_ceil(GATHERERS.into());
-        let may_split = self.reduction >= 4 * self.sides[0].min(self.sides[1])
-            && gathering <= problem.max_groups()
-            && GATHERERS <= problem.max_group_size();
-        match may_split {
-            true => (MAX_TOTALS / self.results()).clamp(1, MAX_SLICES),
-            false => 1,
-        }
-    }
-}
-
-pub struct Choice {
-    pub tile: Tile,
-    pub results: [u32; 2],
-    pub threads: u32,
-    pub slices: u64,
 }
 
 /// How fast a tile is.
@@ -72,11 +40,7 @@ impl Pace {
     pub fn best(self, problem: &Problem, size: Size, may_split: bool) -> Option<(u64, u64)> {
         let units = u64::from(problem.target.compute_units.max(1));
         let tiles = size.tiles(self.results);
-        let most = if may_split {
-            size.most_slices(problem)
-        } else {
-            1
-        };
+        let most = most_slices(problem, size, may_split);
         let wanted = [0, 1, 2, 4, 8].map(|each| (units * each / tiles).clamp(1, most));
         let launches = wanted.into_iter().filter_map(|wanted| {
             let (slices, length) = size.sliced(wanted);

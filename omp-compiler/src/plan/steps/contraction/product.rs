@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::slice;
 
-use super::finder::{Body, Finder};
+use super::{Body, Contracted};
 use crate::FpModel;
 use crate::analysis::parts::unbroken;
 use crate::analysis::recurrence::{Graph, Recurrence, Usage};
@@ -12,6 +12,7 @@ use crate::ir::structure::{self, inputs, jumps_out, may_trap, walk};
 use crate::ir::{
     BinaryOp, Kernel, Label, Matrix, Memory, Operation, Scalar, Statement, Value, Variable,
 };
+use crate::plan::obstacle::{Obstacle, require};
 use crate::transform::parameters::contraction::{COLUMNS, Carried, REDUCTION, ROWS, Role};
 
 /// The reduction loop adds `factors[ROWS] * factors[COLUMNS]` to the one thing that it carries, or
@@ -37,39 +38,51 @@ enum Place {
 }
 
 struct Reader<'a> {
-    finder: &'a Finder<'a>,
-    body: &'a Body<'a>,
+    contracted: &'a Contracted<'a>,
+    body: &'a Body,
     kernel: &'a Kernel,
     sides: HashMap<Place, Sides>,
     /// What is written where a condition, or a loop that is not the nest's, decides how often.
     unsure: HashSet<Place>,
 }
 
-pub fn find(finder: &Finder, body: &Body) -> Option<Product> {
-    let (kernel, step) = (&finder.problem.region.kernel, &body.parts.step);
-    let ([(carried, scalar)], [sum]) = (&body.carried[..], body.recurrences.as_deref()?) else {
-        return None;
+const NO_PRODUCT: &str =
+    "its inner loop does more than sum products of a row's value and a column's";
+
+pub fn find(contracted: &Contracted) -> Result<Product, Obstacle> {
+    let (kernel, body) = (&contracted.problem.region.kernel, &contracted.body);
+    let step = &body.parts.step;
+    let ([(carried, scalar)], Some([sum])) = (&body.carried[..], body.recurrences.as_deref())
+    else {
+        return Err(NO_PRODUCT.into());
     };
-    if kernel.fp_model == FpModel::Precise
-        || scalar.is_float() && !finder.may_reorder_floats()
-        || finder.has_varying_loop(step, &body.inner_gates)
-        || structure::writes_outer_private(kernel, step)
-    {
-        return None;
-    }
+    require(
+        kernel.fp_model != FpModel::Precise,
+        "it has `fp_model(precise)`",
+    )?;
+    require(
+        contracted.may_reorder_floats || !scalar.is_float(),
+        super::ORDERED_FLOATS,
+    )?;
+    require(
+        !contracted.has_varying_loop(step, &body.inner_gates),
+        "the bounds of its inner loop vary",
+    )?;
+    require(!structure::writes_outer_private(kernel, step), NO_PRODUCT)?;
     let mut reader = Reader {
-        finder,
+        contracted,
         body,
         kernel,
         sides: HashMap::new(),
         unsure: HashSet::new(),
     };
-    reader.block(&body.parts.before)?;
+    let skips = "a jump may skip part of it";
+    reader.block(&body.parts.before).ok_or(skips)?;
     reader.unsure.clear();
     if let Carried::Variable(variable) = *carried {
         reader.sides.insert(Place::Variable(variable), BOTH);
     }
-    reader.block(step)?;
+    reader.block(step).ok_or(skips)?;
     reader.product(sum, &Graph::new(kernel, step))
 }
 
@@ -93,21 +106,18 @@ impl Reader<'_> {
     /// The sides that a loop of the nest runs along.
     fn loop_sides(&self, label: Label) -> Option<Sides> {
         let twin = self
-            .finder
+            .contracted
             .problem
             .nest
             .twins
             .iter()
             .find(|twin| twin.0 == label);
         let label = twin.map_or(label, |twin| twin.1);
-        let mut axes = self.finder.axes.iter();
-        let axis = axes.position(|axis| axis.0.iter().any(|range| range.0 == label))?;
-        let is_flat =
-            (self.finder.loops()).any(|range| super::flat::is_outer(self.kernel, range.0));
+        let mut axes = self.contracted.axes.iter();
+        let axis = axes.position(|axis| axis.has(label))?;
         Some(match axis {
-            _ if self.finder.anchors.contains_key(&label) => BOTH,
+            _ if self.contracted.anchors.contains_key(&label) => BOTH,
             REDUCTION => 0,
-            _ if is_flat => BOTH,
             _ => 1 << axis & BOTH,
         })
     }
@@ -203,7 +213,7 @@ impl Reader<'_> {
         }
     }
 
-    fn product(&self, sum: &Recurrence, graph: &Graph) -> Option<Product> {
+    fn product(&self, sum: &Recurrence, graph: &Graph) -> Result<Product, Obstacle> {
         let (
             [step],
             Usage::Total {
@@ -212,26 +222,29 @@ impl Reader<'_> {
             },
         ) = (&sum.steps[..], &sum.usage)
         else {
-            return None;
+            return Err(NO_PRODUCT.into());
         };
         let is_unsure = |value: &Value| match *self.kernel.operation(*value) {
             Operation::Get(variable) => self.unsure.contains(&Place::Variable(variable)),
             Operation::Load { memory, .. } => self.unsure.contains(&Place::Memory(memory)),
             _ => false,
         };
-        (step.kind() == BinaryOp::Add && !values.iter().any(is_unsure)).then_some(())?;
+        require(step.kind() == BinaryOp::Add, NO_PRODUCT)?;
+        require(
+            !values.iter().any(is_unsure),
+            "it adds its products under a condition",
+        )?;
         let mut factors = match (
             step.factor,
             self.kernel.operation(self.unrounded(graph, step.operand)),
         ) {
             (Some(factor), _) => [step.operand, factor],
             (None, &Operation::Binary(BinaryOp::Mul, left, right)) => [left, right],
-            _ => return None,
+            _ => return Err(NO_PRODUCT.into()),
         };
         factors.sort_by_key(|factor| self.value(*factor));
-        if factors.map(|factor| self.value(factor)) != [1 << ROWS, 1 << COLUMNS] {
-            return None;
-        }
+        let sides = factors.map(|factor| self.value(factor));
+        require(sides == [1 << ROWS, 1 << COLUMNS], NO_PRODUCT)?;
         let factors = self.narrowest(graph, factors.map(|factor| graph.origin(factor)))?;
         let operand = |factor| match *self.kernel.operation(factor) {
             Operation::Load { memory, index, .. } => match self.role(memory, index, factor) {
@@ -240,7 +253,7 @@ impl Reader<'_> {
             },
             _ => None,
         };
-        Some(Product {
+        Ok(Product {
             factors,
             operands: factors.map(operand),
             op: step.op,
@@ -248,7 +261,7 @@ impl Reader<'_> {
     }
 
     /// The factors in types whose products matrix units sum as the model allows.
-    fn narrowest(&self, graph: &Graph, factors: [Value; 2]) -> Option<[Value; 2]> {
+    fn narrowest(&self, graph: &Graph, factors: [Value; 2]) -> Result<[Value; 2], Obstacle> {
         let scalar = |value| self.kernel.type_of(value).scalar;
         let narrow = factors.map(|factor| match *self.kernel.operation(factor) {
             Operation::Cast(from) if scalar(from).bytes() < 4 => graph.origin(from),
@@ -259,11 +272,14 @@ impl Reader<'_> {
             (Scalar::F32, Some(Scalar::F32)) | (Scalar::I32 | Scalar::U32, Some(Scalar::I32))
                 if is_exact =>
             {
-                Some(narrow)
+                Ok(narrow)
             }
-            (Scalar::F32, _) if self.kernel.fp_model == FpModel::Relaxed => Some(factors),
-            (Scalar::F64, _) => Some(factors),
-            _ => None,
+            (Scalar::F32, _) if self.kernel.fp_model == FpModel::Relaxed => Ok(factors),
+            (Scalar::F64, _) => Ok(factors),
+            (Scalar::F32, _) => {
+                Err("they round `f32` factors, which needs `fp_model(relaxed)`".into())
+            }
+            _ => Err("they do not take its types".into()),
         }
     }
 }

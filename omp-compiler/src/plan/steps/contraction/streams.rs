@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::Reason;
+use super::Contracted;
 use super::axes::{Loop, Loops};
-use super::finder::Finder;
-use crate::analysis::{Access, AccessKind, Interval, Linear, Symbol};
+use crate::analysis::{Access, AccessKind, Footprint, Interval, Linear, Symbol};
 use crate::ir::{Memory, Scalar};
+use crate::plan::obstacle::Obstacle;
 use crate::plan::{Draft, Problem};
 use crate::transform::parameters::contraction::{
-    COLUMNS, Cell, GROUP_WIDTH, Operand, REDUCTION, ROWS, Stream,
+    BATCH, COLUMNS, Cell, GROUP_WIDTH, Operand, REDUCTION, ROWS, Stream,
 };
 
 pub const MAX_OPERANDS: usize = 16;
@@ -45,11 +45,11 @@ pub fn find<'a>(
     }))
 }
 
-impl Finder<'_> {
+impl Contracted<'_> {
     /// Tiles run accesses that a condition might have skipped, so this goes by the buffer's size.
     fn is_inside_buffer(&self, access: &Access) -> bool {
         let buffer = Interval::new(0, i128::from(length(self.problem, access)) - 1);
-        reach(&access.form, &Vec::from_iter(self.loops()))
+        reach(&access.form, &Vec::from_iter(self.loops().cloned()))
             .is_some_and(|reach| buffer.contains(reach))
     }
 
@@ -71,7 +71,7 @@ impl Finder<'_> {
         }
     }
 
-    pub fn operand(&self, accesses: &[&Access], draft: &mut Draft) -> Operand {
+    pub(super) fn operand(&self, accesses: &[&Access], draft: &mut Draft) -> Operand {
         let access = accesses[0];
         let side = match self.axes[COLUMNS].moves(access) {
             true => COLUMNS,
@@ -88,9 +88,12 @@ impl Finder<'_> {
         }
     }
 
-    pub fn cells(&self, draft: &mut Draft) -> Result<Vec<Cell>, Reason> {
+    pub(super) fn cells(
+        &self,
+        accesses: &[Access],
+        draft: &mut Draft,
+    ) -> Result<Vec<Cell>, Obstacle> {
         let mut written: BTreeMap<Memory, Vec<&Access>> = BTreeMap::new();
-        let accesses = &self.problem.facts.accesses;
         for access in accesses
             .iter()
             .filter(|access| self.problem.analyser.is_written(access.memory))
@@ -106,7 +109,7 @@ impl Finder<'_> {
         for (memory, all) in written {
             if all.len() > 4 * MAX_CELLS || !self.is_owned(&all) {
                 if early.iter().any(|access| access.memory == memory) {
-                    return Err("its results are not each in a place of their own");
+                    return Err("its results are not each in a place of their own".into());
                 }
                 continue;
             }
@@ -127,35 +130,14 @@ impl Finder<'_> {
 
     /// Whether each result has a few bytes to itself, which hold all of its accesses.
     fn is_owned(&self, accesses: &[&Access]) -> bool {
-        let size = |access: &Access| i128::from(access.scalar.bytes());
-        let stride = |access: &Access, (_, range): &Loop| {
-            access.form.coefficient(range.counter) * size(access)
-        };
         let is_regular = |access: &&Access| {
             access.kind != AccessKind::Atomic
                 && !self.axes[REDUCTION].moves(access)
                 && self.is_inside_buffer(access)
-                && (self.parallel.0.iter())
-                    .all(|axis| stride(access, axis) == stride(accesses[0], axis))
         };
-        if !accesses.iter().all(is_regular) {
-            return false;
-        }
-        let bytes = accesses.iter().map(|access| {
-            let first = access.form.constant * size(access);
-            Interval::new(first, first + size(access) - 1)
-        });
-        let mut span = bytes.reduce(Interval::hull).map_or(0, Interval::span);
-        let axes = self.parallel.0.iter().filter(|axis| axis.1.most_trips > 1);
-        let mut steps: Vec<_> = axes
-            .map(|axis| (stride(accesses[0], axis).abs(), axis.1.most_trips))
-            .collect();
-        steps.sort_unstable();
-        steps.into_iter().all(|(stride, trips)| {
-            let is_clear = stride > span;
-            span += stride * i128::from(trips - 1);
-            is_clear
-        })
+        let results = [ROWS, COLUMNS, BATCH].map(|axis| &self.axes[axis].0);
+        let results = results.into_iter().flatten().map(|own| &own.1);
+        accesses.iter().all(is_regular) && Footprint::disjoint_in_box(accesses, results)
     }
 }
 

@@ -4,7 +4,7 @@
 //! Fourier–Motzkin elimination the inequalities, rounding each to whole numbers on the way. That
 //! rounding is what splits `i * n + j` back into a row and a column.
 
-use super::linear::gcd;
+use crate::analysis::linear::gcd;
 
 /// Systems that grow past this are given up.
 const MAX_ROWS: usize = 256;
