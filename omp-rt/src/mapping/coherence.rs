@@ -22,12 +22,20 @@ use crate::device::{Buffer, Device};
 const WARNING_BYTES: usize = 1 << 30;
 
 static MAPPINGS: AtomicUsize = AtomicUsize::new(0);
+/// How many of them have exposed or trusted bytes.
+static LENT: AtomicUsize = AtomicUsize::new(0);
 static EPOCH: AtomicU64 = AtomicU64::new(0);
 
 /// Whether any coherent mapping exists. It is all that a program with none pays.
 #[inline]
 pub fn is_any_resident() -> bool {
     MAPPINGS.load(Ordering::Acquire) > 0
+}
+
+/// Whether host code has any bytes exposed or trusted, so that there may be a loan to end.
+#[inline]
+pub(super) fn is_any_lent() -> bool {
+    LENT.load(Ordering::Acquire) > 0
 }
 
 /// Changes whenever a host copy may have become stale, or bytes are no longer exposed.
@@ -50,10 +58,10 @@ pub(super) struct State {
     /// Older than the host's copy, or than another device's.
     stale: Ranges,
     /// Host code may use these at any time. They stay `stale`, and regions copy them both ways.
-    pub exposed: Ranges,
+    exposed: Ranges,
     pub exposed_at: Option<Location>,
     /// Host code asks for its own updates of these, so an update shows that it has written them.
-    pub trusted: Ranges,
+    trusted: Ranges,
     /// How many parts the host has fetched, and how many it has written, since a region wrote.
     pub fetches: usize,
     pub writes: usize,
@@ -75,7 +83,32 @@ impl Drop for Coherence {
     }
 }
 
+impl Drop for State {
+    fn drop(&mut self) {
+        LENT.fetch_sub(self.is_lent().into(), Ordering::AcqRel);
+    }
+}
+
 impl State {
+    pub fn is_lent(&self) -> bool {
+        !(self.exposed.is_empty() && self.trusted.is_empty())
+    }
+
+    /// The exposed bytes, and the trusted ones.
+    pub fn loans(&self) -> [&Ranges; 2] {
+        [&self.exposed, &self.trusted]
+    }
+
+    pub fn change_loans(&mut self, change: impl FnOnce([&mut Ranges; 2])) {
+        let was_lent = self.is_lent();
+        change([&mut self.exposed, &mut self.trusted]);
+        match (was_lent, self.is_lent()) {
+            (false, true) => drop(LENT.fetch_add(1, Ordering::AcqRel)),
+            (true, false) => drop(LENT.fetch_sub(1, Ordering::AcqRel)),
+            _ => {}
+        }
+    }
+
     fn host_has(&mut self, range: Range<usize>) {
         self.newer.remove(range);
         self.last_written = None;

@@ -7,7 +7,7 @@ use std::ops::{
 
 use omp_compiler::Location;
 
-use super::coherence::{Replicas, epoch, is_any_resident, next_epoch};
+use super::coherence::{Replicas, epoch, is_any_lent, is_any_resident, next_epoch};
 use super::item::{Item, Request};
 use super::table::Table;
 use crate::base::error::{Error, Result};
@@ -104,7 +104,8 @@ pub(crate) fn prepare(
     part: Option<Section>,
     location: Location,
 ) -> Result<()> {
-    if !is_any_resident() || is_settled(&view, usage) {
+    let has_no_loan_to_end = || usage == Use::Constructs && !is_any_lent();
+    if !is_any_resident() || has_no_loan_to_end() || is_settled(&view, usage) {
         return Ok(());
     }
     prepare_resident(usage, Item::implicit(name, view), part, location)
@@ -170,7 +171,8 @@ fn prepare_resident(
         let mut state = replica.state();
         state.writes += 1;
         if usage == Use::Exposed {
-            (replica.transfer.offsets()).for_each(|range| state.exposed.insert(range));
+            let offsets = replica.transfer.offsets();
+            state.change_loans(|[exposed, _]| offsets.for_each(|range| exposed.insert(range)));
             state.exposed_at = Some(location);
         }
     }
@@ -183,16 +185,18 @@ fn prepare_resident(
 fn end_exposure(replicas: &Replicas<'_>, is_trusted: bool) {
     for replica in replicas.iter() {
         let mut state = replica.state();
-        if state.exposed.is_empty() && state.trusted.is_empty() && !is_trusted {
+        if !state.is_lent() && !is_trusted {
             continue;
         }
-        for range in replica.transfer.offsets() {
-            state.exposed.remove(range.clone());
-            match is_trusted {
-                true => state.trusted.insert(range),
-                false => state.trusted.remove(range),
+        state.change_loans(|[exposed, trusted]| {
+            for range in replica.transfer.offsets() {
+                exposed.remove(range.clone());
+                match is_trusted {
+                    true => trusted.insert(range),
+                    false => trusted.remove(range),
+                }
             }
-        }
+        });
         next_epoch();
     }
 }
@@ -211,11 +215,7 @@ pub fn outer_use(view: View<'_>, location: Location) -> Option<Use> {
     let request = Item::implicit("", view).request(location).ok()?;
     Replicas::of(&request).iter().find_map(|replica| {
         let (state, transfer) = (replica.state(), &replica.transfer);
-        let sets = [
-            (&state.exposed, Use::Exposed),
-            (&state.trusted, Use::Trusted),
-        ];
-        let mut found = sets.into_iter();
+        let mut found = state.loans().into_iter().zip([Use::Exposed, Use::Trusted]);
         let (_, usage) = found.find(|(set, _)| !transfer.select(set).is_empty())?;
         Some(usage)
     })
