@@ -12,7 +12,7 @@ use crate::analysis::{Access, AccessKind, Facts, Interval};
 use crate::ir::{For, Label, Memory, Scalar};
 use crate::transform::parameters::Entry;
 use crate::transform::parameters::guards::{Claims, Guard, Shadow};
-use crate::{BufferSource, DeviceClass, Refusal, Region, Target};
+use crate::{BufferSource, Refusal, Region, Target};
 
 /// How far the planning of one launch has got with its undecided dependences.
 #[derive(Clone)]
@@ -56,8 +56,8 @@ fn widest_atomic(target: &Target) -> u32 {
     if target.has_64_bit_atomics { 8 } else { 4 }
 }
 
-/// A CPU's atomic costs as much as dozens of stores. A loop that reads nothing that it writes can do
-/// without, since it takes the same way with no effects as with them.
+/// An atomic whose result is used costs as much as several stores. A loop that reads nothing that it
+/// writes can do without, since it takes the same way with no effects as with them.
 fn is_better_run_twice(problem: &Problem) -> bool {
     let (facts, nest) = (problem.facts, problem.nest);
     let is_plain = |access: &Access| match access.kind {
@@ -65,8 +65,7 @@ fn is_better_run_twice(problem: &Problem) -> bool {
         AccessKind::Store { .. } => true,
         AccessKind::Atomic => false,
     };
-    problem.target.class == DeviceClass::Cpu
-        && !(facts.prints || nest.has_epilogue)
+    !(facts.prints || nest.has_epilogue)
         && is_wholly_shared(problem)
         && facts.accesses.iter().all(is_plain)
 }

@@ -54,6 +54,7 @@ const OTHERS: &[fn() -> Case] = &[
     cases::endless_loop,
     cases::scatter_add,
     cases::scatter,
+    cases::scatter_that_reads,
     cases::product,
     cases::sliced_triangle,
     teams::team_reduction,

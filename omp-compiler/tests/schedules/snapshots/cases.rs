@@ -227,6 +227,10 @@ pub fn scatter() -> Case {
     indexed(|i, place, a, out| out.set(place, a.at(i)))
 }
 
+pub fn scatter_that_reads() -> Case {
+    indexed(|i, place, a, out| out.set(place, out.at(place) * 3 + a.at(i)))
+}
+
 pub fn print() -> Case {
     case(|| shared(1, size(4), |i| writer::print("at {}\n", &[i])))
 }

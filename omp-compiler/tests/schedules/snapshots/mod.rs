@@ -117,6 +117,7 @@ snapshots! {
     cases::endless_loop: Hopper "checks that stay";
     cases::scatter_add: Hopper "atomic";
     cases::scatter: Hopper "races", Cpu "races";
+    cases::scatter_that_reads: Hopper "races";
     cases::product: OldGpu "contraction", Cpu "contraction";
     cases::sliced_triangle: Hopper "slices";
     cases::half_product: Hopper "tensor cores", Ampere "tensor cores";
