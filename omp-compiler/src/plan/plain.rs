@@ -314,7 +314,7 @@ fn group_size(problem: &Problem, trips: &[u64], most_threads: u64) -> u32 {
         < u64::from(problem.target.tuning.group_size) * u64::from(problem.target.compute_units);
     let wanted = match problem.target.class {
         _ if !is_few => problem.target.tuning.group_size,
-        DeviceClass::Gpu => 32,
+        DeviceClass::Gpu => problem.target.tuning.lockstep_threads,
         DeviceClass::Cpu => 8,
     };
     let wanted = wanted.max(problem.region.teamwork.lanes());

@@ -2,6 +2,9 @@
 
 use super::{Capabilities, DeviceClass, Vendor};
 
+/// The results of a group and of a sub-group, the stages, and the speed in hundredths of the unit's.
+pub type MatrixTile = ([u32; 2], [u32; 2], u32, u32);
+
 /// Those of a GPU are NVIDIA's, unless [`Tuning::of`] says otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Tuning {
@@ -11,6 +14,9 @@ pub struct Tuning {
     pub group_size: u32,
     /// The same for a group whose threads share what they keep in local memory.
     pub large_group_size: u32,
+    /// The most threads for a row that is read several times. With fewer, the rows of all resident
+    /// groups overflow the caches. With more, barriers cost more than that saves.
+    pub most_row_threads: u32,
     /// How many groups of the usual size a compute unit holds at once.
     pub resident_groups: u64,
     /// So many groups for each compute unit keep it busy to the end. They make whole waves, whether
@@ -18,6 +24,8 @@ pub struct Tuning {
     pub saturating_groups: u64,
     /// Accesses this many bytes apart share no memory transaction.
     pub sector_bytes: u32,
+    /// A sub-group whose accesses start at a multiple of this touches the fewest cache lines.
+    pub line_bytes: u32,
     /// The banks of local memory. Threads that use different ones never wait for each other.
     pub local_banks: u32,
     /// The local memory that a group may stage data in, so that several fit in a compute unit.
@@ -35,6 +43,12 @@ pub struct Tuning {
     /// A product's results for a group and for a thread, and their speed on a full device, in
     /// hundredths of the best.
     pub product_tiles: &'static [([u32; 2], [u32; 2], u32)],
+    /// The tiles for matrix units that take slabs, and for those that take fragments.
+    pub slab_tiles: &'static [MatrixTile],
+    pub fragment_tiles: &'static [MatrixTile],
+    /// The results of a CPU's work-item, smallest first, and the most bytes of them on its stack.
+    pub cpu_tiles: &'static [[u32; 2]],
+    pub cpu_tile_bytes: u32,
 }
 
 impl Tuning {
@@ -44,9 +58,11 @@ impl Tuning {
             lockstep_threads: 32,
             group_size: 256,
             large_group_size: 1024,
+            most_row_threads: 512,
             resident_groups: 8,
             saturating_groups: 24,
             sector_bytes: 32,
+            line_bytes: 128,
             local_banks: 32,
             staging_bytes: (36 << 10).min(device.local_memory_bytes / 4 * 3),
             bytes_in_flight: 64,
@@ -66,6 +82,22 @@ impl Tuning {
                 ([16, 128], [4, 4], 45),
                 ([16, 16], [4, 4], 25),
             ],
+            slab_tiles: &[
+                ([128, 256], [16, 256], 4, 90),
+                ([128, 128], [16, 128], 4, 70),
+                ([128, 128], [16, 128], 3, 60),
+                ([64, 128], [16, 128], 4, 50),
+                ([128, 64], [16, 64], 4, 48),
+                ([64, 64], [16, 64], 4, 36),
+            ],
+            fragment_tiles: &[
+                ([128, 128], [64, 32], 4, 90),
+                ([64, 128], [32, 64], 3, 88),
+                ([64, 64], [32, 32], 4, 80),
+                ([32, 32], [16, 16], 4, 50),
+            ],
+            cpu_tiles: &[[48, 64], [192, 128], [384, 256]],
+            cpu_tile_bytes: 384 << 10,
         }
     }
 }

@@ -27,7 +27,11 @@ fn agrees<const N: usize>(case: &Case, compute_units: u32, wanted: [&str; N]) {
         let target = nvidia(capability, compute_units);
         let launch = case.plan(&target).unwrap();
         let explanation = launch.explanation;
-        assert!(explanation.contains(wanted), "{explanation}: {:?}", launch.declined);
+        assert!(
+            explanation.contains(wanted),
+            "{explanation}: {:?}",
+            launch.declined
+        );
         for kernel in transform::generate(&case.region, &launch.plan, &target)
             .unwrap()
             .kernels

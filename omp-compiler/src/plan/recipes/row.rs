@@ -140,8 +140,9 @@ fn threads(nest: &LoopNest, trips: u64, is_across: bool) -> u32 {
         _ => 1.0,
     });
     let worthwhile = floor_power((4.0 * shared / repeated.sum::<f64>().max(1.0)) as u64);
+    let largest = (nest.tuning().most_row_threads).min(nest.problem.max_group_size());
     wanted
-        .clamp(1, team)
+        .clamp(1, team.max(floor_power(largest.into())))
         .min(worthwhile)
         .min(floor_power(trips / 4))
 }

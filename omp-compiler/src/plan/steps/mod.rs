@@ -276,9 +276,11 @@ impl<'a> LoopNest<'a> {
         (self.request.axes.iter()).all(|label| self.problem.facts.loops[label].is_uniform)
     }
 
+    /// It grows to hold the threads that share an inner loop.
     pub fn team_size(&self) -> u32 {
-        let room = self.problem.max_group_size();
-        floor_power(room.min(self.request.group_size).into())
+        let sharers = self.shared.iter().map(|own| self.side(own.label).threads);
+        let wanted = sharers.fold(self.request.group_size, u32::max);
+        floor_power(wanted.min(self.problem.max_group_size()).into())
     }
 
     /// Whether the device has enough threads if each takes so many iterations.

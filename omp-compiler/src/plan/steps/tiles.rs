@@ -13,14 +13,13 @@ use crate::transform::parameters::tiles::{Axis, Side, Staging, Tiling};
 
 /// By how many iterations the tiles must start early, for the main access to start each aligned.
 fn shift(nest: &LoopNest) -> u32 {
-    const LINE_BYTES: i128 = 128;
     let (facts, along) = (nest.facts(), nest.order[0]);
     let is_dense = |access: &&Access| facts.stride(access, &facts.loops[&along]) == Some(1);
     let main = nest.stretch().accesses.iter().filter(is_dense);
     let main = main.min_by_key(|access| !access.writes());
     main.filter(|_| nest.records.is_empty())
         .map_or(0, |access| {
-            let line = LINE_BYTES / i128::from(access.scalar.bytes());
+            let line = i128::from(nest.tuning().line_bytes / access.scalar.bytes());
             let longest = i128::from(floor_power(nest.trips(along) / 8));
             access.form.constant.rem_euclid(line.min(longest)) as u32
         })

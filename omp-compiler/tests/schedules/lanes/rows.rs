@@ -280,3 +280,16 @@ fn sparse_rows_are_shared_and_report_the_serial_fault() {
         }
     }
 }
+
+#[test]
+fn a_long_row_that_is_read_again_gets_a_larger_team() {
+    let case = case(|| {
+        let (a, out, n) = (input(U32, 3 * 6150), output(U32, 3 * 6150), size(6150));
+        shared(1, size(3), |i| {
+            let sum = total(U32, n, |j| a.at(i * n + j));
+            each(n, |j| out.set(i * n + j, a.at(i * n + j) + sum));
+        });
+    });
+    let target = gpu().with(|it| (it.compute_units, it.max_group_size) = (1, 1024));
+    agrees_on(&case, target, "512 threads share");
+}

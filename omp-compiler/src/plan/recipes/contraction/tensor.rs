@@ -11,24 +11,6 @@ use crate::transform::parameters::tensor::Shape;
 /// Fewer results than this, in a batch, leave a tile almost empty.
 const MIN_RESULTS: u64 = 24 * 24;
 
-/// The results of a group and of a warp, the stages, and the speed in hundredths of the unit's.
-type Candidate = ([u32; 2], [u32; 2], u32, u32);
-
-const SLAB_TILES: &[Candidate] = &[
-    ([128, 256], [16, 256], 4, 90),
-    ([128, 128], [16, 128], 4, 70),
-    ([128, 128], [16, 128], 3, 60),
-    ([64, 128], [16, 128], 4, 50),
-    ([128, 64], [16, 64], 4, 48),
-    ([64, 64], [16, 64], 4, 36),
-];
-const FRAGMENT_TILES: &[Candidate] = &[
-    ([128, 128], [64, 32], 4, 90),
-    ([64, 128], [32, 64], 3, 88),
-    ([64, 64], [32, 32], 4, 80),
-    ([32, 32], [16, 16], 4, 50),
-];
-
 /// The fastest shape, and its slices.
 pub fn choose(contracted: &Contracted) -> Result<(Shape, u64), Obstacle> {
     let (problem, size) = (contracted.problem, contracted.size());
@@ -42,10 +24,14 @@ pub fn choose(contracted: &Contracted) -> Result<(Shape, u64), Obstacle> {
         size.sides[0] * size.sides[1] >= MIN_RESULTS,
         "it has too few results",
     )?;
+    let tuning = &problem.target.tuning;
     // The results for which a compute unit takes a slab in each cycle.
     let (candidates, rate) = match unit {
-        MatrixUnit::Slabs => (SLAB_TILES, 64),
-        MatrixUnit::Fragments => (FRAGMENT_TILES, if sum == Scalar::F64 { 8 } else { 32 }),
+        MatrixUnit::Slabs => (tuning.slab_tiles, 64),
+        MatrixUnit::Fragments => (
+            tuning.fragment_tiles,
+            if sum == Scalar::F64 { 8 } else { 32 },
+        ),
     };
     let spare = Matrix::SLAB_ALIGNMENT + epilogue::local_bytes(problem);
     let room = problem.target.local_memory_bytes.saturating_sub(spare);

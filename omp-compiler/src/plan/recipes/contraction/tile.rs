@@ -6,6 +6,7 @@ use crate::ir::{Kernel, Operation, Scalar, Space, Statement};
 use crate::plan::obstacle::{Obstacle, require};
 use crate::plan::steps::{Body, Contracted, Size};
 use crate::plan::{Problem, epilogue};
+use crate::target::Tuning;
 use crate::transform::parameters::contraction::{COLUMNS, Carried, Cell, CpuTile, GpuTile, Tile};
 use crate::{DeviceClass, Target};
 
@@ -17,10 +18,6 @@ const STEP_COPIES: usize = 16;
 const MAX_NARROW: u64 = 48;
 /// The local memory in which a group finds the part of the reduction loop that it needs.
 const SURVEY_BYTES: u32 = 16;
-
-const CPU_ITEMS: [[u32; 2]; 3] = [[48, 64], [192, 128], [384, 256]];
-/// The most that a work-item keeps of its results, on a stack that its panels share.
-const CPU_STATE_BYTES: u32 = 384 << 10;
 
 /// A tile, and the slices of the reduction loop that suit it.
 type Choice = Result<(Tile, u64), Obstacle>;
@@ -136,16 +133,21 @@ fn gpu(contracted: &Contracted, most_results: u32, may_split: bool) -> Choice {
 
 /// The results of the work-item that should end first. Large ones pack less, and small ones share
 /// out more evenly.
-fn cpu_item(size: Size, units: u64, state_bytes: u32) -> [u32; 2] {
-    let fits = |item: &[u32; 2]| item[0] * item[1] * state_bytes <= CPU_STATE_BYTES;
+fn cpu_item(tuning: &Tuning, size: Size, units: u64, state_bytes: u32) -> [u32; 2] {
+    let fits = |item: &[u32; 2]| item[0] * item[1] * state_bytes <= tuning.cpu_tile_bytes;
     let time = |item: &[u32; 2]| {
         let rounds = size.tiles(*item).div_ceil(units) as f64;
         let [rows, columns] = [0, 1].map(|side| size.sides[side].min(item[side].into()) as f64);
         // Packing an operand costs as much as this many results' steps.
         (rounds * (rows * columns + 16.0 * (rows + columns))) as u64
     };
-    let best = CPU_ITEMS.into_iter().filter(fits).min_by_key(time);
-    best.unwrap_or(CPU_ITEMS[0])
+    let best = tuning
+        .cpu_tiles
+        .iter()
+        .copied()
+        .filter(fits)
+        .min_by_key(time);
+    best.unwrap_or(tuning.cpu_tiles[0])
 }
 
 fn cpu(contracted: &Contracted, most_results: u32, may_split: bool) -> Choice {
@@ -173,7 +175,7 @@ fn cpu(contracted: &Contracted, most_results: u32, may_split: bool) -> Choice {
         "its body is too large to copy",
     )?;
     let units = u64::from(problem.target.compute_units.max(1));
-    let item = cpu_item(size, units, state.iter().sum());
+    let item = cpu_item(&problem.target.tuning, size, units, state.iter().sum());
     let room = problem.max_groups() / size.tiles(item);
     require(room > 0, "it has more tiles than there may be teams")?;
     let most = most_slices(problem, size, may_split).min(room);
