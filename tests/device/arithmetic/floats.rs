@@ -50,12 +50,12 @@ same_bits! {
         for k in i..=i + 4 {
             near -= x[k] * x[k + 9];
         }
-        for row in 0..2 {
+        for row in 0..3 {
             for column in 0..3 {
                 taps += x[row * 5 + column] * x[i + row * 20 + column];
             }
         }
-        for k in 0..7 {
+        for k in 0..16 {
             points += x[k] * x[i + k];
         }
         let v = SVector::<f32, 9>::from_fn(|k, _| x[i + k]);

@@ -15,6 +15,8 @@ use crate::{DeviceClass, FpModel, Target};
 
 /// With fewer terms, a sum stands for a formula, such as a dot product of three, and keeps its bits.
 const LEAST_FUSED_TERMS: u64 = 8;
+/// The same where the source fixes every count, as it does for a 4 × 4 matrix.
+const LEAST_FUSED_CONSTANT_TERMS: u64 = 17;
 /// With fewer iterations, a loop keeps the order of its sum.
 const LEAST_TRIPS: u64 = 16;
 /// The same where the source fixes the count, as it does for a stencil of 27 points.
@@ -110,12 +112,16 @@ impl Sums {
             let Step { value, operand, .. } = term.step;
             let counted = term.loops.iter().filter_map(|own| facts.loops.get(own));
             let terms = counted.fold(1, |all, own| own.most_trips.saturating_mul(all));
+            let least = match (term.loops.iter()).all(|own| self.constant_trips.contains_key(own)) {
+                true => LEAST_FUSED_CONSTANT_TERMS,
+                false => LEAST_FUSED_TERMS,
+            };
             kernel.type_of(value).scalar.is_float()
                 && matches!(
                     kernel.operation(operand),
                     Operation::Binary(BinaryOp::Mul, ..)
                 )
-                && terms >= LEAST_FUSED_TERMS
+                && terms >= least
         };
         let steps = self.terms.iter().filter(fuses).map(|term| term.step);
         steps.map(|step| [step.value, step.operand]).collect()
