@@ -25,7 +25,7 @@ pub struct Quirks {
     /// options say. It leaves a fused multiply-add alone.
     pub reorders_float_reductions: bool,
     /// Intel's CPU runtime takes `-x >> 63` to be 0 for a negative `x`, although the least number is
-    /// its own negation. It doesn't when the amount is no constant.
+    /// its own negation. It doesn't when the amount, or the zero, is no constant.
     pub misfolds_sign_shifts: bool,
     /// Intel's GPU compiler fails on `OpLogicalNot` and on `OpLogicalNotEqual` of vectors, and crashes
     /// on an `OpLogicalOr` whose sides it finds to be the same. Selections take their place, in all

@@ -15,7 +15,10 @@ pub(crate) fn alter(
     settings: &Settings,
 ) -> (Box<dyn Adapter>, Description) {
     if settings.test_target.contains(&TestTarget::Gpu) {
+        // The real driver still builds the kernels, and this fault of it shows under any schedule.
+        let misfolds = description.target.quirks.misfolds_sign_shifts;
         description.target = description.target.with(disguise_as_gpu);
+        description.target.quirks.misfolds_sign_shifts = misfolds;
     }
     if settings.test_target.contains(&TestTarget::Faults) {
         adapter = Box::new(faults::Faulty(adapter));
