@@ -394,6 +394,53 @@ fn indices_that_only_integers_decide_are_checked_once() {
     assert_eq!(["out", "a"].map(checks), expected, "{}", printed.stderr);
 }
 
+#[offload]
+fn scatter_in_teams(places: &[usize], out: &mut [usize]) {
+    #[target(teams)]
+    {
+        let n = places.len();
+        #[omp(distribute, parallel_for)]
+        for i in 0..n {
+            out[places[i]] = i;
+        }
+    }
+}
+
+#[offload]
+fn scatter_twice_in_teams(places: &[usize], out: &mut [usize]) {
+    #[target(teams)]
+    for round in 0..2 {
+        #[omp(distribute, parallel_for)]
+        for i in 0..places.len() {
+            out[places[i]] = out[places[i]] % 7 * 3 + i + round;
+        }
+    }
+}
+
+#[test]
+fn a_teams_block_hides_no_race() {
+    let n = 5000;
+    for (step, length) in [(7, n), (3, 10)] {
+        let places = Vec::from_iter((0..n).map(|i| i * step % length));
+        let (mut out, mut serial) = (vec![0; n], vec![0; n]);
+        for round in 0..2 {
+            (0..n).for_each(|i| serial[places[i]] = serial[places[i]] % 7 * 3 + i + round);
+        }
+        scatter_twice_in_teams(&places, &mut out);
+        assert_eq!(out, serial);
+
+        if length < n && has_threads() {
+            assert_refused(&["data race on `out`"], || {
+                scatter_in_teams(&places, &mut out)
+            });
+            continue;
+        }
+        (0..n).for_each(|i| serial[places[i]] = i);
+        scatter_in_teams(&places, &mut out);
+        assert_eq!(out, serial);
+    }
+}
+
 #[test]
 #[offload]
 fn a_refusal_says_how_far_apart_the_iterations_are() {

@@ -187,13 +187,25 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// The position in the nest of a loop that runs once, and in parallel as all around it do.
+    /// The outermost loops of the nest, as far as they run once and in parallel.
+    fn levels(&self) -> Vec<Label> {
+        let teamwork = &self.region.teamwork;
+        let parallel = self
+            .nest
+            .levels
+            .iter()
+            .take_while(|level| level.is_parallel);
+        let is_teams = |label: &Label| matches!(teamwork.roles.get(label), Some(Role::Teams(_)));
+        let mut levels = Vec::from_iter(parallel.map(|level| level.label).skip_while(is_teams));
+        let role = levels.first().and_then(|label| teamwork.roles.get(label));
+        if teamwork.is_observed && !matches!(role, Some(Role::Work(_))) {
+            levels.clear();
+        }
+        levels
+    }
+
     fn level(&self, label: Label) -> Option<usize> {
-        let (levels, teamwork) = (&self.nest.levels, &self.region.teamwork);
-        let role = teamwork.roles.get(&levels.first()?.label);
-        (!teamwork.is_observed || matches!(role, Some(Role::Work(_)))).then_some(())?;
-        let mut parallel = levels.iter().take_while(|level| level.is_parallel);
-        parallel.position(|level| level.label == label)
+        self.levels().iter().position(|own| *own == label)
     }
 
     /// `directed` is an outermost loop with a directive, and those inside it.
@@ -261,9 +273,8 @@ impl<'a> Search<'a> {
                 let plain = accesses(meetings).into_iter();
                 let plain = plain.filter(|access| access.kind != AccessKind::Atomic);
                 found.claims.extend(plain.map(key));
-                let levels = &self.nest.levels[..found.levels.len().max(level + 1)];
-                found.levels = levels.iter().map(|level| level.label).collect();
-            } else if !self.region.teamwork.is_observed {
+                found.levels = self.levels()[..found.levels.len().max(level + 1)].to_vec();
+            } else if self.region.teamwork.has_serial_meaning() {
                 let reason = "its iterations are not proved independent, which `independent` \
                               would vouch for";
                 found.ordered.push((*directed, reason));

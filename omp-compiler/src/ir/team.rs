@@ -96,6 +96,12 @@ impl Teamwork {
         (self.queries.values()).any(|query| matches!(query, Query::Team | Query::Teams))
     }
 
+    /// Whether the region uses only `teams` and shared loops, and so promises the serial result.
+    pub(crate) fn has_serial_meaning(&self) -> bool {
+        let is_plain = |role: &Role| matches!(role, Role::Teams(_) | Role::Work(_));
+        !self.is_observed || self.queries.is_empty() && self.roles.values().all(is_plain)
+    }
+
     /// Puts back the withheld directives on the loops that pass `test`.
     pub(crate) fn restore(&self, block: &mut Block, test: &impl Fn(&Label) -> bool) {
         walk_mut(block, &mut |statement| {
