@@ -19,6 +19,9 @@ pub struct Unflattened {
     /// inner one had alone.
     pub outer: Label,
     pub inner: Label,
+    /// Whether the two indices take the place of the divisions. The analysis sees through other
+    /// spellings too, but those stay in the code.
+    pub is_simpler: bool,
 }
 
 fn first_in(block: &[Statement]) -> Option<&For> {
@@ -28,18 +31,18 @@ fn first_in(block: &[Statement]) -> Option<&For> {
     })
 }
 
-pub fn unflatten(region: &Region) -> Option<Unflattened> {
+/// `cuts` is how many have made `region`.
+pub fn unflatten(region: &Region, cuts: usize) -> Option<Unflattened> {
     let (kernel, root) = (&region.kernel, root_position(&region.kernel)?);
     let nest = successors(first_in(&kernel.body[root..=root]), |own| {
         first_in(&own.body)
     });
-    let (flat, width) = nest.clone().find_map(|own| {
-        let starts_at_zero = kernel.as_constant(own.start)?.bits() == 0;
-        Some((
-            own,
-            width(kernel, own).filter(|_| starts_at_zero && !breaks_out(own))?,
-        ))
-    })?;
+    let mut whole = nest.clone().filter(|own| !breaks_out(own));
+    // After a cut, the old index follows the new inner one, and must not have it cut again.
+    let (flat, width) = whole.find_map(|own| Some((own, width(kernel, own, cuts == 0)?)))?;
+    let starts_at_zero = kernel
+        .as_constant(flat.start)
+        .is_some_and(|own| own.bits() == 0);
     let covers = |own: &&For| covered_loops(own).iter().any(|one| one.label == flat.label);
     let directed = nest.filter(|own| own.sharing.is_some()).find(covers);
     let mut region = region.clone();
@@ -51,7 +54,9 @@ pub fn unflatten(region: &Region) -> Option<Unflattened> {
     let (mut builder, mut outer) = (Builder::new(region.kernel), None);
     splice(&mut body, &mut |statement, new| match statement {
         Statement::For(own) if own.label == flat.label => {
-            new.extend(builder.block(|builder| outer = Some(cut(builder, own, width))));
+            new.extend(
+                builder.block(|builder| outer = Some(cut(builder, own, width, starts_at_zero))),
+            );
         }
         other => new.push(other),
     });
@@ -63,15 +68,30 @@ pub fn unflatten(region: &Region) -> Option<Unflattened> {
         region,
         outer: outer?,
         inner: flat.label,
+        is_simpler: starts_at_zero && matches!(width, Width::Divisor(_)),
     })
 }
 
 /// Writes the two loops, and gives the outer one's label.
-fn cut(builder: &mut Builder, mut flat: For, width: Value) -> Label {
-    hoist(builder, &mut flat.body, width);
+fn cut(builder: &mut Builder, mut flat: For, width: Width, starts_at_zero: bool) -> Label {
+    let scalar = builder.scalar_of(flat.index);
+    let width = match width {
+        Width::Power(bits) => builder.number(scalar, 1_i128 << bits),
+        Width::Divisor(own) | Width::OfMoved(own) => {
+            hoist(builder, &mut flat.body, own);
+            own
+        }
+    };
     let divisor = builder.binary_with(BinaryOp::Max, width, 1);
-    let rows = builder.binary(BinaryOp::Div, flat.end, divisor);
-    let mut outer = builder.empty_loop(flat.start, rows);
+    let zero = if starts_at_zero {
+        flat.start
+    } else {
+        builder.number(scalar, 0)
+    };
+    let start = (!starts_at_zero).then_some(flat.start);
+    let trips = start.map_or(flat.end, |own| builder.binary(BinaryOp::Sub, flat.end, own));
+    let rows = builder.binary(BinaryOp::Div, trips, divisor);
+    let mut outer = builder.empty_loop(zero, rows);
     outer.sharing = flat.sharing.take();
     let whole = flat.index;
     let (ty, operation) = (
@@ -79,11 +99,14 @@ fn cut(builder: &mut Builder, mut flat: For, width: Value) -> Label {
         Operation::LoopIndex(flat.label),
     );
     flat.index = builder.kernel.values.push(Definition { ty, operation });
-    flat.end = width;
-    let indices = [outer.index, flat.index];
-    replace_divisions(&mut builder.kernel, &flat.body, [whole, width], indices);
+    (flat.start, flat.end) = (zero, width);
+    if starts_at_zero {
+        let indices = [outer.index, flat.index];
+        replace_divisions(&mut builder.kernel, &flat.body, [whole, width], indices);
+    }
     outer.body = builder.block(|builder| {
         let skipped = builder.binary(BinaryOp::Mul, outer.index, width);
+        let skipped = start.map_or(skipped, |own| builder.binary(BinaryOp::Add, skipped, own));
         builder.kernel.values[whole].operation =
             Operation::Binary(BinaryOp::Add, skipped, flat.index);
         flat.body.insert(0, Statement::Let(whole));
@@ -118,22 +141,59 @@ fn is_invariant(kernel: &Kernel, range: &For, value: Value) -> bool {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Width {
+    Divisor(Value),
+    /// Two to this power, by a shift.
+    Power(u32),
+    /// The divisor of a value that follows the index.
+    OfMoved(Value),
+}
+
+/// Whether `value` moves by one with each iteration, up or down.
+fn follows(kernel: &Kernel, range: &For, value: Value) -> bool {
+    match *kernel.operation(bare(kernel, value)) {
+        Operation::Binary(BinaryOp::Add | BinaryOp::Sub, left, right) => {
+            [[left, right], [right, left]]
+                .iter()
+                .any(|&[moves, stays]| {
+                    is_invariant(kernel, range, stays) && follows(kernel, range, moves)
+                })
+        }
+        _ => bare(kernel, value) == range.index,
+    }
+}
+
 /// What the loop's index is divided by. A remainder's divisor that is no product comes first, since
 /// in three dimensions that one is the length of a row.
-fn width(kernel: &Kernel, range: &For) -> Option<Value> {
+fn width(kernel: &Kernel, range: &For, may_move: bool) -> Option<Width> {
+    use BinaryOp::{Div, Mul, Rem, Shr};
     let mut found = Vec::new();
     walk(&range.body, |statement| {
         if let Statement::Let(value) = statement
-            && let Operation::Binary(op @ (BinaryOp::Div | BinaryOp::Rem), left, right) =
+            && let Operation::Binary(op @ (Div | Rem | Shr), left, right) =
                 *kernel.operation(*value)
-            && bare(kernel, left) == range.index
+            && follows(kernel, range, left)
             && is_invariant(kernel, range, right)
         {
-            let is_product = matches!(
-                kernel.operation(right),
-                Operation::Binary(BinaryOp::Mul, ..)
-            );
-            found.push((is_product, op == BinaryOp::Div, right));
+            let is_product = matches!(kernel.operation(right), Operation::Binary(Mul, ..));
+            let power = kernel.as_constant(right).map(|own| own.bits() as u32);
+            let power = power.filter(|own| *own < kernel.type_of(left).scalar.bits() - 1);
+            let width = match (op, bare(kernel, left) == range.index) {
+                (Div | Rem, true) => Some(Width::Divisor(right)),
+                (Shr, true) => power.map(Width::Power),
+                (Div, false) if may_move => Some(Width::OfMoved(right)),
+                _ => None,
+            };
+            let rank = |own| {
+                (
+                    !matches!(own, Width::Divisor(_)),
+                    is_product,
+                    op != Rem,
+                    own,
+                )
+            };
+            found.extend(width.map(rank));
         }
     });
     found.into_iter().min().map(|(.., width)| width)

@@ -9,6 +9,7 @@ mod alone;
 mod checked;
 mod epilogue;
 mod faults;
+mod flat;
 mod guards;
 mod histogram;
 mod host;
@@ -26,21 +27,17 @@ mod unroll;
 use std::collections::{BTreeSet, HashMap};
 
 pub use crate::analysis::repeats::Repeats;
-use crate::analysis::unflatten::unflatten;
 use crate::analysis::{Analyser, Facts, Interval, Scope, league, nest};
-use crate::ir::structure::{any, find_loop, is_loop};
 use crate::ir::{Label, Memory};
 pub use crate::transform::parameters::Plan;
 use crate::transform::parameters::guards::Guard;
 use crate::transform::parameters::{Purpose, Schedule};
 use crate::{DeviceClass, Refusal, Region, Target, target, transform};
+use flat::Cut;
 use guards::Progress;
 pub use host::{HostPlan, Window};
 use program::Draft;
 pub use program::{LaunchProgram, Phase, Scratch};
-
-/// A flat loop with shorter rows stays flat, unless it is a contraction.
-const LEAST_TILED_WIDTH: u64 = 16;
 
 /// The `num_teams` and `thread_limit` clauses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -163,22 +160,23 @@ pub struct Planner {
     analyser: Analyser,
     teams: Option<team::TeamPlanner>,
     steering: Vec<usize>,
-    /// For the region with a flat loop cut in two, and the labels of those.
-    unflattened: Option<(Box<Planner>, [Label; 2])>,
+    unflattened: Option<Cut>,
 }
 
 impl Planner {
     pub fn new(region: Region) -> Self {
+        Self::after_cuts(region, 0)
+    }
+
+    fn after_cuts(region: Region, cuts: usize) -> Self {
         let (analyser, teams) = (
             Analyser::new(&region.kernel),
             team::TeamPlanner::new(&region),
         );
         let mut steering = BTreeSet::from_iter(analyser.steering().iter().copied());
         steering.extend(teams.iter().flat_map(team::TeamPlanner::steering));
-        let unflattened = unflatten(&region).filter(|_| teams.is_none());
-        let unflattened =
-            unflattened.map(|cut| (Box::new(Self::new(cut.region)), [cut.outer, cut.inner]));
-        steering.extend(unflattened.iter().flat_map(|(cut, _)| cut.steering()));
+        let unflattened = teams.is_none().then(|| Cut::new(&region, cuts)).flatten();
+        steering.extend(unflattened.iter().flat_map(|cut| cut.planner.steering()));
         Self {
             unflattened,
             region,
@@ -306,16 +304,16 @@ impl Planner {
             return plan_teams(teams);
         }
         if matches!(&schedule, Schedule::Plain(plain) if !plain.is_contraction())
-            && let Some((launch, may_tile)) =
-                self.plan_unflattened(&problem, buffer_bytes, progress)
+            && let Some(cut) = &self.unflattened
+            && let Some(launch) = cut.plan(&problem, buffer_bytes, progress)
         {
-            if let Schedule::Plain(plain) = &launch.plan.schedule
-                && (plain.is_contraction() || may_tile && plain.is_unrolled())
-            {
-                return Ok(launch);
+            match launch {
+                Ok(launch) => return Ok(launch),
+                Err(declined) => {
+                    draft.declined.retain(|own| !declined.contains(own));
+                    draft.declined.splice(..0, declined);
+                }
             }
-            draft.declined.retain(|own| !launch.declined.contains(own));
-            draft.declined.splice(..0, launch.declined);
         }
         let alone = match draft.kernels.is_empty() {
             true => Vec::new(),
@@ -324,48 +322,6 @@ impl Planner {
         let mut launch = Launch::new(&problem, &facts, schedule, draft);
         launch.warnings.extend(alone);
         Ok(launch)
-    }
-
-    /// A launch of the two loops that a flat one stands for, and whether any tiles of them pay.
-    /// Otherwise only those of a contraction do.
-    fn plan_unflattened(
-        &self,
-        flat: &Problem,
-        buffer_bytes: &[usize],
-        progress: &Progress,
-    ) -> Option<(Launch, bool)> {
-        let (planner, labels) = self.unflattened.as_ref()?;
-        let is_flat = |level: &nest::Level| level.label == labels[1] && level.is_parallel;
-        let depth = flat.nest.levels.iter().position(is_flat)?;
-        let facts = planner.analyser.facts(&planner.region.kernel, flat.scalars);
-        let trips = |facts: &Facts, label| {
-            let range = facts.loops.get(label).filter(|range| range.is_uniform)?;
-            Some(range.most_trips)
-        };
-        let (rows, width) = (trips(&facts, &labels[0])?, trips(&facts, &labels[1])?);
-        let is_whole = rows.checked_mul(width) == Some(trips(flat.facts, &labels[1])?);
-        let is_gpu = flat.target.class == DeviceClass::Gpu;
-        let may_tile = is_gpu && depth == 0 && width >= LEAST_TILED_WIDTH;
-        let has_loop = any(
-            &find_loop(&self.region.kernel.body, labels[1]).body,
-            is_loop,
-        );
-        (is_whole && (may_tile || has_loop)).then_some(())?;
-        // What keeps the flat loop right keeps these two right.
-        let progress = Progress {
-            needs_guards: false,
-            ..progress.clone()
-        };
-        let launch = planner.plan_from(
-            flat.target,
-            flat.scalars,
-            buffer_bytes,
-            flat.limits,
-            &progress,
-        );
-        let mut launch = launch.ok()?;
-        launch.plan.cuts += 1;
-        Some((launch, may_tile))
     }
 
     /// How host threads can share a loop region with these parameters.

@@ -129,8 +129,8 @@ pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program
     if plan.cuts > 0 {
         prune::add_indices(&mut region.to_mut().kernel.body);
     }
-    for _ in 0..plan.cuts {
-        region = Cow::Owned(unflatten(&region).expect("the planner cut it").region);
+    for cuts in 0..plan.cuts {
+        region = Cow::Owned(unflatten(&region, cuts).expect("the planner cut it").region);
     }
     let region = &*region;
     let mut kernel = match &plan.schedule {

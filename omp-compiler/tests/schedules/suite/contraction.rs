@@ -1,7 +1,7 @@
 //! The regions are `fp_model(precise)`, so equal bits show that each result kept its order.
 
 use omp_compiler::DeviceClass;
-use omp_compiler::ir::BinaryOp::{Add, Max};
+use omp_compiler::ir::BinaryOp::{Add, Max, Shr};
 use omp_compiler::ir::CompareOp::{Eq, Lt};
 use omp_compiler::ir::Scalar::{self, F16, F32, F64, I8, I32, U32, U64};
 use omp_compiler::ir::Statement;
@@ -247,6 +247,28 @@ fn one_loop_may_stand_for_rows_and_columns() {
             shared(1, m * n, |t| {
                 let total = sum(k, F32, |p| a.at(t / n * k + p) * b.at(p * n + t % n));
                 c.set(t, total + t.to(F32));
+            });
+        })
+        .agrees(TILED);
+    }
+}
+
+#[test]
+fn such_a_loop_may_start_late_go_backwards_or_shift() {
+    type Place = fn(V, [V; 2]) -> [V; 2];
+    let spellings: [(i32, Place); 3] = [
+        (2, |t, [_, n]| [t / n, t % n]),
+        (0, |t, [m, n]| [(m * n - 1 - t) / n, (m * n - 1 - t) % n]),
+        (0, |t, _| [t.apply(Shr, 4), t & 15]),
+    ];
+    for (skipped, place) in spellings {
+        product([F32; 2], [13, 16, 21], |[a, b, c], [m, n, k]| {
+            range(Some(directive(1)), n * skipped, m * n, |t, _| {
+                let [i, j] = place(t, [m, n]);
+                c.set(
+                    i * n + j,
+                    sum(k, F32, |p| a.at(i * k + p) * b.at(p * n + j)),
+                );
             });
         })
         .agrees(TILED);
