@@ -256,6 +256,17 @@ impl Nest {
             &search.replace('>', ">="),
         ];
         let mut body = format!("let term = {term};\n{}", pick(&mut self.random, &steps));
+        // These choices come from a copy, so that they leave the rest of a seed's case as it is.
+        let resumed = self.random.clone();
+        if self.one_in(4) {
+            let running = format!("{} = value + extra;\n", self.output(&all));
+            body = if self.one_in(2) {
+                running + &body
+            } else {
+                body + &running
+            };
+        }
+        self.random = resumed;
         if self.one_in(6) {
             let mut place = || pick(&mut self.random, RING_PLACES).replace('#', counter);
             body += &format!("\nring[{}] = ring[{}].min(one) + term;", place(), place());

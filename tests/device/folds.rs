@@ -387,3 +387,37 @@ fn distribute_loops_that_depend_on_each_other_get_one_team() {
         assert_eq!((runs, y), (1, vec![0; n]));
     });
 }
+
+#[test]
+#[offload]
+fn running_totals_of_rows_are_the_serial_ones() {
+    for (rows, n) in [(300, 70), (33, 1027), (2, 9000)] {
+        let x = Vec::from_iter((0..rows * n).map(|at| (at * at % 23) as u32));
+        let run = |offloads: bool| {
+            let (mut offsets, mut ends) = (vec![0; x.len()], vec![0; rows]);
+            let mut heights = Vec::from_iter(x.iter().map(|own| *own as f32 - 11.0));
+            #[target(teams, distribute, parallel_for, if(offloads))]
+            for i in 0..rows {
+                let (mut count, mut most) = (i as u32, 0_u32);
+                for at in i * n..(i + 1) * n {
+                    offsets[at] = count ^ most;
+                    if x[at] > 9 {
+                        count = count.wrapping_add(x[at]);
+                    }
+                    most = most.max(x[at] ^ at as u32);
+                }
+                ends[i] = count;
+            }
+            #[target(teams, distribute, parallel_for, if(offloads))]
+            for row in heights.chunks_exact_mut(n) {
+                let mut height = 0.5;
+                for step in row {
+                    height += *step;
+                    *step = height;
+                }
+            }
+            (offsets, ends, heights)
+        };
+        assert!(run(true) == run(false), "{rows} rows of {n}");
+    }
+}

@@ -203,7 +203,10 @@ impl<'a> Finder<'a> {
                 .iter()
                 .any(|statement| self.facts.may_fault(statement))
         {
-            return Err("other statements beside it write, print, loop or may panic");
+            return Err(match structure::outer_assignments(inside[at]).is_empty() {
+                true => "other statements beside it write, print, loop or may panic",
+                false => "it sets a variable that outlives it",
+            });
         }
         Ok(inside[at].first())
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Combiner, Partials};
 use crate::Target;
-use crate::ir::BinaryOp::{Add, Div, Mul, Rem};
+use crate::ir::BinaryOp::{Add, And, Div, Mul, Rem, Xor};
 use crate::ir::CompareOp::{Eq, Lt};
 use crate::ir::{
     AtomicOp, Builder, Memory, MemoryInfo, Operation, Scalar, Space, Statement, Value,
@@ -70,6 +70,43 @@ impl Group {
         }
         self.end(builder);
         values
+    }
+
+    /// Gives each thread the total of the `values` before its own, and that of all of them, among
+    /// `members` neighbours. Those are a sub-group or the whole group, and a power of two.
+    pub fn scan(
+        &mut self,
+        builder: &mut Builder,
+        (by, identity): (&dyn Combiner, Vec<Value>),
+        values: Vec<Value>,
+        members: u32,
+    ) -> [Vec<Value>; 2] {
+        let (mut before, mut total) = (identity, values);
+        // Each round joins two neighbouring blocks of threads, and the upper one adds the lower's total.
+        for mask in (0..members.ilog2()).map(|power| 1 << power) {
+            let other = self.exchange(builder, &total, mask);
+            let bit = builder.binary_with(And, self.thread, mask);
+            let is_lower = builder.compare_with(Eq, bit, 0);
+            let more = by.combine(builder, &other, &before);
+            let each = before.iter().zip(more);
+            before = Vec::from_iter(each.map(|(own, more)| builder.select(is_lower, *own, more)));
+            total = by.combine(builder, &total, &other);
+        }
+        [before, total]
+    }
+
+    /// The `values` of the thread whose number differs from this one's by `mask`.
+    fn exchange(&mut self, builder: &mut Builder, values: &[Value], mask: u32) -> Vec<Value> {
+        if mask < self.sub_group {
+            return shuffle(builder, values, mask);
+        }
+        let board = self.memories(builder, "exchange", values, self.threads);
+        board.store(builder, self.thread, values);
+        self.barrier(builder);
+        let partner = builder.binary_with(Xor, self.thread, mask);
+        let others = board.load(builder, partner);
+        self.end(builder);
+        others
     }
 
     /// Has only the first thread take the total, and run `then` with it.
@@ -186,10 +223,7 @@ impl Group {
         let sub_group = if is_wide { 1 } else { self.sub_group };
         let (thread, span, mut mask) = (self.thread, members * stride, stride);
         while mask < span.min(sub_group) {
-            let others = Vec::from_iter(values.iter().map(|&value| {
-                let shuffle = Operation::ShuffleXor { value, mask };
-                builder.compute(builder.scalar_of(value), shuffle)
-            }));
+            let others = shuffle(builder, values, mask);
             *values = by.combine(builder, values, &others);
             mask *= 2;
         }
@@ -247,6 +281,15 @@ impl Group {
         }
         slot
     }
+}
+
+fn shuffle(builder: &mut Builder, values: &[Value], mask: u32) -> Vec<Value> {
+    Vec::from_iter(values.iter().map(|&value| {
+        builder.compute(
+            builder.scalar_of(value),
+            Operation::ShuffleXor { value, mask },
+        )
+    }))
 }
 
 pub fn local_memory(builder: &mut Builder, name: &str, scalar: Scalar, length: u32) -> Memory {

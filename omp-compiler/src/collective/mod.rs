@@ -2,7 +2,7 @@
 //!
 //! | Among | Where |
 //! |---|---|
-//! | A sub-group or a group | [`Group`]: reductions, broadcasts, and a [`Vote`] |
+//! | A sub-group or a group | [`Group`]: reductions, scans, broadcasts, and a [`Vote`] |
 //! | The groups of a launch | [`Partials`], which one kernel stores and a later one folds |
 //! | Copies of an array or a struct | [`copies`] |
 //!

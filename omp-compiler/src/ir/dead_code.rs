@@ -2,10 +2,20 @@
 
 use super::structure::operands;
 use super::walk::retain;
-use super::{Block, Handle, Kernel, Operation, Statement};
+use super::{Block, Handle, Kernel, Operation, Statement, Variable};
 
 /// The kernel must have no functions yet.
 pub fn remove_dead_code(kernel: &mut Kernel) {
+    let body = std::mem::take(&mut kernel.body);
+    kernel.body = without_dead_code(kernel, body, []);
+}
+
+/// What the block's effects need, and the values that it leaves in the `kept` variables.
+pub fn without_dead_code(
+    kernel: &Kernel,
+    mut block: Block,
+    kept: impl IntoIterator<Item = Variable>,
+) -> Block {
     let mut graph = Graph {
         kernel,
         statements: Vec::new(),
@@ -13,9 +23,15 @@ pub fn remove_dead_code(kernel: &mut Kernel) {
         assignments: vec![Vec::new(); kernel.variables.len()],
         pending: Vec::new(),
     };
-    graph.add(&kernel.body, &mut Vec::new());
+    graph.add(&block, &mut Vec::new());
+    for variable in kept {
+        graph
+            .pending
+            .append(&mut graph.assignments[variable.index()]);
+    }
     let mut live = graph.live().into_iter();
-    retain(&mut kernel.body, |_| live.next() == Some(true));
+    retain(&mut block, |_| live.next() == Some(true));
+    block
 }
 
 /// A position in [`Graph::statements`].

@@ -29,7 +29,7 @@ pub(crate) mod walk;
 pub use arena::{Arena, Handle};
 pub use builder::Builder;
 pub use constant::Constant;
-pub(crate) use dead_code::remove_dead_code;
+pub(crate) use dead_code::{remove_dead_code, without_dead_code};
 pub use kernel::{
     Definition, FpModel, Function, FunctionId, Geometry, Kernel, Label, Memory, MemoryInfo, Space,
     Value, Variable,

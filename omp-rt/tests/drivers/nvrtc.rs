@@ -53,6 +53,7 @@ const OTHERS: &[fn() -> Case] = &[
     cases::print,
     cases::endless_loop,
     cases::scatter_add,
+    cases::row_scans,
     cases::scatter,
     cases::scatter_that_reads,
     cases::product,

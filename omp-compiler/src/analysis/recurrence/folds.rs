@@ -9,7 +9,10 @@ use crate::analysis::dependence::{Question, Verdict};
 use crate::analysis::symbols::Varies;
 use crate::analysis::{Access, AccessKind, Facts};
 use crate::ir::structure;
-use crate::ir::{BinaryOp, For, Kernel, Label, Operation, Scalar, Value, Variable};
+use crate::ir::walk::retain;
+use crate::ir::{
+    BinaryOp, For, Kernel, Label, Operation, Scalar, Statement, Value, Variable, without_dead_code,
+};
 
 /// All that a loop carries. An element's index does not change in the loop.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -24,6 +27,20 @@ pub struct Search<'a> {
     pub facts: &'a Facts,
     /// The parallel loops. Each is at one iteration, whether it is outside the loop or inside.
     pub axes: &'a [Label],
+}
+
+/// The loop with no checks and no stores to buffers, and only what the variables that it carries need.
+pub fn only_steps(kernel: &Kernel, range: &For) -> For {
+    let mut body = range.body.clone();
+    retain(&mut body, |statement| match statement {
+        Statement::Store { memory, .. } => structure::is_private(kernel, *memory),
+        _ => !matches!(statement, Statement::Check { .. }),
+    });
+    For {
+        body: without_dead_code(kernel, body, structure::outer_assignments(&range.body)),
+        sharing: range.sharing.clone(),
+        ..*range
+    }
 }
 
 impl Search<'_> {
@@ -57,6 +74,34 @@ impl Search<'_> {
         scalars.iter().all(|one| one.bytes() <= 8).then_some(fold)
     }
 
+    /// The same for a loop that also uses its running values, as a prefix sum does. It must have no
+    /// check that stays.
+    pub fn scan(&self, range: &For) -> Option<Fold> {
+        let (kernel, steps) = (self.kernel, only_steps(self.kernel, range));
+        let [loaded, written] = structure::touched(kernel, &steps.body);
+        // The steps run before any of their iteration's stores.
+        let (mut stored, mut is_stale) = (BTreeSet::new(), false);
+        let has_loop = structure::any(&range.body, structure::is_loop);
+        structure::walk(&range.body, |statement| {
+            if let Some((Place::Element(memory, ..), _, writes)) = Place::touched(kernel, statement)
+                && loaded.contains(&memory)
+            {
+                is_stale |= if writes {
+                    has_loop
+                } else {
+                    stored.contains(&memory)
+                };
+                stored.extend(writes.then_some(memory));
+            }
+        });
+        let is_sound = written.is_empty() && !is_stale && self.cells(range)?.is_empty();
+        let mut fold = self
+            .fold(&steps)
+            .filter(|own| is_sound && !own.has_selections())?;
+        (fold.recurrences.iter_mut()).for_each(|own| own.usage = Usage::Prefix);
+        Some(fold).filter(Fold::is_scan)
+    }
+
     /// Whether an overflow check stays on one of these values.
     fn checks_any(&self, values: &[Value]) -> bool {
         self.facts.unproved.iter().any(|(check, _)| {
@@ -79,7 +124,7 @@ impl Search<'_> {
     }
 
     /// None at all if the iterations touch different places.
-    fn cells(&self, range: &For) -> Option<BTreeSet<Place>> {
+    pub fn cells(&self, range: &For) -> Option<BTreeSet<Place>> {
         let (facts, own) = (self.facts, &self.facts.loops[&range.label]);
         let question = Question {
             facts,
@@ -128,6 +173,10 @@ impl Fold {
         let [one, other] =
             [self, other].map(|fold| fold.recurrences.iter().map(|own| (&own.state, own.combine)));
         one.eq(other)
+    }
+
+    pub fn is_scan(&self) -> bool {
+        (self.recurrences.iter()).any(|own| own.usage == Usage::Prefix)
     }
 
     pub fn adds_floats(&self) -> bool {

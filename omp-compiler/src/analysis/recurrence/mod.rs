@@ -49,16 +49,18 @@ pub enum Combine {
     Selection(CompareOp),
 }
 
-/// What the loop does with the state. It never reads a running value for anything else.
+/// What the loop does with the state.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Usage {
-    /// Only the last value matters.
+    /// Only the last value matters, since nothing else reads a running one.
     Total {
         /// The running values.
         values: Vec<Value>,
         /// Whether each step that runs counts, unless a condition skips an assignment.
         keeps_every_step: bool,
     },
+    /// Other statements read the running values too, but nothing that the loop carries depends on them.
+    Prefix,
     /// Each update picks an element of a buffer. These are the ones that are not atomic already.
     Scatter(Vec<Update>),
 }

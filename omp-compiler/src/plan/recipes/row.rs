@@ -9,9 +9,9 @@ use crate::ir::{For, Label, Statement};
 use crate::plan::obstacle::Obstacle::Unsuited;
 use crate::plan::obstacle::require;
 use crate::plan::plain::traffic;
-use crate::plan::steps::Step::{Bind, Privatize, Reorder, Split, Vectorize};
+use crate::plan::steps::Step::{Bind, Privatize, Reorder, Scan, Split, Unroll, Vectorize};
 use crate::plan::steps::{LoopNest, Workers, only_loop};
-use crate::plan::unroll::floor_power;
+use crate::plan::unroll::{floor_power, is_unrolled};
 
 /// A shorter loop is unrolled, or left as it is.
 const LEAST_TRIPS: u64 = 17;
@@ -19,6 +19,8 @@ const LEAST_TRIPS: u64 = 17;
 const MOST_COPIES: u32 = 16;
 /// Rows of unknown length waste less with short steps.
 const SPECULATING_COPIES: u32 = 2;
+/// Those of a scan are adjacent, so with more a sub-group would use too little of each line at once.
+const SCANNED_COPIES: u32 = 8;
 const MOST_STATEMENTS: f64 = 1024.0;
 /// With fewer for each compute unit, much of the device is idle.
 const FEW_TEAMS: u64 = 3;
@@ -31,7 +33,7 @@ pub fn row(nest: &mut LoopNest) -> Outcome {
     let loops = &nest.problem.facts.loops;
     let choices = choices(nest).into_iter();
     any_of(choices.map(|own| {
-        let mut outcomes = own.into_iter().map(|label| nest.apply(Privatize(label)));
+        let mut outcomes = own.into_iter().map(|label| share(nest, label));
         let best = outcomes.next().ok_or(Unsuited)?;
         best.or_else(|obstacle| outcomes.find(Result::is_ok).unwrap_or(Err(obstacle)))
     }))?;
@@ -44,7 +46,14 @@ pub fn row(nest: &mut LoopNest) -> Outcome {
         nest.apply(Reorder(&shared))?;
     }
     let trips = typical_trips(nest, &loops[&main]);
-    let threads = threads(nest, trips, is_across);
+    let threads = match (
+        threads(nest, trips, is_across),
+        nest.problem.target.sub_group_size,
+    ) {
+        (wanted, _) if !nest.has_scan() => wanted,
+        (wanted, Some(sub_group)) if wanted <= sub_group => sub_group,
+        (wanted, _) => wanted.max(nest.team_size()),
+    };
     for label in shared {
         nest.apply(Bind(label, Workers::Threads(threads)))?;
         take_several(nest, label)?;
@@ -62,13 +71,32 @@ pub fn row(nest: &mut LoopNest) -> Outcome {
     require(at_once > 1 || is_spread, Unsuited)
 }
 
+/// A scan pays only where a thread for each row would read across the rows.
+fn share(nest: &mut LoopNest, label: Label) -> Outcome {
+    let (problem, loops) = (nest.problem, &nest.problem.facts.loops);
+    nest.apply(Privatize(label)).or_else(|obstacle| {
+        require(nest.is_scan(label), obstacle)?;
+        let (own, rows) = (&loops[&label], &loops[&nest.request.axes[0]]);
+        let together = problem.target.sub_group_size.unwrap_or(nest.team_size());
+        let is_long = typical_trips(nest, own) >= u64::from(2 * together);
+        require(
+            is_long && traffic(problem, own) < traffic(problem, rows),
+            Unsuited,
+        )?;
+        nest.apply(Scan(label))
+    })
+}
+
 /// For each statement of the row, its long loops, with the best to share first.
 fn choices(nest: &LoopNest) -> Vec<Vec<Label>> {
     let (problem, axes) = (nest.problem, nest.request.axes);
     let facts = |range: &For| problem.facts.loops.get(&range.label);
     let is_long = |range: &&For| {
         !axes.contains(&range.label)
-            && facts(range).is_some_and(|own| typical_trips(nest, own) >= LEAST_TRIPS)
+            && facts(range).is_some_and(|own| {
+                typical_trips(nest, own) >= LEAST_TRIPS
+                    && !is_unrolled(&problem.region.kernel, range, own)
+            })
     };
     let mut choices = Vec::from_iter(nest.row().iter().filter_map(|statement| {
         let Statement::For(outermost) = statement else {
@@ -167,5 +195,12 @@ fn take_several(nest: &mut LoopNest, label: Label) -> Outcome {
         .filter(|run| *run <= most)
         .unwrap_or(1);
     nest.apply(Vectorize(label, run))?;
+    if (nest.shared.iter()).any(|own| own.label == label && own.fold.is_scan()) {
+        let fitting = floor_power(typical_trips(nest, range) / u64::from(nest.side(label).threads));
+        return nest.apply(Unroll(
+            label,
+            copies.min(SCANNED_COPIES).min(fitting).max(run),
+        ));
+    }
     nest.apply(Split(label, copies.max(run) / run))
 }

@@ -24,6 +24,7 @@ use super::unroll::{Stretch, floor_power};
 use super::{Draft, Problem};
 use crate::analysis::Facts;
 use crate::analysis::nest::uses_reductions;
+use crate::analysis::recurrence::folds::Search;
 use crate::ir::structure::{any, breaks_out, find_loop, walk};
 use crate::ir::{Block, For, Label, Memory, Statement, Value};
 use crate::target::Tuning;
@@ -38,7 +39,7 @@ const INDEXING: f64 = 6.0;
 /// With fewer groups for each compute unit, more threads do better than more iterations in each.
 const LEAST_GROUPS: u64 = 2;
 
-/// A *shared* loop is a parallel one, or an inner one after [`Step::Privatize`].
+/// A *shared* loop is a parallel one, or an inner one after [`Step::Privatize`] or [`Step::Scan`].
 #[derive(Clone, Debug)]
 pub enum Step<'a> {
     /// Neighbouring threads move along these shared loops, fastest first, and then along the rest.
@@ -55,6 +56,8 @@ pub enum Step<'a> {
     Stage(Memory, Label),
     /// Each thread accumulates alone in this inner loop, so that several may share it.
     Privatize(Label),
+    /// The same for a loop that uses its running totals, which the threads then scan.
+    Scan(Label),
     /// The parallel loops become rows, columns and batches of results, whose rows and columns share
     /// what these inner loops read.
     Contract(&'a [Label]),
@@ -162,7 +165,7 @@ impl<'a> LoopNest<'a> {
                 )?;
                 match self.request.axes.contains(&label) {
                     true => self.may_tile()?,
-                    false => self.may_share()?,
+                    false => self.may_share(threads)?,
                 }
                 self.side_mut(label)?.threads = threads;
             }
@@ -174,7 +177,8 @@ impl<'a> LoopNest<'a> {
                 self.teams = teams;
             }
             Step::Stage(memory, along) => self.stage(memory, along)?,
-            Step::Privatize(label) => self.privatize(label)?,
+            Step::Privatize(label) => self.privatize(label, Search::fold)?,
+            Step::Scan(label) => self.scan(label)?,
             Step::Contract(reduction) => {
                 let mut draft = self.draft.clone();
                 let contracted = Contracted::new(self.problem, reduction, &mut draft)?;

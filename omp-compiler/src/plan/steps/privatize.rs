@@ -39,8 +39,8 @@ fn holds(block: &[Statement], label: Label) -> bool {
     )
 }
 
-impl LoopNest<'_> {
-    fn kernel(&self) -> &Kernel {
+impl<'a> LoopNest<'a> {
+    fn kernel(&self) -> &'a Kernel {
         &self.problem.region.kernel
     }
 
@@ -59,20 +59,50 @@ impl LoopNest<'_> {
         body.as_deref().unwrap_or_default()
     }
 
-    pub(super) fn privatize(&mut self, label: Label) -> Result<(), Obstacle> {
+    fn search(&self) -> Search<'a> {
+        Search {
+            kernel: self.kernel(),
+            facts: self.problem.facts,
+            axes: self.request.axes,
+        }
+    }
+
+    /// Whether this is a loop of the row's own body that uses its running totals.
+    pub fn is_scan(&self, label: Label) -> bool {
+        self.row().iter().any(|one| {
+            matches!(one, Statement::For(own) if own.label == label && self.search().scan(own).is_some())
+        })
+    }
+
+    pub(super) fn scan(&mut self, label: Label) -> Result<(), Obstacle> {
+        require(self.is_scan(label), Obstacle::Unsuited)?;
+        require(
+            !self.request.has_checks,
+            "its inner loop uses its running totals, and it has a check that is not proved",
+        )?;
+        self.privatize(label, Search::scan)
+    }
+
+    pub fn has_scan(&self) -> bool {
+        self.shared.iter().any(|own| own.fold.is_scan())
+    }
+
+    /// `carried` finds all that the loop carries.
+    pub(super) fn privatize(
+        &mut self,
+        label: Label,
+        carried: fn(&Search<'a>, &For) -> Option<Fold>,
+    ) -> Result<(), Obstacle> {
         let (kernel, facts, axes) = (self.kernel(), self.problem.facts, self.request.axes);
         let at = self.row().chunks(1).position(|one| holds(one, label));
         let Some((at, Statement::For(outermost))) = at.map(|at| (at, &self.row()[at])) else {
             return Err("a condition or a jump can skip its inner loop".into());
         };
-        let search = Search {
-            kernel,
-            facts,
-            axes,
-        };
-        let carries =
-            "its inner loop ends early, or passes on more than sums, extremes and searches";
-        let fold = search.fold(outermost).ok_or(carries)?;
+        let search = self.search();
+        let fold = carried(&search, outermost).ok_or_else(|| match search.cells(outermost) {
+            None => "the iterations of its inner loop are not proved independent",
+            _ => "its inner loop ends early, or passes on more than sums, extremes and searches",
+        })?;
         // Each thread then runs the loops around it, and adds to the same variables.
         let only_sums = !fold.has_cells()
             && !fold.has_selections()
@@ -143,9 +173,17 @@ impl LoopNest<'_> {
             > 1
     }
 
-    pub(super) fn may_share(&self) -> Result<(), Obstacle> {
+    pub(super) fn may_share(&self, threads: u32) -> Result<(), Obstacle> {
         let (problem, request, outer) = (self.problem, self.request, self.outer());
         self.may_copy()?;
+        // Rows may differ in length, so those of a team can't wait for each other.
+        let is_alone =
+            threads >= self.team_size() || problem.target.sub_group_size == Some(threads);
+        require(
+            !self.has_scan()
+                || is_alone && !self.is_across() && outer.len() == request.levels.len(),
+            Obstacle::Unsuited,
+        )?;
         require(
             problem.region.merges.is_empty(),
             "it has a `reduction` on an array or a struct",
@@ -210,6 +248,7 @@ impl LoopNest<'_> {
     /// Each shared loop then has kernels of its own. Those all run the statements between the loops,
     /// and only the last kernel does their stores.
     pub(super) fn may_share_among_teams(&self) -> Result<(), Obstacle> {
+        require(!self.has_scan(), "it uses its running totals")?;
         let loops = self.shared.iter();
         let loops = loops.map(|own| touched(self.kernel(), &self.row()[own.at..=own.at]));
         let used = loops.flatten().collect::<Vec<_>>().concat();

@@ -62,12 +62,17 @@ pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
         (members, 1) => format!("{members} threads share the inner loops of an iteration"),
         _ => format!("{parts} teams share the inner loop of an iteration"),
     };
+    let scans = if nest.has_scan() {
+        ", and scan its running totals"
+    } else {
+        ""
+    };
     let group_size = [nest.team_size(), 1, 1];
     for (purpose, groups) in split.map_or(vec![(Purpose::Main, groups)], |_| launches) {
         draft.launch(purpose, groups, group_size);
     }
     Ok(Shared {
-        explanation: format!("row schedule: {sharers}, several steps at a time"),
+        explanation: format!("row schedule: {sharers}, several steps at a time{scans}"),
         group_size,
         groups,
         division: Division::Rows(Rows {

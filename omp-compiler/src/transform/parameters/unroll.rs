@@ -30,3 +30,13 @@ pub struct Alignment {
     /// What each further copy along a loop, or each further iteration of one, adds.
     pub steps: Vec<(Label, u32)>,
 }
+
+impl Shortcuts {
+    /// For copies that may start anywhere.
+    pub fn unaligned(&self) -> Self {
+        Self {
+            alignments: Vec::new(),
+            ..self.clone()
+        }
+    }
+}

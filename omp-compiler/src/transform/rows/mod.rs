@@ -3,6 +3,7 @@
 //! Threads past the last row stand in for that row so as to reach every barrier. Their loops are
 //! empty, and they touch no buffer that the region writes.
 
+mod scan;
 mod speculation;
 mod state;
 
@@ -238,6 +239,16 @@ impl<'a> Member<'a> {
 
     fn pass(&self, builder: &mut Builder, at: usize, mut range: For) {
         let pass = &self.plan.passes[at];
+        if pass.fold.is_scan() {
+            // A team that meets at barriers has one row, so none of its threads stands in.
+            let is_whole_team = self.row_threads.members == self.threads;
+            let runs = if is_whole_team {
+                builder.boolean(true)
+            } else {
+                self.has_row
+            };
+            return builder.if_then(runs, |builder| self.scan(builder, pass, range));
+        }
         let scalars = pass.fold.scalars(&builder.kernel, self.plan.counter);
         let scratch = Partials::new(&pass.scratch, scalars);
         let is_first = match self.phase {
@@ -340,10 +351,7 @@ impl<'a> Member<'a> {
                 builder.if_then(is_taken, |builder| step(builder, done, copies));
                 done = builder.binary(Add, done, taken);
             }
-            let unaligned = Shortcuts {
-                alignments: Vec::new(),
-                ..pass.shortcuts.clone()
-            };
+            let unaligned = pass.shortcuts.unaligned();
             let (first, members) = (
                 builder.binary(Add, done, number),
                 builder.number(counter, members),

@@ -5,6 +5,7 @@ mod collectives;
 mod composition;
 mod recurrences;
 mod rows;
+mod scans;
 mod strips;
 mod tiles;
 

@@ -176,7 +176,7 @@ fn an_order_that_shows_is_kept() {
         (U32, |sum, x, _, _| {
             when(sum.get().is(Lt, 900), || sum.set(sum.get() + x))
         }),
-        (U32, |sum, x, scan, at| {
+        (F32, |sum, x, scan, at| {
             sum.set(sum.get() + x);
             scan.set(at, sum.get());
         }),
@@ -292,4 +292,20 @@ fn a_long_row_that_is_read_again_gets_a_larger_team() {
     });
     let target = gpu().with(|it| (it.compute_units, it.max_group_size) = (1, 1024));
     agrees_on(&case, target, "512 threads share");
+}
+
+#[test]
+fn a_constant_loop_over_a_private_array_is_unrolled() {
+    let case = case(|| {
+        let (a, out, n) = (input(U32, 19 * 700), output(U32, 19 * 700), size(700));
+        shared(1, n, |i| {
+            let (kept, terms) = (private(U32, 19), number(U64, 19));
+            let sum = total(U32, terms, |q| {
+                kept.set(q, a.at(q * n + i));
+                kept.at(q)
+            });
+            each(terms, |q| out.set(q * n + i, kept.at(q) + sum));
+        });
+    });
+    agrees_on(&case, tiny_gpu(Some(8)), "map schedule");
 }

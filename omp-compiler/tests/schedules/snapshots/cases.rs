@@ -170,6 +170,19 @@ pub fn column_sums() -> Case {
     sums(|[i, j, n]| j * n + i)
 }
 
+pub fn row_scans() -> Case {
+    case(|| {
+        let (a, out, n) = (input(U32, 64_000), output(U32, 64_000), size(64));
+        shared(1, size(1000), |i| {
+            let sum = local(number(U32, 0));
+            each(n, |j| {
+                sum.set(sum.get() + a.at(i * n + j));
+                out.set(i * n + j, sum.get());
+            });
+        });
+    })
+}
+
 pub fn long_row_search() -> Case {
     case(|| {
         let (a, places, n) = (input(F32, 200_000), output(U64, 2), size(100_000));

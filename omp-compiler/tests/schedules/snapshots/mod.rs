@@ -109,6 +109,7 @@ snapshots! {
     cases::histogram: Hopper "histogram", Cpu "histogram";
     cases::row_sums: Hopper "row", OldGpu "row", Cpu "plain";
     cases::column_sums: Hopper "row";
+    cases::row_scans: Hopper "scan";
     cases::long_row_search: Hopper "teams share";
     cases::sparse_rows: Hopper "row";
     cases::gather: Hopper "checks that stay", OldGpu "checks that stay", Cpu "checks that stay";

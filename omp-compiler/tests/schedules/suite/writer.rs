@@ -200,6 +200,23 @@ pub fn output(scalar: Scalar, length: u64) -> Slice {
     slice("out", scalar, length, true)
 }
 
+pub fn private(scalar: Scalar, length: u32) -> Slice {
+    let info = MemoryInfo {
+        name: "array".into(),
+        space: Space::Private {
+            bytes: length * scalar.bytes(),
+        },
+        element: Some(scalar),
+    };
+    let memory = with(|builder| builder.kernel.memories.push(info));
+    push(Statement::Reserve(memory));
+    Slice {
+        memory,
+        scalar,
+        length: number(Scalar::U64, length as i32),
+    }
+}
+
 impl Slice {
     pub fn checked(self, index: impl Operand) -> Value {
         let index = V(index.typed(Scalar::U64)).to(Scalar::U64);

@@ -134,7 +134,7 @@ impl<'a> Contracted<'a> {
             ),
             (
                 sides[0] < MIN_SIDE && !is_narrow || reduction < MIN_REDUCTION,
-                "it is too small",
+                "it has too few rows, columns or terms",
             ),
             (
                 self.axes.iter().any(|axis| axis.trips() >= 1 << 31),
