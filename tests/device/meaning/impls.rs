@@ -291,3 +291,33 @@ fn an_undeclared_default_is_called_each_time() {
         assert_eq!(gains, [2, 3, 4]);
     });
 }
+
+#[derive(Clone, Copy, DeviceCopy)]
+struct Lopsided(i32);
+
+#[declare_target]
+impl PartialEq for Lopsided {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 <= other.0
+    }
+}
+
+#[test]
+#[offload]
+fn a_slice_compares_its_operands_in_the_order_that_std_does() {
+    #[declare_target]
+    let search = |wanted: usize| {
+        let (all, wanted) = ([Lopsided(1), Lopsided(2)], [Lopsided(wanted as i32)]);
+        [
+            all.starts_with(&wanted),
+            all.ends_with(&wanted),
+            all.contains(&wanted[0]),
+        ]
+    };
+    let mut found = [[false; 3]; 4];
+    #[target(teams, distribute, parallel_for)]
+    for i in 0..4 {
+        found[i] = search(i);
+    }
+    assert_eq!(found, [0, 1, 2, 3].map(search));
+}

@@ -236,7 +236,7 @@ impl<T> SliceMethods<T> for [T] {
     where
         T: PartialEq,
     {
-        end.len() <= self.len() && self[self.len() - end.len()..] == *end
+        end.len() <= self.len() && *end == self[self.len() - end.len()..]
     }
 
     fn is_sorted(&self) -> bool
@@ -286,7 +286,7 @@ impl<T> SliceMethods<T> for [T] {
     where
         T: PartialEq,
     {
-        start.len() <= self.len() && self[..start.len()] == *start
+        start.len() <= self.len() && *start == self[..start.len()]
     }
 
     fn partition_point<P: FnMut(&T) -> bool>(&self, is_before: P) -> usize {
