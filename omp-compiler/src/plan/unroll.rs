@@ -4,32 +4,16 @@
 use std::collections::BTreeSet;
 
 use super::Problem;
-use crate::analysis::recurrence::Place;
 use crate::analysis::{Access, Facts, Interval, LoopFacts, Symbol};
-use crate::ir::structure::{any, is_loop, is_private, walk};
+use crate::ir::structure::walk;
 use crate::ir::{For, Kernel, Label, Scalar, Statement};
 use crate::transform::parameters::unroll::{Alignment, Shortcuts, Site};
-
-/// Inner loops with more iterations stay loops.
-const MOST_UNROLLED: u64 = 16;
-/// The same for one with constant bounds that indexes a private array, which then fits in registers.
-const MOST_UNROLLED_OVER_ARRAY: u64 = 32;
+use crate::transform::registers::{MOST_UNROLLED, walks_array};
 
 /// Whether a thread's copy of the body has all the iterations of this inner loop.
 pub fn is_unrolled(kernel: &Kernel, range: &For, facts: &LoopFacts) -> bool {
-    let is_constant = |bound| kernel.as_constant(bound).is_some();
-    let uses_array = |one: &Statement| {
-        matches!(Place::touched(kernel, one), Some((Place::Element(memory, ..), ..))
-            if is_private(kernel, memory))
-    };
     facts.has_fixed_trips
-        && (facts.most_trips <= MOST_UNROLLED
-            || range.unroll
-            || facts.most_trips <= MOST_UNROLLED_OVER_ARRAY
-                && is_constant(range.start)
-                && is_constant(range.end)
-                && !any(&range.body, is_loop)
-                && any(&range.body, uses_array))
+        && (facts.most_trips <= MOST_UNROLLED || range.unroll || walks_array(kernel, range))
 }
 
 fn site(access: &Access) -> Site {

@@ -19,6 +19,7 @@ mod prefixes;
 mod prune;
 mod records;
 mod reduction;
+pub(crate) mod registers;
 pub mod report;
 mod rows;
 pub(crate) mod team;
@@ -74,12 +75,15 @@ struct Context<'a> {
 
 type Pass = fn(Stage, &Context) -> Stage;
 
-const PASSES: [(&str, Pass); 9] = [
+const PASSES: [(&str, Pass); 10] = [
     ("reduce through atomics", |stage, context| {
         stage.map(|kernel| merge::use_atomics(kernel, context))
     }),
     ("remove proved checks", |stage, context| {
         stage.map(|kernel| prune::run(kernel, context.plan))
+    }),
+    ("unroll loops over arrays", |stage, context| {
+        stage.map(|kernel| registers::run(kernel, context.target))
     }),
     ("fuse running sums", |stage, context| {
         stage.map(|kernel| fuse::run(kernel, &context.plan.fused))

@@ -20,7 +20,7 @@ const MOST_COPIES: u32 = 16;
 /// Rows of unknown length waste less with short steps.
 const SPECULATING_COPIES: u32 = 2;
 /// Those of a scan are adjacent, so with more a sub-group would use too little of each line at once.
-const SCANNED_COPIES: u32 = 8;
+const SCANNED_COPIES: u32 = 4;
 const MOST_STATEMENTS: f64 = 1024.0;
 /// With fewer for each compute unit, much of the device is idle.
 const FEW_TEAMS: u64 = 3;
