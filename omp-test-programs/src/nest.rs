@@ -343,6 +343,11 @@ impl Nest {
             loops = &[];
         }
         for (at, own) in loops.iter().enumerate().rev() {
+            let resumed = self.random.clone();
+            if at + 1 < loops.len() && self.one_in(6) {
+                body = format!("{} += one;\n{body}", self.output(&loops[..=at]));
+            }
+            self.random = resumed;
             body = format!(
                 "for {} in {} {{\n{body}\n}}",
                 own.counter,

@@ -263,3 +263,25 @@ fn an_index_may_use_its_slices_length() {
     }
     assert_eq!(bins, [N as u32 / 8; 8]);
 }
+
+#[test]
+#[offload]
+fn an_atomic_may_come_before_an_inner_loop_of_atomics() {
+    for (n, d) in [(3000, 32), (700, 19), (50, 0)] {
+        let points = Vec::from_iter((0..n * d).map(|at| (at % 7) as f32));
+        let labels = Vec::from_iter((0..n).map(|i| (i * i % 11) as u8));
+        let run = |offloads: bool| {
+            let (mut seen, mut sums) = (vec![0.0_f32; 11], vec![0.0; 11 * d]);
+            #[target(teams, distribute, parallel_for, if(offloads))]
+            for i in 0..n {
+                let label = labels[i] as usize;
+                seen[label] += 1.0;
+                for j in 0..d {
+                    sums[label * d + j] += points[i * d + j];
+                }
+            }
+            (seen, sums)
+        };
+        assert_eq!(run(true), run(false));
+    }
+}

@@ -18,6 +18,7 @@ pub mod parts;
 mod races;
 pub mod recurrence;
 pub mod repeats;
+pub mod reshape;
 pub mod scratch;
 mod squared;
 mod symbols;
@@ -25,7 +26,6 @@ pub mod teams;
 mod truth;
 mod twins;
 pub mod undecided;
-pub mod unflatten;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};

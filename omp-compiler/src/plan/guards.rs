@@ -264,6 +264,6 @@ impl Planner {
         self.analyser.hide(hidden);
         self.steering.retain(|at| !hidden.contains(at));
         self.teams.iter_mut().for_each(|own| own.hide(hidden));
-        (self.unflattened.iter_mut()).for_each(|own| own.planner.hide(hidden));
+        (self.alternatives.iter_mut()).for_each(|own| own.planner.hide(hidden));
     }
 }

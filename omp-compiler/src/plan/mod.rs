@@ -9,7 +9,6 @@ mod alone;
 mod checked;
 mod epilogue;
 mod faults;
-mod flat;
 mod guards;
 mod histogram;
 mod host;
@@ -20,6 +19,7 @@ mod polls;
 mod prefixes;
 mod program;
 mod recipes;
+mod reshape;
 mod steps;
 mod team;
 mod unroll;
@@ -33,11 +33,11 @@ pub use crate::transform::parameters::Plan;
 use crate::transform::parameters::guards::Guard;
 use crate::transform::parameters::{Purpose, Schedule};
 use crate::{DeviceClass, Refusal, Region, Target, target, transform};
-use flat::Cut;
 use guards::Progress;
 pub use host::{HostPlan, Window};
 use program::Draft;
 pub use program::{LaunchProgram, Phase, Scratch};
+use reshape::Alternative;
 
 /// The `num_teams` and `thread_limit` clauses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -89,7 +89,7 @@ impl Launch {
                 kernels: draft.kernels,
                 scratch: draft.memories,
                 extras: draft.program.extras.len(),
-                cuts: 0,
+                reshapes: Vec::new(),
                 guards: Vec::new(),
             },
             program: draft.program,
@@ -160,25 +160,29 @@ pub struct Planner {
     analyser: Analyser,
     teams: Option<team::TeamPlanner>,
     steering: Vec<usize>,
-    unflattened: Option<Cut>,
+    alternatives: Vec<Alternative>,
 }
 
 impl Planner {
     pub fn new(region: Region) -> Self {
-        Self::after_cuts(region, 0)
+        Self::of(region, true)
     }
 
-    fn after_cuts(region: Region, cuts: usize) -> Self {
+    /// `is_first` says that the nest has not been reshaped.
+    fn of(region: Region, is_first: bool) -> Self {
         let (analyser, teams) = (
             Analyser::new(&region.kernel),
             team::TeamPlanner::new(&region),
         );
         let mut steering = BTreeSet::from_iter(analyser.steering().iter().copied());
         steering.extend(teams.iter().flat_map(team::TeamPlanner::steering));
-        let unflattened = teams.is_none().then(|| Cut::new(&region, cuts)).flatten();
-        steering.extend(unflattened.iter().flat_map(|cut| cut.planner.steering()));
+        let alternatives = match teams {
+            Some(_) => Vec::new(),
+            None => Alternative::all(&region, is_first),
+        };
+        steering.extend(alternatives.iter().flat_map(|own| own.planner.steering()));
         Self {
-            unflattened,
+            alternatives,
             region,
             analyser,
             teams,
@@ -303,16 +307,14 @@ impl Planner {
         {
             return plan_teams(teams);
         }
-        if matches!(&schedule, Schedule::Plain(plain) if !plain.is_contraction())
-            && let Some(cut) = &self.unflattened
-            && let Some(launch) = cut.plan(&problem, buffer_bytes, progress)
-        {
-            match launch {
-                Ok(launch) => return Ok(launch),
-                Err(declined) => {
+        for alternative in &self.alternatives {
+            match alternative.plan((&problem, &schedule), buffer_bytes, progress) {
+                Some(Ok(launch)) => return Ok(launch),
+                Some(Err(declined)) => {
                     draft.declined.retain(|own| !declined.contains(own));
                     draft.declined.splice(..0, declined);
                 }
+                None => {}
             }
         }
         let alone = match draft.kernels.is_empty() {

@@ -30,7 +30,6 @@ mod unroll;
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use crate::analysis::unflatten::unflatten;
 use crate::ir::{
     self, Arena, Builder, Kernel, Label, Memory, MemoryInfo, Operation, Scalar, SiteId, Space,
     Value, Variable,
@@ -130,18 +129,19 @@ pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program
         region = Cow::Owned(guards::apply(&region, guard));
     }
     // A fault names the index of the loop that the user wrote.
-    if plan.cuts > 0 {
+    if !plan.reshapes.is_empty() {
         prune::add_indices(&mut region.to_mut().kernel.body);
     }
-    for cuts in 0..plan.cuts {
-        region = Cow::Owned(unflatten(&region, cuts).expect("the planner cut it").region);
+    for (at, reshape) in plan.reshapes.iter().enumerate() {
+        let reshaped = reshape.apply(&region, at == 0);
+        region = Cow::Owned(reshaped.expect("the planner reshaped it").region);
     }
     let region = &*region;
     let mut kernel = match &plan.schedule {
         Schedule::Team(plan) => team::start(region, plan)?,
         _ => region.kernel.clone(),
     };
-    if plan.cuts == 0 {
+    if plan.reshapes.is_empty() {
         prune::add_indices(&mut kernel.body);
     }
     add_scratch(&mut kernel, &plan.scratch);

@@ -14,6 +14,7 @@ pub mod tensor;
 pub mod tiles;
 pub mod unroll;
 
+use crate::analysis::reshape::Reshape;
 use crate::ir::{Label, Memory, Scalar, SiteId, Value};
 use guards::Guard;
 
@@ -39,8 +40,8 @@ pub struct Plan {
     pub(crate) twins: Vec<(Label, Label)>,
     /// How many `U64` arguments follow the region's parameters.
     pub(crate) extras: usize,
-    /// How many times a flat loop is first cut in two.
-    pub(crate) cuts: usize,
+    /// What is first done to the nest, in order.
+    pub(crate) reshapes: Vec<Reshape>,
     /// What is done to the region before that, in order.
     pub(crate) guards: Vec<Guard>,
 }

@@ -254,6 +254,39 @@ fn one_loop_may_stand_for_rows_and_columns() {
 }
 
 #[test]
+fn a_row_may_store_something_before_its_columns() {
+    for is_read in [false, true] {
+        let case = product([F32; 2], SHAPES[0], |[a, b, c], [m, n, k]| {
+            let firsts = output(F32, 35);
+            shared(1, m, |i| {
+                firsts.set(i, a.at(i * k) + firsts.at(i));
+                let scale = if is_read { firsts.at(i) } else { a.at(i) };
+                each(n, |j| {
+                    c.set(
+                        i * n + j,
+                        scale * sum(k, F32, |p| a.at(i * k + p) * b.at(p * n + j)),
+                    );
+                });
+            });
+        });
+        case.agrees(&[]);
+    }
+    let case = product([F32; 2], SHAPES[0], |[a, b, c], [m, n, k]| {
+        let firsts = output(F32, 35);
+        shared(1, m, |i| {
+            firsts.set(i, a.at(i * k));
+            each(n, |j| {
+                c.set(
+                    i * n + j,
+                    sum(k, F32, |p| a.at(i * k + p) * b.at(p * n + j)),
+                )
+            });
+        });
+    });
+    case.agrees(TILED);
+}
+
+#[test]
 fn such_a_loop_may_start_late_go_backwards_or_shift() {
     type Place = fn(V, [V; 2]) -> [V; 2];
     let spellings: [(i32, Place); 3] = [

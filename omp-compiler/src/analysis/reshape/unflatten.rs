@@ -1,45 +1,20 @@
 //! Sees a loop over `t` that uses `t / n` and `t % n` as the two loops that it stands for.
 
-use std::iter::successors;
-
-use super::nest::root_position;
-use super::teams::covered_loops;
+use super::{Reshaped, Shape, nest_loops};
 use crate::Region;
+use crate::analysis::teams::covered_loops;
 use crate::ir::structure::{any, breaks_out, walk};
 use crate::ir::walk::{first_loop, retain, splice};
 use crate::ir::{
     BinaryOp, Block, Builder, Definition, For, Kernel, Label, Operation, Statement, Value,
 };
 
-/// A region in which the nest's outermost such loop is cut in two.
-#[derive(Debug)]
-pub struct Unflattened {
-    pub region: Region,
-    /// The region does the same as before if these two have, together, as many iterations as the
-    /// inner one had alone.
-    pub outer: Label,
-    pub inner: Label,
-    /// Whether the two indices take the place of the divisions. The analysis sees through other
-    /// spellings too, but those stay in the code.
-    pub is_simpler: bool,
-}
-
-fn first_in(block: &[Statement]) -> Option<&For> {
-    block.iter().find_map(|statement| match statement {
-        Statement::For(range) => Some(range),
-        _ => None,
-    })
-}
-
-/// `cuts` is how many have made `region`.
-pub fn unflatten(region: &Region, cuts: usize) -> Option<Unflattened> {
-    let (kernel, root) = (&region.kernel, root_position(&region.kernel)?);
-    let nest = successors(first_in(&kernel.body[root..=root]), |own| {
-        first_in(&own.body)
-    });
+/// Cuts the nest's outermost such loop in two.
+pub(super) fn unflatten(region: &Region, is_first: bool) -> Option<Reshaped> {
+    let (kernel, nest) = (&region.kernel, nest_loops(&region.kernel));
     let mut whole = nest.clone().filter(|own| !breaks_out(own));
     // After a cut, the old index follows the new inner one, and must not have it cut again.
-    let (flat, width) = whole.find_map(|own| Some((own, width(kernel, own, cuts == 0)?)))?;
+    let (flat, width) = whole.find_map(|own| Some((own, width(kernel, own, is_first)?)))?;
     let starts_at_zero = kernel
         .as_constant(flat.start)
         .is_some_and(|own| own.bits() == 0);
@@ -64,12 +39,12 @@ pub fn unflatten(region: &Region, cuts: usize) -> Option<Unflattened> {
         body,
         ..builder.finish()
     };
-    Some(Unflattened {
-        region,
+    let shape = Shape::Cut {
         outer: outer?,
         inner: flat.label,
         is_simpler: starts_at_zero && matches!(width, Width::Divisor(_)),
-    })
+    };
+    Some(Reshaped { region, shape })
 }
 
 /// Writes the two loops, and gives the outer one's label.

@@ -1,0 +1,61 @@
+//! Other spellings of a region's nest, which may get a better schedule.
+
+mod sink;
+mod unflatten;
+
+use std::iter::successors;
+
+use super::nest::root_position;
+use crate::Region;
+use crate::ir::{For, Kernel, Label, Statement};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reshape {
+    /// A loop over `t` that uses `t / n` and `t % n` becomes the two loops that it stands for.
+    Unflatten,
+    /// The stores and atomics before an inner loop move into its first iteration.
+    Sink,
+}
+
+pub struct Reshaped {
+    pub region: Region,
+    pub shape: Shape,
+}
+
+/// The loops that have changed, and what must hold of them for the region to do the same as before.
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    /// Together they must have as many iterations as the inner one had alone.
+    Cut {
+        outer: Label,
+        inner: Label,
+        /// Whether their indices take the place of the divisions. The analysis sees through other
+        /// spellings too, but those stay in the code.
+        is_simpler: bool,
+    },
+    /// The inner one must never be empty.
+    Sunk { outer: Label, inner: Label },
+}
+
+impl Reshape {
+    /// `is_first` says that `region` is as the user wrote it.
+    pub fn apply(self, region: &Region, is_first: bool) -> Option<Reshaped> {
+        match self {
+            Self::Unflatten => unflatten::unflatten(region, is_first),
+            Self::Sink => sink::sink(region),
+        }
+    }
+}
+
+fn first_in(block: &[Statement]) -> Option<&For> {
+    block.iter().find_map(|statement| match statement {
+        Statement::For(range) => Some(range),
+        _ => None,
+    })
+}
+
+/// The region's shared loop, the first loop in that, and so on.
+fn nest_loops(kernel: &Kernel) -> impl Iterator<Item = &For> + Clone {
+    let root = root_position(kernel).and_then(|root| first_in(&kernel.body[root..=root]));
+    successors(root, |own| first_in(&own.body))
+}
