@@ -360,7 +360,7 @@ fn choose(problem: &Problem, draft: &mut Draft) -> Schedule {
         .ok()
         .and_then(|own| plain::plan(problem, own, draft))
     {
-        return Schedule::Plain(plain);
+        return Schedule::Plain(Box::new(plain));
     }
     draft.launch(Purpose::Main, 1, [1; 3]);
     let obstacle = overflows.or(problem.nest.obstacle);

@@ -52,7 +52,7 @@ pub(crate) enum Schedule {
     Serial,
     /// The same in the interpreter, which watches these loops for races between their iterations.
     Checked(Vec<Label>),
-    Plain(plain::Plain),
+    Plain(Box<plain::Plain>),
     Team(team::Team),
 }
 
