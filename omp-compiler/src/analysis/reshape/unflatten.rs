@@ -9,6 +9,9 @@ use crate::ir::{
     BinaryOp, Block, Builder, Definition, For, Kernel, Label, Operation, Statement, Value,
 };
 
+/// A reversed index takes up to three. The bound keeps the search short in a long chain of sums.
+const MOST_SUMS: u32 = 3;
+
 /// Cuts the nest's outermost such loop in two.
 pub(super) fn unflatten(region: &Region, is_first: bool) -> Option<Reshaped> {
     let (kernel, nest) = (&region.kernel, nest_loops(&region.kernel));
@@ -125,14 +128,14 @@ enum Width {
     OfMoved(Value),
 }
 
-/// Whether `value` moves by one with each iteration, up or down.
-fn follows(kernel: &Kernel, range: &For, value: Value) -> bool {
+/// Whether `value` moves by one with each iteration, up or down, through at most so many `sums`.
+fn follows(kernel: &Kernel, range: &For, value: Value, sums: u32) -> bool {
     match *kernel.operation(bare(kernel, value)) {
-        Operation::Binary(BinaryOp::Add | BinaryOp::Sub, left, right) => {
+        Operation::Binary(BinaryOp::Add | BinaryOp::Sub, left, right) if sums > 0 => {
             [[left, right], [right, left]]
                 .iter()
                 .any(|&[moves, stays]| {
-                    is_invariant(kernel, range, stays) && follows(kernel, range, moves)
+                    follows(kernel, range, moves, sums - 1) && is_invariant(kernel, range, stays)
                 })
         }
         _ => bare(kernel, value) == range.index,
@@ -148,7 +151,7 @@ fn width(kernel: &Kernel, range: &For, may_move: bool) -> Option<Width> {
         if let Statement::Let(value) = statement
             && let Operation::Binary(op @ (Div | Rem | Shr), left, right) =
                 *kernel.operation(*value)
-            && follows(kernel, range, left)
+            && follows(kernel, range, left, MOST_SUMS)
             && is_invariant(kernel, range, right)
         {
             let is_product = matches!(kernel.operation(right), Operation::Binary(Mul, ..));
