@@ -91,10 +91,10 @@ pub fn yielding<Item, I: Iterator<Item = Item>>(_: impl FnOnce() -> I) {}
 /// another function's, if `F` has none.
 pub struct Named<F, D, O>(PhantomData<(F, D, O)>);
 
-fn undeclared<F>() -> String {
+fn undeclared(function: &str) -> String {
     format!(
         "device code calls `{}`: put `#[declare_target]` on it",
-        type_name::<F>()
+        function
     )
 }
 
@@ -104,17 +104,23 @@ impl<F, D: Describe> Callee for Named<F, D, Own> {
     }
 
     fn replacement() -> Option<Witness> {
-        (!names::is_sibling(type_name::<F>(), type_name::<D>()))
-            .then(|| Witness::HostOnly(undeclared::<F>()))
+        unless_sibling(type_name::<F>(), type_name::<D>())
     }
 }
 
-fn unless_in_library<F, D>() -> Option<Witness> {
-    let function = type_name::<F>();
+// These take names, so that a user's build does not compile them again for each call.
+
+#[inline(never)]
+fn unless_sibling(function: &'static str, describer: &'static str) -> Option<Witness> {
+    (!names::is_sibling(function, describer)).then(|| Witness::HostOnly(undeclared(function)))
+}
+
+#[inline(never)]
+fn unless_in_library(function: &'static str, describer: &'static str) -> Option<Witness> {
     if !names::is_of_known_crate(function) {
-        return Some(Witness::HostOnly(undeclared::<F>()));
+        return Some(Witness::HostOnly(undeclared(function)));
     }
-    let taken_for = names::of_twin(type_name::<D>())?;
+    let taken_for = names::of_twin(describer)?;
     (names::plain(function).rsplit("::").next() != Some(taken_for)).then(|| {
         Witness::HostOnly(format!(
             "device code takes `{function}` for `{taken_for}`: call it by its own name"
@@ -130,7 +136,7 @@ macro_rules! in_library {
             }
 
             fn replacement() -> Option<Witness> {
-                unless_in_library::<F, D>()
+                unless_in_library(type_name::<F>(), type_name::<D>())
             }
 
             fn name() -> Option<&'static str> {
@@ -172,7 +178,7 @@ impl<F: Fn() -> R, R: DeviceValue> Callee for Named<F, (), ByType<R>> {
 
     fn replacement() -> Option<Witness> {
         (names::plain(type_name::<F>()) != "core::default::Default::default")
-            .then(|| Witness::HostOnly(undeclared::<F>()))
+            .then(|| Witness::HostOnly(undeclared(type_name::<F>())))
     }
 }
 

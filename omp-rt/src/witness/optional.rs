@@ -138,10 +138,13 @@ fn named(name: Option<&'static str>) -> Witness {
     })
 }
 
-fn passing<E, F: Fn(&E) -> bool + Copy>(
-    all: impl IntoIterator<Item = (&'static str, E)>,
+/// It does not depend on the test's type, so that a user's build compiles it once for each `E`.
+#[inline(never)]
+fn passing<E, I: IntoIterator<Item = (&'static str, E)>>(
+    all: fn() -> I,
+    test: fn(&E) -> bool,
 ) -> Witness {
-    let found = all.into_iter().find(|(_, value)| conjure::<F>()(value));
+    let found = all().into_iter().find(|(_, value)| test(value));
     named(found.map(|(name, _)| name))
 }
 
@@ -172,8 +175,9 @@ witnesses! {
     };
 
     [F] Last for Slot<Constructor<F>> => named(names::of_constructor(type_name::<F>()));
-    [E: DeviceCopy, F: Fn(&E) -> bool + Copy] Best<()> for &&Slot<Test<E, F>> => passing::<E, F>(variants());
+    [E: DeviceCopy, F: Fn(&E) -> bool + Copy] Best<()> for &&Slot<Test<E, F>> =>
+        passing(variants::<E>, |value| conjure::<F>()(value));
     [E: UnitVariants, F: Fn(&E) -> bool + Copy] Second for &Slot<Test<E, F>> =>
-        passing::<E, F>(E::unit_variants());
+        passing(E::unit_variants, |value| conjure::<F>()(value));
     [E, F] Last for Slot<Test<E, F>> => named(None);
 }

@@ -64,9 +64,10 @@ impl Table {
     }
 
     pub fn add<W: Witnessed>(&mut self, _: Slot<W>) {
-        self.witnesses.push(W::witness());
+        self.push(W::witness());
     }
 
+    #[inline(never)]
     pub fn push(&mut self, witness: Witness) {
         self.witnesses.push(witness);
     }
@@ -88,13 +89,25 @@ impl Table {
     /// The caller calls the result at once. If this did, it would be instantiated inside itself
     /// for every call in a chain, and a long chain would pass rustc's recursion limit.
     pub fn open<C: Callee>(&mut self, _: Slot<C>) -> impl Describe + use<C> {
-        self.next = Some(Next {
-            number: C::number(),
-            replacement: C::replacement(),
-            name: C::name(),
-            ..Next::new(typeid::of::<C>())
-        });
+        self.prepare(typeid::of::<C>(), C::number(), C::replacement(), C::name());
         C::describer()
+    }
+
+    /// It is apart from [`Self::open`] so that a user's build compiles it once, and not for each call.
+    #[inline(never)]
+    fn prepare(
+        &mut self,
+        id: TypeId,
+        number: Option<Scalar>,
+        replacement: Option<Witness>,
+        name: Option<&'static str>,
+    ) {
+        self.next = Some(Next {
+            number,
+            replacement,
+            name,
+            ..Next::new(id)
+        });
     }
 
     /// Whether the function still needs describing. If so, [`Self::end`] follows its witnesses.
