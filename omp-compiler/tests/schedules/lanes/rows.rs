@@ -296,16 +296,6 @@ fn a_long_row_that_is_read_again_gets_a_larger_team() {
 
 #[test]
 fn a_constant_loop_over_a_private_array_is_unrolled() {
-    let case = case(|| {
-        let (a, out, n) = (input(U32, 19 * 700), output(U32, 19 * 700), size(700));
-        shared(1, n, |i| {
-            let (kept, terms) = (private(U32, 19), number(U64, 19));
-            let sum = total(U32, terms, |q| {
-                kept.set(q, a.at(q * n + i));
-                kept.at(q)
-            });
-            each(terms, |q| out.set(q * n + i, kept.at(q) + sum));
-        });
-    });
+    let case = crate::suite::plain::through_private_array();
     agrees_on(&case, tiny_gpu(Some(8)), "map schedule");
 }

@@ -5,7 +5,7 @@
 pub mod composition;
 pub mod contraction;
 mod faults;
-mod plain;
+pub mod plain;
 mod reduction;
 pub mod shapes;
 pub mod writer;

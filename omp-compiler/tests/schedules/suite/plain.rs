@@ -215,3 +215,23 @@ fn loops_side_by_side_share_threads_only_if_they_keep_in_step() {
         .agrees(&[sharing]);
     }
 }
+
+pub fn through_private_array() -> Case {
+    case(|| {
+        let (a, out, n) = (input(U32, 19 * 700), output(U32, 19 * 700), size(700));
+        shared(1, n, |i| {
+            let (kept, terms) = (private(U32, 19), number(U64, 19));
+            let sum = local(number(U32, 0));
+            each(terms, |q| {
+                kept.set(q, a.at(q * n + i));
+                sum.set(sum.get() + kept.at(q));
+            });
+            each(terms, |q| out.set(q * n + i, kept.at(q) + sum.get()));
+        });
+    })
+}
+
+#[test]
+fn a_thread_keeps_an_array_between_two_loops() {
+    through_private_array().agrees(&["every check is proved"]);
+}
