@@ -429,6 +429,10 @@ fn a_teams_block_hides_no_race() {
         scatter_twice_in_teams(&places, &mut out);
         assert_eq!(out, serial);
 
+        // `CHECK` gives a team real threads too, and only warns of their race.
+        if length < n && is_checked() {
+            continue;
+        }
         if length < n && has_threads() {
             assert_refused(&["data race on `out`"], || {
                 scatter_in_teams(&places, &mut out)
