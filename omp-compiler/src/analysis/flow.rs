@@ -8,7 +8,7 @@ use super::recurrence::Sums;
 use super::symbols::{Path, Varies};
 use super::truth::Truth;
 use super::values::{Abstract, Shape, Values, is_tracked};
-use super::{Access, AccessKind, Facts, LoopFacts, Scope, interior};
+use super::{Access, AccessKind, Arguments, Facts, LoopFacts, Scope, interior};
 use crate::ir::structure;
 use crate::ir::{
     BinaryOp, Block, Constant, For, Handle, Kernel, Label, Memory, Operation, Scalar, SiteId,
@@ -54,11 +54,11 @@ struct Flow<'a> {
     facts: Facts,
 }
 
-/// `parameters` has the value of each parameter that the analysis may rely on.
+/// The analysis relies only on the parameters at the positions in `steering`.
 pub fn run(
     kernel: &Kernel,
     (written, sums): (&HashSet<Memory>, &Sums),
-    parameters: &[Option<Constant>],
+    (arguments, steering): (Arguments, &[usize]),
     runs: Scope,
 ) -> Facts {
     let mut flow = Flow {
@@ -78,14 +78,18 @@ pub fn run(
         jumps: Vec::new(),
         facts: Facts::default(),
     };
+    let steps = arguments.declare(&mut flow.values.symbols);
     for (value, definition) in kernel.values.iter() {
         let known = match definition.operation {
-            Operation::Constant(constant) => Some(constant),
-            Operation::Parameter(position) => parameters[position],
+            Operation::Constant(constant) => Abstract::constant(constant),
+            Operation::Parameter(at) if steering.binary_search(&at).is_ok() => Abstract {
+                shape: Shape::Integer(arguments.form(at, &steps)),
+                varies: Varies::default(),
+            },
+            Operation::Parameter(_) => Abstract::default(),
             _ => continue,
         };
-        let known = known.map(Abstract::constant);
-        flow.values.set(value, known.unwrap_or_default());
+        flow.values.set(value, known);
         flow.note_width(value);
     }
     flow.block(&kernel.body);

@@ -5,6 +5,7 @@
 //!
 //! May import: `ir`, `target`, `source`.
 
+mod arguments;
 pub mod counter;
 mod dependence;
 mod flow;
@@ -31,14 +32,15 @@ mod values;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
+pub use arguments::{Arguments, Line};
 pub use dependence::Footprint;
-pub use linear::{Interval, Linear, Symbol};
+pub use linear::{Interval, Linear, Symbol, gcd};
 use recurrence::Sums;
 pub use squared::Anchor;
 use symbols::{Path, Symbols, Varies};
 
 use crate::ir::structure;
-use crate::ir::{Constant, Kernel, Label, Memory, Scalar, SiteId, Statement, Value};
+use crate::ir::{Kernel, Label, Memory, Scalar, SiteId, Statement, Value};
 
 /// What the analysis of a kernel needs, whatever its parameters are.
 #[derive(Clone, Debug)]
@@ -75,8 +77,7 @@ impl Analyser {
         self.written.contains(&memory)
     }
 
-    /// `scalars` has the bits of each parameter.
-    pub fn facts(&self, kernel: &Kernel, scalars: &[u64]) -> Facts {
+    pub fn facts(&self, kernel: &Kernel, scalars: Arguments) -> Facts {
         let scope = Scope {
             limits: None,
             trusts_checks: true,
@@ -84,24 +85,13 @@ impl Analyser {
         self.facts_within(kernel, scalars, scope)
     }
 
-    pub fn facts_within(&self, kernel: &Kernel, scalars: &[u64], scope: Scope) -> Facts {
+    pub fn facts_within(&self, kernel: &Kernel, scalars: Arguments, scope: Scope) -> Facts {
         flow::run(
             kernel,
             (&self.written, &self.sums),
-            &self.known(kernel, scalars),
+            (scalars, &self.steering),
             scope,
         )
-    }
-
-    fn known(&self, kernel: &Kernel, scalars: &[u64]) -> Vec<Option<Constant>> {
-        let mut known = vec![None; kernel.parameters.len()];
-        for &at in &self.steering {
-            known[at] = Some(Constant::from_bits(
-                kernel.parameters[at],
-                scalars[at].into(),
-            ));
-        }
-        known
     }
 }
 

@@ -11,7 +11,7 @@ use super::nest::{Nest, Ordered};
 use super::recurrence::{Graph, Key, Step, Update};
 use super::symbols::Varies;
 use super::teams::{covered_loops, parallel_depth, shared_loops};
-use super::{Access, AccessKind, Analyser, Facts};
+use super::{Access, AccessKind, Analyser, Arguments, Facts};
 use crate::ir::structure::{backward_slice, inputs, walk, writes};
 use crate::ir::team::Role;
 use crate::ir::{
@@ -40,8 +40,7 @@ pub struct Search<'a> {
     pub analyser: &'a Analyser,
     pub facts: &'a Facts,
     pub nest: &'a Nest,
-    /// The bits of each parameter.
-    pub scalars: &'a [u64],
+    pub scalars: Arguments<'a>,
     /// Whether real teams may share loops that are not in the nest.
     pub has_teams: bool,
     /// The bytes of the widest atomic.
@@ -295,7 +294,7 @@ impl<'a> Search<'a> {
                 self.analyser
                     .steering()
                     .contains(&at)
-                    .then(|| self.scalars[at])
+                    .then(|| self.scalars.fixed(at))?
             },
         };
         self.level(range.label).is_some() && marks.prove(memory).is_some()

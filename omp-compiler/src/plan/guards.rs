@@ -8,7 +8,7 @@ use crate::analysis::nest::{Nest, Ordered};
 use crate::analysis::repeats::{self, Repeats};
 use crate::analysis::teams::{covered_loops, shared_loops};
 use crate::analysis::undecided::{Search, Undecided};
-use crate::analysis::{Access, AccessKind, Facts, Interval};
+use crate::analysis::{Access, AccessKind, Arguments, Facts, Interval};
 use crate::ir::{For, Label, Memory, Scalar};
 use crate::transform::parameters::Entry;
 use crate::transform::parameters::guards::{Claims, Guard, Shadow};
@@ -161,7 +161,7 @@ impl Planner {
         &self,
         facts: &Facts,
         nest: &Nest,
-        scalars: &[u64],
+        scalars: Arguments,
         widest: u32,
     ) -> Undecided {
         let search = Search {
@@ -231,11 +231,14 @@ impl Planner {
         planner.hide(&Vec::from_iter(
             all.filter(|at| !self.steering.contains(at)),
         ));
-        let scalars = [problem.scalars, &added.extras].concat();
+        let scalars = Arguments {
+            bits: &[problem.scalars.bits, &added.extras].concat(),
+            ..problem.scalars
+        };
         let sizes = added.scratch.values().map(|own| own.bytes);
         let sizes = Vec::from_iter(buffer_bytes.iter().copied().chain(sizes));
         let mut launch =
-            planner.plan_from(problem.target, &scalars, &sizes, problem.limits, progress)?;
+            planner.plan_from(problem.target, scalars, &sizes, problem.limits, progress)?;
         let (program, kernels) = (&mut launch.program, &mut launch.plan.kernels);
         if guard.pass().is_some() {
             let claiming = program.launches().map(|(own, &geometry)| {
@@ -250,7 +253,7 @@ impl Planner {
             });
             program.body = [Vec::from_iter(claiming), program.body.clone()].concat();
         }
-        program.extras.splice(..0, added.extras);
+        program.prepend_extras(added.extras);
         program.scratch.extend(added.scratch);
         launch.explanation += &guard.explain(&self.region);
         if let Guard::Claims(claims) = &guard {

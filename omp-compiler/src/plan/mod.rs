@@ -7,8 +7,10 @@
 
 mod alone;
 mod checked;
+mod domain;
 mod epilogue;
 mod faults;
+mod formula;
 mod guards;
 mod histogram;
 mod host;
@@ -27,12 +29,15 @@ mod unroll;
 use std::collections::{BTreeSet, HashMap};
 
 pub use crate::analysis::repeats::Repeats;
-use crate::analysis::{Analyser, Facts, Interval, Scope, league, nest};
+use crate::analysis::{Analyser, Arguments, Facts, Interval, Scope, league, nest};
+use crate::ir::structure::find_loop;
 use crate::ir::{Label, Memory};
 pub use crate::transform::parameters::Plan;
 use crate::transform::parameters::guards::Guard;
 use crate::transform::parameters::{Purpose, Schedule};
 use crate::{DeviceClass, Refusal, Region, Target, target, transform};
+pub use domain::Domain;
+use formula::Trips;
 use guards::Progress;
 pub use host::{HostPlan, Window};
 use program::Draft;
@@ -51,6 +56,8 @@ pub struct Limits {
 pub struct Launch {
     pub plan: Plan,
     pub program: LaunchProgram,
+    /// Roughly how many statements its threads run together.
+    pub work: f64,
     /// When one launch with no fault lets [`Planner::plan_unchecked`] plan the next.
     pub repeats: Repeats,
     /// The scratch buffer that is no longer zero if the launch has shared an element.
@@ -93,6 +100,7 @@ impl Launch {
                 guards: Vec::new(),
             },
             program: draft.program,
+            work: problem.facts.work,
             repeats: Repeats::Never,
             sharing: None,
             explanation: match facts.unproved.len() {
@@ -117,7 +125,7 @@ pub(crate) struct Problem<'a> {
     nest: &'a nest::Nest,
     target: &'a Target,
     limits: Limits,
-    scalars: &'a [u64],
+    scalars: Arguments<'a>,
     buffer_bytes: &'a HashMap<Memory, usize>,
     /// Set if threads go on after a fault, so that `facts` rely on no check.
     deferral: Option<&'a faults::Deferral>,
@@ -134,6 +142,26 @@ impl Problem<'_> {
 
     fn buffer_bytes(&self, memory: Memory) -> usize {
         self.buffer_bytes.get(&memory).copied().unwrap_or(0)
+    }
+
+    /// Whether each of these loops has one length all through a launch, which is known at its start.
+    fn is_rectangular(&self, labels: &[Label]) -> bool {
+        let is_uniform = |label: &Label| self.facts.loops[label].is_uniform;
+        labels.iter().all(is_uniform) || labels.iter().all(|own| self.trips(*own).is_some())
+    }
+
+    /// The length of a loop that is never empty, as a formula.
+    fn trips(&self, label: Label) -> Option<Trips> {
+        let kernel = &self.region.kernel;
+        (self.least_trips(label) > 0).then(|| Trips::of(kernel, find_loop(&kernel.body, label)))?
+    }
+
+    fn least_trips(&self, label: Label) -> u64 {
+        let [start, end] = &self.facts.loops[&label].bounds;
+        let least = end
+            .minus(start)
+            .and_then(|own| self.facts.symbols.lower(&own));
+        least.map_or(0, |least| least.max(0) as u64)
     }
 
     /// The target's, in the type of a stride.
@@ -237,6 +265,7 @@ impl Planner {
         buffer_bytes: &[usize],
         limits: Limits,
     ) -> Result<Launch, Refusal> {
+        let scalars = Arguments::exactly(scalars);
         self.plan_from(target, scalars, buffer_bytes, limits, &Progress::new(true))
     }
 
@@ -248,13 +277,14 @@ impl Planner {
         buffer_bytes: &[usize],
         limits: Limits,
     ) -> Result<Launch, Refusal> {
+        let scalars = Arguments::exactly(scalars);
         self.plan_from(target, scalars, buffer_bytes, limits, &Progress::new(false))
     }
 
     fn plan_from(
         &self,
         target: &Target,
-        scalars: &[u64],
+        scalars: Arguments,
         buffer_bytes: &[usize],
         limits: Limits,
         progress: &Progress,
@@ -288,7 +318,7 @@ impl Planner {
         }
         let mut draft = Draft::new(&self.region.kernel);
         let plan_teams = |teams: &team::TeamPlanner| {
-            let mut launch = teams.plan(&problem, scalars)?;
+            let mut launch = teams.plan(&problem)?;
             let alone = alone::warnings(&problem, &launch.plan.schedule, None);
             launch.warnings.extend(alone);
             Ok(launch)
@@ -328,6 +358,7 @@ impl Planner {
 
     /// How host threads can share a loop region with these parameters.
     pub fn host_plan(&self, scalars: &[u64]) -> Result<HostPlan, Refusal> {
+        let scalars = Arguments::exactly(scalars);
         let facts = self.analyser.facts(&self.region.kernel, scalars);
         let nest = self.nest(&facts, &[])?;
         let updates = self

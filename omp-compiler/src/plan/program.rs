@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Problem;
+use super::formula::Trips;
 use super::obstacle::Obstacle;
 use crate::Geometry;
-use crate::ir::{Handle, Kernel, Memory, Scalar, Value};
+use crate::ir::{Handle, Kernel, Label, Memory, Scalar, Value};
 use crate::transform::parameters::faults::Faults;
 use crate::transform::parameters::polls::Poll;
 use crate::transform::parameters::{Entry, Epilogue, Purpose, ScratchType, Slot};
@@ -14,8 +16,10 @@ use crate::transform::parameters::{Entry, Epilogue, Purpose, ScratchType, Slot};
 pub struct LaunchProgram {
     /// By the memory through which the kernels use it.
     pub scratch: BTreeMap<Memory, Scratch>,
-    /// The arguments that follow the region's parameters.
-    pub extras: Vec<u64>,
+    /// The arguments that follow the region's parameters. One that has a formula is at most this.
+    pub(crate) extras: Vec<u64>,
+    /// The position of each that is the product of some loops' lengths, where those vary.
+    formulas: Vec<(usize, Vec<Trips>)>,
     /// Empty if the region would do nothing.
     pub body: Vec<Phase>,
 }
@@ -36,6 +40,22 @@ pub enum Phase {
 }
 
 impl LaunchProgram {
+    /// The arguments that follow the region's parameters, whose bits are `scalars`.
+    pub fn extras(&self, scalars: &[u64]) -> impl Iterator<Item = u64> {
+        self.extras.iter().enumerate().map(move |(at, &most)| {
+            let formula = self.formulas.iter().find(|own| own.0 == at);
+            formula.map_or(most, |(_, loops)| {
+                let each = loops.iter().map(|own| own.value(scalars));
+                each.fold(1, u64::saturating_mul).min(most)
+            })
+        })
+    }
+
+    pub(super) fn prepend_extras(&mut self, extras: Vec<u64>) {
+        (self.formulas.iter_mut()).for_each(|own| own.0 += extras.len());
+        self.extras.splice(..0, extras);
+    }
+
     /// In the order in which they run.
     pub fn launches(&self) -> impl Iterator<Item = (usize, &Geometry)> {
         (self.body.iter()).map(|Phase::Launch { kernel, geometry }| (*kernel, geometry))
@@ -82,6 +102,18 @@ impl Draft {
     pub fn extra(&mut self, value: u64) -> Slot {
         self.program.extras.push(value);
         Slot(self.program.extras.len() - 1)
+    }
+
+    /// An extra for the iterations that some [rectangular](Problem::is_rectangular) loops have together.
+    pub(super) fn trips(&mut self, problem: &Problem, labels: &[Label]) -> Slot {
+        let loops = labels.iter().map(|label| &problem.facts.loops[label]);
+        let slot = self.extra(loops.clone().map(|own| own.most_trips).product());
+        if !loops.clone().all(|own| own.is_uniform) {
+            let formulas = labels.iter().map(|label| problem.trips(*label));
+            let formulas = formulas.collect::<Option<_>>();
+            (self.program.formulas).extend(formulas.map(|own| (slot.0, own)));
+        }
+        slot
     }
 
     /// Adds a memory to every kernel, and a buffer for it to the launch.

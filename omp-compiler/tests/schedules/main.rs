@@ -5,6 +5,7 @@ mod layers;
 mod nests;
 mod planning;
 mod random;
+mod ranges;
 mod shapes;
 mod snapshots;
 mod suite;
@@ -57,7 +58,8 @@ fn run_launch(
 ) -> (Run, Vec<Warning>) {
     let mut warnings = Vec::new();
     let program = transform::generate(&case.region, &launch.plan, &target).unwrap();
-    let scalars = [&case.scalars[..], &launch.program.extras].concat();
+    let mut scalars = case.scalars.clone();
+    scalars.extend(launch.program.extras(&case.scalars));
     let mut buffers = case.buffers.clone();
     let scratch = launch.program.scratch.values();
     buffers.extend(scratch.map(|own| vec![if own.is_zeroed { 0 } else { 0xAA }; own.bytes]));

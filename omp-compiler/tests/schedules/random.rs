@@ -130,6 +130,23 @@ impl Dice {
     }
 }
 
+/// Moves the parameter that follows the buffers' lengths.
+fn sweep_one(case: &Case, dice: &Dice) {
+    let (at, step) = (case.buffers.len(), dice.pick(&[1i64, 1, -1, 2]));
+    let bits = case.region.kernel.parameters[at].bits();
+    let moved = |turn: i64| {
+        let mut scalars = case.scalars.clone();
+        scalars[at] = scalars[at].wrapping_add_signed(turn * step) & (u64::MAX >> (64 - bits));
+        scalars
+    };
+    let turns = if step < 0 && case.scalars[at] < 8 {
+        -6..0
+    } else {
+        0..6
+    };
+    crate::ranges::sweep(case, &gpu(), turns.map(moved), 1);
+}
+
 fn with_select(condition: V, then: V, otherwise: V) -> omp_compiler::ir::Value {
     with(|builder| builder.select(condition.0, then.0, otherwise.0))
 }
@@ -152,6 +169,7 @@ fn proofs_and_narrowing_change_nothing() {
             });
         });
         case.agrees(&[]);
+        sweep_one(&case, dice);
         proved += u64::from(!case.plan(&gpu()).unwrap().plan.reports());
     });
     assert!(proved > seeds / 10 && proved < seeds * 9 / 10, "{proved}");
@@ -182,7 +200,10 @@ fn an_affine_nest_is_refused_or_right() {
             });
         });
         match case.plan(&gpu()) {
-            Ok(_) => drop(case.agrees(&[])),
+            Ok(_) => {
+                case.agrees(&[]);
+                sweep_one(&case, dice);
+            }
             Err(_) => refused += 1,
         }
     });

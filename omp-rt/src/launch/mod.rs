@@ -232,7 +232,7 @@ impl Executable {
                 format!("{}: {line}", self.name())
             });
         }
-        let scalars = scalars.iter().chain(&prepared.program.extras);
+        let scalars = scalars.iter().copied().chain(prepared.program.extras(scalars));
         let scalars: Vec<[u8; 8]> = scalars.map(|bits| bits.to_le_bytes()).collect();
         Ok(Staged {
             own: prepared.allocate(device, &scalars)?,

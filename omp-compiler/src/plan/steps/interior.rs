@@ -31,6 +31,10 @@ impl Interior {
 /// The narrowest margin on each axis inside which the most is settled, and the facts there.
 fn narrowest(problem: &Problem, axes: &[Label]) -> (Vec<(Label, u64)>, Facts) {
     let trips = |label: &Label| problem.facts.loops[label].most_trips;
+    let shortest = |label: &Label| match problem.is_rectangular(axes) {
+        true => problem.least_trips(*label),
+        false => trips(label),
+    };
     let inside = |margins: Vec<(Label, u64)>| {
         let limits = margins.iter().map(|(label, margin)| {
             let last = trips(label) - 1 - margin;
@@ -42,7 +46,7 @@ fn narrowest(problem: &Problem, axes: &[Label]) -> (Vec<(Label, u64)>, Facts) {
     let all = |margin: u64| {
         let each = axes
             .iter()
-            .map(|label| (*label, margin.min(trips(label) / 8)));
+            .map(|label| (*label, margin.min(shortest(label) / 8)));
         inside(each.collect())
     };
     // Code that the interior never reaches has nothing left to settle.

@@ -277,7 +277,7 @@ impl<'a> LoopNest<'a> {
     }
 
     fn is_rectangular(&self) -> bool {
-        (self.request.axes.iter()).all(|label| self.problem.facts.loops[label].is_uniform)
+        self.problem.is_rectangular(self.request.axes)
     }
 
     /// It grows to hold the threads that share an inner loop.

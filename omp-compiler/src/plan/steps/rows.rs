@@ -76,9 +76,9 @@ pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
         group_size,
         groups,
         division: Division::Rows(Rows {
-            axes: Vec::from_iter(lengths.map(|own| (*own, draft.extra(nest.trips(*own))))),
+            axes: Vec::from_iter(lengths.map(|own| (*own, draft.trips(problem, &[*own])))),
             outer: nest.outer(),
-            count: draft.extra(rows),
+            count: draft.trips(problem, nest.request.axes),
             passes,
             row_threads,
             split,

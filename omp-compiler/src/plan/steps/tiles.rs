@@ -45,7 +45,10 @@ pub fn finish(nest: &LoopNest, name: &str, draft: &mut Draft) -> Result<Shared, 
     let axes = Vec::from_iter(nest.order.iter().map(|&label| Axis {
         label,
         tiles: draft.extra(tiles(label)),
-        trips: draft.extra(nest.trips(label)),
+        trips: match nest.is_rectangular() {
+            true => draft.trips(problem, &[label]),
+            false => draft.extra(nest.trips(label)),
+        },
         margin: draft.extra((margins.iter().find(|own| own.0 == label)).map_or(0, |own| own.1)),
         shift: draft.extra(shift_of(label)),
     }));

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use super::plain::traffic;
 use super::polls::{self, Runs};
 use super::{Draft, Launch, Problem};
-use crate::analysis::{Analyser, LoopFacts, league, teams};
+use crate::analysis::{Analyser, Arguments, LoopFacts, league, teams};
 use crate::collective::{BROADCAST_BYTES, carrier};
 use crate::ir::structure::{self, any};
 use crate::ir::team::Role;
@@ -139,11 +139,14 @@ impl TeamPlanner {
                 .any(is_left_out)
     }
 
-    pub fn plan(&self, problem: &Problem, scalars: &[u64]) -> Result<Launch, Refusal> {
+    pub fn plan(&self, problem: &Problem) -> Result<Launch, Refusal> {
+        let scalars = problem.scalars;
         let (form, analyser) = self.form.as_ref().map_err(Refusal::clone)?;
         let target = problem.target;
-        let facts_for =
-            |sizes: [u64; SIZES]| analyser.facts(&form.kernel, &[scalars, &sizes].concat());
+        let facts_for = |sizes: [u64; SIZES]| {
+            let bits = &[scalars.bits, &sizes].concat();
+            analyser.facts(&form.kernel, Arguments { bits, ..scalars })
+        };
         let units = u64::from(target.compute_units.max(1));
         let room = room(form, problem);
         let sizer = Sizer {

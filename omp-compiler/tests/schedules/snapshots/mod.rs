@@ -55,7 +55,7 @@ fn describe(case: &Case, target: &Target, schedule: &str) -> String {
     let scratch = launch.program.scratch.values();
     let mut text = format!(
         "{explanation}\nextra arguments: {:?}\nscratch bytes: {:?}\n",
-        launch.program.extras,
+        Vec::from_iter(launch.program.extras(&case.scalars)),
         Vec::from_iter(scratch.map(|own| (own.name, own.bytes)))
     );
     let program = transform::generate(&case.region, &launch.plan, target).unwrap();
