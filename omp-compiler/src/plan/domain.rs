@@ -100,13 +100,16 @@ impl Domain {
     pub fn contains(&self, scalars: &[u64]) -> bool {
         let moved = |at: usize| scalars[at].wrapping_sub(self.origin[at]) as i64;
         let is_on = |Line { strides, steps }: &Line| {
-            let taken = moved(strides[0].0).checked_div(strides[0].1);
+            let taken = match strides[0] {
+                (at, 1) => Some(moved(at)),
+                (at, stride) => moved(at).checked_div(stride),
+            };
             taken.is_some_and(|taken| {
                 u64::try_from(taken).is_ok_and(|taken| taken <= *steps)
                     && (strides.iter()).all(|own| moved(own.0) == taken.wrapping_mul(own.1))
             })
         };
-        self.fixed.iter().all(|at| moved(*at) == 0) && self.lines.iter().all(is_on)
+        self.lines.iter().all(is_on) && self.fixed.iter().all(|at| moved(*at) == 0)
     }
 }
 

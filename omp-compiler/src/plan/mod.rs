@@ -30,12 +30,12 @@ use std::collections::{BTreeSet, HashMap};
 
 pub use crate::analysis::repeats::Repeats;
 use crate::analysis::{Analyser, Arguments, Facts, Interval, Scope, league, nest};
-use crate::ir::structure::find_loop;
-use crate::ir::{Label, Memory};
+use crate::ir::structure::{any, find_loop};
+use crate::ir::{Label, Memory, Statement};
 pub use crate::transform::parameters::Plan;
 use crate::transform::parameters::guards::Guard;
 use crate::transform::parameters::{Purpose, Schedule};
-use crate::{DeviceClass, Refusal, Region, Target, target, transform};
+use crate::{DeviceClass, Geometry, Refusal, Region, Target, target, transform};
 pub use domain::Domain;
 use formula::Trips;
 use guards::Progress;
@@ -56,8 +56,9 @@ pub struct Limits {
 pub struct Launch {
     pub plan: Plan,
     pub program: LaunchProgram,
-    /// Roughly how many statements its threads run together.
-    pub work: f64,
+    /// Roughly how many statements its threads run together, and whether data could make it far more.
+    work: f64,
+    is_open_ended: bool,
     /// When one launch with no fault lets [`Planner::plan_unchecked`] plan the next.
     pub repeats: Repeats,
     /// The scratch buffer that is no longer zero if the launch has shared an element.
@@ -71,6 +72,19 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// A rough guess at how long it runs, which is infinite if only the data can tell.
+    pub fn microseconds(&self, target: &Target) -> f64 {
+        let threads = |(_, own): (_, &Geometry)| {
+            let sides = own.groups.into_iter().chain(own.group_size);
+            sides.map(f64::from).product()
+        };
+        let threads = self.program.launches().map(threads).fold(1.0, f64::max);
+        match self.is_open_ended {
+            true => f64::INFINITY,
+            false => target.microseconds(self.work, threads),
+        }
+    }
+
     /// `facts` are those of the kernel that `schedule` starts from.
     fn new(problem: &Problem, facts: &Facts, schedule: Schedule, draft: Draft) -> Self {
         // 64-bit indices cost a CPU nothing, and its vectoriser prefers them.
@@ -101,6 +115,8 @@ impl Launch {
             },
             program: draft.program,
             work: problem.facts.work,
+            is_open_ended: facts.loops.values().any(|own| !own.is_known)
+                || any(&kernel.body, |one| matches!(one, Statement::Loop { .. })),
             repeats: Repeats::Never,
             sharing: None,
             explanation: match facts.unproved.len() {

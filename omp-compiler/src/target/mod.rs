@@ -50,6 +50,12 @@ impl Target {
         Self::new(capabilities)
     }
 
+    /// Roughly how long so many threads take over so many statements of the IR.
+    pub fn microseconds(&self, statements: f64, threads: f64) -> f64 {
+        let at_once = f64::from(self.compute_units * self.tuning.threads_at_once);
+        statements / threads.min(at_once).max(1.0) / f64::from(self.tuning.statements_a_microsecond)
+    }
+
     /// A data-centre GPU, for tests and for reading kernels without a device.
     pub fn example_gpu(language: Language) -> Self {
         Self::new(Capabilities {

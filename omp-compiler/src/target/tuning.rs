@@ -38,6 +38,9 @@ pub struct Tuning {
     pub accumulator_bytes: u32,
     /// The most registers of one thread, if that is fewer than the 255 that tiles are tuned for.
     pub registers_per_thread: Option<u32>,
+    /// The threads that a compute unit runs in one cycle, and the statements that each gets through.
+    pub threads_at_once: u32,
+    pub statements_a_microsecond: u32,
     /// The cycles that it takes to start one more kernel.
     pub launch_cycles: u32,
     /// A product's results for a group and for a thread, and their speed on a full device, in
@@ -70,6 +73,12 @@ impl Tuning {
             accumulator_bytes: 256,
             // What a thread has in the narrowest sub-groups.
             registers_per_thread: is_intel_gpu.then_some(128),
+            threads_at_once: if device.class == DeviceClass::Gpu {
+                128
+            } else {
+                8
+            },
+            statements_a_microsecond: 500,
             launch_cycles: 6000,
             product_tiles: &[
                 ([128, 128], [8, 8], 100),

@@ -10,4 +10,5 @@ pub(crate) mod fork;
 pub(crate) mod fuzz;
 pub(crate) mod linkage;
 pub mod log;
+pub(crate) mod memo;
 pub mod settings;

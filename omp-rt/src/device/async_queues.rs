@@ -5,15 +5,20 @@ use std::time::Instant;
 
 use omp_compiler::Geometry;
 
-use super::{Argument, Device, Kernel, exit};
+use super::{Argument, Chain, Device, Kernel, exit};
 use crate::base::error::{Error, Result};
 use crate::base::fork::{self, State};
-use crate::base::log;
+use crate::base::{dump, log};
 use crate::device::profile::recorder::{self, Launched};
 use crate::device::replay::Journal;
-use crate::hal::{AsyncQueue, Event};
+use crate::hal::{AsyncQueue, Event, Launch};
 
 pub const ASYNC_QUEUES: usize = 4;
+
+/// Whether each launch must start by itself, to be timed or to be written down for a replay.
+pub(super) fn watches_launches() -> bool {
+    recorder::is_enabled() || dump::is_on()
+}
 
 /// Work that a device has been given.
 pub struct Flight {
@@ -22,8 +27,8 @@ pub struct Flight {
     pub async_queue: Option<usize>,
     /// One for each launch, with what the profiler needs if it was on. The last ends the flight.
     events: Vec<(Box<dyn Event>, Option<Launched>)>,
-    /// The region whose launches these are, for when they fail.
-    region: Option<Arc<str>>,
+    /// The regions whose launches these are, for when they fail.
+    regions: Vec<Arc<str>>,
     journal: Journal,
 }
 
@@ -39,11 +44,11 @@ impl Flight {
             .map_err(|error| error.context(self.device))
     }
 
-    /// Has a failure of the flight name its region, and leaves the file that replays it.
+    /// Has a failure of the flight name its regions, and leaves the file that replays it.
     pub fn blame(&self, error: Error) -> Error {
-        match &self.region {
-            Some(region) => self.journal.blame(self.device, region, error),
-            None => error,
+        match self.regions.is_empty() {
+            false => (self.journal).blame(self.device, &self.regions.join(" or "), error),
+            true => error,
         }
     }
 
@@ -114,7 +119,7 @@ impl Device {
             device: self,
             async_queue: None,
             events: vec![(self.with_driver(|open| open.queue.mark())?, None)],
-            region: None,
+            regions: Vec::new(),
             journal: Journal::default(),
         })
     }
@@ -124,18 +129,17 @@ impl Device {
     /// # Safety
     /// As for [`Self::launch`]. The buffers live until the flight has ended, and `earlier` is this
     /// device's.
-    pub unsafe fn start<'a>(
+    pub unsafe fn start(
         &'static self,
         async_queue: usize,
         earlier: &[&Flight],
-        launches: impl Iterator<Item = (&'a Kernel, &'a Geometry)>,
-        arguments: &[Argument<'_>],
+        chain: &Chain<'_>,
     ) -> Result<Flight> {
         let mut flight = Flight {
             device: self,
             async_queue: Some(async_queue),
             events: Vec::new(),
-            region: None,
+            regions: Vec::new(),
             journal: Journal::default(),
         };
         let (async_queue, queued) = (&*self.open_async_queues()?[async_queue], self.queued()?);
@@ -144,11 +148,26 @@ impl Device {
                 exit::in_driver(|| async_queue.follow(&**end))?;
             }
         }
-        for (kernel, geometry) in launches {
+        for (kernel, ..) in chain.launches() {
+            if !flight.regions.contains(&kernel.region) {
+                flight.regions.push(Arc::clone(&kernel.region));
+            }
+        }
+        // SAFETY: the caller's promise.
+        let replay =
+            |launches: &[Launch<'_>]| exit::in_driver(|| unsafe { async_queue.replay(launches) });
+        if chain.launches().len() > 1
+            && !watches_launches()
+            && let Some(end) =
+                (self.with_launches(chain, replay)).map_err(|own| flight.blame(own))?
+        {
+            flight.events.push((end, None));
+            return Ok(flight);
+        }
+        for (kernel, arguments, geometry) in chain.launches() {
             // SAFETY: the caller's promise. After a failure nothing keeps the buffers, hence the wait.
-            unsafe { flight.add(async_queue, kernel, arguments, *geometry) }
+            unsafe { flight.add(async_queue, kernel, arguments, geometry) }
                 .inspect_err(|_| drop(flight.wait()))?;
-            flight.region = Some(Arc::clone(&kernel.region));
         }
         flight.journal = Journal::take();
         Ok(flight)

@@ -1,8 +1,10 @@
 //! Building kernels, through the cache, and launching them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use omp_compiler::{Geometry, Module};
+use smallvec::SmallVec;
 
 use super::{Argument, Device, exit};
 use crate::base::dump;
@@ -12,7 +14,7 @@ use crate::device::cache::Key;
 use crate::device::profile::Activity;
 use crate::device::profile::recorder::Sample;
 use crate::device::replay::Journal;
-use crate::hal::{Command, Context, NativeKernel};
+use crate::hal::{Command, Context, Launch, NativeKernel};
 
 /// A built kernel, for the device that built it.
 #[derive(Debug)]
@@ -27,6 +29,46 @@ pub struct Kernel {
 impl Drop for Kernel {
     fn drop(&mut self) {
         exit::release(std::mem::replace(&mut self.native, Box::new(())));
+    }
+}
+
+/// Launches that run in turn.
+#[derive(Default)]
+pub struct Chain<'a> {
+    /// Each with the positions of its arguments. All have threads.
+    launches: SmallVec<[(&'a Kernel, Geometry, Range<usize>); 4]>,
+    arguments: SmallVec<[Argument<'a>; 32]>,
+}
+
+fn has_threads(Geometry { groups, group_size }: Geometry) -> bool {
+    !groups.contains(&0) && !group_size.contains(&0)
+}
+
+fn for_plugin<'a>(arguments: &[Argument<'a>]) -> SmallVec<[crate::hal::Argument<'a>; 32]> {
+    SmallVec::from_iter(arguments.iter().map(|argument| match *argument {
+        Argument::Buffer(buffer) => crate::hal::Argument::Buffer(buffer.allocation()),
+        Argument::Scalar(bytes) => crate::hal::Argument::Scalar(bytes),
+    }))
+}
+
+impl<'a> Chain<'a> {
+    /// Adds launches that take the same arguments.
+    pub fn add(
+        &mut self,
+        launches: impl Iterator<Item = (&'a Kernel, Geometry)>,
+        arguments: impl Iterator<Item = Argument<'a>>,
+    ) {
+        let first = self.arguments.len();
+        arguments.for_each(|argument| self.arguments.push(argument));
+        for (kernel, geometry) in launches.filter(|own| has_threads(own.1)) {
+            (self.launches).push((kernel, geometry, first..self.arguments.len()));
+        }
+    }
+
+    pub(super) fn launches(
+        &self,
+    ) -> impl ExactSizeIterator<Item = (&'a Kernel, &[Argument<'a>], Geometry)> {
+        (self.launches.iter()).map(|own| (own.0, &self.arguments[own.2.clone()], own.1))
     }
 }
 
@@ -120,6 +162,13 @@ impl Device {
         })
     }
 
+    /// # Safety
+    /// As for each of its launches in [`Self::launch`].
+    pub unsafe fn launch_all(&self, chain: &Chain<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        (chain.launches()).try_for_each(|own| unsafe { self.launch(own.0, own.1, own.2) })
+    }
+
     /// Checks and logs a launch, and gives `submit` its command and its region's name.
     pub(super) fn with_launch(
         &self,
@@ -128,36 +177,61 @@ impl Device {
         geometry: Geometry,
         submit: impl FnOnce(Command<'_>, &str) -> Result<()>,
     ) -> Result<()> {
-        let Geometry { groups, group_size } = geometry;
-        if groups.contains(&0) || group_size.contains(&0) {
+        if !has_threads(geometry) {
             return Ok(());
         }
-        let region = &kernel.region;
-        let shape = format_args!("{groups:?} teams of {group_size:?} threads");
-        log::info(Info::Kernel, self.number, || {
-            format!("Launching kernel {region} with {shape}")
-        });
-        let for_plugin = Vec::from_iter(arguments.iter().map(|argument| match argument {
-            Argument::Buffer(buffer) => crate::hal::Argument::Buffer(buffer.allocation()),
-            Argument::Scalar(bytes) => crate::hal::Argument::Scalar(bytes),
-        }));
-        let command = Command::Launch {
+        self.log_launch(kernel, geometry);
+        let command = Command::Launch(Launch {
             kernel: &kernel.native,
-            arguments: &for_plugin,
+            arguments: &for_plugin(arguments),
             geometry,
-        };
+        });
         self.check_launch(kernel, arguments)
             .and_then(|()| {
                 if let Some(module) = &kernel.module {
                     Journal::note_launch(module, arguments, geometry);
                 }
-                submit(command, region)
+                submit(command, &kernel.region)
             })
             .map_err(|error| {
+                let (region, shape) = (&kernel.region, shape(geometry));
                 error.context(format_args!(
                     "cannot launch {region} on {self} with {shape}"
                 ))
             })
+    }
+
+    /// The same for all of a chain at once, which `replay` may decline.
+    pub(super) fn with_launches<T>(
+        &self,
+        chain: &Chain<'_>,
+        replay: impl FnOnce(&[Launch<'_>]) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        (chain.launches()).try_for_each(|own| self.check_launch(own.0, own.1))?;
+        let arguments = for_plugin(&chain.arguments);
+        let launches = Vec::from_iter(chain.launches.iter().map(|own| Launch {
+            kernel: &own.0.native,
+            arguments: &arguments[own.2.clone()],
+            geometry: own.1,
+        }));
+        Ok(replay(&launches)?.inspect(|_| {
+            if log::info_enabled(Info::Kernel) {
+                (chain.launches()).for_each(|own| self.log_launch(own.0, own.2));
+                log::info(Info::Kernel, self.number, || {
+                    format!("Those {} launches are replayed as one", launches.len())
+                });
+            }
+        }))
+    }
+
+    fn log_launch(&self, kernel: &Kernel, geometry: Geometry) {
+        log::info(Info::Kernel, self.number, || {
+            format!(
+                "Launching kernel {} with {}",
+                kernel.region,
+                shape(geometry)
+            )
+        });
     }
 
     fn check_launch(&self, kernel: &Kernel, arguments: &[Argument<'_>]) -> Result<()> {
@@ -172,4 +246,8 @@ impl Device {
             Argument::Scalar(_) => Ok(()),
         })
     }
+}
+
+fn shape(Geometry { groups, group_size }: Geometry) -> String {
+    format!("{groups:?} teams of {group_size:?} threads")
 }

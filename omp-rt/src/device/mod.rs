@@ -27,7 +27,7 @@ use omp_compiler::{DeviceClass, Target};
 
 pub use crate::hal::{Native, Natives, Unified};
 pub use async_queues::{ASYNC_QUEUES, Flight};
-pub use kernel::Kernel;
+pub use kernel::{Chain, Kernel};
 pub use listing::{Absence, DeviceInfo, Devices, devices};
 pub use memory::Buffer;
 pub use registry::{Placement, omp_get_num_devices, select, select_for};
@@ -137,17 +137,9 @@ impl Device {
             match command {
                 _ if recorder::is_enabled() => self.submit_timed(&*open.queue, command, region),
                 // A driver allocates the threads' stacks at the launch.
-                Command::Launch {
-                    kernel,
-                    arguments,
-                    geometry,
-                } => self.with_all_memory(open, || {
-                    open.queue.submit(Command::Launch {
-                        kernel,
-                        arguments,
-                        geometry,
-                    })
-                }),
+                Command::Launch(launch) => {
+                    self.with_all_memory(open, || open.queue.submit(Command::Launch(launch)))
+                }
                 _ => open.queue.submit(command),
             }
         })
@@ -166,7 +158,7 @@ impl Device {
             Command::Write { data, .. } => (Activity::DataWrite, data.len()),
             Command::Read { data, .. } => (Activity::DataRead, data.len()),
             Command::Zero { bytes, .. } => (Activity::DataZero, *bytes),
-            Command::Launch { .. } => (Activity::Kernel, 0),
+            Command::Launch(_) => (Activity::Kernel, 0),
         };
         let _alone = self
             .stopwatch

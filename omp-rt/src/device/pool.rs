@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use crate::hal::Memory;
 
-/// More idle blocks than this would make the search slower than the driver's own allocator.
-const MAX_IDLE_BLOCKS: usize = 256;
+/// Enough for the scratch of all the `nowait` regions that may be unfinished. With more, the search
+/// would be slower than the driver's own allocator.
+const MAX_IDLE_BLOCKS: usize = 4096;
 const SMALLEST_CLASS: usize = 256;
 
 /// The size to allocate for `bytes`. There are 16 classes to each doubling, so little is wasted.
@@ -148,7 +149,8 @@ mod tests {
 
     #[test]
     fn the_number_of_idle_blocks_is_bounded() {
-        let mut pool = pool(4096);
+        let mut pool = pool(2 * MAX_IDLE_BLOCKS);
+        pool.add_used(MAX_IDLE_BLOCKS);
         let evicted: Vec<_> = (0..=MAX_IDLE_BLOCKS as u64)
             .flat_map(|n| pool.put(1, Memory(n)))
             .collect();

@@ -140,7 +140,7 @@ impl Queue for Mock {
                 offset,
                 bytes,
             } => state.bytes(memory, offset, bytes).fill(0),
-            Command::Launch { .. } => {}
+            Command::Launch(_) => {}
         }
         Ok(())
     }

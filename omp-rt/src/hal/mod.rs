@@ -150,6 +150,14 @@ pub trait AsyncQueue: Send + Sync {
     /// # Safety
     /// As for [`Queue::submit`], and the command is a launch.
     unsafe fn start(&self, command: Command<'_>, is_timed: bool) -> Result<Box<dyn Event>>;
+
+    /// Starts the launches in turn for less than each would cost, or else starts none.
+    ///
+    /// # Safety
+    /// As for each of them in [`Queue::submit`].
+    unsafe fn replay(&self, _: &[Launch<'_>]) -> Result<Option<Box<dyn Event>>> {
+        Ok(None)
+    }
 }
 
 /// The end of a command. It may be dropped before then.
@@ -215,11 +223,14 @@ pub enum Command<'a> {
         offset: usize,
         bytes: usize,
     },
-    Launch {
-        kernel: &'a NativeKernel,
-        arguments: &'a [Argument<'a>],
-        geometry: Geometry,
-    },
+    Launch(Launch<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Launch<'a> {
+    pub kernel: &'a NativeKernel,
+    pub arguments: &'a [Argument<'a>],
+    pub geometry: Geometry,
 }
 
 /// What a plugin knows of a buffer.

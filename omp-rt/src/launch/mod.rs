@@ -3,25 +3,27 @@
 //! May import: `base`, `device`.
 
 mod blame;
-mod memo;
 mod nowait;
+mod plans;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use omp_compiler::ir::{Arena, Memory, SiteId, Statement};
 pub use omp_compiler::plan::{HostPlan, Limits, Window};
-use omp_compiler::plan::{LaunchProgram, Plan, Planner, Repeats};
+use omp_compiler::plan::{Plan, Planner, Repeats};
 use omp_compiler::transform::{self, report::Layout};
-use omp_compiler::{BufferSource, Geometry, Location, Refusal, Region, Site, emit};
+use omp_compiler::{BufferSource, Location, Refusal, Region, Site, emit};
+use smallvec::SmallVec;
 
 use crate::base::dump;
 use crate::base::error::Error;
 use crate::base::log::{self, Info};
+use crate::base::memo::Memo;
 use crate::device::stack::with_room;
 use crate::device::tasks::{self, Access};
-use crate::device::{Argument, Buffer, Device, Kernel};
-use memo::Memo;
+use crate::device::{Argument, Buffer, Chain, Device, Kernel};
+use plans::{Plans, Prepared};
 
 /// How many sets of arguments, and how many plans, one region remembers.
 const REMEMBERED: usize = 4096;
@@ -35,8 +37,7 @@ pub struct Executable {
     planner: Planner,
     /// Enough to plan the region and build its kernels.
     stack_bytes: usize,
-    /// By everything that planning depends on.
-    launches: Memo<Vec<u64>, Prepared>,
+    plans: Plans,
     /// By device number.
     variants: Memo<(usize, Plan), Variant>,
     tables: Memo<usize, Vec<Buffer>>,
@@ -79,37 +80,15 @@ struct Variant {
     sites: Arena<SiteId, Site>,
 }
 
-/// A launch that needs only its data.
-struct Prepared {
-    variant: Arc<Variant>,
-    tables: Arc<Vec<Buffer>>,
-    program: LaunchProgram,
-    explanation: String,
-    declined: Vec<String>,
-    repeats: Repeats,
-    sharing: Option<Memory>,
-    /// Whether a run has shown that none with these integers has a race, and what then replaces it.
-    is_race_free: AtomicBool,
-    unchecked: OnceLock<Arc<Prepared>>,
-}
-
 /// One run, with all that its kernels need besides the captures.
 struct Staged {
     prepared: Arc<Prepared>,
-    scalars: Vec<[u8; 8]>,
+    scalars: SmallVec<[[u8; 8]; 24]>,
     /// The scratch, then any report, then any packed scalars.
     own: Vec<Buffer>,
 }
 
 impl Staged {
-    fn launches(&self) -> impl Iterator<Item = (&Kernel, &Geometry)> {
-        let (launches, kernels) = (
-            self.prepared.program.launches(),
-            &self.prepared.variant.kernels,
-        );
-        launches.map(|(kernel, geometry)| (&kernels[kernel], geometry))
-    }
-
     fn scratch(&self, memory: Memory) -> &Buffer {
         &self.own[self.prepared.program.scratch.range(..memory).count()]
     }
@@ -128,7 +107,7 @@ impl Executable {
                 + STACK_PER_LEVEL * depth(&region.kernel.body)
                 + STACK_PER_VALUE * region.kernel.values.len(),
             planner: log::timed(&name, "analyse", || Planner::new(region)),
-            launches: Memo::new(REMEMBERED),
+            plans: Plans::new(),
             variants: Memo::new(REMEMBERED),
             tables: Memo::new(usize::MAX),
             host_plans: Memo::new(REMEMBERED),
@@ -195,21 +174,18 @@ impl Executable {
         aliased: &[Access],
     ) -> Result<(), Failure> {
         let staged = self.stage(device, scalars, buffers, limits)?;
-        let arguments = self.arguments(&staged, buffers);
-        let launch = || {
-            // SAFETY: the arguments are laid out as `Program` says. The plan was made for these
-            // parameters and sizes, so its kernels stay in bounds if the serial one does.
-            (staged.launches()).try_for_each(|(kernel, geometry)| unsafe {
-                device.launch(kernel, &arguments, *geometry)
-            })
-        };
+        let mut chain = Chain::default();
+        self.record(&staged, buffers.iter().copied(), &mut chain);
+        // SAFETY: the arguments are laid out as `Program` says. The plan was made for these
+        // parameters and sizes, so its kernels stay in bounds if the serial one does.
+        let launch = || unsafe { device.launch_all(&chain) };
         let launched = match aliased {
             [] => launch(),
             _ => tasks::submit_alone(aliased, launch),
         };
         // After a failure, an earlier kernel may still be using the host's unified memory.
         launched.inspect_err(|_| drop(device.wait()))?;
-        drop(arguments);
+        drop(chain);
         match staged.report() {
             Some(report) => self.conclude(device, &staged, report),
             None => Ok(device.wait()?),
@@ -232,8 +208,11 @@ impl Executable {
                 format!("{}: {line}", self.name())
             });
         }
-        let scalars = scalars.iter().copied().chain(prepared.program.extras(scalars));
-        let scalars: Vec<[u8; 8]> = scalars.map(|bits| bits.to_le_bytes()).collect();
+        let all = scalars
+            .iter()
+            .copied()
+            .chain(prepared.program.extras(scalars));
+        let scalars = SmallVec::from_iter(all.map(u64::to_le_bytes));
         Ok(Staged {
             own: prepared.allocate(device, &scalars)?,
             scalars,
@@ -241,31 +220,42 @@ impl Executable {
         })
     }
 
-    fn arguments<'a>(&'a self, staged: &'a Staged, buffers: &'a [&Buffer]) -> Vec<Argument<'a>> {
-        let all = self
-            .with_tables(buffers, &staged.prepared.tables)
-            .chain(&staged.own);
-        let count = self.region().buffers.len() + staged.own.len() + staged.scalars.len();
-        let mut arguments = Vec::with_capacity(count);
-        arguments.extend(all.map(Argument::Buffer));
-        if !staged.prepared.variant.is_packed {
-            let types = self.region().kernel.parameters.iter();
-            let sizes = types
-                .map(|scalar| scalar.bytes() as usize)
-                .chain(std::iter::repeat(8));
-            let sized = staged.scalars.iter().zip(sizes);
-            arguments.extend(sized.map(|(bytes, size)| Argument::Scalar(&bytes[..size])));
-        }
-        arguments
+    fn record<'a>(
+        &'a self,
+        staged: &'a Staged,
+        buffers: impl Iterator<Item = &'a Buffer>,
+        chain: &mut Chain<'a>,
+    ) {
+        let Prepared {
+            variant,
+            program,
+            tables,
+            ..
+        } = &*staged.prepared;
+        let buffers = self.with_tables(buffers, tables).chain(&staged.own);
+        let types = self.region().kernel.parameters.iter();
+        let sizes = types
+            .map(|own| own.bytes() as usize)
+            .chain(std::iter::repeat(8));
+        let sized = staged
+            .scalars
+            .iter()
+            .zip(sizes)
+            .filter(|_| !variant.is_packed);
+        let scalars = sized.map(|(bytes, size)| Argument::Scalar(&bytes[..size]));
+        chain.add(
+            (program.launches()).map(|(kernel, geometry)| (&variant.kernels[kernel], *geometry)),
+            buffers.map(Argument::Buffer).chain(scalars),
+        );
     }
 
     /// The region's buffers, in order.
     fn with_tables<'a>(
         &'a self,
-        captures: &'a [&Buffer],
+        mut captures: impl Iterator<Item = &'a Buffer>,
         tables: &'a [Buffer],
     ) -> impl Iterator<Item = &'a Buffer> {
-        let (mut captures, mut tables) = (captures.iter().copied(), tables.iter());
+        let mut tables = tables.iter();
         self.region().buffers.iter().map(move |source| {
             let buffer = match source {
                 BufferSource::Capture(_) => captures.next(),
@@ -273,89 +263,6 @@ impl Executable {
             };
             buffer.expect("each capture has a buffer")
         })
-    }
-
-    fn prepare(
-        &self,
-        device: &'static Device,
-        scalars: &[u64],
-        buffers: &[&Buffer],
-        limits: Limits,
-    ) -> Result<Arc<Prepared>, Failure> {
-        let [teams, threads] = [limits.num_teams, limits.thread_limit]
-            .map(|limit| limit.map_or(0, |limit| limit.max(1)));
-        let sizes = buffers.iter().map(|buffer| buffer.bytes());
-        let key = [device.number(), teams, threads].into_iter().chain(sizes);
-        let key = key.map(|word| word as u64).chain(self.steering(scalars));
-        let plan = |checks_races| {
-            with_room(self.stack_bytes, || {
-                self.plan(device, scalars, buffers, limits, checks_races)
-            })?
-        };
-        let prepared = self.launches.get_or_make(key.collect(), || plan(true))?;
-        if !prepared.is_race_free.load(Relaxed) {
-            return Ok(prepared);
-        }
-        if let Some(unchecked) = prepared.unchecked.get() {
-            return Ok(Arc::clone(unchecked));
-        }
-        let unchecked = Arc::new(plan(false)?);
-        Ok(Arc::clone(prepared.unchecked.get_or_init(|| unchecked)))
-    }
-
-    fn plan(
-        &self,
-        device: &'static Device,
-        scalars: &[u64],
-        buffers: &[&Buffer],
-        limits: Limits,
-        checks_races: bool,
-    ) -> Result<Prepared, Failure> {
-        let tables = self
-            .tables
-            .get_or_make(device.number(), || self.upload_tables(device))?;
-        let sizes: Vec<_> = self
-            .with_tables(buffers, &tables)
-            .map(Buffer::bytes)
-            .collect();
-        let plan = match checks_races {
-            true => Planner::plan,
-            false => Planner::plan_unchecked,
-        };
-        let launch = log::timed(self.name(), "analyse", || {
-            plan(&self.planner, device.target(), scalars, &sizes, limits)
-        })?;
-        launch.warnings.iter().for_each(|own| log::warn_once(own));
-        let variant = if launch.program.body.is_empty() {
-            Arc::default()
-        } else {
-            let key = (device.number(), launch.plan.clone());
-            self.variants
-                .get_or_make(key, || self.build(device, &launch.plan))?
-        };
-        Ok(Prepared {
-            variant,
-            tables,
-            program: launch.program,
-            explanation: launch.explanation,
-            declined: launch.declined,
-            repeats: launch.repeats,
-            sharing: launch.sharing,
-            is_race_free: AtomicBool::new(false),
-            unchecked: OnceLock::new(),
-        })
-    }
-
-    fn upload_tables(&self, device: &'static Device) -> Result<Vec<Buffer>, Error> {
-        let tables = self
-            .region()
-            .buffers
-            .iter()
-            .filter_map(|source| match source {
-                BufferSource::Table(bytes) => Some(upload(device, bytes)),
-                BufferSource::Capture(_) => None,
-            });
-        tables.collect()
     }
 
     fn build(&self, device: &Device, plan: &Plan) -> Result<Variant, Failure> {

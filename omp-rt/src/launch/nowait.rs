@@ -2,49 +2,76 @@
 
 use std::sync::Arc;
 
-use super::{Executable, Failure, Limits};
+use smallvec::SmallVec;
+
+use super::{Executable, Failure, Limits, Staged};
 use crate::base::error::Error;
 use crate::device::replay::Journal;
-use crate::device::tasks::{self, Access};
-use crate::device::{Buffer, Device};
+use crate::device::tasks::{self, Access, Accesses, Job};
+use crate::device::{Buffer, Chain, Device};
+
+/// One for each of a region's captures that is in a buffer.
+pub type Buffers = SmallVec<[Arc<Buffer>; 6]>;
+
+/// A run that holds all that it uses.
+struct Started<Explain> {
+    executable: Arc<Executable>,
+    device: &'static Device,
+    staged: Staged,
+    buffers: Buffers,
+    explain: Explain,
+}
+
+// SAFETY: it holds its buffers, and `Executable::start`'s caller vouches for the launches.
+unsafe impl<Explain: Fn(Failure) -> Error + Send + Sync> Job for Started<Explain> {
+    fn microseconds(&self) -> f64 {
+        self.staged.prepared.microseconds
+    }
+
+    fn record<'a>(&'a self, chain: &mut Chain<'a>) {
+        let buffers = self.buffers.iter().map(|own| &**own);
+        self.executable.record(&self.staged, buffers, chain);
+    }
+
+    fn conclude(&self) -> Result<(), Error> {
+        let (executable, device) = (&self.executable, self.device);
+        self.staged.report().map_or(Ok(()), |report| {
+            (executable.conclude(device, &self.staged, report)).map_err(|failure| {
+                (self.explain)(executable.blame(device, &Journal::default(), failure))
+            })
+        })
+    }
+}
 
 impl Executable {
     /// Starts the region after the tasks that `accesses` conflict with, and returns. `explain` makes
     /// the error for whoever collects its fault.
     ///
     /// # Safety
-    /// As for [`Self::run`]. `accesses` covers all that the region does to `buffers`, and `explain`
-    /// keeps them alive.
+    /// As for [`Self::run`]. `accesses` covers all that the region does to `buffers`.
     pub(crate) unsafe fn start(
-        self: &Arc<Self>,
+        self: Arc<Self>,
         device: &'static Device,
         scalars: &[u64],
-        buffers: &[&Buffer],
+        (buffers, accesses): (Buffers, Accesses),
         limits: Limits,
-        accesses: Vec<Access>,
-        explain: impl FnOnce(Failure) -> Error + Send + 'static,
+        explain: impl Fn(Failure) -> Error + Send + Sync + 'static,
     ) -> Result<(), Failure> {
-        let staged = Arc::new(self.stage(device, scalars, buffers, limits)?);
-        if staged.launches().next().is_none() {
+        let borrowed = SmallVec::<[_; 8]>::from_iter(buffers.iter().map(|own| &**own));
+        let staged = self.stage(device, scalars, &borrowed, limits)?;
+        drop(borrowed);
+        if staged.prepared.program.body.is_empty() {
             // What depends on this region must still follow what it depends on.
-            return Ok(tasks::wait_for(&accesses)?);
+            let has_depend = accesses.iter().any(Access::is_depend);
+            return Ok(tasks::wait_for(if has_depend { &accesses } else { &[] })?);
         }
-        let (executable, kept) = (Arc::clone(self), Arc::clone(&staged));
-        let conclusion = Box::new(move || match kept.report() {
-            Some(report) => executable
-                .conclude(device, &kept, report)
-                .map_err(|failure| explain(executable.blame(device, &Journal::default(), failure))),
-            None => Ok(()),
-        });
-        let arguments = self.arguments(&staged, buffers);
-        // SAFETY: as in `run`, and the conclusion holds every buffer until the flight has ended.
-        Ok(tasks::start(
+        let job = Box::new(Started {
+            executable: self,
             device,
-            accesses,
-            conclusion,
-            |async_queue, earlier| unsafe {
-                device.start(async_queue, earlier, staged.launches(), &arguments)
-            },
-        )?)
+            staged,
+            buffers,
+            explain,
+        });
+        Ok(tasks::start(device, accesses, job)?)
     }
 }

@@ -79,7 +79,7 @@ impl<'a> RegionData<'a> {
         self.shared_buffer(capture)
     }
 
-    fn shared_buffer(&self, capture: usize) -> &Arc<Buffer> {
+    pub(crate) fn shared_buffer(&self, capture: usize) -> &Arc<Buffer> {
         match &self.captures[capture].storage {
             Storage::Resident(found) => {
                 (found.mapping.buffer()).expect("`map` saw the bytes arrive")
@@ -122,14 +122,11 @@ impl<'a> RegionData<'a> {
         (self.captures.iter().filter(may_have_alias)).filter_map(Capture::access)
     }
 
-    /// The buffers, for a task to keep. `None` if the region needs the host's memory until it ends.
-    pub(crate) fn detach(&self) -> Option<Vec<Arc<Buffer>>> {
-        let keep = |(position, capture): (usize, &Capture<'_>)| {
-            let buffer = self.shared_buffer(position);
-            (!capture.comes_back() && !capture.is_exposed && !buffer.is_unified())
-                .then(|| Arc::clone(buffer))
-        };
-        self.captures.iter().enumerate().map(keep).collect()
+    /// Whether a task can run it: it needs the host's memory no longer.
+    pub(crate) fn may_detach(&self) -> bool {
+        self.captures.iter().enumerate().all(|(position, capture)| {
+            !capture.comes_back() && !capture.is_exposed && !self.buffer(position).is_unified()
+        })
     }
 
     /// Copies back what the clauses ask for, after everything that was submitted to the device.

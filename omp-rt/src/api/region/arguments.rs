@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use omp_compiler::ir::Constant;
 use omp_compiler::{ParameterSource, Refusal, Region};
+use smallvec::{SmallVec, smallvec};
 
 use super::Captured;
 use super::instance::{Form, Instance};
@@ -17,8 +18,8 @@ use crate::mapping::{Item, RegionData, Window};
 pub struct Arguments<'a> {
     instance: &'a Instance,
     /// The captures that are passed by value, end to end.
-    bytes: Vec<u8>,
-    lengths: Vec<usize>,
+    bytes: SmallVec<[u8; 128]>,
+    lengths: SmallVec<[usize; 16]>,
     windows: Vec<(usize, Window)>,
     arrays: Vec<Array>,
     device_number: usize,
@@ -38,7 +39,7 @@ impl<'a> Arguments<'a> {
         device_number: usize,
         read: impl Fn(&Item<'_>, &mut [u8]) -> Result<()>,
     ) -> Result<Self> {
-        let mut bytes = vec![0; instance.value_bytes()];
+        let mut bytes = smallvec![0; instance.value_bytes()];
         for (capture, Captured { item, .. }) in captures.iter().enumerate() {
             if let Some(start) = instance.value_of(capture) {
                 read(item, &mut bytes[start..][..item.view.bytes()])?;
@@ -119,7 +120,7 @@ impl<'a> Arguments<'a> {
         Ok(plan)
     }
 
-    pub fn scalars(&self, region: &Region) -> Vec<u64> {
+    pub fn scalars(&self, region: &Region) -> SmallVec<[u64; 24]> {
         let find_array = |capture| self.arrays.iter().find(|own| own.capture == capture);
         let array = |capture| find_array(capture).expect("the variant is for these arrays");
         let window = |capture| {

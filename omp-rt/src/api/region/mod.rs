@@ -8,6 +8,7 @@ use std::any::TypeId;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use omp_compiler::{BufferSource, FpModel, Location, Refusal};
+use smallvec::SmallVec;
 
 pub use clauses::Clauses;
 
@@ -17,7 +18,7 @@ use crate::base::error::{Error, Result};
 use crate::base::fork::{self, State};
 use crate::base::log;
 use crate::base::settings::{Offload, settings};
-use crate::device::tasks;
+use crate::device::tasks::{self, Accesses};
 use crate::device::{Device, Placement, omp_get_num_devices};
 use crate::host::Host;
 use crate::launch::Failure;
@@ -253,33 +254,34 @@ impl RegionSite {
             .buffers
             .iter()
             .filter_map(|source| match source {
-                BufferSource::Capture(capture) => Some(data.buffer(instance.buffer_of(*capture)?)),
+                BufferSource::Capture(capture) => {
+                    Some(data.shared_buffer(instance.buffer_of(*capture)?))
+                }
                 BufferSource::Table(_) => None,
             });
-        let (buffers, scalars) = (Vec::from_iter(buffers), arguments.scalars(variant.region()));
-        let accesses = || Vec::from_iter(data.accesses().chain(clauses.depend.iter().cloned()));
-        if clauses.nowait
-            && let Some(kept) = data.detach().filter(|_| device.has_async_queues())
-        {
-            let explain = move |failure| {
-                drop(kept);
-                self.explain(failure, device)
-            };
-            let limits = clauses.limits()?;
-            // SAFETY: as below, and `explain` holds the buffers.
+        let scalars = arguments.scalars(variant.region());
+        let accesses =
+            || Accesses::from_iter(data.accesses().chain(clauses.depend.iter().cloned()));
+        if clauses.nowait && data.may_detach() && device.has_async_queues() {
+            let (used, limits) = ((buffers.cloned().collect(), accesses()), clauses.limits()?);
+            let explain = move |failure| self.explain(failure, device);
+            // SAFETY: as below.
             return variant.blaming(device, || unsafe {
-                variant.start(device, &scalars, &buffers, limits, accesses(), explain)
+                Arc::clone(&variant).start(device, &scalars, used, limits, explain)
             });
         }
         if tasks::any() {
+            tasks::flush();
             tasks::wait_for(&accesses())?;
         }
+        let buffers = SmallVec::<[_; 8]>::from_iter(buffers.map(|own| &**own));
         let (limits, aliased) = (clauses.limits()?, Vec::from_iter(data.aliased_accesses()));
         // SAFETY: the lowering checks each access against its capture's lengths or window, and the
         // scalars give those of these buffers.
         variant.blaming(device, || unsafe {
             variant.run_alone(device, &scalars, &buffers, limits, &aliased)
         })?;
+        drop(buffers);
         Ok(data.finish()?)
     }
 

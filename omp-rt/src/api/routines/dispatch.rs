@@ -73,10 +73,7 @@ impl Dispatch {
     pub fn finish(&self, nowait: bool) -> Result<()> {
         match self.offer.device {
             Some(device) if nowait && device.has_async_queues() => {
-                let conclusion = Box::new(|| Ok(()));
-                tasks::start(device, self.depend.clone(), conclusion, |_, _| {
-                    device.queued()
-                })
+                tasks::follow_queue(device, self.depend.clone())
             }
             Some(device) => device.wait(),
             None => Ok(()),

@@ -6,6 +6,8 @@ use super::Owner;
 use crate::data::View;
 use crate::device::Buffer;
 
+pub(crate) type Accesses = smallvec::SmallVec<[Access; 4]>;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Access {
     space: Space,
@@ -41,6 +43,10 @@ impl Access {
         }
     }
 
+    pub(crate) fn is_depend(&self) -> bool {
+        matches!(self.space, Space::Depend(_))
+    }
+
     pub(crate) fn conflicts_with(&self, other: &Self) -> bool {
         self.space == other.space
             && (self.writes || other.writes)
@@ -53,4 +59,15 @@ pub(super) fn conflict(these: &[Access], those: &[Access]) -> bool {
     these
         .iter()
         .any(|this| those.iter().any(|that| this.conflicts_with(that)))
+}
+
+/// Makes `all` conflict with whatever `more` does.
+pub(super) fn merge(all: &mut Vec<Access>, more: &[Access]) {
+    for new in more {
+        let is_same = |own: &&mut Access| own.space == new.space && own.bytes == new.bytes;
+        match all.iter_mut().find(is_same) {
+            Some(own) => own.writes |= new.writes,
+            None => all.push(new.clone()),
+        }
+    }
 }

@@ -4,33 +4,53 @@
 //! Two pieces of work keep their order if their [`Access`]es conflict, with or without `depend`.
 
 mod access;
+mod batch;
 mod owner;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockWriteGuard};
 
 pub use access::Access;
 
-use self::access::conflict;
+pub(crate) use access::Accesses;
+
+use self::access::{conflict, merge};
+use self::batch::Batch;
 use self::owner::Owner;
 use crate::base::error::{Error, Result};
 use crate::base::log;
-use crate::device::{ASYNC_QUEUES, Device, Flight};
+use crate::device::async_queues::watches_launches;
+use crate::device::{ASYNC_QUEUES, Chain, Device, Flight};
 
-/// With this many tasks, a new one first clears away those that have ended.
-const TIDY_FROM: usize = 64;
+/// With each multiple of this many tasks, a new one clears away those that have ended.
+const TIDY_FROM: usize = 8;
 /// With this many, it waits for the oldest, so that the host can't run ahead without bound.
-const MOST_RUNNING: usize = 1024;
+const MOST_RUNNING: usize = 128;
 
-/// Frees what a task holds, prints what it printed, and gives its fault.
-pub(crate) type Conclusion = Box<dyn FnOnce() -> Result<()> + Send>;
+/// One region's run.
+///
+/// # Safety
+/// It keeps alive all that its launches use, and they are as [`Device::launch`] requires.
+pub(crate) unsafe trait Job: Send + Sync {
+    /// A rough guess at how long it runs.
+    fn microseconds(&self) -> f64;
+    fn record<'a>(&'a self, chain: &mut Chain<'a>);
+    /// Prints what it printed, and gives its fault.
+    fn conclude(&self) -> Result<()>;
+}
+
+struct Part {
+    accesses: Accesses,
+    job: Box<dyn Job>,
+}
 
 struct Task {
     number: u64,
     owner: Owner,
+    /// Those of all its parts.
     accesses: Vec<Access>,
     flight: Flight,
-    conclusion: Mutex<Option<Conclusion>>,
+    parts: Mutex<Vec<Part>>,
 }
 
 struct Fault {
@@ -46,6 +66,7 @@ struct Ledger {
     running: Vec<Arc<Task>>,
     faults: Vec<Fault>,
     started: u64,
+    has_batch: bool,
 }
 
 /// Never held across a call of a driver.
@@ -53,11 +74,12 @@ static LEDGER: Mutex<Ledger> = Mutex::new(Ledger {
     running: Vec::new(),
     faults: Vec::new(),
     started: 0,
+    has_batch: false,
 });
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 /// Keeps the ledger in the order of each async queue, and a task from starting beside a command
-/// that it must follow.
-static STARTING: RwLock<()> = RwLock::new(());
+/// that it must follow. It holds the regions that have not started yet.
+static STARTING: RwLock<Option<Batch>> = RwLock::new(None);
 /// Makes tasks conclude in order.
 static RETIRING: Mutex<()> = Mutex::new(());
 
@@ -68,7 +90,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn change<T>(edit: impl FnOnce(&mut Ledger) -> T) -> T {
     let mut ledger = lock(&LEDGER);
     let value = edit(&mut ledger);
-    let is_in_use = !ledger.running.is_empty() || !ledger.faults.is_empty();
+    let is_in_use = ledger.has_batch || !ledger.running.is_empty() || !ledger.faults.is_empty();
     IS_IN_USE.store(is_in_use, Ordering::Release);
     value
 }
@@ -93,15 +115,27 @@ pub fn wait_for(accesses: &[Access]) -> Result<()> {
 /// It is for bytes that no borrow keeps from other threads' tasks: a kernel whose constant memory
 /// changed could skip a check.
 pub(crate) fn submit_alone(accesses: &[Access], submit: impl FnOnce() -> Result<()>) -> Result<()> {
-    wait_for(accesses)?;
-    let _none_starts = STARTING.read().unwrap_or_else(PoisonError::into_inner);
-    wait_for(accesses)?;
-    submit()
+    loop {
+        wait_for(accesses)?;
+        let batch = STARTING.read().unwrap_or_else(PoisonError::into_inner);
+        let is_clear = || {
+            let ledger = lock(&LEDGER);
+            let running = ledger.running.iter().map(|task| &task.accesses);
+            let failed = ledger.faults.iter().map(|fault| &fault.accesses);
+            let mut all = running
+                .chain(failed)
+                .chain(batch.iter().map(|own| &own.accesses));
+            !all.any(|own| conflict(own, accesses))
+        };
+        if !any() || is_clear() {
+            return submit();
+        }
+    }
 }
 
 /// Waits as [`wait_for`] does, but leaves the faults.
 pub(crate) fn outlast(accesses: &[Access]) {
-    settle(|task| conflict(&task.accesses, accesses));
+    finish(|_, own| conflict(own, accesses));
 }
 
 /// `taskwait!()`.
@@ -110,14 +144,14 @@ pub fn taskwait() -> Result<()> {
         return Ok(());
     }
     let owner = Owner::current();
-    settle(|task| task.owner == owner);
+    finish(|own, _| own == owner);
     collect(|fault| fault.owner == owner)
 }
 
 /// Waits for the tasks of a thread that is ending, or of all threads, and prints their faults.
 pub(crate) fn abandon(owner: Option<Owner>) {
     let is_abandoned = |other| owner.is_none_or(|owner| owner == other);
-    settle(|task| is_abandoned(task.owner));
+    finish(|own, _| is_abandoned(own));
     lock(&LEDGER).report(is_abandoned);
 }
 
@@ -131,7 +165,44 @@ pub(crate) fn report_at_exit() -> bool {
     ledger.is_some_and(|mut ledger| ledger.close())
 }
 
+impl Fault {
+    fn new(owner: Owner, accesses: Vec<Access>, error: Error) -> Self {
+        Self {
+            owner,
+            accesses,
+            error,
+            is_reported: false,
+        }
+    }
+}
+
 impl Ledger {
+    fn add(&mut self, owner: Owner, accesses: Vec<Access>, flight: Flight, parts: Vec<Part>) {
+        self.started += 1;
+        self.running.push(Arc::new(Task {
+            number: self.started,
+            owner,
+            accesses,
+            flight,
+            parts: Mutex::new(parts),
+        }));
+    }
+
+    /// Notes how some work has ended.
+    fn note(&mut self, owner: Owner, accesses: &[Access], outcome: Result<()>) {
+        let mut faults = self.faults.iter_mut();
+        let cause =
+            faults.find(|fault| fault.owner == owner && conflict(&fault.accesses, accesses));
+        match (cause, outcome) {
+            // The serial program would have stopped at the earlier fault.
+            (Some(cause), _) => merge(&mut cause.accesses, accesses),
+            (None, Err(error)) => self
+                .faults
+                .push(Fault::new(owner, accesses.to_vec(), error)),
+            (None, Ok(())) => {}
+        }
+    }
+
     fn report(&mut self, is_abandoned: impl Fn(Owner) -> bool) {
         for fault in &mut self.faults {
             if is_abandoned(fault.owner) && !std::mem::replace(&mut fault.is_reported, true) {
@@ -145,7 +216,7 @@ impl Ledger {
 
     fn close(&mut self) -> bool {
         self.report(|_| true);
-        if !self.running.is_empty() {
+        if self.has_batch || !self.running.is_empty() {
             log::warn_once(
                 "the process ends during a `nowait` region, so any fault in that goes unseen. Call \
                  `taskwait!()` first",
@@ -155,33 +226,99 @@ impl Ledger {
     }
 }
 
-/// Starts a task. `launch` gets an async queue of `device`, and the flights that it must follow.
-pub(crate) fn start(
-    device: &'static Device,
-    accesses: Vec<Access>,
-    conclusion: Conclusion,
-    launch: impl FnOnce(usize, &[&Flight]) -> Result<Flight>,
-) -> Result<()> {
-    make_room();
-    let is_here = |task: &Task| std::ptr::eq(task.flight.device, device);
+fn starting() -> RwLockWriteGuard<'static, Option<Batch>> {
+    STARTING.write().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Starts a job after the work that it conflicts with. A short one may wait for more to join it.
+pub(crate) fn start(device: &'static Device, accesses: Accesses, job: Box<dyn Job>) -> Result<()> {
+    let (owner, part) = (Owner::current(), Part { accesses, job });
+    let mut held = starting();
     // A device can't wait for another's events.
-    settle(|task| !is_here(task) && conflict(&task.accesses, &accesses));
-    let _in_order = STARTING.write().unwrap_or_else(PoisonError::into_inner);
-    let (async_queue, earlier) = choose_async_queue(&lock(&LEDGER).running, &accesses, is_here);
-    let flight = launch(
-        async_queue,
-        &Vec::from_iter(earlier.iter().map(|task| &task.flight)),
-    )?;
-    let owner = Owner::current();
+    let is_foreign = |task: &Task| {
+        !std::ptr::eq(task.flight.device, device) && conflict(&task.accesses, &part.accesses)
+    };
+    loop {
+        if (held.as_ref()).is_some_and(|own| !own.accepts(device, owner, &part)) {
+            send_or_note(&mut held);
+        }
+        if !lock(&LEDGER).running.iter().any(|task| is_foreign(task)) {
+            break;
+        }
+        drop(held);
+        settle(is_foreign);
+        held = starting();
+    }
+    let batch = held.get_or_insert_with(|| {
+        change(|ledger| ledger.has_batch = true);
+        Batch::new(device, owner)
+    });
+    batch.push(part);
+    if !batch.is_full() && !watches_launches() {
+        return Ok(());
+    }
+    match batch.parts.len() {
+        1 => send(&mut held).map_err(|fault| {
+            change(|ledger| ledger.has_batch = false);
+            fault.error
+        })?,
+        _ => send_or_note(&mut held),
+    }
+    drop(held);
+    make_room();
+    Ok(())
+}
+
+/// Makes a task of what is in the device's own queue.
+pub(crate) fn follow_queue(device: &'static Device, accesses: Vec<Access>) -> Result<()> {
+    make_room();
+    outlast(&accesses);
+    let (_in_order, flight, owner) = (starting(), device.queued()?, Owner::current());
+    change(|ledger| ledger.add(owner, accesses, flight, Vec::new()));
+    Ok(())
+}
+
+/// Starts the regions that are held back, since the host is about to wait for something else.
+pub(crate) fn flush() {
+    if lock(&LEDGER).has_batch {
+        send_or_note(&mut starting());
+    }
+}
+
+/// Its failure is a fault for the batch's thread to collect.
+fn send_or_note(held: &mut Option<Batch>) {
+    if let Err(fault) = send(held) {
+        change(|ledger| {
+            ledger.has_batch = false;
+            ledger.faults.push(fault);
+        });
+    }
+}
+
+/// After a failure the ledger still counts the batch.
+fn send(held: &mut Option<Batch>) -> std::result::Result<(), Fault> {
+    let Some(batch) = held.take() else {
+        return Ok(());
+    };
+    let is_here = |task: &Task| std::ptr::eq(task.flight.device, batch.device);
+    let (async_queue, earlier) =
+        choose_async_queue(&lock(&LEDGER).running, &batch.accesses, is_here);
+    let earlier = Vec::from_iter(earlier.iter().map(|task| &task.flight));
+    // SAFETY: each job vouches for its launches, and the task keeps it until the flight has ended.
+    let started = unsafe { batch.device.start(async_queue, &earlier, &batch.chain()) };
+    let Batch {
+        owner,
+        accesses,
+        parts,
+        ..
+    } = batch;
+    let flight = match started {
+        Ok(flight) => flight,
+        Err(error) => return Err(Fault::new(owner, accesses, error)),
+    };
     change(|ledger| {
-        ledger.started += 1;
-        ledger.running.push(Arc::new(Task {
-            number: ledger.started,
-            owner,
-            accesses,
-            flight,
-            conclusion: Mutex::new(Some(conclusion)),
-        }));
+        ledger.has_batch = false;
+        ledger.add(owner, accesses, flight, parts);
     });
     Ok(())
 }
@@ -226,6 +363,17 @@ fn make_room() {
     }
 }
 
+/// Waits for the work that is chosen by its owner and its accesses, whether or not it has started.
+fn finish(is_chosen: impl Fn(Owner, &[Access]) -> bool) {
+    let is_held = |held: &Option<Batch>| {
+        (held.as_ref()).is_some_and(|own| is_chosen(own.owner, &own.accesses))
+    };
+    if is_held(&STARTING.read().unwrap_or_else(PoisonError::into_inner)) {
+        flush();
+    }
+    settle(|task| is_chosen(task.owner, &task.accesses));
+}
+
 /// Returns once the chosen tasks, of those that are running now, have been retired.
 fn settle(is_chosen: impl Fn(&Task) -> bool) {
     let mut limit = u64::MAX;
@@ -268,32 +416,18 @@ fn retire_ended() {
 }
 
 fn retire(task: &Task) {
-    let conclusion = lock(&task.conclusion).take();
+    let parts = std::mem::take(&mut *lock(&task.parts));
     let ended = task.flight.wait().and_then(|()| task.flight.record());
     let ended = ended.map_err(|error| task.flight.blame(error));
-    let outcome = ended.and_then(|()| conclusion.map_or(Ok(()), |conclude| conclude()));
+    let conclude = |part: Part| (part.accesses, part.job.conclude());
+    let outcomes = match ended {
+        Ok(()) if !parts.is_empty() => Vec::from_iter(parts.into_iter().map(conclude)),
+        _ => vec![(task.accesses.iter().cloned().collect(), ended)],
+    };
     change(|ledger| {
         ledger.running.retain(|other| other.number != task.number);
-        let mut faults = ledger.faults.iter_mut();
-        let cause = faults
-            .find(|fault| fault.owner == task.owner && conflict(&fault.accesses, &task.accesses));
-        match (cause, outcome) {
-            // The serial program would have stopped at the earlier fault.
-            (Some(cause), _) => {
-                let new = task
-                    .accesses
-                    .iter()
-                    .filter(|own| !cause.accesses.contains(own));
-                let new = Vec::from_iter(new.cloned());
-                cause.accesses.extend(new);
-            }
-            (None, Err(error)) => ledger.faults.push(Fault {
-                owner: task.owner,
-                accesses: task.accesses.clone(),
-                error,
-                is_reported: false,
-            }),
-            (None, Ok(())) => {}
+        for (accesses, outcome) in outcomes {
+            ledger.note(task.owner, &accesses, outcome);
         }
     });
 }
@@ -327,14 +461,10 @@ mod tests {
             running: Vec::new(),
             faults: Vec::new(),
             started: 0,
+            has_batch: false,
         };
         assert!(!ledger.close());
-        ledger.faults.push(Fault {
-            owner: Owner::current(),
-            accesses: Vec::new(),
-            error: Error::new("a test's own"),
-            is_reported: false,
-        });
+        ledger.note(Owner::current(), &[], Err(Error::new("a test's own")));
         assert!(ledger.close() && ledger.faults[0].is_reported);
         assert!(ledger.close(), "the status fails after the message too");
     }

@@ -16,7 +16,7 @@ pub(crate) use self::heap::with_ledger;
 use self::heap::{MEMORY_BYTES, heap};
 pub(crate) use self::ledger::Ledger;
 use super::{
-    Adapter, Adapters, Argument, AsyncQueue, Command, Context, Description, Event, Memory,
+    Adapter, Adapters, Argument, AsyncQueue, Command, Context, Description, Event, Launch, Memory,
     NativeKernel, Plugin, Queue, Unified, downcast,
 };
 use crate::base::error::{Error, Result};
@@ -121,11 +121,11 @@ impl Queue for Interpreter {
                 offset,
                 data,
             } => heap().read(memory, offset, data),
-            Command::Launch {
+            Command::Launch(Launch {
                 kernel,
                 arguments,
                 geometry,
-            } => return launch(downcast(kernel), arguments, geometry),
+            }) => return launch(downcast(kernel), arguments, geometry),
         }
         Ok(())
     }

@@ -2,19 +2,23 @@
 
 use std::any::Any;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use cudarc::driver::sys::CUevent_flags::{self, CU_EVENT_DEFAULT, CU_EVENT_DISABLE_TIMING};
 
+use super::graph::Graphs;
 use super::queue::Stream;
 use super::{Primary, event};
 use crate::base::error::{Error, Result};
-use crate::hal::{AsyncQueue, Command, Event, downcast};
+use crate::base::log;
+use crate::hal::{AsyncQueue, Command, Event, Launch};
 
 pub struct CudaAsyncQueue {
     pub stream: Stream,
     /// Always idle, so that an event in it tells the device's time now.
     pub clock: Stream,
+    pub graphs: Arc<Graphs>,
 }
 
 impl AsyncQueue for CudaAsyncQueue {
@@ -27,12 +31,7 @@ impl AsyncQueue for CudaAsyncQueue {
     }
 
     unsafe fn start(&self, command: Command<'_>, is_timed: bool) -> Result<Box<dyn Event>> {
-        let Command::Launch {
-            kernel,
-            arguments,
-            geometry,
-        } = command
-        else {
+        let Command::Launch(launch) = command else {
             unreachable!("an async queue takes only launches")
         };
         self.stream.primary.bind()?;
@@ -42,8 +41,25 @@ impl AsyncQueue for CudaAsyncQueue {
             false => None,
         };
         // SAFETY: the caller vouches for the launch.
-        unsafe { self.stream.launch(downcast(kernel), arguments, geometry) }?;
-        // After a failure the caller takes the launch for absent, and may reuse its memory.
+        unsafe { self.stream.launch(launch) }?;
+        self.ending(stamps)
+    }
+
+    unsafe fn replay(&self, launches: &[Launch<'_>]) -> Result<Option<Box<dyn Event>>> {
+        self.stream.primary.bind()?;
+        // SAFETY: the caller vouches for the launches.
+        let replayed = unsafe { self.graphs.replay(self.stream, launches) };
+        // If the cause is not the graph, the launches will fail by themselves.
+        let replayed = replayed.inspect_err(|error| log::debug(|| format!("no graph: {error}")));
+        (replayed == Ok(true))
+            .then(|| self.ending(None))
+            .transpose()
+    }
+}
+
+impl CudaAsyncQueue {
+    /// After a failure the caller takes its launches for absent, and may reuse their memory.
+    fn ending(&self, stamps: Option<[event::Event; 2]>) -> Result<Box<dyn Event>> {
         CudaEvent::ending(self.stream, stamps)
             .inspect_err(|_| _ = self.stream.primary.synchronize())
     }

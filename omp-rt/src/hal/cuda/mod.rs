@@ -6,6 +6,7 @@ mod entry;
 mod async_queue;
 mod discover;
 mod event;
+mod graph;
 pub(super) mod nvrtc;
 mod pinned;
 mod queue;
@@ -15,6 +16,7 @@ mod unified;
 
 use std::ffi::CString;
 use std::ptr::{NonNull, null_mut};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::sys::{self, CUfunction_attribute};
@@ -53,6 +55,7 @@ impl Adapter for CudaAdapter {
         Ok(Box::new(CudaContext {
             device: self.device,
             clock: OnceLock::new(),
+            graphs: Arc::new(graph::Graphs::new()),
             primary: Primary(Shared(context)),
             capability: self.capability,
             nvrtc: Arc::clone(&self.nvrtc),
@@ -103,8 +106,9 @@ impl Primary {
 
 struct CudaContext {
     device: sys::CUdevice,
-    /// The async queues share it.
+    /// The async queues share these two.
     clock: OnceLock<Result<Stream>>,
+    graphs: Arc<graph::Graphs>,
     primary: Primary,
     capability: (u32, u32),
     nvrtc: Arc<Nvrtc>,
@@ -148,6 +152,7 @@ impl Context for CudaContext {
     fn create_async_queue(&self) -> Result<Box<dyn AsyncQueue>> {
         Ok(Box::new(async_queue::CudaAsyncQueue {
             stream: Stream::new(self.primary)?,
+            graphs: Arc::clone(&self.graphs),
             clock: self
                 .clock
                 .get_or_init(|| Stream::new(self.primary))
@@ -176,7 +181,9 @@ impl Context for CudaContext {
         let mut loaded = null_mut();
         // SAFETY: the caller vouches for the cubin, and `loaded` is writable.
         unsafe { call!(cuModuleLoadData(&raw mut loaded, binary.as_ptr().cast())) }?;
+        static BUILT: AtomicU64 = AtomicU64::new(0);
         let mut kernel = CudaKernel {
+            identity: BUILT.fetch_add(1, Ordering::Relaxed),
             primary: self.primary,
             module: Shared(loaded),
             function: Shared(null_mut()),
@@ -202,6 +209,8 @@ impl Context for CudaContext {
 }
 
 struct CudaKernel {
+    /// Unlike its handles, this is never another kernel's.
+    identity: u64,
     primary: Primary,
     module: Shared<sys::CUmod_st>,
     function: Shared<sys::CUfunc_st>,

@@ -7,16 +7,22 @@ use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUevent_flags, CUstream_flags};
 use omp_compiler::Geometry;
+use smallvec::SmallVec;
 
 use super::async_queue::CudaEvent;
 use super::event::Event;
 use super::{CudaKernel, Primary, Shared};
 use crate::base::error::Result;
 use crate::hal::staging::Staging;
-use crate::hal::{self as plugins, Argument, Command, Native, Natives, Queue, downcast};
+use crate::hal::{self as plugins, Argument, Command, Launch, Native, Natives, Queue, downcast};
 
-/// A launch with up to this many arguments allocates nothing.
-const INLINE_ARGUMENTS: usize = 32;
+/// The address of each argument's value, as the driver takes them.
+pub fn pointers(arguments: &[Argument<'_>]) -> SmallVec<[*mut c_void; 32]> {
+    SmallVec::from_iter(arguments.iter().map(|argument| match argument {
+        Argument::Buffer(buffer) => (&raw const buffer.memory.0).cast_mut().cast(),
+        Argument::Scalar(bytes) => bytes.as_ptr().cast_mut().cast(),
+    }))
+}
 
 /// A stream, which is never destroyed, and its context.
 #[derive(Clone, Copy)]
@@ -48,27 +54,15 @@ impl Stream {
 
     /// # Safety
     /// As for a launch in [`Queue::submit`].
-    pub unsafe fn launch(
-        self,
-        kernel: &CudaKernel,
-        arguments: &[Argument<'_>],
-        geometry: Geometry,
-    ) -> Result<()> {
-        let (mut inline, mut spilled) = ([null_mut::<c_void>(); INLINE_ARGUMENTS], Vec::new());
-        let values = inline.get_mut(..arguments.len()).unwrap_or_else(|| {
-            spilled.resize(arguments.len(), null_mut());
-            &mut spilled
-        });
-        for (value, argument) in values.iter_mut().zip(arguments) {
-            *value = match argument {
-                Argument::Buffer(buffer) => (&raw const buffer.memory.0).cast_mut().cast(),
-                Argument::Scalar(bytes) => bytes.as_ptr().cast_mut().cast(),
-            };
-        }
+    pub unsafe fn launch(self, launch: Launch<'_>) -> Result<()> {
+        let (kernel, mut values) = (
+            downcast::<CudaKernel>(launch.kernel),
+            pointers(launch.arguments),
+        );
         let Geometry {
             groups: [x, y, z],
             group_size: [width, height, depth],
-        } = geometry;
+        } = launch.geometry;
         // SAFETY: the driver only reads the values, during the call. The caller vouches for the rest.
         unsafe {
             call!(cuLaunchKernel(
@@ -134,11 +128,7 @@ impl Queue for CudaQueue {
                         self.stream.raw()
                     ))
                 }
-                Command::Launch {
-                    kernel,
-                    arguments,
-                    geometry,
-                } => self.stream.launch(downcast(kernel), arguments, geometry),
+                Command::Launch(launch) => self.stream.launch(launch),
             }
         }
     }

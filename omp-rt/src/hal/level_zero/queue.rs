@@ -15,7 +15,7 @@ use super::program::ZeKernel;
 use super::staging::{Staging, Transfer};
 use super::stream::{Engine, Stream};
 use crate::base::error::{Error, Result};
-use crate::hal::{AsyncQueue, Command, Event, Native, Natives, Queue, downcast};
+use crate::hal::{AsyncQueue, Command, Event, Launch, Native, Natives, Queue, downcast};
 
 pub struct ZeQueue {
     stream: Arc<Stream>,
@@ -89,11 +89,11 @@ unsafe fn start(stream: &Stream, command: Command<'_>, is_timed: bool) -> Result
                 ))
             })
         }
-        Command::Launch {
+        Command::Launch(Launch {
             kernel,
             arguments,
             geometry,
-        } => {
+        }) => {
             let kernel: &ZeKernel = downcast(kernel);
             // SAFETY: the caller vouches for the launch.
             unsafe { kernel.launch(stream, arguments, geometry, is_timed) }

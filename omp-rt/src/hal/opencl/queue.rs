@@ -20,7 +20,7 @@ use super::program::ClKernel;
 use super::{During, async_queue, failure, handle};
 use crate::base::error::{Error, Result};
 use crate::hal::staging::Staging;
-use crate::hal::{self as plugins, Argument, Command, Native, Natives, Queue, downcast};
+use crate::hal::{self as plugins, Argument, Command, Launch, Native, Natives, Queue, downcast};
 
 /// Calls a function of the loader that returns a status.
 macro_rules! call {
@@ -107,7 +107,7 @@ impl Queue for ClQueue {
                         data,
                     },
                 ) => staging.download(memory, offset, data),
-                (_, command @ Command::Launch { .. }) => {
+                (_, command @ Command::Launch(_)) => {
                     // The lock keeps the events in the queue's order.
                     let (mut launches, mut event) = (self.launches(), null_mut());
                     enqueue(self.plain.get(), command, &raw mut event)?;
@@ -232,11 +232,11 @@ pub unsafe fn enqueue(
                 event,
             ))
         }
-        Command::Launch {
+        Command::Launch(Launch {
             kernel,
             arguments,
             geometry,
-        } => {
+        }) => {
             let kernel = downcast::<ClKernel>(kernel)
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner);

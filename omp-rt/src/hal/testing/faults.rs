@@ -10,8 +10,8 @@ use omp_compiler::Module;
 
 use crate::base::error::Result;
 use crate::hal::{
-    Adapter, AsyncQueue, Command, Context, Description, Event, Memory, NativeKernel, Natives,
-    Queue, Unified, call_failed,
+    Adapter, AsyncQueue, Command, Context, Description, Event, Launch, Memory, NativeKernel,
+    Natives, Queue, Unified, call_failed,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +88,7 @@ fn submission(command: &Command<'_>) -> Result<()> {
     call(match command {
         Command::Write { .. } => "write",
         Command::Read { .. } => "read",
-        Command::Launch { .. } => "launch",
+        Command::Launch(_) => "launch",
         _ => "fill",
     })
 }
@@ -191,6 +191,13 @@ impl AsyncQueue for Faulty<dyn AsyncQueue> {
         // SAFETY: the caller's promise.
         let event = unsafe { self.0.start(command, is_timed) }?;
         Ok(FaultyEvent::wrap(event, call("event")))
+    }
+
+    unsafe fn replay(&self, launches: &[Launch<'_>]) -> Result<Option<Box<dyn Event>>> {
+        call("launch")?;
+        // SAFETY: the caller's promise.
+        let event = unsafe { self.0.replay(launches) }?;
+        Ok(event.map(|event| FaultyEvent::wrap(event, call("event"))))
     }
 }
 

@@ -1,45 +1,49 @@
 //! A table of results that many threads share.
 
-use std::collections::HashMap;
+use std::borrow::Borrow;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
+
+use foldhash::HashMap;
 
 /// A full table drops one of this many entries.
 const DROPPED: usize = 16;
 
-type Cell<V> = Arc<Mutex<Option<Arc<V>>>>;
+struct Cell<V> {
+    value: OnceLock<Arc<V>>,
+    making: Mutex<()>,
+}
 
 pub struct Memo<K, V> {
-    cells: Mutex<HashMap<K, Cell<V>>>,
-    /// A loop mostly asks for the same again, which then takes no hashing.
-    latest: Mutex<Option<(K, Arc<V>)>>,
+    cells: RwLock<HashMap<K, Arc<Cell<V>>>>,
     /// A full table drops entries at random. A loop through more keys than it holds then still finds
     /// many, where dropping the oldest would leave it none.
     capacity: usize,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl<K: Clone + Eq + Hash, V> Memo<K, V> {
+impl<K: Eq + Hash, V> Memo<K, V> {
     pub fn new(capacity: usize) -> Self {
         Self {
-            cells: Mutex::default(),
-            latest: Mutex::new(None),
+            cells: RwLock::default(),
             capacity,
         }
     }
 
+    pub fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<Arc<V>>
+    where
+        K: Borrow<Q>,
+    {
+        let cells = self.cells.read().unwrap_or_else(PoisonError::into_inner);
+        cells.get(key)?.value.get().cloned()
+    }
+
     /// Only one thread makes a key's value, and other keys don't wait for it. Errors are not kept.
     pub fn get_or_make<E>(&self, key: K, make: impl FnOnce() -> Result<V, E>) -> Result<Arc<V>, E> {
-        if let Some((latest, value)) = &*lock(&self.latest)
-            && *latest == key
-        {
-            return Ok(Arc::clone(value));
+        if let Some(value) = self.get(&key) {
+            return Ok(value);
         }
         let cell = {
-            let mut cells = lock(&self.cells);
+            let mut cells = self.cells.write().unwrap_or_else(PoisonError::into_inner);
             if cells.len() >= self.capacity && !cells.contains_key(&key) {
                 // The hasher has a random key, so this order says nothing of the entries' ages.
                 let mut position = 0;
@@ -48,15 +52,19 @@ impl<K: Clone + Eq + Hash, V> Memo<K, V> {
                     position % DROPPED != 1
                 });
             }
-            Arc::clone(cells.entry(key.clone()).or_default())
+            Arc::clone(cells.entry(key).or_insert_with(|| {
+                Arc::new(Cell {
+                    value: OnceLock::new(),
+                    making: Mutex::new(()),
+                })
+            }))
         };
-        let mut cell = lock(&cell);
-        let value = match &*cell {
-            Some(value) => Arc::clone(value),
-            None => Arc::clone(cell.insert(Arc::new(make()?))),
-        };
-        let _earlier = lock(&self.latest).replace((key, Arc::clone(&value)));
-        Ok(value)
+        let _alone = cell.making.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(value) = cell.value.get() {
+            return Ok(Arc::clone(value));
+        }
+        let value = Arc::new(make()?);
+        Ok(Arc::clone(cell.value.get_or_init(|| value)))
     }
 }
 
@@ -73,7 +81,7 @@ mod tests {
                 Ok::<_, ()>(key * 2)
             });
             assert_eq!(*value.unwrap(), key * 2);
-            assert!(lock(&memo.cells).len() <= 1000);
+            assert!(memo.cells.read().unwrap().len() <= 1000);
         }
         assert!(made < 5500, "{made}");
     }

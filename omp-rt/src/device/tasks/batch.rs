@@ -1,0 +1,58 @@
+//! Short `nowait` regions that are held back, to start together.
+//!
+//! Starting a kernel costs more than a small one runs for, and a plugin can start a chain for less.
+
+use super::access::{Access, conflict, merge};
+use super::{Job, Owner, Part};
+use crate::device::{Chain, Device};
+
+/// A longer chain would keep an idle device waiting.
+const MOST_PARTS: usize = 16;
+/// A batch starts once it has this many microseconds of work.
+const ENOUGH_WORK: f64 = 100.0;
+/// A shorter region gains less from running beside a batch than from joining it.
+const SHORT_WORK: f64 = 16.0;
+
+/// Regions of one thread, which run in order.
+pub(super) struct Batch {
+    pub device: &'static Device,
+    pub owner: Owner,
+    /// Those of all its parts.
+    pub accesses: Vec<Access>,
+    pub parts: Vec<Part>,
+    microseconds: f64,
+}
+
+impl Batch {
+    pub fn new(device: &'static Device, owner: Owner) -> Self {
+        Self {
+            device,
+            owner,
+            accesses: Vec::new(),
+            parts: Vec::with_capacity(MOST_PARTS),
+            microseconds: 0.0,
+        }
+    }
+
+    pub fn accepts(&self, device: &Device, owner: Owner, part: &Part) -> bool {
+        std::ptr::eq(self.device, device)
+            && self.owner == owner
+            && (part.job.microseconds() < SHORT_WORK || conflict(&self.accesses, &part.accesses))
+    }
+
+    pub fn push(&mut self, part: Part) {
+        merge(&mut self.accesses, &part.accesses);
+        self.microseconds += part.job.microseconds();
+        self.parts.push(part);
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.parts.len() >= MOST_PARTS || self.microseconds >= ENOUGH_WORK
+    }
+
+    pub fn chain(&self) -> Chain<'_> {
+        let mut chain = Chain::default();
+        (self.parts.iter()).for_each(|part| Job::record(&*part.job, &mut chain));
+        chain
+    }
+}
