@@ -34,8 +34,8 @@ pub enum Work {
     /// Each input read once, and each output written once.
     Bytes(usize),
     Operations(f64),
-    /// Only its time matters.
-    Call,
+    /// So many regions, of which only the time of each matters.
+    Regions(u32),
 }
 
 impl Work {
@@ -45,7 +45,7 @@ impl Work {
             Self::Bytes(bytes) => (bytes as f64 / seconds / 1e9, "GB/s"),
             Self::Operations(count) if count < 1e12 * seconds => (count / seconds / 1e9, "Gop/s"),
             Self::Operations(count) => (count / seconds / 1e12, "Top/s"),
-            Self::Call => (seconds * 1e6, "µs"),
+            Self::Regions(count) => (seconds * 1e6 / f64::from(count), "µs"),
         }
     }
 }
@@ -167,6 +167,7 @@ impl Bench {
             peer: row.peer.into(),
             ratio: median(ratios.collect()),
             least: row.least,
+            program: None,
         })
     }
 

@@ -2,6 +2,7 @@
 //!
 //! - `cargo bench --bench loops [-- WORD...]` runs the rows whose names have one of the words.
 //! - `cargo bench --bench loops -- report [LOG...]` puts the results in those logs into the docs.
+//!   It takes the logs of `benches/programs` too.
 //!
 //! `docs/benchmarks.md` has the method.
 
@@ -13,11 +14,14 @@ mod host;
 mod kernels;
 mod overheads;
 mod products;
+mod programs;
 mod record;
 mod report;
 mod scaling;
 mod serial;
 mod streams;
+#[path = "../programs/suite.rs"]
+mod suite;
 mod variations;
 
 use frame::{Bench, Result};

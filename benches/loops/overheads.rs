@@ -1,10 +1,12 @@
 //! What a region costs besides its own work: the launch, the copies, and the check for races. The host's
 //! clock times them.
 
+use std::time::Duration;
+
 use omp_offload::prelude::*;
 
 use crate::cuda::Cuda;
-use crate::frame::{Bench, Result, Row, Work, check, wall_time};
+use crate::frame::{Bench, NO_GOAL, Result, Row, Work, check, wall_time};
 
 #[offload]
 fn increment(x: &mut [f32]) {
@@ -22,7 +24,12 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     let Some(device) = &bench.device else {
         return Ok(());
     };
-    let bits = if device.is_gpu { 26 } else { 22 };
+    let (bits, least) = if device.is_gpu {
+        (26, 1.0)
+    } else {
+        (22, NO_GOAL)
+    };
+    chain(bench, least)?;
     let mut places = Vec::from_iter(0..1_u32 << bits);
     checked_scatter(bench, "in order", &places)?;
     fastrand::Rng::with_seed(1).shuffle(&mut places);
@@ -76,7 +83,7 @@ fn tiny_region(bench: &mut Bench, cuda: Cuda) -> Result<()> {
     let row = Row {
         name: "tiny region, launch and wait".into(),
         size: "256".into(),
-        work: Work::Call,
+        work: Work::Regions(1),
         peer: "raw driver launch",
         least: 0.8,
     };
@@ -93,6 +100,59 @@ fn tiny_region(bench: &mut Bench, cuda: Cuda) -> Result<()> {
         bench.measure(row, ours, cuda.launch_and_wait(256)?)?
     };
     check(&record.name, &x, &[calls; 256], 0.0)?;
+    bench.accept(&record);
+    Ok(())
+}
+
+#[offload]
+fn advance(from: &[u32], to: &mut [u32]) {
+    #[target(teams, distribute, parallel_for, nowait)]
+    for i in 0..to.len() {
+        to[i] = from[i] + 1;
+    }
+}
+
+#[offload]
+fn reverse(from: &[u32], to: &mut [u32]) {
+    let n = to.len();
+    #[target(teams, distribute, parallel_for, nowait)]
+    for i in 0..n {
+        to[i] = from[n - 1 - i];
+    }
+}
+
+/// Each region reads what the last one wrote. The goal is a time, which stands in the peer's place.
+#[offload]
+fn chain(bench: &mut Bench, least: f64) -> Result<()> {
+    const REGIONS: u32 = 2000;
+    const ALLOWED: Duration = Duration::from_micros(3);
+    let row = Row {
+        name: "small `nowait` region in a chain of calls".into(),
+        size: format!("{REGIONS} of 256"),
+        work: Work::Regions(REGIONS),
+        peer: "a limit of 3 µs",
+        least,
+    };
+    if !bench.wants(&row.name) {
+        return Ok(());
+    }
+    let (mut x, mut y, mut steps) = (Vec::from_iter(0..256), vec![0; 256], 0);
+    let record = #[target_data(map(tofrom = x), map(alloc = y))]
+    {
+        let ours = || {
+            steps += REGIONS / 2;
+            wall_time(|| {
+                for _ in 0..REGIONS / 2 {
+                    advance(&x, &mut y);
+                    reverse(&y, &mut x);
+                }
+                taskwait!();
+            })
+        };
+        bench.measure(row, ours, || Ok(ALLOWED * REGIONS))?
+    };
+    // An even number of reversals leaves the order as it was.
+    check(&record.name, &x, &Vec::from_iter(steps..steps + 256), 0.0)?;
     bench.accept(&record);
     Ok(())
 }

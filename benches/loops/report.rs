@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use crate::chart;
 use crate::frame::Result;
 use crate::record::Record;
+use crate::{chart, programs};
 
 const RESULTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/loops/results.tsv");
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/performance.md");
@@ -34,6 +34,7 @@ pub fn write(logs: &[String]) -> Result<()> {
     let (goals, others): (Vec<_>, Vec<_>) = gpu.iter().partition(|row| row.least > 0.0);
     let page = replace(&page, "gpu", &gpu_table(&goals, &records))?;
     let page = replace(&page, "others", &gpu_table(&others, &records))?;
+    let page = replace(&page, "programs", &programs::tables(&records))?;
     fs::write(PAGE, replace(&page, "cpu", &cpu_table(&cpu))?)?;
     fs::write(CHART, chart::draw(&goals))?;
     let lines: Vec<_> = records.iter().map(|record| format!("{record}\n")).collect();
@@ -45,12 +46,13 @@ fn read(path: &str) -> Result<Vec<Record>> {
     Ok(text.lines().filter_map(Record::parse).collect())
 }
 
-/// The rows through CUDA, and those on a CPU. The rest are further columns of the first.
+/// The loops through CUDA, and those on a CPU. The rest are further columns of the first.
 fn split(records: &[Record]) -> (Vec<&Record>, Vec<&Record>) {
     let is_column = |record: &&Record| {
         record.runner == "clang" || (record.runner != "CUDA" && record.machine.contains("NVIDIA"))
     };
-    let rows = records.iter().filter(|record| !is_column(record));
+    let loops = records.iter().filter(|record| record.program.is_none());
+    let rows = loops.filter(|record| !is_column(record));
     rows.partition(|record| record.runner == "CUDA")
 }
 
@@ -97,10 +99,9 @@ fn cpu_table(rows: &[&Record]) -> String {
 }
 
 fn line(row: &Record, others: &[String], place: &str) -> String {
-    let goal = (row.least > 0.0).then(|| format!("{:.2}", row.least));
-    let goal = goal.unwrap_or_default();
+    let (goal, ratio) = (goal(row.least), marked(row.ratio, row.least, 2));
     let start = format!("| {} | {} | {} | {goal}", row.name, row.size, row.peer);
-    let cells = [&[start, figure(row), ratio(row)], others].concat();
+    let cells = [&[start, figure(row), ratio], others].concat();
     format!("{} | {place} |\n", cells.join(" | "))
 }
 
@@ -114,12 +115,13 @@ fn figure(record: &Record) -> String {
     format!("{:.decimals$} {}", record.figure, record.unit)
 }
 
+pub fn goal(least: f64) -> String {
+    let goal = (least > 0.0).then(|| format!("{least:.2}"));
+    goal.unwrap_or_default()
+}
+
 /// Bold if it is short of its goal.
-fn ratio(record: &Record) -> String {
-    let mark = if record.ratio < record.least {
-        "**"
-    } else {
-        ""
-    };
-    format!("{mark}{:.2}{mark}", record.ratio)
+pub fn marked(ratio: f64, least: f64, decimals: usize) -> String {
+    let mark = if ratio < least { "**" } else { "" };
+    format!("{mark}{ratio:.decimals$}{mark}")
 }

@@ -25,12 +25,13 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         pass.matvecs()?;
         pass.sums()?;
         pass.stencils()?;
-        pass.convolution::<3>()?;
-        pass.convolution::<5>()?;
+        pass.convolution::<3>("convolution 3 × 3", n, 0.65)?;
+        pass.convolution::<5>("convolution 5 × 5", n, 0.65)?;
         pass.clamped_blur()?;
         pass.transpose()?;
         pass.histogram()?;
         if pass.bench.device.is_some() {
+            pass.odd_sizes()?;
             variations::run(&mut pass, n)?;
             applications::run(&mut pass, n)?;
         }
@@ -260,20 +261,24 @@ impl Pass<'_> {
             ("column sums, few columns", [1, all / 16, 16]),
             ("middle-axis sums", [n / 16, 64, n / 4]),
         ] {
-            let [outer, middle, inner] = shape;
-            let size = format!("{outer} × {middle} × {inner}");
-            self.row(
-                case(name, size, [all, 0, outer * inner], 0.9),
-                |a, _, sums| kernels::axis_sums(shape, a, sums),
-                |host, a, _, sums| {
-                    host.rows(sums, 1, |at, sum| {
-                        let (i, k) = (at / inner, at % inner);
-                        sum[0] = (0..middle).map(|j| a[(i * middle + j) * inner + k]).sum();
-                    });
-                },
-            )?;
+            self.axis_sums(name, shape)?;
         }
         Ok(())
+    }
+
+    fn axis_sums(&mut self, name: &str, shape: [usize; 3]) -> Result<()> {
+        let [outer, middle, inner] = shape;
+        let size = format!("{outer} × {middle} × {inner}");
+        self.row(
+            case(name, size, [outer * middle * inner, 0, outer * inner], 0.9),
+            |a, _, sums| kernels::axis_sums(shape, a, sums),
+            |host, a, _, sums| {
+                host.rows(sums, 1, |at, sum| {
+                    let (i, k) = (at / inner, at % inner);
+                    sum[0] = (0..middle).map(|j| a[(i * middle + j) * inner + k]).sum();
+                });
+            },
+        )
     }
 
     fn stencils(&mut self) -> Result<()> {
@@ -292,15 +297,25 @@ impl Pass<'_> {
                 });
             },
         )?;
-        let n = (((n * n) as f64).cbrt().round() as usize) / 32 * 32;
+        self.seven_points("3-D stencil, 7 points", self.cube_side(), 0.65)
+    }
+
+    fn cube_side(&self) -> usize {
+        (((self.n * self.n) as f64).cbrt().round() as usize) / 32 * 32
+    }
+
+    /// Few of their rows start at an aligned address.
+    fn odd_sizes(&mut self) -> Result<()> {
+        let (n, side) = (self.n - 1, self.cube_side() - 1);
+        self.axis_sums("column sums, tall, odd size", [1, (n * n / 257) | 1, 257])?;
+        self.convolution::<5>("convolution 5 × 5, odd size", n, 0.8)?;
+        self.seven_points("3-D stencil, 7 points, odd size", side, 0.8)
+    }
+
+    fn seven_points(&mut self, name: &str, n: usize, least: f64) -> Result<()> {
         let plane = n * n;
         self.row(
-            case(
-                "3-D stencil, 7 points",
-                format!("{n}³"),
-                [n * plane, 0, n * plane],
-                0.65,
-            ),
+            case(name, format!("{n}³"), [n * plane, 0, n * plane], least),
             |u, _, next| kernels::seven_points(n, u, next),
             |host, u, _, next| {
                 if let Host::Serial = host {
@@ -320,14 +335,10 @@ impl Pass<'_> {
         )
     }
 
-    fn convolution<const K: usize>(&mut self) -> Result<()> {
-        let (n, edge) = (self.n, K / 2);
+    fn convolution<const K: usize>(&mut self, name: &str, n: usize, least: f64) -> Result<()> {
+        let edge = K / 2;
         self.row(
-            self.square(
-                &format!("convolution {K} × {K}"),
-                [n * n, K * K, n * n],
-                0.65,
-            ),
+            case(name, format!("{n}²"), [n * n, K * K, n * n], least),
             |image, weights, out| kernels::convolve::<K>(n, image, weights, out),
             |host, image, weights, out| {
                 host.rows(&mut out[edge * n..(n - edge) * n], n, |top, out| {

@@ -1,5 +1,4 @@
-//! Loops from numerical programs, which have no goal. The host's run of the same loop is the wanted
-//! result.
+//! Loops from numerical programs. The host's run of the same loop is the wanted result.
 
 mod kernels;
 
@@ -9,6 +8,9 @@ use crate::frame::{NO_GOAL, Result, random};
 use crate::streams::{Case, Input, Output, Pass};
 use crate::variations::row;
 use kernels::{Particle, Pattern};
+
+/// For the few rows here that have one.
+const GOAL: f64 = 0.75;
 
 impl Input for Particle {
     fn from_uniform(number: f64) -> Self {
@@ -73,7 +75,10 @@ fn rows_and_columns(pass: &mut Pass, all: usize) -> Result<()> {
     let statistics = table("column mean and deviation f64", 100, [0, 200]);
     lone(pass, statistics, kernels::column_statistics)?;
     let size = format!("{} × 512", all / 2048);
-    let centred = case("centring columns", size, [all / 4, 0, all / 4]);
+    let centred = Case {
+        least: GOAL,
+        ..case("centring columns", size, [all / 4, 0, all / 4])
+    };
     lone(pass, centred, |on, a, out| {
         kernels::centre_columns(on, 512, a, out)
     })?;
@@ -81,6 +86,7 @@ fn rows_and_columns(pass: &mut Pass, all: usize) -> Result<()> {
     lone(pass, search, kernels::row_argmax)?;
     let sums = Case {
         tolerance: 1e-3,
+        least: GOAL,
         ..table("running sums of rows", 1024, [0, all])
     };
     lone(pass, sums, |on, a, out| {
@@ -150,6 +156,7 @@ fn sparse_matvec(pass: &mut Pass, rows: usize, entries: usize) -> Result<()> {
     }
     let case = Case {
         other_bytes: 4 * (starts.len() + columns.len()),
+        least: GOAL,
         ..case(&name, rows.to_string(), [columns.len(), rows, rows])
     };
     let pattern = Pattern { starts, columns };
@@ -165,13 +172,15 @@ fn sparse_matvec(pass: &mut Pass, rows: usize, entries: usize) -> Result<()> {
 fn gather_rows(pass: &mut Pass, rows: usize, width: usize) -> Result<()> {
     let (size, all) = (format!("{rows} × {width}"), rows * width);
     let chosen = random(rows, 4, |x| (x * rows as f64) as u32);
+    let case = Case {
+        least: GOAL,
+        ..case("gathering rows", size, [all, 0, all])
+    };
     #[target_data(map(to = chosen))]
     {
-        lone(
-            pass,
-            case("gathering rows", size, [all, 0, all]),
-            |on, table, out| kernels::gather_rows(on, &chosen, table, out),
-        )
+        lone(pass, case, |on, table, out| {
+            kernels::gather_rows(on, &chosen, table, out)
+        })
     }
 }
 
