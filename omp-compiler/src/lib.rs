@@ -26,7 +26,7 @@ pub use ir::region::{
     BufferSource, Location, Merge, Message, ParameterSource, Refusal, Region, Site,
 };
 pub use ir::{FpModel, Geometry};
-pub use source::data_type;
+pub use source::{data_type, host_loop};
 pub use target::{Capabilities, DeviceClass, Language, Target, Vendor};
 
 /// Turns a region's syntax tree into the IR that is planned.

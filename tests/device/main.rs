@@ -6,6 +6,7 @@
 mod arithmetic;
 mod arrays;
 mod atomics;
+mod chains;
 mod check;
 mod complex;
 mod conversions;
@@ -24,6 +25,7 @@ mod explain;
 mod faults;
 mod folds;
 mod forms;
+mod host_loops;
 #[macro_use]
 mod language;
 mod limits;

@@ -538,6 +538,7 @@ impl Flow<'_> {
             has_fixed_trips: last.is_some_and(|last| last.terms.is_empty()),
             bounds: [start, end],
             accesses: first_access..self.facts.accesses.len(),
+            runs: self.executions,
             work: (self.facts.work - work) / (self.executions * trips),
         };
         self.facts.loops.insert(range.label, facts);

@@ -16,6 +16,7 @@ mod marks;
 pub mod nest;
 pub mod overflow;
 pub mod parts;
+pub mod phases;
 mod races;
 pub mod recurrence;
 pub mod repeats;
@@ -187,6 +188,8 @@ pub struct LoopFacts {
     pub bounds: [Linear; 2],
     /// Positions in [`Facts::accesses`].
     pub accesses: Range<usize>,
+    /// Roughly how often the whole loop runs.
+    pub runs: f64,
     /// Roughly how many statements an iteration runs.
     pub work: f64,
 }

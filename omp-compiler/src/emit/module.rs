@@ -19,6 +19,11 @@ pub struct Module {
 }
 
 impl Module {
+    /// Whether all of its groups must be resident at once.
+    pub fn is_cooperative(&self) -> bool {
+        matches!(&self.code, Code::CudaC(source) if source.contains(super::c::CUDA_COOPERATIVE))
+    }
+
     /// Whether it is CUDA C with functions that must stay calls.
     pub fn has_cuda_functions(&self) -> bool {
         matches!(&self.code, Code::CudaC(source) if source.contains(super::c::CUDA_FUNCTION_HEAD))

@@ -46,6 +46,8 @@ pub struct Kernel {
     /// Asks the driver to use few enough registers that this many groups fit in a compute unit.
     /// One asks for as many as a thread can have.
     pub groups_per_unit: Option<u32>,
+    /// Whether its groups wait for each other, so that all must be resident at once.
+    pub is_cooperative: bool,
     /// Only the interpreter reads these.
     pub notes: Notes,
 }

@@ -24,6 +24,9 @@ pub struct Region {
     pub teamwork: Teamwork,
     /// The names of the functions of the device's `std` that it calls, at any remove.
     pub library_calls: BTreeSet<String>,
+    /// If it stands for a host loop, the microseconds that the host spends on the launches of one of
+    /// its own iterations.
+    pub launch_overhead: Option<f64>,
 }
 
 /// Elements of a buffer that threads may accumulate apart, and the code that combines two of them.

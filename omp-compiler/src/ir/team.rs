@@ -8,10 +8,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use omp_syntax::team::Placement;
 
 use super::walk::walk_mut;
-use crate::Merge;
 use crate::ir::{
     Block, Label, Memory, Reduction, Scalar, Sharing, SiteId, Statement, Value, Variable,
 };
+use crate::{Merge, Region};
 
 #[derive(Clone, Debug, Default)]
 pub struct Teamwork {
@@ -131,6 +131,24 @@ impl Teamwork {
     /// The fewest threads in a group that run `simdlen` iterations side by side.
     pub(crate) fn lanes(&self) -> u32 {
         self.simd.unwrap_or(0).min(1 << 16).next_power_of_two()
+    }
+}
+
+impl Region {
+    /// A copy with the directives that one team can follow, and none on the loop that stands for the teams.
+    pub(crate) fn with_every_directive(&self) -> Self {
+        let (mut region, teamwork) = (self.clone(), &self.teamwork);
+        teamwork.restore(&mut region.kernel.body, &|label| {
+            !teamwork.ordered.contains(label)
+        });
+        walk_mut(&mut region.kernel.body, &mut |statement| {
+            if let Statement::For(range) = statement
+                && let Some(Role::Teams(_)) = teamwork.roles.get(&range.label)
+            {
+                range.sharing = None;
+            }
+        });
+        region
     }
 }
 

@@ -16,6 +16,7 @@ mod comparison;
 mod control;
 mod effects;
 mod expression;
+pub mod host_loop;
 mod impls;
 mod input;
 mod iterator;
@@ -251,6 +252,7 @@ impl Lowerer {
         storage::place_declarations(&mut kernel.body, &mut self.late_declarations);
         last::drop_directives(&mut kernel.body, &self.in_order);
         Region {
+            launch_overhead: None,
             kernel,
             parameters: self.parameters,
             buffers: self.buffers,

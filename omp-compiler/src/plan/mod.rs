@@ -16,6 +16,7 @@ mod histogram;
 mod host;
 mod merge;
 mod obstacle;
+mod persistent;
 mod plain;
 mod polls;
 mod prefixes;
@@ -40,6 +41,8 @@ pub use domain::Domain;
 use formula::Trips;
 use guards::Progress;
 pub use host::{HostPlan, Window};
+use obstacle::Obstacle;
+use persistent::Rival;
 use program::Draft;
 pub use program::{LaunchProgram, Phase, Scratch};
 use reshape::Alternative;
@@ -222,6 +225,7 @@ impl Planner {
         steering.extend(teams.iter().flat_map(team::TeamPlanner::steering));
         let alternatives = match teams {
             Some(_) => Vec::new(),
+            None if region.launch_overhead.is_some() => Vec::new(),
             None => Alternative::all(&region, is_first),
         };
         steering.extend(alternatives.iter().flat_map(|own| own.planner.steering()));
@@ -307,7 +311,10 @@ impl Planner {
     ) -> Result<Launch, Refusal> {
         let mut facts = self.analyser.facts(&self.region.kernel, scalars);
         merge::keep_checks(&self.region, &mut facts);
-        let nest = self.nest(&facts, &progress.ordered)?;
+        let nest = match self.region.launch_overhead {
+            Some(_) => nest::Nest::default(),
+            None => self.nest(&facts, &progress.ordered)?,
+        };
         let required_teams = self.required_teams(target);
         // Real teams deal out each loop by itself.
         for (twin, main) in nest.twins.iter().filter(|_| required_teams.is_none()) {
@@ -329,12 +336,23 @@ impl Planner {
             .collect(),
             deferral: None,
         };
+        if let Some(overhead) = self.region.launch_overhead {
+            return persistent::plan(&problem, Rival::Launches(overhead)).map_err(|obstacle| {
+                Refusal::Unsupported(match obstacle {
+                    Obstacle::Because(reason) => reason.into(),
+                    Obstacle::Unsuited => "the device is no GPU".into(),
+                })
+            });
+        }
         if let Some(launch) = self.plan_guarded(&problem, buffer_bytes, progress) {
             return launch;
         }
         let mut draft = Draft::new(&self.region.kernel);
         let plan_teams = |teams: &team::TeamPlanner| {
             let mut launch = teams.plan(&problem)?;
+            if let Some(persistent) = self.on_all_teams(&problem, &launch) {
+                return Ok(persistent);
+            }
             let alone = alone::warnings(&problem, &launch.plan.schedule, None);
             launch.warnings.extend(alone);
             Ok(launch)
@@ -370,6 +388,31 @@ impl Planner {
         let mut launch = Launch::new(&problem, &facts, schedule, draft);
         launch.warnings.extend(alone);
         Ok(launch)
+    }
+
+    /// A faster launch for a region that can't tell, where `launch` has only one team.
+    fn on_all_teams(&self, problem: &Problem, launch: &Launch) -> Option<Launch> {
+        let teamwork = &self.region.teamwork;
+        let is_free = launch.program.launches().all(|own| own.1.groups == [1; 3])
+            && problem.target.has_grid_barriers
+            && teamwork.has_serial_meaning()
+            && teamwork
+                .merges
+                .values()
+                .flatten()
+                .chain(&teamwork.team_merges)
+                .next()
+                .is_none()
+            && teamwork.aliases.is_empty()
+            && self.region.merges.is_empty()
+            && problem.nest.ordered.is_empty()
+            && problem.nest.warnings.is_empty();
+        let problem = Problem {
+            region: &is_free.then(|| self.region.with_every_directive())?,
+            nest: &nest::Nest::default(),
+            ..*problem
+        };
+        persistent::plan(&problem, Rival::OneTeam).ok()
     }
 
     /// How host threads can share a loop region with these parameters.

@@ -3,6 +3,7 @@
 //! May import: `ir`.
 
 pub mod data_type;
+pub mod host_loop;
 
 use std::any::TypeId;
 use std::sync::Arc;

@@ -36,6 +36,8 @@ pub struct Capabilities {
     pub locks_64_bit_local_atomics: bool,
     /// Whether a fence can order a thread's accesses for other work-groups too.
     pub has_device_fence: bool,
+    /// Whether a launch can have a group resident on every compute unit at once, so that they can meet.
+    pub has_grid_barriers: bool,
     pub has_f32_subnormals: bool,
     /// Whether `f32` division and square root can be correctly rounded.
     pub has_exact_f32_division: bool,

@@ -76,6 +76,7 @@ impl Target {
             has_64_bit_atomics: true,
             locks_64_bit_local_atomics: false,
             has_device_fence: true,
+            has_grid_barriers: false,
             has_f32_subnormals: true,
             has_exact_f32_division: true,
         })

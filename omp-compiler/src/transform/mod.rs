@@ -14,6 +14,7 @@ pub(crate) mod merge;
 mod narrow;
 mod notes;
 pub(crate) mod parameters;
+mod persistent;
 mod plain;
 mod prefixes;
 mod prune;
@@ -100,6 +101,7 @@ const PASSES: [(&str, Pass); 10] = [
             _ if let Some(plan) = epilogue => reduction::epilogue(kernel, plan, context),
             Schedule::Serial | Schedule::Checked(_) => plain::serial(kernel, context),
             Schedule::Plain(plain) => plain::run(kernel, plain, context),
+            Schedule::Persistent(plan) => persistent::run(kernel, plan, context),
             Schedule::Team(plan) => team::run(kernel, plan, context),
         };
         stage.map(|kernel| report::declare(kernel, &context.fault))
@@ -127,6 +129,9 @@ pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program
     let mut region = Cow::Borrowed(region);
     for guard in &plan.guards {
         region = Cow::Owned(guards::apply(&region, guard));
+    }
+    if matches!(plan.schedule, Schedule::Persistent(_)) {
+        region = Cow::Owned(region.with_every_directive());
     }
     // A fault names the index of the loop that the user wrote.
     if !plan.reshapes.is_empty() {

@@ -195,9 +195,9 @@ fn merge(kernel: Kernel, root: usize, merger: &Merger, step: Step, context: &Con
 
 /// This thread's place among those that share one loop.
 #[derive(Clone, Copy)]
-struct Share {
-    place: Value,
-    threads: Value,
+pub(super) struct Share {
+    pub place: Value,
+    pub threads: Value,
 }
 
 fn shares(
@@ -232,9 +232,9 @@ fn shares(
     context.add_twins(shares)
 }
 
-struct Sharer {
-    shares: HashMap<Label, Share>,
-    spread: Spread,
+pub(super) struct Sharer {
+    pub shares: HashMap<Label, Share>,
+    pub spread: Spread,
 }
 
 /// `end - start` for `start <= end`, in an unsigned type of at least 32 bits.
@@ -258,7 +258,7 @@ pub(super) fn index_at(builder: &mut Builder, start: Value, offset: Value) -> Va
 }
 
 impl Sharer {
-    fn block(&self, builder: &mut Builder, block: Block) {
+    pub fn block(&self, builder: &mut Builder, block: Block) {
         for statement in block {
             match statement {
                 Statement::For(range) if self.shares.contains_key(&range.label) => {

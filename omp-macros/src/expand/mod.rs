@@ -7,6 +7,7 @@ pub mod declare;
 pub mod derive;
 #[cfg(test)]
 mod fuzz;
+pub mod host_loop;
 pub mod offload;
 pub mod overflow;
 pub mod polls;

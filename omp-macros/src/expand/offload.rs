@@ -7,6 +7,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Error, Expr, Item, Result, Signature, Stmt};
 
 use crate::expand::declare::declare_closure;
+use crate::expand::host_loop::{self, Member};
 use crate::expand::region::{self, Context, OnHost};
 use crate::parse::atomic;
 use crate::parse::syntax::{
@@ -64,6 +65,8 @@ fn expand_item(mut item: Item) -> TokenStream {
 struct Walker {
     scopes: Scopes,
     function: String,
+    /// The regions of its host loops.
+    members: Vec<Member>,
 }
 
 impl Walker {
@@ -76,6 +79,7 @@ impl Walker {
         let mut inner = Self {
             scopes: Scopes::default(),
             function: name_of(&signature.ident),
+            members: Vec::new(),
         };
         take_attribute(attributes, "offload");
         inner.scopes.function = Some(quote!(#(#attributes)* #signature #body));
@@ -95,6 +99,7 @@ impl Walker {
         let context = Context {
             function: &self.function,
             scopes: &mut self.scopes,
+            member: attributes_mut(expr).and_then(|all| Member::take(all, &self.members)),
         };
         if let Expr::MethodCall(call) = expr
             && let Some(attribute) = call
@@ -189,7 +194,10 @@ impl VisitMut for Walker {
             return give_up(expr, error);
         }
         match self.expand_directive(expr) {
-            None => self.walk_expr(expr),
+            None => {
+                host_loop::describe(expr, &self.scopes, &mut self.members);
+                self.walk_expr(expr);
+            }
             Some(Ok(expanded)) => *expr = Expr::Verbatim(expanded),
             Some(Err(error)) => give_up(expr, error),
         }

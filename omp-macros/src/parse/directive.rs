@@ -285,6 +285,10 @@ impl Directive {
         self.words.iter().find(|word| *word == name)
     }
 
+    pub fn has_only(&self, names: &[&str]) -> bool {
+        (self.words.iter()).all(|word| names.iter().any(|name| word == name))
+    }
+
     pub fn first_of(&self, names: &[&str]) -> Option<&Ident> {
         names.iter().find_map(|name| self.word(name))
     }

@@ -148,18 +148,13 @@ impl Device {
                 exit::in_driver(|| async_queue.follow(&**end))?;
             }
         }
-        for (kernel, ..) in chain.launches() {
-            if !flight.regions.contains(&kernel.region) {
-                flight.regions.push(Arc::clone(&kernel.region));
-            }
-        }
+        flight.regions = chain.regions();
         // SAFETY: the caller's promise.
         let replay =
             |launches: &[Launch<'_>]| exit::in_driver(|| unsafe { async_queue.replay(launches) });
         if chain.launches().len() > 1
             && !watches_launches()
-            && let Some(end) =
-                (self.with_launches(chain, replay)).map_err(|own| flight.blame(own))?
+            && let Some(end) = self.with_launches(chain, replay)?
         {
             flight.events.push((end, None));
             return Ok(flight);

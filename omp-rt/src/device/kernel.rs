@@ -65,6 +65,17 @@ impl<'a> Chain<'a> {
         }
     }
 
+    /// The name of each of its regions.
+    pub(super) fn regions(&self) -> Vec<Arc<str>> {
+        let mut names = Vec::new();
+        for (kernel, ..) in &self.launches {
+            if !names.contains(&kernel.region) {
+                names.push(Arc::clone(&kernel.region));
+            }
+        }
+        names
+    }
+
     pub(super) fn launches(
         &self,
     ) -> impl ExactSizeIterator<Item = (&'a Kernel, &[Argument<'a>], Geometry)> {

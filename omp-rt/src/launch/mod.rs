@@ -9,7 +9,7 @@ mod plans;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use omp_compiler::ir::{Arena, Memory, SiteId, Statement};
+use omp_compiler::ir::{Arena, Memory, SiteId, Space, Statement};
 pub use omp_compiler::plan::{HostPlan, Limits, Window};
 use omp_compiler::plan::{Plan, Planner, Repeats};
 use omp_compiler::transform::{self, report::Layout};
@@ -35,7 +35,6 @@ const STACK_PER_VALUE: usize = 1 << 10;
 /// A region, and the kernels that have been built for it. Any thread may run it.
 pub struct Executable {
     planner: Planner,
-    /// Enough to plan the region and build its kernels.
     stack_bytes: usize,
     plans: Plans,
     /// By device number.
@@ -120,6 +119,34 @@ impl Executable {
 
     fn name(&self) -> &str {
         &self.region().kernel.name
+    }
+
+    /// Enough to plan the region and build its kernels.
+    pub(crate) fn stack_bytes(&self) -> usize {
+        self.stack_bytes
+    }
+
+    /// For each capture that is in a buffer, whether the region may write it.
+    pub(crate) fn writable_captures(&self) -> impl Iterator<Item = bool> {
+        let (kernel, sources) = (&self.region().kernel, &self.region().buffers);
+        let captures =
+            (kernel.buffers().zip(sources)).filter(|own| matches!(own.1, BufferSource::Capture(_)));
+        captures.map(|own| kernel.memories[own.0].space == Space::Global { writable: true })
+    }
+
+    /// Whether a run with these arguments may fault or print.
+    pub(crate) fn reports(
+        &self,
+        device: &'static Device,
+        scalars: &[u64],
+        buffers: &[&Buffer],
+        limits: Limits,
+    ) -> Result<bool, Failure> {
+        Ok(self
+            .prepare(device, scalars, buffers, limits)?
+            .variant
+            .report
+            .is_some())
     }
 
     /// Whether the device has the types and the arithmetic that the region needs.

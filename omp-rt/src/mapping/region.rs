@@ -108,6 +108,17 @@ impl<'a> RegionData<'a> {
         matches!(self.captures[capture].storage, Storage::Resident(_))
     }
 
+    pub(crate) fn is_all_resident(&self) -> bool {
+        (0..self.captures.len()).all(|capture| self.is_resident(capture))
+    }
+
+    /// The buffer of a resident capture of which each run of the region copies nothing.
+    pub(crate) fn resident_buffer(&self, position: usize) -> Option<Arc<Buffer>> {
+        let capture = &self.captures[position];
+        let is_copied = capture.comes_back() || capture.is_exposed || capture.request.map.always_to;
+        (self.is_resident(position) && !is_copied).then(|| Arc::clone(self.shared_buffer(position)))
+    }
+
     /// What the region does to resident data.
     pub(crate) fn accesses(&self) -> impl Iterator<Item = Access> {
         self.captures.iter().filter_map(Capture::access)

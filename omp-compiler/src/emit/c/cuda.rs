@@ -18,6 +18,8 @@ pub fn dynamic_local_bytes(usage: &Usage) -> u32 {
 }
 
 pub const FUNCTION_HEAD: &str = "static __device__ __noinline__";
+/// Comes before a kernel that needs a cooperative launch.
+pub const COOPERATIVE: &str = "// Its blocks wait for each other.\n";
 
 const PRELUDE: &str = "typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long long u64;
@@ -72,7 +74,12 @@ impl Dialect for Cuda {
             (Some(threads), None) => format!(" __launch_bounds__({threads})"),
             (None, _) => String::new(),
         };
-        format!("extern \"C\" __global__{bounds}")
+        let note = if job.kernel.is_cooperative {
+            COOPERATIVE
+        } else {
+            ""
+        };
+        format!("{note}extern \"C\" __global__{bounds}")
     }
 
     fn function_head(&self) -> &'static str {

@@ -14,7 +14,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Job;
 use crate::ir::{Label, Memory, Space, Type};
-pub(super) use cuda::{Cuda, FUNCTION_HEAD as CUDA_FUNCTION_HEAD, dynamic_local_bytes};
+pub(super) use cuda::{
+    COOPERATIVE as CUDA_COOPERATIVE, Cuda, FUNCTION_HEAD as CUDA_FUNCTION_HEAD, dynamic_local_bytes,
+};
 use dialect::Dialect;
 pub(super) use opencl::OpenCl;
 

@@ -5,6 +5,7 @@ pub mod faults;
 pub mod guards;
 pub mod histogram;
 pub mod merge;
+pub mod persistent;
 pub mod plain;
 pub mod polls;
 pub mod prefixes;
@@ -54,6 +55,7 @@ pub(crate) enum Schedule {
     Checked(Vec<Label>),
     Plain(Box<plain::Plain>),
     Team(team::Team),
+    Persistent(persistent::Persistent),
 }
 
 /// One of a plan's kernels.

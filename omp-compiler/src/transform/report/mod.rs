@@ -213,6 +213,39 @@ fn note(builder: &mut Builder, context: &Context, site: SiteId, operands: &[Valu
     }
 }
 
+/// Whether this thread has noted a fault.
+pub(super) fn has_faulted(builder: &mut Builder, context: &Context) -> Value {
+    let first = builder.get(context.fault[0]);
+    builder.compare_with(CompareOp::Ne, first, u64::MAX)
+}
+
+/// Writes `block` so that a thread whose check fails notes its fault and leaves only `scope`.
+pub(super) fn leave_at_faults(
+    builder: &mut Builder,
+    block: Block,
+    scope: Label,
+    context: &Context,
+) {
+    for statement in block {
+        let Statement::Check {
+            condition,
+            site,
+            operands,
+        } = statement
+        else {
+            push_rewritten(builder, statement, |builder, inner| {
+                leave_at_faults(builder, inner, scope, context)
+            });
+            continue;
+        };
+        let fails = builder.unary(UnaryOp::Not, condition);
+        builder.if_then(fails, |builder| {
+            note(builder, context, site, &operands);
+            builder.push(Statement::Break(scope));
+        });
+    }
+}
+
 /// Turns checks and prints into plain statements.
 pub(super) fn run(mut stage: Stage, context: &Context) -> Stage {
     let (Some(layout), Some(watch)) = (context.report, stage.watch) else {
@@ -308,8 +341,7 @@ impl Writer<'_> {
     }
 
     fn offer_fault(&self, builder: &mut Builder) {
-        let first = builder.get(self.context.fault[0]);
-        let has_faulted = builder.compare_with(CompareOp::Ne, first, u64::MAX);
+        let has_faulted = has_faulted(builder, self.context);
         builder.if_then(has_faulted, |builder| {
             let ordinal = builder.get(self.watch.ordinal);
             self.record.offer(builder, ordinal, &self.context.fault);

@@ -17,6 +17,14 @@ use crate::resolve::flow::{
     Fate, Lowered, MentionId, Program, RESIDENT_FLAG, Step, UnitKind, Writes, address,
 };
 
+/// Guards the calls that lend the host's code nothing to write.
+const READING_FLAG: &str = "resident_for_reading";
+
+/// Whether a statement is such a call, and no code of the user's.
+pub fn only_announces_reads(statement: &Stmt) -> bool {
+    matches!(statement, Stmt::Expr(Expr::If(own), _) if as_ident(&own.cond) == Some(&local(READING_FLAG)))
+}
+
 /// What must come before the block's closure, and after its exit.
 #[derive(Default)]
 pub struct Announced {
@@ -138,9 +146,11 @@ fn around(all: &[Watched<'_>], span: Span) -> Announced {
             }
         });
     }
-    announced
-        .before
-        .extend(quote!(let #flag = #private::mapping::is_any_resident();));
+    let reading = local(READING_FLAG);
+    (announced.before).extend(quote! {
+        let #flag = #private::mapping::is_any_resident();
+        let #reading = #flag;
+    });
     announced
 }
 
@@ -154,9 +164,19 @@ impl Inserter<'_> {
     /// The statements for before some code, and for after it.
     fn statements(&self, mut hooks: Vec<Hook>, span: Span) -> [Option<TokenStream>; 2] {
         hooks.sort_by_key(|hook| (hook.watched, hook.usage));
+        let lends = |hook: &Hook| {
+            matches!(
+                hook.usage,
+                Usage::Trusted | Usage::Exposed | Usage::Overwritten
+            )
+        };
         let (private, flag, location, part) = (
             private(),
-            local(RESIDENT_FLAG),
+            local(if hooks.iter().any(lends) {
+                RESIDENT_FLAG
+            } else {
+                READING_FLAG
+            }),
             location(span),
             local("part"),
         );

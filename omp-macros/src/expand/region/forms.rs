@@ -240,6 +240,7 @@ fn region(mut directive: Directive, mut code: Expr) -> Result<Region> {
         result,
         stays_on_host: false,
         bounding_slice: None,
+        hoisted: Vec::new(),
     })
 }
 

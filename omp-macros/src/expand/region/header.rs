@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
-use syn::{Expr, RangeLimits};
+use syn::{Expr, Ident, RangeLimits};
 
 use crate::parse::paths::{local, private};
 use crate::parse::syntax::{as_ident, ident_expr, unwrapped, unwrapped_mut};
@@ -64,18 +64,26 @@ pub fn is_replaced(method: &str) -> bool {
 }
 
 /// Has the host work out the loop's bounds and counts, so that they can be any Rust code and the
-/// size of the launch is known. Gives the statements that do so.
-pub fn hoist(source: &mut Expr, scopes: &mut Scopes) -> TokenStream {
-    let mut statements = TokenStream::new();
+/// size of the launch is known. Gives the statements that do so, and their variables.
+pub fn hoist(source: &mut Expr, scopes: &mut Scopes) -> (TokenStream, Vec<Ident>) {
+    let (mut statements, mut names) = (TokenStream::new(), Vec::new());
+    visit_hoisted(source, &mut |count| {
+        let name = local(&format!("count_{}", scopes.next_id()));
+        statements.extend(quote!(#[allow(unused_parens)] let #name = #count;));
+        scopes.bind(&name, Known::Integer).shown_as = Some("the loop's bound".to_owned());
+        *count = ident_expr(name.clone());
+        names.push(name);
+    });
+    (statements, names)
+}
+
+/// Visits the parts of `source` that the host works out.
+pub fn visit_hoisted(source: &mut Expr, visit: &mut dyn FnMut(&mut Expr)) {
     visit_counts(source, &mut |count| {
         if !is_plain(count) {
-            let name = local(&format!("count_{}", scopes.next_id()));
-            statements.extend(quote!(#[allow(unused_parens)] let #name = #count;));
-            scopes.bind(&name, Known::Integer).shown_as = Some("the loop's bound".to_owned());
-            *count = ident_expr(name);
+            visit(count);
         }
     });
-    statements
 }
 
 /// The binding of the `x` in `start..x.len()`, if it is a slice or the like.

@@ -12,9 +12,11 @@ use syn::visit_mut::VisitMut;
 use syn::{Expr, Result};
 
 pub use forms::{OnHost, expand, expand_closure, expand_on_host, move_into_body};
+pub use header::visit_hoisted;
 
 use self::host::HostCopy;
 use crate::check::races;
+use crate::expand::host_loop::Member;
 use crate::expand::translate::{Translation, Translator, allow_all, imports};
 use crate::parse::directive::Directive;
 use crate::parse::paths::{local, location, private, private_at};
@@ -28,6 +30,8 @@ use crate::resolve::{Access, Names, Resolver};
 pub struct Context<'a> {
     pub function: &'a str,
     pub scopes: &'a mut Scopes,
+    /// Set if it is in a host loop that a device may run.
+    pub member: Option<&'a Member>,
 }
 
 struct Region {
@@ -41,6 +45,8 @@ struct Region {
     stays_on_host: bool,
     /// The binding whose length ends the loop.
     bounding_slice: Option<u32>,
+    /// The variables for the parts of the loop's header that the host works out.
+    hoisted: Vec<syn::Ident>,
 }
 
 impl Region {
@@ -87,6 +93,7 @@ impl Region {
         );
         let (site, clauses, prologue) =
             (self.site(context.function), self.clauses(), &self.prologue);
+        let in_loop = (context.member).map(|own| own.clause(&captures.list, &self.hoisted));
         let (sections, items) = captures.items();
         let (windows, on_host) = (host_copy.windows(), host_copy.code());
         let gather = host_copy.gather();
@@ -106,7 +113,7 @@ impl Region {
                 use #private::{ReferenceKind as _, ValueKind as _, data::Viewable as _};
                 #site
                 #sections
-                __OMP_SITE.offload(#describe, #clauses #pointers, &mut [#(#items),*])
+                __OMP_SITE.offload(#describe, #clauses #pointers #in_loop, &mut [#(#items),*])
             };
             #windows
             let #outcome = #private::Host::finish(#placed, |#host| #on_host);
@@ -129,8 +136,9 @@ impl Region {
         }
         if let (Expr::ForLoop(outermost), true) = (&mut self.code, self.directive.shares_work()) {
             self.bounding_slice = header::bounding_slice(&outermost.expr, scopes);
-            self.prologue
-                .extend(header::hoist(&mut outermost.expr, scopes));
+            let statements;
+            (statements, self.hoisted) = header::hoist(&mut outermost.expr, scopes);
+            self.prologue.extend(statements);
         }
         self.prologue
             .extend(require_copies(&self.directive, scopes));

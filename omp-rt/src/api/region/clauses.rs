@@ -1,5 +1,6 @@
 //! The clauses of a region that the host works out at each run.
 
+use super::host_loop::Member;
 use crate::base::error::{Error, Result};
 use crate::base::log::{self, Info};
 use crate::base::settings::settings;
@@ -20,6 +21,7 @@ pub struct Clauses<'a> {
     pub(super) depend: &'a [Access],
     /// The captures that `is_device_ptr` names.
     pub(super) device_pointers: &'a [&'a str],
+    pub(super) member: Option<Member<'a>>,
 }
 
 impl<'a> Clauses<'a> {
@@ -55,6 +57,13 @@ impl<'a> Clauses<'a> {
     pub fn device_pointers(self, device_pointers: &'a [&'a str]) -> Self {
         Self {
             device_pointers,
+            ..self
+        }
+    }
+
+    pub fn in_loop(self, member: Member<'a>) -> Self {
+        Self {
+            member: Some(member),
             ..self
         }
     }

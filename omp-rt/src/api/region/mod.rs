@@ -2,6 +2,7 @@
 
 mod arguments;
 mod clauses;
+pub mod host_loop;
 mod instance;
 
 use std::any::TypeId;
@@ -13,6 +14,7 @@ use smallvec::SmallVec;
 pub use clauses::Clauses;
 
 use self::arguments::Arguments;
+use self::host_loop::Run;
 use self::instance::{Form, Instance};
 use crate::base::error::{Error, Result};
 use crate::base::fork::{self, State};
@@ -97,6 +99,9 @@ impl RegionSite {
         clauses: Clauses,
         captures: &mut [Captured<'_>],
     ) -> Result<Option<Host>> {
+        if let Some(replayed) = clauses.member.and_then(|own| own.replay(self, captures)) {
+            return replayed.map(|()| None);
+        }
         self.place(typeid::of::<D>(), &describe, &clauses, captures)
     }
 
@@ -118,13 +123,19 @@ impl RegionSite {
         let instance = self.instance(id, describe, captures);
         if let Placement::Device(device) = placement {
             match self.run_on(device, &instance, clauses, captures) {
-                Ok(()) => return Ok(None),
+                Ok(run) => {
+                    if let Some((member, run)) = clauses.member.zip(run) {
+                        member.observe(Some((device, run)), captures);
+                    }
+                    return Ok(None);
+                }
                 Err(Failure::Refused(Refusal::Unsupported(reason))) => {
                     self.allow_fallback(device, &reason, captures)?
                 }
                 Err(failure) => return Err(self.explain(failure, device)),
             }
         }
+        (clauses.member).inspect(|own| own.observe(None, captures));
         clauses.log_host(placement, self.location);
         tasks::wait_for(clauses.depend)?;
         (captures.iter_mut()).try_for_each(|own| lend_to_host(&mut own.item, self.location))?;
@@ -226,14 +237,15 @@ impl RegionSite {
         name.replace(|letter: char| !letter.is_alphanumeric(), "_")
     }
 
+    /// Gives what the run used, if a host loop is watching.
     fn run_on(
         &'static self,
         device: &'static Device,
         instance: &Instance,
         clauses: &Clauses,
         captures: &mut [Captured<'_>],
-    ) -> std::result::Result<(), Failure> {
-        let mut variant = instance.supported_by(device)?;
+    ) -> std::result::Result<Option<Run>, Failure> {
+        let (mut variant, count) = (instance.supported_by(device)?, captures.len());
         let mut arguments = Arguments::new(instance, captures, device.number(), |item, bytes| {
             current_bytes(device, self.location, item, bytes)
         })?;
@@ -262,19 +274,43 @@ impl RegionSite {
         let scalars = arguments.scalars(variant.region());
         let accesses =
             || Accesses::from_iter(data.accesses().chain(clauses.depend.iter().cloned()));
-        if clauses.nowait && data.may_detach() && device.has_async_queues() {
+        let borrowed = || SmallVec::<[_; 8]>::from_iter(buffers.clone().map(|own| &**own));
+        let may_start = |wanted: bool| wanted && data.may_detach() && device.has_async_queues();
+        // A fault must come before the loop's next statement.
+        let goes_on = clauses.member.filter(|own| {
+            let reports = |limits| variant.reports(device, &scalars, &borrowed(), limits);
+            may_start(own.may_go_on())
+                && data.is_all_resident()
+                && clauses
+                    .limits()
+                    .is_ok_and(|limits| reports(limits) == Ok(false))
+        });
+        let run = clauses
+            .member
+            .filter(|own| own.is_watched())
+            .map(|own| Run {
+                executable: Arc::clone(&variant),
+                scalars: scalars.to_vec(),
+                buffers: Vec::from_iter(
+                    (0..count).map(|at| Some(data.resident_buffer(instance.buffer_of(at)?))),
+                ),
+                waits: !clauses.nowait && own.has_nowait(),
+            });
+        if goes_on.is_some() || may_start(clauses.nowait) {
             let (used, limits) = ((buffers.cloned().collect(), accesses()), clauses.limits()?);
+            goes_on.inspect(|own| own.wait_later(&used.1));
             let explain = move |failure| self.explain(failure, device);
             // SAFETY: as below.
-            return variant.blaming(device, || unsafe {
+            variant.blaming(device, || unsafe {
                 Arc::clone(&variant).start(device, &scalars, used, limits, explain)
-            });
+            })?;
+            return Ok(run);
         }
         if tasks::any() {
             tasks::flush();
             tasks::wait_for(&accesses())?;
         }
-        let buffers = SmallVec::<[_; 8]>::from_iter(buffers.map(|own| &**own));
+        let buffers = borrowed();
         let (limits, aliased) = (clauses.limits()?, Vec::from_iter(data.aliased_accesses()));
         // SAFETY: the lowering checks each access against its capture's lengths or window, and the
         // scalars give those of these buffers.
@@ -282,7 +318,8 @@ impl RegionSite {
             variant.run_alone(device, &scalars, &buffers, limits, &aliased)
         })?;
         drop(buffers);
-        Ok(data.finish()?)
+        data.finish()?;
+        Ok(run)
     }
 
     fn allow_fallback(

@@ -62,7 +62,7 @@ pub(super) fn conflict(these: &[Access], those: &[Access]) -> bool {
 }
 
 /// Makes `all` conflict with whatever `more` does.
-pub(super) fn merge(all: &mut Vec<Access>, more: &[Access]) {
+pub(crate) fn merge(all: &mut Vec<Access>, more: &[Access]) {
     for new in more {
         let is_same = |own: &&mut Access| own.space == new.space && own.bytes == new.bytes;
         match all.iter_mut().find(is_same) {

@@ -12,14 +12,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockWriteGuard};
 
 pub use access::Access;
 
-pub(crate) use access::Accesses;
+pub(crate) use access::{Accesses, merge};
 
-use self::access::{conflict, merge};
+use self::access::conflict;
 use self::batch::Batch;
 use self::owner::Owner;
 use crate::base::error::{Error, Result};
 use crate::base::log;
 use crate::device::async_queues::watches_launches;
+use crate::device::replay::Journal;
 use crate::device::{ASYNC_QUEUES, Chain, Device, Flight};
 
 /// With each multiple of this many tasks, a new one clears away those that have ended.
@@ -165,17 +166,6 @@ pub(crate) fn report_at_exit() -> bool {
     ledger.is_some_and(|mut ledger| ledger.close())
 }
 
-impl Fault {
-    fn new(owner: Owner, accesses: Vec<Access>, error: Error) -> Self {
-        Self {
-            owner,
-            accesses,
-            error,
-            is_reported: false,
-        }
-    }
-}
-
 impl Ledger {
     fn add(&mut self, owner: Owner, accesses: Vec<Access>, flight: Flight, parts: Vec<Part>) {
         self.started += 1;
@@ -196,9 +186,12 @@ impl Ledger {
         match (cause, outcome) {
             // The serial program would have stopped at the earlier fault.
             (Some(cause), _) => merge(&mut cause.accesses, accesses),
-            (None, Err(error)) => self
-                .faults
-                .push(Fault::new(owner, accesses.to_vec(), error)),
+            (None, Err(error)) => self.faults.push(Fault {
+                owner,
+                accesses: accesses.to_vec(),
+                error,
+                is_reported: false,
+            }),
             (None, Ok(())) => {}
         }
     }
@@ -258,9 +251,9 @@ pub(crate) fn start(device: &'static Device, accesses: Accesses, job: Box<dyn Jo
         return Ok(());
     }
     match batch.parts.len() {
-        1 => send(&mut held).map_err(|fault| {
+        1 => send(&mut held).map_err(|(_, error)| {
             change(|ledger| ledger.has_batch = false);
-            fault.error
+            error
         })?,
         _ => send_or_note(&mut held),
     }
@@ -287,16 +280,18 @@ pub(crate) fn flush() {
 
 /// Its failure is a fault for the batch's thread to collect.
 fn send_or_note(held: &mut Option<Batch>) {
-    if let Err(fault) = send(held) {
+    if let Err((batch, error)) = send(held) {
+        let regions = batch.chain().regions().join(" or ");
+        let error = Journal::default().blame(batch.device, &regions, error);
         change(|ledger| {
             ledger.has_batch = false;
-            ledger.faults.push(fault);
+            ledger.note(batch.owner, &batch.accesses, Err(error));
         });
     }
 }
 
 /// After a failure the ledger still counts the batch.
-fn send(held: &mut Option<Batch>) -> std::result::Result<(), Fault> {
+fn send(held: &mut Option<Batch>) -> std::result::Result<(), (Batch, Error)> {
     let Some(batch) = held.take() else {
         return Ok(());
     };
@@ -306,19 +301,13 @@ fn send(held: &mut Option<Batch>) -> std::result::Result<(), Fault> {
     let earlier = Vec::from_iter(earlier.iter().map(|task| &task.flight));
     // SAFETY: each job vouches for its launches, and the task keeps it until the flight has ended.
     let started = unsafe { batch.device.start(async_queue, &earlier, &batch.chain()) };
-    let Batch {
-        owner,
-        accesses,
-        parts,
-        ..
-    } = batch;
     let flight = match started {
         Ok(flight) => flight,
-        Err(error) => return Err(Fault::new(owner, accesses, error)),
+        Err(error) => return Err((batch, error)),
     };
     change(|ledger| {
         ledger.has_batch = false;
-        ledger.add(owner, accesses, flight, parts);
+        ledger.add(batch.owner, batch.accesses, flight, batch.parts);
     });
     Ok(())
 }

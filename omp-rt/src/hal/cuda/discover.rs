@@ -109,6 +109,8 @@ fn target(
         registers_per_unit: Some(get(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR)?),
         narrowest_sub_group: None,
         sub_group_size: Some(get(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?),
+        has_grid_barriers: get(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)?
+            != 0,
         // The driver has no query for the rest, which hold on every GPU that CUDA 12 supports.
         vector_bytes: 16,
         max_argument_bytes: 4096,

@@ -72,6 +72,9 @@ impl Graphs {
     /// # Safety
     /// As for each launch in [`Queue::submit`](crate::hal::Queue::submit). The context is current.
     pub unsafe fn replay(&self, stream: Stream, launches: &[Launch<'_>]) -> Result<bool> {
+        if (launches.iter()).any(|own| downcast::<CudaKernel>(own.kernel).is_cooperative) {
+            return Ok(false);
+        }
         let identity = |launch: &Launch<'_>| downcast::<CudaKernel>(launch.kernel).identity;
         let key = Vec::from_iter(launches.iter().map(identity));
         let Some(entry) = self.0.get(&key) else {

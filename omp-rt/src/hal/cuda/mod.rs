@@ -188,6 +188,7 @@ impl Context for CudaContext {
             module: Shared(loaded),
             function: Shared(null_mut()),
             local_bytes: module.dynamic_local_bytes,
+            is_cooperative: module.is_cooperative(),
         };
         let local_bytes = kernel.local_bytes.try_into().unwrap_or(i32::MAX);
         // SAFETY: the module is loaded, the name ends with a zero, and the handle is writable.
@@ -215,6 +216,7 @@ struct CudaKernel {
     module: Shared<sys::CUmod_st>,
     function: Shared<sys::CUfunc_st>,
     local_bytes: u32,
+    is_cooperative: bool,
 }
 
 impl Drop for CudaKernel {

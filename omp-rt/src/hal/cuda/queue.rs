@@ -63,21 +63,37 @@ impl Stream {
             groups: [x, y, z],
             group_size: [width, height, depth],
         } = launch.geometry;
+        let (function, bytes, values) =
+            (kernel.function.0, kernel.local_bytes, values.as_mut_ptr());
         // SAFETY: the driver only reads the values, during the call. The caller vouches for the rest.
         unsafe {
-            call!(cuLaunchKernel(
-                kernel.function.0,
-                x,
-                y,
-                z,
-                width,
-                height,
-                depth,
-                kernel.local_bytes,
-                self.raw(),
-                values.as_mut_ptr(),
-                null_mut(),
-            ))
+            match kernel.is_cooperative {
+                true => call!(cuLaunchCooperativeKernel(
+                    function,
+                    x,
+                    y,
+                    z,
+                    width,
+                    height,
+                    depth,
+                    bytes,
+                    self.raw(),
+                    values
+                )),
+                false => call!(cuLaunchKernel(
+                    function,
+                    x,
+                    y,
+                    z,
+                    width,
+                    height,
+                    depth,
+                    bytes,
+                    self.raw(),
+                    values,
+                    null_mut()
+                )),
+            }
         }
     }
 }

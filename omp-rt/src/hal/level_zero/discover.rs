@@ -278,6 +278,7 @@ fn target(
         has_64_bit_atomics: module.flags & ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS != 0,
         locks_64_bit_local_atomics: has_lock,
         has_device_fence: true,
+        has_grid_barriers: false,
         has_f32_subnormals: module.fp32flags & ZE_DEVICE_FP_FLAG_DENORM != 0,
         has_exact_f32_division: driver.divides_exactly_unreported()
             || module.fp32flags & ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT != 0,

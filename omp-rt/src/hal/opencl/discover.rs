@@ -200,6 +200,7 @@ fn target(
         has_64_bit_atomics: has("cl_khr_int64_base_atomics")
             && has("cl_khr_int64_extended_atomics"),
         locks_64_bit_local_atomics: has_lock,
+        has_grid_barriers: false,
         has_device_fence: is_cpu || is_nvidia || scoped_standard(device)?.is_some(),
         has_f32_subnormals: f32_support & CL_FP_DENORM != 0,
         has_exact_f32_division: driver.has_exact_f32_division(f32_support),

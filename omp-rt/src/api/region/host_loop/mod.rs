@@ -1,0 +1,332 @@
+//! A host loop that holds only regions, arithmetic on numbers, swaps and tests.
+//!
+//! The host always runs the loop as it is written. It watches a few iterations, has a device run the
+//! next ones in one launch, and then goes through those with their regions' logged results. Where
+//! that doesn't pay, the regions only stop waiting for each other.
+
+mod launch;
+mod numbers;
+mod trace;
+
+use std::cell::{Cell, RefCell};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use omp_compiler::Location;
+pub use omp_compiler::host_loop::{Counter, HostLoop, Kind, Step, Term};
+use omp_compiler::ir::Constant;
+
+use self::launch::{Compositions, Log};
+pub(super) use self::trace::Run;
+use self::trace::Trace;
+use super::{Captured, RegionSite};
+use crate::base::error::Result;
+use crate::base::log::{self, Info};
+use crate::device::tasks::{self, Access};
+use crate::device::{Device, profile};
+use crate::mapping::raise;
+
+/// Fewer iterations don't repay the watching.
+const LEAST_ITERATIONS: u64 = 16;
+/// After each attempt that has come to nothing, the wait for the next doubles so many times.
+const MOST_DOUBLINGS: u32 = 12;
+
+/// One such loop in the user's source.
+pub struct LoopSite {
+    location: Location,
+    code: HostLoop,
+    /// Whether any of its regions has `nowait`.
+    has_nowait: bool,
+    compositions: Mutex<Compositions>,
+    /// The attempts in a row that have come to nothing, and the iterations until the next.
+    failures: AtomicU32,
+    pause: AtomicU32,
+}
+
+impl LoopSite {
+    pub const fn new(location: Location, code: HostLoop, has_nowait: bool) -> Self {
+        Self {
+            location,
+            code,
+            has_nowait,
+            compositions: Mutex::new(Vec::new()),
+            failures: AtomicU32::new(0),
+            pause: AtomicU32::new(0),
+        }
+    }
+
+    fn note_failure(&self) {
+        let failures = self.failures.load(Relaxed).min(MOST_DOUBLINGS);
+        self.failures.store(failures + 1, Relaxed);
+        self.pause
+            .store((LEAST_ITERATIONS as u32) << failures, Relaxed);
+    }
+}
+
+/// What a region's capture is to the loop.
+#[derive(Clone, Copy, Debug)]
+pub enum Link {
+    None,
+    Variable(usize),
+    Swapped,
+    /// It overlaps a variable without being one, and one of the two changes.
+    Entangled,
+}
+
+enum Mode {
+    Plain,
+    Watching(Box<Trace>),
+    Replaying(Box<Log>),
+    /// Some of its code is not what it looked like, or its regions run on the host.
+    Unsuited,
+}
+
+/// One run of the loop.
+pub struct Repeat {
+    site: &'static LoopSite,
+    mode: RefCell<Mode>,
+    iterations: Cell<u64>,
+    /// The counter's bound and its step.
+    range: Cell<(Option<Constant>, u64)>,
+    /// What the regions that have not been waited for use.
+    unfinished: RefCell<Vec<Access>>,
+}
+
+/// One of its regions.
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    pub repeat: &'a Repeat,
+    pub number: usize,
+    pub links: &'static [Link],
+}
+
+impl Repeat {
+    pub fn new(site: &'static LoopSite) -> Self {
+        Self {
+            site,
+            mode: RefCell::new(Mode::Plain),
+            iterations: Cell::new(0),
+            range: Cell::new((None, 1)),
+            unfinished: RefCell::default(),
+        }
+    }
+
+    pub fn bound<T>(&self, bound: T) -> T {
+        self.range.set((numbers::value(&bound), self.range.get().1));
+        bound
+    }
+
+    pub fn step(&self, step: usize) -> usize {
+        self.range.set((self.range.get().0, step as u64));
+        step
+    }
+
+    /// Comes first in each iteration. A loop with no counter gives `()`.
+    #[inline]
+    pub fn iterate<T>(&self, counter: &T) {
+        self.iterations.set(self.iterations.get() + 1);
+        let mode = &mut *self.mode.borrow_mut();
+        let stays = match &mut *mode {
+            Mode::Replaying(log) => log.advance(),
+            other => matches!(other, Mode::Unsuited),
+        };
+        if !stays {
+            *mode = self.next_mode(
+                std::mem::replace(mode, Mode::Plain),
+                numbers::value(counter),
+            );
+        }
+    }
+
+    /// The iterations that are left, this one too, unless the loop ends early.
+    fn remaining(&self, counter: Option<Constant>) -> u64 {
+        let (Some(own), Some(now)) = (self.site.code.counter, counter) else {
+            return u64::MAX;
+        };
+        let (bound, step) = self.range.get();
+        let bound = bound.unwrap_or(Constant::max(now.scalar()));
+        let distance = (bound.as_integer() - now.as_integer()).abs() + i128::from(own.is_inclusive);
+        (distance.min(u64::MAX.into()) as u64).div_ceil(step.max(1))
+    }
+
+    fn next_mode(&self, mode: Mode, counter: Option<Constant>) -> Mode {
+        let (site, remaining) = (self.site, self.remaining(counter));
+        let mut trace = match mode {
+            Mode::Watching(trace) => trace,
+            _ if site.code.counter.is_some() && counter.is_none() => return Mode::Unsuited,
+            _ if remaining < LEAST_ITERATIONS => return Mode::Plain,
+            _ if site
+                .pause
+                .try_update(Relaxed, Relaxed, |left| left.checked_sub(1))
+                .is_ok() =>
+            {
+                return Mode::Plain;
+            }
+            _ => Box::new(Trace::new(&site.code)),
+        };
+        if let Some((own, value)) = site.code.counter.zip(counter) {
+            trace.values[own.variable] = Some(value);
+        }
+        if trace.advance(&site.code) {
+            return Mode::Watching(trace);
+        }
+        let device = trace.device;
+        match self.launch(&trace, remaining) {
+            Ok(log) => {
+                match log.iterations() < LEAST_ITERATIONS / 4 {
+                    true => site.note_failure(),
+                    false => site.failures.store(0, Relaxed),
+                }
+                Mode::Replaying(Box::new(log))
+            }
+            Err(reason) => {
+                site.note_failure();
+                if let Some(device) = device {
+                    log::info(Info::Kernel, device.number(), || {
+                        format!(
+                            "the host runs the loop at {}, because {reason}",
+                            site.location
+                        )
+                    });
+                }
+                Mode::Plain
+            }
+        }
+    }
+
+    /// Whether the calls of [`Self::see`] and its kin matter.
+    #[inline]
+    pub fn is_watching(&self) -> bool {
+        matches!(*self.mode.borrow(), Mode::Watching(_))
+    }
+
+    fn note(&self, variable: usize, value: Option<Constant>) {
+        let mut mode = self.mode.borrow_mut();
+        match (&mut *mode, value) {
+            (Mode::Watching(trace), Some(value)) => trace.see(&self.site.code, variable, value),
+            (Mode::Watching(_), None) => *mode = Mode::Unsuited,
+            _ => {}
+        }
+    }
+
+    /// Notes a variable's value. If it is no number, its operators are the user's own code.
+    pub fn see<T: ?Sized>(&self, variable: usize, value: &T) {
+        self.note(variable, numbers::value(value));
+    }
+
+    pub fn see_type<T: ?Sized>(&self, variable: usize) {
+        self.note(
+            variable,
+            numbers::scalar::<T>().map(|own| Constant::from_bits(own, 0)),
+        );
+    }
+
+    /// Whether its `len` is that of a slice.
+    pub fn is_slice<T: ?Sized>(&self, _: &T) -> bool {
+        self.require(numbers::is_slice::<T>())
+    }
+
+    pub fn see_elements<T: ?Sized>(&self, _: &T) {
+        self.require(numbers::is_slice::<T>() && numbers::has_numbers::<T>());
+    }
+
+    /// Gives back a function that the loop calls as `swap`.
+    #[inline]
+    pub fn swap<F>(&self, function: F) -> F {
+        if self.is_watching() {
+            self.require(numbers::is_swap::<F>());
+        }
+        function
+    }
+
+    fn require(&self, holds: bool) -> bool {
+        if !holds {
+            self.leave();
+            *self.mode.borrow_mut() = Mode::Unsuited;
+        }
+        holds
+    }
+
+    /// Comes before any other code, which may change anything or look at the clock.
+    #[track_caller]
+    pub fn leave(&self) {
+        let mut mode = self.mode.borrow_mut();
+        if !matches!(*mode, Mode::Unsuited) {
+            *mode = Mode::Plain;
+        }
+        raise(self.finish());
+    }
+
+    fn finish(&self) -> Result<()> {
+        tasks::wait_for(&self.unfinished.take())
+    }
+}
+
+impl Drop for Repeat {
+    fn drop(&mut self) {
+        let outcome = self.finish();
+        if !std::thread::panicking() {
+            raise(outcome);
+        }
+    }
+}
+
+impl Member<'_> {
+    /// If a device has run the region already, gives its results to the captures.
+    #[inline]
+    pub(super) fn replay(
+        self,
+        site: &RegionSite,
+        captures: &mut [Captured<'_>],
+    ) -> Option<Result<()>> {
+        let mut mode = self.repeat.mode.borrow_mut();
+        let Mode::Replaying(log) = &mut *mode else {
+            return None;
+        };
+        if log.has_run(self.number) {
+            return Some(log.restore(self.number, site.location, captures));
+        }
+        let (failure, device) = (log.take_failure(), log.device);
+        *mode = Mode::Plain;
+        failure.map(|failure| Err(site.explain(failure, device)))
+    }
+
+    /// Whether the region need not be waited for until the loop ends. The first iteration has raised
+    /// the faults of earlier work.
+    pub(super) fn may_go_on(self) -> bool {
+        let Repeat {
+            site,
+            mode,
+            iterations,
+            ..
+        } = self.repeat;
+        !site.has_nowait
+            && iterations.get() > 1
+            && !matches!(*mode.borrow(), Mode::Unsuited)
+            && !profile::recorder::is_enabled()
+    }
+
+    pub(super) fn has_nowait(self) -> bool {
+        self.repeat.site.has_nowait
+    }
+
+    pub(super) fn wait_later(self, accesses: &[Access]) {
+        tasks::merge(&mut self.repeat.unfinished.borrow_mut(), accesses);
+    }
+
+    pub(super) fn is_watched(self) -> bool {
+        self.repeat.is_watching()
+    }
+
+    /// Follows a run of the region, on `device` or on the host.
+    pub(super) fn observe(self, run: Option<(&'static Device, Run)>, captures: &[Captured<'_>]) {
+        let mut mode = self.repeat.mode.borrow_mut();
+        match (&mut *mode, run) {
+            (Mode::Watching(trace), Some(run)) => {
+                trace.add(&self.repeat.site.code, self, run, captures)
+            }
+            (Mode::Watching(_), None) => *mode = Mode::Unsuited,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Long chains of small `nowait` regions from separate calls.
+
+use omp_offload::prelude::*;
+use omp_offload::profile::{self, Activity};
+
+use crate::data_support::{by_memory, by_speed, panic_of};
+use crate::process::{assert_contains, printed_by};
+
+#[offload]
+fn shift(from: usize, amount: u32, old: &[u32], new: &mut [u32]) {
+    #[target(teams, distribute, parallel_for, nowait)]
+    for i in from..new.len() {
+        new[i] = old[i - from].wrapping_mul(3).wrapping_add(amount);
+    }
+}
+
+#[offload]
+fn gather(indices: &[usize], old: &[u32], new: &mut [u32]) {
+    #[target(teams, distribute, parallel_for, nowait)]
+    for i in 0..indices.len() {
+        new[i] = old[indices[i]];
+    }
+}
+
+fn resident<T: DeviceCopy>(data: Vec<T>) -> Mapped<T> {
+    let data = Mapped::from(data);
+    target_enter_data!(map(to = data));
+    data
+}
+
+/// Each step has other integers than the last.
+fn chain(steps: usize) {
+    let mut want = [vec![1u32; 700], vec![2; 700]];
+    let [mut a, mut b] = want.clone().map(resident);
+    for step in 0..steps {
+        shift(step, step as u32, &a, &mut b);
+        std::mem::swap(&mut a, &mut b);
+        for i in step..700 {
+            want[1][i] = want[0][i - step].wrapping_mul(3).wrapping_add(step as u32);
+        }
+        want.swap(0, 1);
+    }
+    assert_eq!([a.into_vec(), b.into_vec()], want);
+}
+
+#[test]
+fn a_counter_is_planned_for_once_and_a_chain_is_replayed() {
+    let environment = [("LIBOMPTARGET_INFO", "16"), ("LIBOMPTARGET_DEBUG", "1")];
+    let log = printed_by(&environment, || chain(by_speed(650, 150))).stderr;
+    let plans = log.matches("analyse").count();
+    assert!(by_memory((1..30).contains(&plans), true), "{plans} plans");
+    let has_graphs = omp_offload::devices()
+        .iter()
+        .any(|own| own.plugin == "CUDA");
+    assert_eq!(log.contains("launches are replayed as one"), has_graphs);
+}
+
+#[test]
+fn the_first_fault_of_a_chain_is_raised_once() {
+    let (good, bad) = (resident(vec![1, 0, 2]), resident(vec![1, 77, 88]));
+    let worse = resident(vec![99, 0, 0]);
+    let [mut a, mut b] = [vec![1, 2, 3], vec![0; 3]].map(resident);
+    let message = panic_of(|| {
+        for step in 0..40 {
+            let indices = [&bad, &worse]
+                .get((step as usize).wrapping_sub(21))
+                .copied();
+            gather(indices.unwrap_or(&good), &a, &mut b);
+            std::mem::swap(&mut a, &mut b);
+        }
+        taskwait!();
+    });
+    let message = message.unwrap();
+    assert_contains(&message, &["the len is 3 but the index is 77"]);
+    assert!(!message.contains("99"), "{message}");
+    taskwait!();
+}
+
+#[test]
+fn a_warm_chain_allocates_nothing() {
+    printed_by(&[], || {
+        let indices = resident(vec![1, 0, 2]);
+        let [mut a, mut b] = [vec![1, 2, 3], vec![0; 3]].map(resident);
+        let mut run = |steps| {
+            for _ in 0..steps {
+                gather(&indices, &a, &mut b);
+                gather(&indices, &b, &mut a);
+            }
+            taskwait!();
+        };
+        run(8);
+        profile::enable();
+        run(2);
+        let is_allocation = |row: &profile::Row| row.activity == Activity::DataAlloc;
+        assert!(!profile::rows().iter().any(is_allocation));
+        assert_eq!(a.into_vec(), [1, 2, 3]);
+    });
+}
