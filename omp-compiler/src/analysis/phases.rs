@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::dependence::{Question, Verdict};
-use super::recurrence::{Graph, Place, Storage};
+use super::recurrence::Storage;
 use super::symbols::Varies;
 use super::{AccessKind, Facts, overflow};
 use crate::ir::structure::{
@@ -47,11 +47,9 @@ fn levels<'a>(
     sharing: &Sharing,
 ) -> Result<Vec<&'a For>, &'static str> {
     let reduced = BTreeSet::from_iter(sharing.reductions.iter().map(|own| own.variable));
-    let graph = Graph::of_loop(kernel, outermost);
     for variable in &outer_assignments(&outermost.body) & &reduced {
         let storage = Storage::Variable(variable);
         let is_total = kernel.variables[variable].bytes() <= 8
-            && (graph.total(storage, |place| place == Place::Variable(variable))).is_some()
             && overflow::carried(kernel, facts, &outermost.body, storage).is_empty();
         is_total
             .then_some(())

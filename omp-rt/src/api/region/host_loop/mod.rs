@@ -170,6 +170,9 @@ impl Repeat {
         if trace.advance(&site.code) {
             return Mode::Watching(trace);
         }
+        if remaining < site.code.period as u64 {
+            return Mode::Plain;
+        }
         let device = trace.device;
         match self.launch(&trace, remaining) {
             Ok(log) => {

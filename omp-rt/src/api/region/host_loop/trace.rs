@@ -16,6 +16,9 @@ use crate::mapping::{MapKind, resident_device};
 /// results to copy.
 const OVERHEADS: [f64; 3] = [2.0, 10.0, 22.0];
 
+/// For so many iterations, the host waits to see a region that a condition has skipped.
+const MOST_WATCHED: usize = 32;
+
 /// One run of a region on a device.
 pub struct Run {
     pub executable: Arc<Executable>,
@@ -33,8 +36,9 @@ pub(super) struct Seen {
 }
 
 pub(super) struct Trace {
-    /// How many iterations have begun.
+    /// How many iterations have begun, and which of its period the latest is.
     iterations: usize,
+    place: usize,
     pub device: Option<&'static Device>,
     /// The latest of each variable.
     pub values: Vec<Option<Constant>>,
@@ -53,6 +57,7 @@ impl Trace {
     pub fn new(code: &HostLoop) -> Self {
         Self {
             iterations: 0,
+            place: 0,
             device: None,
             values: vec![None; code.variables.len()],
             lengths: Vec::new(),
@@ -66,14 +71,16 @@ impl Trace {
 
     /// Says whether the iteration that now begins is to be watched too.
     pub fn advance(&mut self, code: &HostLoop) -> bool {
-        self.iterations += 1;
-        self.iterations <= code.period
+        let has_gaps = self.members.iter().any(Option::is_none) && self.obstacle.is_none();
+        let (done, wanted) = (self.iterations, if has_gaps { MOST_WATCHED } else { 1 });
+        (self.iterations, self.place) = (done + 1, done % code.period);
+        done < wanted || self.place > 0
     }
 
     pub fn see(&mut self, code: &HostLoop, variable: usize, value: Constant) {
         self.values[variable] = Some(value);
         if code.variables[variable] == Kind::Length {
-            self.lengths.push((self.iterations - 1, variable, value));
+            self.lengths.push((self.place, variable, value));
         }
     }
 
@@ -94,7 +101,7 @@ impl Trace {
                 let has_results = bindings
                     .iter()
                     .any(|own| matches!(own, Binding::Written(_)));
-                self.members[(self.iterations - 1) * code.regions + member.number] = Some(Seen {
+                self.members[self.place * code.regions + member.number] = Some(Seen {
                     executable: run.executable,
                     scalars: run.scalars,
                     overhead: OVERHEADS
