@@ -250,3 +250,165 @@ fn a_product_of_triangles_is_tiled_and_uses_neither_other_half() {
     let has_tiles = omp_get_num_devices() > 0 && !is_checked();
     assert_eq!(is_tiled, has_tiles, "{}", printed.stderr);
 }
+
+/// Runs `regions`, each of which must be a contraction, on tensor cores where there are any.
+fn all_are_tiled(count: usize, regions: impl FnOnce()) {
+    let printed = printed_by(&[("LIBOMPTARGET_INFO", "16")], regions);
+    let wanted = if is_hopper() {
+        "results on tensor cores"
+    } else {
+        "contraction schedule"
+    };
+    let has_tiles = omp_get_num_devices() > 0 && !is_checked();
+    let found = printed.stderr.matches(wanted).count();
+    assert_eq!(
+        found,
+        if has_tiles { count } else { 0 },
+        "{}",
+        printed.stderr
+    );
+}
+
+#[track_caller]
+fn assert_same<T: Copy + Into<f64>>(found: &[T], wanted: &[T]) {
+    for (at, (found, wanted)) in found.iter().zip(wanted).enumerate() {
+        let (found, wanted): (f64, f64) = ((*found).into(), (*wanted).into());
+        assert!(
+            found == wanted || found.is_nan() && wanted.is_nan(),
+            "{found}, not {wanted}, at {at}"
+        );
+    }
+}
+
+/// Runs the loop as a region, and on a copy of `out` as it is, and compares the two.
+macro_rules! compare {
+    ($out:ident, [$($name:ident: $ty:ty),*], $($nest:tt)*) => {{
+        #[offload]
+        fn region($out: &mut [f64], $($name: $ty),*) {
+            #[target(teams, distribute, parallel_for)]
+            $($nest)*
+        }
+        let mut wanted = $out.clone();
+        region(&mut $out, $($name),*);
+        {
+            let $out = &mut wanted;
+            $($nest)*
+        }
+        assert_same(&$out, &wanted);
+    }};
+}
+
+/// Small numbers, but for an infinity and a NaN.
+fn poisoned<T>(length: usize, make: fn(f32) -> T) -> Vec<T> {
+    let special = |at| {
+        [(3, f32::INFINITY), (length - 5, f32::NAN)]
+            .into_iter()
+            .find(|own| own.0 == at)
+    };
+    Vec::from_iter((0..length).map(|at| make(special(at).map_or(number(at), |own| own.1))))
+}
+
+#[test]
+fn padding_skips_even_an_infinite_weight() {
+    all_are_tiled(2, || {
+        let [h, w, ins, outs] = if is_hopper() {
+            [37, 29, 40, 72]
+        } else {
+            [5, 7, 16, 9]
+        };
+        let (image, weights) = (
+            poisoned(h * w * ins, f16::from_f32),
+            poisoned(outs * 9 * ins, f16::from_f32),
+        );
+        let (image, weights, mut out) = (&image[..], &weights[..], vec![0.0; h * w * outs]);
+        compare! {
+            out, [h: usize, w: usize, ins: usize, outs: usize, image: &[f16], weights: &[f16]],
+            for y in 0..h {
+                for x in 0..w {
+                    for o in 0..outs {
+                        let mut sum = 0.0;
+                        for dy in 0..3 {
+                            for dx in 0..3 {
+                                if y + dy >= 1 && y + dy <= h && x + dx >= 1 && x + dx <= w {
+                                    let (pixel, tap) = ((y + dy - 1) * w + x + dx - 1, o * 9 + dy * 3 + dx);
+                                    for c in 0..ins {
+                                        sum += image[pixel * ins + c].to_f32() * weights[tap * ins + c].to_f32();
+                                    }
+                                }
+                            }
+                        }
+                        out[(y * w + x) * outs + o] = f64::from(sum);
+                    }
+                }
+            }
+        }
+        compare! {
+            out, [h: usize, w: usize, ins: usize, outs: usize, image: &[f16], weights: &[f16]],
+            for t in 0..h * w {
+                for o in 0..outs {
+                    let mut sum = 0.0;
+                    for tap in 0..9 {
+                        let pixel = (t + tap).wrapping_sub(4);
+                        if pixel < h * w {
+                            let left = &image[pixel * ins..][..ins];
+                            let pairs = left.iter().zip(&weights[(o * 9 + tap) * ins..][..ins]);
+                            sum += pairs.map(|(x, y)| x.to_f32() * y.to_f32()).sum::<f32>();
+                        }
+                    }
+                    out[t * outs + o] = f64::from(sum);
+                }
+            }
+        }
+    });
+}
+
+#[test]
+fn triangles_bands_and_several_products_keep_their_tiles() {
+    all_are_tiled(4, || {
+        let n = if is_hopper() { 328 } else { 40 };
+        let (halves, a) = (poisoned(n * n, f16::from_f32), poisoned(n * n, f64::from));
+        let (halves, a, mut c) = (&halves[..], &a[..], vec![1.0; n * n]);
+        compare! {
+            c, [n: usize, halves: &[f16]],
+            for i in 0..n {
+                for j in 0..n {
+                    let window = i.saturating_sub(n / 2)..=i;
+                    let terms = window.map(|p| halves[i * n + p].to_f32() * halves[p * n + j].to_f32());
+                    c[i * n + j] = f64::from(terms.sum::<f32>());
+                }
+            }
+        }
+        compare! {
+            c, [n: usize, a: &[f64]],
+            for i in 0..n {
+                c[i * n + i] = 1.0;
+                for j in i + 1..n {
+                    c[i * n + j] = 0.0;
+                    for p in 0..n {
+                        c[i * n + j] += a[i * n + p] * a[p * n + j] - a[p * n + i] * a[j * n + p];
+                    }
+                    c[j * n + i] = -c[i * n + j];
+                }
+            }
+        }
+        compare! {
+            c, [n: usize, a: &[f64]],
+            for i in 0..n {
+                for j in 0..n {
+                    c[i * n + j] = (i + 1..n).map(|p| a[p * n + i] * a[p * n + j]).sum();
+                }
+            }
+        }
+        let panel = 16;
+        compare! {
+            c, [n: usize, panel: usize],
+            for i in panel..n {
+                for j in panel..n {
+                    for p in 0..panel {
+                        c[i * n + j] -= c[i * n + p] * c[p * n + j];
+                    }
+                }
+            }
+        }
+    });
+}

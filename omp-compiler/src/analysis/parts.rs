@@ -56,7 +56,10 @@ impl Parts {
             whole: whole.to_vec(),
             ..Self::default()
         };
-        parts.descend(whole, label)?;
+        parts.descend(
+            whole,
+            &|one| matches!(one, Statement::For(own) if own.label == label),
+        )?;
         parts.is_straight = parts.gates.is_empty() && !has_jump(&parts.after);
         let is_cut_short = any(&parts.step, |statement| {
             *statement == Statement::Break(label)
@@ -64,7 +67,14 @@ impl Parts {
         (!is_cut_short && !has_jump(&parts.before) && !has_jump(&parts.step)).then_some(parts)
     }
 
-    fn gate(&mut self, condition: Value, must_hold: bool) {
+    /// The way through `block` to the first statement that `is_target`, which becomes the `step`.
+    pub fn leading_to(block: &[Statement], is_target: &dyn Fn(&Statement) -> bool) -> Option<Self> {
+        let mut parts = Self::default();
+        parts.descend(block, is_target)?;
+        (!has_jump(&parts.before)).then_some(parts)
+    }
+
+    pub fn gate(&mut self, condition: Value, must_hold: bool) {
         self.gates.push(Gate {
             position: self.before.len(),
             condition,
@@ -95,8 +105,11 @@ impl Parts {
         }
     }
 
-    fn descend(&mut self, block: &[Statement], label: Label) -> Option<()> {
-        let is_target = |statement: &Statement| matches!(statement, Statement::For(range) if range.label == label);
+    fn descend(
+        &mut self,
+        block: &[Statement],
+        is_target: &dyn Fn(&Statement) -> bool,
+    ) -> Option<()> {
         let mut statements = block.iter();
         let at = statements.position(|statement| any(slice::from_ref(statement), is_target))?;
         self.pass(&block[..at]);
@@ -104,11 +117,11 @@ impl Parts {
             target if is_target(target) => self.step.push(target.clone()),
             Statement::For(range) => {
                 self.before.push(opening(range));
-                self.descend(&range.body, label)?;
+                self.descend(&range.body, is_target)?;
             }
             Statement::Scope { label: own, body } => {
                 let body = body.strip_suffix(&[Statement::Break(*own)]).unwrap_or(body);
-                self.descend(body, label)?;
+                self.descend(body, is_target)?;
             }
             Statement::If {
                 condition,
@@ -117,7 +130,7 @@ impl Parts {
             } => {
                 let must_hold = any(then, is_target);
                 self.gate(*condition, must_hold);
-                self.descend(if must_hold { then } else { otherwise }, label)?;
+                self.descend(if must_hold { then } else { otherwise }, is_target)?;
             }
             _ => return None,
         }

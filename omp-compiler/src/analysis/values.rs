@@ -172,6 +172,11 @@ impl<'a> Values<'a> {
     fn condition(&mut self, value: Value) -> Option<Truth> {
         let truth = |value: Value| self.get(value).truth();
         match *self.kernel.operation(value) {
+            Operation::Compare(op, left, right)
+                if let Some(truth) = self.in_window(op, left, right) =>
+            {
+                Some(truth)
+            }
             Operation::Compare(op, left, right) => {
                 Truth::compare(op, &self.exact(left)?, &self.exact(right)?)
             }
@@ -186,6 +191,27 @@ impl<'a> Values<'a> {
             } => truth(condition).select(truth(then), truth(otherwise)),
             _ => None,
         }
+    }
+
+    /// `y.wrapping_sub(1) < height` also says that nothing has wrapped, since that gives far more.
+    fn in_window(&self, op: CompareOp, left: Value, right: Value) -> Option<Truth> {
+        let (form, limit, scalar) = (self.modular(left)?, self.modular(right)?, self.scalar(left));
+        let straddles = |own: &Interval| own.low < 0 && own.high >= 0;
+        self.symbols
+            .rough_bounds(form)
+            .filter(|own| scalar.is_unsigned() && straddles(own))?;
+        let half = 1 << (scalar.bits() - 1);
+        let is_small = Interval::new(-half, half)
+            .contains(self.symbols.bounds(form).filter(straddles)?)
+            && Interval::new(0, half - 1).contains(self.symbols.rough_bounds(limit)?);
+        let (below, is_negated) = match op {
+            CompareOp::Lt | CompareOp::Le if is_small => (op, false),
+            CompareOp::Ge if is_small => (CompareOp::Lt, true),
+            CompareOp::Gt if is_small => (CompareOp::Le, true),
+            _ => return None,
+        };
+        let truth = Truth::NotNegative(form.clone()).and(Truth::compare(below, form, limit)?);
+        Some(if is_negated { truth.not() } else { truth })
     }
 
     /// Nothing is learnt from a check on data, which would only blur the dependences behind it.

@@ -29,7 +29,7 @@ pub enum Matrix {
     /// Makes a batch of the copies that this thread has started since the last one.
     EndBatch,
     /// Waits until only this thread's latest `pending` batches are under way. A barrier then shows
-    /// the rest to the group.
+    /// the rest to the group, and its earlier stores to a product of slabs.
     AwaitCopies { pending: u32 },
     /// Starts to add a product of 64 rows and `columns` columns, on 128 neighbouring threads. Each
     /// 32 of them have the patches of 16 rows, from left to right.

@@ -1,11 +1,13 @@
 //! Plans a nest in another spelling, and takes that launch if it is better.
 
+use std::cell::LazyCell;
+
 use super::guards::Progress;
 use super::plain::traffic;
 use super::{Launch, Planner, Problem};
-use crate::analysis::Facts;
 use crate::analysis::nest::Level;
 use crate::analysis::reshape::{Reshape, Shape};
+use crate::analysis::{Facts, Interval, LoopFacts};
 use crate::ir::Label;
 use crate::ir::structure::{any, find_loop, is_loop};
 use crate::transform::parameters::Schedule;
@@ -39,7 +41,8 @@ fn trips(facts: &Facts, label: Label) -> Option<u64> {
 
 impl Alternative {
     pub fn all(region: &Region, is_first: bool) -> Vec<Self> {
-        let each = [Reshape::Unflatten, Reshape::Sink].into_iter();
+        use Reshape::{Extend, Merge, Rebase, Sink, Unflatten};
+        let each = [Unflatten, Sink, Extend, Rebase, Merge].into_iter();
         Vec::from_iter(each.filter_map(|reshape| {
             let reshaped = reshape.apply(region, is_first)?;
             Some(Self {
@@ -68,6 +71,22 @@ impl Alternative {
             } => self.goal_of_cut(old, [outer, inner], is_simpler)?,
             Shape::Sunk { outer, inner } => {
                 Ok(self.goal_of_sinking(old, [outer, inner], plain.shares_inner_loops())?)
+            }
+            Shape::Extended {
+                outer,
+                inner,
+                at_start,
+            } => {
+                let is_legal =
+                    may_extend(old, inner, at_start) && self.gains_level(old, [outer, inner]);
+                Ok(is_legal.then_some(Goal::Contraction)?)
+            }
+            Shape::Rebased => Ok(self.may_rebase(old).then_some(Goal::Contraction)?),
+            Shape::Merged { inner, step } => {
+                let (sums, model) = (&old.analyser.sums, old.region.kernel.fp_model);
+                let is_legal =
+                    sums.term(step).is_some() && sums.may_reorder(model, &[inner], old.facts);
+                Ok(is_legal.then_some(Goal::Contraction)?)
             }
         };
         let goal = match goal {
@@ -125,6 +144,29 @@ impl Alternative {
         )
     }
 
+    fn may_rebase(&self, old: &Problem) -> bool {
+        let (kernel, new) = (
+            &self.planner.region.kernel,
+            LazyCell::new(|| self.facts(old)),
+        );
+        let has_room = |label: Label, range: &LoopFacts| {
+            let own = find_loop(&kernel.body, label);
+            if own.start == find_loop(&old.region.kernel.body, label).start {
+                return Some(true);
+            }
+            let last_start = new.symbols.upper(&new.loops.get(&label)?.bounds[0])?;
+            let whole = Interval::of(kernel.type_of(own.index).scalar);
+            let fits = last_start + i128::from(range.most_trips) <= whole.high;
+            Some(fits && old.facts.symbols.lower(&range.bounds[1])? >= 0)
+        };
+        let mut loops = old.facts.loops.iter();
+        old.nest.levels.len() > 1
+            && loops.clone().any(|own| !own.1.is_uniform)
+            && loops.all(|(label, range)| has_room(*label, range) == Some(true))
+            // No guard has looked at any other directive.
+            && (self.planner.nest(&new, &old.nest.reasons)).is_ok_and(|own| own.levels == old.nest.levels)
+    }
+
     /// `is_shared` says that the old schedule has threads share the inner loop already.
     fn goal_of_sinking(
         &self,
@@ -139,15 +181,35 @@ impl Alternative {
             true => Goal::Anything,
             false => has_loop(old, inner).then_some(Goal::Contraction)?,
         };
-        let nest = self
-            .planner
-            .nest(&self.facts(old), &old.nest.reasons)
-            .ok()?;
+        self.gains_level(old, [outer, inner]).then_some(goal)
+    }
+
+    /// Whether the old nest ends with `outer`, and the new one goes on to `inner`.
+    fn gains_level(&self, old: &Problem, [outer, inner]: [Label; 2]) -> bool {
         // A directive on the inner loop would be trusted, though no guard has looked at it.
         let is_proved = |own: &Level| own.label == inner && own.is_parallel && !own.is_directed;
-        let keeps_levels = nest.levels.starts_with(&old.nest.levels);
-        (keeps_levels && nest.levels.last().is_some_and(is_proved)).then_some(goal)
+        old.nest.levels.last().is_some_and(|own| own.label == outer)
+            && (self.planner.nest(&self.facts(old), &old.nest.reasons)).is_ok_and(|nest| {
+                nest.levels.starts_with(&old.nest.levels)
+                    && nest.levels.last().is_some_and(is_proved)
+            })
     }
+}
+
+/// Whether the loop always has exactly one more iteration once a bound has moved, and no fault
+/// could tell where that is.
+fn may_extend(problem: &Problem, label: Label, at_start: bool) -> bool {
+    let (kernel, facts) = (&problem.region.kernel, problem.facts);
+    let has_room = || {
+        let [start, end] = &facts.loops.get(&label)?.bounds;
+        let whole = Interval::of(kernel.type_of(find_loop(&kernel.body, label).index).scalar);
+        let may_move = match at_start {
+            true => facts.symbols.lower(start)? > whole.low,
+            false => facts.symbols.upper(end)? < whole.high,
+        };
+        Some(may_move && facts.symbols.lower(&end.minus(start)?)? >= 0)
+    };
+    !facts.reports() && has_room() == Some(true)
 }
 
 fn has_loop(problem: &Problem, label: Label) -> bool {

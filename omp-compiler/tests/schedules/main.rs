@@ -2,6 +2,7 @@
 
 mod lanes;
 mod layers;
+mod masks;
 mod nests;
 mod planning;
 mod random;

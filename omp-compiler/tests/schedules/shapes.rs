@@ -3,7 +3,9 @@
 use omp_compiler::ir::Scalar::{F16, F32, U32, U64};
 
 use crate::suite::contraction::{TILED, matmul, product, sum};
-use crate::suite::shapes::{SLICED, convolution, gated, half, triangular};
+use crate::suite::shapes::{
+    SLICED, convolution, gated, half, mirrored, trailing_update, triangular,
+};
 use crate::suite::writer::*;
 
 #[test]
@@ -97,5 +99,57 @@ fn a_triangle_may_have_its_reduction_loop_between_its_rows_and_columns() {
         } else {
             &["plain schedule"]
         });
+    }
+}
+
+#[test]
+fn a_mirrored_store_comes_last_on_the_diagonal() {
+    mirrored(F32, 37, false).agrees(TILED);
+}
+
+#[test]
+fn blocks_of_one_buffer_may_be_updated_row_by_row() {
+    trailing_update(F32, true).agrees(TILED);
+}
+
+#[test]
+fn an_input_that_the_nest_writes_is_no_stream() {
+    let in_place = product([F32; 2], [20; 3], |[a, _, c], [m, n, k]| {
+        shared(1, n, |j| {
+            each(m, |i| {
+                each(k, |p| c.add(i * n + j, a.at(i * k + p) * c.at(p * n + j)))
+            });
+        });
+    });
+    in_place.agrees(&[]);
+    let explanation = in_place.plan(&crate::gpu()).unwrap().explanation;
+    assert!(!explanation.contains("contraction"), "{explanation}");
+}
+
+#[test]
+fn a_row_may_store_something_after_its_columns() {
+    type Bounds = fn(V, V) -> [V; 2];
+    let all: [(Bounds, bool); 4] = [
+        (|_, n| [number(U64, 0), n], true),
+        (|i, _| [number(U64, 0), i], true),
+        (|i, n| [i + 1, n], true),
+        // The last rows start after their end.
+        (|i, n| [i + 3, n], false),
+    ];
+    for (bounds, is_tiled) in all {
+        let case = product([F32; 2], [21, 21, 17], |[a, b, c], [m, n, k]| {
+            let lasts = output(F32, 21);
+            shared(1, m, |i| {
+                let [start, end] = bounds(i, n);
+                range(None, start, end, |j, _| {
+                    c.set(
+                        i * n + j,
+                        sum(k, F32, |p| a.at(i * k + p) * b.at(p * n + j)),
+                    )
+                });
+                lasts.add(i, a.at(i * k));
+            });
+        });
+        case.agrees(if is_tiled { TILED } else { &[] });
     }
 }

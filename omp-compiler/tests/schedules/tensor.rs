@@ -9,9 +9,9 @@ use crate::suite::contraction::{matmul, product, reduced, sum};
 use crate::suite::writer::*;
 
 /// The first multiplies slabs, and `f64` fragments. The second multiplies only fragments.
-const CAPABILITIES: [(u32, u32); 2] = [(9, 0), (8, 0)];
+pub const CAPABILITIES: [(u32, u32); 2] = [(9, 0), (8, 0)];
 
-fn nvidia(capability: (u32, u32), compute_units: u32) -> Target {
+pub fn nvidia(capability: (u32, u32), compute_units: u32) -> Target {
     Target::example_gpu(Language::CudaC).with(|it| {
         it.vendor = Vendor::Nvidia { capability };
         it.compute_units = compute_units;
@@ -109,7 +109,7 @@ fn a_prologue_and_a_ragged_layout_are_packed() {
     })
     .reordered();
     case.region.kernel.fp_model = FpModel::Relaxed;
-    agrees(&case, 1, ["both inputs packed"; 2]);
+    agrees(&case, 1, ["2 inputs packed"; 2]);
 }
 
 #[test]

@@ -28,7 +28,12 @@ const BUILDS: [Build; 7] = [
 
 /// Each generation has instructions of its own for the products, and functions need an option that
 /// NVIDIA doesn't document.
-const FOR_EVERY_BUILD: [fn() -> Case; 3] = [cases::half_product, cases::packed_product, long_chain];
+const FOR_EVERY_BUILD: [fn() -> Case; 4] = [
+    cases::half_product,
+    cases::masked_product,
+    cases::packed_product,
+    long_chain,
+];
 
 const OTHERS: &[fn() -> Case] = &[
     cases::serial,

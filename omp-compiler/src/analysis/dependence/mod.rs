@@ -14,7 +14,7 @@ pub use relation::Dependence;
 
 use super::linear::Symbol;
 use super::{Access, AccessKind, Facts, LoopFacts};
-use crate::ir::{Memory, Scalar, SiteId};
+use crate::ir::{Label, Memory, Scalar, SiteId};
 
 /// The most pairs of accesses that one question about one memory gives the solver.
 const MAX_PAIRS: usize = 512;
@@ -168,6 +168,18 @@ impl Question<'_> {
             _ if answers.contains(&(None, true)) => Verdict::Undecided,
             _ => Verdict::Unknown,
         }
+    }
+}
+
+impl Facts {
+    /// Whether the loop is proved never to write what any run of these accesses reads.
+    pub fn spares(&self, label: Label, reads: &[Access]) -> bool {
+        let question = Question {
+            facts: self,
+            range: &self.loops[&label],
+            equal: 0,
+        };
+        question.spares(reads)
     }
 }
 

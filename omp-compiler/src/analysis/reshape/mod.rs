@@ -1,20 +1,29 @@
 //! Other spellings of a region's nest, which may get a better schedule.
 
+mod rebase;
 mod sink;
+mod subtotal;
 mod unflatten;
 
 use std::iter::successors;
 
 use super::nest::root_position;
 use crate::Region;
-use crate::ir::{For, Kernel, Label, Statement};
+use crate::ir::{For, Kernel, Label, Statement, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reshape {
     /// A loop over `t` that uses `t / n` and `t % n` becomes the two loops that it stands for.
     Unflatten,
-    /// The stores and atomics before an inner loop move into its first iteration.
+    /// The stores and atomics before an inner loop move into its first iteration, and what follows it
+    /// into its last.
     Sink,
+    /// They all move into one more iteration, so that the loop may be empty, as a triangle's is.
+    Extend,
+    /// A loop from zero whose body adds a number to its index counts from that number.
+    Rebase,
+    /// An inner loop adds its terms to the sum that its total goes to.
+    Merge,
 }
 
 pub struct Reshaped {
@@ -35,6 +44,16 @@ pub enum Shape {
     },
     /// The inner one must never be empty.
     Sunk { outer: Label, inner: Label },
+    /// The inner one must never start after its end, and its bounds must have room to move by one.
+    Extended {
+        outer: Label,
+        inner: Label,
+        at_start: bool,
+    },
+    /// No new end may overflow.
+    Rebased,
+    /// `step` must be one of a running sum, and the loop must be free to reorder its own.
+    Merged { inner: Label, step: Value },
 }
 
 impl Reshape {
@@ -43,6 +62,13 @@ impl Reshape {
         match self {
             Self::Unflatten => unflatten::unflatten(region, is_first),
             Self::Sink => sink::sink(region),
+            // These two serve only a contraction, and the first could undo a cut.
+            Self::Rebase | Self::Merge if !is_first || nest_loops(&region.kernel).count() < 3 => {
+                None
+            }
+            Self::Rebase => rebase::rebase(region),
+            Self::Merge => subtotal::merge(region),
+            Self::Extend => sink::extend(region),
         }
     }
 }

@@ -144,9 +144,13 @@ fn threads(nest: &LoopNest, trips: u64, is_across: bool) -> u32 {
     let (rows, side) = (nest.request.iterations, nest.trips(nest.request.axes[0]));
     let enough = u64::from(nest.problem.target.compute_units) * nest.tuning().saturating_groups / 2
         * u64::from(team);
+    // A triangle's rows are half as long on average, and each has a remainder to pay for too.
+    let mut bounds = nest.shared.iter().flat_map(|own| &loops[&own.label].bounds);
+    let varies = |bound| nest.problem.facts.symbols.varies(bound);
+    let is_ragged = bounds.any(|own| varies(own).loops != 0 && !varies(own).data);
     let (lockstep, cached) = (
         nest.tuning().lockstep_threads,
-        floor_power(trips / CACHED_STEPS),
+        floor_power(trips / CACHED_STEPS / if is_ragged { 4 } else { 1 }),
     );
     // The iterations that each thread would get of a sub-group, and of a whole team.
     let wanted = match (trips / u64::from(lockstep), trips / u64::from(team)) {

@@ -1,6 +1,6 @@
 //! Copies an operand from global memory to a GPU group's local memory, one `k` after another.
 
-use super::{Job, lane, scaled, split};
+use super::{Job, compose, lane, scaled, split};
 use crate::ir::{BinaryOp, Builder, Memory, Scalar, Space, Value};
 use crate::transform::add_memory;
 use crate::transform::parameters::contraction::{GROUP_WIDTH, GpuTile, Operand, REDUCTION};
@@ -15,8 +15,8 @@ pub(super) struct Fetcher<'a> {
     pub local: Memory,
     pub pitch: u32,
     lanes: u32,
-    /// For each place along the side, its index where `k` is 0 and its place in local memory.
-    starts: Vec<(Value, Value)>,
+    /// For each place along the side, its index where `k` is 0, its place in local memory, and itself.
+    starts: Vec<(Value, Value, Value)>,
     /// The thread's first `k`, unless those indices are at that `k` instead.
     own_k: Option<Value>,
     /// The iterations that it copies at each, from the thread's first.
@@ -50,7 +50,10 @@ impl<'a> Fetcher<'a> {
         };
         let first = builder.binary_with(BinaryOp::Mul, at_side, widths[0]);
         let k = builder.binary_with(BinaryOp::Mul, at_k, widths[1]);
-        let (pitch, is_even) = (tile.pitch(operand), stream.strides[REDUCTION].len() == 1);
+        let (pitch, is_even) = (
+            tile.pitch(operand),
+            stream.strides[REDUCTION].len() == 1 && operand.mask.is_empty(),
+        );
         let starts = (0..extent)
             .step_by((along_side * widths[0]) as usize)
             .map(|further| {
@@ -60,6 +63,7 @@ impl<'a> Fetcher<'a> {
                 (
                     job.index(builder, stream, &at[..1 + usize::from(is_even)]),
                     scaled(builder, k, pitch, within),
+                    within,
                 )
             });
         let starts = starts.collect();
@@ -82,10 +86,10 @@ impl<'a> Fetcher<'a> {
     /// Loads this thread's part of the slab that starts at `k`.
     pub fn fetch(&self, builder: &mut Builder, job: &Job, k: Value) -> Vec<Value> {
         let stream = &self.operand.stream;
-        let is_dense = stream.is_dense(REDUCTION);
+        let is_dense = stream.is_dense(REDUCTION) && self.operand.mask.is_empty();
         let k = (self.own_k).map_or(k, |own| builder.binary(BinaryOp::Add, k, own));
         let mut fetched = Vec::new();
-        for (start, _) in &self.starts {
+        for (start, _, within) in &self.starts {
             for further in &self.ks {
                 let [early, late] = if is_dense {
                     [0, *further]
@@ -97,10 +101,49 @@ impl<'a> Fetcher<'a> {
                 let index = builder.binary(BinaryOp::Add, *start, travel);
                 let index = job.confined(builder, stream, index);
                 let index = displaced(builder, index, late);
-                fetched.push(builder.load(stream.scalar.vector(self.lanes), stream.memory, index));
+                fetched.push(self.load(builder, job, index, [*within, k]));
             }
         }
         fetched
+    }
+
+    /// Loads what starts at a place along the side and a `k`, with zeros where it is masked.
+    fn load(&self, builder: &mut Builder, job: &Job, index: Value, start: [Value; 2]) -> Value {
+        let Operand {
+            stream,
+            side,
+            mask,
+            runs_along_k,
+            ..
+        } = self.operand;
+        let load = |builder: &mut Builder| {
+            builder.load(stream.scalar.vector(self.lanes), stream.memory, index)
+        };
+        if mask.is_empty() {
+            return load(builder);
+        }
+        let passes = Vec::from_iter((0..self.lanes).map(|nth| {
+            let (mut at, along) = (start, usize::from(*runs_along_k));
+            at[along] = builder.binary_with(BinaryOp::Add, at[along], nth);
+            job.probe(builder, *side, at).meets(builder, mask)
+        }));
+        let zero = builder.number(stream.scalar, 0);
+        if let [passes] = passes[..] {
+            // A selection would have to wait for the load.
+            let loaded = builder.variable(zero);
+            builder.if_then(passes, |builder| {
+                let value = load(builder);
+                builder.set(loaded, value);
+            });
+            return builder.get(loaded);
+        }
+        let vector = load(builder);
+        let lanes = (0..).zip(passes).map(|(nth, passes)| {
+            let own = lane(builder, vector, nth);
+            builder.select(passes, own, zero)
+        });
+        let lanes = lanes.collect();
+        compose(builder, lanes)
     }
 
     /// Stores what was fetched in the buffer whose first local `k` is `buffer`.

@@ -9,7 +9,8 @@ use super::fetcher::Fetcher;
 use super::replica::Replica;
 use super::survey::{clipped, reach};
 use super::{Job, div_ceil, lane, padded, repeat, scaled, split};
-use crate::ir::{BinaryOp, Builder, Builtin, Scalar, Statement, Value, Variable};
+use crate::collective::carrier;
+use crate::ir::{BinaryOp, Builder, Builtin, CompareOp, Scalar, Statement, Value, Variable};
 use crate::transform::parameters::contraction::{COLUMNS, GROUP_WIDTH, GpuTile, REDUCTION, ROWS};
 use crate::transform::plain::builtin;
 
@@ -63,6 +64,9 @@ pub(super) fn write(builder: &mut Builder, job: Job, tile: GpuTile) {
         writer.fringe(builder, [shared[1], reach.any[1]]);
     } else {
         writer.reduction_loop(builder, reach.any);
+    }
+    if job.plan.has_masked_operands() && job.plan.carried[0].1.is_float() {
+        writer.repair(builder, reach.any);
     }
     writer.finish(builder);
 }
@@ -175,7 +179,11 @@ impl<'a> Writer<'a> {
                     )
                 });
             let operands = operands.collect();
-            self.results[(row * columns + column) as usize].step(builder, k, operands);
+            let result = &mut self.results[(row * columns + column) as usize];
+            match self.job.plan.has_masked_operands() {
+                true => result.step_past_gates(builder, k, operands),
+                false => result.step(builder, k, operands),
+            }
         }
     }
 
@@ -324,6 +332,43 @@ impl<'a> Writer<'a> {
             let ks = ks.map(|k| builder.binary(BinaryOp::Sub, k, start));
             self.crawl(builder, zero, start, ks);
         });
+    }
+
+    /// Runs the thread's results again as they are written, if a masked zero may have changed one. It
+    /// makes NaN of an infinity, and `0.0` of a sum that would have stayed `-0.0`.
+    fn repair(&mut self, builder: &mut Builder, [from, to]: [Value; 2]) {
+        let (job, (carried, scalar)) = (self.job, self.job.plan.carried[0]);
+        let mut is_spoilt = builder.boolean(false);
+        for result in &self.results {
+            let restarted = job.start(builder, result.within);
+            let [start, sum] = [&restarted, result].map(|own| builder.get(own.holder(carried)));
+            let (start, sum) = (
+                builder.bitcast(start, scalar.unsigned()),
+                builder.cast(sum, carrier(scalar)),
+            );
+            let was_negative =
+                builder.compare_with(CompareOp::Eq, start, 1u64 << (scalar.bits() - 1));
+            let is_zero = builder.compare_with(CompareOp::Eq, sum, 0);
+            let has_lost_sign = builder.binary(BinaryOp::And, was_negative, is_zero);
+            let is_nan = builder.compare(CompareOp::Ne, sum, sum);
+            let is_wrong = builder.binary(BinaryOp::Or, is_nan, has_lost_sign);
+            is_spoilt = builder.binary(BinaryOp::Or, is_spoilt, is_wrong);
+        }
+        builder.if_then(is_spoilt, |builder| {
+            for result in &self.results {
+                let restarted = job.start(builder, result.within);
+                let start = builder.get(restarted.holder(carried));
+                builder.set(result.holder(carried), start);
+            }
+            builder.for_range(from, to, |builder, k| {
+                for result in &mut self.results {
+                    let operands = job.load_operands(builder, result.within, k);
+                    result.step(builder, k, operands);
+                }
+            });
+        });
+        // Results past the edge have read the cells of real ones, which must not be stored before.
+        builder.push(Statement::Barrier);
     }
 
     fn finish(mut self, builder: &mut Builder) {

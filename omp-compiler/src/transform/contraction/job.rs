@@ -20,6 +20,8 @@ use crate::transform::plain::builtin;
 pub(super) struct Nest<'a> {
     pub source: &'a Kernel,
     pub parts: Parts,
+    /// For masks and matrix units, the way through the reduction loop to its products.
+    pub way: Parts,
     pub plan: &'a Contraction,
     pub context: &'a Context<'a>,
     pub roles: Roles,

@@ -17,7 +17,7 @@ mod survey;
 mod tensor;
 
 use super::parameters::Purpose;
-use super::parameters::contraction::{Contraction, REDUCTION, Tile, roles};
+use super::parameters::contraction::{Contraction, REDUCTION, Tile, roles, way_to};
 use super::plain::watch;
 use super::reduction::Reducer;
 use super::report::{Watch, order};
@@ -52,9 +52,14 @@ pub(super) fn run(kernel: Kernel, plan: &Contraction, context: &Context) -> Stag
         .body
         .splice(..0, prologue.iter().filter(|one| !is_reduced(one)).cloned());
     let parts = Parts::split(&source, plan.axes[REDUCTION].loops[0].label);
+    let parts = parts.expect("the planner split the same nest");
+    let way = plan
+        .assignment
+        .map(|own| way_to(&source, &parts.step, own).expect("the planner found the same way"));
     let nest = Nest {
         source: &source,
-        parts: parts.expect("the planner split the same nest"),
+        parts,
+        way: way.unwrap_or_default(),
         plan,
         context,
         roles: roles(&plan.operands, &plan.cells),
@@ -75,9 +80,10 @@ pub(super) fn run(kernel: Kernel, plan: &Contraction, context: &Context) -> Stag
     let job = Job::new(builder, &nest);
     match (context.purpose, &plan.tile, &plan.split) {
         (Purpose::Gather, _, Some(split)) => ending::gather(builder, job, split),
-        (Purpose::Pack(side), Tile::Tensor(tile), _) => {
-            let factor = &tile.factors[side];
-            let packing = factor.packing.expect("the plan packs it");
+        (Purpose::Pack(number), Tile::Tensor(tile), _) => {
+            let side = number % 2;
+            let factor = &tile.terms[number / 2].0[side];
+            let packing = factor.packing.as_ref().expect("the plan packs it");
             pack::write(builder, job, side, factor, packing);
         }
         (_, Tile::Gpu(tile), _) => gpu::write(builder, job, *tile),

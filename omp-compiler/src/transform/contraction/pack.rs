@@ -11,7 +11,7 @@ pub(super) fn write(
     mut job: Job,
     side: usize,
     factor: &Factor,
-    packing: Packing,
+    packing: &Packing,
 ) {
     builder.kernel.group_size = Some([PACKERS, 1, 1]);
     let width = Matrix::CHUNK_BYTES / factor.stream.scalar.bytes();
@@ -36,7 +36,7 @@ pub(super) fn write(
             } else {
                 [line, along]
             };
-            element(builder, &job, side, packing.value, at)
+            element(builder, &job, side, (packing, factor.stream.scalar), at)
         });
         let elements = elements.collect();
         let chunk = compose(builder, elements);
@@ -54,7 +54,7 @@ fn place(
     builder: &mut Builder,
     [lines, length]: [Value; 2],
     width: u32,
-    packing: Packing,
+    packing: &Packing,
 ) -> [Value; 3] {
     let [group, thread] =
         [Builtin::Group(0), Builtin::ThreadInGroup(0)].map(|one| builtin(builder, one));
@@ -75,30 +75,23 @@ fn place(
     ]
 }
 
-/// The factor `value` at a place along its side and a `k`. Past the reduction loop's end it is zero.
+/// The factor at a place along its side and a `k`. Past the reduction loop's end it is zero.
 fn element(
     builder: &mut Builder,
     job: &Job,
     side: usize,
-    value: Value,
+    (packing, scalar): (&Packing, Scalar),
     [position, k]: [Value; 2],
 ) -> Value {
     let last = builder.binary_with(BinaryOp::Sub, job.counts[REDUCTION], 1);
     let is_real = builder.compare(CompareOp::Le, k, last);
     let k = builder.binary(BinaryOp::Min, k, last);
-    // Any result of the row or column has it. All else that the result computes is dead code.
-    let mut within = [builder.number(Scalar::U32, 0); 2];
-    within[side] = position;
-    let mut result = job.begin(builder, within);
-    let operands = job.plan.operands.iter().enumerate().map(|(at, operand)| {
-        let index = job.operand_index(builder, at, [within[operand.side], k]);
-        builder.load(operand.stream.scalar, operand.stream.memory, index)
-    });
-    let operands = operands.collect();
-    result.step(builder, k, operands);
-    let value = rounded(builder, result.value(value));
-    let zero = builder.number(builder.scalar_of(value), 0);
-    builder.select(is_real, value, zero)
+    let result = job.probe(builder, side, [position, k]);
+    let value = builder.cast(result.value(packing.value), scalar);
+    let (value, zero) = (rounded(builder, value), builder.number(scalar, 0));
+    let passes = result.meets(builder, &packing.mask);
+    let counts = builder.binary(BinaryOp::And, is_real, passes);
+    builder.select(counts, value, zero)
 }
 
 /// Matrix units cut an `F32` to TF32, so half of its last place makes that the nearest.

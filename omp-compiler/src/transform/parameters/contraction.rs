@@ -3,7 +3,9 @@
 use super::Slot;
 use super::tensor::TensorTile;
 use crate::analysis::Anchor;
-use crate::ir::{BinaryOp, Label, Memory, Scalar, Value, Variable};
+use crate::analysis::parts::Parts;
+use crate::analysis::recurrence::Place;
+use crate::ir::{BinaryOp, Kernel, Label, Memory, Scalar, Statement, Value, Variable};
 
 /// The positions of the axes.
 pub const ROWS: usize = 0;
@@ -23,6 +25,8 @@ pub const GATHERERS: u32 = 64;
 pub struct Contraction {
     pub axes: [Axis; 4],
     pub operands: Vec<Operand>,
+    /// For masks and matrix units: by this assignment, all factors and conditions have been computed.
+    pub assignment: Option<(Place, Value)>,
     pub cells: Vec<Cell>,
     /// What the reduction loop changes in a result, apart from private memory.
     pub carried: Vec<(Carried, Scalar)>,
@@ -40,6 +44,10 @@ impl Contraction {
     pub fn extent(&self, label: Label) -> Option<&Extent> {
         let mut loops = self.axes.iter().flat_map(|axis| &axis.loops);
         loops.find(|extent| extent.label == label)
+    }
+
+    pub fn has_masked_operands(&self) -> bool {
+        self.operands.iter().any(|operand| !operand.mask.is_empty())
     }
 
     /// The only reduction loop, if its bounds differ between results.
@@ -108,6 +116,8 @@ pub struct Operand {
     pub side: usize,
     /// Whether its neighbours in memory lie along the reduction loop, and not along its side.
     pub runs_along_k: bool,
+    /// A GPU's tile takes it as zero unless these hold, and then adds the terms that the loop skips too.
+    pub mask: Vec<Condition>,
     /// Whether [`GROUP_WIDTH`] neighbours always make an aligned vector.
     pub is_aligned: bool,
 }
@@ -122,6 +132,31 @@ pub struct Cell {
     pub is_early: bool,
     /// Whether [`GROUP_WIDTH`] neighbouring columns always make an aligned vector.
     pub is_aligned: bool,
+    /// Whether a later access by another index may reach it, as a mirrored store does on the diagonal.
+    /// The result then ends in memory, and not in the register.
+    pub is_aliased: bool,
+}
+
+/// Something that must hold for an iteration of the reduction loop to add its products.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Condition {
+    Is(Value, bool),
+    /// The iteration is inside the bounds of this loop, which vary.
+    Within(Label),
+    /// The two halves of that, for a loop that has an [`Anchor::Index`].
+    FromStart(Label),
+    BeforeEnd(Label),
+}
+
+/// The way through the reduction loop to an assignment of a value to a place.
+pub fn way_to(
+    kernel: &Kernel,
+    step: &[Statement],
+    (place, value): (Place, Value),
+) -> Option<Parts> {
+    Parts::leading_to(step, &|one| {
+        Place::touched(kernel, one) == Some((place, value, true))
+    })
 }
 
 /// Something that a result carries from one `k` to the next.

@@ -78,7 +78,7 @@ pub(crate) enum Purpose {
     Merge(merge::Step),
     /// Combines the reductions, and runs what follows the nest.
     Epilogue,
-    /// Computes this factor of a product, in the layout that tensor cores take.
+    /// Computes this factor of the products, two to each, in the layout that tensor cores take.
     Pack(usize),
     /// Adds up the slices of a contraction.
     Gather,

@@ -1,6 +1,6 @@
 //! A contraction's tiles on matrix units.
 
-use super::contraction::Stream;
+use super::contraction::{Condition, Stream};
 use crate::ir::{BinaryOp, Matrix, MatrixUnit, Scalar, Value};
 
 /// The threads of a group that packs.
@@ -10,9 +10,19 @@ pub const PACKERS: u32 = 256;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TensorTile {
     pub shape: Shape,
-    pub factors: [Factor; 2],
+    /// Each product with its operator, those that are subtracted first.
+    pub terms: Vec<([Factor; 2], BinaryOp)>,
+    /// Whether zeros stand for terms that the loop skips.
+    pub skips: bool,
+    /// The side that alone decides the bounds of the one reduction loop, if one does.
+    pub ranged_side: Option<usize>,
+}
+
+impl TensorTile {
     /// How the carried thing takes in the sum.
-    pub op: BinaryOp,
+    pub fn op(&self) -> BinaryOp {
+        self.terms[self.terms.len() - 1].1
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,12 +43,18 @@ pub struct Factor {
     /// Whether its chunks lie along its side, and not along the reduction loop.
     pub is_turned: bool,
     pub packing: Option<Packing>,
+    /// It counts as zero unless these hold. They are the same throughout a chunk.
+    pub chunk_mask: Vec<Condition>,
+    /// The same for those that are not.
+    pub element_mask: Vec<Condition>,
 }
 
 /// An earlier kernel computes the factor, and writes it in aligned chunks, a thread to each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Packing {
     pub value: Value,
+    /// It writes zero unless these hold.
+    pub mask: Vec<Condition>,
     /// Neighbouring threads take [`Self::CHUNKS`] chunks from each of this many lines.
     pub lines: u32,
 }
@@ -50,6 +66,11 @@ impl Packing {
 impl Shape {
     pub fn threads(self) -> u32 {
         32 * (self.group[0] / self.warp[0]) * (self.group[1] / self.warp[1])
+    }
+
+    /// How many sums a thread has.
+    pub fn sums(self) -> u32 {
+        self.warp[0] * self.warp[1] / 32
     }
 
     /// How many slabs are on their way while one is multiplied. A product of slabs is still under

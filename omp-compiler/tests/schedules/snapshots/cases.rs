@@ -298,3 +298,19 @@ pub fn packed_product() -> Case {
     case.region.kernel.fp_model = FpModel::Relaxed;
     case
 }
+
+/// A triangular sum, under a condition that holds for whole chunks.
+pub fn masked_product() -> Case {
+    let case = contraction::product([F16, F32], [72, 24, 72], |[a, b, c], [m, n, k]| {
+        shared(1, m, |i| {
+            each(n, |j| {
+                each(i + 1, |p| {
+                    when((j % 3).is(Gt, 0), || {
+                        c.add(i * n + j, a.at(i * k + p).to(F32) * b.at(j * k + p).to(F32))
+                    })
+                })
+            });
+        });
+    });
+    case.reordered()
+}

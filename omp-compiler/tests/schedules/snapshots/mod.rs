@@ -122,6 +122,7 @@ snapshots! {
     cases::product: OldGpu "contraction", Cpu "contraction";
     cases::sliced_triangle: Hopper "slices";
     cases::half_product: Hopper "tensor cores", Ampere "tensor cores";
+    cases::masked_product: Hopper "tensor cores";
     cases::packed_product: Hopper "packed";
     teams::team_reduction: Hopper "team", Gpu "team", Cpu "team";
     teams::team_constructs: Hopper "team", Cpu "team";

@@ -4,7 +4,7 @@
 
 use omp_compiler::ir::BinaryOp::{Max, Min};
 use omp_compiler::ir::CompareOp::{Ge, Gt, Le, Lt};
-use omp_compiler::ir::Scalar::{F32, I32, I64, U64};
+use omp_compiler::ir::Scalar::{self, F32, I32, I64, U64};
 use omp_compiler::ir::Statement;
 
 use super::contraction::{TILED, matmul, product};
@@ -155,4 +155,52 @@ fn a_long_reduction_loop_is_sliced_where_the_order_is_free() {
         });
     });
     integers.agrees(SLICED);
+}
+
+/// The upper triangle of a product of columns, which is summed in memory and then mirrored with a
+/// change that shows on the diagonal. A strict one stores its diagonal beside the loop.
+pub fn mirrored(scalar: Scalar, side: u64, is_strict: bool) -> Case {
+    product([scalar; 2], [side, side, 17], |[a, _, c], [m, n, k]| {
+        shared(1, m, |i| {
+            if is_strict {
+                c.set(i * n + i, 1);
+            }
+            range(None, i + i32::from(is_strict), n, |j, _| {
+                c.set(i * n + j, 3);
+                each(k, |p| c.add(i * n + j, a.at(p * m + i) * a.at(p * m + j)));
+                c.set(j * n + i, c.at(i * n + j) + 2);
+            });
+        });
+    })
+}
+
+#[test]
+fn a_triangle_may_be_mirrored_and_have_its_diagonal_beside_it() {
+    mirrored(F32, 37, true).agrees(TILED);
+}
+
+/// What a blocked factorization does to the rest of its matrix, once a panel is done.
+pub fn trailing_update(scalar: Scalar, is_by_rows: bool) -> Case {
+    case(|| {
+        let (a, [first, rest, n]) = (output(scalar, 58 * 58), [2, 20, 58].map(size));
+        range(Some(directive(1)), rest, n, |i, _| {
+            let update = |j: V, p: V| {
+                a.set(
+                    i * n + j,
+                    a.at(i * n + j) - a.at(i * n + p) * a.at(p * n + j),
+                )
+            };
+            let columns = |body: &dyn Fn(V)| range(None, rest, n, |j, _| body(j));
+            let panel = |body: &dyn Fn(V)| range(None, first, rest, |p, _| body(p));
+            match is_by_rows {
+                true => panel(&|p| columns(&|j| update(j, p))),
+                false => columns(&|j| panel(&|p| update(j, p))),
+            }
+        });
+    })
+}
+
+#[test]
+fn the_inputs_may_be_other_blocks_of_the_output() {
+    trailing_update(F32, false).agrees(TILED);
 }

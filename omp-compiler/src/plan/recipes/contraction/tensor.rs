@@ -15,8 +15,8 @@ const MIN_RESULTS: u64 = 24 * 24;
 pub fn choose(contracted: &Contracted) -> Result<(Shape, u64), Obstacle> {
     let (problem, size) = (contracted.problem, contracted.size());
     problem.target.matrix_unit(Scalar::F16).ok_or(Unsuited)?;
-    let factors = contracted.product()?.factors;
-    let elements = factors.map(|factor| problem.region.kernel.type_of(factor).scalar);
+    let product = contracted.product()?;
+    let (elements, passes) = (product.elements?, product.terms.len() as f64);
     let (unit, sum) = (problem.target.matrix_unit(elements[0]))
         .zip(Matrix::sum_of(elements))
         .ok_or("those of this device do not take its type")?;
@@ -49,8 +49,14 @@ pub fn choose(contracted: &Contracted) -> Result<(Shape, u64), Obstacle> {
             let pace = Pace {
                 results: group,
                 k: Matrix::LINE_BYTES / elements[0].bytes(),
-                work: area * 100.0 / f64::from(rate * speed),
-                latency: if shape.ahead() > 1 { 100.0 } else { 600.0 },
+                work: passes * area * 100.0 / f64::from(rate * speed),
+                // A second group hides the wait for a slab as well as one more stage does.
+                latency: passes
+                    * if shape.ahead() * resident > 1 {
+                        100.0
+                    } else {
+                        600.0
+                    },
                 overhead: 3000.0 + area / 8.0,
                 resident,
             };

@@ -43,10 +43,14 @@ impl Loops {
         self.0.iter().any(|range| stride(access, range) != 0)
     }
 
+    /// The innermost loop that has several iterations.
+    pub fn fastest(&self) -> Option<&Loop> {
+        self.0.iter().rfind(|(_, range)| range.most_trips > 1)
+    }
+
     /// How far the access moves from one place along the axis to the next, at most places.
     pub fn step(&self, access: &Access) -> i128 {
-        let mut moving = self.0.iter().filter(|(_, range)| range.most_trips > 1);
-        moving.next_back().map_or(0, |range| stride(access, range))
+        self.fastest().map_or(0, |range| stride(access, range))
     }
 
     /// How many of the innermost loops move the access evenly, and their iterations.

@@ -69,7 +69,9 @@ impl Contracted<'_> {
             return Err("it updates its `reduction` before its inner loop has ended".into());
         }
         let inner_gates = self.inner_gates(&parts.step);
+        let cells = self.cells(accesses, &parts.step, draft)?;
         let is_gated = !parts.is_straight
+            || cells.iter().any(|cell| cell.is_aliased)
             || !inner_gates.is_empty()
             || self.has_varying_loop(&parts.before, &[]);
         if is_gated && structure::writes_outer_private(kernel, &parts.step) {
@@ -84,7 +86,6 @@ impl Contracted<'_> {
         staged.sort_by_key(|stream| self.axes[COLUMNS].moves(stream[0]));
         let staged = staged.into_iter();
         let operands = Vec::from_iter(staged.clone().map(|stream| self.operand(stream, draft)));
-        let cells = self.cells(accesses, draft)?;
         if operands.len() > MAX_OPERANDS || cells.len() > MAX_CELLS {
             return Err("it reads or writes too many places".into());
         }

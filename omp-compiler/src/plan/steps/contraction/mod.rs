@@ -4,12 +4,14 @@
 //! tiles in registers only the addresses are looked at: what is computed from them is copied,
 //! whatever it is.
 
+mod addends;
 mod axes;
 mod body;
 mod product;
 mod size;
 mod streams;
 mod tensorize;
+mod variation;
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -19,15 +21,19 @@ pub use body::Body;
 use product::Product;
 pub use size::Size;
 use tensorize::Tensorized;
+use variation::LOADED;
 
 use crate::analysis::Anchor;
+use crate::analysis::recurrence::Place;
 use crate::collective::carrier;
-use crate::ir::{BinaryOp, Label, Scalar};
+use crate::ir::{BinaryOp, Label, Operation, Scalar, Value};
 use crate::plan::obstacle::Obstacle::{self, Unsuited};
 use crate::plan::plain::Shared;
 use crate::plan::{Draft, Problem, prefixes};
 use crate::transform::parameters::Purpose;
-use crate::transform::parameters::contraction::{Contraction, GATHERERS, Split, Tile};
+use crate::transform::parameters::contraction::{
+    Carried, Contraction, GATHERERS, Operand, REDUCTION, Role, Split, Tile,
+};
 use crate::transform::parameters::plain::Division;
 use crate::transform::parameters::tensor::Shape;
 
@@ -76,7 +82,7 @@ impl<'a> Contracted<'a> {
         );
         let may_reorder_floats = problem.analyser.sums.may_reorder(model, reduction, facts);
         let [parallel, reduction] = [&parallel, reduction].map(|own| Loops::new(squared, own));
-        let streams = streams::find(squared, &parallel, &reduction);
+        let streams = streams::find(problem, facts, &parallel, &reduction);
         let [rows, columns, batches] = axes::sides(squared, &parallel, &streams).ok_or(Unsuited)?;
         let mut contracted = Self {
             problem,
@@ -112,6 +118,26 @@ impl<'a> Contracted<'a> {
     pub fn product(&self) -> Result<&Product, Obstacle> {
         let found = self.product.get_or_init(|| product::find(self));
         found.as_ref().map_err(|obstacle| *obstacle)
+    }
+
+    /// The loop whose threads this one shares.
+    fn main_loop(&self, label: Label) -> Label {
+        let twin = self.problem.nest.twins.iter().find(|twin| twin.0 == label);
+        twin.map_or(label, |twin| twin.1)
+    }
+
+    fn has_anchor(&self, label: Label) -> bool {
+        self.anchors.contains_key(&self.main_loop(label))
+    }
+
+    /// What stands in for `value`, if it is loaded.
+    fn role(&self, value: Value) -> Option<Role> {
+        let kernel = &self.problem.region.kernel;
+        let Operation::Load { memory, index, .. } = *kernel.operation(value) else {
+            return None;
+        };
+        let key = (memory, index, kernel.type_of(value).scalar);
+        self.body.roles.get(&key).copied()
     }
 
     fn check(&self) -> Result<(), Obstacle> {
@@ -152,20 +178,54 @@ impl<'a> Contracted<'a> {
 
     pub(super) fn slice(&mut self, teams: u64) -> Result<(), Obstacle> {
         let ops = match &self.tensorized {
-            Some(tensorized) => vec![tensorized.op],
+            Some(tensorized) => vec![tensorized.op()],
             None => self.operators()?,
         };
         self.slices = Some((teams, ops));
         Ok(())
     }
 
+    /// The operands with masks that make each skipped term zero, if tiles in registers can then leave out
+    /// the conditions. They have their own way with the bounds of a single loop.
+    fn masked_operands(&self) -> Option<Vec<Operand>> {
+        let (product, mut operands) = (self.product().ok()?, self.body.operands.clone());
+        let is_whole = match (product.assignment.0, self.body.carried[0].0) {
+            (Place::Variable(own), carried) => carried == Carried::Variable(own),
+            (Place::Element(..), _) => true,
+        };
+        let is_ranged = matches!(self.axes[REDUCTION].0[..], [(only, _)] if self.has_anchor(only));
+        let is_loaded = product.gates.iter().any(|own| own.1 & LOADED != 0);
+        (is_whole && !is_ranged && !is_loaded && !product.gates.is_empty()).then_some(())?;
+        for (factors, _) in &product.terms {
+            for side in (0..2).filter(|side| product.gates_of(*side).next().is_some()) {
+                let operand =
+                    Some(&mut operands[factors[side].operand?]).filter(|own| own.side == side)?;
+                operand.mask = product.gates_of(side).map(|own| own.0).collect();
+            }
+        }
+        Some(operands)
+    }
+
     /// Launches the tiles, and then what adds up their slices if they have several.
     pub(super) fn finish(mut self, draft: &mut Draft) -> Shared {
         let tile = self.tensorized.as_ref().map(|own| own.tile(&self, draft));
         let tile = tile.or(self.tile.take()).expect("a recipe gives it tiles");
+        let masked = matches!(tile, Tile::Gpu(_))
+            .then(|| self.masked_operands())
+            .flatten();
+        let has_way = masked.is_some() || self.tensorized.is_some();
+        let assignment = has_way
+            .then(|| self.product().ok())
+            .flatten()
+            .map(|own| own.assignment);
         let (size, [rows, columns], body) = (self.size(), tile.results(), self.body);
         let mut explanation = format!("contraction schedule: tiles of {rows}×{columns} results");
         explanation.extend(self.tensorized.map(|own| own.explain()));
+        explanation.extend(
+            masked
+                .as_ref()
+                .map(|_| ", with zeros for the terms that it skips"),
+        );
         let (wanted, ops) = self.slices.unwrap_or((1, Vec::new()));
         let (slices, length) = size.sliced(wanted);
         let (groups, group_size) = (size.tiles([rows, columns]) * slices, [tile.threads(), 1, 1]);
@@ -195,7 +255,8 @@ impl<'a> Contracted<'a> {
             });
         let contraction = Contraction {
             axes: (self.axes.each_ref()).map(|axis| axis.axis(&self.anchors, draft)),
-            operands: body.operands,
+            operands: masked.unwrap_or(body.operands),
+            assignment,
             cells: body.cells,
             carried: body.carried,
             is_gated: body.is_gated,

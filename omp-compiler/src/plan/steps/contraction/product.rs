@@ -1,49 +1,59 @@
 //! Finds whether the reduction loop only sums products of a row's value and a column's, as matrix
-//! units do.
+//! units do, and under which conditions.
 
-use std::collections::{HashMap, HashSet};
-use std::slice;
-
-use super::{Body, Contracted};
+use super::Contracted;
+use super::addends::{Addend, Update};
+use super::variation::{BOTH, Variation, Variations};
 use crate::FpModel;
-use crate::analysis::parts::unbroken;
-use crate::analysis::recurrence::{Graph, Recurrence, Usage};
-use crate::ir::structure::{self, inputs, jumps_out, may_trap, walk};
-use crate::ir::{
-    BinaryOp, Kernel, Label, Matrix, Memory, Operation, Scalar, Statement, Value, Variable,
-};
+use crate::analysis::Anchor;
+use crate::analysis::parts::flatten;
+use crate::analysis::recurrence::Place;
+use crate::ir::structure;
+use crate::ir::{BinaryOp, Block, Kernel, Matrix, Operation, Scalar, Statement, UnaryOp, Value};
 use crate::plan::obstacle::{Obstacle, require};
-use crate::transform::parameters::contraction::{COLUMNS, Carried, REDUCTION, ROWS, Role};
+use crate::transform::parameters::contraction::{COLUMNS, Condition, REDUCTION, ROWS, Role};
 
-/// The reduction loop adds `factors[ROWS] * factors[COLUMNS]` to the one thing that it carries, or
-/// subtracts it.
+/// The reduction loop adds products to the one thing that it carries, or subtracts them.
 pub struct Product {
-    /// In the narrowest types that they have. Each is computed whenever the reduction loop runs.
-    pub factors: [Value; 2],
-    /// For each factor, the operand that it is, if it is nothing more.
-    pub operands: [Option<usize>; 2],
-    pub op: BinaryOp,
+    /// Each with its operator, those that are subtracted first. Pairs are rows, then columns.
+    pub terms: Vec<([Factor; 2], BinaryOp)>,
+    /// The types in which matrix units would take the factors of every term.
+    pub elements: Result<[Scalar; 2], Obstacle>,
+    /// By this assignment, all the factors and their conditions have been computed.
+    pub assignment: (Place, Value),
+    /// An iteration adds nothing unless all of these hold.
+    pub gates: Mask,
+    /// The side that alone decides the bounds of the one reduction loop, if one does.
+    pub ranged_side: Option<usize>,
 }
 
-/// What a value may change with: a bit for each side. What is carried has both.
-type Sides = u8;
-const BOTH: Sides = 1 << ROWS | 1 << COLUMNS;
+pub struct Factor {
+    /// Its element type holds it exactly.
+    pub value: Value,
+    /// The operand that it is where it is not zero by choice, if it is nothing more.
+    pub operand: Option<usize>,
+    /// It is zero unless all of these hold.
+    pub choice: Mask,
+}
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Place {
-    Value(Value),
-    Variable(Variable),
-    Memory(Memory),
-    Index(Label),
+pub type Mask = Vec<(Condition, Variation)>;
+
+impl Product {
+    /// A gate of neither side masks both, so that nothing that it skips is ever multiplied.
+    pub fn gates_of(&self, side: usize) -> impl Iterator<Item = &(Condition, Variation)> {
+        self.gates
+            .iter()
+            .filter(move |own| own.1 & 1 << (1 - side) == 0)
+    }
 }
 
 struct Reader<'a> {
     contracted: &'a Contracted<'a>,
-    body: &'a Body,
     kernel: &'a Kernel,
-    sides: HashMap<Place, Sides>,
-    /// What is written where a condition, or a loop that is not the nest's, decides how often.
-    unsure: HashSet<Place>,
+    update: &'a Update<'a>,
+    variations: Variations<'a>,
+    /// The statements on the way to the update.
+    way: Block,
 }
 
 const NO_PRODUCT: &str =
@@ -51,7 +61,6 @@ const NO_PRODUCT: &str =
 
 pub fn find(contracted: &Contracted) -> Result<Product, Obstacle> {
     let (kernel, body) = (&contracted.problem.region.kernel, &contracted.body);
-    let step = &body.parts.step;
     let ([(carried, scalar)], Some([sum])) = (&body.carried[..], body.recurrences.as_deref())
     else {
         return Err(NO_PRODUCT.into());
@@ -64,218 +73,169 @@ pub fn find(contracted: &Contracted) -> Result<Product, Obstacle> {
         contracted.may_reorder_floats || !scalar.is_float(),
         super::ORDERED_FLOATS,
     )?;
+    let is_sum = sum.operator() == Some(BinaryOp::Add);
     require(
-        !contracted.has_varying_loop(step, &body.inner_gates),
-        "the bounds of its inner loop vary",
+        is_sum && !structure::writes_outer_private(kernel, &body.parts.step),
+        NO_PRODUCT,
     )?;
-    require(!structure::writes_outer_private(kernel, step), NO_PRODUCT)?;
-    let mut reader = Reader {
-        contracted,
-        body,
-        kernel,
-        sides: HashMap::new(),
-        unsure: HashSet::new(),
+    let update = Update::find(contracted, *carried).ok_or(NO_PRODUCT)?;
+    let is_foreign = |one: &Statement| {
+        matches!(one, Statement::For(range) if range.body.is_empty()
+            && contracted.loops().all(|own| own.0 != contracted.main_loop(range.label)))
     };
-    let skips = "a jump may skip part of it";
-    reader.block(&body.parts.before).ok_or(skips)?;
-    reader.unsure.clear();
-    if let Carried::Variable(variable) = *carried {
-        reader.sides.insert(Place::Variable(variable), BOTH);
-    }
-    reader.block(step).ok_or(skips)?;
-    reader.product(sum, &Graph::new(kernel, step))
+    require(!update.way.before.iter().any(is_foreign), NO_PRODUCT)?;
+    let reader = Reader {
+        contracted,
+        kernel,
+        update: &update,
+        variations: Variations::find(contracted, &update.way),
+        way: flatten(&update.way.before, &[]).ok_or(NO_PRODUCT)?,
+    };
+    reader.product()
 }
 
 impl Reader<'_> {
-    fn place(&self, place: Place) -> Sides {
-        self.sides.get(&place).copied().unwrap_or(0)
-    }
-
-    fn value(&self, value: Value) -> Sides {
-        self.place(match *self.kernel.operation(value) {
-            Operation::LoopIndex(label) => Place::Index(label),
-            _ => Place::Value(value),
-        })
-    }
-
-    fn role(&self, memory: Memory, index: Value, value: Value) -> Option<Role> {
-        let key = (memory, index, self.kernel.type_of(value).scalar);
-        self.body.roles.get(&key).copied()
-    }
-
-    /// The sides that a loop of the nest runs along.
-    fn loop_sides(&self, label: Label) -> Option<Sides> {
-        let twin = self
-            .contracted
-            .problem
-            .nest
-            .twins
-            .iter()
-            .find(|twin| twin.0 == label);
-        let label = twin.map_or(label, |twin| twin.1);
-        let mut axes = self.contracted.axes.iter();
-        let axis = axes.position(|axis| axis.has(label))?;
-        Some(match axis {
-            _ if self.contracted.anchors.contains_key(&label) => BOTH,
-            REDUCTION => 0,
-            _ => 1 << axis & BOTH,
-        })
-    }
-
-    /// What the statement itself reads.
-    fn read(&self, statement: &Statement) -> Sides {
-        let all = |values: Vec<Value>| values.iter().fold(0, |all, one| all | self.value(*one));
-        let Statement::Let(value) = *statement else {
-            return all(inputs(statement));
-        };
-        let operation = self.kernel.operation(value);
-        let own = match *operation {
-            Operation::Get(variable) => self.place(Place::Variable(variable)),
-            Operation::Load { memory, index, .. } => match self.role(memory, index, value) {
-                Some(Role::Operand(at)) => {
-                    let operand = &self.body.operands[at];
-                    return Sides::from(operand.stream.moves(operand.side)) << operand.side;
-                }
-                Some(Role::Cell(_)) => BOTH,
-                None => self.place(Place::Memory(memory)),
-            },
-            _ => 0,
-        };
-        // Behind a gate, only a result that passes it may compute such a value.
-        match self.body.is_gated && may_trap(self.kernel, value) {
-            true => BOTH,
-            false => own | all(operation.operands()),
+    fn product(&self) -> Result<Product, Obstacle> {
+        let mut mask = self.bounds();
+        let ranged = mask.iter().fold(0, |all, own| all | own.1) & BOTH;
+        for gate in &self.update.way.gates {
+            self.split(gate.condition, gate.must_hold, &mut mask);
         }
-    }
-
-    /// Notes what the statement itself writes, and gives that.
-    fn write(&mut self, statement: &Statement, sides: Sides) -> Option<Place> {
-        let place = match *statement {
-            Statement::Set(variable, _) => Place::Variable(variable),
-            _ => Place::Memory(structure::writes(self.kernel, statement)?),
-        };
-        *self.sides.entry(place).or_default() |= if matches!(statement, Statement::Let(_)) {
-            BOTH
-        } else {
-            sides
-        };
-        Some(place)
-    }
-
-    /// `None` if a jump may skip part of it.
-    fn block(&mut self, block: &[Statement]) -> Option<()> {
-        for statement in block {
-            match *statement {
-                Statement::Let(value) => {
-                    self.sides.insert(Place::Value(value), self.read(statement));
-                    self.write(statement, BOTH);
-                }
-                Statement::For(ref range) if let Some(sides) = self.loop_sides(range.label) => {
-                    self.sides.insert(Place::Index(range.label), sides);
-                    self.block(&range.body)?;
-                }
-                _ if let Some(body) = unbroken(statement) => self.block(body)?,
-                _ if jumps_out(slice::from_ref(statement), None) => return None,
-                _ if statement.blocks().next().is_none() => {
-                    self.write(statement, self.read(statement));
-                }
-                _ => self.compound(slice::from_ref(statement)),
-            }
+        let (mut terms, mut types) = (Vec::new(), Vec::new());
+        for &(addend, is_subtracted) in &self.update.addends {
+            let Addend::Product(mut factors) = addend else {
+                return Err(NO_PRODUCT.into());
+            };
+            let side_of = |factor: &Value| self.variations.of(*factor) & BOTH;
+            factors.sort_by_key(side_of);
+            let sides = factors.each_ref().map(side_of);
+            require(sides == [1 << ROWS, 1 << COLUMNS], NO_PRODUCT)?;
+            let elements = self.narrowest(factors);
+            let factors = [ROWS, COLUMNS].map(|side| {
+                let is_wide = elements.is_ok_and(|own| own[side] == self.scalar(factors[side]));
+                self.factor(factors[side], !is_wide)
+            });
+            let op = [BinaryOp::Add, BinaryOp::Sub][usize::from(is_subtracted)];
+            terms.push((factors, op));
+            types.push(elements);
         }
-        Some(())
-    }
-
-    /// All that it writes may change with all that it reads.
-    fn compound(&mut self, block: &[Statement]) {
-        let mut sides = 0;
-        walk(block, |statement| {
-            let is_guarded = structure::is_loop(statement)
-                || structure::writes(self.kernel, statement).is_some();
-            sides |= match statement {
-                _ if is_guarded && self.body.is_gated => BOTH,
-                Statement::For(range) if self.loop_sides(range.label).is_some() => BOTH,
-                _ => self.read(statement),
-            }
-        });
-        walk(block, |statement| {
-            let written = self.write(statement, sides);
-            self.unsure.extend(written);
-        });
-    }
-
-    /// `value`, less the conversions with which halves are computed in `f32`.
-    fn unrounded(&self, graph: &Graph, value: Value) -> Value {
-        let value = graph.origin(value);
-        let is_half = |one| self.kernel.type_of(one).scalar.is_half();
-        match *self.kernel.operation(value) {
-            Operation::Cast(from) if is_half(from) || is_half(value) => self.unrounded(graph, from),
-            _ => value,
-        }
-    }
-
-    fn product(&self, sum: &Recurrence, graph: &Graph) -> Result<Product, Obstacle> {
-        let (
-            [step],
-            Usage::Total {
-                values,
-                keeps_every_step: true,
-            },
-        ) = (&sum.steps[..], &sum.usage)
-        else {
-            return Err(NO_PRODUCT.into());
+        terms.sort_by_key(|term| term.1 == BinaryOp::Add);
+        types.dedup();
+        let elements = match types[..] {
+            [only] => only,
+            _ => Err("its products are of different types".into()),
         };
-        let is_unsure = |value: &Value| match *self.kernel.operation(*value) {
-            Operation::Get(variable) => self.unsure.contains(&Place::Variable(variable)),
-            Operation::Load { memory, .. } => self.unsure.contains(&Place::Memory(memory)),
-            _ => false,
-        };
-        require(step.kind() == BinaryOp::Add, NO_PRODUCT)?;
         require(
-            !values.iter().any(is_unsure),
-            "it adds its products under a condition",
+            mask.iter().all(|own| own.1 & BOTH != BOTH),
+            "a condition or a bound of its inner loop depends on both the row and the column",
         )?;
-        let mut factors = match (
-            step.factor,
-            self.kernel.operation(self.unrounded(graph, step.operand)),
-        ) {
-            (Some(factor), _) => [step.operand, factor],
-            (None, &Operation::Binary(BinaryOp::Mul, left, right)) => [left, right],
-            _ => return Err(NO_PRODUCT.into()),
+        let is_single = self.contracted.axes[REDUCTION].0.len() == 1;
+        Ok(Product {
+            terms,
+            elements,
+            assignment: self.update.assignment,
+            gates: mask,
+            ranged_side: (0..2).find(|side| is_single && ranged == 1 << side),
+        })
+    }
+
+    /// The conditions that loops on the way set, where their bounds vary.
+    fn bounds(&self) -> Mask {
+        let (contracted, mut mask) = (self.contracted, Mask::new());
+        for statement in &self.way {
+            if let Statement::For(range) = statement
+                && let Some(anchor) = contracted.anchors.get(&contracted.main_loop(range.label))
+                && !contracted.body.inner_gates.contains(&range.label)
+            {
+                let [start, end] = self.variations.of_bounds(range);
+                if let Anchor::Index(_) = anchor {
+                    let halves = [
+                        (Condition::FromStart(range.label), start),
+                        (Condition::BeforeEnd(range.label), end),
+                    ];
+                    // A bound that is a number is that of the whole axis.
+                    let bounds = &contracted.problem.facts.loops[&range.label].bounds;
+                    let each = halves.into_iter().zip(bounds);
+                    mask.extend(
+                        each.filter(|own| own.1.as_number().is_none())
+                            .map(|own| own.0),
+                    );
+                } else {
+                    mask.push((Condition::Within(range.label), start | end));
+                }
+            }
+        }
+        mask
+    }
+
+    /// Adds the condition, in parts if it is of both sides and they may not be.
+    fn split(&self, condition: Value, must_hold: bool, mask: &mut Mask) {
+        let variation = self.variations.of(condition);
+        match (self.kernel.operation(condition), must_hold) {
+            _ if variation & BOTH != BOTH => {}
+            (&Operation::Unary(UnaryOp::Not, own), _) => return self.split(own, !must_hold, mask),
+            (&Operation::Binary(BinaryOp::And, left, right), true)
+            | (&Operation::Binary(BinaryOp::Or, left, right), false) => {
+                self.split(left, must_hold, mask);
+                return self.split(right, must_hold, mask);
+            }
+            _ => {}
+        }
+        mask.push((Condition::Is(condition, must_hold), variation));
+    }
+
+    /// `value` with no choice of zero, and with no widening if it `narrows`. Also that choice.
+    fn core(&self, value: Value, narrows: bool) -> (Value, Mask) {
+        let (graph, mut mask) = (&self.update.graph, Mask::new());
+        let mut chosen = |value| {
+            let value = graph.origin(value);
+            let choice = self.update.choice(&self.way, value);
+            choice.filter(|_| mask.is_empty()).map_or(value, |own| {
+                self.split(own.condition, own.must_hold, &mut mask);
+                graph.origin(own.value)
+            })
         };
-        factors.sort_by_key(|factor| self.value(*factor));
-        let sides = factors.map(|factor| self.value(factor));
-        require(sides == [1 << ROWS, 1 << COLUMNS], NO_PRODUCT)?;
-        let factors = self.narrowest(graph, factors.map(|factor| graph.origin(factor)))?;
-        let operand = |factor| match *self.kernel.operation(factor) {
-            Operation::Load { memory, index, .. } => match self.role(memory, index, factor) {
-                Some(Role::Operand(operand)) => Some(operand),
-                _ => None,
+        let wide = chosen(value);
+        let is_seen = wide == graph.origin(value);
+        let core = match *self.kernel.operation(wide) {
+            Operation::Cast(from) if narrows && self.scalar(from).bytes() < 4 => match is_seen {
+                true => chosen(from),
+                false => graph.origin(from),
             },
+            _ => wide,
+        };
+        (core, mask)
+    }
+
+    fn scalar(&self, value: Value) -> Scalar {
+        self.kernel.type_of(value).scalar
+    }
+
+    fn factor(&self, value: Value, narrows: bool) -> Factor {
+        let (core, choice) = self.core(value, narrows);
+        let operand = match self.contracted.role(core) {
+            Some(Role::Operand(operand)) => Some(operand),
             _ => None,
         };
-        Ok(Product {
-            factors,
-            operands: factors.map(operand),
-            op: step.op,
-        })
+        Factor {
+            value,
+            operand,
+            choice,
+        }
     }
 
-    /// The factors in types whose products matrix units sum as the model allows.
-    fn narrowest(&self, graph: &Graph, factors: [Value; 2]) -> Result<[Value; 2], Obstacle> {
-        let scalar = |value| self.kernel.type_of(value).scalar;
-        let narrow = factors.map(|factor| match *self.kernel.operation(factor) {
-            Operation::Cast(from) if scalar(from).bytes() < 4 => graph.origin(from),
-            _ => factor,
-        });
-        let is_exact = narrow.iter().all(|one| scalar(*one).bytes() < 4);
-        match (scalar(factors[0]), Matrix::sum_of(narrow.map(scalar))) {
+    /// Types for the factors whose products matrix units sum as the model allows.
+    fn narrowest(&self, factors: [Value; 2]) -> Result<[Scalar; 2], Obstacle> {
+        let narrow = factors.map(|factor| self.scalar(self.core(factor, true).0));
+        let is_exact = narrow.iter().all(|one| one.bytes() < 4);
+        match (self.scalar(factors[0]), Matrix::sum_of(narrow)) {
             (Scalar::F32, Some(Scalar::F32)) | (Scalar::I32 | Scalar::U32, Some(Scalar::I32))
                 if is_exact =>
             {
                 Ok(narrow)
             }
-            (Scalar::F32, _) if self.kernel.fp_model == FpModel::Relaxed => Ok(factors),
-            (Scalar::F64, _) => Ok(factors),
+            (Scalar::F32, _) if self.kernel.fp_model == FpModel::Relaxed => Ok([Scalar::F32; 2]),
+            (Scalar::F64, _) => Ok([Scalar::F64; 2]),
             (Scalar::F32, _) => {
                 Err("they round `f32` factors, which needs `fp_model(relaxed)`".into())
             }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::Contracted;
 use super::axes::{Loop, Loops};
-use crate::analysis::{Access, AccessKind, Footprint, Interval, Linear, Symbol};
-use crate::ir::{Memory, Scalar};
+use crate::analysis::{Access, AccessKind, Facts, Footprint, Interval, Linear, Symbol};
+use crate::ir::structure::{any, writes};
+use crate::ir::{Memory, Scalar, Statement};
 use crate::plan::obstacle::Obstacle;
 use crate::plan::{Draft, Problem};
 use crate::transform::parameters::contraction::{
@@ -29,19 +30,31 @@ fn length(problem: &Problem, access: &Access) -> u64 {
     problem.buffer_bytes(access.memory) as u64 / u64::from(access.scalar.bytes())
 }
 
-/// The reduction loop's loads that move with it through read-only memory, by address.
+/// Whether the nest writes nothing that any access by this index reads, as where it updates one block
+/// of a buffer from others.
+fn is_input(problem: &Problem, access: &Access) -> bool {
+    let facts = problem.facts;
+    let same = (facts.accesses.iter())
+        .filter(|own| (own.memory, own.index) == (access.memory, access.index));
+    !problem.analyser.is_written(access.memory)
+        || !same.clone().any(Access::writes)
+            && facts.spares(problem.nest.levels[0].label, &Vec::from_iter(same.cloned()))
+}
+
+/// The reduction loop's loads that move with it through its inputs, by address.
 pub fn find<'a>(
-    problem: &Problem<'a>,
+    problem: &Problem,
+    squared: &'a Facts,
     parallel: &Loops,
     reduction: &Loops,
 ) -> Vec<Vec<&'a Access>> {
     let loops = [&parallel.0[..], &reduction.0].concat();
-    let inside = &problem.facts.accesses[reduction.0[0].1.accesses.clone()];
+    let inside = &squared.accesses[reduction.0[0].1.accesses.clone()];
     by_address(inside.iter().filter(|access| {
-        !problem.analyser.is_written(access.memory)
-            && reduction.moves(access)
+        reduction.moves(access)
             && length(problem, access) > 0
             && reach(&access.form, &loops).is_some()
+            && is_input(problem, access)
     }))
 }
 
@@ -56,6 +69,12 @@ impl Contracted<'_> {
     /// Whether `width` neighbours along the axis always make an aligned vector in the buffer.
     pub fn aligns(&self, access: &Access, axis: usize, width: u32) -> bool {
         self.axes[axis].aligns(access, width) && self.is_inside_buffer(access)
+    }
+
+    /// The same, but a vector may also lie wholly outside the buffer.
+    pub(super) fn has_chunks(&self, access: &Access, axis: usize, width: u32) -> bool {
+        let is_whole = length(self.problem, access).is_multiple_of(width.into());
+        self.axes[axis].aligns(access, width) && (is_whole || self.is_inside_buffer(access))
     }
 
     fn stream(&self, accesses: &[&Access], draft: &mut Draft) -> Stream {
@@ -84,6 +103,7 @@ impl Contracted<'_> {
             stream: self.stream(accesses, draft),
             side,
             runs_along_k,
+            mask: Vec::new(),
             is_aligned: self.aligns(access, along, GROUP_WIDTH),
         }
     }
@@ -91,6 +111,7 @@ impl Contracted<'_> {
     pub(super) fn cells(
         &self,
         accesses: &[Access],
+        step: &[Statement],
         draft: &mut Draft,
     ) -> Result<Vec<Cell>, Obstacle> {
         let mut written: BTreeMap<Memory, Vec<&Access>> = BTreeMap::new();
@@ -106,26 +127,43 @@ impl Contracted<'_> {
         written.retain(|memory, _| inside.iter().any(|access| access.memory == *memory));
         let early = &accesses[..self.axes[REDUCTION].0[0].1.accesses.end];
         let mut cells = Vec::new();
-        for (memory, all) in written {
-            if all.len() > 4 * MAX_CELLS || !self.is_owned(&all) {
-                if early.iter().any(|access| access.memory == memory) {
+        for (memory, mut all) in written {
+            let is_early = |own: &Access| early.iter().any(|one| address(one) == address(own));
+            if !self.is_owned(&all) && early.iter().any(|access| access.memory == memory) {
+                all.retain(|access| !is_input(self.problem, access));
+            }
+            let is_aliased = !self.is_owned(&all);
+            if is_aliased {
+                all.retain(|access| is_early(access));
+                if !(all.is_empty() || self.is_owned(&all) && self.is_sure(step, memory)) {
                     return Err("its results are not each in a place of their own".into());
                 }
-                continue;
             }
-            cells.extend(by_address(all.into_iter()).iter().map(|same| {
-                Cell {
-                    stream: self.stream(same, draft),
-                    is_loaded: same.iter().any(|access| !access.writes()),
-                    is_stored: same.iter().any(|access| access.writes()),
-                    is_early: early
-                        .iter()
-                        .any(|access| address(access) == address(same[0])),
-                    is_aligned: self.aligns(same[0], COLUMNS, GROUP_WIDTH),
-                }
+            cells.extend(by_address(all.into_iter()).iter().map(|same| Cell {
+                stream: self.stream(same, draft),
+                is_loaded: same.iter().any(|access| !access.writes()),
+                is_stored: !is_aliased && same.iter().any(|access| access.writes()),
+                is_early: is_early(same[0]),
+                is_aligned: !is_aliased && self.aligns(same[0], COLUMNS, GROUP_WIDTH),
+                is_aliased,
             }));
         }
         Ok(cells)
+    }
+
+    /// Whether the reduction loop writes `memory` in each iteration, or else never. A result that
+    /// writes nothing must not touch its cell, which may be another's to write.
+    fn is_sure(&self, step: &[Statement], memory: Memory) -> bool {
+        let (kernel, loops) = (&self.problem.region.kernel, &self.problem.facts.loops);
+        let may_skip = |statement: &Statement| match statement {
+            Statement::For(range) => {
+                let is_only =
+                    matches!(self.axes[REDUCTION].0[..], [(own, _)] if own == range.label);
+                !is_only && !loops.get(&range.label).is_some_and(|own| own.is_uniform)
+            }
+            _ => matches!(statement, Statement::If { .. } | Statement::Loop { .. }),
+        };
+        !any(step, may_skip) || !any(step, |one| writes(kernel, one) == Some(memory))
     }
 
     /// Whether each result has a few bytes to itself, which hold all of its accesses.
@@ -137,7 +175,9 @@ impl Contracted<'_> {
         };
         let results = [ROWS, COLUMNS, BATCH].map(|axis| &self.axes[axis].0);
         let results = results.into_iter().flatten().map(|own| &own.1);
-        accesses.iter().all(is_regular) && Footprint::disjoint_in_box(accesses, results)
+        (1..=4 * MAX_CELLS).contains(&accesses.len())
+            && accesses.iter().all(is_regular)
+            && Footprint::disjoint_in_box(accesses, results)
     }
 }
 

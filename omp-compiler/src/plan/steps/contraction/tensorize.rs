@@ -1,7 +1,8 @@
 //! [`Step::Tensorize`](crate::plan::steps::Step::Tensorize), and the factors that are packed for it.
 
 use super::Contracted;
-use super::product::Product;
+use super::product::Mask;
+use super::variation::{LOADED, fastest};
 use crate::ir::{BinaryOp, Matrix, MatrixUnit, Scalar, Value};
 use crate::plan::Draft;
 use crate::plan::obstacle::Obstacle;
@@ -15,44 +16,62 @@ const MAX_PACKED_BYTES: u64 = 2 << 30;
 const MIN_REUSE: u64 = 48;
 const MIN_PACKED_WORK: u64 = 1 << 18;
 
-/// A product that matrix units compute.
+/// Products that matrix units compute.
 pub struct Tensorized {
     pub shape: Shape,
-    pub op: BinaryOp,
-    sources: [Source; 2],
+    terms: Vec<([Source; 2], BinaryOp)>,
 }
 
 impl Tensorized {
     pub fn new(contracted: &Contracted, shape: Shape) -> Result<Self, Obstacle> {
         let product = contracted.product()?;
-        let [rows, columns] = [0, 1].map(|side| Source::new(contracted, product, shape.unit, side));
+        let elements = product.elements?;
+        let terms = product.terms.iter().map(|(factors, op)| {
+            let [rows, columns] = [0, 1].map(|side| {
+                let factor = &factors[side];
+                let mask = factor.choice.iter().chain(product.gates_of(side));
+                let own = (factor.value, factor.operand, mask.copied().collect());
+                Source::new(contracted, own, elements[side], shape.unit, side)
+            });
+            Some(([rows?, columns?], *op))
+        });
         let unpacked = "an input is computed or not aligned, and it does not pay to pack it first";
-        Ok(Self {
-            shape,
-            op: product.op,
-            sources: [rows.ok_or(unpacked)?, columns.ok_or(unpacked)?],
-        })
+        let terms = terms.collect::<Option<_>>().ok_or(unpacked)?;
+        Ok(Self { shape, terms })
+    }
+
+    /// How the carried thing takes in the sum.
+    pub fn op(&self) -> BinaryOp {
+        self.terms[self.terms.len() - 1].1
     }
 
     pub fn explain(&self) -> String {
-        let precision = match self.sources[0].element {
+        let precision = match self.terms[0].0[0].element {
             Scalar::F32 => ", in TF32",
             _ => "",
         };
-        let packed = match self.sources.each_ref().map(|own| own.direct) {
-            [Some(_), Some(_)] => "",
-            [None, None] => ", with both inputs packed first",
-            _ => ", with one input packed first",
+        let sources = self.terms.iter().flat_map(|term| &term.0);
+        let packed = match sources.filter(|own| own.direct.is_none()).count() {
+            0 => String::new(),
+            1 => ", with one input packed first".into(),
+            count => format!(", with {count} inputs packed first"),
         };
         format!(" on tensor cores{precision}{packed}")
     }
 
     /// Launches the kernels that pack its factors.
     pub fn tile(&self, contracted: &Contracted, draft: &mut Draft) -> Tile {
+        let product = contracted.product().expect("it has been tensorized");
+        let terms = self.terms.iter().enumerate().map(|(at, (sources, op))| {
+            let factors =
+                (sources.each_ref()).map(|own| own.factor(contracted, 2 * at + own.side, draft));
+            (factors, *op)
+        });
         Tile::Tensor(Box::new(TensorTile {
             shape: self.shape,
-            factors: (self.sources.each_ref()).map(|source| source.factor(contracted, draft)),
-            op: self.op,
+            terms: terms.collect(),
+            skips: !product.gates.is_empty(),
+            ranged_side: product.ranged_side,
         }))
     }
 }
@@ -62,6 +81,8 @@ struct Source {
     side: usize,
     value: Value,
     element: Scalar,
+    /// It counts as zero unless all of these hold.
+    mask: Mask,
     /// The operand, if they can read it where it is.
     direct: Option<usize>,
     is_turned: bool,
@@ -73,18 +94,17 @@ impl Source {
     /// `None` if it must be packed, and that does not pay.
     fn new(
         contracted: &Contracted,
-        product: &Product,
+        (value, operand, mask): (Value, Option<usize>, Mask),
+        element: Scalar,
         unit: MatrixUnit,
         side: usize,
     ) -> Option<Self> {
-        let value = product.factors[side];
-        let element = contracted.problem.region.kernel.type_of(value).scalar;
         let may_turn = match unit {
             MatrixUnit::Slabs => element.is_half(),
             MatrixUnit::Fragments => element == Scalar::F64,
         };
         let mut operands = contracted.body.operands.iter();
-        let own = match product.operands[side] {
+        let own = match operand {
             Some(operand) => operands.nth(operand),
             None => operands.find(|one| one.side == side && one.stream.moves(side)),
         };
@@ -96,19 +116,26 @@ impl Source {
             side,
             value,
             element,
-            direct: product.operands[side].filter(|operand| {
-                contracted.aligns(&contracted.body.accesses[*operand], along, chunk)
+            // Copies would have to wait for a mask that is loaded.
+            direct: operand.filter(|operand| {
+                mask.iter().all(|own| own.1 & LOADED == 0)
+                    && contracted.has_chunks(&contracted.body.accesses[*operand], along, chunk)
             }),
             is_turned,
             is_transposed: runs_along_side && !may_turn,
+            mask,
         };
         (source.direct.is_some() || source.pays_to_pack(contracted)).then_some(source)
     }
 
     fn pays_to_pack(&self, contracted: &Contracted) -> bool {
         let (problem, size) = (contracted.problem, contracted.size());
-        let work = size.results().saturating_mul(size.reduction);
-        size.sides[1 - self.side] >= MIN_REUSE
+        // A band has fewer terms than the box round it, all of which is packed.
+        let loops = contracted.axes[REDUCTION].0.iter();
+        let terms: u64 =
+            (loops.map(|own| problem.facts.loops[&own.0].most_trips)).fold(1, u64::saturating_mul);
+        let work = size.results().saturating_mul(terms);
+        size.sides[1 - self.side].saturating_mul(terms) >= MIN_REUSE * size.reduction
             && work >= MIN_PACKED_WORK * u64::from(problem.target.compute_units)
             && self.packed_bytes(contracted) <= MAX_PACKED_BYTES
             && self.packing_groups(contracted)
@@ -135,15 +162,11 @@ impl Source {
         batch.saturating_mul(contracted.size().batches * u64::from(self.element.bytes()))
     }
 
-    fn packing(&self) -> Packing {
-        let lines = if self.is_transposed {
-            PACKERS / Packing::CHUNKS
-        } else {
-            1
-        };
-        Packing {
-            value: self.value,
-            lines,
+    /// See [`Packing::lines`].
+    fn packed_lines(&self) -> u32 {
+        match self.is_transposed {
+            true => PACKERS / Packing::CHUNKS,
+            false => 1,
         }
     }
 
@@ -151,26 +174,42 @@ impl Source {
         let [lines, length] = self.lines(contracted);
         let chunks =
             (length * u64::from(self.element.bytes())).div_ceil(Matrix::CHUNK_BYTES.into());
-        let threads = lines.next_multiple_of(self.packing().lines.into())
+        let threads = lines.next_multiple_of(self.packed_lines().into())
             * chunks.next_multiple_of(Packing::CHUNKS.into());
         (threads * contracted.size().batches).div_ceil(PACKERS.into())
     }
 
-    fn factor(&self, contracted: &Contracted, draft: &mut Draft) -> Factor {
-        let stream = match self.direct {
-            Some(operand) => contracted.body.operands[operand].stream.clone(),
-            None => self.pack(contracted, draft),
+    /// `number` counts the factors of all the terms.
+    fn factor(&self, contracted: &Contracted, number: usize, draft: &mut Draft) -> Factor {
+        let along = if self.is_turned { self.side } else { REDUCTION };
+        let chunk = u64::from(Matrix::CHUNK_BYTES / self.element.bytes());
+        let is_whole = (contracted.axes[along].fastest())
+            .is_some_and(|own| own.1.most_trips.is_multiple_of(chunk));
+        let mask = |is_even: bool| {
+            let own = self.mask.iter().filter(|own| {
+                self.direct.is_some() && is_even == (is_whole && own.1 & fastest(along) == 0)
+            });
+            own.map(|own| own.0).collect()
         };
         Factor {
-            stream,
+            stream: match self.direct {
+                Some(operand) => contracted.body.operands[operand].stream.clone(),
+                None => self.pack(contracted, number, draft),
+            },
             is_turned: self.is_turned,
-            packing: self.direct.is_none().then(|| self.packing()),
+            packing: self.direct.is_none().then(|| Packing {
+                value: self.value,
+                mask: self.mask.iter().map(|own| own.0).collect(),
+                lines: self.packed_lines(),
+            }),
+            chunk_mask: mask(true),
+            element_mask: mask(false),
         }
     }
 
-    fn pack(&self, contracted: &Contracted, draft: &mut Draft) -> Stream {
+    fn pack(&self, contracted: &Contracted, number: usize, draft: &mut Draft) -> Stream {
         draft.launch(
-            Purpose::Pack(self.side),
+            Purpose::Pack(number),
             self.packing_groups(contracted),
             [PACKERS, 1, 1],
         );

@@ -3,20 +3,27 @@
 use super::super::provided;
 use super::{Outcome, Replica, declare};
 use crate::analysis::Anchor;
+use crate::analysis::parts::Parts;
 use crate::collective::carrier;
 use crate::ir::cloner::Cloner;
 use crate::ir::structure::{any, find_loop, may_trap};
 use crate::ir::{
     BinaryOp, Builder, CompareOp, For, Label, Operation, Scalar, Statement, UnaryOp, Value,
 };
-use crate::transform::parameters::contraction::{Extent, REDUCTION};
+use crate::transform::parameters::contraction::{Carried, Extent, REDUCTION};
 use crate::transform::plain::{distance, index_at};
 
 impl Replica<'_> {
     /// Runs all that comes before the reduction loop, and notes whether it passes the gates on the
     /// way.
     pub fn approach(&mut self, builder: &mut Builder) {
-        let parts = &self.job.parts;
+        self.follow(builder, &self.job.parts);
+        if let Some(passes) = self.passes_inner_gates(builder) {
+            self.pass(builder, passes);
+        }
+    }
+
+    pub(super) fn follow(&mut self, builder: &mut Builder, parts: &Parts) {
         for position in 0..=parts.before.len() {
             for gate in parts.gates.iter().filter(|gate| gate.position == position) {
                 let mut passes = self.value(gate.condition);
@@ -28,9 +35,6 @@ impl Replica<'_> {
             if let Some(statement) = parts.before.get(position) {
                 self.statement(builder, statement);
             }
-        }
-        if let Some(passes) = self.passes_inner_gates(builder) {
-            self.pass(builder, passes);
         }
     }
 
@@ -115,32 +119,35 @@ impl Replica<'_> {
         )
     }
 
-    fn locate(
+    /// That of a loop of the nest, or of the one whose twin it is.
+    pub(super) fn extent(&self, label: Label) -> Option<&Extent> {
+        let mut twins = self.job.context.plan.twins.iter();
+        let twin = twins.find(|twin| twin.0 == label);
+        self.job.plan.extent(twin.map_or(label, |twin| twin.1))
+    }
+
+    pub(super) fn locate(
         &self,
         builder: &mut Builder,
         label: Label,
         bounds: [Value; 2],
     ) -> (Value, Option<Value>) {
-        let twin = self
-            .job
-            .context
-            .plan
-            .twins
-            .iter()
-            .find(|twin| twin.0 == label);
-        let (label, iteration) = (twin.map_or(label, |twin| twin.1), self.iterations[&label]);
-        let Some(extent) = self
-            .job
-            .plan
-            .extent(label)
-            .filter(|extent| extent.anchor.is_some())
-        else {
+        let iteration = self.iterations[&label];
+        let Some(extent) = self.extent(label).filter(|own| own.anchor.is_some()) else {
             return (index_at(builder, bounds[0], iteration), None);
         };
         let [first, trips] = self.span(builder, extent, bounds);
         let own = builder.binary(BinaryOp::Sub, iteration, first);
         let is_reached = builder.compare(CompareOp::Lt, own, trips);
-        (index_at(builder, bounds[0], own), Some(is_reached))
+        let index = match extent.anchor {
+            // It is then right even where only other results reach it.
+            Some(Anchor::Index(first)) => {
+                let first = (self.job.context).extra(builder, first, builder.scalar_of(bounds[0]));
+                index_at(builder, first, iteration)
+            }
+            _ => index_at(builder, bounds[0], own),
+        };
+        (index, Some(is_reached))
     }
 
     /// Whether a result that a gate has stopped must not run the statement.
@@ -195,7 +202,13 @@ impl Replica<'_> {
         if range.label == self.job.plan.axes[REDUCTION].loops[0].label
             && let Some(outcome) = &self.outcome
         {
-            let passes = self.passes_inner_gates(builder);
+            // With no terms, a sum keeps even the sign of its zero.
+            let has_terms = (self.job.plan.ranged_reduction())
+                .map(|_| builder.compare(CompareOp::Lt, bounds[0], bounds[1]));
+            let all = [self.passes_inner_gates(builder), has_terms]
+                .into_iter()
+                .flatten();
+            let passes = all.reduce(|all, one| builder.binary(BinaryOp::And, all, one));
             return provided(builder, passes, |builder| self.take_in(builder, outcome));
         }
         let (index, is_reached) = self.enter(builder, range.label, bounds);
@@ -222,13 +235,24 @@ impl Replica<'_> {
 
     fn take_in(&self, builder: &mut Builder, outcome: &Outcome) {
         for ((carried, scalar), (op, value)) in self.job.plan.carried.iter().zip(outcome) {
+            let in_memory = match *carried {
+                Carried::Cell(at) => Some(&self.job.plan.cells[at]).filter(|cell| cell.is_aliased),
+                Carried::Variable(_) => None,
+            };
+            let place = in_memory.map(|cell| (cell.stream.memory, self.cell_index(builder, cell)));
             let value = op.map_or(*value, |op| {
-                let old = builder.get(self.holder(*carried));
+                let old = match place {
+                    Some((memory, index)) => builder.load(*scalar, memory, index),
+                    None => builder.get(self.holder(*carried)),
+                };
                 let [old, total] = [old, *value].map(|one| builder.cast(one, carrier(*scalar)));
                 let new = builder.binary(op, old, total);
                 builder.cast(new, *scalar)
             });
-            self.set(builder, *carried, value);
+            match place {
+                Some((memory, index)) => builder.store(memory, index, value),
+                None => self.set(builder, *carried, value),
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! One result's own copy of the nest's statements.
 
 mod gates;
+mod masks;
 
 use std::collections::HashMap;
 
@@ -181,7 +182,15 @@ impl<'a> Replica<'a> {
 
     fn role(&self, memory: Memory, index: Value, value: Value) -> Option<Role> {
         let key = (memory, index, self.job.source.type_of(value).scalar);
-        self.job.roles.get(&key).copied()
+        let is_in_memory = |role: &Role| {
+            self.outcome.is_some()
+                && matches!(*role, Role::Cell(at) if self.job.plan.cells[at].is_aliased)
+        };
+        self.job
+            .roles
+            .get(&key)
+            .copied()
+            .filter(|role| !is_in_memory(role))
     }
 
     fn unguarded(&mut self, builder: &mut Builder, statement: &Statement) {

@@ -1,24 +1,26 @@
-//! Starts the copies of one factor's slab from global memory to a stage.
+//! Starts the copies of one factor's slab from global memory to a stage, and masks them.
 
 use super::super::fetcher::displaced;
-use super::super::{padded, scaled, split};
+use super::super::{compose, lane, padded, scaled, split};
 use super::{Writer, push};
 use crate::ir::{Address, BinaryOp, Builder, CompareOp, Matrix, MatrixUnit, Value};
-use crate::transform::parameters::contraction::REDUCTION;
+use crate::transform::parameters::contraction::{Condition, REDUCTION};
+use crate::transform::parameters::tensor::Factor;
 
 /// The chunks of a slab that this thread copies. They are the same chunk of evenly spaced lines.
-pub(super) struct Copier {
+pub(super) struct Copier<'a> {
     side: usize,
-    /// For each, its index where `k` is 0, and its `k` in the slab.
-    chunks: Vec<[Value; 2]>,
+    factor: &'a Factor,
+    /// For each, its index where `k` is 0, its place along the side, and its `k` in the slab.
+    chunks: Vec<[Value; 3]>,
     /// The first one's place in the stage, and the distance to the next.
     place: Value,
     distance: u32,
 }
 
-impl Copier {
-    pub fn new(builder: &mut Builder, writer: &Writer, side: usize) -> Self {
-        let (job, shape, factor) = (writer.job, writer.shape, &writer.tile.factors[side]);
+impl<'a> Copier<'a> {
+    pub fn new(builder: &mut Builder, writer: &Writer, side: usize, factor: &'a Factor) -> Self {
+        let (job, shape) = (writer.job, writer.shape);
         let width = Matrix::CHUNK_BYTES / factor.stream.scalar.bytes();
         let extents = [
             shape.group[side],
@@ -42,7 +44,11 @@ impl Copier {
             let end = padded(builder, job.counts[side], width);
             let last = builder.binary_with(BinaryOp::Sub, end, width);
             let position = builder.binary(BinaryOp::Min, position, last);
-            [job.index(builder, &factor.stream, &[(side, position)]), k]
+            [
+                job.index(builder, &factor.stream, &[(side, position)]),
+                within,
+                k,
+            ]
         });
         let chunks = chunks.collect();
         let [line, chunk] = match shape.unit {
@@ -53,13 +59,14 @@ impl Copier {
         let in_line = builder.binary_with(BinaryOp::Mul, chunk, writer.words(Matrix::CHUNK_BYTES));
         Self {
             side,
+            factor,
             chunks,
             place: scaled(builder, line, pitch, in_line),
             distance: spacing * pitch,
         }
     }
 
-    /// What lies past `end` becomes zeros.
+    /// What lies past `end` or outside the buffer becomes zeros, and so does a masked chunk.
     pub fn copy(
         &self,
         builder: &mut Builder,
@@ -67,23 +74,94 @@ impl Copier {
         [first, end]: [Value; 2],
         stage: Value,
     ) {
-        let stream = &writer.tile.factors[self.side].stream;
+        let (job, stream) = (writer.job, &self.factor.stream);
         let place = builder.binary(BinaryOp::Add, stage, self.place);
-        for (nth, [start, k]) in (0..).zip(&self.chunks) {
-            let k = builder.binary(BinaryOp::Add, first, *k);
-            let travel = writer.job.travel(builder, stream, REDUCTION, k);
+        for (nth, &[start, within, k]) in (0..).zip(&self.chunks) {
+            let mut k = builder.binary(BinaryOp::Add, first, k);
+            let mut is_wanted = builder.compare(CompareOp::Lt, k, end);
+            if !self.factor.chunk_mask.is_empty() {
+                k = real(builder, writer, k);
+                let passes = self.passes(builder, writer, [within, k], &self.factor.chunk_mask);
+                is_wanted = builder.binary(BinaryOp::And, is_wanted, passes);
+            }
+            let travel = job.travel(builder, stream, REDUCTION, k);
+            let index = builder.binary(BinaryOp::Add, start, travel);
+            if let Some(last) = stream.last {
+                let last = job.context.extra(builder, last, job.plan.index_type);
+                let is_inside = builder.compare(CompareOp::Le, index, last);
+                is_wanted = builder.binary(BinaryOp::And, is_wanted, is_inside);
+            }
             let copy = Matrix::Copy {
                 from: Address {
                     memory: stream.memory,
                     scalar: stream.scalar,
-                    index: builder.binary(BinaryOp::Add, *start, travel),
+                    index,
                 },
                 to: writer.address(displaced(builder, place, nth * self.distance)),
-                is_wanted: builder.compare(CompareOp::Lt, k, end),
+                is_wanted,
             };
             push(builder, copy);
         }
     }
+
+    fn passes(
+        &self,
+        builder: &mut Builder,
+        writer: &Writer,
+        at: [Value; 2],
+        mask: &[Condition],
+    ) -> Value {
+        writer
+            .job
+            .probe(builder, self.side, at)
+            .meets(builder, mask)
+    }
+
+    /// Clears the masked elements of this thread's chunks of the slab at `first`, which have arrived.
+    pub fn mask(&self, builder: &mut Builder, writer: &Writer, first: Value, stage: Value) {
+        let (mask, word) = (&self.factor.element_mask, writer.shape.sum);
+        if mask.is_empty() {
+            return;
+        }
+        let (words, bits) = (
+            writer.words(Matrix::CHUNK_BYTES),
+            self.factor.stream.scalar.bits(),
+        );
+        let (unsigned, in_word) = (word.unsigned(), word.bits() / bits);
+        let place = builder.binary(BinaryOp::Add, stage, self.place);
+        for (nth, &[_, within, k]) in (0..).zip(&self.chunks) {
+            let start = [within, builder.binary(BinaryOp::Add, first, k)];
+            let index = displaced(builder, place, nth * self.distance);
+            let chunk = builder.load(word.vector(words), writer.local, index);
+            let masked = (0..words).map(|at| {
+                let none = builder.number(unsigned, 0);
+                let kept = (0..in_word).fold(none, |kept, element| {
+                    let (mut own, along) = (start, usize::from(!self.factor.is_turned));
+                    own[along] =
+                        builder.binary_with(BinaryOp::Add, own[along], at * in_word + element);
+                    own[1] = real(builder, writer, own[1]);
+                    let passes = self.passes(builder, writer, own, mask);
+                    let ones =
+                        builder.number(unsigned, u64::MAX >> (64 - bits) << (element * bits));
+                    let ones = builder.select(passes, ones, none);
+                    builder.binary(BinaryOp::Or, kept, ones)
+                });
+                let old = lane(builder, chunk, at);
+                let old = builder.bitcast(old, unsigned);
+                let new = builder.binary(BinaryOp::And, old, kept);
+                builder.bitcast(new, word)
+            });
+            let masked = masked.collect();
+            let masked = compose(builder, masked);
+            builder.store(writer.local, index, masked);
+        }
+    }
+}
+
+/// `k`, or the last one if it is past that. The region's code must see no other.
+fn real(builder: &mut Builder, writer: &Writer, k: Value) -> Value {
+    let last = builder.binary_with(BinaryOp::Sub, writer.job.counts[REDUCTION], 1);
+    builder.binary(BinaryOp::Min, k, last)
 }
 
 /// Where a chunk goes in a [`Slab`](crate::ir::Slab). It is the same for lines that are 8 apart.

@@ -3,18 +3,23 @@
 //! Slabs of both factors are copied into a ring of stages in local memory, several ahead of the
 //! products, with one barrier for each. At the end the sums take the slabs' place, and threads pick
 //! them up again along the rows, to run the rest of the nest's body.
+//!
+//! Each product of the sum takes a pass over the reduction loop. Where the loop skips a term, a mask
+//! makes one of its factors zero.
 
 mod copier;
+mod repair;
 mod sums;
 
-use super::survey::reach;
-use super::{Job, div_ceil, repeat, scaled, split};
+use super::survey::{Reach, reach};
+use super::{Job, div_ceil, provided, repeat, scaled, split};
 use crate::ir::{
-    Address, BinaryOp, Builder, Builtin, Matrix, MatrixUnit, Memory, Scalar, Slab, Space,
-    Statement, Value,
+    Address, BinaryOp, Builder, Builtin, CompareOp, Matrix, MatrixUnit, Memory, Scalar, Slab,
+    Space, Statement, UnaryOp, Value,
 };
 use crate::transform::add_memory;
-use crate::transform::parameters::tensor::{Shape, TensorTile};
+use crate::transform::parameters::contraction::{Condition, ROWS};
+use crate::transform::parameters::tensor::{Factor, Shape, TensorTile};
 use crate::transform::plain::builtin;
 use copier::Copier;
 
@@ -38,13 +43,30 @@ struct Writer<'a> {
 pub(super) fn write(builder: &mut Builder, job: Job, tile: &TensorTile) {
     let shape = tile.shape;
     builder.kernel.group_size = Some([shape.threads(), 1, 1]);
-    let job = job.at_tile(builder, shape.group, BAND);
-    let k = reach(builder, &job, shape.group, shape.threads()).any;
-    let writer = Writer::new(builder, &job, tile);
-    writer.reduction_loop(builder, k);
-    writer.spill(builder);
-    builder.push(Statement::Barrier);
-    writer.finish(builder);
+    builder.kernel.groups_per_unit = (shape.ahead() == 1).then_some(2);
+    // The rows whose reduction loops are longest go first.
+    let band = if tile.ranged_side == Some(ROWS) {
+        1
+    } else {
+        BAND
+    };
+    let job = job.at_tile(builder, shape.group, band);
+    let reach = reach(builder, &job, shape.group, shape.threads());
+    provided(builder, reach.is_needed, |builder| {
+        let writer = Writer::new(builder, &job, tile);
+        for (at, (factors, op)) in tile.terms.iter().enumerate() {
+            if at > 0 && tile.terms[at - 1].1 != *op {
+                writer.negate(builder);
+            }
+            writer.reduction_loop(builder, factors, &reach);
+        }
+        writer.spill(builder);
+        if tile.skips && shape.sum.is_float() {
+            writer.repair(builder, reach.any);
+        }
+        builder.push(Statement::Barrier);
+        writer.finish(builder);
+    });
 }
 
 fn push(builder: &mut Builder, matrix: Matrix) {
@@ -54,7 +76,7 @@ fn push(builder: &mut Builder, matrix: Matrix) {
 impl<'a> Writer<'a> {
     fn new(builder: &mut Builder, job: &'a Job<'a>, tile: &'a TensorTile) -> Self {
         let shape = tile.shape;
-        let count = shape.warp[0] * shape.warp[1] / 32;
+        let count = shape.sums();
         let spaces = [
             (
                 "slabs",
@@ -118,9 +140,52 @@ impl<'a> Writer<'a> {
         ]
     }
 
-    fn reduction_loop(&self, builder: &mut Builder, [first, end]: [Value; 2]) {
-        let size = Matrix::LINE_BYTES / self.tile.factors[0].stream.scalar.bytes();
-        let copiers = [0, 1].map(|side| Copier::new(builder, self, side));
+    /// One of this thread's sums.
+    fn sum(&self, builder: &mut Builder, at: u32) -> Value {
+        let at = builder.number(Scalar::U32, at);
+        builder.load(self.shape.sum, self.sums, at)
+    }
+
+    fn negate(&self, builder: &mut Builder) {
+        for at in 0..self.shape.sums() {
+            let (sum, at) = (self.sum(builder, at), builder.number(Scalar::U32, at));
+            let negated = builder.unary(UnaryOp::Neg, sum);
+            builder.store(self.sums, at, negated);
+        }
+    }
+
+    /// Whether masks may change anything in the `size` iterations from `k`. `None` if they always may.
+    fn is_fringe(
+        &self,
+        builder: &mut Builder,
+        factors: &[Factor; 2],
+        [first, end]: [Value; 2],
+        (k, size): (Value, u32),
+    ) -> Option<Value> {
+        let ranged = self.job.plan.ranged_reduction()?.label;
+        let is_bound = |condition: &Condition| {
+            matches!(*condition, Condition::Within(own) | Condition::FromStart(own) | Condition::BeforeEnd(own)
+                if own == ranged)
+        };
+        let mut conditions = factors.iter().flat_map(|factor| &factor.element_mask);
+        conditions.all(is_bound).then(|| {
+            let next = builder.binary_with(BinaryOp::Add, k, size);
+            let [is_early, is_late] =
+                [[k, first], [end, next]].map(|own| builder.compare(CompareOp::Lt, own[0], own[1]));
+            builder.binary(BinaryOp::Or, is_early, is_late)
+        })
+    }
+
+    fn reduction_loop(&self, builder: &mut Builder, factors: &[Factor; 2], reach: &Reach) {
+        let size = Matrix::LINE_BYTES / factors[0].stream.scalar.bytes();
+        let [mut first, end] = reach.any;
+        if self.job.plan.ranged_reduction().is_some() {
+            // Chunks stay aligned, and the masks see to what comes too early.
+            let aligned = builder.binary_with(BinaryOp::And, first, !(size - 1));
+            let has_terms = builder.compare(CompareOp::Lt, first, end);
+            first = builder.select(has_terms, aligned, end);
+        }
+        let copiers = [0, 1].map(|side| Copier::new(builder, self, side, &factors[side]));
         let copy = |builder: &mut Builder, slab: Value| {
             let k = scaled(builder, slab, size, first);
             for (copier, stage) in copiers.iter().zip(self.stage(builder, slab)) {
@@ -136,21 +201,34 @@ impl<'a> Writer<'a> {
         let length = builder.binary(BinaryOp::Sub, end, first);
         let (slabs, sums) = (div_ceil(builder, length, size), self.sums);
         repeat(builder, slabs, |builder, slab| {
-            push(builder, Matrix::AwaitCopies { pending: ahead - 1 });
+            let arrival = Matrix::AwaitCopies { pending: ahead - 1 };
+            push(builder, arrival.clone());
+            if factors.iter().any(|factor| !factor.element_mask.is_empty()) {
+                let k = scaled(builder, slab, size, first);
+                let is_fringe = self.is_fringe(builder, factors, reach.all, (k, size));
+                provided(builder, is_fringe, |builder| {
+                    for (copier, stage) in copiers.iter().zip(self.stage(builder, slab)) {
+                        copier.mask(builder, self, k, stage);
+                    }
+                    // This also shows the thread's stores to the matrix units.
+                    push(builder, arrival);
+                });
+            }
             builder.push(Statement::Barrier);
             let (stage, next) = (
                 self.stage(builder, slab),
                 builder.binary_with(BinaryOp::Add, slab, ahead),
             );
             if is_late {
-                self.multiply_slabs(builder, stage);
+                // Starting a product takes almost as long as the product does.
                 copy(builder, next);
+                self.multiply_slabs(builder, factors, stage);
                 push(builder, Matrix::AwaitProducts { sums, pending: 1 });
             } else {
-                self.multiply_fragments(builder, stage, 0);
+                self.multiply_fragments(builder, factors, stage, 0);
                 copy(builder, next);
                 for step in 1..self.words(Matrix::LINE_BYTES) / 8 {
-                    self.multiply_fragments(builder, stage, step);
+                    self.multiply_fragments(builder, factors, stage, step);
                 }
             }
         });
@@ -161,7 +239,12 @@ impl<'a> Writer<'a> {
         builder.push(Statement::Barrier);
     }
 
-    fn multiply_slabs(&self, builder: &mut Builder, [rows, columns]: [Value; 2]) {
+    fn multiply_slabs(
+        &self,
+        builder: &mut Builder,
+        factors: &[Factor; 2],
+        [rows, columns]: [Value; 2],
+    ) {
         let block = builder.binary_with(BinaryOp::Div, self.thread, 128);
         let starts = [
             scaled(builder, block, self.words(64 * Matrix::LINE_BYTES), rows),
@@ -169,8 +252,8 @@ impl<'a> Writer<'a> {
         ];
         let factors = [0, 1].map(|side| Slab {
             start: self.address(starts[side]),
-            element: self.tile.factors[side].stream.scalar,
-            is_turned: self.tile.factors[side].is_turned,
+            element: factors[side].stream.scalar,
+            is_turned: factors[side].is_turned,
         });
         let product = Matrix::MultiplySlabs {
             sums: self.sums,
@@ -182,8 +265,13 @@ impl<'a> Writer<'a> {
 
     /// Loads the word of a slab that is `further` from this thread's first: along the side, and
     /// along the reduction loop.
-    fn word(&self, builder: &mut Builder, side: usize, start: Value, further: [u32; 2]) -> Value {
-        let is_turned = self.tile.factors[side].is_turned;
+    fn word(
+        &self,
+        builder: &mut Builder,
+        (side, is_turned): (usize, bool),
+        start: Value,
+        further: [u32; 2],
+    ) -> Value {
         let pitch = self.words(self.shape.pitch(side, is_turned));
         let steps = if is_turned { [1, pitch] } else { [pitch, 1] };
         let own = builder.binary(BinaryOp::Add, self.corner[side], self.place[0]);
@@ -198,26 +286,28 @@ impl<'a> Writer<'a> {
     }
 
     /// Takes 8 words of the reduction loop for every patch.
-    fn multiply_fragments(&self, builder: &mut Builder, stage: [Value; 2], step: u32) {
-        let k = 8 * step;
+    fn multiply_fragments(
+        &self,
+        builder: &mut Builder,
+        factors: &[Factor; 2],
+        stage: [Value; 2],
+        step: u32,
+    ) {
+        let (k, sides) = (8 * step, [0, 1].map(|side| (side, factors[side].is_turned)));
         let firsts = |side: usize| (0..self.shape.warp[side]).step_by(Matrix::PATCH[side] as usize);
         let all_columns = Vec::from_iter(firsts(1).map(|first| {
-            [0, 4].map(|deeper| self.word(builder, 1, stage[1], [first, k + deeper]))
+            [0, 4].map(|deeper| self.word(builder, sides[1], stage[1], [first, k + deeper]))
         }));
         let mut patches = 0..;
         for first in firsts(0) {
             let rows = [[0, 0], [8, 0], [0, 4], [8, 4]].map(|[lower, deeper]| {
-                self.word(builder, 0, stage[0], [first + lower, k + deeper])
+                self.word(builder, sides[0], stage[0], [first + lower, k + deeper])
             });
             for (columns, patch) in all_columns.iter().zip(&mut patches) {
                 let product = Matrix::MultiplyFragments {
                     sums: self.sums,
                     patch,
-                    elements: self
-                        .tile
-                        .factors
-                        .each_ref()
-                        .map(|factor| factor.stream.scalar),
+                    elements: factors.each_ref().map(|factor| factor.stream.scalar),
                     rows,
                     columns: *columns,
                 };

@@ -11,18 +11,20 @@ use crate::transform::parameters::contraction::{COLUMNS, GROUP_WIDTH, ROWS};
 const TOGETHER: u32 = 8;
 
 impl Writer<'_> {
+    /// The row and column of this thread's first sum.
+    pub(super) fn first_sum(&self, builder: &mut Builder) -> [Value; 2] {
+        let row = builder.binary(BinaryOp::Add, self.corner[ROWS], self.place[0]);
+        [row, scaled(builder, self.place[1], 2, self.corner[COLUMNS])]
+    }
+
     /// Stores the sums in local memory, row by row.
     pub(super) fn spill(&self, builder: &mut Builder) {
         let (shape, pitch) = (self.shape, self.shape.sum_pitch());
-        let row = builder.binary(BinaryOp::Add, self.corner[ROWS], self.place[0]);
-        let column = scaled(builder, self.place[1], 2, self.corner[COLUMNS]);
+        let [row, column] = self.first_sum(builder);
         let first = scaled(builder, row, pitch, column);
         let across = shape.warp[COLUMNS] / Matrix::PATCH[COLUMNS];
-        for at in (0..shape.warp[0] * shape.warp[1] / 32).step_by(2) {
-            let pair = [at, at + 1].map(|at| {
-                let at = builder.number(Scalar::U32, at);
-                builder.load(shape.sum, self.sums, at)
-            });
+        for at in (0..shape.sums()).step_by(2) {
+            let pair = [at, at + 1].map(|at| self.sum(builder, at));
             let (patch, [lower, _]) = (at / 4, Matrix::place_in_patch(0, at % 4));
             let row = patch / across * Matrix::PATCH[ROWS] + lower;
             let index = displaced(
@@ -83,7 +85,7 @@ impl Writer<'_> {
             }
             let mut run = Vec::from_iter((0..width).map(|nth| {
                 let within = [*row, builder.binary_with(BinaryOp::Add, column, nth)];
-                let outcome = vec![(Some(self.tile.op), lane(builder, sums, nth))];
+                let outcome = vec![(Some(self.tile.op()), lane(builder, sums, nth))];
                 Replica::again(builder, job, within, outcome)
             }));
             job.load_vectors(builder, &mut run);
