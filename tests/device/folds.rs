@@ -139,7 +139,9 @@ fn other_loops_give_the_serial_result() {
         "uses the running value of `counts`",
         "`reduction` of `unordered` is not proved",
     ];
-    assert_warns(&parts, || {
+    // A device scans the rest.
+    let on_device = [0, 2, 4, 7, 8].map(|at| parts[at]);
+    assert_warns(by_memory(&on_device, &parts), || {
         same!(for i in x, (modular = 3u64), [reduction(+: modular)], { modular = (modular + x[i] * x[i]) % 1009 });
         same!(for i in x, (flipped = 3i64), [reduction(+: flipped)], { flipped = x[i] as i64 - flipped });
         same!(for i in x, (clamped = [3u8; 2]), [reduction(+: clamped)], { clamped[i % 2] = clamped[i % 2].saturating_add(x[i] as u8 / 99) });
@@ -177,7 +179,7 @@ fn a_panic_that_the_serial_loop_skips_is_skipped() {
 #[test]
 fn a_running_value_needs_no_clause() {
     assert_warns(
-        &["through `total`", "through `count`", "through `at`"],
+        by_memory(&[], &["through `total`", "through `count`", "through `at`"]),
         || {
             same!(for i in x, (total = 0u64, out = numbers()), [], { out[i] = total; total += x[i] });
             same!(for i in x, (count = 0usize, out = numbers()), [], { if x[i] > 50 { out[count] = x[i]; count += 1 } });
@@ -188,9 +190,12 @@ fn a_running_value_needs_no_clause() {
 
 #[test]
 fn the_last_of_several_assignments_wins() {
-    assert_warns(&["several iterations may assign `root`"], || {
-        same!(for i in x, (root = 0usize), [], { if i * i % 100 == 1 { root = i } });
-    });
+    assert_warns(
+        by_memory(&[], &["several iterations may assign `root`"]),
+        || {
+            same!(for i in x, (root = 0usize), [], { if i * i % 100 == 1 { root = i } });
+        },
+    );
 }
 
 #[test]
@@ -272,7 +277,7 @@ fn unread_scratch() {
 #[test]
 fn private_state_is_carried() {
     let parts = ["left in `seed`", "last to assign `found`", "left in `seen`"];
-    assert_warns(&parts, || {
+    assert_warns(by_memory(&[parts[0], parts[2]], &parts), || {
         same!(for i in x, (seed = 1u64, out = numbers()), [firstprivate(seed)], { seed = seed * 5 % 1009; out[i] = seed + x[i] });
         same!(for i in x, (found = 0usize), [lastprivate(found)], { if x[i] == 7 { found = i } });
         same!(for i in x, (seen = [0u64; 20], out = numbers()), [private(seen)], { seen[i % 20] = x[i]; out[i] = seen[0] });

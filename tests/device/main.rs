@@ -40,6 +40,7 @@ mod races;
 mod reductions;
 mod reordering;
 mod routines;
+mod scans;
 mod soundness;
 mod streams;
 mod stress;

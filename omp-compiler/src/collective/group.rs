@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{Combiner, Partials};
+use super::{Combiner, Partials, select};
 use crate::Target;
-use crate::ir::BinaryOp::{Add, And, Div, Mul, Rem, Xor};
+use crate::ir::BinaryOp::{Add, And, Div, Mul, Rem};
 use crate::ir::CompareOp::{Eq, Lt};
 use crate::ir::{
     AtomicOp, Builder, Memory, MemoryInfo, Operation, Scalar, Space, Statement, Value,
@@ -12,6 +12,8 @@ use crate::ir::{
 
 /// The most partial results that every thread reads from local memory, without shuffles and with.
 const MOST_PARTS: [u32; 2] = [16, 32];
+/// The blocks of threads that a scan joins at once through local memory.
+const RADIX: u32 = 8;
 /// The values of one type that a broadcast carries at once.
 const BOARD_SLOTS: u32 = 8;
 /// A vote and a broadcast of each type, with room to align them and the reductions' memory.
@@ -72,41 +74,71 @@ impl Group {
         values
     }
 
-    /// Gives each thread the total of the `values` before its own, and that of all of them, among
-    /// `members` neighbours. Those are a sub-group or the whole group, and a power of two.
+    /// Gives each thread the total of the `values` before its own in its segment, and that of all.
     pub fn scan(
         &mut self,
         builder: &mut Builder,
-        (by, identity): (&dyn Combiner, Vec<Value>),
+        (by, identity): (&dyn Combiner, &[Value]),
         values: Vec<Value>,
-        members: u32,
+        Segments { members, stride }: Segments,
     ) -> [Vec<Value>; 2] {
-        let (mut before, mut total) = (identity, values);
-        // Each round joins two neighbouring blocks of threads, and the upper one adds the lower's total.
-        for mask in (0..members.ilog2()).map(|power| 1 << power) {
-            let other = self.exchange(builder, &total, mask);
-            let bit = builder.binary_with(And, self.thread, mask);
-            let is_lower = builder.compare_with(Eq, bit, 0);
-            let more = by.combine(builder, &other, &before);
-            let each = before.iter().zip(more);
-            before = Vec::from_iter(each.map(|(own, more)| builder.select(is_lower, *own, more)));
-            total = by.combine(builder, &total, &other);
+        let (mut before, mut total, mut block) = (identity.to_vec(), values, stride);
+        // Each round joins neighbouring blocks of threads, and each adds the totals of those below it.
+        while block < members * stride {
+            let shuffles = block < self.sub_group;
+            let radix = (members * stride / block).min(if shuffles { 2 } else { RADIX });
+            let place = builder.binary_with(And, self.thread, (radix - 1) * block);
+            let is_lowest = builder.compare_with(Eq, place, 0);
+            let [mut below, all] = match shuffles {
+                true => join_pair(builder, by, &total, (block, is_lowest)),
+                false => self.join_blocks(builder, by, &total, ([radix, block], place)),
+            };
+            if block > stride {
+                below = by.combine(builder, &below, &before);
+            }
+            before = select(builder, is_lowest, [&before, &below]);
+            (total, block) = (all, block * radix);
         }
         [before, total]
     }
 
-    /// The `values` of the thread whose number differs from this one's by `mask`.
-    fn exchange(&mut self, builder: &mut Builder, values: &[Value], mask: u32) -> Vec<Value> {
-        if mask < self.sub_group {
-            return shuffle(builder, values, mask);
-        }
-        let board = self.memories(builder, "exchange", values, self.threads);
-        board.store(builder, self.thread, values);
+    /// The total of the blocks below this thread's, unless that is the lowest, and the total of all.
+    fn join_blocks(
+        &mut self,
+        builder: &mut Builder,
+        by: &dyn Combiner,
+        own: &[Value],
+        ([radix, block], place): ([u32; 2], Value),
+    ) -> [Vec<Value>; 2] {
+        let board = self.memories(builder, "exchange", own, self.threads);
+        board.store(builder, self.thread, own);
         self.barrier(builder);
-        let partner = builder.binary_with(Xor, self.thread, mask);
-        let others = board.load(builder, partner);
+        let lowest = builder.binary_with(And, self.thread, !((radix - 1) * block));
+        let total_of = |builder: &mut Builder, nth: u32| {
+            let index = builder.binary_with(Add, lowest, nth * block);
+            board.load(builder, index)
+        };
+        let mut all = total_of(builder, 0);
+        let mut below = all.clone();
+        for nth in 1..radix {
+            let is_own = builder.compare_with(Eq, place, nth * block);
+            below = select(builder, is_own, [&all, &below]);
+            let next = total_of(builder, nth);
+            all = by.combine(builder, &all, &next);
+        }
         self.end(builder);
-        others
+        [below, all]
+    }
+
+    /// The `values` of its segment's first thread, in every thread.
+    pub fn first_of(
+        &mut self,
+        builder: &mut Builder,
+        values: &[Value],
+        of: Segments,
+    ) -> Vec<Value> {
+        let [_, first] = self.scan(builder, (&Earlier, values), values.to_vec(), of);
+        first
     }
 
     /// Has only the first thread take the total, and run `then` with it.
@@ -281,6 +313,35 @@ impl Group {
         }
         slot
     }
+}
+
+struct Earlier;
+
+impl Combiner for Earlier {
+    fn combine(&self, _: &mut Builder, one: &[Value], _: &[Value]) -> Vec<Value> {
+        one.to_vec()
+    }
+
+    fn commutes(&self) -> bool {
+        false
+    }
+}
+
+/// The total of the other of two blocks in a sub-group, and that of both.
+fn join_pair(
+    builder: &mut Builder,
+    by: &dyn Combiner,
+    own: &[Value],
+    (block, is_lower): (u32, Value),
+) -> [Vec<Value>; 2] {
+    let other = shuffle(builder, own, block);
+    let keeps_order = if by.commutes() {
+        builder.boolean(true)
+    } else {
+        is_lower
+    };
+    let [early, late] = [[own, &other], [&other, own]].map(|two| select(builder, keeps_order, two));
+    [other, by.combine(builder, &early, &late)]
 }
 
 fn shuffle(builder: &mut Builder, values: &[Value], mask: u32) -> Vec<Value> {

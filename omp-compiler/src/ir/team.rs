@@ -47,6 +47,8 @@ pub struct Teamwork {
     /// The largest `simdlen`, or 0, if the region has a `simd` loop.
     pub(crate) simd: Option<u32>,
     pub(crate) clauses: Verified,
+    /// If the region has been made into one row, the loop in that which had the directive.
+    pub(crate) carrier: Option<Label>,
 }
 
 /// What the lowering has found out about the data clauses.
@@ -56,7 +58,9 @@ pub(crate) struct Verified {
     pub warnings: Vec<String>,
     /// Whether the region's own loop is one of them.
     pub is_ordered: bool,
-    /// Whether the `teams` block is.
+    /// That loop, and what it has lost.
+    pub overruled: Option<(Label, Sharing)>,
+    /// Whether the `teams` block is one of them.
     pub has_one_team: bool,
     /// Each loop that must run in order if this check may fail, and the warning for that.
     pub guarded: Vec<(Label, SiteId, String)>,

@@ -9,7 +9,7 @@ use crate::ir::{
     Statement, Value,
 };
 
-/// CUDA's sum of `f32`s flushes subnormal numbers. With a term of 2^-100 or more, a subnormal is
+/// CUDA's sum of `f32`s in a buffer flushes subnormal numbers. With a term of 2^-100 or more, a subnormal is
 /// lost in the rounding anyway, and the sum is never one.
 const LEAST_NATIVE_TERM: f32 = f32::from_bits((127 - 100) << 23);
 
@@ -49,9 +49,13 @@ impl Rule for LowerAtomics {
             index,
             value,
         };
+        let is_local = matches!(builder.kernel.memories[memory].space, Space::Local { .. });
         match original.ty.scalar {
             _ if is_private(&builder.kernel, memory) => update.in_place(builder),
             Scalar::F64 if self.adds_floats => builder.compute(original.ty, original.operation),
+            Scalar::F32 if self.adds_floats && is_local => {
+                builder.compute(original.ty, original.operation)
+            }
             Scalar::F32 if self.adds_floats => update.natively_unless_tiny(builder, original),
             Scalar::F32 | Scalar::F64 => update.through_bits(builder),
             _ => update.within_word(builder),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use crate::Target;
 use crate::ir::structure::{any, outer_assignments, walk};
-use crate::ir::{For, Kernel, Label, Operation, Statement};
+use crate::ir::{For, Kernel, Label, Operation, Statement, Variable};
 
 pub fn volatile_counters(kernel: &Kernel, target: &Target) -> HashSet<Label> {
     let mut labels = HashSet::new();
@@ -32,9 +32,16 @@ fn carries_a_choice(kernel: &Kernel, range: &For) -> bool {
         matches!(statement, Statement::Set(variable, _)
             if carried.contains(variable) && kernel.variables[*variable].lanes == 1)
     });
-    carries
-        && any(&range.body, |statement| match *statement {
-            Statement::Let(value) => matches!(kernel.operation(value), Operation::Select { .. }),
-            _ => matches!(statement, Statement::If { .. }),
-        })
+    // A loop that only overwrites a variable keeps its old value if it has no iterations.
+    let is_read = |variable: &Variable| {
+        any(
+            &range.body,
+            |one| matches!(*one, Statement::Let(own) if *kernel.operation(own) == Operation::Get(*variable)),
+        )
+    };
+    let chooses = |statement: &Statement| match *statement {
+        Statement::Let(value) => matches!(kernel.operation(value), Operation::Select { .. }),
+        _ => matches!(statement, Statement::If { .. }),
+    };
+    carries && (any(&range.body, chooses) || !carried.iter().any(is_read))
 }

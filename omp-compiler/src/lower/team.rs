@@ -237,6 +237,7 @@ impl Lowerer {
         if is_root {
             teamwork.team_merges.clear();
             teamwork.clauses.is_ordered = true;
+            teamwork.clauses.overruled = range.sharing.clone().map(|own| (range.label, own));
         }
         range.sharing = None;
         true

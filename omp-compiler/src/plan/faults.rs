@@ -9,6 +9,7 @@ use std::slice;
 
 use super::obstacle::{Obstacle, require};
 use super::{Draft, Problem, polls, unroll};
+use crate::analysis::nest::Level;
 use crate::analysis::{AccessKind, Facts, Interval, LoopFacts, Scope, nest};
 use crate::ir::structure::any;
 use crate::ir::{Label, Memory, Space, Statement};
@@ -42,11 +43,16 @@ impl Deferral {
             (facts.loops.get(label)).is_some_and(|other| other.most_trips == own.most_trips)
         };
         let levels = &problem.nest.levels;
+        let carrier = region
+            .teamwork
+            .carrier
+            .map(|label| Level { label, ..levels[0] });
+        let shared = Vec::from_iter(levels.iter().copied().chain(carrier));
         let is_unknown = |one: &Statement| matches!(one, Statement::For(own) if facts.loops.get(&own.label).is_some_and(|own| !own.is_known));
         require(
             !any(code, is_unknown)
                 && trusted.loops.iter().all(is_as_long)
-                && polls::in_nest(kernel, code, &facts, levels).is_empty(),
+                && polls::in_nest(kernel, code, &facts, &shared).is_empty(),
             "it has a check that is not proved, and a loop that could run long after that has failed",
         )?;
         let mut clamped = Vec::new();

@@ -1,13 +1,13 @@
 //! Plans histograms: buffers that a loop only updates by atomics whose results it ignores. Each group
-//! updates copies in local memory, and adds them to the buffer once.
+//! updates copies in local memory, and adds them to the buffer once. Of a large buffer, it has a window.
 
-use super::unroll::floor_power;
+use super::unroll::{counter_type, floor_power};
 use super::{Draft, Problem};
 use crate::analysis::recurrence::{Graph, Step, Usage};
 use crate::analysis::{Interval, nest};
 use crate::ir::structure::any;
 use crate::ir::{BinaryOp, Kernel, Memory, Operation, Scalar, SiteId, Statement, Value};
-use crate::transform::parameters::histogram::Histogram;
+use crate::transform::parameters::histogram::{Histogram, Histograms, Window};
 use crate::transform::parameters::merge::Privatization;
 use crate::{DeviceClass, FpModel, Region};
 
@@ -16,6 +16,9 @@ const COPIES_BYTES: u64 = 32 << 10;
 /// A group must make this many updates for each element that it clears and adds.
 const UPDATES_AN_ELEMENT: u64 = 4;
 
+/// What the windows of a group take together.
+const WINDOW_BYTES: u64 = 16 << 10;
+
 const HOW: &str = "as a histogram";
 
 /// Also gives how many groups are worth their copies.
@@ -23,7 +26,7 @@ pub fn plan(
     problem: &Problem,
     privatizations: &[Privatization],
     draft: &mut Draft,
-) -> (Vec<Histogram>, u64) {
+) -> (Histograms, u64) {
     let target = problem.target;
     let mut candidates = candidates(problem, privatizations);
     // Under one lock a group would make one update at a time.
@@ -37,14 +40,15 @@ pub fn plan(
     let spare = u64::from(super::epilogue::local_bytes(problem));
     let mut room = u64::from(target.local_memory_bytes).saturating_sub(spare);
     let share = COPIES_BYTES.min(room) / candidates.len().max(1) as u64;
-    let (mut histograms, mut most_groups) = (Vec::new(), u64::MAX);
+    let window_bytes = WINDOW_BYTES.min(room / 2) / candidates.len().max(1) as u64;
+    let (mut histograms, mut most_groups) = (Histograms::default(), u64::MAX);
     for (memory, scalar, op, check) in candidates {
         let size = u64::from(scalar.bytes());
         let length = problem.buffer_bytes(memory) as u64 / size;
         let capacity = length.next_power_of_two();
         let own = problem.facts.accesses.iter();
-        let updates = own.filter(|access| access.memory == memory && access.writes());
-        let updates: f64 = updates.map(|access| access.executions).sum();
+        let own = own.filter(|access| access.memory == memory && access.writes());
+        let updates: f64 = own.clone().map(|access| access.executions).sum();
         let groups = updates as u64 / (UPDATES_AN_ELEMENT * capacity);
         let copies = match target.class {
             DeviceClass::Gpu => {
@@ -53,7 +57,28 @@ pub fn plan(
             DeviceClass::Cpu => 1,
         };
         let bytes = capacity * size * u64::from(copies);
-        if bytes > room {
+        let lines = floor_power(window_bytes / (u64::from(Window::LINE) * size));
+        let taken = u64::from(lines) * (u64::from(Window::LINE) * size + 4);
+        // Only data can bring a group's updates together, and only if elements get several each.
+        let may_cluster = own
+            .clone()
+            .all(|own| problem.facts.symbols.varies(&own.form).data)
+            && updates as u64 >= UPDATES_AN_ELEMENT * length;
+        let has_window = target.class == DeviceClass::Gpu
+            && counter_type(problem) == Scalar::U32
+            && check.is_none()
+            && size >= 4
+            && lines >= 2
+            && taken <= room;
+        if bytes > room && may_cluster && has_window {
+            room -= taken;
+            histograms.windows.push(Window {
+                memory,
+                scalar,
+                op,
+                lines,
+            });
+        } else if bytes > room {
             draft.decline(
                 HOW,
                 "the buffer that it updates does not fit in local memory".into(),
@@ -66,7 +91,7 @@ pub fn plan(
         } else {
             room -= bytes;
             most_groups = most_groups.min(groups / u64::from(copies));
-            histograms.push(Histogram {
+            histograms.whole.push(Histogram {
                 memory,
                 scalar,
                 op,
@@ -149,10 +174,15 @@ pub(super) fn atomics(
     ))
 }
 
-pub fn explain(histograms: &[Histogram], region: &Region) -> String {
-    let each = histograms.iter().map(|histogram| {
-        let name = &region.kernel.memories[histogram.memory].name;
-        format!("; each team updates `{name}` in its local memory")
+pub fn explain(histograms: &Histograms, region: &Region) -> String {
+    let whole = histograms.whole.iter().map(|own| ("", own.memory));
+    let windows = histograms
+        .windows
+        .iter()
+        .map(|own| ("a window of ", own.memory));
+    let each = whole.chain(windows).map(|(part, memory)| {
+        let name = &region.kernel.memories[memory].name;
+        format!("; each team updates {part}`{name}` in its local memory")
     });
     each.collect()
 }

@@ -7,7 +7,7 @@ use crate::analysis::{Access, LoopFacts};
 use crate::ir::Label;
 use crate::ir::structure::find_loop;
 use crate::transform::parameters::Purpose;
-use crate::transform::parameters::histogram::Histogram;
+use crate::transform::parameters::histogram::Histograms;
 use crate::transform::parameters::merge::Privatization;
 use crate::transform::parameters::plain::{Axis, Division, Plain, Spread};
 use crate::transform::parameters::prefixes::Prefixes;
@@ -32,6 +32,8 @@ pub(super) struct Request<'a> {
     pub name: Option<&'static str>,
     /// Whether groups keep histograms in their local memory.
     pub has_histograms: bool,
+    /// Whether they keep only windows there, which need a group's iterations to be adjacent.
+    pub has_windows: bool,
     /// Whether a group has results to combine, so that few groups should do all the work.
     pub is_persistent: bool,
     /// Whether iterations must start in their serial order. One that never ends could otherwise keep
@@ -104,6 +106,7 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
         is_in_order,
         has_checks,
         has_histograms: false,
+        has_windows: false,
         group_size: problem.target.tuning.group_size,
         most_threads: sketch.most_threads,
         most_groups: u64::MAX,
@@ -111,7 +114,7 @@ pub fn plan(problem: &Problem, mut prefixes: Prefixes, draft: &mut Draft) -> Opt
     let (shared, histograms) = match has_runs {
         true => (
             prefixes::divide(problem, sketch.most_threads, draft),
-            Vec::new(),
+            Histograms::default(),
         ),
         false => divide(problem, request, &sketch.privatizations, draft),
     };
@@ -162,25 +165,37 @@ fn divide(
     mut request: Request,
     privatizations: &[Privatization],
     draft: &mut Draft,
-) -> (Shared, Vec<Histogram>) {
+) -> (Shared, Histograms) {
     let is_gpu = problem.target.class == DeviceClass::Gpu;
     if is_gpu && request.is_in_order && request.iterations <= MOST_REDUCED_SINGLY {
         request.is_persistent = !problem.region.merges.is_empty();
     }
     let findings = recipes::Findings::default();
+    if problem.region.teamwork.carrier.is_some() {
+        request.group_size = if is_gpu { request.group_size } else { 1 };
+        let shared = recipes::first(recipes::ONE_ROW, (problem, &request), &findings, draft);
+        return (
+            shared.unwrap_or_else(|| iterations(problem, &request, draft)),
+            Histograms::default(),
+        );
+    }
     let contraction = recipes::first(recipes::CONTRACTION, (problem, &request), &findings, draft);
     let follow = |recipes, request: &Request, draft: &mut Draft| {
         is_gpu.then(|| recipes::first(recipes, (problem, request), &findings, draft))?
     };
     if let Some(shared) = contraction.or_else(|| follow(recipes::SHARING, &request, draft)) {
-        return (shared, Vec::new());
+        return (shared, Histograms::default());
     }
     let (histograms, most_groups) = histogram::plan(problem, privatizations, draft);
-    if !histograms.is_empty() {
+    if !histograms.whole.is_empty() {
         request.name = request.name.or(Some("histogram"));
         (request.has_histograms, request.is_persistent) = (true, true);
         (request.group_size, request.most_groups) =
             (problem.target.tuning.large_group_size, most_groups);
+    } else if !histograms.windows.is_empty() {
+        request.name = request.name.or(Some("histogram"));
+        (request.has_histograms, request.has_windows) = (true, true);
+        request.group_size = problem.target.tuning.large_group_size / 2;
     }
     let tiled = follow(recipes::TILING, &request, draft);
     (
@@ -233,6 +248,11 @@ fn useful_levels<'a>(problem: &Problem<'a>) -> &'a [Level] {
 
 /// Roughly the bytes that move if neighbouring threads take neighbouring iterations of `range`.
 pub(super) fn traffic(problem: &Problem, range: &LoopFacts) -> u128 {
+    traffic_of(problem, &problem.facts.accesses, range)
+}
+
+/// The same for some of the accesses.
+pub(super) fn traffic_of(problem: &Problem, accesses: &[Access], range: &LoopFacts) -> u128 {
     if range.most_trips == 1 {
         return u128::MAX;
     }
@@ -247,7 +267,7 @@ pub(super) fn traffic(problem: &Problem, range: &LoopFacts) -> u128 {
             .min(problem.sector());
         access.executions * bytes as f64 * if access.writes() { 2.0 } else { 1.0 }
     };
-    problem.facts.accesses.iter().map(cost).sum::<f64>() as u128
+    accesses.iter().map(cost).sum::<f64>() as u128
 }
 
 /// The spread, the group's shape, and the groups along each axis.

@@ -124,6 +124,13 @@ impl Draft {
         memory
     }
 
+    /// The same for `length` numbers that start as zeros.
+    pub fn zeroed_scratch(&mut self, name: &'static str, element: Scalar, length: u64) -> Memory {
+        let memory = self.scratch(name, Some(element), length * u64::from(element.bytes()));
+        (self.program.scratch.entry(memory)).and_modify(|own| own.is_zeroed = true);
+        memory
+    }
+
     /// Gives a memory that the kernels already have a buffer of this size.
     pub fn allocate(&mut self, memory: Memory, name: &'static str, bytes: u64) {
         let scratch = Scratch {

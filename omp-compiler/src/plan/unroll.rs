@@ -143,7 +143,10 @@ impl<'a> Stretch<'a> {
     }
 
     fn always_runs(&self, access: &Access) -> bool {
-        !access.is_conditional || self.is_harmless(access)
+        let is_same = |other: &Access| {
+            !other.is_conditional && !access.writes() && site(other) == site(access)
+        };
+        !access.is_conditional || self.is_harmless(access) || self.accesses.iter().any(is_same)
     }
 
     /// How many adjacent iterations make whole, aligned vectors of every access that moves. With

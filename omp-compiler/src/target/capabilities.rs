@@ -96,6 +96,11 @@ impl Capabilities {
         matches!(self.vendor, Vendor::Nvidia { .. })
     }
 
+    /// Whether a group that has started goes on while others wait for what it tells them by atomics.
+    pub fn lets_groups_wait(&self) -> bool {
+        matches!(self.vendor, Vendor::Nvidia { .. }) && self.has_64_bit_atomics
+    }
+
     pub fn opencl_shuffles(&self) -> Shuffles {
         match self.vendor {
             Vendor::Nvidia { .. } => Shuffles::InlinePtx,

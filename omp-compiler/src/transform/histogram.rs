@@ -3,14 +3,15 @@
 //! The copies of an element lie side by side, and a thread always uses the same one.
 
 use super::merge::redirect;
-use super::parameters::histogram::Histogram;
+use super::parameters::histogram::{Histogram, Histograms, Window};
 use super::plain::thread_in_group;
+use super::window::Cache;
 use super::{Context, add_memory};
 use crate::ir::BinaryOp::{Add, And, Rem};
 use crate::ir::loops::{advanced, strided};
 use crate::ir::{
-    AtomicOp, Block, Builder, CompareOp, Constant, Kernel, Memory, Operation, Scalar, Space,
-    Statement, Value, Variable,
+    AtomicOp, BinaryOp, Block, Builder, CompareOp, Constant, Kernel, Memory, Operation, Scalar,
+    Space, Statement, Value, Variable,
 };
 
 pub(super) struct Privatizer<'a> {
@@ -18,12 +19,14 @@ pub(super) struct Privatizer<'a> {
     group_size: [u32; 3],
     /// Each with its copies.
     histograms: Vec<(&'a Histogram, Memory)>,
+    windows: &'a [Window],
+    caches: Vec<Cache<'a>>,
 }
 
 impl<'a> Privatizer<'a> {
     pub fn new(
         kernel: &mut Kernel,
-        histograms: &'a [Histogram],
+        histograms: &'a Histograms,
         group_size: [u32; 3],
         context: &'a Context<'a>,
     ) -> Self {
@@ -38,7 +41,9 @@ impl<'a> Privatizer<'a> {
         Self {
             context,
             group_size,
-            histograms: histograms.iter().map(with_copies).collect(),
+            histograms: histograms.whole.iter().map(with_copies).collect(),
+            windows: &histograms.windows,
+            caches: Vec::new(),
         }
     }
 
@@ -49,7 +54,10 @@ impl<'a> Privatizer<'a> {
         strided(builder, [thread, end, threads], visit);
     }
 
-    pub fn start(&self, builder: &mut Builder) {
+    pub fn start(&mut self, builder: &mut Builder) {
+        let windows = self.windows.iter();
+        self.caches =
+            Vec::from_iter(windows.map(|own| Cache::start(builder, own, self.group_size)));
         for &(histogram, copies) in &self.histograms {
             let end = builder.number(Scalar::U32, histogram.capacity * histogram.copies);
             self.share(builder, end, |builder, index| {
@@ -61,7 +69,7 @@ impl<'a> Privatizer<'a> {
     }
 
     fn barrier(&self, builder: &mut Builder) {
-        if !self.histograms.is_empty() {
+        if !(self.histograms.is_empty() && self.windows.is_empty()) {
             builder.push(Statement::Barrier);
         }
     }
@@ -75,7 +83,10 @@ impl<'a> Privatizer<'a> {
     }
 
     /// Writes `block` with its accesses moved to the copies.
-    pub fn redirect(&self, builder: &mut Builder, block: Block) {
+    pub fn redirect(&self, builder: &mut Builder, mut block: Block) {
+        for cache in &self.caches {
+            block = builder.block(|builder| cache.redirect(builder, block));
+        }
         redirect(builder, block, &|builder, memory, index, _| {
             let (histogram, copies) = self.histograms.iter().find(|own| own.0.memory == memory)?;
             let thread = thread_in_group(builder, self.group_size);
@@ -85,6 +96,7 @@ impl<'a> Privatizer<'a> {
 
     pub fn finish(&self, builder: &mut Builder) {
         self.barrier(builder);
+        self.caches.iter().for_each(|own| own.finish(builder));
         for &(histogram, copies) in &self.histograms {
             let length = self.context.extra(builder, histogram.length, Scalar::U32);
             let fits = histogram.check.map(|_| {
@@ -133,18 +145,33 @@ impl<'a> Privatizer<'a> {
             note_sum(builder, total, part);
             total = builder.binary(histogram.op, total, part);
         }
-        let [bits, idle] =
-            [total, identity].map(|one| builder.bitcast(one, histogram.scalar.unsigned()));
-        let matters = builder.compare(CompareOp::Ne, bits, idle);
-        builder.if_then(matters, |builder| {
-            let update = Operation::Atomic {
-                op: AtomicOp::of(histogram.op).expect("a histogram's operator is an atomic's"),
-                memory: histogram.memory,
-                index: element,
-                value: total,
-            };
-            let before = builder.compute(histogram.scalar, update);
-            note_sum(builder, before, total);
+        let to = (histogram.memory, element);
+        add_unless_idle(builder, histogram.op, to, total, |builder, before| {
+            note_sum(builder, before, total)
         });
     }
+}
+
+/// Combines an element with `total`, unless that is the identity. `then` gets its old value.
+pub(super) fn add_unless_idle(
+    builder: &mut Builder,
+    op: BinaryOp,
+    (memory, index): (Memory, Value),
+    total: Value,
+    then: impl FnOnce(&mut Builder, Value),
+) {
+    let scalar = builder.scalar_of(total);
+    let identity = builder.constant(Constant::identity(op, scalar));
+    let [bits, idle] = [total, identity].map(|one| builder.bitcast(one, scalar.unsigned()));
+    let matters = builder.compare(CompareOp::Ne, bits, idle);
+    builder.if_then(matters, |builder| {
+        let update = Operation::Atomic {
+            op: AtomicOp::of(op).expect("a histogram's operator is an atomic's"),
+            memory,
+            index,
+            value: total,
+        };
+        let before = builder.compute(scalar, update);
+        then(builder, before);
+    });
 }

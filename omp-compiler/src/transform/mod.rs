@@ -27,6 +27,7 @@ pub(crate) mod team;
 mod tiles;
 mod transpose;
 mod unroll;
+mod window;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -99,6 +100,9 @@ const PASSES: [(&str, Pass); 10] = [
             (context.plan.epilogue.as_ref()).filter(|_| context.purpose == Purpose::Epilogue);
         let stage = match &context.plan.schedule {
             _ if let Some(plan) = epilogue => reduction::epilogue(kernel, plan, context),
+            _ if let Purpose::Ranges(step) = context.purpose => {
+                guards::ranges::check(kernel, step, context)
+            }
             Schedule::Serial | Schedule::Checked(_) => plain::serial(kernel, context),
             Schedule::Plain(plain) => plain::run(kernel, plain, context),
             Schedule::Persistent(plan) => persistent::run(kernel, plan, context),
@@ -146,7 +150,7 @@ pub fn generate(region: &Region, plan: &Plan, target: &Target) -> Result<Program
         Schedule::Team(plan) => team::start(region, plan)?,
         _ => region.kernel.clone(),
     };
-    if plan.reshapes.is_empty() {
+    if plan.reshapes.is_empty() && region.teamwork.carrier.is_none() {
         prune::add_indices(&mut kernel.body);
     }
     add_scratch(&mut kernel, &plan.scratch);

@@ -101,7 +101,7 @@ fn shared(
     plain: &Plain,
     context: &Context,
 ) -> Stage {
-    let privatizer = Privatizer::new(&mut kernel, &plain.histograms, plain.group_size, context);
+    let mut privatizer = Privatizer::new(&mut kernel, &plain.histograms, plain.group_size, context);
     let (mut builder, mut prologue) = reopen(kernel);
     builder.kernel.group_size = Some(plain.group_size);
     prologue.truncate(root + 1);

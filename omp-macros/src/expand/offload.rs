@@ -14,6 +14,7 @@ use crate::parse::syntax::{
     arguments_of, attributes_mut, is_named, name_of, take_attribute, unwrapped_mut,
 };
 use crate::resolve::known::Known;
+use crate::resolve::scan::without_scans;
 use crate::resolve::scope::{Scoped, Scopes};
 
 pub fn expand_offload(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
@@ -24,7 +25,7 @@ pub fn expand_offload(arguments: TokenStream, tokens: TokenStream) -> Result<Tok
         ));
     }
     crate::resolve::flow::note_offloaded(&tokens);
-    match syn::parse2(tokens)? {
+    match syn::parse2(without_scans(tokens))? {
         item @ (Item::Fn(_) | Item::Impl(_) | Item::Trait(_) | Item::Mod(_)) => {
             Ok(expand_item(item))
         }

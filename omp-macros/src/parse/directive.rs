@@ -83,6 +83,8 @@ pub struct Directive {
     pub team: TeamClauses,
     pub collapse: Option<LitInt>,
     pub reductions: Vec<reduction::Reduction>,
+    /// The variables of `reduction(inscan, ..)`, which keep their serial values as any other does.
+    pub scanned: Vec<String>,
     pub independent: Vec<Expr>,
     pub privates: private::Privates,
     pub num_teams: Option<Expr>,
@@ -125,6 +127,7 @@ impl Directive {
             maps: MapList::new("target", Kind::STRUCTURED),
             collapse: None,
             reductions: Vec::new(),
+            scanned: Vec::new(),
             independent: Vec::new(),
             privates: Default::default(),
             num_teams: None,
@@ -171,6 +174,9 @@ impl Directive {
         let refuse = |message: String| Err(Error::new(word.span(), message));
         if name == "atomic" {
             return refuse(atomic::MISPLACED.to_owned());
+        }
+        if ["scan", "inclusive", "exclusive"].contains(&name.as_str()) {
+            return refuse(reduction::MISPLACED_SCAN.to_owned());
         }
         if team::words(is_target).any(|known| known == name) && self.word(&name).is_none() {
             self.team.parse(&word, input, is_target)?;
@@ -244,6 +250,11 @@ impl Directive {
         match name {
             "map" => self.maps.parse_clause(input)?,
             "collapse" => self.collapse = Some(parse_collapse(input)?),
+            "reduction" if reduction::take_inscan(input) => {
+                let mut own = Vec::new();
+                reduction::parse_clause(input, &mut own)?;
+                self.scanned.extend(own.into_iter().map(|own| own.name));
+            }
             "reduction" => reduction::parse_clause(input, &mut self.reductions)?,
             "independent" => self.independent.extend(parse_places(input)?),
             _ if private::CLAUSES.contains(&name) => self.privates.parse_clause(name, input)?,

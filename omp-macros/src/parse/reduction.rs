@@ -37,6 +37,22 @@ pub const PRIVATE: [&str; 2] = ["__omp_scratch", "__omp_private"];
 
 const USAGE: &str = "expected one of `+ * & | ^ && || min max` and a colon, as in `reduction(+: sum)`, or a function and its identity, as in `reduction(merge, identity = ZERO: x)`";
 
+pub const MISPLACED_SCAN: &str = "write `#[omp(scan, inclusive(x))]` or `#[omp(scan, exclusive(x))]` on a statement in a loop that has `reduction(inscan, +: x)`";
+
+/// Takes the modifier `inscan` and its comma, if they come next.
+pub fn take_inscan(input: ParseStream<'_>) -> bool {
+    let is_next = input.peek2(Token![,])
+        && input
+            .fork()
+            .parse::<Ident>()
+            .is_ok_and(|own| own == "inscan");
+    is_next
+        && input
+            .parse::<Ident>()
+            .and(input.parse::<Token![,]>())
+            .is_ok()
+}
+
 /// Adds what is between the parentheses of one `reduction(..)`.
 pub fn parse_clause(input: ParseStream<'_>, all: &mut Vec<Reduction>) -> Result<()> {
     let span = input.span();

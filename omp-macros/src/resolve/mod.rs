@@ -18,6 +18,7 @@ pub mod known;
 mod names;
 pub mod private;
 pub mod region;
+pub mod scan;
 pub mod scope;
 mod statements;
 pub mod std_macros;

@@ -59,6 +59,8 @@ const OTHERS: &[fn() -> Case] = &[
     cases::endless_loop,
     cases::scatter_add,
     cases::row_scans,
+    cases::compacted_rows,
+    cases::long_recurrence,
     cases::scatter,
     cases::scatter_that_reads,
     cases::product,

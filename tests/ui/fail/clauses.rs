@@ -85,4 +85,17 @@ fn types(mut scale: Scale, scratch: Vec<u32>, out: &mut [usize]) {
     }
 }
 
+#[offload]
+fn scans(x: &[u32], out: &mut [u32]) {
+    let mut sum = 0;
+    #[target(teams, distribute, parallel_for, reduction(+: sum))]
+    for i in 0..4 {
+        sum += x[i];
+        #[omp(scan, inclusive(sum))]
+        {
+            out[i] = sum;
+        }
+    }
+}
+
 fn main() {}

@@ -3,16 +3,14 @@
 
 use std::collections::BTreeSet;
 
+use super::scans::Scan;
 use super::{Combine, Graph, Place, Recurrence, Usage};
 use crate::FpModel;
 use crate::analysis::dependence::{Question, Verdict};
 use crate::analysis::symbols::Varies;
 use crate::analysis::{Access, AccessKind, Facts};
 use crate::ir::structure;
-use crate::ir::walk::retain;
-use crate::ir::{
-    BinaryOp, For, Kernel, Label, Operation, Scalar, Statement, Value, Variable, without_dead_code,
-};
+use crate::ir::{BinaryOp, For, Kernel, Label, Operation, Scalar, Value, Variable};
 
 /// All that a loop carries. An element's index does not change in the loop.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -20,6 +18,8 @@ pub struct Fold {
     pub recurrences: Vec<Recurrence>,
     /// The integer sums whose overflow checks stay, each with its running values.
     pub checked: Vec<(Variable, Vec<Value>)>,
+    /// Set if threads are to scan the loop, so that each iteration sees the serial values.
+    pub scan: Option<Scan>,
 }
 
 pub struct Search<'a> {
@@ -27,20 +27,6 @@ pub struct Search<'a> {
     pub facts: &'a Facts,
     /// The parallel loops. Each is at one iteration, whether it is outside the loop or inside.
     pub axes: &'a [Label],
-}
-
-/// The loop with no checks and no stores to buffers, and only what the variables that it carries need.
-pub fn only_steps(kernel: &Kernel, range: &For) -> For {
-    let mut body = range.body.clone();
-    retain(&mut body, |statement| match statement {
-        Statement::Store { memory, .. } => structure::is_private(kernel, *memory),
-        _ => !matches!(statement, Statement::Check { .. }),
-    });
-    For {
-        body: without_dead_code(kernel, body, structure::outer_assignments(&range.body)),
-        sharing: range.sharing.clone(),
-        ..*range
-    }
 }
 
 impl Search<'_> {
@@ -56,7 +42,7 @@ impl Search<'_> {
         let total = |own: &Place| graph.total(own.storage(), |place| place == *own);
         let mut fold = Fold {
             recurrences: places.iter().filter_map(total).collect(),
-            checked: Vec::new(),
+            ..Fold::default()
         };
         let found = fold.recurrences.iter().flat_map(|own| &own.state);
         (found.count() == places.len()).then_some(())?;
@@ -74,34 +60,6 @@ impl Search<'_> {
         scalars.iter().all(|one| one.bytes() <= 8).then_some(fold)
     }
 
-    /// The same for a loop that also uses its running values, as a prefix sum does. It must have no
-    /// check that stays.
-    pub fn scan(&self, range: &For) -> Option<Fold> {
-        let (kernel, steps) = (self.kernel, only_steps(self.kernel, range));
-        let [loaded, written] = structure::touched(kernel, &steps.body);
-        // The steps run before any of their iteration's stores.
-        let (mut stored, mut is_stale) = (BTreeSet::new(), false);
-        let has_loop = structure::any(&range.body, structure::is_loop);
-        structure::walk(&range.body, |statement| {
-            if let Some((Place::Element(memory, ..), _, writes)) = Place::touched(kernel, statement)
-                && loaded.contains(&memory)
-            {
-                is_stale |= if writes {
-                    has_loop
-                } else {
-                    stored.contains(&memory)
-                };
-                stored.extend(writes.then_some(memory));
-            }
-        });
-        let is_sound = written.is_empty() && !is_stale && self.cells(range)?.is_empty();
-        let mut fold = self
-            .fold(&steps)
-            .filter(|own| is_sound && !own.has_selections())?;
-        (fold.recurrences.iter_mut()).for_each(|own| own.usage = Usage::Prefix);
-        Some(fold).filter(Fold::is_scan)
-    }
-
     /// Whether an overflow check stays on one of these values.
     fn checks_any(&self, values: &[Value]) -> bool {
         self.facts.unproved.iter().any(|(check, _)| {
@@ -110,7 +68,7 @@ impl Search<'_> {
         })
     }
 
-    fn may_reorder(&self, range: &For, recurrence: &Recurrence) -> bool {
+    pub(super) fn may_reorder(&self, range: &For, recurrence: &Recurrence) -> bool {
         let mut clauses = range.sharing.iter().flat_map(|own| &own.reductions);
         let place = recurrence.state[0];
         match recurrence.combine {
@@ -123,15 +81,19 @@ impl Search<'_> {
         }
     }
 
+    pub(super) fn question(&self, range: &For) -> Question<'_> {
+        let range = &self.facts.loops[&range.label];
+        Question {
+            facts: self.facts,
+            range,
+            equal: Varies::loops_above(range.depth),
+        }
+    }
+
     /// None at all if the iterations touch different places.
     pub fn cells(&self, range: &For) -> Option<BTreeSet<Place>> {
         let (facts, own) = (self.facts, &self.facts.loops[&range.label]);
-        let question = Question {
-            facts,
-            range: own,
-            equal: Varies::loops_above(own.depth),
-        };
-        if question.carried(&[]) == Verdict::None {
+        if self.question(range).carried(&[]) == Verdict::None {
             return Some(BTreeSet::new());
         }
         let inside = &facts.accesses[own.accesses.clone()];
@@ -158,14 +120,18 @@ impl Search<'_> {
 
 impl Fold {
     /// The types of what a thread hands over. An element comes with its index, and a selection with
-    /// the iteration that made it, both of the type `counter`.
+    /// the iteration that made it, both of the type `counter`. A linear recurrence is last: `b`, then `A`.
     pub fn scalars(&self, kernel: &Kernel, counter: Scalar) -> Vec<Scalar> {
         let each = self.recurrences.iter().flat_map(|own| {
             let is_plain = own.operator().is_some() && matches!(own.state[0], Place::Variable(_));
             let state = own.state.iter().map(|place| place.scalar(kernel));
             state.chain((!is_plain).then_some(counter))
         });
-        each.collect()
+        let linear = self.scan.iter().flat_map(|Scan { affine, .. }| {
+            let rows = (0..affine.state.len()).chain(affine.entries().map(|own| own.0));
+            rows.map(|row| kernel.variables[affine.state[row]].scalar)
+        });
+        each.chain(linear).collect()
     }
 
     /// Whether both keep the same state, and combine it alike.
@@ -175,12 +141,14 @@ impl Fold {
         one.eq(other)
     }
 
-    pub fn is_scan(&self) -> bool {
-        (self.recurrences.iter()).any(|own| own.usage == Usage::Prefix)
+    /// Whether it has a linear recurrence whose floats a scan rounds differently.
+    pub fn scales_floats(&self) -> bool {
+        self.scan.as_ref().is_some_and(|own| !own.affine.is_exact)
     }
 
     pub fn adds_floats(&self) -> bool {
-        (self.recurrences.iter()).any(|own| own.operator() == Some(BinaryOp::Add) && !own.commutes)
+        let adds = |own: &Recurrence| own.operator() == Some(BinaryOp::Add) && !own.commutes;
+        self.scales_floats() || self.recurrences.iter().any(adds)
     }
 
     pub fn has_selections(&self) -> bool {

@@ -5,17 +5,21 @@
 //!
 //! | Question | Asked for |
 //! |---|---|
-//! | [`Graph::total`] | Sharing an inner loop among threads ([`folds`]), and slicing a contraction |
+//! | [`Graph::total`] | Sharing an inner loop among threads ([`folds`], [`scans`]), and slicing a contraction |
 //! | [`Graph::scatter`] | Histograms, and array reductions through atomics |
 //! | [`Graph::updates`] | Undecided dependences |
 //! | [`Sums`] | Fusing floats, and bounding integers |
 //!
 //! A `reduction` clause may name any function, so [`clauses`] proves one on symbolic terms.
 
+pub mod affine;
 pub mod clauses;
+pub mod cursors;
+pub mod delays;
 pub mod folds;
 mod graph;
 mod path;
+pub mod scans;
 mod sums;
 mod updates;
 
@@ -59,8 +63,6 @@ pub enum Usage {
         /// Whether each step that runs counts, unless a condition skips an assignment.
         keeps_every_step: bool,
     },
-    /// Other statements read the running values too, but nothing that the loop carries depends on them.
-    Prefix,
     /// Each update picks an element of a buffer. These are the ones that are not atomic already.
     Scatter(Vec<Update>),
 }

@@ -5,6 +5,8 @@ mod contraction;
 mod map;
 mod record;
 mod row;
+mod scan;
+mod scatter;
 mod stencil;
 mod strip;
 mod transpose;
@@ -34,8 +36,16 @@ pub const SHARING: &[Recipe] = &[
     (Some("strip"), "in strips", strip::shared_strips),
     (Some("row"), "with several threads to a row", row::row),
 ];
+/// The one for a region that has been made into one row, which suits a CPU too.
+pub const ONE_ROW: &[Recipe] = &[(Some("row"), "as a scan", row::row)];
 /// Those that go with a histogram too.
 pub const TILING: &[Recipe] = &[
+    (
+        None,
+        "with adjacent iterations in each thread",
+        scatter::window,
+    ),
+    (None, "with several rows in each thread", scatter::rows),
     (Some("strip"), "in strips", strip::own_strips),
     (Some("transpose"), "as a transpose", transpose::transpose),
     (

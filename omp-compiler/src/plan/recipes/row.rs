@@ -2,14 +2,15 @@
 
 use std::iter::successors;
 
-use super::{Outcome, any_of};
+use super::{Outcome, any_of, scan};
+use crate::DeviceClass;
 use crate::analysis::LoopFacts;
 use crate::ir::structure::walk;
 use crate::ir::{For, Label, Statement};
 use crate::plan::obstacle::Obstacle::Unsuited;
 use crate::plan::obstacle::require;
 use crate::plan::plain::traffic;
-use crate::plan::steps::Step::{Bind, Privatize, Reorder, Scan, Split, Unroll, Vectorize};
+use crate::plan::steps::Step::{Bind, Privatize, Reorder, Scan, Split, Vectorize};
 use crate::plan::steps::{LoopNest, Workers, only_loop};
 use crate::plan::unroll::{floor_power, is_unrolled};
 
@@ -19,8 +20,6 @@ const LEAST_TRIPS: u64 = 17;
 const MOST_COPIES: u32 = 16;
 /// Rows of unknown length waste less with short steps.
 const SPECULATING_COPIES: u32 = 2;
-/// Those of a scan are adjacent, so with more a sub-group would use too little of each line at once.
-const SCANNED_COPIES: u32 = 4;
 const MOST_STATEMENTS: f64 = 1024.0;
 /// With fewer for each compute unit, much of the device is idle.
 const FEW_TEAMS: u64 = 3;
@@ -41,48 +40,51 @@ pub fn row(nest: &mut LoopNest) -> Outcome {
     let main = (nest.shared.iter()).max_by_key(|own| work(&loops[&own.outermost]) as u128);
     let main = main.ok_or(Unsuited)?.label;
     let fastest = &loops[&nest.request.axes[0]];
-    let is_across = traffic(nest.problem, fastest) < traffic(nest.problem, &loops[&main]);
+    let is_across = traffic(nest.problem, fastest) < traffic(nest.problem, &loops[&main])
+        || scan::lies_across(nest);
     if !is_across {
         nest.apply(Reorder(&shared))?;
     }
     let trips = typical_trips(nest, &loops[&main]);
-    let threads = match (
-        threads(nest, trips, is_across),
-        nest.problem.target.sub_group_size,
-    ) {
-        (wanted, _) if !nest.has_scan() => wanted,
-        (wanted, Some(sub_group)) if wanted <= sub_group => sub_group,
-        (wanted, _) => wanted.max(nest.team_size()),
-    };
+    let mut threads = threads(nest, trips, is_across);
+    if nest.has_scan() {
+        threads = scan::threads(nest, threads, is_across);
+    }
     for label in shared {
         nest.apply(Bind(label, Workers::Threads(threads)))?;
-        take_several(nest, label)?;
+        take_several(nest, label, is_across)?;
     }
     let (units, at_once) = (
         u64::from(nest.problem.target.compute_units),
         nest.side(main).extent(),
     );
     let teams = (nest.request.iterations).div_ceil((nest.team_size() / threads).into());
-    let parts =
-        (units * nest.tuning().saturating_groups / teams).min(trips / u64::from(4 * at_once));
+    let parts = match nest.has_scan() {
+        true => scan::parts(nest, teams, trips),
+        false => {
+            (units * nest.tuning().saturating_groups / teams).min(trips / u64::from(4 * at_once))
+        }
+    };
     // In one kernel, a later loop may find its row in the cache.
-    let pays = parts >= 2 && (nest.is_one_sum() || teams < FEW_TEAMS * units);
+    let pays = parts >= 2 && (nest.is_one_sum() && !nest.has_scan() || teams < FEW_TEAMS * units);
     let is_spread = pays && nest.apply(Bind(main, Workers::Teams(parts))).is_ok();
     require(at_once > 1 || is_spread, Unsuited)
 }
 
-/// A scan pays only where a thread for each row would read across the rows.
 fn share(nest: &mut LoopNest, label: Label) -> Outcome {
-    let (problem, loops) = (nest.problem, &nest.problem.facts.loops);
-    nest.apply(Privatize(label)).or_else(|obstacle| {
-        require(nest.is_scan(label), obstacle)?;
-        let (own, rows) = (&loops[&label], &loops[&nest.request.axes[0]]);
-        let together = problem.target.sub_group_size.unwrap_or(nest.team_size());
-        let is_long = typical_trips(nest, own) >= u64::from(2 * together);
-        require(
-            is_long && traffic(problem, own) < traffic(problem, rows),
-            Unsuited,
-        )?;
+    let problem = nest.problem;
+    // Only a scan spreads over teams under a check, and gives a CPU's threads a run each.
+    let must_scan = problem.region.teamwork.carrier.is_some()
+        && (nest.request.has_checks || problem.target.class == DeviceClass::Cpu);
+    let privatized = if must_scan {
+        Err(Unsuited)
+    } else {
+        nest.apply(Privatize(label))
+    };
+    privatized.or_else(|obstacle| {
+        let fold = nest.scanned(label).ok_or(obstacle)?;
+        let trips = typical_trips(nest, &problem.facts.loops[&label]);
+        require(scan::pays(nest, label, &fold, trips), Unsuited)?;
         nest.apply(Scan(label))
     })
 }
@@ -180,7 +182,7 @@ fn threads(nest: &LoopNest, trips: u64, is_across: bool) -> u32 {
 }
 
 /// Has each thread take enough iterations of a shared loop at once to keep memory busy.
-fn take_several(nest: &mut LoopNest, label: Label) -> Outcome {
+fn take_several(nest: &mut LoopNest, label: Label, is_across: bool) -> Outcome {
     let (loops, stretch) = (&nest.problem.facts.loops, nest.stretch_of(label));
     let range = &loops[&label];
     let inner = nest.request.axes.iter().map(|own| &loops[own]);
@@ -199,12 +201,9 @@ fn take_several(nest: &mut LoopNest, label: Label) -> Outcome {
         .filter(|run| *run <= most)
         .unwrap_or(1);
     nest.apply(Vectorize(label, run))?;
-    if (nest.shared.iter()).any(|own| own.label == label && own.fold.is_scan()) {
-        let fitting = floor_power(typical_trips(nest, range) / u64::from(nest.side(label).threads));
-        return nest.apply(Unroll(
-            label,
-            copies.min(SCANNED_COPIES).min(fitting).max(run),
-        ));
+    if nest.scans().any(|own| own.label == label) {
+        let trips = typical_trips(nest, range);
+        return scan::take_several(nest, label, [copies, run], (trips, is_across));
     }
     nest.apply(Split(label, copies.max(run) / run))
 }

@@ -7,6 +7,7 @@ mod contraction;
 mod interior;
 mod privatize;
 mod rows;
+mod scan;
 mod stage;
 mod tiles;
 
@@ -56,7 +57,7 @@ pub enum Step<'a> {
     Stage(Memory, Label),
     /// Each thread accumulates alone in this inner loop, so that several may share it.
     Privatize(Label),
-    /// The same for a loop that uses its running totals, which the threads then scan.
+    /// The same for a loop that uses its running values, which the threads then scan.
     Scan(Label),
     /// The parallel loops become rows, columns and batches of results, whose rows and columns share
     /// what these inner loops read.
@@ -160,7 +161,7 @@ impl<'a> LoopNest<'a> {
             Step::Split(label, count) => self.side_mut(label)?.repeats = count,
             Step::Bind(label, Workers::Threads(threads)) => {
                 require(
-                    self.team_size() >= self.tuning().lockstep_threads,
+                    self.team_size() >= self.tuning().lockstep_threads.min(self.request.group_size),
                     "`thread_limit` or its private arrays leave a team too few threads",
                 )?;
                 match self.request.axes.contains(&label) {

@@ -40,7 +40,7 @@ fn holds(block: &[Statement], label: Label) -> bool {
 }
 
 impl<'a> LoopNest<'a> {
-    fn kernel(&self) -> &'a Kernel {
+    pub(super) fn kernel(&self) -> &'a Kernel {
         &self.problem.region.kernel
     }
 
@@ -59,32 +59,12 @@ impl<'a> LoopNest<'a> {
         body.as_deref().unwrap_or_default()
     }
 
-    fn search(&self) -> Search<'a> {
+    pub(super) fn search(&self) -> Search<'a> {
         Search {
             kernel: self.kernel(),
             facts: self.problem.facts,
             axes: self.request.axes,
         }
-    }
-
-    /// Whether this is a loop of the row's own body that uses its running totals.
-    pub fn is_scan(&self, label: Label) -> bool {
-        self.row().iter().any(|one| {
-            matches!(one, Statement::For(own) if own.label == label && self.search().scan(own).is_some())
-        })
-    }
-
-    pub(super) fn scan(&mut self, label: Label) -> Result<(), Obstacle> {
-        require(self.is_scan(label), Obstacle::Unsuited)?;
-        require(
-            !self.request.has_checks,
-            "its inner loop uses its running totals, and it has a check that is not proved",
-        )?;
-        self.privatize(label, Search::scan)
-    }
-
-    pub fn has_scan(&self) -> bool {
-        self.shared.iter().any(|own| own.fold.is_scan())
     }
 
     /// `carried` finds all that the loop carries.
@@ -163,27 +143,23 @@ impl<'a> LoopNest<'a> {
         touched(self.kernel(), block).map(|memories| memories.iter().any(is_output))
     }
 
-    /// Whether two parts of the row's body touch a buffer that the region writes.
+    /// Whether two parts of the row's body touch one buffer that the region writes.
     pub(super) fn shares_memory(&self) -> bool {
         let (head, tail) = self.row().split_at(self.head().len());
-        let parts = head.chunks(1).chain([tail]);
-        parts
-            .filter(|part| self.uses_outputs(part) != [false; 2])
-            .count()
-            > 1
+        let mut used = Vec::new();
+        head.chunks(1).chain([tail]).any(|part| {
+            let mut own = touched(self.kernel(), part).concat();
+            own.retain(|memory| self.problem.analyser.is_written(*memory));
+            let is_shared = own.iter().any(|memory| used.contains(memory));
+            used.extend(own);
+            is_shared
+        })
     }
 
     pub(super) fn may_share(&self, threads: u32) -> Result<(), Obstacle> {
         let (problem, request, outer) = (self.problem, self.request, self.outer());
         self.may_copy()?;
-        // Rows may differ in length, so those of a team can't wait for each other.
-        let is_alone =
-            threads >= self.team_size() || problem.target.sub_group_size == Some(threads);
-        require(
-            !self.has_scan()
-                || is_alone && !self.is_across() && outer.len() == request.levels.len(),
-            Obstacle::Unsuited,
-        )?;
+        self.may_scan(threads)?;
         require(
             problem.region.merges.is_empty(),
             "it has a `reduction` on an array or a struct",
@@ -225,8 +201,13 @@ impl<'a> LoopNest<'a> {
             self.shared.iter().all(|own| own.fold.checked.is_empty()),
             "the sum in one of several inner loops has an overflow check",
         )?;
+        // After a fault, the other threads of a row go on with wrong totals. Nothing may read what
+        // they then store.
+        let [loaded, _] = touched(self.kernel(), self.row());
+        let has_cells = self.shared.iter().any(|own| own.fold.has_cells());
         require(
-            deferral.guarded.is_empty(),
+            (deferral.guarded.iter())
+                .all(|own| self.has_scan() && !has_cells && !loaded.contains(own)),
             "where it writes depends on a check that is not proved",
         )
     }
@@ -248,13 +229,15 @@ impl<'a> LoopNest<'a> {
     /// Each shared loop then has kernels of its own. Those all run the statements between the loops,
     /// and only the last kernel does their stores.
     pub(super) fn may_share_among_teams(&self) -> Result<(), Obstacle> {
-        require(!self.has_scan(), "it uses its running totals")?;
+        self.may_scan_among_teams()?;
+        let [_, written] = touched(self.kernel(), self.head());
         let loops = self.shared.iter();
         let loops = loops.map(|own| touched(self.kernel(), &self.row()[own.at..=own.at]));
         let used = loops.flatten().collect::<Vec<_>>().concat();
         let is_apart = |statement: &[Statement]| {
-            let [_, stored] = touched(self.kernel(), statement);
-            !self.uses_outputs(statement)[0] && stored.iter().all(|own| !used.contains(own))
+            let [loaded, stored] = touched(self.kernel(), statement);
+            loaded.iter().all(|own| !written.contains(own))
+                && stored.iter().all(|own| !used.contains(own))
         };
         let has_cells = self.shared.iter().any(|own| own.fold.has_cells());
         require(
@@ -280,6 +263,7 @@ impl<'a> LoopNest<'a> {
         let mut accesses = problem.facts.accesses[accesses].iter();
         self.request.has_checks
             && problem.deferral.is_none()
+            && !self.has_scan()
             && self.is_one_sum()
             && only.outermost == only.label
             && self.outer().len() == self.request.levels.len()

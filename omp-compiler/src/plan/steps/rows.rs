@@ -15,10 +15,11 @@ pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
         members: nest.side(nest.shared[0].label).threads,
         is_across: nest.is_across(),
     };
-    let finishers = RowThreads {
+    let adders = RowThreads {
         members: 1 << (floor_power(parts / 4).min(nest.team_size()).ilog2() / 2 * 2),
         is_across: false,
     };
+    let finishers = if nest.has_scan() { row_threads } else { adders };
     let groups_of =
         |row_threads: RowThreads| rows.div_ceil((nest.team_size() / row_threads.members).into());
     let groups = groups_of(row_threads) * parts;
@@ -43,6 +44,9 @@ pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
                 .map(|own| draft.scratch("parts", Some(own.in_memory()), bytes)),
         );
         let has_end = !scratch.is_empty() || at + 1 == nest.shared.len();
+        let chain = nest.chain(own, draft);
+        let totals = chain.filter(|own| !own.looks_back);
+        launches.extend(totals.map(|_| (Purpose::Row(RowPhase::Totals(at)), groups)));
         launches.push((Purpose::Row(RowPhase::Part(at)), groups));
         launches
             .extend(has_end.then(|| (Purpose::Row(RowPhase::Finish(at)), groups_of(finishers))));
@@ -54,6 +58,7 @@ pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
             side,
             shortcuts: nest.stretch_of(own.label).shortcuts(side.run, 0),
             scratch,
+            chain,
         }
     }));
     let lengths = nest.request.axes.iter();

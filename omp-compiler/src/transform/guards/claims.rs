@@ -78,6 +78,34 @@ pub(super) fn insert(mut region: Region, claims: &Claims) -> Region {
     region
 }
 
+/// Its operands are the indices of two iterations, which have the `shown` types.
+pub(super) fn add_race_site(
+    region: &mut Region,
+    name: &str,
+    shown: &[Scalar],
+    near: SiteId,
+) -> SiteId {
+    let iteration = match shown.len() {
+        1 => "{}".to_owned(),
+        count => format!("({})", vec!["{}"; count].join(", ")),
+    };
+    let rest = format!(
+        " use the same element, and one of them writes it. Remove the directive, so that they \
+         run in order, or add `independent({name})` if any order will do"
+    );
+    region.sites.push(Site {
+        location: region.sites[near].location,
+        operands: shown.repeat(2),
+        message: Message::Introduced(
+            format!("data race on `{name}`: "),
+            Box::new(Message::Template(format!(
+                "iterations {iteration} and {iteration}{rest}"
+            ))),
+        ),
+        to_stderr: false,
+    })
+}
+
 impl Claimer<'_> {
     fn written(&self) -> i128 {
         1 << (self.claims.word.bits() - 1)
@@ -174,26 +202,8 @@ impl Claimer<'_> {
 
     fn add_site(&mut self, name: &str) -> SiteId {
         let shown = Vec::from_iter(self.levels.iter().map(|level| level.shown));
-        let iteration = match shown.len() {
-            1 => "{}".to_owned(),
-            count => format!("({})", vec!["{}"; count].join(", ")),
-        };
-        let rest = format!(
-            " use the same element, and one of them writes it. Remove the directive, so that they \
-             run in order, or add `independent({name})` if any order will do"
-        );
         let near = self.site.expect("a claim is under a directive");
-        self.region.sites.push(Site {
-            location: self.region.sites[near].location,
-            operands: shown.repeat(2),
-            message: Message::Introduced(
-                format!("data race on `{name}`: "),
-                Box::new(Message::Template(format!(
-                    "iterations {iteration} and {iteration}{rest}"
-                ))),
-            ),
-            to_stderr: false,
-        })
+        add_race_site(self.region, name, &shown, near)
     }
 
     /// A store of what the iteration has loaded from there, such as a field that it left alone,

@@ -1,12 +1,18 @@
-//! Rewrites a region whose dependences are undecided into one that threads may share.
+//! Rewrites a region that has dependences, or may have, into one that threads may share.
 
 mod claims;
+mod delays;
+mod one_row;
+pub(super) mod ranges;
 pub(super) mod updates;
+
+use std::collections::{HashMap, HashSet};
 
 use super::parameters::guards::Guard;
 use crate::Region;
+use crate::ir::structure::walk;
 use crate::ir::walk::walk_mut;
-use crate::ir::{Constant, Kernel, Operation, Scalar, Statement};
+use crate::ir::{Builder, Constant, Definition, Kernel, Operation, Scalar, Statement, Value};
 
 /// The buffers and the parameters that it adds follow the region's.
 pub(crate) fn apply(region: &Region, guard: &Guard) -> Region {
@@ -25,6 +31,37 @@ pub(crate) fn apply(region: &Region, guard: &Guard) -> Region {
             region
         }
         Guard::Claims(claims) => claims::insert(region.clone(), claims),
+        Guard::Ranges(ranges) => ranges::insert(region.clone(), ranges),
+        Guard::OneRow(row) => one_row::wrap(region.clone(), row),
+        Guard::Delays(delays) => delays::forward(region.clone(), delays),
+    }
+}
+
+/// Computes values of a block again, outside it.
+struct Recomputer {
+    inside: HashSet<Value>,
+    copies: HashMap<Value, Value>,
+}
+
+impl Recomputer {
+    fn new(block: &[Statement], copies: impl IntoIterator<Item = (Value, Value)>) -> Self {
+        let mut inside = HashSet::new();
+        walk(block, |statement| {
+            if let Statement::Let(value) = statement {
+                inside.insert(*value);
+            }
+        });
+        let copies = copies.into_iter().collect();
+        Self { inside, copies }
+    }
+
+    fn value(&mut self, builder: &mut Builder, value: Value) -> Value {
+        if self.inside.remove(&value) {
+            let Definition { ty, mut operation } = builder.kernel.values[value].clone();
+            operation.for_each_operand(|own| *own = self.value(builder, *own));
+            self.copies.insert(value, builder.compute(ty, operation));
+        }
+        self.copies.get(&value).copied().unwrap_or(value)
     }
 }
 

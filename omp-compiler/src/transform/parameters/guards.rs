@@ -1,11 +1,14 @@
-//! What keeps a loop right whose dependences are undecided.
+//! What keeps a loop right whose dependences are undecided, or lets threads share one that has some.
 
 use std::collections::BTreeSet;
 
 use super::ScratchType;
 use crate::analysis::recurrence::Key;
+use crate::analysis::recurrence::cursors::Cursor;
+use crate::analysis::recurrence::delays::Delay;
 use crate::analysis::repeats::Repeats;
-use crate::ir::{Label, Memory, Scalar};
+use crate::ir::{Label, Memory, Scalar, SiteId};
+use crate::{DeviceClass, Target};
 
 /// A rewriting of the region, which is then planned anew.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -15,6 +18,51 @@ pub enum Guard {
     /// Each loop with a directive, and a memory through which its iterations can't disturb each other.
     Marks(BTreeSet<(Label, Memory)>),
     Claims(Claims),
+    Ranges(Ranges),
+    /// The region's loop, which carries variables, becomes the inner loop of its only row.
+    OneRow(OneRow),
+    /// Variables carry what inner loops would store and load again.
+    Delays(Vec<Delay>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct OneRow {
+    pub carrier: Label,
+    /// The memory, index and type of each scalar that moves to a variable.
+    pub cells: BTreeSet<(Memory, u64, Scalar)>,
+}
+
+/// Claims on the range that each iteration of the region's loop fills through a cursor.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Ranges {
+    pub claims: Vec<RangeClaim>,
+    /// Zeros at first. It gets the loop's length and its start, and a flag if the ranges don't ascend.
+    pub header: Memory,
+    /// The type of the loop's index in a message.
+    pub shown: Scalar,
+    /// The memories that follow the region's.
+    pub scratch: Vec<ScratchType>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RangeClaim {
+    pub cursor: Cursor,
+    /// The position in the loop's body of the statement that has all the stores.
+    pub position: usize,
+    /// The start and the end of each iteration's range.
+    pub table: Memory,
+    /// An iteration's number for each scalar of the buffer.
+    pub shadow: Memory,
+    /// That of the message, which the guard adds to the region's.
+    pub site: SiteId,
+}
+
+/// The kernels that follow the loop. The last two do nothing if the ranges ascend.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RangeCheck {
+    Order,
+    Stamp,
+    Compare,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -45,12 +93,24 @@ pub struct Shadow {
     pub scratch: Memory,
 }
 
+impl Ranges {
+    /// That of the kernels which compare them.
+    pub fn group_size(target: &Target) -> u32 {
+        let usual = target.tuning.group_size.min(target.max_group_size);
+        if target.class == DeviceClass::Gpu {
+            1 << usual.ilog2()
+        } else {
+            1
+        }
+    }
+}
+
 impl Guard {
     /// See [`Claims::pass`].
     pub fn pass(&self) -> Option<usize> {
         match self {
-            Self::Atomics(_) | Self::Marks(_) => None,
             Self::Claims(claims) => claims.pass,
+            _ => None,
         }
     }
 }

@@ -74,6 +74,8 @@ pub(crate) enum Purpose {
     Row(rows::RowPhase),
     /// Finds what each thread's run adds to the reductions that have overflow checks.
     Totals,
+    /// Checks that the ranges which the iterations have filled do not overlap.
+    Ranges(guards::RangeCheck),
     /// Merges the threads' copies of the reductions in memory.
     Merge(merge::Step),
     /// Combines the reductions, and runs what follows the nest.

@@ -2,7 +2,7 @@
 
 use super::Slot;
 use super::contraction::Contraction;
-use super::histogram::Histogram;
+use super::histogram::Histograms;
 use super::merge::Privatization;
 use super::prefixes::Prefixes;
 use super::rows::Rows;
@@ -15,7 +15,7 @@ pub struct Plain {
     pub group_size: [u32; 3],
     /// One for each of the region's merges.
     pub privatizations: Vec<Privatization>,
-    pub histograms: Vec<Histogram>,
+    pub histograms: Histograms,
     pub prefixes: Prefixes,
 }
 

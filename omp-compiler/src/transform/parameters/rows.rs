@@ -28,10 +28,21 @@ pub struct Rows {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RowPhase {
     Whole,
+    /// Sums up a part of this pass, which is a scan that takes two kernels.
+    Totals(usize),
     /// A part of this pass, whose result goes to the scratch buffers.
     Part(usize),
     /// Combines the parts of this pass. After the last, it runs the rest of the row.
     Finish(usize),
+}
+
+impl RowPhase {
+    pub fn pass(self) -> Option<usize> {
+        match self {
+            Self::Whole => None,
+            Self::Totals(at) | Self::Part(at) | Self::Finish(at) => Some(at),
+        }
+    }
 }
 
 /// A statement of the row's body with a loop that the members share.
@@ -45,6 +56,27 @@ pub struct Pass {
     pub shortcuts: Shortcuts,
     /// If the row is split, where its parts leave each scalar of the fold.
     pub scratch: Vec<Memory>,
+    /// Set if it is a scan, and the row is split.
+    pub chain: Option<Chain>,
+}
+
+/// How the parts of a scan learn what comes before them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Chain {
+    /// 64-bit words that start as zeros.
+    pub board: Memory,
+    /// Whether each part is one tile, and waits for the earlier ones. Otherwise a kernel of its own
+    /// finds their totals first.
+    pub looks_back: bool,
+}
+
+impl Chain {
+    /// The word that numbers the teams as they start.
+    pub const TICKETS: u32 = 0;
+    /// The word that is set if the parts' floats can't be trusted.
+    pub const DOUBT: u32 = 1;
+    /// Where the parts' totals start.
+    pub const SLOTS: u32 = 16;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

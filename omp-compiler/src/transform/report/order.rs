@@ -5,7 +5,7 @@
 
 use super::{ORDINALS, Watch, defuse, note};
 use crate::ir::BinaryOp::{Add, And, Min, Mul};
-use crate::ir::CompareOp::Lt;
+use crate::ir::CompareOp::{Le, Lt};
 use crate::ir::{Block, Builder, For, Scalar, SiteId, Statement, UnaryOp, Value, Variable};
 use crate::transform::parameters::Slot;
 use crate::transform::parameters::faults::{Deferred, Numbered};
@@ -154,10 +154,29 @@ impl Orderer<'_> {
 /// Writes a `Let` or a `Store` of a nest that defers its faults.
 fn deferring(
     builder: &mut Builder,
-    statement: Statement,
+    mut statement: Statement,
     (holds, deferred): (Variable, &Deferred),
     context: &Context,
 ) {
+    // A store that is skipped after a fault anyway may as well be skipped outside its buffer.
+    if let Statement::Store {
+        memory,
+        index,
+        value,
+        ..
+    } = &mut statement
+        && deferred.guarded.contains(memory)
+        && let Some(last) = deferred
+            .clamped
+            .get(&(*memory, *index, builder.scalar_of(*value)))
+    {
+        *index = builder.cast(*index, deferred.index_type);
+        let last = context.extra(builder, *last, deferred.index_type);
+        let tests = [builder.get(holds), builder.compare(Le, *index, last)];
+        let stores = builder.binary(And, tests[0], tests[1]);
+        *index = builder.cast(*index, deferred.index_type.signed());
+        return builder.if_then(stores, |builder| builder.push(statement));
+    }
     let clamp = |builder: &mut Builder, site: Site| match deferred.clamped.get(&site) {
         None => site.1,
         Some(last) => {

@@ -62,6 +62,7 @@ pub(super) fn run(
     };
     match phase {
         RowPhase::Whole | RowPhase::Part(0) => {}
+        RowPhase::Totals(pass) => builder.kernel.name += &format!("_totals_{pass}"),
         RowPhase::Finish(0) => builder.kernel.name += "_finish",
         RowPhase::Part(pass) => builder.kernel.name += &format!("_pass_{pass}"),
         RowPhase::Finish(pass) => builder.kernel.name += &format!("_finish_{pass}"),
@@ -82,8 +83,7 @@ pub(super) fn run(
         match (pass_of(plan, &statement), statement) {
             (Some(at), Statement::For(range)) => {
                 member.pass(builder, at, range);
-                if !member.is_last() && [RowPhase::Part(at), RowPhase::Finish(at)].contains(&phase)
-                {
+                if !member.is_last() && phase.pass() == Some(at) {
                     return;
                 }
             }
@@ -129,7 +129,10 @@ impl<'a> Member<'a> {
         if let Some(split) = plan.split {
             part[1] = context.extra(builder, split.parts, Scalar::U32);
         }
-        if let RowPhase::Part(_) = phase {
+        if let RowPhase::Totals(at) | RowPhase::Part(at) = phase {
+            if let Some(chain) = plan.passes[at].chain.filter(|own| own.looks_back) {
+                group = scan::take_ticket(builder, chain, context);
+            }
             // Groups that run at the same time read neighbouring memory.
             let groups = builtin(builder, Builtin::GroupCount(0));
             let for_each_part = builder.binary(Div, groups, part[1]);
@@ -239,25 +242,18 @@ impl<'a> Member<'a> {
 
     fn pass(&self, builder: &mut Builder, at: usize, mut range: For) {
         let pass = &self.plan.passes[at];
-        if pass.fold.is_scan() {
-            // A team that meets at barriers has one row, so none of its threads stands in.
-            let is_whole_team = self.row_threads.members == self.threads;
-            let runs = if is_whole_team {
-                builder.boolean(true)
-            } else {
-                self.has_row
-            };
-            return builder.if_then(runs, |builder| self.scan(builder, pass, range));
+        if pass.fold.scan.is_some() {
+            return self.scan(builder, at, range);
         }
         let scalars = pass.fold.scalars(&builder.kernel, self.plan.counter);
         let scratch = Partials::new(&pass.scratch, scalars);
         let is_first = match self.phase {
-            RowPhase::Part(_) => builder.boolean(false),
+            RowPhase::Totals(_) | RowPhase::Part(_) => builder.boolean(false),
             _ => builder.compare_with(Eq, self.number, 0),
         };
         let state = State::start(builder, &pass.fold, is_first, self.plan.counter);
         match self.phase {
-            RowPhase::Part(own) | RowPhase::Finish(own) if at < own => {
+            phase if phase.pass() > Some(at) => {
                 let index = self.place(builder, self.part[1]);
                 let total = scratch.load(builder, index);
                 return state.set(builder, &total);
@@ -288,19 +284,21 @@ impl<'a> Member<'a> {
         });
     }
 
+    /// Where this row's members are in their team.
+    fn segments(&self) -> Segments {
+        let RowThreads { members, is_across } = self.row_threads;
+        let stride = if is_across { self.threads / members } else { 1 };
+        Segments { members, stride }
+    }
+
+    fn group(&self, builder: &mut Builder) -> Group {
+        let thread = builtin(builder, Builtin::ThreadInGroup(0));
+        Group::new(thread, self.threads, self.context.target)
+    }
+
     fn combine(&self, builder: &mut Builder, state: &State) {
-        let members = self.row_threads.members;
-        let stride = if self.row_threads.is_across {
-            self.threads / members
-        } else {
-            1
-        };
-        let (thread, own) = (
-            builtin(builder, Builtin::ThreadInGroup(0)),
-            state.get(builder),
-        );
-        let mut group = Group::new(thread, self.threads, self.context.target);
-        let totals = group.reduce_segments(builder, state, own, Segments { members, stride });
+        let (mut group, own) = (self.group(builder), state.get(builder));
+        let totals = group.reduce_segments(builder, state, own, self.segments());
         state.set(builder, &totals);
     }
 
@@ -375,14 +373,24 @@ impl<'a> Member<'a> {
             self.context,
             (copies, self.plan.counter),
             |builder, copy| {
-                let offset = pass.side.offset(copy);
-                let iteration = builder.binary_with(Add, first, offset);
-                let own = [(pass.shared, Position { iteration, offset })];
                 let mut copier =
-                    Copier::new(Some(shortcuts), self.positions.iter().copied().chain(own));
+                    self.copier(builder, pass, (first, pass.side.offset(copy)), shortcuts);
                 copier.copy(builder, range);
                 copier
             },
         );
+    }
+
+    /// For the iteration that is `offset` after `first`.
+    fn copier<'s>(
+        &self,
+        builder: &mut Builder,
+        pass: &Pass,
+        (first, offset): (Value, u32),
+        shortcuts: &'s Shortcuts,
+    ) -> Copier<'s> {
+        let iteration = builder.binary_with(Add, first, offset);
+        let own = [(pass.shared, Position { iteration, offset })];
+        Copier::new(Some(shortcuts), self.positions.iter().copied().chain(own))
     }
 }

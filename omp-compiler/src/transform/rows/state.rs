@@ -64,7 +64,7 @@ pub fn hand_over(builder: &mut Builder, fold: &Fold, totals: &[Variable]) {
 
 pub struct State {
     /// In the order of [`Fold::scalars`].
-    variables: Vec<Variable>,
+    pub variables: Vec<Variable>,
     /// How the variables combine, so many at a time. A selection ends with the iteration that chose
     /// it, counted from 1.
     rules: Vec<(Combine, usize)>,
@@ -169,6 +169,21 @@ impl State {
         for cell in &self.cells {
             cell.write(builder);
         }
+    }
+
+    /// That of no iterations. A selection keeps what it has now, which no choice loses to.
+    pub fn identity(&self, builder: &mut Builder) -> Vec<Value> {
+        let (mut values, mut at) = (self.get(builder), 0);
+        for &(combine, count) in &self.rules {
+            at += count;
+            let op = match combine {
+                Combine::Operator(op) => op,
+                Combine::Selection(_) => Add,
+            };
+            let scalar = builder.scalar_of(values[at - 1]);
+            values[at - 1] = builder.constant(Constant::identity(op, scalar));
+        }
+        values
     }
 
     /// Adds a variable that is no part of the fold.

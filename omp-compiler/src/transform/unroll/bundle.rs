@@ -200,7 +200,9 @@ fn early_loads(
                 Operation::Load { memory, index, .. } => {
                     let site = (memory, index, kernel.type_of(value).scalar);
                     let may_move = movable.contains(&memory) && !written.contains(&memory);
-                    let is_early = may_move && (always_runs || notes.harmless.contains(&site));
+                    let is_repeated = found.iter().any(|own: &(_, Site)| own.1 == site);
+                    let is_safe = always_runs || is_repeated || notes.harmless.contains(&site);
+                    let is_early = may_move && is_safe;
                     found.extend(is_early.then_some((value, site)));
                     is_early
                 }

@@ -86,7 +86,7 @@ fn each_schedule_that_is_declined_says_why() {
             5,
             |a, out, [i, j, n]| {
                 let hash = local(number(U32, 0));
-                each(n * n, |k| hash.set(hash.get() * 31 + a.at(k)));
+                each(n * n, |k| hash.set(hash.get() * hash.get() + a.at(k)));
                 out.set(i * n + j, hash.get())
             },
             &[

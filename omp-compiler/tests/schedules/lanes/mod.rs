@@ -3,9 +3,11 @@
 
 mod collectives;
 mod composition;
+mod random_scans;
 mod recurrences;
 mod rows;
 mod scans;
+mod scatters;
 mod strips;
 mod tiles;
 

@@ -183,6 +183,36 @@ pub fn row_scans() -> Case {
     })
 }
 
+/// Each row keeps its large numbers, from a place that a buffer gives.
+pub fn compacted_rows() -> Case {
+    case(|| {
+        let (a, starts, out) = (input(U32, 256_000), input(U32, 1000), output(U32, 256_000));
+        let n = size(256);
+        shared(1, size(1000), |i| {
+            let at = local(starts.at(i).to(U64));
+            each(n, |j| {
+                when(a.at(i * n + j).is(Gt, 50), || {
+                    out.set(at.get(), a.at(i * n + j));
+                    at.set(at.get() + 1);
+                });
+            });
+        });
+    })
+}
+
+/// The region's own loop carries `y`.
+pub fn long_recurrence() -> Case {
+    let case = case(|| {
+        let (a, out) = (input(F32, 40_000), output(F32, 40_000));
+        let y = local(number(F32, 0));
+        shared(1, size(40_000), |i| {
+            y.set(a.at(i) * y.get() + 1);
+            out.set(i, y.get());
+        });
+    });
+    case.reordered()
+}
+
 pub fn long_row_search() -> Case {
     case(|| {
         let (a, places, n) = (input(F32, 200_000), output(U64, 2), size(100_000));

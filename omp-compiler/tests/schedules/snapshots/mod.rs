@@ -110,6 +110,8 @@ snapshots! {
     cases::row_sums: Hopper "row", OldGpu "row", Cpu "plain";
     cases::column_sums: Hopper "row";
     cases::row_scans: Hopper "scan";
+    cases::compacted_rows: Hopper "ranges";
+    cases::long_recurrence: Hopper "teams share", Cpu "teams share";
     cases::long_row_search: Hopper "teams share";
     cases::sparse_rows: Hopper "row";
     cases::gather: Hopper "checks that stay", OldGpu "checks that stay", Cpu "checks that stay";

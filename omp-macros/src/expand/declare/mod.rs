@@ -28,6 +28,7 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
             "`#[declare_target]` takes no arguments",
         ));
     }
+    let tokens = crate::resolve::scan::without_scans(tokens);
     let has_directives = may_mention(&tokens, "omp");
     let for_host = |tokens| match has_directives {
         true => crate::expand::team::host::strip(without_directives(tokens)),

@@ -1,24 +1,30 @@
-//! Plans what keeps a loop right whose dependences are undecided: atomics, and claims on elements.
+//! Plans what keeps a loop right whose dependences are undecided: atomics, and claims on elements
+//! or on ranges. Known dependences may call for a rewriting too, which lets threads scan a loop.
+
+mod one_row;
+mod ranges;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::checked::is_checking;
 use super::{Draft, Launch, Phase, Planner, Problem};
 use crate::analysis::nest::{Nest, Ordered};
+use crate::analysis::recurrence::delays::{self, Delay};
 use crate::analysis::repeats::{self, Repeats};
 use crate::analysis::teams::{covered_loops, shared_loops};
 use crate::analysis::undecided::{Search, Undecided};
 use crate::analysis::{Access, AccessKind, Arguments, Facts, Interval};
 use crate::ir::{For, Label, Memory, Scalar};
 use crate::transform::parameters::Entry;
-use crate::transform::parameters::guards::{Claims, Guard, Shadow};
-use crate::{BufferSource, Refusal, Region, Target};
+use crate::transform::parameters::guards::{Claims, Guard, Ranges, Shadow};
+use crate::{BufferSource, DeviceClass, Refusal, Region, Target};
 
 /// How far the planning of one launch has got with its undecided dependences.
 #[derive(Clone)]
 pub struct Progress {
     pub needs_guards: bool,
     pub needs_claims: bool,
+    pub may_scan: bool,
     pub ordered: Vec<Ordered>,
 }
 
@@ -27,7 +33,16 @@ impl Progress {
         Self {
             needs_guards: true,
             needs_claims,
+            may_scan: true,
             ordered: Vec::new(),
+        }
+    }
+
+    /// For a region that is to be planned as it stands.
+    fn last() -> Self {
+        Self {
+            needs_guards: false,
+            ..Self::new(false)
         }
     }
 }
@@ -77,6 +92,19 @@ fn is_wholly_shared(problem: &Problem) -> bool {
     };
     let directed = shared_loops(&problem.region.kernel.body).into_iter();
     directed.flat_map(covered_loops).all(is_parallel)
+}
+
+/// A GPU's thread would wait for each such store before it could load again.
+fn find_delays(problem: &Problem) -> Option<Vec<Delay>> {
+    let levels = &problem.nest.levels;
+    (problem.target.class == DeviceClass::Gpu && !levels.is_empty()).then_some(())?;
+    let is_inner = |label| levels.iter().all(|level| level.label != label);
+    Some(delays::find(
+        &problem.region.kernel,
+        problem.facts,
+        is_inner,
+    ))
+    .filter(|own| !own.is_empty())
 }
 
 impl Claims {
@@ -151,6 +179,18 @@ impl Guard {
             Self::Claims(claims) => (claims.shadows.iter())
                 .map(|own| format!("; `{}` is checked for races", name(own.memory)))
                 .collect(),
+            Self::Ranges(ranges) => (ranges.claims.iter())
+                .map(|own| {
+                    format!(
+                        "; the ranges of `{}` are checked for races",
+                        name(own.cursor.memory)
+                    )
+                })
+                .collect(),
+            Self::OneRow(_) => ["; the region's loop is its only row".into()].into(),
+            Self::Delays(_) => {
+                ["; an inner loop keeps what it has stored in variables".into()].into()
+            }
         };
         parts.into_iter().collect()
     }
@@ -184,6 +224,9 @@ impl Planner {
         progress: &Progress,
     ) -> Option<Result<Launch, Refusal>> {
         progress.needs_guards.then_some(())?;
+        if let Some(launch) = self.plan_one_row(problem, buffer_bytes, progress) {
+            return Some(launch);
+        }
         let (target, widest) = (problem.target, widest_atomic(problem.target));
         let mut found = self.undecided(problem.facts, problem.nest, problem.scalars, widest);
         // The interpreter has its own watcher, and goes on after a race.
@@ -212,8 +255,17 @@ impl Planner {
             Guard::Marks(found.marks)
         } else {
             next.needs_guards = false;
-            let (word, has_teams) = (word.filter(|_| claims)?, self.teams.is_some());
-            Guard::Claims(Claims::new(problem, found, word, has_teams, &mut draft))
+            let has_teams = self.teams.is_some();
+            match word.filter(|_| claims) {
+                None => Guard::Delays(find_delays(problem).filter(|_| !has_teams)?),
+                Some(_) if !has_teams && let Some(ranges) = Ranges::find(problem, &found) => {
+                    draft = ranges.1;
+                    Guard::Ranges(ranges.0)
+                }
+                Some(word) => {
+                    Guard::Claims(Claims::new(problem, found, word, has_teams, &mut draft))
+                }
+            }
         };
         Some(self.plan_with((guard, draft), problem, buffer_bytes, &next))
     }
@@ -226,6 +278,10 @@ impl Planner {
         progress: &Progress,
     ) -> Result<Launch, Refusal> {
         let mut planner = Self::new(crate::transform::guards::apply(&self.region, &guard));
+        // These two know the loop by its place in the nest.
+        if matches!(guard, Guard::Ranges(_) | Guard::OneRow(_)) {
+            planner.alternatives.clear();
+        }
         // A launch is remembered by this region's steering parameters alone.
         let all = (0..self.region.kernel.parameters.len()).chain(guard.pass());
         planner.hide(&Vec::from_iter(
@@ -256,8 +312,12 @@ impl Planner {
         program.prepend_extras(added.extras);
         program.scratch.extend(added.scratch);
         launch.explanation += &guard.explain(&self.region);
-        if let Guard::Claims(claims) = &guard {
-            (launch.repeats, launch.sharing) = (claims.repeats, claims.sharing);
+        match &guard {
+            Guard::Claims(claims) => {
+                (launch.repeats, launch.sharing) = (claims.repeats, claims.sharing)
+            }
+            Guard::Ranges(ranges) => ranges.add_checks(problem, &mut launch),
+            _ => {}
         }
         launch.plan.guards.insert(0, guard);
         Ok(launch)
