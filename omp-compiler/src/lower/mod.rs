@@ -4,7 +4,7 @@
 //! references, closures and iterators exist only here, and just their scalars reach the IR. Every
 //! call is inlined. rustc has already checked the code, so what fails here is a limit of ours.
 //!
-//! May import: `ir`, `source`, `analysis`.
+//! May import: `ir`, `target`, `source`, `analysis`.
 
 mod adaptor;
 mod arithmetic;

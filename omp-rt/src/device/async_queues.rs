@@ -142,8 +142,10 @@ impl Device {
             regions: Vec::new(),
             journal: Journal::default(),
         };
-        let (async_queue, queued) = (&*self.open_async_queues()?[async_queue], self.queued()?);
-        for earlier in earlier.iter().copied().chain([&queued]) {
+        let async_queue = &*self.open_async_queues()?[async_queue];
+        let is_idle = self.with_driver(|open| Ok(open.queue.is_known_idle()))?;
+        let queued = (!is_idle).then(|| self.queued()).transpose()?;
+        for earlier in earlier.iter().copied().chain(&queued) {
             if let Some((end, _)) = earlier.events.last() {
                 exit::in_driver(|| async_queue.follow(&**end))?;
             }

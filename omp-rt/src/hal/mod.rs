@@ -136,6 +136,11 @@ pub trait Queue: Send + Sync {
         Err(unsupported("events"))
     }
 
+    /// Whether every command has ended, where asking costs less than following a mark.
+    fn is_known_idle(&self) -> bool {
+        false
+    }
+
     /// The driver's handles, ready for use on this thread.
     fn natives(&self) -> Result<Natives> {
         Err(unsupported("native handles"))

@@ -66,7 +66,7 @@ pub(super) struct State {
     pub fetches: usize,
     pub writes: usize,
     /// A strided view that is all `newer`, which saves a walk along its runs at each launch.
-    last_written: Option<(usize, (Lattice, usize))>,
+    last_written: Option<(usize, (Arc<Lattice>, usize))>,
     copied_through: usize,
 }
 
@@ -310,13 +310,15 @@ impl<'a> Replica<'a> {
         self.others().note_host_write();
         let mut guard = self.state();
         let state = &mut *guard;
-        let strided = (self.transfer.spread).map(|spread| (self.transfer.offset, spread));
+        let strided = (self.transfer.spread.clone()).map(|spread| (self.transfer.offset, spread));
         let is_exposed = !self.transfer.select(&state.exposed).is_empty();
         if is_exposed || strided.is_none() || strided != state.last_written {
-            for range in self.transfer.offsets() {
+            self.transfer.offsets().for_each(|range| {
                 state.newer.insert(range.clone());
-                (state.exposed.within(range)).for_each(|part| state.newer.remove(part));
-            }
+                if is_exposed {
+                    (state.exposed.within(range)).for_each(|part| state.newer.remove(part));
+                }
+            });
             state.last_written = strided.filter(|_| !is_exposed);
         }
         (state.fetches, state.writes) = (0, 0);

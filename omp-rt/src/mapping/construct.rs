@@ -203,7 +203,8 @@ impl Scope {
                     .is_some_and(|entries| !entries.contains(&resident.mapping));
                 is_last || request.map.always_from
             };
-            Departure::new(request, resident.filter(is_leaving))
+            let leaving = resident.filter(is_leaving);
+            Departure::new(request, leaving)
         };
         let departures = self.holds.drain(..).map(departure).collect();
         drop(entries);
@@ -268,7 +269,7 @@ impl Scope {
             entries.find_whole(&hold.request)?;
         }
         for index in order {
-            let request = self.holds[index].request;
+            let request = self.holds[index].request.clone();
             if entries.is_shared_with_threads(&request) {
                 self.holds[index].is_unmapped = true;
                 continue;

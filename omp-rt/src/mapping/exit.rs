@@ -45,10 +45,10 @@ impl Exit {
     /// Shows what one variable holds now. A mutable view receives whatever comes back to it.
     pub fn offer(&mut self, name: &'static str, mut view: View<'_>) {
         let whole = Extent::of(&view);
-        let mut requests = self.departures.iter().map(|departure| departure.request);
+        let mut requests = self.departures.iter().map(|departure| &departure.request);
         let wants_data = requests.any(|own| own.label.name == name && own.map.copies_out());
         for departure in &mut self.departures {
-            let mut request = departure.request;
+            let mut request = departure.request.clone();
             let Some(start) = whole.find(&request.extent) else {
                 continue;
             };

@@ -1,18 +1,20 @@
 //! Stretches of host memory, and how one lies in the device's copy of another.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::data::{Lattice, Shape, View};
 
 /// Values of one type, which a device has end to end. Arrays are flattened, so that an array, its rows and a slice of
 /// it all have the same `leaf`.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Extent {
     pub address: usize,
     pub leaf: &'static Shape,
     pub leaves: usize,
-    /// Where they are on the host, if a strided view leaves gaps between them.
-    pub gaps: Option<Lattice>,
+    /// Where they are on the host, if a strided view leaves gaps between them. Each launch moves
+    /// many extents, and few have gaps, so a lattice is kept out of line.
+    pub gaps: Option<Arc<Lattice>>,
 }
 
 /// What two extents share, in device bytes.
@@ -23,35 +25,39 @@ pub(super) struct Overlap {
     /// Where the first of them is in the mapping's buffer.
     pub offset: usize,
     /// Where each leaf is from there on, if they are not end to end.
-    pub spread: Option<Lattice>,
+    pub spread: Option<Arc<Lattice>>,
 }
 
 impl Overlap {
     /// The part of the buffer from the first byte to the last.
     pub fn reach(&self, leaf: &Shape) -> Range<usize> {
-        let spread = self.spread.map(|spread| spread.span() * leaf.layout.size);
+        let spread = self
+            .spread
+            .as_ref()
+            .map(|spread| spread.span() * leaf.layout.size);
         self.offset..self.offset + spread.unwrap_or(self.bytes.len())
     }
 }
 
 impl Extent {
+    #[inline]
     pub fn of(view: &View<'_>) -> Self {
         Self {
             address: view.address(),
             leaf: view.leaf(),
             leaves: view.leaves(),
-            gaps: view.gaps(),
+            gaps: view.gaps().map(Arc::new),
         }
     }
 
     /// From the first byte to the last, with any gaps.
     pub fn host(&self) -> Range<usize> {
-        let leaves = self.gaps.as_ref().map_or(self.leaves, Lattice::span);
+        let leaves = self.gaps.as_deref().map_or(self.leaves, Lattice::span);
         self.address..self.address + leaves * self.leaf.host_size
     }
 
     fn lattice(&self) -> Lattice {
-        self.gaps.unwrap_or(Lattice::run(self.leaves))
+        *self.gaps.as_deref().unwrap_or(&Lattice::run(self.leaves))
     }
 
     /// Whether the two, whose [`Self::host`]s meet, have a byte in common.
@@ -120,7 +126,7 @@ impl Extent {
     /// Where all of `inner` is among this extent's device bytes, if one of the two has gaps.
     fn embed(&self, inner: &Self) -> Option<Overlap> {
         let lattice = inner.lattice();
-        let (offset, placed) = match self.gaps {
+        let (offset, placed) = match &self.gaps {
             Some(own) => {
                 let distance = inner.address.checked_sub(self.address)?;
                 let size = self.leaf.host_size;
@@ -140,7 +146,7 @@ impl Extent {
         Some(Overlap {
             bytes: 0..inner.bytes(),
             offset,
-            spread: Some(placed).filter(|placed| *placed != lattice.packed()),
+            spread: (placed != lattice.packed()).then(|| Arc::new(placed)),
         })
     }
 

@@ -9,7 +9,7 @@ use omp_compiler::Location;
 
 use super::coherence::{Replicas, epoch, is_any_lent, is_any_resident, next_epoch};
 use super::item::{Item, Request};
-use super::table::Table;
+use super::table::{Table, is_in_any_table};
 use crate::base::error::{Error, Result};
 use crate::data::{Section, View};
 use crate::device::Device;
@@ -223,12 +223,21 @@ pub fn outer_use(view: View<'_>, location: Location) -> Option<Use> {
 
 /// Announces [`Use::Constructs`], and gives whether any device has a coherent copy of some of the view.
 pub(crate) fn lend_to_constructs(view: View<'_>, location: Location) -> bool {
-    let request = Item::implicit("", view).request(location);
-    request.is_ok_and(|request| {
-        let replicas = Replicas::of(&request);
-        end_exposure(&replicas, false);
-        replicas.iter().next().is_some()
-    })
+    let is_mapped = is_in_any_table(&view, |mapping| mapping.coherence.is_some());
+    if is_mapped {
+        end_loans(view, location);
+    }
+    is_mapped
+}
+
+/// Announces [`Use::Constructs`].
+#[inline]
+pub(crate) fn end_loans(view: View<'_>, location: Location) {
+    if is_any_lent()
+        && let Ok(request) = Item::implicit("", view).request(location)
+    {
+        end_exposure(&Replicas::of(&request), false);
+    }
 }
 
 /// Whether the host's copy of `part` is stale. `whole` is the view that it is a part of.

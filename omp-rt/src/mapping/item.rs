@@ -61,7 +61,7 @@ pub struct Item<'a> {
 }
 
 /// A checked item without its borrow.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Request {
     pub label: Label,
     pub map: Map,

@@ -11,7 +11,7 @@ use omp_compiler::Location;
 use super::coherence::{Replicas, fill_private};
 use super::extent::{Extent, Overlap};
 use super::item::{Item, MapKind, Request};
-use super::table::{Resident, Role, Table, mismatch};
+use super::table::{Resident, Role, Table, is_in_any_table, mismatch};
 use super::transfer::{Transfer, log_arguments, new_buffer};
 use crate::base::error::{Error, Result};
 use crate::data::{Placement, View};
@@ -100,7 +100,7 @@ impl<'a> RegionData<'a> {
     /// For an array, where its elements are.
     pub(crate) fn placement(&self, capture: usize) -> Option<Placement> {
         let Capture { view, overlap, .. } = &self.captures[capture];
-        Some((view.axes()?).placement(overlap.spread.as_ref(), view.element_leaves()))
+        Some((view.axes()?).placement(overlap.spread.as_deref(), view.element_leaves()))
     }
 
     /// Whether a data construct keeps the capture on the device.
@@ -173,25 +173,28 @@ impl<'a> RegionData<'a> {
             is_exposed: false,
         };
         if let Storage::Resident(found) = &capture.storage {
-            let mapping = &found.mapping;
-            let (spread, leaves) = (capture.overlap.spread, capture.view.element_leaves());
+            let (mapping, request) = (&found.mapping, &capture.request);
+            let (spread, leaves) = (
+                capture.overlap.spread.as_ref(),
+                capture.view.element_leaves(),
+            );
             if !(capture.window().shift).is_multiple_of(request.extent.leaf.layout.align)
                 || spread.is_some_and(|spread| !spread.is_aligned_to(leaves))
             {
-                return Err(mismatch(&request, mapping));
+                return Err(mismatch(request, mapping));
             }
             let buffer = mapping.buffer()?;
             if mapping.role != Role::Directive {
                 self.refuse_alias(&capture)?;
             }
             if request.map.always_to {
-                found.copy_in(self.device, &request, &capture.view)?;
+                found.copy_in(self.device, request, &capture.view)?;
             }
-            if let Some(replica) = found.replica(self.device, &request) {
+            if let Some(replica) = found.replica(self.device, request) {
                 capture.is_exposed = replica.lend_to_device(&capture.view, self.location)?;
             }
             if mapping.role == Role::Directive {
-                Transfer::new(self.device, &request, &capture.overlap, buffer)
+                Transfer::new(self.device, request, &capture.overlap, buffer)
                     .observe(&capture.view);
             }
         }
@@ -314,6 +317,10 @@ pub fn current_bytes(
     item: &Item<'_>,
     bytes: &mut [u8],
 ) -> Result<()> {
+    if item.map.is_none() && item.section.is_none() && !is_in_any_table(&item.view, |_| true) {
+        item.view.encode(bytes);
+        return Ok(());
+    }
     let request = item.request(location)?;
     match request.map.kind {
         MapKind::Alloc => bytes.fill(0),

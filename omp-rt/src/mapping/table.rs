@@ -14,6 +14,7 @@ use super::item::{Label, Map, MapKind, Request};
 use super::transfer::Transfer;
 use crate::base::error::{Error, Result};
 use crate::base::log::{self, Info};
+use crate::data::View;
 use crate::device::tasks::{self, Access};
 use crate::device::{Buffer, Device};
 
@@ -102,6 +103,12 @@ impl Table {
     pub fn write(&self) -> RwLockWriteGuard<'_, Entries> {
         self.entries.write().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Whether a mapping that is `is_wanted` touches the view, on any device.
+pub(super) fn is_in_any_table(view: &View<'_>, is_wanted: impl Fn(&Mapping) -> bool) -> bool {
+    let host = Extent::of(view).host();
+    Table::all().any(|table| (table.read().touching(host.clone())).any(|own| is_wanted(own)))
 }
 
 /// Removes every mapping of this host memory from every device, whatever its count.
@@ -306,7 +313,7 @@ impl Entries {
         location: Location,
     ) -> Resident {
         let mapping = Arc::new(Mapping {
-            extent: request.extent,
+            extent: request.extent.clone(),
             label: request.label,
             location,
             arrival: OnceLock::new(),

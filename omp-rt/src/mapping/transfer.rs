@@ -1,6 +1,7 @@
 //! Copies between a view and a device buffer.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use omp_compiler::Location;
 
@@ -27,7 +28,7 @@ pub(super) struct Transfer<'a> {
     pub buffer: &'a Buffer,
     pub offset: usize,
     /// Where each leaf is from `offset` on, and its size, if they are not end to end.
-    pub spread: Option<(Lattice, usize)>,
+    pub spread: Option<(Arc<Lattice>, usize)>,
     /// The code that needs the copy, if no clause asks for it.
     pub cause: Option<Location>,
 }
@@ -45,7 +46,8 @@ impl<'a> Transfer<'a> {
             bytes: request.start + overlap.bytes.start..request.start + overlap.bytes.end,
             buffer,
             offset: overlap.offset,
-            spread: (overlap.spread).map(|spread| (spread, request.extent.leaf.layout.size)),
+            spread: (overlap.spread.clone())
+                .map(|spread| (spread, request.extent.leaf.layout.size)),
             cause: None,
         }
     }
@@ -97,10 +99,17 @@ impl<'a> Transfer<'a> {
     /// The pieces that are end to end in the buffer: the view's bytes, and their offset. What lies
     /// between may be another view's, so it is never written.
     pub fn runs(&self) -> impl Iterator<Item = (Range<usize>, usize)> {
-        let (lattice, size) = self.spread.unwrap_or((Lattice::run(self.bytes.len()), 1));
-        let byte = move |position| self.bytes.start + position * size;
-        let runs = lattice.runs(0..lattice.count());
-        runs.map(move |(offset, run)| (byte(run.start)..byte(run.end), self.offset + offset * size))
+        let is_one = self.spread.is_none() && !self.bytes.is_empty();
+        let several = self.spread.iter().flat_map(move |(lattice, size)| {
+            let byte = move |position| self.bytes.start + position * size;
+            (lattice.runs(0..lattice.count())).map(move |(offset, run)| {
+                (byte(run.start)..byte(run.end), self.offset + offset * size)
+            })
+        });
+        (is_one
+            .then(|| (self.bytes.clone(), self.offset))
+            .into_iter())
+        .chain(several)
     }
 
     pub fn copy_in(&self, view: &View<'_>) -> Result<()> {
@@ -121,8 +130,8 @@ impl<'a> Transfer<'a> {
     /// Copies out, to a view that need not be of the mapped memory.
     pub fn read(&self, view: &mut View<'_>) -> Result<()> {
         self.logged("from device to host", self.bytes.len(), || {
-            match self.spread {
-                Some((lattice, size)) => self.gather(view, lattice, size),
+            match &self.spread {
+                Some((lattice, size)) => self.gather(view, **lattice, *size),
                 None => view.import(self.bytes.clone(), |distance, piece| {
                     self.device.read(self.buffer, self.offset + distance, piece)
                 }),

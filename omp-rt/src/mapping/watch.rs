@@ -171,7 +171,10 @@ impl<T> Resident<T> {
         let view = erased.view;
         if span.len() > 1 || elements.len() == 1 {
             // A region may get the slice, and needn't copy it for a mutable borrow that has ended.
-            host::lend_to_constructs(view(elements), site);
+            host::end_loans(view(elements), site);
+            if use_at(site).is_some() {
+                return part;
+            }
         } else if let Some(current) = self.snapshot(&span) {
             return current;
         }

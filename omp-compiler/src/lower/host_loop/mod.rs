@@ -12,7 +12,8 @@ use crate::ir::{
     Statement, Value, Variable,
 };
 use crate::source::host_loop::{HostLoop, Kind, Step};
-use crate::{BufferSource, FpModel, Location, Message, Region, Site, Target};
+use crate::target::Target;
+use crate::{BufferSource, FpModel, Location, Message, Region, Site};
 
 /// Where the region faults when the host's own arithmetic would overflow or panic.
 pub const HOST_CODE: Location = Location {

@@ -172,6 +172,12 @@ impl Queue for CudaQueue {
         CudaEvent::ending(self.stream, None)
     }
 
+    fn is_known_idle(&self) -> bool {
+        // SAFETY: the stream is live.
+        self.stream.primary.bind().is_ok()
+            && unsafe { status!(cuStreamQuery(self.stream.raw())) } == Ok(0)
+    }
+
     fn natives(&self) -> Result<Natives> {
         self.stream.primary.bind()?;
         Ok(Natives {
