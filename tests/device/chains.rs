@@ -96,3 +96,38 @@ fn a_warm_chain_allocates_nothing() {
         assert_eq!(a.into_vec(), [1, 2, 3]);
     });
 }
+
+/// A region that comes again on the same data is started from memory, unless anything has touched that.
+#[test]
+fn a_repeated_region_sees_whatever_came_between() {
+    const LENGTH: usize = 40;
+    let mut want = [vec![1u32; LENGTH], vec![2; LENGTH]];
+    let [mut a, mut b] = want.clone().map(resident);
+    let mut seed = 1u32;
+    for step in 0..by_speed(1500, 200) {
+        seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        let (at, value) = ((seed >> 8) as usize % LENGTH, seed >> 16);
+        match seed >> 27 {
+            0 => (a[at], want[0][at]) = (value, value),
+            1 => (b[at], want[1][at]) = (value, value),
+            2 => assert_eq!(a[at], want[0][at], "at step {step}"),
+            3 => assert_eq!(b[..], want[1], "at step {step}"),
+            4 => target_update!(from = a),
+            5 => {
+                target_exit_data!(map(from = b));
+                (b[at], want[1][at]) = (value, value);
+                target_enter_data!(map(to = b));
+            }
+            _ => {}
+        }
+        let (from, amount) = (step / 90 % 3, u32::from(value % 7 == 0));
+        shift(from, amount, &a, &mut b);
+        shift(from, amount, &b, &mut a);
+        for to in [1, 0] {
+            for i in from..LENGTH {
+                want[to][i] = want[1 - to][i - from].wrapping_mul(3).wrapping_add(amount);
+            }
+        }
+    }
+    assert_eq!([a.into_vec(), b.into_vec()], want);
+}

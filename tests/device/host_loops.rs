@@ -169,7 +169,7 @@ fn every_kind_of_header_gives_the_serial_counters() {
         }
         (a, left)
     }
-    runs_on_device(8, run);
+    runs_on_device(16, run);
 }
 
 #[test]
@@ -435,7 +435,7 @@ fn a_loop_of_more_iterations_than_one_launch_takes_goes_on() {
         (digest, k)
     }
     let steps = if is_gpu() { by_speed(9000, 4200) } else { 50 };
-    runs_on_device(12, || run(steps));
+    runs_on_device(26, || run(steps));
 }
 
 #[test]
@@ -477,4 +477,30 @@ fn a_time_loop_inside_a_region_has_the_serial_result() {
     let log = agrees(|| run(if is_checked() { 50 } else { 200_001 }));
     let wanted = if has_grid { 2 } else { 0 };
     assert_eq!(log.matches(PERSISTENT).count(), wanted, "{log}");
+}
+
+/// The docs promise the same bits on every run, and a device adds in another order in one launch.
+#[test]
+fn a_run_has_the_same_bits_whatever_ran_before() {
+    #[offload]
+    fn shrink(n: usize, steps: usize, is_resident: bool) -> Vec<f32> {
+        let mut x = Vec::from_iter(numbers(n).iter().map(|own| 1.0 / (1 + own) as f32));
+        #[target_data(map(tofrom = x), if(is_resident))]
+        for _ in 0..steps {
+            let mut sum = 0.0f32;
+            #[target(teams, distribute, parallel_for, reduction(+: sum))]
+            for i in 0..n {
+                sum += x[i];
+            }
+            #[target(teams, distribute, parallel_for)]
+            for i in 0..n {
+                x[i] = x[i] / sum + 0.1;
+            }
+        }
+        x
+    }
+    let n = by_speed(3000, 70);
+    let first = shrink(n, 20, true);
+    shrink(n, 60, false);
+    assert_eq!(shrink(n, 20, true), first);
 }

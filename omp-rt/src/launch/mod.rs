@@ -23,10 +23,11 @@ use crate::base::memo::Memo;
 use crate::device::stack::with_room;
 use crate::device::tasks::{self, Access};
 use crate::device::{Argument, Buffer, Chain, Device, Kernel};
+pub(crate) use nowait::{Bound, Explain, Ready};
 use plans::{Plans, Prepared};
 
 /// How many sets of arguments, and how many plans, one region remembers.
-const REMEMBERED: usize = 4096;
+pub(crate) const REMEMBERED: usize = 4096;
 /// Our passes and the drivers' compilers recurse on nested statements, and on chains of values.
 const LEAST_STACK: usize = 1 << 20;
 const STACK_PER_LEVEL: usize = 32 << 10;
@@ -168,7 +169,8 @@ impl Executable {
             .get_or_make(key, || with_room(self.stack_bytes, plan)?)
     }
 
-    fn steering(&self, scalars: &[u64]) -> impl Iterator<Item = u64> {
+    /// The parameters that a plan depends on.
+    pub(crate) fn steering(&self, scalars: &[u64]) -> impl Iterator<Item = u64> {
         self.planner.steering().iter().map(|at| scalars[*at])
     }
 

@@ -11,6 +11,7 @@ use omp_compiler::Location;
 
 use super::item::Request;
 use super::ranges::Ranges;
+use super::receipt::Changes;
 use super::table::{Mapping, Resident, Table};
 use super::transfer::Transfer;
 use crate::base::error::Result;
@@ -68,6 +69,7 @@ pub(super) struct State {
     /// A strided view that is all `newer`, which saves a walk along its runs at each launch.
     last_written: Option<(usize, (Arc<Lattice>, usize))>,
     copied_through: usize,
+    pub changes: Changes,
 }
 
 impl Coherence {
@@ -100,6 +102,7 @@ impl State {
     }
 
     pub fn change_loans(&mut self, change: impl FnOnce([&mut Ranges; 2])) {
+        self.changes.note();
         let was_lent = self.is_lent();
         change([&mut self.exposed, &mut self.trusted]);
         match (was_lent, self.is_lent()) {
@@ -110,11 +113,13 @@ impl State {
     }
 
     fn host_has(&mut self, range: Range<usize>) {
+        self.changes.note();
         self.newer.remove(range);
         self.last_written = None;
     }
 
     fn device_has(&mut self, range: Range<usize>) {
+        self.changes.note();
         self.stale.remove(range.clone());
         (self.exposed.within(range)).for_each(|part| self.stale.insert(part));
     }
@@ -307,9 +312,14 @@ impl<'a> Replica<'a> {
         if !view.is_mutable() {
             return Ok(false);
         }
-        self.others().note_host_write();
+        let others = self.others();
+        others.note_host_write();
         let mut guard = self.state();
         let state = &mut *guard;
+        // Another device may bring its copy up to date with no trace here.
+        if !others.found.is_empty() {
+            state.changes.note();
+        }
         let strided = (self.transfer.spread.clone()).map(|spread| (self.transfer.offset, spread));
         let is_exposed = !self.transfer.select(&state.exposed).is_empty();
         if is_exposed || strided.is_none() || strided != state.last_written {

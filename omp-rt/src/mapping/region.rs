@@ -11,6 +11,7 @@ use omp_compiler::Location;
 use super::coherence::{Replicas, fill_private};
 use super::extent::{Extent, Overlap};
 use super::item::{Item, MapKind, Request};
+use super::receipt::Receipt;
 use super::table::{Resident, Role, Table, is_in_any_table, mismatch};
 use super::transfer::{Transfer, log_arguments, new_buffer};
 use crate::base::error::{Error, Result};
@@ -23,6 +24,7 @@ pub struct RegionData<'a> {
     device: &'static Device,
     location: Location,
     captures: Vec<Capture<'a>>,
+    receipt: Option<Receipt>,
 }
 
 struct Capture<'a> {
@@ -57,12 +59,23 @@ impl<'a> RegionData<'a> {
         location: Location,
         items: impl IntoIterator<Item = Item<'a>>,
     ) -> Result<Self> {
+        Self::map_with(device, location, items, None)
+    }
+
+    /// The same, and has the receipt cover the items.
+    pub(crate) fn map_with(
+        device: &'static Device,
+        location: Location,
+        items: impl IntoIterator<Item = Item<'a>>,
+        receipt: Option<Receipt>,
+    ) -> Result<Self> {
         let items = items.into_iter();
         let (least, most) = items.size_hint();
         let mut data = Self {
             device,
             location,
             captures: Vec::with_capacity(most.unwrap_or(least)),
+            receipt,
         };
         let table = Table::of(device);
         for item in items {
@@ -113,10 +126,16 @@ impl<'a> RegionData<'a> {
     }
 
     /// The buffer of a resident capture of which each run of the region copies nothing.
-    pub(crate) fn resident_buffer(&self, position: usize) -> Option<Arc<Buffer>> {
+    pub(crate) fn resident_buffer(&self, position: usize) -> Option<&Arc<Buffer>> {
         let capture = &self.captures[position];
         let is_copied = capture.comes_back() || capture.is_exposed || capture.request.map.always_to;
-        (self.is_resident(position) && !is_copied).then(|| Arc::clone(self.shared_buffer(position)))
+        (self.is_resident(position) && !is_copied).then(|| self.shared_buffer(position))
+    }
+
+    /// `None` unless mapping the items has found all of them in place, and has changed nothing.
+    pub(crate) fn take_receipt(&mut self) -> Option<Receipt> {
+        let is_in_place = (0..self.captures.len()).all(|at| self.resident_buffer(at).is_some());
+        (self.receipt.take()).filter(|own| is_in_place && own.holds() && !self.device.is_checked())
     }
 
     /// What the region does to resident data.
@@ -191,6 +210,9 @@ impl<'a> RegionData<'a> {
                 found.copy_in(self.device, request, &capture.view)?;
             }
             if let Some(replica) = found.replica(self.device, request) {
+                if let Some(receipt) = &mut self.receipt {
+                    receipt.cover(&replica.state().changes);
+                }
                 capture.is_exposed = replica.lend_to_device(&capture.view, self.location)?;
             }
             if mapping.role == Role::Directive {
@@ -307,6 +329,12 @@ impl Capture<'_> {
     }
 }
 
+/// Whether a region sees the host's value of the item, until a table changes.
+pub(crate) fn is_hosts_alone(item: &Item<'_>) -> bool {
+    let is_plain = item.map.is_none_or(|map| map.copies_in() && !map.present);
+    is_plain && item.section.is_none() && !is_in_any_table(&item.view, |_| true)
+}
+
 /// Fills `bytes`, which is as long as the item's [`View::bytes`], with the value that a region on
 /// `device` sees: the device's copy of what is resident, and the host's of the rest.
 ///
@@ -317,7 +345,7 @@ pub fn current_bytes(
     item: &Item<'_>,
     bytes: &mut [u8],
 ) -> Result<()> {
-    if item.map.is_none() && item.section.is_none() && !is_in_any_table(&item.view, |_| true) {
+    if is_hosts_alone(item) {
         item.view.encode(bytes);
         return Ok(());
     }

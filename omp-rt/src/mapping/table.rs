@@ -11,6 +11,7 @@ use omp_compiler::Location;
 use super::coherence::Coherence;
 use super::extent::{Extent, Overlap};
 use super::item::{Label, Map, MapKind, Request};
+use super::receipt::note_table_change;
 use super::transfer::Transfer;
 use crate::base::error::{Error, Result};
 use crate::base::log::{self, Info};
@@ -329,6 +330,7 @@ impl Entries {
         log::info(Info::MappingChanged, self.device, || {
             format!("Creating new map entry with {entry}")
         });
+        note_table_change();
         self.with_gaps += usize::from(request.extent.gaps.is_some());
         self.by_address.insert(request.extent.address, entry);
         let overlap = request.all();
@@ -366,6 +368,7 @@ impl Entries {
             log::info(Info::MappingChanged, device, || {
                 format!("Removing map entry with {entry}")
             });
+            note_table_change();
             self.with_gaps -= usize::from(mapping.extent.gaps.is_some());
             self.by_address.remove(&mapping.extent.address);
         }

@@ -14,11 +14,15 @@ use crate::device::omp_get_num_devices;
 use crate::launch::HostPlan;
 use crate::mapping::{Item, RegionData, Window};
 
+/// The captures that are passed by value, end to end.
+pub type Values = SmallVec<[u8; 64]>;
+/// The bits of each parameter.
+pub type Scalars = SmallVec<[u64; 24]>;
+
 /// All that a kernel's parameters come from.
 pub struct Arguments<'a> {
     instance: &'a Instance,
-    /// The captures that are passed by value, end to end.
-    bytes: SmallVec<[u8; 128]>,
+    bytes: Values,
     lengths: SmallVec<[usize; 16]>,
     windows: Vec<(usize, Window)>,
     arrays: Vec<Array>,
@@ -31,6 +35,31 @@ struct Array {
     placement: Placement,
 }
 
+pub fn values(
+    instance: &Instance,
+    captures: &[Captured<'_>],
+    read: impl Fn(&Item<'_>, &mut [u8]) -> Result<()>,
+) -> Result<Values> {
+    let mut bytes = smallvec![0; instance.value_bytes()];
+    for (capture, Captured { item, .. }) in captures.iter().enumerate() {
+        if let Some(start) = instance.value_of(capture) {
+            read(item, &mut bytes[start..][..item.view.bytes()])?;
+        }
+    }
+    Ok(bytes)
+}
+
+/// Sets the parameters that come from `values`.
+pub fn set_fields(instance: &Instance, region: &Region, values: &[u8], scalars: &mut [u64]) {
+    let parameters = region.parameters.iter().zip(&region.kernel.parameters);
+    for ((source, scalar), bits) in parameters.zip(scalars) {
+        if let ParameterSource::Field { capture, offset } = *source {
+            let start = instance.value_of(capture).expect("it is passed by value");
+            *bits = Constant::from_bytes(*scalar, &values[start + offset..]).bits() as u64;
+        }
+    }
+}
+
 impl<'a> Arguments<'a> {
     /// For the host, until [`Self::place`].
     pub fn new(
@@ -39,12 +68,7 @@ impl<'a> Arguments<'a> {
         device_number: usize,
         read: impl Fn(&Item<'_>, &mut [u8]) -> Result<()>,
     ) -> Result<Self> {
-        let mut bytes = smallvec![0; instance.value_bytes()];
-        for (capture, Captured { item, .. }) in captures.iter().enumerate() {
-            if let Some(start) = instance.value_of(capture) {
-                read(item, &mut bytes[start..][..item.view.bytes()])?;
-            }
-        }
+        let bytes = values(instance, captures, read)?;
         let lengths = captures
             .iter()
             .map(|captured| captured.item.view.slice_length().unwrap_or(1))
@@ -120,7 +144,7 @@ impl<'a> Arguments<'a> {
         Ok(plan)
     }
 
-    pub fn scalars(&self, region: &Region) -> SmallVec<[u64; 24]> {
+    pub fn scalars(&self, region: &Region) -> Scalars {
         let find_array = |capture| self.arrays.iter().find(|own| own.capture == capture);
         let array = |capture| find_array(capture).expect("the variant is for these arrays");
         let window = |capture| {
@@ -130,14 +154,8 @@ impl<'a> Arguments<'a> {
                 .expect("the variant is for these windows")
                 .1
         };
-        let bits = |(source, scalar): (&ParameterSource, &_)| match *source {
-            ParameterSource::Field { capture, offset } => {
-                let start = self
-                    .instance
-                    .value_of(capture)
-                    .expect("it is passed by value");
-                Constant::from_bytes(*scalar, &self.bytes[start + offset..]).bits() as u64
-            }
+        let bits = |source: &ParameterSource| match *source {
+            ParameterSource::Field { .. } => 0,
             ParameterSource::Length { capture } => {
                 let length = find_array(capture).map(|array| array.placement.slice_length);
                 length.unwrap_or(self.lengths[capture]) as u64
@@ -155,12 +173,9 @@ impl<'a> Arguments<'a> {
             ParameterSource::DeviceCount => omp_get_num_devices() as u64,
             ParameterSource::DeviceNumber => self.device_number as u64,
         };
-        region
-            .parameters
-            .iter()
-            .zip(&region.kernel.parameters)
-            .map(bits)
-            .collect()
+        let mut scalars = Scalars::from_iter(region.parameters.iter().map(bits));
+        set_fields(self.instance, region, &self.bytes, &mut scalars);
+        scalars
     }
 }
 

@@ -4,6 +4,7 @@ mod arguments;
 mod clauses;
 pub mod host_loop;
 mod instance;
+mod warm;
 
 use std::any::TypeId;
 use std::sync::{Arc, PoisonError, RwLock};
@@ -16,6 +17,7 @@ pub use clauses::Clauses;
 use self::arguments::Arguments;
 use self::host_loop::Run;
 use self::instance::{Form, Instance};
+use self::warm::{Key, Warm};
 use crate::base::error::{Error, Result};
 use crate::base::fork::{self, State};
 use crate::base::log;
@@ -23,11 +25,11 @@ use crate::base::settings::{Offload, settings};
 use crate::device::tasks::{self, Accesses};
 use crate::device::{Device, Placement, omp_get_num_devices};
 use crate::host::Host;
-use crate::launch::Failure;
+use crate::launch::{Bound, Explain, Failure};
 use crate::mapping::host::{lend_to_host, newer_device};
 use crate::mapping::{
-    Item, RegionData, check_device_pointer, check_host_read, current_bytes, is_any_resident,
-    resident_device,
+    Item, Receipt, RegionData, check_device_pointer, check_host_read, current_bytes,
+    is_any_resident, resident_device,
 };
 use crate::witness::{Describe, Slot, Table};
 
@@ -120,9 +122,19 @@ impl RegionSite {
         if matches!(placement, Placement::Host) && fork::has_lost(State::Runtime) {
             return self.after_fork(clauses, captures).map(Some);
         }
+        let key = placement
+            .device()
+            .and_then(|own| Key::of((self, id), own, clauses, captures));
+        if let Some((key, device)) = key.as_ref().zip(placement.device()) {
+            match Warm::start(key, clauses, captures) {
+                Ok(true) => return Ok(None),
+                Ok(false) | Err(Failure::Refused(_)) => {}
+                Err(failure) => return Err(self.explain(failure, device)),
+            }
+        }
         let instance = self.instance(id, describe, captures);
         if let Placement::Device(device) = placement {
-            match self.run_on(device, &instance, clauses, captures) {
+            match self.run_on(device, (&instance, key.as_ref()), clauses, captures) {
                 Ok(run) => {
                     if let Some((member, run)) = clauses.member.zip(run) {
                         member.observe(Some((device, run)), captures);
@@ -184,20 +196,6 @@ impl RegionSite {
             .map_err(|error| error.context(self.location))
     }
 
-    fn explain(&self, failure: Failure, device: &Device) -> Error {
-        match failure {
-            Failure::Refused(Refusal::Invalid(reason) | Refusal::Unsupported(reason)) => {
-                self.refusal(&reason)
-            }
-            Failure::Driver(error) => error,
-            Failure::Fault {
-                location,
-                message,
-                indices,
-            } => self.fault(&message, location, &indices, device),
-        }
-    }
-
     fn instance(
         &self,
         id: TypeId,
@@ -241,10 +239,11 @@ impl RegionSite {
     fn run_on(
         &'static self,
         device: &'static Device,
-        instance: &Instance,
+        (instance, key): (&Arc<Instance>, Option<&Key>),
         clauses: &Clauses,
         captures: &mut [Captured<'_>],
     ) -> std::result::Result<Option<Run>, Failure> {
+        let receipt = key.map(|_| Receipt::new());
         let (mut variant, count) = (instance.supported_by(device)?, captures.len());
         let mut arguments = Arguments::new(instance, captures, device.number(), |item, bytes| {
             current_bytes(device, self.location, item, bytes)
@@ -255,7 +254,9 @@ impl RegionSite {
             .filter(|(capture, _)| instance.buffer_of(*capture).is_some());
         let items = in_buffers.map(|(_, captured)| captured.item.reborrow());
         // With their number, the list of them is no longer than it must be, and so quick to allocate.
-        let data = RegionData::map(device, self.location, items.take(instance.buffer_count()))?;
+        let items = items.take(instance.buffer_count());
+        let mut data = RegionData::map_with(device, self.location, items, receipt)?;
+        let receipt = data.take_receipt();
 
         let form = arguments.place(&data);
         if form != Form::WHOLE {
@@ -292,18 +293,27 @@ impl RegionSite {
                 executable: Arc::clone(&variant),
                 scalars: scalars.to_vec(),
                 buffers: Vec::from_iter(
-                    (0..count).map(|at| Some(data.resident_buffer(instance.buffer_of(at)?))),
+                    (0..count)
+                        .map(|at| Some(data.resident_buffer(instance.buffer_of(at)?).cloned())),
                 ),
                 waits: !clauses.nowait && own.has_nowait(),
             });
         if goes_on.is_some() || may_start(clauses.nowait) {
-            let (used, limits) = ((buffers.cloned().collect(), accesses()), clauses.limits()?);
-            goes_on.inspect(|own| own.wait_later(&used.1));
-            let explain = move |failure| self.explain(failure, device);
+            let bound = Arc::new(Bound {
+                executable: Arc::clone(&variant),
+                device,
+                buffers: buffers.cloned().collect(),
+                accesses: accesses(),
+                limits: clauses.limits()?,
+                site: self,
+            });
+            goes_on.inspect(|own| own.wait_later(&bound.accesses));
             // SAFETY: as below.
-            variant.blaming(device, || unsafe {
-                Arc::clone(&variant).start(device, &scalars, used, limits, explain)
-            })?;
+            variant.blaming(device, || unsafe { bound.ready(&scalars) }?.start())?;
+            drop(data);
+            if let Some(kept) = key.zip(receipt) {
+                Warm::keep(kept, (instance, captures), bound, scalars);
+            }
             return Ok(run);
         }
         if tasks::any() {
@@ -406,5 +416,21 @@ impl RegionSite {
             self.location.line,
             device.name()
         ))
+    }
+}
+
+impl Explain for RegionSite {
+    fn explain(&self, failure: Failure, device: &Device) -> Error {
+        match failure {
+            Failure::Refused(Refusal::Invalid(reason) | Refusal::Unsupported(reason)) => {
+                self.refusal(&reason)
+            }
+            Failure::Driver(error) => error,
+            Failure::Fault {
+                location,
+                message,
+                indices,
+            } => self.fault(&message, location, &indices, device),
+        }
     }
 }

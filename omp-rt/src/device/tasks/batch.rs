@@ -3,7 +3,7 @@
 //! Starting a kernel costs more than a small one runs for, and a plugin can start a chain for less.
 
 use super::access::{Access, conflict, merge};
-use super::{Job, Owner, Part};
+use super::{Owner, Part};
 use crate::device::{Chain, Device};
 
 /// A longer chain would keep an idle device waiting.
@@ -37,12 +37,12 @@ impl Batch {
     pub fn accepts(&self, device: &Device, owner: Owner, part: &Part) -> bool {
         std::ptr::eq(self.device, device)
             && self.owner == owner
-            && (part.job.microseconds() < SHORT_WORK || conflict(&self.accesses, &part.accesses))
+            && (part.microseconds() < SHORT_WORK || conflict(&self.accesses, part.accesses()))
     }
 
     pub fn push(&mut self, part: Part) {
-        merge(&mut self.accesses, &part.accesses);
-        self.microseconds += part.job.microseconds();
+        merge(&mut self.accesses, part.accesses());
+        self.microseconds += part.microseconds();
         self.parts.push(part);
     }
 
@@ -52,7 +52,7 @@ impl Batch {
 
     pub fn chain(&self) -> Chain<'_> {
         let mut chain = Chain::default();
-        (self.parts.iter()).for_each(|part| Job::record(&*part.job, &mut chain));
+        (self.parts.iter()).for_each(|part| part.record(&mut chain));
         chain
     }
 }

@@ -35,15 +35,14 @@ const MOST_RUNNING: usize = 128;
 pub(crate) unsafe trait Job: Send + Sync {
     /// A rough guess at how long it runs.
     fn microseconds(&self) -> f64;
+    fn accesses(&self) -> &[Access];
     fn record<'a>(&'a self, chain: &mut Chain<'a>);
     /// Prints what it printed, and gives its fault.
     fn conclude(&self) -> Result<()>;
 }
 
-struct Part {
-    accesses: Accesses,
-    job: Box<dyn Job>,
-}
+/// A job may be in several tasks at once.
+type Part = Arc<dyn Job>;
 
 struct Task {
     number: u64,
@@ -224,12 +223,12 @@ fn starting() -> RwLockWriteGuard<'static, Option<Batch>> {
 }
 
 /// Starts a job after the work that it conflicts with. A short one may wait for more to join it.
-pub(crate) fn start(device: &'static Device, accesses: Accesses, job: Box<dyn Job>) -> Result<()> {
-    let (owner, part) = (Owner::current(), Part { accesses, job });
+pub(crate) fn start(device: &'static Device, part: Part) -> Result<()> {
+    let owner = Owner::current();
     let mut held = starting();
     // A device can't wait for another's events.
     let is_foreign = |task: &Task| {
-        !std::ptr::eq(task.flight.device, device) && conflict(&task.accesses, &part.accesses)
+        !std::ptr::eq(task.flight.device, device) && conflict(&task.accesses, part.accesses())
     };
     loop {
         if (held.as_ref()).is_some_and(|own| !own.accepts(device, owner, &part)) {
@@ -408,15 +407,16 @@ fn retire(task: &Task) {
     let parts = std::mem::take(&mut *lock(&task.parts));
     let ended = task.flight.wait().and_then(|()| task.flight.record());
     let ended = ended.map_err(|error| task.flight.blame(error));
-    let conclude = |part: Part| (part.accesses, part.job.conclude());
     let outcomes = match ended {
-        Ok(()) if !parts.is_empty() => Vec::from_iter(parts.into_iter().map(conclude)),
-        _ => vec![(task.accesses.iter().cloned().collect(), ended)],
+        Ok(()) if !parts.is_empty() => {
+            Vec::from_iter(parts.iter().map(|part| (part.accesses(), part.conclude())))
+        }
+        _ => vec![(&task.accesses[..], ended)],
     };
     change(|ledger| {
         ledger.running.retain(|other| other.number != task.number);
         for (accesses, outcome) in outcomes {
-            ledger.note(task.owner, &accesses, outcome);
+            ledger.note(task.owner, accesses, outcome);
         }
     });
 }

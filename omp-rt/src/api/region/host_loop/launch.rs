@@ -7,6 +7,7 @@ use omp_compiler::lower::host_loop::{Binding, HOST_CODE, Member, compose};
 use omp_compiler::{Location, Refusal};
 
 use super::trace::Trace;
+use super::verdicts::Verdicts;
 use super::{Captured, Kind, Repeat};
 use crate::base::error::Result;
 use crate::device::Device;
@@ -29,6 +30,7 @@ pub(super) struct Form {
 
 pub(super) struct Composition {
     executable: Executable,
+    verdicts: Verdicts,
     period_words: usize,
     /// For each member, where its results start among a period's, and the captures that take them.
     results: Vec<(usize, Vec<usize>)>,
@@ -108,6 +110,7 @@ impl Repeat {
                 results: results.collect(),
                 period_words: composed.period_words,
                 executable: Executable::new(composed.region),
+                verdicts: Verdicts::new(),
             }))
         };
         let stack = seen.flatten().map(|own| own.executable.stack_bytes()).sum();
@@ -176,7 +179,15 @@ impl Repeat {
             );
             let executable = &log.composition.executable;
             // A refusal must not wait for the regions that are running.
-            executable.reports(device, &scalars, &buffers, Limits::default())?;
+            let sizes = buffers.iter().map(|own| own.bytes()).collect();
+            (log.composition.verdicts).ask(
+                (sizes, executable.steering(&scalars).collect()),
+                || {
+                    executable
+                        .reports(device, &scalars, &buffers, Limits::default())
+                        .map(drop)
+                },
+            )?;
             let used = trace
                 .buffers
                 .iter()

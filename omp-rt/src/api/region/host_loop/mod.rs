@@ -3,14 +3,17 @@
 //! The host always runs the loop as it is written. It watches a few iterations, has a device run the
 //! next ones in one launch, and then goes through those with their regions' logged results. Where
 //! that doesn't pay, the regions only stop waiting for each other.
+//!
+//! A device adds in another order then. So that each run has the same bits, which iterations it gets
+//! never depends on how an earlier run went.
 
 mod launch;
 mod numbers;
 mod trace;
+mod verdicts;
 
 use std::cell::{Cell, RefCell};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use omp_compiler::Location;
 pub use omp_compiler::host_loop::{Counter, HostLoop, Kind, Step, Term};
@@ -24,6 +27,7 @@ use crate::base::error::Result;
 use crate::base::log::{self, Info};
 use crate::device::tasks::{self, Access};
 use crate::device::{Device, profile};
+use crate::launch::Explain;
 use crate::mapping::raise;
 
 /// Fewer iterations don't repay the watching.
@@ -38,9 +42,6 @@ pub struct LoopSite {
     /// Whether any of its regions has `nowait`.
     has_nowait: bool,
     compositions: Mutex<Compositions>,
-    /// The attempts in a row that have come to nothing, and the iterations until the next.
-    failures: AtomicU32,
-    pause: AtomicU32,
 }
 
 impl LoopSite {
@@ -50,16 +51,7 @@ impl LoopSite {
             code,
             has_nowait,
             compositions: Mutex::new(Vec::new()),
-            failures: AtomicU32::new(0),
-            pause: AtomicU32::new(0),
         }
-    }
-
-    fn note_failure(&self) {
-        let failures = self.failures.load(Relaxed).min(MOST_DOUBLINGS);
-        self.failures.store(failures + 1, Relaxed);
-        self.pause
-            .store((LEAST_ITERATIONS as u32) << failures, Relaxed);
     }
 }
 
@@ -86,6 +78,9 @@ pub struct Repeat {
     site: &'static LoopSite,
     mode: RefCell<Mode>,
     iterations: Cell<u64>,
+    /// The attempts in a row that have come to nothing, and the iteration that the next waits for.
+    failures: Cell<u32>,
+    next_attempt: Cell<u64>,
     /// The counter's bound and its step.
     range: Cell<(Option<Constant>, u64)>,
     /// What the regions that have not been waited for use.
@@ -106,6 +101,13 @@ impl Repeat {
             site,
             mode: RefCell::new(Mode::Plain),
             iterations: Cell::new(0),
+            failures: Cell::new(0),
+            // With no counter, only time shows that the loop is long.
+            next_attempt: Cell::new(if site.code.counter.is_some() {
+                0
+            } else {
+                LEAST_ITERATIONS / 2
+            }),
             range: Cell::new((None, 1)),
             unfinished: RefCell::default(),
         }
@@ -149,19 +151,21 @@ impl Repeat {
         (distance.min(u64::MAX.into()) as u64).div_ceil(step.max(1))
     }
 
+    fn note_failure(&self) {
+        let failures = self
+            .failures
+            .replace(self.failures.get() + 1)
+            .min(MOST_DOUBLINGS);
+        (self.next_attempt).set(self.iterations.get() + (LEAST_ITERATIONS << failures));
+    }
+
     fn next_mode(&self, mode: Mode, counter: Option<Constant>) -> Mode {
         let (site, remaining) = (self.site, self.remaining(counter));
         let mut trace = match mode {
             Mode::Watching(trace) => trace,
             _ if site.code.counter.is_some() && counter.is_none() => return Mode::Unsuited,
             _ if remaining < LEAST_ITERATIONS => return Mode::Plain,
-            _ if site
-                .pause
-                .try_update(Relaxed, Relaxed, |left| left.checked_sub(1))
-                .is_ok() =>
-            {
-                return Mode::Plain;
-            }
+            _ if self.iterations.get() < self.next_attempt.get() => return Mode::Plain,
             _ => Box::new(Trace::new(&site.code)),
         };
         if let Some((own, value)) = site.code.counter.zip(counter) {
@@ -177,13 +181,13 @@ impl Repeat {
         match self.launch(&trace, remaining) {
             Ok(log) => {
                 match log.iterations() < LEAST_ITERATIONS / 4 {
-                    true => site.note_failure(),
-                    false => site.failures.store(0, Relaxed),
+                    true => self.note_failure(),
+                    false => self.failures.set(0),
                 }
                 Mode::Replaying(Box::new(log))
             }
             Err(reason) => {
-                site.note_failure();
+                self.note_failure();
                 if let Some(device) = device {
                     log::info(Info::Kernel, device.number(), || {
                         format!(
