@@ -217,7 +217,8 @@ fn a_failure_of_each_driver_call_in_turn_loses_nothing() {
         accumulate(&[1], &mut opener);
         drop(opener);
         let mut calls = BTreeSet::new();
-        for fault in [Fault::Error, Fault::OutOfMemory, Fault::DeviceLost] {
+        // A run may get over a single error, and would then have built every kernel.
+        for fault in [Fault::DeviceLost, Fault::Error, Fault::OutOfMemory] {
             empty_the_pool();
             let (mut grace, mut previous) = (0, None);
             // What has been built or pooled is not asked for again, so a call's place can move up.

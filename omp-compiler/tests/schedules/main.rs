@@ -4,6 +4,7 @@ mod lanes;
 mod layers;
 mod masks;
 mod nests;
+mod persistent;
 mod planning;
 mod random;
 mod ranges;

@@ -65,6 +65,7 @@ const OTHERS: &[fn() -> Case] = &[
     cases::scatter_that_reads,
     cases::product,
     cases::sliced_triangle,
+    teams::time_loop,
     teams::team_reduction,
     teams::team_constructs,
 ];
@@ -87,8 +88,9 @@ fn build(case: &Case, (major, capability, kibibytes): Build) {
         it.vendor = Vendor::Nvidia { capability };
         it.local_memory_bytes = kibibytes << 10;
         it.sub_group_size = Some(32);
-        // Few enough for the cases to fill.
-        it.compute_units = 2;
+        it.has_grid_barriers = true;
+        // Few enough for the cases to fill, but a time loop needs many to get a barrier among them.
+        it.compute_units = case.region.launch_overhead.map_or(2, |_| 16);
     });
     let launch = case.plan(&target).unwrap();
     let program = transform::generate(&case.region, &launch.plan, &target).unwrap();

@@ -17,6 +17,8 @@ use crate::suite::writer::Case;
 #[derive(Clone, Copy, Debug)]
 enum Device {
     Hopper,
+    /// Enough compute units for a barrier among them to pay.
+    WideHopper,
     Ampere,
     /// No matrix units and no shuffles.
     Gpu,
@@ -31,11 +33,13 @@ impl Device {
             Target::example_gpu(Language::CudaC).with(|it| {
                 it.vendor = Vendor::Nvidia { capability };
                 it.sub_group_size = Some(32);
+                it.has_grid_barriers = true;
                 it.local_memory_bytes = local_memory_bytes;
             })
         };
         let target = match self {
             Self::Hopper => nvidia((9, 0), 227 << 10),
+            Self::WideHopper => return Self::Hopper.target().with(|it| it.compute_units = 16),
             Self::Ampere => nvidia((8, 6), 99 << 10),
             Self::Gpu => Target::example_gpu(Language::SpirV),
             Self::OldGpu => {
@@ -126,6 +130,7 @@ snapshots! {
     cases::half_product: Hopper "tensor cores", Ampere "tensor cores";
     cases::masked_product: Hopper "tensor cores";
     cases::packed_product: Hopper "packed";
+    teams::time_loop: WideHopper "persistent schedule: 16 teams", Gpu "persistent schedule: one team";
     teams::team_reduction: Hopper "team", Gpu "team", Cpu "team";
     teams::team_constructs: Hopper "team", Cpu "team";
 }

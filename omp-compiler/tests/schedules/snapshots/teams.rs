@@ -1,6 +1,6 @@
 //! Regions whose teams and threads are real.
 
-use omp_compiler::ir::BinaryOp::Add;
+use omp_compiler::ir::BinaryOp::{Add, Max};
 use omp_compiler::ir::Scalar::{U32, U64};
 use omp_compiler::ir::team::{Deal, Query, Role, Work};
 use omp_compiler::ir::{Builtin, Definition, Label, Operation, Sharing, Statement};
@@ -102,4 +102,20 @@ pub fn team_constructs() -> Case {
             scope(Role::Critical(0), || total.add(0, query(Query::Threads)));
         });
     })
+}
+
+/// What a host loop of two regions becomes.
+pub fn time_loop() -> Case {
+    let mut case = case(|| {
+        let (a, n) = (output(U32, 200_000), size(200_000));
+        each(size(9), |_| {
+            let top = local(number(U32, 0));
+            range(Some(reducing(&[(top, Max)])), 0, n, |i, _| {
+                top.set(top.get().apply(Max, a.at(i)));
+            });
+            shared(1, n, |i| a.add(i, top.get()));
+        });
+    });
+    case.region.launch_overhead = Some(1000.0);
+    case
 }
