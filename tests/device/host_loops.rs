@@ -107,7 +107,7 @@ fn scalars_made_from_reductions_feed_later_regions() {
                 total ^= y[i];
                 any_odd = any_odd || y[i] % 2 == 1;
             }
-            alpha = if top % 3 == 0 && k > 4 {
+            alpha = if top.is_multiple_of(3) && k > 4 {
                 top / 3
             } else {
                 (r[k] + top) % 1000

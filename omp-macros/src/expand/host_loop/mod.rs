@@ -50,7 +50,7 @@ const LONGEST_PERIOD: usize = 6;
 pub struct Member {
     number: usize,
     /// The loop's variables that it can see, innermost last.
-    locals: Vec<(Ident, usize)>,
+    locals: Locals,
     /// The variable for each part of its header that the host works out.
     counts: Vec<usize>,
     variables: Rc<Variables>,
@@ -76,14 +76,17 @@ impl Member {
     }
 }
 
+/// Names, with their positions among the loop's variables.
+type Locals = Vec<(Ident, usize)>;
+
 #[derive(Default)]
 struct Describer {
     variables: Variables,
-    locals: Vec<(Ident, usize)>,
+    locals: Locals,
     /// The calls that must come before the statement in hand.
     probes: Vec<TokenStream>,
     /// With their locals and their counts.
-    regions: Vec<(Vec<(Ident, usize)>, Vec<usize>)>,
+    regions: Vec<(Locals, Vec<usize>)>,
     first_member: usize,
     has_nowait: bool,
     /// The names of functions in scope that are variables.
