@@ -23,6 +23,7 @@ mod reduction;
 pub(crate) mod registers;
 pub mod report;
 mod rows;
+mod screen;
 pub(crate) mod team;
 mod tiles;
 mod transpose;

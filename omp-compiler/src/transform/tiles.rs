@@ -7,6 +7,7 @@
 use super::parameters::tiles::{Side, Tiling};
 use super::parameters::unroll::Shortcuts;
 use super::plain::builtin;
+use super::screen::Screen;
 use super::unroll::{self, Copier, Position};
 use super::{Context, records, transpose};
 use crate::ir::BinaryOp::{Add, And, Div, Max, Min, Mul, Rem, Sub};
@@ -156,18 +157,29 @@ impl Tile<'_> {
             let reached = builder.get(reached);
             is_inside = builder.compare_with(Eq, reached, sweep.copies());
         }
-        let together = |builder: &mut Builder| {
+        let stretch = |builder: &mut Builder, nest: &Block| {
             let copies = (sweep.copies(), self.plan.counter);
             unroll::run(builder, self.context, copies, |builder, copy| {
                 let offsets = fixed(builder, copy);
                 let mut copier =
                     self.start_copy(builder, sweep, &corner, &offsets, Some(sweep.shortcuts));
-                copier.copy(builder, sweep.nest);
+                copier.copy(builder, nest);
                 copier
             });
         };
+        let stops = self.context.plan.faults.stop_threads();
+        let screen = (stops && sweep.copies() > 1)
+            .then(|| Screen::of(builder, sweep.nest, self.plan.innermost))
+            .flatten();
+        if let Some(screen) = &screen {
+            builder.if_then(is_inside, |builder| stretch(builder, &screen.test));
+            let holds = builder.get(screen.holds);
+            is_inside = builder.binary(And, is_inside, holds);
+        }
+        let nest = screen.as_ref().map_or(sweep.nest, |own| &own.unchecked);
+        let together = |builder: &mut Builder| stretch(builder, nest);
         let side = sweep.sides[0];
-        let is_free = !self.context.plan.faults.stop_threads() && sweep.slot.is_none();
+        let is_free = !stops && sweep.slot.is_none();
         if is_free && self.plan.is_rectangular && side.repeats == 1 && sweep.copies() > 1 {
             builder.if_then(is_inside, together);
             return self.share_edges(builder, sweep, &corner);

@@ -25,6 +25,9 @@ const MOST_STATEMENTS: f64 = 1024.0;
 const FEW_TEAMS: u64 = 3;
 /// The most rows of a team, where neighbouring threads take neighbouring rows of a few.
 const ROWS_ACROSS: u32 = 64;
+/// Teams that split ragged rows among them share sectors through the cache, so they must keep in step.
+/// There are so many times as many, and each ends before it has drifted far.
+const RAGGED_FACTOR: u64 = 4;
 /// The fewest iterations for each thread of a row that is read again: three vectors of four.
 const CACHED_STEPS: u64 = 12;
 
@@ -58,12 +61,19 @@ pub fn row(nest: &mut LoopNest) -> Outcome {
         u64::from(nest.problem.target.compute_units),
         nest.side(main).extent(),
     );
-    let teams = (nest.request.iterations).div_ceil((nest.team_size() / threads).into());
+    let (side, width) = (
+        nest.trips(nest.request.axes[0]),
+        u64::from(nest.team_size() / threads),
+    );
+    let teams = nest.request.iterations.div_ceil(width);
+    let is_ragged = is_across && side > width && !side.is_multiple_of(width);
+    let wanted = units * nest.tuning().saturating_groups / teams;
     let parts = match nest.has_scan() {
         true => scan::parts(nest, teams, trips),
-        false => {
-            (units * nest.tuning().saturating_groups / teams).min(trips / u64::from(4 * at_once))
+        false if is_ragged && wanted >= 2 => {
+            (RAGGED_FACTOR * wanted).min(trips / u64::from(4 * at_once))
         }
+        false => wanted.min(trips / u64::from(4 * at_once)),
     };
     // In one kernel, a later loop may find its row in the cache.
     let pays = parts >= 2 && (nest.is_one_sum() && !nest.has_scan() || teams < FEW_TEAMS * units);

@@ -136,12 +136,14 @@ pub fn write(
 ) {
     let kernel = &builder.kernel;
     let (mut loads, mut places) = (Classes::new(notes, counter), HashMap::new());
-    let mut early = HashSet::new();
+    let (mut early, mut firsts) = (HashSet::new(), HashMap::new());
     for (value, site) in copies
         .iter()
         .flat_map(|copy| early_loads(kernel, copy, movable, notes))
     {
-        places.insert(value, loads.add(kernel, site, None));
+        let place = loads.add(kernel, site, None);
+        places.insert(value, place);
+        (loads.algebra).equate(value, *firsts.entry(place).or_insert(value));
         mark(kernel, value, &mut early);
     }
     let mut memories = Vec::from_iter(movable.iter().copied());

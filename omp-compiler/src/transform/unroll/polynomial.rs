@@ -37,6 +37,11 @@ impl Algebra {
         (rest, constant)
     }
 
+    /// For a load that gives what an earlier one did.
+    pub fn equate(&mut self, load: Value, earlier: Value) {
+        self.originals.insert(load, earlier);
+    }
+
     /// `to - from`, for two constants of indices that are in one buffer.
     pub fn distance(&self, from: u64, to: u64) -> i64 {
         let unused = 64 - self.width.bits();
@@ -93,12 +98,12 @@ impl Algebra {
     }
 
     fn original(&mut self, kernel: &Kernel, value: Value) -> Value {
+        if let Some(original) = self.originals.get(&value) {
+            return *original;
+        }
         let mut operation = kernel.operation(value).clone();
         if !operation.is_pure() {
             return value;
-        }
-        if let Some(original) = self.originals.get(&value) {
-            return *original;
         }
         operation.for_each_operand(|operand| *operand = self.original(kernel, *operand));
         let key = (kernel.type_of(value), operation);

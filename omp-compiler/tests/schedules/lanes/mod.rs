@@ -3,6 +3,7 @@
 
 mod collectives;
 mod composition;
+mod gathers;
 mod random_scans;
 mod recurrences;
 mod rows;
