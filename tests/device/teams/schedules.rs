@@ -189,7 +189,7 @@ fn the_log_says_which_loops_are_shared() {
     for text in [
         "plain schedule: threads share 2 loops",
         "team schedule: 1 teams of",
-        "because `lastprivate` can't tell the last iteration",
+        "the region's loop is its only row",
     ] {
         let said = printed.stderr.contains(text);
         assert_eq!(said, by_memory(true, false), "{}", printed.stderr);
