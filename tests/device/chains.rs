@@ -56,6 +56,31 @@ fn a_counter_is_planned_for_once_and_a_chain_is_replayed() {
 }
 
 #[test]
+fn the_host_too_plans_once_for_a_counter() {
+    #[offload]
+    fn sweeps() {
+        let (n, mut u) = (5, [1u32; 25]);
+        let mut want = u;
+        for sweep in 0..300 {
+            #[target(teams, distribute, parallel_for, if(false))]
+            for i in 1..n - 1 {
+                for j in 0..n {
+                    if (i + j) % 2 == sweep % 2 {
+                        u[i * n + j] = u[(i - 1) * n + j] ^ u[(i + 1) * n + j] ^ sweep as u32;
+                    }
+                }
+            }
+            for at in (n..n * (n - 1)).filter(|at| at % 2 == sweep % 2) {
+                want[at] = want[at - n] ^ want[at + n] ^ sweep as u32;
+            }
+        }
+        assert_eq!(u, want);
+    }
+    let log = printed_by(&[("LIBOMPTARGET_DEBUG", "1")], sweeps).stderr;
+    assert!((1..12).contains(&log.matches("analyse").count()), "{log}");
+}
+
+#[test]
 fn the_first_fault_of_a_chain_is_raised_once() {
     let (good, bad) = (resident(vec![1, 0, 2]), resident(vec![1, 77, 88]));
     let worse = resident(vec![99, 0, 0]);

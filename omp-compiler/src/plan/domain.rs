@@ -6,7 +6,7 @@
 use std::mem::discriminant;
 
 use super::guards::Progress;
-use super::{Launch, Limits, Planner, Repeats};
+use super::{HostPlan, Launch, Limits, Planner, Repeats};
 use crate::Target;
 use crate::analysis::{Arguments, Line, gcd};
 use crate::transform::parameters::{Plan, Schedule};
@@ -139,6 +139,22 @@ impl Launch {
     }
 }
 
+impl HostPlan {
+    /// Only its guess at the work may differ, and not by much.
+    fn serves_for(&self, exact: &Self) -> bool {
+        let inner = match (self.inner.as_deref(), exact.inner.as_deref()) {
+            (Some(own), Some(other)) => own.1 == other.1 && own.0.serves_for(&other.0),
+            (own, other) => own.is_none() && other.is_none(),
+        };
+        let [own, other] = [self, exact].map(|plan| Self {
+            inner: None,
+            work: 0,
+            ..plan.clone()
+        });
+        inner && own == other && self.work as f64 <= MOST_WASTE * exact.work as f64
+    }
+}
+
 impl Planner {
     /// A plan for the last of the `recent` parameters and for those that seem to come next, if one is
     /// as good as `exact`, which is for the last alone. `earlier` is the previous such range.
@@ -150,22 +166,51 @@ impl Planner {
         limits: Limits,
         earlier: Option<&Domain>,
     ) -> Option<(Domain, Launch)> {
-        let (latest, motions) = (recent.last()?, Motion::all(recent, &self.steering));
-        let plan = |bits: &[u64], lines: &[Line]| {
-            let (arguments, progress) = (Arguments { bits, lines }, Progress::new(true));
-            (self.plan_from(target, arguments, buffer_bytes, limits, &progress)).ok()
+        let plan = |arguments: Arguments| {
+            (self.plan_from(
+                target,
+                arguments,
+                buffer_bytes,
+                limits,
+                &Progress::new(true),
+            ))
+            .ok()
         };
+        self.widest((recent, exact), earlier, plan, |own, other| {
+            own.serves_for(other, target)
+        })
+    }
+
+    /// The same for the host's threads.
+    pub fn host_plan_range(
+        &self,
+        latest: (&[Vec<u64>], &HostPlan),
+        earlier: Option<&Domain>,
+    ) -> Option<(Domain, HostPlan)> {
+        let plan = |arguments: Arguments| self.host_plan_from(arguments).ok();
+        self.widest(latest, earlier, plan, HostPlan::serves_for)
+    }
+
+    fn widest<T>(
+        &self,
+        (recent, exact): (&[Vec<u64>], &T),
+        earlier: Option<&Domain>,
+        plan: impl Fn(Arguments) -> Option<T>,
+        serves_for: impl Fn(&T, &T) -> bool,
+    ) -> Option<(Domain, T)> {
+        let (latest, motions) = (recent.last()?, Motion::all(recent, &self.steering));
         let before = earlier.map_or(0, |own| own.lines[0].steps);
         let widest = (16 * before).clamp(FIRST_STEPS, MOST_STEPS);
         let widths = std::iter::successors(Some(widest), |steps| Some(steps / 4));
         let mut widths = widths.take_while(|steps| *steps > 1 && !motions.is_empty());
         widths.find_map(|steps| {
             let domain = Domain::around(latest, &motions, &self.steering, steps);
-            let launch = plan(&domain.origin, &domain.lines)?;
-            let serves = launch.serves_for(exact, target)
-                && launch.serves_for(&plan(&domain.far_end(), &[])?, target)
+            let (bits, lines) = (&domain.origin, &domain.lines);
+            let whole = plan(Arguments { bits, lines })?;
+            let serves = serves_for(&whole, exact)
+                && serves_for(&whole, &plan(Arguments::exactly(&domain.far_end()))?)
                 && domain.contains(latest);
-            serves.then_some((domain, launch))
+            serves.then_some((domain, whole))
         })
     }
 }

@@ -417,7 +417,10 @@ impl Planner {
 
     /// How host threads can share a loop region with these parameters.
     pub fn host_plan(&self, scalars: &[u64]) -> Result<HostPlan, Refusal> {
-        let scalars = Arguments::exactly(scalars);
+        self.host_plan_from(Arguments::exactly(scalars))
+    }
+
+    fn host_plan_from(&self, scalars: Arguments) -> Result<HostPlan, Refusal> {
         let facts = self.analyser.facts(&self.region.kernel, scalars);
         let nest = self.nest(&facts, &[])?;
         let updates = self

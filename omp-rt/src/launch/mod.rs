@@ -41,7 +41,6 @@ pub struct Executable {
     /// By device number.
     variants: Memo<(usize, Plan), Variant>,
     tables: Memo<usize, Vec<Buffer>>,
-    host_plans: Memo<Vec<u64>, HostPlan>,
 }
 
 /// Why a region did not finish.
@@ -110,7 +109,6 @@ impl Executable {
             plans: Plans::new(),
             variants: Memo::new(REMEMBERED),
             tables: Memo::new(usize::MAX),
-            host_plans: Memo::new(REMEMBERED),
         }
     }
 
@@ -155,18 +153,6 @@ impl Executable {
         with_room(self.stack_bytes, || {
             self.planner.check_support(device.target())
         })?
-    }
-
-    /// How host threads can share the region's loop. `scalars` has the bits of each parameter.
-    pub fn host_plan(&self, scalars: &[u64]) -> Result<Arc<HostPlan>, Refusal> {
-        let key = self.steering(scalars).collect();
-        let plan = || {
-            let plan = self.planner.host_plan(scalars)?;
-            plan.warnings.iter().for_each(|own| log::warn_once(own));
-            Ok(plan)
-        };
-        self.host_plans
-            .get_or_make(key, || with_room(self.stack_bytes, plan)?)
     }
 
     /// The parameters that a plan depends on.

@@ -4,9 +4,9 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use omp_compiler::BufferSource;
 use omp_compiler::ir::Memory;
-use omp_compiler::plan::{Domain, Launch, LaunchProgram, Planner, Repeats};
+use omp_compiler::plan::{Domain, HostPlan, Launch, LaunchProgram, Planner, Repeats};
+use omp_compiler::{BufferSource, Refusal};
 use smallvec::SmallVec;
 
 use super::{Executable, Failure, Limits, REMEMBERED, Variant, upload};
@@ -42,14 +42,15 @@ pub(super) struct Plans {
     /// By everything that planning depends on.
     exact: Memo<Key, Prepared>,
     /// By all of that but the integers.
-    families: Memo<Key, Mutex<Family>>,
+    families: Memo<Key, Mutex<Family<Prepared>>>,
+    on_host: Memo<Key, HostPlan>,
+    host_family: Mutex<Family<HostPlan>>,
 }
 
 /// Launches that differ only in their integers.
-#[derive(Default)]
-struct Family {
+struct Family<T> {
     /// The oldest that holds is taken, so that a launch that comes again adds in the same order.
-    ranges: Vec<(Domain, Arc<Prepared>)>,
+    ranges: Vec<(Domain, Arc<T>)>,
     /// The parameters of the latest launches that had to be planned.
     recent: Vec<Vec<u64>>,
     failures: u32,
@@ -61,11 +62,29 @@ impl Plans {
         Self {
             exact: Memo::new(REMEMBERED),
             families: Memo::new(REMEMBERED),
+            on_host: Memo::new(REMEMBERED),
+            host_family: Mutex::default(),
         }
     }
 }
 
-impl Family {
+impl<T> Default for Family<T> {
+    fn default() -> Self {
+        Self {
+            ranges: Vec::new(),
+            recent: Vec::new(),
+            failures: 0,
+            pause: 0,
+        }
+    }
+}
+
+impl<T> Family<T> {
+    fn find(&self, scalars: &[u64]) -> Option<Arc<T>> {
+        let range = self.ranges.iter().find(|own| own.0.contains(scalars))?;
+        Some(Arc::clone(&range.1))
+    }
+
     /// Notes a launch that has no plan, and says whether to look for a range.
     fn misses(&mut self, scalars: &[u64]) -> bool {
         if self.recent.len() == RECENT {
@@ -76,7 +95,7 @@ impl Family {
         self.recent.len() == RECENT && self.pause == 0
     }
 
-    fn add(&mut self, range: Option<(Domain, Arc<Prepared>)>) {
+    fn add(&mut self, range: Option<(Domain, Arc<T>)>) {
         self.failures = if range.is_some() {
             0
         } else {
@@ -100,6 +119,38 @@ struct Request<'a> {
 }
 
 impl Executable {
+    /// How host threads can share the region's loop. `scalars` has the bits of each parameter.
+    pub fn host_plan(&self, scalars: &[u64]) -> Result<Arc<HostPlan>, Refusal> {
+        let key = Key::from_iter(self.steering(scalars));
+        if let Some(plan) = self.plans.on_host.get(&key[..]) {
+            return Ok(plan);
+        }
+        let family = &mut *self
+            .plans
+            .host_family
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if let Some(plan) = family
+            .find(scalars)
+            .or_else(|| self.plans.on_host.get(&key[..]))
+        {
+            return Ok(plan);
+        }
+        let mut plan = || {
+            let exact = log::timed(self.name(), "analyse", || self.planner.host_plan(scalars))?;
+            exact.warnings.iter().for_each(|own| log::warn_once(own));
+            if family.misses(scalars) {
+                let earlier = family.ranges.last().map(|own| &own.0);
+                let range = self
+                    .planner
+                    .host_plan_range((&family.recent, &exact), earlier);
+                family.add(range.map(|(domain, plan)| (domain, Arc::new(plan))));
+            }
+            Ok(exact)
+        };
+        (self.plans.on_host).get_or_make(key, || with_room(self.stack_bytes, &mut plan)?)
+    }
+
     pub(super) fn prepare(
         &self,
         device: &'static Device,
@@ -132,8 +183,8 @@ impl Executable {
                     .get_or_make(key[..shared].into(), || Ok::<_, Error>(Mutex::default()))?,
             };
             let family = &mut *family.lock().unwrap_or_else(PoisonError::into_inner);
-            if let Some(range) = family.ranges.iter().find(|own| own.0.contains(scalars)) {
-                return Ok(Arc::clone(&range.1));
+            if let Some(range) = family.find(scalars) {
+                return Ok(range);
             }
             // Another thread may have planned it meanwhile.
             if let Some(prepared) = self.plans.exact.get(&key[..]) {
@@ -161,7 +212,7 @@ impl Executable {
         &self,
         request: &Request<'_>,
         key: Key,
-        family: &mut Family,
+        family: &mut Family<Prepared>,
     ) -> Result<Arc<Prepared>, Failure> {
         let exact = self.plan(request, true)?;
         if family.misses(request.scalars) {
