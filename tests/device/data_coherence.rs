@@ -625,3 +625,22 @@ fn threads_may_map_overlapping_parts_that_they_only_read() {
         assert_eq!(first.join().unwrap(), 6);
     });
 }
+
+#[offload]
+fn between_regions(operation: fn(&mut [i32])) -> Vec<i32> {
+    let mut a = vec![0; 2];
+    #[target_data(map(tofrom = a))]
+    {
+        add(&mut a, 1);
+        operation(&mut a);
+        add(&mut a, 1);
+    }
+    a
+}
+
+#[test]
+fn a_call_in_a_constant_counts_among_a_functions_callers() {
+    const CASES: [fn() -> Vec<i32>; 1] = [|| between_regions(|values| values[1] *= 10)];
+    assert_eq!(between_regions(|values| add(values, 5)), [7, 7]);
+    assert_eq!(CASES[0](), [2, 11]);
+}

@@ -193,6 +193,9 @@ impl Program {
             Item::Impl(block) => {
                 let of_trait = block.trait_.as_ref().and_then(|own| own.1.segments.last());
                 for item in &block.items {
+                    if let ImplItem::Const(own) = item {
+                        self.add_initializer(&own.expr, place);
+                    }
                     let ImplItem::Fn(own) = item else { continue };
                     let function = Function {
                         is_public: matches!(own.vis, Visibility::Public(_)),
@@ -207,6 +210,11 @@ impl Program {
                 *self.traits.entry(name_of(&block.ident)).or_default() |=
                     matches!(block.vis, Visibility::Public(_));
                 for item in &block.items {
+                    if let TraitItem::Const(own) = item
+                        && let Some((_, value)) = &own.default
+                    {
+                        self.add_initializer(value, place);
+                    }
                     if let TraitItem::Fn(own) = item
                         && let Some(body) = &own.default
                     {
@@ -249,10 +257,25 @@ impl Program {
                 let is_local = !self.scopes[place.scope].is_module;
                 self.add_macro(name, Some(&own.mac).filter(|_| is_local));
             }
+            Item::Const(syn::ItemConst { expr, .. })
+            | Item::Static(syn::ItemStatic { expr, .. }) => {
+                self.add_initializer(expr, place);
+            }
             Item::Use(own) => self.add_imports(&own.tree, Vec::new(), place.scope),
             Item::Mod(own) => self.add_module(own, place),
             _ => {}
         }
+    }
+
+    /// A table of functions or closures holds calls, and hands functions to callers that can't be seen.
+    fn add_initializer(&mut self, value: &syn::Expr, place: &Place) {
+        let span = proc_macro2::Span::call_site();
+        let own: syn::ItemFn = syn::parse_quote_spanned!(span=> fn __omp_initializer() {});
+        let body = syn::Block {
+            stmts: vec![syn::Stmt::Expr(value.clone(), None)],
+            ..*own.block
+        };
+        Lowerer::function(self, place, Function::default(), &[], &own.sig, &body);
     }
 
     /// Only a macro that is defined in a function can name its variables.
