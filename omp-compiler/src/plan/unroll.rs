@@ -75,7 +75,7 @@ impl<'a> Stretch<'a> {
         }
     }
 
-    fn stride(&self, access: &Access) -> Option<i128> {
+    pub fn stride(&self, access: &Access) -> Option<i128> {
         self.facts.stride(access, &self.facts.loops[&self.along])
     }
 

@@ -74,7 +74,15 @@ fn size(problem: &Problem, nests: &[Vec<&For>], rival: Rival) -> Result<(u64, u3
         let most = tuning.large_group_size.min(problem.max_group_size());
         floor_power(wanted.max(tuning.lockstep_threads.into()).min(most.into()))
     };
-    let alone = (1, threads(widest));
+    // The barriers of the largest team cost more than a few more turns of each thread.
+    let alone = (
+        1,
+        threads(
+            widest
+                .min((tuning.large_group_size / 2).into())
+                .max(widest / 8),
+        ),
+    );
     let each = threads((2 * widest / units).max(tuning.group_size.into()));
     let teams = widest
         .div_ceil(each.into())

@@ -2,6 +2,7 @@
 //! what they share once.
 
 use super::{Outcome, short_body};
+use crate::analysis::Access;
 use crate::ir::Label;
 use crate::plan::obstacle::Obstacle::Unsuited;
 use crate::plan::obstacle::require;
@@ -28,6 +29,7 @@ pub fn stencil(nest: &mut LoopNest) -> Outcome {
     };
     let shared = Vec::from_iter(axes[1..].iter().filter(shares_rows));
     require(!shared.is_empty(), Unsuited)?;
+    let mut has_pairs = false;
     if nest
         .trips(axes[0])
         .div_ceil(nest.tuning().lockstep_threads.into())
@@ -35,10 +37,23 @@ pub fn stencil(nest: &mut LoopNest) -> Outcome {
     {
         let run = stretch.run().min(LONGEST_RUN).min(nest.most_copies());
         nest.apply(Vectorize(axes[0], run))?;
+        // Rows of an odd length have no vectors, but two neighbours still share some of their loads.
+        let is_heavy = shared.len() > 1 || stretch.loads() > MANY_LOADS;
+        let is_narrow = |own: &Access| {
+            own.scalar.bytes() <= 4 && stretch.stride(own).is_some_and(|own| own.abs() <= 1)
+        };
+        has_pairs = run == 1
+            && is_heavy
+            && nest.most_copies() >= 16
+            && stretch.accesses.iter().all(is_narrow);
+        if has_pairs {
+            nest.apply(Unroll(axes[0], 2))?;
+        }
     }
     let rows: &[u32] = match (shared.len(), nest.copies()) {
         (1, 1) if stretch.loads() > MANY_LOADS => &[16],
         (1, 1) => &[8],
+        (1, _) if has_pairs => &[8],
         (1, _) => &[4],
         (_, 1) => &[2, 4],
         _ => &[2, 2],
