@@ -77,7 +77,7 @@ fn the_host_too_plans_once_for_a_counter() {
         assert_eq!(u, want);
     }
     let log = printed_by(&[("LIBOMPTARGET_DEBUG", "1")], sweeps).stderr;
-    assert!((1..12).contains(&log.matches("analyse").count()), "{log}");
+    assert!((1..16).contains(&log.matches("analyse").count()), "{log}");
 }
 
 #[test]

@@ -7,9 +7,9 @@ use std::mem::discriminant;
 
 use super::guards::Progress;
 use super::{HostPlan, Launch, Limits, Planner, Repeats};
-use crate::Target;
 use crate::analysis::{Arguments, Line, gcd};
 use crate::transform::parameters::{Plan, Schedule};
+use crate::{Refusal, Target};
 
 /// The steps of the first range that is tried, and of the widest.
 const FIRST_STEPS: u64 = 1024;
@@ -181,14 +181,17 @@ impl Planner {
         })
     }
 
-    /// The same for the host's threads.
+    /// The same for the host's threads. A refusal is only known to hold at the ends of its range.
     pub fn host_plan_range(
         &self,
-        latest: (&[Vec<u64>], &HostPlan),
+        latest: (&[Vec<u64>], &Result<HostPlan, Refusal>),
         earlier: Option<&Domain>,
-    ) -> Option<(Domain, HostPlan)> {
-        let plan = |arguments: Arguments| self.host_plan_from(arguments).ok();
-        self.widest(latest, earlier, plan, HostPlan::serves_for)
+    ) -> Option<(Domain, Result<HostPlan, Refusal>)> {
+        let plan = |arguments: Arguments| Some(self.host_plan_from(arguments));
+        self.widest(latest, earlier, plan, |own, other| match (own, other) {
+            (Ok(own), Ok(other)) => own.serves_for(other),
+            _ => own.is_err() && other.is_err(),
+        })
     }
 
     fn widest<T>(

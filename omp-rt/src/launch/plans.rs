@@ -22,6 +22,7 @@ const RECENT: usize = 4;
 const LONGEST_PAUSE: u32 = 256;
 
 type Key = SmallVec<[u64; 24]>;
+type HostOutcome = Result<Arc<HostPlan>, Refusal>;
 
 /// A launch that needs only its data.
 pub(super) struct Prepared {
@@ -43,8 +44,8 @@ pub(super) struct Plans {
     exact: Memo<Key, Prepared>,
     /// By all of that but the integers.
     families: Memo<Key, Mutex<Family<Prepared>>>,
-    on_host: Memo<Key, HostPlan>,
-    host_family: Mutex<Family<HostPlan>>,
+    on_host: Memo<Key, HostOutcome>,
+    host_family: Mutex<Family<HostOutcome>>,
 }
 
 /// Launches that differ only in their integers.
@@ -120,35 +121,33 @@ struct Request<'a> {
 
 impl Executable {
     /// How host threads can share the region's loop. `scalars` has the bits of each parameter.
-    pub fn host_plan(&self, scalars: &[u64]) -> Result<Arc<HostPlan>, Refusal> {
-        let key = Key::from_iter(self.steering(scalars));
-        if let Some(plan) = self.plans.on_host.get(&key[..]) {
-            return Ok(plan);
+    /// With `may_guess`, a refusal only costs speed, and so may stand for a range too.
+    pub fn host_plan(&self, scalars: &[u64], may_guess: bool) -> HostOutcome {
+        let (key, exact) = (Key::from_iter(self.steering(scalars)), &self.plans.on_host);
+        if let Some(outcome) = exact.get(&key[..]) {
+            return (*outcome).clone();
         }
         let family = &mut *self
             .plans
             .host_family
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        if let Some(plan) = family
-            .find(scalars)
-            .or_else(|| self.plans.on_host.get(&key[..]))
-        {
-            return Ok(plan);
+        if let Some(outcome) = exact.get(&key[..]).or_else(|| family.find(scalars)) {
+            return (*outcome).clone();
         }
-        let mut plan = || {
-            let exact = log::timed(self.name(), "analyse", || self.planner.host_plan(scalars))?;
-            exact.warnings.iter().for_each(|own| log::warn_once(own));
-            if family.misses(scalars) {
+        let plan = || {
+            let outcome = log::timed(self.name(), "analyse", || self.planner.host_plan(scalars));
+            (outcome.iter().flat_map(|own| &own.warnings)).for_each(|own| log::warn_once(own));
+            if (may_guess || outcome.is_ok()) && family.misses(scalars) {
                 let earlier = family.ranges.last().map(|own| &own.0);
                 let range = self
                     .planner
-                    .host_plan_range((&family.recent, &exact), earlier);
-                family.add(range.map(|(domain, plan)| (domain, Arc::new(plan))));
+                    .host_plan_range((&family.recent, &outcome), earlier);
+                family.add(range.map(|(domain, own)| (domain, Arc::new(own.map(Arc::new)))));
             }
-            Ok(exact)
+            outcome.map(Arc::new)
         };
-        (self.plans.on_host).get_or_make(key, || with_room(self.stack_bytes, &mut plan)?)
+        (*exact.get_or_make(key, || with_room(self.stack_bytes, plan))?).clone()
     }
 
     pub(super) fn prepare(

@@ -121,7 +121,7 @@ impl<'a> Arguments<'a> {
             for array in &mut this.arrays {
                 array.placement = array.axes.numbered(slowest);
             }
-            variant.host_plan(&this.scalars(variant.region()))
+            variant.host_plan(&this.scalars(variant.region()), *form == Form::Host)
         };
         let mut plan = plan_with(self, None)?;
         if self.arrays.is_empty() {
