@@ -26,9 +26,7 @@ pub fn map(nest: &mut LoopNest) -> Outcome {
     let has_rows = |label: &&_| nest.trips(**label) >= u64::from(8 * more);
     // To stop at a fault costs less than to defer it, but a thread must then stay in one row.
     let stops = request.has_checks && nest.keeps_order();
-    let has_whole_tiles = nest.trips(along).is_power_of_two()
-        && nest.trips(along) >= u64::from(run * more * nest.tuning().lockstep_threads);
-    if request.axes.len() == 1 || has_long_rows || stops && has_whole_tiles {
+    if request.axes.len() == 1 || has_long_rows {
         nest.apply(Split(along, more))?;
     } else if let Some(rows) = request.axes[1..].iter().find(has_rows)
         && !stops
