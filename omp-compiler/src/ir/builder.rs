@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    BinaryOp, Block, CompareOp, Constant, Definition, For, Kernel, Label, MathFn, Memory,
+    AtomicOp, BinaryOp, Block, CompareOp, Constant, Definition, For, Kernel, Label, MathFn, Memory,
     Operation, Scalar, Statement, Type, UnaryOp, Value, Variable,
 };
 
@@ -69,6 +69,24 @@ impl Builder {
 
     pub fn scalar_of(&self, value: Value) -> Scalar {
         self.kernel.type_of(value).scalar
+    }
+
+    /// Gives the element's value from before.
+    pub fn atomic(
+        &mut self,
+        op: AtomicOp,
+        (memory, index): (Memory, Value),
+        value: Value,
+    ) -> Value {
+        self.compute(
+            self.scalar_of(value),
+            Operation::Atomic {
+                op,
+                memory,
+                index,
+                value,
+            },
+        )
     }
 
     /// Computes `operation` here, unless its result is already known.

@@ -25,21 +25,6 @@ pub(super) struct Cache<'a> {
     elements: Memory,
 }
 
-fn atomic(
-    builder: &mut Builder,
-    op: AtomicOp,
-    (memory, index): (Memory, Value),
-    value: Value,
-) -> Value {
-    let operation = Operation::Atomic {
-        op,
-        memory,
-        index,
-        value,
-    };
-    builder.compute(builder.scalar_of(value), operation)
-}
-
 impl<'a> Cache<'a> {
     /// A barrier must follow.
     pub fn start(builder: &mut Builder, window: &'a Window, group_size: [u32; 3]) -> Self {
@@ -107,17 +92,17 @@ impl<'a> Cache<'a> {
         let own = builder.binary_with(Add, line, 1);
         let hash = builder.binary_with(Mul, own, HASH);
         let slot = builder.binary_with(Shr, hash, 32 - self.window.lines.ilog2());
-        let seen = atomic(builder, AtomicOp::Or, (self.tags, slot), empty);
+        let seen = builder.atomic(AtomicOp::Or, (self.tags, slot), empty);
         let place = Self::place(builder, slot, index);
-        let here = |builder: &mut Builder| _ = atomic(builder, op, (self.elements, place), value);
+        let here = |builder: &mut Builder| _ = builder.atomic(op, (self.elements, place), value);
         let far =
-            |builder: &mut Builder| _ = atomic(builder, op, (self.window.memory, index), value);
+            |builder: &mut Builder| _ = builder.atomic(op, (self.window.memory, index), value);
         let is_here = builder.compare(Eq, seen, own);
         builder.if_else(is_here, here, |builder| {
             let is_free = builder.compare(Eq, seen, empty);
             let claim = AtomicOp::CompareExchange(empty);
             builder.if_then(is_free, |builder| {
-                _ = atomic(builder, claim, (self.tags, slot), own)
+                _ = builder.atomic(claim, (self.tags, slot), own)
             });
             far(builder)
         });

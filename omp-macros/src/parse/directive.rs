@@ -12,7 +12,7 @@ use crate::parse::task_clauses::TaskClauses;
 use crate::parse::team_clauses::{self as team, TeamClauses};
 use crate::parse::{atomic, reduction};
 
-const CONSTRUCTS: &[&str] = &[
+pub const CONSTRUCTS: &[&str] = &[
     "teams",
     "distribute",
     "parallel",

@@ -56,16 +56,6 @@ impl Rewriter {
     }
 }
 
-fn atomic(builder: &mut Builder, op: AtomicOp, (memory, index, _): Key, value: Value) -> Value {
-    let operation = Operation::Atomic {
-        op,
-        memory,
-        index,
-        value,
-    };
-    builder.compute(builder.scalar_of(value), operation)
-}
-
 /// Steps of several kinds take one atomic, since another thread's can't come between them.
 fn write_update(builder: &mut Builder, update: &Update) {
     let steps = &update.steps;
@@ -103,9 +93,9 @@ fn write_step(builder: &mut Builder, update: &Update, step: &Step) {
     let old = match native {
         Some(op) if step.op == BinaryOp::Sub => {
             let negated = builder.unary(UnaryOp::Neg, operand);
-            atomic(builder, op, update.load, negated)
+            builder.atomic(op, (update.load.0, update.load.1), negated)
         }
-        Some(op) => atomic(builder, op, update.load, operand),
+        Some(op) => builder.atomic(op, (update.load.0, update.load.1), operand),
         None => swap_until_alone(builder, update.load, |builder, old| {
             apply(builder, step, old, operand)
         }),
@@ -157,7 +147,7 @@ fn swap_until_alone(
         let old = builder.bitcast(guess, scalar);
         let new = change(builder, old);
         let new = builder.bitcast(new, bits);
-        let found = atomic(builder, AtomicOp::CompareExchange(guess), load, new);
+        let found = builder.atomic(AtomicOp::CompareExchange(guess), (load.0, load.1), new);
         builder.set(seen, found);
         let swapped = builder.compare(CompareOp::Eq, found, guess);
         builder.if_then(swapped, |builder| builder.push(Statement::Break(label)));

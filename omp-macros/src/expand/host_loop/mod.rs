@@ -16,7 +16,7 @@ use syn::{Attribute, Block, Expr, Pat, Stmt, parse_quote};
 use self::places::{Kind, Place, Variables};
 use crate::expand::data::only_announces_reads;
 use crate::expand::region::visit_hoisted;
-use crate::parse::directive::Directive;
+use crate::parse::directive::{CONSTRUCTS, Directive};
 use crate::parse::operators::is_update;
 use crate::parse::paths::{local, location, private};
 use crate::parse::syntax::{
@@ -27,15 +27,8 @@ use crate::resolve::scope::Scopes;
 
 /// Marks a region of such a loop with its position in the function's list of them.
 const MARK: &str = "__omp_member";
-/// The words of a directive that has no expression for the host to work out.
-const PLAIN_WORDS: &[&str] = &[
-    "teams",
-    "distribute",
-    "parallel",
-    "parallel_for",
-    "for",
-    "simd",
-    "loop",
+/// The clauses that have no expression for the host to work out.
+const PLAIN_CLAUSES: &[&str] = &[
     "collapse",
     "reduction",
     "independent",
@@ -338,7 +331,8 @@ impl Describer {
         is_named(attribute, "target").then_some(())?;
         let directive = Directive::parse_target(arguments_of(attribute), Span::call_site()).ok()?;
         let has_sections = directive.maps.items.iter().any(|own| own.section.is_some());
-        (directive.has_only(PLAIN_WORDS) && !has_sections).then_some(())?;
+        (directive.has_only(&[CONSTRUCTS, PLAIN_CLAUSES].concat()) && !has_sections)
+            .then_some(())?;
         let mut parts = Vec::new();
         match &*code {
             Expr::ForLoop(own) if directive.shares_work() => {
