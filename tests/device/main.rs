@@ -33,6 +33,7 @@ mod matmul;
 mod meaning;
 mod nests;
 mod nowait;
+mod ordinary;
 mod privates;
 mod process;
 mod products;

@@ -43,17 +43,11 @@ fn in_library() -> BTreeSet<String> {
 }
 
 fn in_manual() -> BTreeSet<String> {
-    &on_page("docs/language.md") | &on_page("docs/arrays.md")
-}
-
-fn on_page(path: &str) -> BTreeSet<String> {
-    let manual = fs::read_to_string(path).unwrap();
-    let section = manual
-        .split("\n## ")
-        .find(|section| section.starts_with("Methods and functions"))
-        .unwrap();
-    let cells = section
-        .lines()
+    let manual = sources("docs".as_ref());
+    let sections = manual.split("\n# ").flat_map(|page| page.split("\n## "));
+    let cells = sections
+        .filter(|section| section.starts_with("Methods and functions"))
+        .flat_map(str::lines)
         .filter_map(|row| row.strip_prefix("| ")?.split(" | ").nth(1));
     cells
         .flat_map(|cell| cell.split('`').skip(1).step_by(2))

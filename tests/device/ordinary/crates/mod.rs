@@ -1,0 +1,1 @@
+//! Other crates' types and functions in regions.

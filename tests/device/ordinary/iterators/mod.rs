@@ -1,0 +1,1 @@
+//! Iterator chains as regions, and iterators inside them.

@@ -1,0 +1,1 @@
+//! Generic code, and code with few attributes.

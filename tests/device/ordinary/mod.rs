@@ -1,0 +1,5 @@
+//! Programs that were written for the host, and have gained nothing but attributes.
+
+mod crates;
+mod iterators;
+mod marking;
