@@ -43,9 +43,46 @@ extern "C" fn in_child() {
 static ON_LOAD: extern "C" fn() = {
     extern "C" fn on_load() {
         will_start(State::Threads);
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        watchdog::register();
     }
     on_load
 };
+
+/// Intel's CPU runtime waits for its queues as it is unloaded, and a child lacks the threads that
+/// would end them. Draining the queues first would hold up every `fork`, and race with other threads.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod watchdog {
+    use std::ffi::{c_int, c_void};
+    use std::ptr::{null, null_mut, without_provenance_mut};
+    use std::time::Duration;
+
+    /// How long the libraries' destructors may take.
+    const PATIENCE: Duration = Duration::from_secs(2);
+
+    /// Handlers run newest first, so one from the time of loading comes after the program's own.
+    pub fn register() {
+        crate::base::linkage::at_exit(start);
+    }
+
+    extern "C" fn start(_: *mut c_void, status: c_int) {
+        if super::has_lost(super::State::Drivers) {
+            let (mut thread, status) = (0, without_provenance_mut(usize::from(status as u8)));
+            // SAFETY: the thread is given only a number. Unlike `std`'s, it takes no lock that a lost
+            // thread could hold.
+            unsafe { libc::pthread_create(&raw mut thread, null(), end_process, status) };
+        }
+    }
+
+    extern "C" fn end_process(status: *mut c_void) -> *mut c_void {
+        std::thread::sleep(PATIENCE);
+        // SAFETY: a null pointer stands for all streams, and the process is ending anyway.
+        unsafe {
+            libc::fflush(null_mut());
+            libc::_exit(status.addr() as c_int)
+        }
+    }
+}
 
 /// Whether this process was forked from one that had the state.
 #[inline]

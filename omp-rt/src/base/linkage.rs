@@ -20,6 +20,24 @@ pub fn stay_loaded() {
     }
 }
 
+/// Has glibc call `handler` with the exit status, or when this library is unloaded.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub fn at_exit(handler: extern "C" fn(*mut std::ffi::c_void, std::ffi::c_int)) {
+    use std::ffi::{c_int, c_void};
+
+    unsafe extern "C" {
+        static __dso_handle: u8;
+        fn __cxa_atexit(
+            handler: extern "C" fn(*mut c_void, c_int),
+            argument: *mut c_void,
+            library: *const u8,
+        ) -> c_int;
+    }
+
+    // SAFETY: the handle ties the handler to the code that it is in, and it does not unwind.
+    unsafe { __cxa_atexit(handler, std::ptr::null_mut(), &raw const __dso_handle) };
+}
+
 /// In a program, as opposed to a DLL, it has no effect.
 #[cfg(windows)]
 pub fn stay_loaded() {

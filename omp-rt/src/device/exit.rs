@@ -73,18 +73,8 @@ fn at_exit() -> bool {
 mod system {
     use std::ffi::{c_int, c_void};
 
-    unsafe extern "C" {
-        static __dso_handle: u8;
-        fn __cxa_atexit(
-            handler: extern "C" fn(*mut c_void, c_int),
-            argument: *mut c_void,
-            library: *const u8,
-        ) -> c_int;
-    }
-
     pub fn register() {
-        // SAFETY: the handle ties the handler to the code that it is in, and it does not unwind.
-        unsafe { __cxa_atexit(handler, std::ptr::null_mut(), &raw const __dso_handle) };
+        crate::base::linkage::at_exit(handler);
     }
 
     extern "C" fn handler(_: *mut c_void, status: c_int) {

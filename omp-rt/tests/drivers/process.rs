@@ -347,3 +347,39 @@ fn a_forked_child_runs_regions_on_the_host_or_says_why_not() {
         assert_eq!(stderr.matches("made by `fork`").count(), 2, "{stderr}");
     }
 }
+
+#[cfg(target_os = "linux")]
+#[omp_macros::offload]
+fn start_churning(a: &mut [u32], steps: u32) {
+    #[target(teams, distribute, parallel_for, nowait)]
+    for i in 0..a.len() {
+        for _ in 0..steps {
+            a[i] = a[i].wrapping_mul(a[i] | 3) ^ 7;
+        }
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_child_exits_though_its_parent_had_a_kernel_running() {
+    let program = || {
+        let mut words = omp_rt::mapping::Mapped::from(vec![1; 4096]);
+        omp_macros::target_enter_data!(map(to = words));
+        start_churning(&mut words, 1 << 16);
+        // SAFETY: the child only exits.
+        let child = unsafe { libc::fork() };
+        if child == 0 {
+            // SAFETY: it only sets a timer, which ends a child that hangs.
+            unsafe { libc::alarm(60) };
+            process::exit(5);
+        }
+        let mut status = 0;
+        // SAFETY: it only writes the status.
+        unsafe { libc::waitpid(child, &raw mut status, 0) };
+        assert_eq!(status, 5 << 8);
+        omp_macros::taskwait!();
+    };
+    if !is_child(program) {
+        assert_eq!(spawn(&[], 0), "");
+    }
+}
