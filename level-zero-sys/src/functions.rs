@@ -101,6 +101,34 @@ functions! {
         ptr: *mut c_void,
         size: usize,
     );
+    zeCommandQueueCreate(
+        hContext: ze_context_handle_t,
+        hDevice: ze_device_handle_t,
+        desc: *const ze_command_queue_desc_t,
+        phCommandQueue: *mut ze_command_queue_handle_t,
+    );
+    zeCommandQueueDestroy(hCommandQueue: ze_command_queue_handle_t);
+    zeCommandQueueExecuteCommandLists(
+        hCommandQueue: ze_command_queue_handle_t,
+        numCommandLists: u32,
+        phCommandLists: *mut ze_command_list_handle_t,
+        hFence: ze_fence_handle_t,
+    );
+    zeFenceCreate(
+        hCommandQueue: ze_command_queue_handle_t,
+        desc: *const ze_fence_desc_t,
+        phFence: *mut ze_fence_handle_t,
+    );
+    zeFenceDestroy(hFence: ze_fence_handle_t);
+    zeFenceHostSynchronize(hFence: ze_fence_handle_t, timeout: u64);
+    zeFenceReset(hFence: ze_fence_handle_t);
+    zeCommandListCreate(
+        hContext: ze_context_handle_t,
+        hDevice: ze_device_handle_t,
+        desc: *const ze_command_list_desc_t,
+        phCommandList: *mut ze_command_list_handle_t,
+    );
+    zeCommandListClose(hCommandList: ze_command_list_handle_t);
     zeCommandListCreateImmediate(
         hContext: ze_context_handle_t,
         hDevice: ze_device_handle_t,

@@ -23,7 +23,7 @@ macro_rules! handles {
 
 handles! {
     ze_driver_handle_t ze_device_handle_t ze_context_handle_t ze_command_list_handle_t
-    ze_event_pool_handle_t ze_event_handle_t
+    ze_command_queue_handle_t ze_fence_handle_t ze_event_pool_handle_t ze_event_handle_t
     ze_module_handle_t ze_module_build_log_handle_t ze_kernel_handle_t
 }
 
@@ -173,6 +173,17 @@ structures! {
         flags: u32,
         mode: u32,
         priority: u32,
+    }
+    ze_command_list_desc_t = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC {
+        stype: u32,
+        pNext: *const c_void,
+        commandQueueGroupOrdinal: u32,
+        flags: u32,
+    }
+    ze_fence_desc_t = ZE_STRUCTURE_TYPE_FENCE_DESC {
+        stype: u32,
+        pNext: *const c_void,
+        flags: u32,
     }
     ze_event_pool_desc_t = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC {
         stype: u32,

@@ -1,4 +1,4 @@
-//! Immediate command lists, whose commands run as late as they may.
+//! Command lists, whose commands run as late as they may.
 
 use std::collections::BTreeSet;
 
@@ -10,28 +10,45 @@ use crate::events::Phase;
 use crate::memory::{fill, pointer};
 use crate::opencl::Launch;
 use crate::properties::{COMPUTE_GROUP, all_groups};
+use crate::queues::Recording;
 use crate::state::*;
 
 pub struct List {
     pub home: Home,
-    can_compute: bool,
+    pub can_compute: bool,
     /// The number of its last barrier.
-    barrier: Option<u64>,
+    pub barrier: Option<u64>,
+    /// An immediate list has none.
+    pub recording: Option<Recording>,
 }
 
+/// A command as it is appended.
+#[derive(Clone)]
+pub struct Entry {
+    pub work: Work,
+    pub signal: Option<Handle>,
+    pub waits: Vec<Handle>,
+    /// The handles and allocations that must last until it has run.
+    pub uses: Vec<usize>,
+}
+
+/// One that has been submitted.
 pub struct Command {
-    work: Work,
-    list: Handle,
-    signal: Option<Handle>,
+    entry: Entry,
+    /// Or the immediate list that stands for one.
+    queue: Handle,
+    /// The call that submitted it.
+    call: u64,
     /// The numbers of the commands that it follows.
     after: Vec<u64>,
-    /// The handles and allocations that must last until it has run.
-    uses: Vec<usize>,
 }
 
 /// Addresses are those of storage.
-enum Work {
+#[derive(Clone)]
+pub enum Work {
     Barrier,
+    /// The end of a submission, at which the device leaves its lists.
+    Fence,
     Copy {
         to: usize,
         from: usize,
@@ -48,12 +65,7 @@ enum Work {
 /// The event that a command signals, and those that it waits for.
 struct Events(Handle, u32, Array<Handle>);
 
-pub extern "C" fn create_list(
-    context: Handle,
-    device: Handle,
-    about: &ze_command_queue_desc_t,
-    list: &mut Handle,
-) -> ze_result_t {
+pub fn check_queue(about: &ze_command_queue_desc_t) -> Outcome {
     check_stype(about.stype, ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC);
     let groups = all_groups();
     let engines = match groups.get(about.ordinal as usize) {
@@ -62,14 +74,24 @@ pub extern "C" fn create_list(
         None => 0,
     };
     require!(about.index < engines, "there is no such engine");
+    let is_known = about.mode == ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS;
+    check(is_known, ZE_RESULT_ERROR_UNSUPPORTED_ENUMERATION)
+}
+
+pub extern "C" fn create_list(
+    context: Handle,
+    device: Handle,
+    about: &ze_command_queue_desc_t,
+    list: &mut Handle,
+) -> ze_result_t {
     enter("zeCommandListCreateImmediate", |driver| {
-        let is_known = about.mode == ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS;
-        check(is_known, ZE_RESULT_ERROR_UNSUPPORTED_ENUMERATION)?;
+        check_queue(about)?;
         let home = driver.home(context, device);
         *list = driver.lists.add(List {
             home,
             can_compute: about.ordinal == COMPUTE_GROUP,
             barrier: None,
+            recording: None,
         });
         Ok(())
     })
@@ -85,7 +107,9 @@ pub extern "C" fn destroy_list(list: Handle) -> ze_result_t {
 pub extern "C" fn reset_list(list: Handle) -> ze_result_t {
     enter_alone("zeCommandListReset", list, |driver| {
         driver.check_unused(list, "a list was reset");
-        driver.lists.get(list).barrier = None;
+        let list = driver.lists.get(list);
+        list.barrier = None;
+        list.recording.iter_mut().for_each(Recording::reset);
         Ok(())
     })
 }
@@ -171,7 +195,6 @@ pub extern "C" fn append_launch(
         require!(can_compute, "a kernel was given to a copy engine");
         let groups = [groups.groupCountX, groups.groupCountY, groups.groupCountZ];
         let (launch, uses) = driver.prepare(home, kernel, groups);
-        driver.tally.launches[usize::from(home.device == TILE_HANDLES[1])] += 1;
         let work = Work::Launch(kernel, launch);
         driver.append(list, work, uses, Events(signal, count, waits));
         Ok(())
@@ -181,20 +204,49 @@ pub extern "C" fn append_launch(
 impl Driver {
     pub fn check_unused(&self, object: usize, deed: &str) {
         let mut pending = self.pending.values();
-        let is_used = pending.any(|command| command.uses.contains(&object));
+        let is_used = pending.any(|command| command.entry.uses.contains(&object));
         require!(!is_used, "{deed} while a command still needs it");
     }
 
+    /// For an object that is destroyed. A regular list may outlive it, but not run again.
+    pub fn forget(&mut self, object: usize, deed: &str) {
+        self.check_unused(object, deed);
+        let lists = self.lists.0.values_mut();
+        (lists.flat_map(|list| &mut list.recording)).for_each(|own| own.lose(object));
+    }
+
+    /// How many calls ago a pending command was submitted.
+    pub fn age_of(&self, number: u64) -> u64 {
+        self.tally.calls - self.pending[&number].call
+    }
+
     fn append(&mut self, list: Handle, work: Work, mut uses: Vec<usize>, events: Events) {
-        let (number, Events(signal, count, mut waits)) = (self.tally.calls, events);
+        let Events(signal, count, mut waits) = events;
         let (signal, waits) = ((signal != 0).then_some(signal), waits.items(count as usize));
-        let &mut List { home, barrier, .. } = self.lists.get(list);
-        let mut after = Vec::from_iter(barrier);
+        let home = self.lists.get(list).home;
         for event in waits.iter().chain(&signal) {
             let is_own = self.events.get(*event).home == home;
             require!(is_own, "an event is of another context or device");
         }
-        for event in &*waits {
+        uses.extend(waits.iter().chain(&signal));
+        let entry = Entry {
+            work,
+            signal,
+            waits: waits.to_vec(),
+            uses,
+        };
+        match &mut self.lists.get(list).recording {
+            Some(recording) => recording.push(entry),
+            None => _ = self.submit(list, list, entry),
+        }
+    }
+
+    /// Gives the command's number.
+    pub fn submit(&mut self, queue: Handle, list: Handle, mut entry: Entry) -> u64 {
+        self.submitted += 1;
+        let (number, &mut List { home, barrier, .. }) = (self.submitted, self.lists.get(list));
+        let mut after = Vec::from_iter(barrier);
+        for event in &entry.waits {
             let event = self.events.get(*event);
             require!(event.is_flushed, "an event leaves the caches as they are");
             match event.phase {
@@ -203,26 +255,34 @@ impl Driver {
                 Phase::Signalled(_) => {}
             }
         }
-        if let Some(signal) = signal {
+        if let Some(signal) = entry.signal {
             let phase = &mut self.events.get(signal).phase;
             require!(matches!(phase, Phase::Reset), "an event was not reset");
             *phase = Phase::Promised(number);
         }
-        if matches!(work, Work::Barrier) {
-            self.lists.get(list).barrier = Some(number);
-            let earlier = self.pending.iter();
-            let earlier = earlier.filter(|(_, other)| waits.is_empty() && other.list == list);
+        match entry.work {
+            Work::Barrier => self.lists.get(list).barrier = Some(number),
+            Work::Launch(..) => {
+                self.tally.launches[usize::from(home.device == TILE_HANDLES[1])] += 1
+            }
+            _ => {}
+        }
+        if matches!(entry.work, Work::Barrier | Work::Fence) && entry.waits.is_empty() {
+            // Only the host's wait for a fence shows that the device has left a list.
+            let earlier = self.pending.iter().filter(|(_, other)| {
+                other.queue == queue && !matches!(other.entry.work, Work::Fence)
+            });
             after.extend(earlier.map(|(number, _)| number));
         }
-        uses.extend(waits.iter().chain(&signal).chain([&list]));
+        entry.uses.extend([list, queue]);
         let command = Command {
-            work,
-            list,
-            signal,
+            entry,
+            queue,
+            call: self.tally.calls,
             after,
-            uses,
         };
         self.pending.insert(number, command);
+        number
     }
 
     /// Runs a command, after those that it must follow and no others.
@@ -236,11 +296,11 @@ impl Driver {
             }
         }
         for number in needed {
-            let command = self.pending.remove(&number).unwrap();
+            let command = self.pending.remove(&number).unwrap().entry;
             // SAFETY: the ranges were checked on appending, and `uses` has kept their allocations.
             let ticks = self.clock.time(|| unsafe {
                 match command.work {
-                    Work::Barrier => {}
+                    Work::Barrier | Work::Fence => {}
                     Work::Copy { to, from, bytes } => pointer(to).copy_from(pointer(from), bytes),
                     Work::Fill { to, bytes, pattern } => fill(to, bytes, &pattern),
                     Work::Launch(..) if self.skips_kernels => {}

@@ -13,6 +13,8 @@ pub const BROKEN_RULE: i32 = 86;
 const MOST_EVENTS: usize = 1024;
 /// A queue's two lists, and one for each lane.
 const MOST_LISTS: usize = 6;
+/// What a queue may keep to replay.
+const MOST_REGULAR_LISTS: usize = 32;
 
 /// A test finds these under the symbol `CONTROLS`, in the library that the loader has loaded.
 pub struct Controls {
@@ -48,7 +50,11 @@ pub struct Census {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Live {
     pub contexts: usize,
+    /// The immediate ones.
     pub lists: usize,
+    pub regular_lists: usize,
+    pub queues: usize,
+    pub fences: usize,
     pub modules: usize,
     pub logs: usize,
     pub kernels: usize,
@@ -68,6 +74,9 @@ pub struct Tally {
     pub locking_modules: usize,
     /// The launches on each tile.
     pub launches: [usize; 2],
+    /// The regular lists that have been closed, and their submissions.
+    pub recordings: usize,
+    pub replays: usize,
     failure: Option<(u64, ze_result_t)>,
     is_lost: bool,
 }
@@ -93,10 +102,14 @@ impl Driver {
     }
 
     fn census(&self) -> Census {
+        let regular_lists = (self.lists.0.values().flat_map(|list| &list.recording)).count();
         Census {
             live: Live {
                 contexts: self.contexts.0.len(),
-                lists: self.lists.0.len(),
+                lists: self.lists.0.len() - regular_lists,
+                regular_lists,
+                queues: self.queues.0.len(),
+                fences: self.fences.0.len(),
                 modules: self.modules.0.len(),
                 logs: self.logs.0.len(),
                 kernels: self.kernels.0.len(),
@@ -126,6 +139,9 @@ pub extern "C" fn check_for_leaks() {
         live.logs == 0
             && live.modules == live.kernels
             && live.lists <= MOST_LISTS * live.contexts
+            && live.queues <= live.lists
+            && live.regular_lists <= MOST_REGULAR_LISTS * live.queues
+            && live.fences == live.regular_lists
             && events <= MOST_EVENTS * live.contexts,
         "a leak: {live:?} and {events} events at exit"
     );

@@ -76,7 +76,7 @@ pub extern "C" fn create(pool: Handle, about: &ze_event_desc_t, event: &mut Hand
 
 pub extern "C" fn destroy(event: Handle) -> ze_result_t {
     release("zeEventDestroy", |driver| {
-        driver.check_unused(event, "an event was destroyed");
+        driver.forget(event, "an event was destroyed");
         driver.events.remove(event);
     })
 }
@@ -131,9 +131,7 @@ impl Driver {
 
     fn poll(&mut self, event: Handle) -> Outcome {
         match self.phase_for_host(event, 0) {
-            Phase::Promised(number) if self.tally.calls > number + PATIENCE => {
-                self.run_through(number)
-            }
+            Phase::Promised(number) if self.age_of(number) > PATIENCE => self.run_through(number),
             Phase::Signalled(_) => {}
             _ => return Err(ZE_RESULT_NOT_READY),
         }

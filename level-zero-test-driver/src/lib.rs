@@ -20,6 +20,7 @@ mod memory;
 mod modules;
 mod opencl;
 mod properties;
+mod queues;
 mod spirv;
 mod state;
 mod tables;

@@ -241,7 +241,7 @@ pub extern "C" fn make_resident(
 
 pub extern "C" fn free(context: Handle, address: usize) -> ze_result_t {
     release("zeMemFree", |driver| {
-        driver.check_unused(address, "memory was freed");
+        driver.forget(address, "memory was freed");
         let freed = driver.memory.remove(&address);
         require!(
             freed.is_some_and(|freed| freed.context == context),

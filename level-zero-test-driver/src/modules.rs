@@ -166,7 +166,7 @@ pub extern "C" fn create_kernel(
 
 pub extern "C" fn destroy_kernel(kernel: Handle) -> ze_result_t {
     release("zeKernelDestroy", |driver| {
-        driver.check_unused(kernel, "a kernel was destroyed");
+        driver.forget(kernel, "a kernel was destroyed");
         driver.kernels.remove(kernel);
     })
 }

@@ -56,12 +56,14 @@ pub fn build(
     Ok(program)
 }
 
+#[derive(Clone)]
 pub enum Value {
     /// The address of an allocation's storage.
     Storage(usize),
     Bytes(Vec<u8>),
 }
 
+#[derive(Clone)]
 pub struct Launch {
     pub arguments: Vec<Value>,
     pub groups: [u32; 3],

@@ -11,6 +11,7 @@ use crate::control::{Tally, broken};
 use crate::events::{Event, Pool};
 use crate::memory::Allocation;
 use crate::modules::{Kernel, Module};
+use crate::queues::{Fence, Queue};
 
 /// No two objects ever have the same handle.
 pub type Handle = usize;
@@ -47,6 +48,8 @@ pub struct Home {
 pub struct Driver {
     pub contexts: Objects<()>,
     pub lists: Objects<List>,
+    pub queues: Objects<Queue>,
+    pub fences: Objects<Fence>,
     pub pools: Objects<Pool>,
     pub events: Objects<Event>,
     pub modules: Objects<Module>,
@@ -54,8 +57,9 @@ pub struct Driver {
     pub kernels: Objects<Kernel>,
     /// By the address that the program has.
     pub memory: BTreeMap<usize, Allocation>,
-    /// The commands that have not run, by the number of the call that appended them.
+    /// The commands that have not run, in the order of their submission.
     pub pending: BTreeMap<u64, Command>,
+    pub submitted: u64,
     pub clock: Clock,
     pub skips_kernels: bool,
     pub tally: Tally,

@@ -2,7 +2,7 @@
 
 use level_zero_sys::{ZE_RESULT_SUCCESS, ze_result_t};
 
-use crate::{commands, events, memory, modules, properties};
+use crate::{commands, events, memory, modules, properties, queues};
 
 macro_rules! tables {
     ($($getter:ident { $($place:literal: $function:path,)* })*) => {$(
@@ -43,9 +43,22 @@ tables! {
         1: properties::destroy_context,
         4: memory::make_resident,
     }
+    zeGetCommandQueueProcAddrTable {
+        0: queues::create,
+        1: queues::destroy,
+        2: queues::execute,
+    }
+    zeGetFenceProcAddrTable {
+        0: queues::create_fence,
+        1: queues::destroy_fence,
+        2: queues::wait_for_fence,
+        4: queues::reset_fence,
+    }
     zeGetCommandListProcAddrTable {
+        0: queues::create_list,
         1: commands::create_list,
         2: commands::destroy_list,
+        3: queues::close_list,
         4: commands::reset_list,
         6: commands::append_barrier,
         8: commands::append_copy,

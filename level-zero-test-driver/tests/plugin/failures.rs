@@ -8,7 +8,7 @@ use level_zero_test_driver::Live;
 use omp_offload::prelude::*;
 use omp_offload::{Error, profile};
 
-use crate::{case, child, controls, increment, increment_later, printed};
+use crate::{case, child, controls, increment, increment_later, printed, scale_later};
 
 /// Large enough for the copy engine.
 const LENGTH: usize = 16 << 10;
@@ -16,8 +16,21 @@ const LENGTH: usize = 16 << 10;
 type Step = fn(&mut Mapped<u32>) -> Result<(), Error>;
 
 /// Each adds one to every element.
-const STEPS: [Step; 3] = [
+const STEPS: [Step; 4] = [
     |a| increment(a),
+    |a| {
+        target_enter_data!(map(close, to = *a));
+        // A chain is launched, then recorded, and then submitted again.
+        for _ in 0..3 {
+            scale_later(a, 1, 1);
+            scale_later(a, 1, u32::MAX);
+            taskwait!();
+        }
+        scale_later(a, 1, 1);
+        taskwait!();
+        target_exit_data!(map(from = *a));
+        Ok(())
+    },
     |a| {
         profile::enable();
         let _interop = Interop::init(0)?;

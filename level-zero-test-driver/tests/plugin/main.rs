@@ -5,6 +5,7 @@ mod cards;
 mod failures;
 mod headers;
 mod quirks;
+mod replay;
 mod spills;
 mod strictness;
 
@@ -77,5 +78,14 @@ fn increment_later(a: &mut [u32]) {
     #[target(teams, distribute, parallel_for, nowait)]
     for i in 0..a.len() {
         a[i] += 1;
+    }
+}
+
+/// Two of these don't commute, unless `factor` is 1.
+#[offload]
+fn scale_later(a: &mut [u32], factor: u32, term: u32) {
+    #[target(teams, distribute, parallel_for, nowait)]
+    for i in 0..a.len() {
+        a[i] = a[i].wrapping_mul(factor).wrapping_add(term);
     }
 }

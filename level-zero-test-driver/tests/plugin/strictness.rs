@@ -129,6 +129,82 @@ fn undefined_behaviour_and_leaks_end_the_process() {
     }
 }
 
+/// A regular list with a fill, which is then misused.
+fn misuse_a_regular_list(mut bench: Bench, how: &str) {
+    let Bench {
+        api,
+        context,
+        device,
+        ..
+    } = bench;
+    let about = ze_command_queue_desc_t {
+        mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
+        ordinal: u32::from(how == "for other engines"),
+        ..Default::default()
+    };
+    let others = ze_command_list_desc_t::default();
+    // SAFETY: this driver ends the process before it does anything that is undefined.
+    unsafe {
+        let queue = made!(api.zeCommandQueueCreate(context, device, &about));
+        let fence = made!(api.zeFenceCreate(queue, &Default::default()));
+        let mut list = made!(api.zeCommandListCreate(context, device, &others));
+        bench.list = list;
+        bench.fill(bench.on_device, 4);
+        if how != "while open" {
+            (api.zeCommandListClose)(list);
+        }
+        match how {
+            "a closed list" => bench.fill(bench.on_device, 4),
+            "has been destroyed" => _ = (api.zeMemFree)(context, bench.on_device),
+            "nothing will signal" => _ = (api.zeFenceHostSynchronize)(fence, u64::MAX),
+            _ => {}
+        }
+        (api.zeCommandQueueExecuteCommandLists)(queue, 1, &mut list, fence);
+        // The list's last event doesn't show that the device has left it.
+        (api.zeEventHostSynchronize)(bench.events[0], u64::MAX);
+        match how {
+            "a list was destroyed" => (api.zeCommandListDestroy)(list),
+            "a fence was reset" => (api.zeFenceReset)(fence),
+            "before its fences" => (api.zeCommandQueueDestroy)(queue),
+            "a fence was not reset" | "an event was not reset" => {
+                (api.zeFenceHostSynchronize)(fence, u64::MAX)
+            }
+            _ => ZE_RESULT_SUCCESS,
+        };
+        if how != "an event was not reset" {
+            (api.zeEventHostReset)(bench.events[0]);
+        }
+        (api.zeCommandQueueExecuteCommandLists)(queue, 1, &mut list, fence);
+    }
+}
+
+#[test]
+fn the_rules_of_regular_lists_are_enforced() {
+    if let Some(how) = case() {
+        return misuse_a_regular_list(Bench::new(), &how);
+    }
+    for how in [
+        "for other engines",
+        "while open",
+        "a closed list",
+        "has been destroyed",
+        "nothing will signal",
+        "a list was destroyed",
+        "a fence was reset",
+        "before its fences",
+        "a fence was not reset",
+        "an event was not reset",
+        "submitted again",
+    ] {
+        // The loader's own check would refuse some of these first.
+        let text = printed(
+            child(how).env_remove("ZE_ENABLE_HANDLE_LIFETIME"),
+            BROKEN_RULE,
+        );
+        assert!(text.contains(how), "{text}");
+    }
+}
+
 #[test]
 fn the_host_cannot_touch_device_memory() {
     if case().is_some() {

@@ -238,6 +238,18 @@ pub struct Launch<'a> {
     pub geometry: Geometry,
 }
 
+impl Launch<'_> {
+    /// A number for each argument, to compare it with that of another launch of the kernel.
+    fn words(&self) -> impl Iterator<Item = u64> {
+        self.arguments.iter().map(|argument| match argument {
+            Argument::Buffer(buffer) => buffer.memory.0,
+            Argument::Scalar(bytes) => bytes
+                .iter()
+                .fold(0, |word, byte| word << 8 | u64::from(*byte)),
+        })
+    }
+}
+
 /// What a plugin knows of a buffer.
 #[derive(Debug)]
 pub struct Allocation {

@@ -13,7 +13,7 @@ use super::queue::{Stream, pointers};
 use super::{CudaKernel, Shared};
 use crate::base::error::Result;
 use crate::base::memo::Memo;
-use crate::hal::{Argument, Launch, downcast};
+use crate::hal::{Launch, downcast};
 
 const REMEMBERED: usize = 1024;
 
@@ -31,15 +31,6 @@ struct Node {
     handle: Shared<sys::CUgraphNode_st>,
     geometry: Geometry,
     words: Vec<u64>,
-}
-
-fn words(launch: &Launch<'_>) -> impl Iterator<Item = u64> {
-    launch.arguments.iter().map(|argument| match argument {
-        Argument::Buffer(buffer) => buffer.memory.0,
-        Argument::Scalar(bytes) => bytes
-            .iter()
-            .fold(0, |word, byte| word << 8 | u64::from(*byte)),
-    })
 }
 
 /// It points into `values`.
@@ -118,7 +109,7 @@ impl Graph {
                 graph.nodes.push(Node {
                     handle: Shared(handle),
                     geometry: launch.geometry,
-                    words: words(launch).collect(),
+                    words: launch.words().collect(),
                 });
             }
             call!(cuGraphInstantiateWithFlags(
@@ -136,7 +127,7 @@ impl Graph {
     /// As for [`Self::new`], and the launches are of the graph's kernels.
     unsafe fn update(&mut self, launches: &[Launch<'_>]) -> Result<()> {
         for (node, launch) in self.nodes.iter_mut().zip(launches) {
-            if node.geometry == launch.geometry && words(launch).eq(node.words.iter().copied()) {
+            if node.geometry == launch.geometry && launch.words().eq(node.words.iter().copied()) {
                 continue;
             }
             let mut values = pointers(launch.arguments);
@@ -150,7 +141,7 @@ impl Graph {
             }?;
             node.geometry = launch.geometry;
             node.words.clear();
-            node.words.extend(words(launch));
+            node.words.extend(launch.words());
         }
         Ok(())
     }

@@ -81,6 +81,8 @@ macro_rules! destroyed_by {
 
 destroyed_by! {
     ze_context_handle_t: zeContextDestroy,
+    ze_command_queue_handle_t: zeCommandQueueDestroy,
+    ze_fence_handle_t: zeFenceDestroy,
     ze_command_list_handle_t: zeCommandListDestroy,
     ze_event_pool_handle_t: zeEventPoolDestroy,
     ze_event_handle_t: zeEventDestroy,

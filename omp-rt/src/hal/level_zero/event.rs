@@ -43,8 +43,8 @@ impl Signals {
             stock: Arc::clone(stock),
         };
         if used.is_some() {
-            // SAFETY: the event is live, and no command refers to an idle one.
-            unsafe { call!(zeEventHostReset(signal.event)) }?;
+            // SAFETY: no command refers to an idle event.
+            unsafe { signal.reset() }?;
         }
         Ok(Arc::new(signal))
     }
@@ -115,6 +115,13 @@ pub struct Signal {
 impl Signal {
     pub fn get(&self) -> ze_event_handle_t {
         self.event
+    }
+
+    /// # Safety
+    /// No command that has been started still refers to it.
+    pub unsafe fn reset(&self) -> Result<()> {
+        // SAFETY: the event is live, and the caller vouches for the rest.
+        unsafe { call!(zeEventHostReset(self.event)) }
     }
 
     /// Success, `ZE_RESULT_NOT_READY` or an error.

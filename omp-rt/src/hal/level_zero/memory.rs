@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::{self, NonNull, null, null_mut};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use level_zero_sys::*;
 
@@ -144,6 +145,7 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         if let Some(address) = self.address {
             let context = self.gpu.context.get();
+            self.gpu.frees.fetch_add(1, Ordering::SeqCst);
             // SAFETY: this is the last owner, so no command uses the memory.
             let result = unsafe { (api().zeMemFree)(context, address.as_ptr().cast()) };
             released("zeMemFree", result);

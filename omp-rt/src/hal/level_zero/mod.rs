@@ -19,12 +19,13 @@ mod event;
 mod memory;
 mod program;
 mod queue;
+mod replay;
 mod staging;
 mod stream;
 
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use level_zero_sys::{ze_context_desc_t, ze_context_handle_t};
 use omp_compiler::Module;
@@ -64,7 +65,11 @@ impl Adapter for ZeAdapter {
         let context = unsafe {
             Owned::new(|context| call!(zeContextCreate(hardware.driver, &about, context)))
         }?;
-        let gpu = Arc::new(Gpu { context, hardware });
+        let gpu = Arc::new(Gpu {
+            context,
+            hardware,
+            frees: AtomicU64::new(0),
+        });
         let signals = Signals::new(&gpu);
         Ok(Box::new(ZeContext {
             stream: Stream::with_copy_engine(&gpu, &signals)?,
@@ -79,6 +84,8 @@ impl Adapter for ZeAdapter {
 struct Gpu {
     context: Owned<ze_context_handle_t>,
     hardware: Hardware,
+    /// While this count stays the same, an address stands for the same allocation.
+    frees: AtomicU64,
 }
 
 struct ZeContext {
@@ -126,7 +133,7 @@ impl Context for ZeContext {
     fn create_async_queue(&self) -> Result<Box<dyn AsyncQueue>> {
         let engine = 1 + self.async_queues.fetch_add(1, Ordering::Relaxed);
         let stream = Stream::on_engine(&self.gpu, &self.signals, engine)?;
-        Ok(Box::new(ZeAsyncQueue(stream)))
+        Ok(Box::new(ZeAsyncQueue::new(stream)))
     }
 
     fn options(&self, module: &Module) -> String {

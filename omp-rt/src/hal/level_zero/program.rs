@@ -9,9 +9,8 @@ use omp_compiler::{Code, FpModel, Geometry, Module};
 
 use super::Gpu;
 use super::driver::{Owned, text};
-use super::event::Signal;
 use super::memory::pointer;
-use super::stream::{Engine, Stream};
+use super::stream::Place;
 use crate::base::dump::code_bytes;
 use crate::base::error::{Error, Result};
 use crate::base::log;
@@ -62,7 +61,8 @@ impl ZeKernel {
         }
     }
 
-    fn for_arguments(&self, arguments: &[Argument<'_>]) -> Result<&Arc<Built>> {
+    /// The build that a launch with these arguments takes.
+    pub fn for_arguments(&self, arguments: &[Argument<'_>]) -> Result<&Arc<Built>> {
         let is_large = |argument: &Argument<'_>| match argument {
             Argument::Buffer(buffer) => buffer.bytes >= WIDE_FROM,
             Argument::Scalar(_) => false,
@@ -77,42 +77,6 @@ impl ZeKernel {
         let options = format!("{WIDE_OFFSETS} {}", options(gpu, &self.source));
         let wide = Built::compile(gpu, &self.source, &options)?;
         Ok(self.wide.get_or_init(|| Arc::new(wide)))
-    }
-
-    /// # Safety
-    /// As for a launch in [`crate::hal::Queue::submit`].
-    pub unsafe fn launch(
-        &self,
-        stream: &Stream,
-        arguments: &[Argument<'_>],
-        geometry: Geometry,
-        is_timed: bool,
-    ) -> Result<Arc<Signal>> {
-        let built = self.for_arguments(arguments)?;
-        let locked = built.kernel.lock().unwrap_or_else(PoisonError::into_inner);
-        let (kernel, [x, y, z]) = (locked.get(), geometry.group_size);
-        // SAFETY: the kernel is live and locked.
-        unsafe { call!(zeKernelSetGroupSize(kernel, x, y, z)) }?;
-        for (index, argument) in (0..).zip(arguments) {
-            set_argument(&locked, index, argument)
-                .map_err(|error| error.context(format_args!("argument {index}")))?;
-        }
-        let groups = ze_group_count_t {
-            groupCountX: geometry.groups[0],
-            groupCountY: geometry.groups[1],
-            groupCountZ: geometry.groups[2],
-        };
-        // SAFETY: the caller vouches for the launch, and the stream keeps the kernel to its end.
-        stream.append(
-            Engine::Compute,
-            is_timed,
-            Some(built.clone()),
-            |at| unsafe {
-                call!(zeCommandListAppendLaunchKernel(
-                    at.list, kernel, &groups, at.signal, at.count, at.waits
-                ))
-            },
-        )
     }
 }
 
@@ -133,7 +97,7 @@ fn set_argument(
     unsafe { call!(zeKernelSetArgumentValue(kernel.get(), index, size, value)) }
 }
 
-struct Built {
+pub struct Built {
     /// Arguments are state of the kernel, so the lock is held from the first one to the launch.
     kernel: Mutex<Owned<ze_kernel_handle_t>>,
     module: Owned<ze_module_handle_t>,
@@ -141,6 +105,38 @@ struct Built {
 }
 
 impl Built {
+    /// Appends a launch, which takes the arguments as they are now.
+    ///
+    /// # Safety
+    /// As for a launch in [`crate::hal::Queue::submit`], whenever the list runs it. The kernel lasts
+    /// until then.
+    pub unsafe fn append(
+        &self,
+        at: Place,
+        arguments: &[Argument<'_>],
+        geometry: Geometry,
+    ) -> Result<()> {
+        let locked = self.kernel.lock().unwrap_or_else(PoisonError::into_inner);
+        let (kernel, [x, y, z]) = (locked.get(), geometry.group_size);
+        // SAFETY: the kernel is live and locked.
+        unsafe { call!(zeKernelSetGroupSize(kernel, x, y, z)) }?;
+        for (index, argument) in (0..).zip(arguments) {
+            set_argument(&locked, index, argument)
+                .map_err(|error| error.context(format_args!("argument {index}")))?;
+        }
+        let groups = ze_group_count_t {
+            groupCountX: geometry.groups[0],
+            groupCountY: geometry.groups[1],
+            groupCountZ: geometry.groups[2],
+        };
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(zeCommandListAppendLaunchKernel(
+                at.list, kernel, &groups, at.signal, at.count, at.waits
+            ))
+        }
+    }
+
     fn compile(gpu: &Arc<Gpu>, source: &Module, options: &str) -> Result<Self> {
         if !matches!(source.code, Code::SpirV(_)) {
             return Err(Error::new("Level Zero builds only SPIR-V"));

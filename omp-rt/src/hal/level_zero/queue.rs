@@ -12,9 +12,11 @@ use super::Gpu;
 use super::event::Signal;
 use super::memory::pointer;
 use super::program::ZeKernel;
+use super::replay::Recordings;
 use super::staging::{Staging, Transfer};
 use super::stream::{Engine, Stream};
 use crate::base::error::{Error, Result};
+use crate::base::log;
 use crate::hal::{AsyncQueue, Command, Event, Launch, Native, Natives, Queue, downcast};
 
 pub struct ZeQueue {
@@ -94,9 +96,14 @@ unsafe fn start(stream: &Stream, command: Command<'_>, is_timed: bool) -> Result
             arguments,
             geometry,
         }) => {
-            let kernel: &ZeKernel = downcast(kernel);
-            // SAFETY: the caller vouches for the launch.
-            unsafe { kernel.launch(stream, arguments, geometry, is_timed) }
+            let built = downcast::<ZeKernel>(kernel).for_arguments(arguments)?;
+            // SAFETY: the caller vouches for the launch, and the stream keeps the kernel to its end.
+            stream.append(
+                Engine::Compute,
+                is_timed,
+                Some(built.clone()),
+                |at| unsafe { built.append(at, arguments, geometry) },
+            )
         }
         Command::Write { .. } | Command::Read { .. } => unreachable!("copies are staged"),
     }
@@ -126,7 +133,9 @@ impl Queue for ZeQueue {
     }
 
     fn natives(&self) -> Result<Natives> {
-        let Gpu { context, hardware } = &*self.stream.gpu;
+        let Gpu {
+            context, hardware, ..
+        } = &*self.stream.gpu;
         let native = |handle: *mut c_void, name| Native::Ptr(handle.expose_provenance(), name);
         Ok(Natives {
             runtime: (6, "level_zero"),
@@ -138,7 +147,19 @@ impl Queue for ZeQueue {
     }
 }
 
-pub struct ZeAsyncQueue(pub Arc<Stream>);
+pub struct ZeAsyncQueue {
+    recordings: Mutex<Recordings>,
+    stream: Arc<Stream>,
+}
+
+impl ZeAsyncQueue {
+    pub fn new(stream: Arc<Stream>) -> Self {
+        Self {
+            recordings: Mutex::new(Recordings::new()),
+            stream,
+        }
+    }
+}
 
 impl AsyncQueue for ZeAsyncQueue {
     fn follow(&self, event: &dyn Event) -> Result<()> {
@@ -146,18 +167,33 @@ impl AsyncQueue for ZeAsyncQueue {
             .downcast_ref()
             .expect("an async queue follows only its own device's events");
         if let Some(end) = &event.end {
-            self.0.follow(Arc::clone(end));
+            self.stream.follow(Arc::clone(end));
         }
         Ok(())
     }
 
     unsafe fn start(&self, command: Command<'_>, is_timed: bool) -> Result<Box<dyn Event>> {
-        let submitted = is_timed.then(|| now(&self.0.gpu)).transpose()?;
+        let submitted = is_timed.then(|| now(&self.stream.gpu)).transpose()?;
         Ok(Box::new(ZeEvent {
             // SAFETY: the caller vouches for the launch.
-            end: Some(unsafe { start(&self.0, command, is_timed) }?),
-            stream: Arc::clone(&self.0),
+            end: Some(unsafe { start(&self.stream, command, is_timed) }?),
+            stream: Arc::clone(&self.stream),
             submitted,
+        }))
+    }
+
+    unsafe fn replay(&self, launches: &[Launch<'_>]) -> Result<Option<Box<dyn Event>>> {
+        let mut recordings = (self.recordings.lock()).unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the caller vouches for the launches.
+        let end = unsafe { recordings.replay(&self.stream, launches) };
+        // If the cause is not the list, the launches will fail by themselves.
+        let end = end.inspect_err(|error| log::debug(|| format!("no command list: {error}")));
+        Ok(end.ok().flatten().map(|end| {
+            Box::new(ZeEvent {
+                end: Some(end),
+                stream: Arc::clone(&self.stream),
+                submitted: None,
+            }) as _
         }))
     }
 }

@@ -16,7 +16,7 @@ use super::driver::Owned;
 use super::event::{Signal, Signals};
 use crate::base::error::Result;
 
-type List = Owned<ze_command_list_handle_t>;
+pub type List = Owned<ze_command_list_handle_t>;
 /// Something that must outlive a command.
 type Kept = Arc<dyn Any + Send + Sync>;
 
@@ -35,11 +35,41 @@ pub struct Place {
     pub waits: *mut ze_event_handle_t,
 }
 
+impl Place {
+    /// At the end of a list, with no events.
+    pub fn end_of(list: &List) -> Self {
+        Self {
+            list: list.get(),
+            signal: ze_event_handle_t::default(),
+            count: 0,
+            waits: null_mut(),
+        }
+    }
+
+    /// Appends a barrier. One that waits for no event waits for all earlier commands.
+    ///
+    /// # Safety
+    /// The list is open, and the events last until the barrier has passed.
+    pub unsafe fn barrier(self) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(zeCommandListAppendBarrier(
+                self.list,
+                self.signal,
+                self.count,
+                self.waits
+            ))
+        }
+    }
+}
+
 pub struct Stream {
     state: Mutex<State>,
     compute: List,
     copy: Option<List>,
-    signals: Signals,
+    /// Which compute engine it has.
+    pub number: u32,
+    pub signals: Signals,
     pub gpu: Arc<Gpu>,
 }
 
@@ -80,6 +110,7 @@ impl Stream {
             state: Mutex::default(),
             compute: create_list(gpu, gpu.hardware.compute, number)?,
             copy: copy.map(|copy| create_list(gpu, copy, 0)).transpose()?,
+            number,
             signals: signals.clone(),
             gpu: Arc::clone(gpu),
         }))
@@ -114,15 +145,39 @@ impl Stream {
         Ok(end)
     }
 
+    /// Has the stream signal `gate` at its end, and go on after `end`. `submit` starts work outside
+    /// the stream that waits for the one and signals the other.
+    pub fn make_way(
+        &self,
+        [gate, end]: &[Arc<Signal>; 2],
+        submit: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let mut state = self.state();
+        // SAFETY: the place is valid for the call.
+        state.push(&self.compute, gate, None, |at| unsafe { at.barrier() })?;
+        submit()?;
+        let (end, kept) = (Arc::clone(end), vec![Arc::clone(gate) as Kept]);
+        state.pending.push_back(Pending { end, kept });
+        Ok(())
+    }
+
+    /// Lets go of what the commands that have ended kept.
+    pub fn retire_ended(&self) {
+        self.state().retire_ended();
+    }
+
     /// Makes the stream's end come after whatever interop has put in the compute list.
     fn cover_foreign_work(&self, state: &mut State) -> Result<()> {
         if state.is_lent {
             // Only a barrier with no events waits for the list's earlier commands. Our own are
             // among them, or are behind the barrier that `hold_foreign_work` left there.
             let end = self.signals.take(false)?;
-            let list = self.compute.get();
+            let at = Place {
+                signal: end.get(),
+                ..Place::end_of(&self.compute)
+            };
             // SAFETY: the list is locked, and the stream keeps the event until it is signalled.
-            unsafe { call!(zeCommandListAppendBarrier(list, end.get(), 0, null_mut())) }?;
+            unsafe { at.barrier() }?;
             let kept = Vec::new();
             state.pending.push_back(Pending { end, kept });
         }
@@ -139,11 +194,7 @@ impl Stream {
             &self.compute,
             &self.signals.take(false)?,
             None,
-            |at| unsafe {
-                call!(zeCommandListAppendBarrier(
-                    at.list, at.signal, at.count, at.waits
-                ))
-            },
+            |at| unsafe { at.barrier() },
         )
     }
 
@@ -226,10 +277,10 @@ impl State {
     }
 }
 
-/// Its owner is dropped only if opening the device fails, before anything has been appended.
-fn create_list(gpu: &Gpu, engines: Engines, number: u32) -> Result<List> {
+/// Describes a queue on one of the engines.
+pub fn queue_on(engines: Engines, number: u32) -> ze_command_queue_desc_t {
     let index = number % engines.count;
-    let about = ze_command_queue_desc_t {
+    ze_command_queue_desc_t {
         ordinal: engines.ordinal,
         index,
         flags: match index {
@@ -238,7 +289,12 @@ fn create_list(gpu: &Gpu, engines: Engines, number: u32) -> Result<List> {
         },
         mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
         ..Default::default()
-    };
+    }
+}
+
+/// Its owner is dropped only if opening the device fails, before anything has been appended.
+fn create_list(gpu: &Gpu, engines: Engines, number: u32) -> Result<List> {
+    let about = queue_on(engines, number);
     let (context, device) = (gpu.context.get(), gpu.hardware.device);
     // SAFETY: the engine is the device's, and the stream holds the context.
     let list = unsafe {
