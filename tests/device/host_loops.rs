@@ -225,6 +225,183 @@ fn other_code_runs_on_the_host_in_its_turn() {
 }
 
 #[test]
+fn inner_loops_round_regions_run_in_the_same_launch() {
+    #[offload]
+    fn run(n: usize, stages: i32) -> (Vec<f64>, u32, i32) {
+        let mut u = Vec::from_iter(numbers(n * n).into_iter().map(f64::from));
+        let (mut sweeps, mut digest) = (0, 0);
+        #[target_data(map(tofrom = u))]
+        loop {
+            let mut change = 0.0f64;
+            for colour in 0..2 {
+                #[target(teams, distribute, parallel_for, reduction(max: change))]
+                for i in 1..n - 1 {
+                    for j in 1..n - 1 {
+                        if (i + j) % 2 == colour {
+                            let at = i * n + j;
+                            let mean = 0.25 * (u[at - 1] + u[at + 1] + u[at - n] + u[at + n]);
+                            change = change.max((mean - u[at]).abs());
+                            u[at] = mean;
+                        }
+                    }
+                }
+            }
+            for stage in (-1..=stages - sweeps as i32 % 3).rev() {
+                for _ in 0..2 {
+                    digest = (digest * 3 + stage) % 1009;
+                    if digest % 2 == 0 {
+                        #[target(teams, distribute, parallel_for)]
+                        for j in 0..n {
+                            u[j] += digest as f64 / 1024.0;
+                        }
+                    }
+                }
+            }
+            sweeps += 1;
+            if change < 1e-9 || sweeps == 70 {
+                break;
+            }
+        }
+        (u, sweeps, digest)
+    }
+    runs_on_device(120, || [run(9, 2), run(14, 0)]);
+}
+
+#[test]
+fn inner_loops_that_fill_the_log_or_grow_long_go_on() {
+    #[offload]
+    fn run([first, growth]: [usize; 2]) -> (Vec<u32>, u32) {
+        let (mut a, mut digest) = (numbers(11), 0);
+        #[target_data(map(tofrom = a))]
+        for k in 0..40 {
+            for _ in 0..first + growth * k {
+                let mut top = 0;
+                #[target(teams, distribute, parallel_for, reduction(max: top))]
+                for i in 0..11 {
+                    a[i] = (a[i] * 3 + digest) % 4093;
+                    top = top.max(a[i]);
+                }
+                digest = (digest * 5 + top) % 1009;
+            }
+        }
+        (a, digest)
+    }
+    let log = agrees(|| [[13, 0], [1, 1], [50, 0]].map(run));
+    assert_eq!(log.contains(PERSISTENT), is_gpu(), "{log}");
+    let is_told = log.contains("an inner loop is long enough to run by itself");
+    assert_eq!(is_told, omp_get_num_devices() > 0, "{log}");
+}
+
+#[test]
+fn assertions_prints_and_records_leave_the_loop_on_the_device() {
+    #[offload]
+    fn decay(a: &mut [f64], (history, pairs): (&mut [f64], &mut Vec<(usize, f64)>), least: f64) {
+        for step in 0..60 {
+            let mut top = 0.0f64;
+            #[target(teams, distribute, parallel_for, reduction(max: top))]
+            for i in 0..a.len() {
+                a[i] *= 0.75;
+                top = top.max(a[i]);
+            }
+            assert!(top.is_finite() && top > least, "{top} at step {step}");
+            debug_assert_ne!(step, 100);
+            history[step] = top.ln();
+            pairs.push((2 * step, top));
+            eprintln!("<{step} {:.3}>", top.sqrt())
+        }
+    }
+    #[offload]
+    fn run((length, least): (usize, f64)) -> impl PartialEq + Debug {
+        let mut a = Vec::from_iter(numbers(30).into_iter().map(f64::from));
+        let (mut history, mut pairs) = (vec![0.0; length], Vec::new());
+        let message = #[target_data(map(tofrom = a))]
+        {
+            panic_of(|| decay(&mut a, (&mut history, &mut pairs), least))
+        };
+        (message, a, history, pairs)
+    }
+    // The second fails its assertion, and the third its store.
+    let log = runs_on_device(9, || [(60, 0.0), (60, 0.01), (33, 0.0)].map(run));
+    assert_eq!(log.matches("<59 ").count(), 2, "{log}");
+}
+
+#[test]
+fn the_log_says_what_keeps_a_loop_on_the_host() {
+    #[offload]
+    fn run() -> (Vec<u32>, u32) {
+        macro_rules! assert_ne {
+            ($count:expr, $step:expr) => {
+                $count += $step
+            };
+        }
+        let (mut a, mut extra, mut table) = (numbers(10), 0, std::collections::VecDeque::from([0]));
+        #[target_data(map(tofrom = a))]
+        {
+            for k in 0..20u32 {
+                let ones = k.count_ones();
+                #[target(teams, distribute, parallel_for)]
+                for i in 0..10 {
+                    a[i] += ones;
+                }
+            }
+            for k in 0..20 {
+                #[target(teams, distribute, parallel_for)]
+                for i in 0..10 {
+                    a[i] += a.len() as u32;
+                }
+                a[3] = k;
+            }
+            for _ in 0..20 {
+                assert_ne!(extra, 2);
+                #[target(teams, distribute, parallel_for)]
+                for i in 0..10 {
+                    a[i] += extra;
+                }
+            }
+            for k in 0..20 {
+                table[0] = k;
+                #[target(teams, distribute, parallel_for)]
+                for i in 0..10 {
+                    a[i] += 1;
+                }
+            }
+        }
+        (a, table[0])
+    }
+    let log = agrees(run);
+    let lines = include_str!("host_loops.rs").lines();
+    let line = 1 + lines.take_while(|own| !own.contains("count_ones")).count();
+    let call = format!("because line {line} has a call");
+    if omp_get_num_devices() > 0 {
+        let others = [
+            "hands mapped data to host code",
+            "has a macro",
+            "is no slice",
+        ];
+        assert_contains(&log, &[&[&call[..]], &others[..]].concat());
+    }
+    assert!(!log.contains(PERSISTENT), "{log}");
+}
+
+#[test]
+fn a_store_in_what_a_region_reads_keeps_the_loop_on_the_host() {
+    #[offload]
+    fn run() -> Vec<u32> {
+        let (mut a, mut gains) = (numbers(10), [0; 2]);
+        #[target_data(map(tofrom = a))]
+        for k in 0..40 {
+            gains[k % 2] = k as u32;
+            #[target(teams, distribute, parallel_for)]
+            for i in 0..10 {
+                a[i] += gains[i % 2];
+            }
+        }
+        a
+    }
+    stays_on_host("the host changes data that a region uses", run);
+}
+
+#[test]
 fn a_regions_fault_is_the_serial_one_and_stops_the_loop() {
     #[offload]
     fn walk(next: &[usize], at: &mut [usize], rounds: &mut usize) {
@@ -309,7 +486,7 @@ fn names_that_are_not_what_they_look_like_keep_their_meaning() {
         }
         (a, odd)
     }
-    stays_on_host("Launching kernel", run);
+    stays_on_host("a value that is no primitive number", run);
 }
 
 #[test]

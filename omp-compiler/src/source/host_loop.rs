@@ -2,6 +2,9 @@
 //!
 //! It has no types. Those, and the regions, come from watching the host run some iterations.
 
+/// Fewer iterations don't repay the watching. An inner loop of so many runs by itself.
+pub const LEAST_ITERATIONS: u64 = 16;
+
 #[derive(Debug)]
 pub struct HostLoop {
     pub variables: &'static [Kind],
@@ -35,6 +38,10 @@ pub enum Step {
     Set(usize, Term),
     Region(usize),
     If(Term, &'static [Step], &'static [Step]),
+    /// An inner loop, from the first term up to the second.
+    For(Counter, [Term; 2], &'static [Step]),
+    /// The host prints these, or keeps them where no region looks. A device only stops if that could panic.
+    Use(&'static [Term]),
     /// An exit, or any other code that only the host can run.
     Stop,
 }

@@ -11,7 +11,7 @@ use crate::ir::{
     BinaryOp, Builder, CompareOp, Kernel, Label, Memory, MemoryInfo, Scalar, SiteId, Space,
     Statement, Value, Variable,
 };
-use crate::source::host_loop::{HostLoop, Kind, Step};
+use crate::source::host_loop::{Counter, HostLoop, Kind, LEAST_ITERATIONS, Step, Term};
 use crate::target::Target;
 use crate::{BufferSource, FpModel, Location, Message, Region, Site};
 
@@ -21,6 +21,10 @@ pub const HOST_CODE: Location = Location {
     line: 0,
     column: 0,
 };
+
+const INEXACT: &str = "a device might not compute its numbers as the host does";
+/// The log has room for each region to run so often in an iteration, if any is in an inner loop.
+const INNER_ROOM: usize = 4;
 
 /// A region of the loop, in one iteration of a period.
 pub struct Member<'a> {
@@ -49,9 +53,8 @@ pub enum Binding {
 #[derive(Debug)]
 pub struct Composed {
     pub region: Region,
-    /// Where each member's results are among a period's words of the log.
-    pub slots: Vec<usize>,
-    /// How many words that is. They follow the first, which counts the members' places passed.
+    /// The log's room for each period. Its first word has the count of the regions that have run in its
+    /// low half, and the last one's period in the other. Their results follow in turn.
     pub period_words: usize,
 }
 
@@ -68,7 +71,9 @@ struct Composer<'a> {
     /// The log, and then the loop's buffers.
     memories: Vec<Memory>,
     host_code: SiteId,
-    slots: Vec<usize>,
+    /// The regions that have run, and the words that their results fill.
+    counts: [Variable; 2],
+    room: Value,
     /// The number of the period, the iteration in it, and the loop over the periods.
     place: (Value, usize, Label),
 }
@@ -77,6 +82,13 @@ fn written(member: &Member<'_>) -> impl Iterator<Item = usize> {
     member.bindings.iter().filter_map(|binding| match binding {
         Binding::Written(variable) => Some(*variable),
         _ => None,
+    })
+}
+
+fn has_loop(steps: &[Step]) -> bool {
+    steps.iter().any(|step| match step {
+        Step::If(_, then, otherwise) => has_loop(then) || has_loop(otherwise),
+        other => matches!(other, Step::For(..)),
     })
 }
 
@@ -99,12 +111,11 @@ pub fn compose(
         },
         ..Kernel::default()
     });
-    let (mut region, mut slots) = (Region::default(), vec![0]);
+    let mut region = Region::default();
     region.launch_overhead = Some(all().map(|own| own.overhead).sum());
     let memories = buffers(&mut builder, &mut region, members);
-    for member in members {
-        slots.push(slots[slots.len() - 1] + member.iter().flat_map(written).count());
-    }
+    let repeats = if has_loop(host.body) { INNER_ROOM } else { 1 };
+    let period_words = all().flat_map(written).count() * repeats;
     let [periods, step] = [Scalar::U64; 2].map(|scalar| builder.parameter(scalar));
     let mut values = |scalar: &Option<Scalar>| {
         let each = (0..host.period).filter_map(|_| Some(builder.parameter((*scalar)?.in_memory())));
@@ -121,6 +132,8 @@ pub fn compose(
     }));
     let zero = builder.number(Scalar::U64, 0);
     builder.store(memories[0], zero, zero);
+    let counts = [zero; 2].map(|own| builder.variable(own));
+    let room = builder.binary_with(BinaryOp::Mul, periods, period_words as u64);
     let mut range = builder.empty_loop(zero, periods);
     let host_code = region.sites.push(Site {
         location: HOST_CODE,
@@ -138,7 +151,8 @@ pub fn compose(
         parameters,
         memories,
         host_code,
-        slots,
+        counts,
+        room,
         place: (range.index, 0, range.label),
     };
     composer.builder.open_block();
@@ -152,8 +166,7 @@ pub fn compose(
     composer.region.kernel = composer.builder.finish();
     Ok(Composed {
         region: composer.region,
-        period_words: composer.slots[members.len()],
-        slots: composer.slots,
+        period_words,
     })
 }
 
@@ -227,7 +240,6 @@ impl Composer<'_> {
 
     /// Fails at the first step that only the host can take.
     fn steps(&mut self, steps: &[Step]) -> Result<(), &'static str> {
-        const INEXACT: &str = "a device might not compute its numbers as the host does";
         for step in steps {
             match step {
                 Step::Set(variable, term) => {
@@ -252,38 +264,96 @@ impl Composer<'_> {
                         otherwise,
                     });
                 }
+                Step::For(counter, bounds, body) => self.inner_loop(*counter, bounds, body)?,
+                Step::Use(terms) => {
+                    (terms.iter().try_for_each(|own| self.screen(own))).ok_or(INEXACT)?
+                }
                 Step::Stop => return Err("it has other code"),
             }
         }
         Ok(())
     }
 
+    fn inner_loop(
+        &mut self,
+        counter: Counter,
+        [start, end]: &[Term; 2],
+        body: &[Step],
+    ) -> Result<(), &'static str> {
+        let variable = self.variables[counter.variable].ok_or("an inner loop has not run yet")?;
+        let scalar = self.builder.kernel.variables[variable].scalar;
+        let start = self.term(start, scalar).ok_or(INEXACT)?;
+        let mut end = self.term(end, scalar).ok_or(INEXACT)?;
+        if counter.is_inclusive {
+            let one = self.builder.number(scalar, 1);
+            end = self.checked(BinaryOp::Add, end, one);
+        }
+        let end = self.builder.binary(BinaryOp::Max, start, end);
+        let trips = self.checked(BinaryOp::Sub, end, start);
+        let is_long = (self.builder).compare_with(CompareOp::Ge, trips, LEAST_ITERATIONS);
+        self.stop_if(is_long);
+        let builder = &mut self.builder;
+        let zero = builder.number(scalar, 0);
+        // The same number, with a bound that the analysis can see.
+        let trips = builder.binary_with(BinaryOp::Min, trips, LEAST_ITERATIONS);
+        let mut range = builder.empty_loop(zero, trips);
+        builder.open_block();
+        let now = if counter.descends {
+            let last = builder.binary_with(BinaryOp::Sub, end, 1);
+            builder.binary(BinaryOp::Sub, last, range.index)
+        } else {
+            builder.binary(BinaryOp::Add, start, range.index)
+        };
+        builder.set(variable, now);
+        let outcome = self.steps(body);
+        range.body = self.builder.close_block();
+        outcome.map(|()| self.builder.push(Statement::For(range)))
+    }
+
     fn member(&mut self, number: usize) -> Result<(), &'static str> {
+        use BinaryOp::{Add, Or, Shl};
         let at = self.place.1 * self.regions + number;
         let member = self.members[at]
             .as_ref()
             .ok_or("a region has not run yet")?;
+        let ([passed, filled], words) = (self.counts, written(member).count() as u64);
+        let first = self.builder.get(filled);
+        if words > 0 {
+            let end = self.builder.binary_with(Add, first, words);
+            let is_full = self.builder.compare(CompareOp::Gt, end, self.room);
+            self.stop_if(is_full);
+            self.builder.set(filled, end);
+        }
         self.inline(member, at)?;
-        let (builder, log, period) = (&mut self.builder, self.memories[0], self.place.0);
-        let words = self.slots[self.members.len()] as u64;
-        for (slot, variable) in (1 + self.slots[at] as u64..).zip(written(member)) {
+        let (builder, log) = (&mut self.builder, self.memories[0]);
+        for (slot, variable) in (1u64..).zip(written(member)) {
             let value = builder.get(self.variables[variable].expect("the region has set it"));
             let stored = builder.cast(value, builder.scalar_of(value).in_memory());
             let bits = builder.bitcast(stored, builder.scalar_of(stored).unsigned());
-            let first = builder.binary_with(BinaryOp::Mul, period, words);
             let (index, word) = (
-                builder.binary_with(BinaryOp::Add, first, slot),
+                builder.binary_with(Add, first, slot),
                 builder.cast(bits, Scalar::U64),
             );
             builder.store(log, index, word);
         }
-        let before = builder.binary_with(BinaryOp::Mul, period, self.members.len() as u64);
-        let (zero, passed) = (
+        let before = builder.get(passed);
+        let now = builder.binary_with(Add, before, 1);
+        builder.set(passed, now);
+        let period = builder.binary_with(Shl, self.place.0, 32);
+        let (zero, word) = (
             builder.number(Scalar::U64, 0),
-            builder.binary_with(BinaryOp::Add, before, at as u64 + 1),
+            builder.binary(Or, period, now),
         );
-        builder.store(log, zero, passed);
+        builder.store(log, zero, word);
         Ok(())
+    }
+
+    fn stop_if(&mut self, condition: Value) {
+        let stop = Statement::Break(self.place.2);
+        if (self.builder.kernel.as_constant(condition)).is_none_or(|own| own.as_bool()) {
+            self.builder
+                .if_then(condition, |builder| builder.push(stop));
+        }
     }
 
     /// Leaves the rest to the host, unless `condition` holds.

@@ -144,6 +144,21 @@ impl Composer<'_> {
         }
     }
 
+    /// Stops where the host would panic in working out a term whose value no region needs.
+    pub(super) fn screen(&mut self, term: &Term) -> Option<()> {
+        let scalar = self.type_of(term);
+        match term {
+            Term::Literal(..) => Some(()),
+            Term::Variable(_) => scalar.map(drop),
+            Term::Cast(from, _) => scalar.and_then(|_| self.screen(from)),
+            // Arithmetic on floats never panics, so it needn't be exact.
+            Term::Call(_, operands) if scalar.is_none_or(Scalar::is_float) => {
+                operands.iter().try_for_each(|own| self.screen(own))
+            }
+            _ => self.term(term, scalar?).map(drop),
+        }
+    }
+
     fn choose(&mut self, condition: &Term, sides: [&Term; 2], scalar: Scalar) -> Option<Value> {
         let (condition, nothing) = (
             self.term(condition, Scalar::Bool)?,
@@ -236,7 +251,7 @@ impl Composer<'_> {
     }
 
     /// The host decides what an overflow does. It also takes any division by a negative number.
-    fn checked(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
+    pub(super) fn checked(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
         if matches!(op, Div | Rem) {
             self.require_that(right, Gt, 0);
         } else {

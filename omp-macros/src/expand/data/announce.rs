@@ -25,6 +25,12 @@ pub fn only_announces_reads(statement: &Stmt) -> bool {
     matches!(statement, Stmt::Expr(Expr::If(own), _) if as_ident(&own.cond) == Some(&local(READING_FLAG)))
 }
 
+/// Whether it is such a call, for any use.
+pub fn announces(statement: &Stmt) -> bool {
+    only_announces_reads(statement)
+        || matches!(statement, Stmt::Expr(Expr::If(own), _) if as_ident(&own.cond) == Some(&local(RESIDENT_FLAG)))
+}
+
 /// What must come before the block's closure, and after its exit.
 #[derive(Default)]
 pub struct Announced {

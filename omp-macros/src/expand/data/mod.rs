@@ -19,7 +19,7 @@ use syn::{Block, Result};
 use crate::parse::map_clause::{Kind, import_views, view_tokens};
 use crate::parse::paths::{generated_at, local, private, private_at};
 use crate::resolve::flow::with_program;
-pub use announce::only_announces_reads;
+pub use announce::{announces, only_announces_reads};
 use clauses::Clauses;
 use jumps::Jumps;
 

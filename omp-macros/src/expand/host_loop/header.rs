@@ -1,18 +1,22 @@
 //! What such a loop counts over, or tests before each iteration.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
-use syn::{Expr, Pat, RangeLimits, parse_quote};
+use syn::{Expr, ExprForLoop, Pat, RangeLimits, parse_quote};
 
 use super::places::Kind;
-use super::{Describer, plain_name};
+use super::{Describer, Nesting, plain_name};
 use crate::parse::paths::local;
-use crate::parse::syntax::unwrapped_mut;
+use crate::parse::syntax::{unwrapped, unwrapped_mut};
 
 /// Has the runtime see the bound and the step. Gives whether the counter descends, and whether it
 /// reaches that bound.
-fn watch_range(source: &mut Expr, descends: bool, has_step: bool) -> Option<[bool; 2]> {
-    let repeat = local("repeat");
+fn watch_range(
+    repeat: &Ident,
+    source: &mut Expr,
+    descends: bool,
+    has_step: bool,
+) -> Option<[bool; 2]> {
     match unwrapped_mut(source) {
         Expr::Range(range) => {
             let is_inclusive = descends || matches!(range.limits, RangeLimits::Closed(_));
@@ -26,42 +30,46 @@ fn watch_range(source: &mut Expr, descends: bool, has_step: bool) -> Option<[boo
             Some([descends, is_inclusive])
         }
         Expr::MethodCall(call) if call.method == "rev" && call.args.is_empty() => {
-            watch_range(&mut call.receiver, !descends, has_step)
+            watch_range(repeat, &mut call.receiver, !descends, has_step)
         }
         Expr::MethodCall(call) if call.method == "step_by" && !has_step => {
             let step = call.args.first_mut()?;
             *step = parse_quote!(#repeat.step(#step));
-            watch_range(&mut call.receiver, descends, true)
+            watch_range(repeat, &mut call.receiver, descends, true)
         }
         _ => None,
     }
 }
 
+/// Gives a name to a counter that has none.
+fn counter_name(pattern: &mut Pat) -> Option<Ident> {
+    if let Pat::Wild(_) = pattern {
+        let name = local("counter");
+        *pattern = parse_quote!(#name);
+    }
+    plain_name(pattern).cloned()
+}
+
+fn counter_tokens(variable: usize, descends: bool, is_inclusive: bool) -> TokenStream {
+    quote!(Counter { variable: #variable, descends: #descends, is_inclusive: #is_inclusive })
+}
+
 impl Describer {
-    /// The loop's counter and its steps, if all of its body can be described.
+    /// The loop's counter and its steps, if its header can be described.
     pub(super) fn whole(&mut self, whole: &mut Expr) -> Option<(TokenStream, Vec<TokenStream>)> {
         let (repeat, mut counter, mut steps) = (
-            local("repeat"),
+            self.repeat(),
             quote!(::core::option::Option::None),
             Vec::new(),
         );
         let (body, first) = match whole {
             Expr::ForLoop(own) => {
-                let [descends, is_inclusive] = watch_range(&mut own.expr, false, false)?;
-                let name = match &*own.pat {
-                    Pat::Wild(_) => local("counter"),
-                    other => plain_name(other)?.clone(),
-                };
-                if let Pat::Wild(_) = *own.pat {
-                    *own.pat = parse_quote!(#name);
-                }
+                let [descends, is_inclusive] = watch_range(&repeat, &mut own.expr, false, false)?;
+                let name = counter_name(&mut own.pat)?;
                 let variable = self.variables.add(Kind::Outer);
                 self.locals.push((name.clone(), variable));
-                counter = quote!(::core::option::Option::Some(Counter {
-                    variable: #variable,
-                    descends: #descends,
-                    is_inclusive: #is_inclusive,
-                }));
+                let own_counter = counter_tokens(variable, descends, is_inclusive);
+                counter = quote!(::core::option::Option::Some(#own_counter));
                 (&mut own.body, Some(parse_quote!(#repeat.iterate(&#name);)))
             }
             Expr::While(own) => {
@@ -73,9 +81,50 @@ impl Describer {
             Expr::Loop(own) => (&mut own.body, Some(parse_quote!(#repeat.iterate(&());))),
             _ => return None,
         };
-        let (inside, is_whole) = self.block(body, false);
+        let inside = self.block(body, Nesting::Top);
         body.stmts.splice(..0, first);
         steps.extend(inside);
-        is_whole.then_some((counter, steps))
+        Some((counter, steps))
+    }
+
+    /// A counted loop inside the one that is described.
+    pub(super) fn inner_loop(
+        &mut self,
+        inner: &mut ExprForLoop,
+        nesting: Nesting,
+    ) -> Option<TokenStream> {
+        let (source, descends) = match unwrapped(&inner.expr) {
+            Expr::MethodCall(call) if call.method == "rev" && call.args.is_empty() => {
+                (unwrapped(&call.receiver), true)
+            }
+            other => (other, false),
+        };
+        let Expr::Range(range) = source else {
+            return None;
+        };
+        let (start, end) = (
+            self.term(range.start.as_ref()?)?,
+            self.term(range.end.as_ref()?)?,
+        );
+        let is_inclusive = matches!(range.limits, RangeLimits::Closed(_));
+        let (name, variable) = (
+            counter_name(&mut inner.pat)?,
+            self.variables.add(Kind::Local),
+        );
+        let (repeat, counter) = (
+            self.repeat(),
+            counter_tokens(variable, descends, is_inclusive),
+        );
+        let before = std::mem::replace(
+            &mut self.probes,
+            vec![quote!(#repeat.see(#variable, &#name);)],
+        );
+        let first = self.watching();
+        self.locals.push((name, variable));
+        let body = self.block(&mut inner.body, nesting.max(Nesting::InLoop));
+        self.locals.pop();
+        inner.body.stmts.splice(..0, first);
+        self.probes = before;
+        Some(quote!(Step::For(#counter, [#start, #end], &[#(#body),*])))
     }
 }

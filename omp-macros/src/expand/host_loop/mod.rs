@@ -4,7 +4,9 @@
 //! they never keep a program from compiling, and the runtime finds out what each name is.
 
 mod header;
+mod kept;
 mod places;
+mod reports;
 mod terms;
 
 use std::rc::Rc;
@@ -13,6 +15,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Attribute, Block, Expr, Pat, Stmt, parse_quote};
 
+use self::kept::{Obstacle, has_region};
 use self::places::{Kind, Place, Variables};
 use crate::expand::data::only_announces_reads;
 use crate::expand::region::visit_hoisted;
@@ -20,7 +23,8 @@ use crate::parse::directive::{CONSTRUCTS, Directive};
 use crate::parse::operators::is_update;
 use crate::parse::paths::{local, location, private};
 use crate::parse::syntax::{
-    arguments_of, attributes_mut, is_named, leading_attributes, start_of, take_attribute, unwrapped,
+    arguments_of, as_ident, attributes_mut, is_named, leading_attributes, start_of, take_attribute,
+    unwrapped,
 };
 use crate::resolve::captures::Capture;
 use crate::resolve::scope::Scopes;
@@ -39,8 +43,15 @@ const PLAIN_CLAUSES: &[&str] = &[
 /// A longer one would make the device's code too long.
 const LONGEST_PERIOD: usize = 6;
 
+/// How the names of the variables that watch the loops start.
+const REPEAT: &str = "repeat_";
+
 /// A region of such a loop.
+#[derive(Clone)]
 pub struct Member {
+    repeat: Ident,
+    /// The same region, in the loop round this one.
+    outer: Option<Box<Self>>,
     number: usize,
     /// The loop's variables that it can see, innermost last.
     locals: Locals,
@@ -51,17 +62,22 @@ pub struct Member {
 
 impl Member {
     pub fn take<'a>(attributes: &mut Vec<Attribute>, all: &'a [Self]) -> Option<&'a Self> {
+        all.get(Self::position(attributes)?)
+    }
+
+    fn position(attributes: &mut Vec<Attribute>) -> Option<usize> {
         let position: syn::LitInt = take_attribute(attributes, MARK)?.parse_args().ok()?;
-        all.get(position.base10_parse::<usize>().ok()?)
+        position.base10_parse().ok()
     }
 
     /// The call on the region's clauses. `hoisted` has the names that its header's parts have got.
     pub fn clause(&self, captures: &[Capture], hoisted: &[Ident]) -> TokenStream {
-        let (private, repeat, number) = (private(), local("repeat"), self.number);
+        let (private, repeat, number) = (private(), &self.repeat, self.number);
+        let outer = self.outer.as_ref().map(|own| own.clause(captures, hoisted));
         let counts = hoisted.iter().cloned().zip(self.counts.iter().copied());
         let locals = Vec::from_iter(self.locals.iter().cloned().chain(counts));
         let links = captures.iter().map(|own| self.variables.link(own, &locals));
-        quote!(.in_loop(#private::host_loop::Member {
+        quote!(#outer .in_loop(#private::host_loop::Member {
             repeat: &#repeat,
             number: #number,
             links: &[#(#private::host_loop::Link::#links),*],
@@ -72,31 +88,53 @@ impl Member {
 /// Names, with their positions among the loop's variables.
 type Locals = Vec<(Ident, usize)>;
 
+/// Where a statement is in the loop.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Nesting {
+    Top,
+    InLoop,
+    Conditional,
+}
+
 #[derive(Default)]
 struct Describer {
     variables: Variables,
     locals: Locals,
     /// The calls that must come before the statement in hand.
     probes: Vec<TokenStream>,
-    /// With their locals and their counts.
-    regions: Vec<(Locals, Vec<usize>)>,
+    /// With their locals, their counts, and their positions as members of an outer loop.
+    regions: Vec<(Locals, Vec<usize>, Option<usize>)>,
+    /// The first code that every iteration runs, and only the host can.
+    obstacle: Option<Obstacle>,
     first_member: usize,
     has_nowait: bool,
     /// The names of functions in scope that are variables.
     shadows_swap: bool,
 }
 
-/// Rewrites `expr` if it is such a loop, and adds its regions to `members`.
-pub fn describe(expr: &mut Expr, scopes: &Scopes, members: &mut Vec<Member>) {
-    let body = match &*expr {
-        Expr::ForLoop(own) if own.attrs.is_empty() => &own.body,
-        Expr::While(own) if own.attrs.is_empty() => &own.body,
-        Expr::Loop(own) if own.attrs.is_empty() => &own.body,
-        _ => return,
-    };
-    if !has_region(body) {
-        return;
+fn body_of(expr: &mut Expr) -> Option<&mut Block> {
+    match expr {
+        Expr::ForLoop(own) if own.attrs.is_empty() => Some(&mut own.body),
+        Expr::While(own) if own.attrs.is_empty() => Some(&mut own.body),
+        Expr::Loop(own) if own.attrs.is_empty() => Some(&mut own.body),
+        _ => None,
     }
+}
+
+/// Rewrites `expr` if it is a loop of regions, and adds those that a device may run to `members`.
+pub fn describe(expr: &mut Expr, scopes: &Scopes, members: &mut Vec<Member>) {
+    let span = start_of(expr);
+    if !is_watched(expr)
+        && body_of(expr).is_some_and(has_region)
+        && let Err(obstacle) = watch(expr, scopes, members)
+        && let Some(body) = body_of(expr)
+    {
+        obstacle.tell(body, span);
+    }
+}
+
+/// Leaves `expr` as it is if it fails.
+fn watch(expr: &mut Expr, scopes: &Scopes, members: &mut Vec<Member>) -> Result<(), Obstacle> {
     let mut describer = Describer {
         first_member: members.len(),
         shadows_swap: scopes
@@ -104,15 +142,18 @@ pub fn describe(expr: &mut Expr, scopes: &Scopes, members: &mut Vec<Member>) {
             .is_some(),
         ..Describer::default()
     };
-    let mut watched = expr.clone();
-    let Some((counter, steps)) = describer.whole(&mut watched) else {
-        return;
-    };
-    let (Some(period), regions @ 1..) = (describer.variables.period(), describer.regions.len())
-    else {
-        return;
-    };
-    let (private, repeat, location) = (private(), local("repeat"), location(start_of(expr)));
+    let (mut watched, plain) = (expr.clone(), |reason| Obstacle(reason, None));
+    let header = plain("its header is no range, and no test of numbers");
+    let (counter, steps) = describer.whole(&mut watched).ok_or(header)?;
+    describer.obstacle.take().map_or(Ok(()), Err)?;
+    let (period, regions) = (
+        describer.variables.period().map_err(plain)?,
+        describer.regions.len(),
+    );
+    if regions == 0 {
+        return Err(plain("its regions follow code that only the host can run"));
+    }
+    let (private, repeat, location) = (private(), describer.repeat(), location(start_of(expr)));
     let (kinds, has_nowait) = (describer.variables.kinds(), describer.has_nowait);
     *expr = parse_quote!({
         let #repeat = {
@@ -127,61 +168,81 @@ pub fn describe(expr: &mut Expr, scopes: &Scopes, members: &mut Vec<Member>) {
         #watched
     });
     let variables = Rc::new(describer.variables);
-    members.extend(
-        describer
-            .regions
-            .into_iter()
-            .enumerate()
-            .map(|(number, (locals, counts))| Member {
-                number,
-                locals,
-                counts,
-                variables: Rc::clone(&variables),
-            }),
-    );
+    for (number, (locals, counts, outer)) in describer.regions.into_iter().enumerate() {
+        members.push(Member {
+            repeat: repeat.clone(),
+            outer: outer.map(|position| Box::new(members[position].clone())),
+            number,
+            locals,
+            counts,
+            variables: Rc::clone(&variables),
+        });
+    }
+    Ok(())
 }
 
-fn has_region(block: &Block) -> bool {
-    block.stmts.iter().any(|statement| match statement {
-        Stmt::Expr(
-            Expr::ForLoop(syn::ExprForLoop { attrs, .. })
-            | Expr::Block(syn::ExprBlock { attrs, .. }),
-            _,
-        ) => {
-            matches!(&attrs[..], [only] if is_named(only, "target"))
-        }
-        Stmt::Expr(Expr::If(own), _) => has_region(&own.then_branch),
-        _ => false,
+/// Whether the loop has been rewritten already.
+fn is_watched(expr: &mut Expr) -> bool {
+    let first = match expr {
+        Expr::While(own) => match &*own.cond {
+            Expr::Block(test) => test.block.stmts.first(),
+            _ => None,
+        },
+        other => body_of(other).and_then(|body| body.stmts.first()),
+    };
+    first.is_some_and(|own| {
+        is_watcher(own)
+            && matches!(own, Stmt::Expr(Expr::MethodCall(call), _) if call.method == "iterate")
     })
 }
 
+/// Whether an outer loop has added the statement, to be watched.
+fn is_watcher(statement: &Stmt) -> bool {
+    let call = match statement {
+        Stmt::Expr(Expr::If(own), _) => &*own.cond,
+        Stmt::Expr(other, _) => other,
+        _ => return false,
+    };
+    let is_ours = |name: &Ident| name.to_string().starts_with(&local(REPEAT).to_string());
+    matches!(call, Expr::MethodCall(own) if as_ident(&own.receiver).is_some_and(is_ours))
+}
+
 impl Describer {
+    fn repeat(&self) -> Ident {
+        local(&format!("{REPEAT}{}", self.first_member))
+    }
+
     /// The calls for what the statement in hand reads, or `None` if there are none.
     fn watching(&mut self) -> Option<Stmt> {
-        let (repeat, probes) = (local("repeat"), std::mem::take(&mut self.probes));
+        let (repeat, probes) = (self.repeat(), std::mem::take(&mut self.probes));
         (!probes.is_empty()).then(|| {
             parse_quote!(#[allow(static_mut_refs, clippy::all)] if #repeat.is_watching() { #(#probes)* })
         })
     }
 
-    /// Its steps, and whether they cover all of it. Those that don't end with a stop.
-    fn block(&mut self, block: &mut Block, is_conditional: bool) -> (Vec<TokenStream>, bool) {
+    /// Its steps, which end with a stop if they don't cover all of it.
+    fn block(&mut self, block: &mut Block, nesting: Nesting) -> Vec<TokenStream> {
         let (depth, mut steps) = (self.locals.len(), Vec::new());
         let mut rest = std::mem::take(&mut block.stmts).into_iter();
-        let is_whole = rest.by_ref().all(|mut statement| {
+        while let Some(mut statement) = rest.next() {
             let (mut after, earlier) = (Vec::new(), steps.len());
             if self
-                .statement(&mut statement, is_conditional, (&mut steps, &mut after))
+                .statement(&mut statement, nesting, (&mut steps, &mut after))
                 .is_none()
             {
-                let repeat = local("repeat");
+                let (repeat, mut rest) = (
+                    self.repeat(),
+                    Vec::from_iter([statement].into_iter().chain(rest)),
+                );
+                if nesting != Nesting::Conditional {
+                    self.obstacle.get_or_insert_with(|| Obstacle::at(&mut rest));
+                }
                 self.probes.clear();
                 steps.truncate(earlier);
                 steps.push(quote!(Step::Stop));
-                block
-                    .stmts
-                    .extend([parse_quote!(#repeat.leave();), statement]);
-                return false;
+                block.stmts.push(parse_quote!(#repeat.leave();));
+                block.stmts.extend(rest);
+                break;
             }
             block.stmts.extend(self.watching());
             self.probes = after;
@@ -190,24 +251,27 @@ impl Describer {
                 semicolon.get_or_insert_default();
             }
             block.stmts.extend([statement].into_iter().chain(after));
-            true
-        });
-        block.stmts.extend(rest);
+        }
         self.locals.truncate(depth);
-        (steps, is_whole)
+        steps
     }
 
     /// `None`, with the statement unchanged, if only the host can run it.
     fn statement(
         &mut self,
         statement: &mut Stmt,
-        is_conditional: bool,
+        nesting: Nesting,
         (steps, after): (&mut Vec<TokenStream>, &mut Vec<TokenStream>),
     ) -> Option<()> {
-        if only_announces_reads(statement) {
+        if only_announces_reads(statement) || is_watcher(statement) {
             return Some(());
         }
+        // Under a condition, the host takes over for these. It then doesn't matter what their types are.
+        let may_report = nesting != Nesting::Conditional;
         let expr = match statement {
+            Stmt::Macro(own) if may_report && own.attrs.is_empty() => {
+                return self.macro_call(&own.mac).map(|step| steps.push(step));
+            }
             Stmt::Local(own) if own.attrs.is_empty() => {
                 let init = own.init.as_ref().filter(|init| init.diverge.is_none())?;
                 return self.declare(&own.pat, &init.expr, (steps, after));
@@ -221,12 +285,24 @@ impl Describer {
         let (place, value) = match &mut *expr {
             Expr::If(_) => return self.branch(expr).map(|step| steps.push(step)),
             Expr::Block(own) if own.label.is_none() => {
-                steps.extend(self.block(&mut own.block, is_conditional).0);
+                steps.extend(self.block(&mut own.block, nesting));
                 return Some(());
             }
-            Expr::Call(call) if !is_conditional => return self.swap(call),
+            Expr::ForLoop(own) => {
+                return self.inner_loop(own, nesting).map(|step| steps.push(step));
+            }
+            Expr::Macro(own) if may_report => {
+                return self.macro_call(&own.mac).map(|step| steps.push(step));
+            }
+            Expr::MethodCall(own) if may_report => {
+                return self.push(own).map(|step| steps.push(step));
+            }
+            Expr::Call(call) if nesting == Nesting::Top => return self.swap(call),
             Expr::Assign(own) => match (unwrapped(&own.left), unwrapped(&own.right)) {
-                (Expr::Tuple(left), Expr::Tuple(right)) if !is_conditional => {
+                (Expr::Index(element), value) if may_report => {
+                    return self.store(element, value).map(|own| steps.extend(own));
+                }
+                (Expr::Tuple(left), Expr::Tuple(right)) if nesting == Nesting::Top => {
                     return self.permute(Vec::from_iter(&left.elems), Vec::from_iter(&right.elems));
                 }
                 _ => (&*own.left, self.term(&own.right)?),
@@ -240,7 +316,7 @@ impl Describer {
             }
             _ => return None,
         };
-        let (variable, repeat) = (self.variable(place)?, local("repeat"));
+        let (variable, repeat) = (self.variable(place)?, self.repeat());
         self.variables.assign(variable);
         after.push(quote!(#repeat.see(#variable, &#place);));
         steps.push(quote!(Step::Set(#variable, #value)));
@@ -263,7 +339,7 @@ impl Describer {
             .into_iter()
             .map(|(name, value)| Some((plain_name(name)?, self.term(value)?)));
         for (name, value) in each.collect::<Option<Vec<_>>>()? {
-            let (variable, repeat) = (self.variables.add(Kind::Local), local("repeat"));
+            let (variable, repeat) = (self.variables.add(Kind::Local), self.repeat());
             self.locals.push((name.clone(), variable));
             after.push(quote!(#repeat.see(#variable, &#name);));
             steps.push(quote!(Step::Set(#variable, #value)));
@@ -275,14 +351,14 @@ impl Describer {
     fn branch(&mut self, expr: &mut Expr) -> Option<TokenStream> {
         let Expr::If(own) = expr else { return None };
         let condition = self.condition(&mut own.cond, None)?;
-        let (then, _) = self.block(&mut own.then_branch, true);
+        let then = self.block(&mut own.then_branch, Nesting::Conditional);
         let mut otherwise = Vec::new();
         if let Some((_, other)) = &mut own.else_branch {
             let mut block = match &**other {
                 Expr::Block(plain) => plain.block.clone(),
                 chained => parse_quote!({ #chained }),
             };
-            (otherwise, _) = self.block(&mut block, true);
+            otherwise = self.block(&mut block, Nesting::Conditional);
             **other = Expr::Block(syn::ExprBlock {
                 attrs: Vec::new(),
                 label: None,
@@ -308,7 +384,7 @@ impl Describer {
             return None;
         };
         self.permute(vec![one, other], vec![other, one])?;
-        let (repeat, function) = (local("repeat"), &call.func);
+        let (repeat, function) = (self.repeat(), &call.func);
         *call.func = parse_quote!(#repeat.swap(#function));
         Some(())
     }
@@ -325,7 +401,9 @@ impl Describer {
     }
 
     fn region(&mut self, code: &mut Expr, steps: &mut Vec<TokenStream>) -> Option<()> {
-        let [attribute] = &attributes_mut(code)?[..] else {
+        let mut attributes = attributes_mut(code)?.clone();
+        let outer = Member::position(&mut attributes);
+        let [attribute] = &attributes[..] else {
             return None;
         };
         is_named(attribute, "target").then_some(())?;
@@ -355,8 +433,9 @@ impl Describer {
         }
         let (number, mark) = (self.regions.len(), Ident::new(MARK, Span::call_site()));
         let position = syn::Index::from(self.first_member + number);
-        attributes_mut(code)?.push(parse_quote!(#[#mark(#position)]));
-        self.regions.push((self.locals.clone(), counts));
+        attributes.push(parse_quote!(#[#mark(#position)]));
+        *attributes_mut(code)? = attributes;
+        self.regions.push((self.locals.clone(), counts, outer));
         self.has_nowait |= directive.word("nowait").is_some();
         steps.push(quote!(Step::Region(#number)));
         Some(())

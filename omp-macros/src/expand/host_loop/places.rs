@@ -98,6 +98,10 @@ pub struct Variables {
     all: Vec<(Kind, Option<Place>, bool)>,
     /// Each swapped place, and the position of the one whose value it has after an iteration.
     swapped: Vec<((Place, bool), usize)>,
+    /// What only the host stores in, and whether that makes it longer.
+    records: Vec<(Place, bool)>,
+    /// What the loop takes the `len` of.
+    measured: Vec<Place>,
 }
 
 impl Variables {
@@ -119,6 +123,17 @@ impl Variables {
 
     pub fn assign(&mut self, variable: usize) {
         self.all[variable].2 = true;
+    }
+
+    pub fn record(&mut self, place: Place, grows: bool) {
+        match self.records.iter_mut().find(|own| own.0 == place) {
+            Some(known) => known.1 |= grows,
+            None => self.records.push((place, grows)),
+        }
+    }
+
+    pub fn measure(&mut self, place: Place) {
+        self.measured.push(place);
     }
 
     pub fn kinds(&self) -> TokenStream {
@@ -156,11 +171,11 @@ impl Variables {
             .all
             .iter()
             .filter_map(|own| Some((own.1.as_ref()?, own.2)));
-        variables.chain(self.swapped.iter().map(|own| (&own.0.0, true)))
+        let changing = self.swapped.iter().map(|own| &own.0).chain(&self.records);
+        variables.chain(changing.map(|own| (&own.0, true)))
     }
 
-    /// `None` if two names could be for the same changing data.
-    pub fn period(&self) -> Option<usize> {
+    pub fn period(&self) -> Result<usize, &'static str> {
         let places = self.places().enumerate();
         let clashes = |(at, (own, changes)): (usize, (&Place, bool))| {
             changes
@@ -170,9 +185,14 @@ impl Variables {
             (0..self.swapped.len())
                 .all(|at| (0..*period).fold(at, |at, _| self.swapped[at].1) == at)
         };
-        (1..=LONGEST_PERIOD)
-            .find(comes_back)
-            .filter(|_| !places.clone().any(clashes))
+        let is_measured = |(own, grows): &(Place, bool)| {
+            *grows && self.measured.iter().any(|place| own.may_overlap(place))
+        };
+        if places.clone().any(clashes) || self.records.iter().any(is_measured) {
+            return Err("it reads data that it also swaps or stores in");
+        }
+        let period = (1..=LONGEST_PERIOD).find(comes_back);
+        period.ok_or("its swaps take too long to put the buffers back")
     }
 
     /// A variant of the runtime's `Link`.

@@ -4,14 +4,13 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Expr, Lit, Stmt, Type, UnOp};
 
-use super::Describer;
 use super::places::{Kind, Place};
+use super::{Describer, is_watcher};
 use crate::parse::operators::is_update;
-use crate::parse::paths::local;
 use crate::parse::syntax::unwrapped;
 
 /// Methods of numbers. The runtime decides which of them a device may compute.
-const METHODS: &[&str] = &[
+pub const METHODS: &[&str] = &[
     "abs",
     "ceil",
     "cos",
@@ -33,7 +32,7 @@ const METHODS: &[&str] = &[
 ];
 
 fn only_value(block: &syn::Block) -> Option<&Expr> {
-    match &block.stmts[..] {
+    match Vec::from_iter(block.stmts.iter().filter(|own| !is_watcher(own)))[..] {
         [Stmt::Expr(value, None)] => Some(value),
         _ => None,
     }
@@ -54,7 +53,7 @@ impl Describer {
 
     /// Adds a probe for each name that it reads.
     pub(super) fn term(&mut self, expr: &Expr) -> Option<TokenStream> {
-        let repeat = local("repeat");
+        let repeat = self.repeat();
         match unwrapped(expr) {
             Expr::Lit(own) => {
                 let (digits, suffix) = match &own.lit {
@@ -93,10 +92,8 @@ impl Describer {
             }
             Expr::MethodCall(own) if own.method == "len" && own.args.is_empty() => {
                 let (slice, variable) = (&own.receiver, self.variables.add(Kind::Length));
-                Place::of(slice)?
-                    .local(&self.locals)
-                    .is_none()
-                    .then_some(())?;
+                let place = Place::of(slice).filter(|own| own.local(&self.locals).is_none())?;
+                self.variables.measure(place);
                 self.probes
                     .push(quote!(if #repeat.is_slice(&#slice) { #repeat.see(#variable, &#own); }));
                 Some(quote!(Term::Variable(#variable)))

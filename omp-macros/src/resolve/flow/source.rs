@@ -278,6 +278,10 @@ impl Program {
         Lowerer::function(self, place, Function::default(), &[], &own.sig, &body);
     }
 
+    pub fn defines_macro(&self, name: &str) -> bool {
+        self.words_by_macro.contains_key(name)
+    }
+
     /// Only a macro that is defined in a function can name its variables.
     pub(super) fn add_macro(&mut self, name: &syn::Ident, local: Option<&syn::Macro>) {
         let words = self.words_by_macro.entry(name_of(name)).or_default();

@@ -61,9 +61,10 @@ impl<'a> Clauses<'a> {
         }
     }
 
+    /// An outer loop comes first.
     pub fn in_loop(self, member: Member<'a>) -> Self {
         Self {
-            member: Some(member),
+            member: Some(self.member.map_or(member, |outer| outer.or_inner(member))),
             ..self
         }
     }

@@ -32,8 +32,8 @@ pub(super) struct Composition {
     executable: Executable,
     verdicts: Verdicts,
     period_words: usize,
-    /// For each member, where its results start among a period's, and the captures that take them.
-    results: Vec<(usize, Vec<usize>)>,
+    /// For each member, the captures that take its results.
+    results: Vec<Vec<usize>>,
 }
 
 pub(super) type Compositions = Vec<(Form, std::result::Result<Arc<Composition>, &'static str>)>;
@@ -42,10 +42,17 @@ pub(super) type Compositions = Vec<(Form, std::result::Result<Arc<Composition>, 
 pub(super) struct Log {
     composition: Arc<Composition>,
     regions: usize,
-    /// The places of regions that the device passed, and those before the host's iteration.
-    passed: usize,
-    behind: usize,
+    /// The iterations that the device got through, roughly.
+    pub iterations: u64,
+    /// The runs of regions that the host has yet to come to.
+    left: usize,
+    /// The first member of the host's iteration.
+    place: usize,
+    /// For each member, whether the host has come to it.
+    is_met: Vec<bool>,
     words: Vec<u8>,
+    /// Where the next results are.
+    next_word: usize,
     /// That of the next region.
     failure: Option<Failure>,
     pub device: &'static Device,
@@ -101,10 +108,10 @@ impl Repeat {
         );
         let make = || {
             let composed = compose(name, (code, &form.types), &members, device.target())?;
-            let results = members.iter().zip(composed.slots).map(|(member, first)| {
+            let results = members.iter().map(|member| {
                 let bindings = member.iter().flat_map(|own| own.bindings).enumerate();
                 let written = bindings.filter(|own| matches!(own.1, Binding::Written(_)));
-                (first, written.map(|own| own.0).collect())
+                written.map(|own| own.0).collect()
             });
             Ok(Arc::new(Composition {
                 results: results.collect(),
@@ -162,8 +169,11 @@ impl Repeat {
         );
         let mut log = Log {
             regions: code.regions,
-            passed: 0,
-            behind: 0,
+            iterations: 0,
+            left: 0,
+            place: 0,
+            is_met: vec![false; composition.results.len()],
+            next_word: 1,
             words: vec![0; 8 * (1 + periods as usize * composition.period_words)],
             failure: None,
             device,
@@ -196,7 +206,7 @@ impl Repeat {
                 Vec::from_iter(used.map(|(own, writes)| Access::of(own, 0..own.bytes(), writes)));
             tasks::wait_for(&accesses)?;
             // SAFETY: each member checks its accesses against lengths and windows that were those of
-            // these buffers in the same iteration of a period. The log has room for every period.
+            // these buffers in the same iteration of a period. The region stops when the log is full.
             let outcome = executable.blaming(device, || unsafe {
                 executable.run_alone(device, &scalars, &buffers, Limits::default(), &accesses)
             });
@@ -217,26 +227,25 @@ impl Repeat {
             Err(Failure::Driver(error)) => raise(Err(error)),
             Err(failure) => log.failure = Some(failure),
         }
-        log.passed = u64::from_le_bytes(log.words.as_chunks().0[0]) as usize;
+        let head = u64::from_le_bytes(log.words.as_chunks().0[0]);
+        log.left = head as u32 as usize;
+        log.iterations = ((head >> 32) + 1) * code.period as u64;
         Ok(log)
     }
 }
 
 impl Log {
-    pub fn iterations(&self) -> u64 {
-        (self.passed / self.regions) as u64
-    }
-
-    /// Goes on to the next iteration, and says whether the device has anything to tell of it.
+    /// Goes on to the next iteration, and says whether the device has anything more to tell.
     #[inline]
     pub fn advance(&mut self) -> bool {
-        self.behind += self.regions;
-        self.behind < self.passed || self.failure.is_some()
+        self.place = (self.place + self.regions) % self.is_met.len();
+        self.left > 0 || self.failure.is_some()
     }
 
+    /// Whether the device has run the region that the host comes to next.
     #[inline]
-    pub fn has_run(&self, region: usize) -> bool {
-        self.behind + region < self.passed
+    pub fn has_run(&self) -> bool {
+        self.left > 0
     }
 
     pub fn take_failure(&mut self) -> Option<Failure> {
@@ -244,22 +253,17 @@ impl Log {
     }
 
     pub fn restore(
-        &self,
+        &mut self,
         region: usize,
         location: Location,
         captures: &mut [Captured<'_>],
     ) -> Result<()> {
-        let (
-            place,
-            Composition {
-                results,
-                period_words,
-                ..
-            },
-        ) = (self.behind + region, &*self.composition);
-        let (first, written) = &results[place % results.len()];
+        let written = &self.composition.results[self.place + region];
+        let words = &self.words[8 * self.next_word..];
+        self.left -= 1;
+        self.next_word += written.len();
         // The host may have fetched since the region last ran, so its buffers must count as written anew.
-        if place < results.len() {
+        if !std::mem::replace(&mut self.is_met[self.place + region], true) {
             let is_buffer = |own: &(usize, &mut Captured<'_>)| {
                 own.1.item.view.is_mutable() && !written.contains(&own.0)
             };
@@ -270,7 +274,6 @@ impl Log {
                 buffers.map(|own| own.1.item.reborrow()),
             )?;
         }
-        let words = &self.words[8 * (1 + place / results.len() * period_words + first)..];
         written
             .iter()
             .zip(words.chunks(8))

@@ -7,6 +7,7 @@
 //! A device adds in another order then. So that each run has the same bits, which iterations it gets
 //! never depends on how an earlier run went.
 
+mod kept;
 mod launch;
 mod numbers;
 mod trace;
@@ -16,24 +17,27 @@ use std::cell::{Cell, RefCell};
 use std::sync::Mutex;
 
 use omp_compiler::Location;
+use omp_compiler::host_loop::LEAST_ITERATIONS;
 pub use omp_compiler::host_loop::{Counter, HostLoop, Kind, Step, Term};
 use omp_compiler::ir::Constant;
 
+pub use self::kept::KeptLoop;
 use self::launch::{Compositions, Log};
+pub use self::numbers::{HasLength, LacksLength, Measured};
 pub(super) use self::trace::Run;
 use self::trace::Trace;
 use super::{Captured, RegionSite};
 use crate::base::error::Result;
-use crate::base::log::{self, Info};
 use crate::device::tasks::{self, Access};
 use crate::device::{Device, profile};
 use crate::launch::Explain;
 use crate::mapping::raise;
 
-/// Fewer iterations don't repay the watching.
-const LEAST_ITERATIONS: u64 = 16;
 /// After each attempt that has come to nothing, the wait for the next doubles so many times.
 const MOST_DOUBLINGS: u32 = 12;
+
+const NO_NUMBER: &str = "it uses a value that is no primitive number";
+const NO_SLICE: &str = "it uses a collection that is no slice or `Vec` of numbers";
 
 /// One such loop in the user's source.
 pub struct LoopSite {
@@ -159,11 +163,18 @@ impl Repeat {
         (self.next_attempt).set(self.iterations.get() + (LEAST_ITERATIONS << failures));
     }
 
+    fn unsuited(&self, reason: &str) -> Mode {
+        kept::explain(self.site.location, None, reason);
+        Mode::Unsuited
+    }
+
     fn next_mode(&self, mode: Mode, counter: Option<Constant>) -> Mode {
         let (site, remaining) = (self.site, self.remaining(counter));
         let mut trace = match mode {
             Mode::Watching(trace) => trace,
-            _ if site.code.counter.is_some() && counter.is_none() => return Mode::Unsuited,
+            _ if site.code.counter.is_some() && counter.is_none() => {
+                return self.unsuited(NO_NUMBER);
+            }
             _ if remaining < LEAST_ITERATIONS => return Mode::Plain,
             _ if self.iterations.get() < self.next_attempt.get() => return Mode::Plain,
             _ => Box::new(Trace::new(&site.code)),
@@ -180,7 +191,7 @@ impl Repeat {
         let device = trace.device;
         match self.launch(&trace, remaining) {
             Ok(log) => {
-                match log.iterations() < LEAST_ITERATIONS / 4 {
+                match log.iterations < LEAST_ITERATIONS / 4 {
                     true => self.note_failure(),
                     false => self.failures.set(0),
                 }
@@ -188,13 +199,8 @@ impl Repeat {
             }
             Err(reason) => {
                 self.note_failure();
-                if let Some(device) = device {
-                    log::info(Info::Kernel, device.number(), || {
-                        format!(
-                            "the host runs the loop at {}, because {reason}",
-                            site.location
-                        )
-                    });
+                if device.is_some() {
+                    kept::explain(site.location, device, &reason);
                 }
                 Mode::Plain
             }
@@ -211,7 +217,7 @@ impl Repeat {
         let mut mode = self.mode.borrow_mut();
         match (&mut *mode, value) {
             (Mode::Watching(trace), Some(value)) => trace.see(&self.site.code, variable, value),
-            (Mode::Watching(_), None) => *mode = Mode::Unsuited,
+            (Mode::Watching(_), None) => *mode = self.unsuited(NO_NUMBER),
             _ => {}
         }
     }
@@ -230,26 +236,43 @@ impl Repeat {
 
     /// Whether its `len` is that of a slice.
     pub fn is_slice<T: ?Sized>(&self, _: &T) -> bool {
-        self.require(numbers::is_slice::<T>())
+        self.require(numbers::is_slice::<T>(), NO_SLICE)
     }
 
     pub fn see_elements<T: ?Sized>(&self, _: &T) {
-        self.require(numbers::is_slice::<T>() && numbers::has_numbers::<T>());
+        self.require(
+            numbers::is_slice::<T>() && numbers::has_numbers::<T>(),
+            NO_SLICE,
+        );
+    }
+
+    /// Notes the length of what the loop stores in, if that is a slice.
+    pub fn see_length(&self, variable: usize, length: Option<usize>) {
+        self.require(length.is_some(), NO_SLICE);
+        length.inspect(|own| self.see(variable, own));
+    }
+
+    /// For what the loop calls `push` on.
+    pub fn see_vec<T: ?Sized>(&self, _: &T) {
+        self.require(numbers::is_vec::<T>(), NO_SLICE);
     }
 
     /// Gives back a function that the loop calls as `swap`.
     #[inline]
     pub fn swap<F>(&self, function: F) -> F {
         if self.is_watching() {
-            self.require(numbers::is_swap::<F>());
+            self.require(
+                numbers::is_swap::<F>(),
+                "it calls a `swap` that is not `std`'s",
+            );
         }
         function
     }
 
-    fn require(&self, holds: bool) -> bool {
+    fn require(&self, holds: bool, reason: &str) -> bool {
         if !holds {
             self.leave();
-            *self.mode.borrow_mut() = Mode::Unsuited;
+            *self.mode.borrow_mut() = self.unsuited(reason);
         }
         holds
     }
@@ -279,6 +302,26 @@ impl Drop for Repeat {
 }
 
 impl Member<'_> {
+    /// Which of two nested loops the region runs for. A long inner loop is watched, and has it for good.
+    pub(super) fn or_inner(self, inner: Self) -> Self {
+        let (mut own, mut inners) = (
+            self.repeat.mode.borrow_mut(),
+            inner.repeat.mode.borrow_mut(),
+        );
+        match (&*own, &*inners) {
+            (Mode::Replaying(_), Mode::Watching(_)) => *inners = Mode::Plain,
+            (Mode::Unsuited, _) => return inner,
+            (_, Mode::Watching(_) | Mode::Replaying(_)) => {
+                *own = self
+                    .repeat
+                    .unsuited("an inner loop is long enough to run by itself");
+                return inner;
+            }
+            _ => {}
+        }
+        self
+    }
+
     /// If a device has run the region already, gives its results to the captures.
     #[inline]
     pub(super) fn replay(
@@ -290,7 +333,7 @@ impl Member<'_> {
         let Mode::Replaying(log) = &mut *mode else {
             return None;
         };
-        if log.has_run(self.number) {
+        if log.has_run() {
             return Some(log.restore(self.number, site.location, captures));
         }
         let (failure, device) = (log.take_failure(), log.device);

@@ -37,15 +37,55 @@ fn generic(name: &str) -> &str {
     name.split('<').next().unwrap_or(name)
 }
 
-/// Whether it is a slice, an array, a `Vec` or a `Mapped`, behind any references.
-pub fn is_slice<T: ?Sized>() -> bool {
+/// The name of the type behind any references.
+fn referent<T: ?Sized>() -> &'static str {
     let mut name = type_name::<T>();
     while let Some(referent) = name.strip_prefix("&mut ").or(name.strip_prefix('&')) {
         name = referent;
     }
-    let owners = [type_name::<Vec<u8>>(), type_name::<Mapped<u8>>()];
-    name.starts_with('[') || owners.map(generic).contains(&generic(name))
+    name
 }
+
+pub fn is_vec<T: ?Sized>() -> bool {
+    generic(referent::<T>()) == generic(type_name::<Vec<u8>>())
+}
+
+/// Whether it is a slice, an array, a `Vec` or a `Mapped`.
+pub fn is_slice<T: ?Sized>() -> bool {
+    let name = referent::<T>();
+    name.starts_with('[') || is_vec::<T>() || generic(name) == generic(type_name::<Mapped<u8>>())
+}
+
+/// Something that is indexed, and need have no `len`.
+pub struct Measured<'a, T: ?Sized>(pub &'a T);
+
+/// Method lookup finds this before [`LacksLength`] on a `&Measured<T>`.
+pub trait HasLength {
+    fn omp_length(&self) -> Option<usize>;
+}
+
+macro_rules! measured {
+    ($([$($generics:tt)*] $sequence:ty),*) => {$(
+        impl<$($generics)*> HasLength for Measured<'_, $sequence> {
+            fn omp_length(&self) -> Option<usize> {
+                Some(self.0.len())
+            }
+        }
+    )*};
+}
+
+measured!(
+    [T] [T], [T] &mut [T], [T] Vec<T>, [T] &mut Vec<T>,
+    [T, const N: usize] [T; N], [T, const N: usize] &mut [T; N]
+);
+
+pub trait LacksLength {
+    fn omp_length(&self) -> Option<usize> {
+        None
+    }
+}
+
+impl<T: ?Sized> LacksLength for &Measured<'_, T> {}
 
 /// Whether the elements of such a slice are primitive numbers.
 pub fn has_numbers<T: ?Sized>() -> bool {

@@ -166,9 +166,10 @@ impl Trace {
                 ));
                 Ok(buffer.map_or(Binding::Read(variable), |_| Binding::Written(variable)))
             }
-            (Some(None), ..) => {
+            (Some(None), Link::None | Link::Swapped | Link::Variable(_), _) => {
                 Err("its regions copy data: map that with `#[target_data]` round the loop")
             }
+            (_, Link::Entangled, _) => Err("the host changes data that a region uses"),
             _ => Err("it changes a capture that is no plain number"),
         }
     }
