@@ -19,7 +19,8 @@ fn sources(folder: &Path) -> String {
         .collect()
 }
 
-/// The functions of every `#[device_library]` item that users can call by name.
+/// The functions of every `#[device_library]` item that users can call by name. A family that a macro
+/// names, such as the swizzles, is described in words.
 fn in_library() -> BTreeSet<String> {
     let (mut names, mut inside) = (BTreeSet::new(), false);
     for line in sources("omp-rt/src/api/library".as_ref()).lines() {
@@ -33,7 +34,7 @@ fn in_library() -> BTreeSet<String> {
                 signature
                     .split(['(', '<'])
                     .next()
-                    .filter(|name| !name.starts_with("omp_"))
+                    .filter(|name| !name.starts_with("omp_") && !name.starts_with('$'))
                     .map(str::to_owned),
             );
         }

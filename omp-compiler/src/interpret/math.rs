@@ -39,6 +39,8 @@ macro_rules! functions_of {
                 MathFn::Atanh => libm::Libm::<$float>::atanh(x),
                 MathFn::Erf => libm::Libm::<$float>::erf(x),
                 MathFn::Erfc => libm::Libm::<$float>::erfc(x),
+                MathFn::Lgamma => libm::Libm::<$float>::lgamma(x),
+                MathFn::Tgamma => libm::Libm::<$float>::tgamma(x),
                 MathFn::Atan2 => x.atan2(y),
                 MathFn::Hypot => x.hypot(y),
                 MathFn::Powf => x.powf(y),

@@ -162,6 +162,8 @@ pub enum MathFn {
     Atanh,
     Erf,
     Erfc,
+    Lgamma,
+    Tgamma,
     Atan2,
     Hypot,
     Powf,

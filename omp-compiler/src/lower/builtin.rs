@@ -1,6 +1,8 @@
 //! The functions that can't be written in Rust's own terms. `omp-offload`'s device library declares
 //! them, and builds the rest of `std` on them.
 
+mod numbers;
+
 use omp_syntax::Expr;
 
 use super::iterator::Iter;
@@ -44,6 +46,8 @@ fn math_function(name: &str) -> Option<MathFn> {
         "atanh" => MathFn::Atanh,
         "erf" => MathFn::Erf,
         "erfc" => MathFn::Erfc,
+        "omp_lgamma" => MathFn::Lgamma,
+        "omp_tgamma" => MathFn::Tgamma,
         "atan2" => MathFn::Atan2,
         "hypot" => MathFn::Hypot,
         "powf" => MathFn::Powf,
@@ -85,6 +89,9 @@ impl Lowerer {
         }
         if let Some(name) = name.strip_prefix(BUILTIN_PREFIX) {
             return self.strided_builtin(name, result, arguments);
+        }
+        if let Some(answer) = self.numbers_builtin(name, result, arguments)? {
+            return Ok(answer);
         }
         match (name, result, arguments) {
             ("omp_is_initial_device", ..) => Ok(Object::Value(self.ir.boolean(self.for_host))),

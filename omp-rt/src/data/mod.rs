@@ -5,12 +5,16 @@
 mod axes;
 mod compound;
 mod describe;
+#[cfg(feature = "glam")]
+mod glam;
 mod lattice;
 #[cfg(feature = "nalgebra")]
 pub(crate) mod nalgebra;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod primitive;
+#[cfg(feature = "rand")]
+mod rand;
 mod shape;
 #[cfg(any(feature = "nalgebra", feature = "ndarray"))]
 pub(crate) mod strided;

@@ -7,12 +7,17 @@
 const KNOWN_CRATES: &[&str] = &[
     "alloc",
     "core",
+    "glam",
     "half",
+    "libm",
     "nalgebra",
     "ndarray",
     "num_complex",
     "num_traits",
     "omp_rt",
+    "rand",
+    "rand_core",
+    "rand_pcg",
     "std",
 ];
 

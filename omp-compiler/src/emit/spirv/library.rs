@@ -45,6 +45,8 @@ pub fn math_function(function: MathFn, approximate: bool) -> Function {
         MathFn::Atanh => Function::atanh,
         MathFn::Erf => Function::erf,
         MathFn::Erfc => Function::erfc,
+        MathFn::Lgamma => Function::lgamma,
+        MathFn::Tgamma => Function::tgamma,
         MathFn::Atan2 => Function::atan2,
         MathFn::Hypot => Function::hypot,
         MathFn::Powf => Function::pow,

@@ -12,7 +12,7 @@ use syn::{Error, Expr, ExprPath, Lit, PathArguments, Result, Token};
 
 use super::lookup::OPERATOR_METHODS;
 use super::slots::Holds;
-use super::{Translator, insulate, wrap};
+use super::{Translator, foreign, insulate, wrap};
 use crate::expand::declare::sibling_name;
 use crate::parse::syntax::{
     is_capitalised, name_of, operator_named, position, start_of, unwrapped, unwrapped_mut,
@@ -249,6 +249,9 @@ impl Translator<'_> {
         }
         let fallback = match STD_FUNCTIONS.contains(&name.as_str()) {
             true => quote_spanned!(span=> __omp::library::functions::#last),
+            false if foreign::has_function(&name) => {
+                quote_spanned!(span=> __omp::library::foreign::#last)
+            }
             false => quote_spanned!(span=> __omp::Undeclared),
         };
         self.add_stand_in(path);

@@ -12,8 +12,12 @@ mod complex;
 mod conversion;
 mod float;
 pub mod functions;
+#[cfg(feature = "glam")]
+mod glam;
 mod integer;
 mod iterator;
+#[cfg(feature = "libm")]
+mod libm;
 pub mod math;
 #[cfg(feature = "nalgebra")]
 mod nalgebra;
@@ -21,6 +25,10 @@ mod nalgebra;
 mod ndarray;
 pub mod number;
 mod option;
+#[cfg(any(feature = "glam", feature = "rand"))]
+mod parts;
+#[cfg(feature = "rand")]
+mod rand;
 mod range;
 pub mod routines;
 mod slice;
@@ -31,6 +39,14 @@ pub(crate) mod value;
 mod wrapping;
 
 pub use value::{ClonesByCopy, GenericNumberMethods};
+
+/// The free functions of other crates.
+pub mod foreign {
+    #[cfg(feature = "glam")]
+    pub use super::glam::functions::*;
+    #[cfg(feature = "libm")]
+    pub use super::libm::functions::*;
+}
 
 /// The probes that `#[device_library]` writes for the methods of `std`'s types.
 pub mod probes {
@@ -50,16 +66,22 @@ pub mod methods {
     pub use super::complex::ComplexMethods as _;
     pub use super::conversion::{IntegerConversions as _, SliceConversions as _};
     pub use super::float::{BitMethods as _, FloatMethods as _, HalfMethods as _};
+    #[cfg(feature = "glam")]
+    pub use super::glam::methods::*;
     pub use super::integer::{
         ByteMethods as _, IntegerMethods as _, SignedMethods as _, UnsignedMethods as _,
         WidthMethods as _,
     };
     pub use super::iterator::{IntoIteratorMethods as _, IteratorMethods as _};
+    #[cfg(feature = "libm")]
+    pub use super::libm::LibmMethods as _;
     #[cfg(feature = "nalgebra")]
     pub use super::nalgebra::methods::*;
     #[cfg(feature = "ndarray")]
     pub use super::ndarray::methods::*;
     pub use super::option::{OptionMethods as _, ResultMethods as _};
+    #[cfg(feature = "rand")]
+    pub use super::rand::methods::*;
     pub use super::range::{IndexingMethods as _, RangeMethods as _};
     pub use super::slice::{
         ArrayMethods as _, NestedSliceMethods as _, PieceMethods as _, SliceMethods as _,

@@ -1,0 +1,100 @@
+//! `rand` and `rand_pcg`. Every number is the host's.
+
+use omp_offload::prelude::*;
+use rand::distr::{Distribution, Open01, OpenClosed01, StandardUniform};
+use rand::prelude::*;
+use rand::rngs::{Xoshiro128PlusPlus, Xoshiro256PlusPlus};
+use rand_pcg::{Pcg32, Pcg64, Pcg64Dxsm, Pcg64Mcg};
+
+fn seeds() -> impl Iterator<Item = u64> {
+    (0..200_u64).map(|at| at.wrapping_mul(0x1234_5678_9abc_def1) >> (at % 60))
+}
+
+macro_rules! generators {
+    ($($name:ident: $generator:ident, $bytes:literal;)*) => {$(
+        agree! {
+            fn $name(seed in seeds()) {
+                let mut own = $generator::seed_from_u64(seed);
+                let (mut bytes, mut whole) = ([0; 11], [0; $bytes]);
+                own.fill_bytes(&mut bytes);
+                whole[$bytes - 1] = seed as u8;
+                let mut twin = own.clone();
+                (
+                    [own.next_u32(), own.next_u32(), twin.next_u32()],
+                    [own.next_u64(), $generator::from_seed(whole).next_u64(), own.fork().next_u64()],
+                    $generator::from_rng(&mut Pcg32::new(seed, 3)).next_u64(),
+                    (bytes, own.random::<f32>(), own.random::<f64>(), own.random_range(1..=6), own == twin),
+                )
+            }
+        }
+    )*};
+}
+
+generators! {
+    small: SmallRng, 32;
+    xoshiro_128: Xoshiro128PlusPlus, 16;
+    xoshiro_256: Xoshiro256PlusPlus, 32;
+    pcg_32: Pcg32, 16;
+    pcg_64: Pcg64, 32;
+    pcg_64_dxsm: Pcg64Dxsm, 32;
+    pcg_64_mcg: Pcg64Mcg, 16;
+}
+
+agree! {
+    fn streams_and_jumps(seed in seeds()) {
+        let (mut narrow, mut wide) = (Pcg32::new(seed, seed ^ 5), Pcg64::from_state(seed as u128, 7));
+        let mut plain = Pcg64Mcg::new(seed as u128 * 77);
+        narrow.advance(seed);
+        wide.advance(seed as u128 * 3);
+        plain.advance(1000);
+        (narrow.state(), narrow.stream(), wide.next_u64(), plain.state(), Pcg64Dxsm::new(9, seed as u128).next_u32())
+    }
+
+    fn values_of_each_type(seed in seeds()) {
+        let mut own = SmallRng::seed_from_u64(seed);
+        let inferred: f32 = own.random();
+        let open: (f32, f64) = (own.sample(Open01), Open01.sample(&mut own));
+        let closed: (f32, f64) = (own.sample(OpenClosed01), own.sample(&OpenClosed01));
+        (
+            own.random::<(u8, i16, i32, u64)>(),
+            own.random::<(i128, bool)>(),
+            own.random::<[f64; 3]>(),
+            own.sample::<i8, _>(StandardUniform),
+            (inferred, open, closed),
+            [own.random_bool(0.3), own.random_bool(1.0), own.random_bool(0.0), own.random_ratio(2, 3), own.random_ratio(4, 4)],
+            own.next_u32(),
+        )
+    }
+
+    fn ranges(seed in seeds()) {
+        let mut own = Pcg32::seed_from_u64(seed);
+        let (size, wide) = (seed as usize | 1, 3_000_000_000_u32);
+        (
+            [own.random_range(-100..100_i8), own.random_range(i8::MIN..=i8::MAX), own.random_range(5..=5)],
+            [own.random_range(0..wide), own.random_range(7..=wide), own.random_range(..=u32::MAX), own.random_range(..10)],
+            [own.random_range(i64::MIN..i64::MAX / 2), own.random_range(i64::MIN..=i64::MAX), own.random_range(-3..3)],
+            [own.random_range(0..size), own.random_range(..1_usize << 32), own.random_range(0..=u32::MAX as usize)],
+            (own.random_range(1..u128::MAX / 3 * 2), own.random_range(100..60_000_u16), own.random_range(-5..5)),
+            [own.random_range(-1.0..1.0_f32), own.random_range(0.1..=0.7)],
+            own.random_range(-1e9..seed as f64),
+        )
+    }
+
+    fn slices(seed in seeds()) {
+        let mut own = Pcg64Mcg::seed_from_u64(seed);
+        let mut cards: [u8; 30] = std::array::from_fn(|at| at as u8);
+        cards[..seed as usize % 31].shuffle(&mut own);
+        (cards, cards[..seed as usize % 5].choose(&mut own).copied(), own.next_u32())
+    }
+}
+
+#[test]
+#[offload]
+#[should_panic(expected = "cannot sample empty range")]
+fn an_empty_range_panics() {
+    let mut out = vec![0; 8];
+    #[target(teams, distribute, parallel_for)]
+    for i in 0..8 {
+        out[i] = SmallRng::seed_from_u64(1).random_range(i..7);
+    }
+}
