@@ -266,3 +266,71 @@ fn a_scatter_into_a_large_buffer() {
         assert!(grid == serial);
     }
 }
+
+#[test]
+#[offload]
+fn searches_as_people_spell_them() {
+    assert_parallel(|| {
+        for x in lengths().map(numbers) {
+            let (mut least, mut best, mut odd) = (0, None::<(usize, u32)>, None::<u32>);
+            #[target(teams, distribute, parallel_for)]
+            for i in 1..x.len() {
+                if x[i] <= x[least] {
+                    least = i;
+                }
+            }
+            #[target(teams, distribute, parallel_for)]
+            for (i, &value) in x.iter().enumerate() {
+                match best {
+                    Some((_, top)) if top >= value => {}
+                    _ => best = Some((i, value)),
+                }
+            }
+            #[target(teams, distribute, parallel_for)]
+            for i in 0..x.len() {
+                if x[i] % 2 == 1 && odd.is_none_or(|top| x[i] > top) {
+                    odd = Some(x[i]);
+                }
+            }
+            let (width, mut top, mut place) = (50, 0, (0, 0));
+            #[target(teams, distribute, parallel_for)]
+            for i in 0..x.len() / width {
+                for j in 0..width {
+                    if x[i * width + j] >= top {
+                        (top, place) = (x[i * width + j], (i, j));
+                    }
+                }
+            }
+            let all = || x.iter().copied().enumerate();
+            assert_eq!(
+                least,
+                all().rev().min_by_key(|own| own.1).map_or(0, |own| own.0)
+            );
+            assert_eq!(best, all().rev().max_by_key(|own| own.1));
+            assert_eq!(odd, x.iter().copied().filter(|own| own % 2 == 1).max());
+            let whole = all().take(x.len() / width * width).max_by_key(|own| own.1);
+            assert_eq!((place.0 * width + place.1, top), whole.unwrap_or_default());
+        }
+    });
+}
+
+#[test]
+#[offload]
+fn a_compaction_with_no_branch() {
+    assert_parallel(|| {
+        for x in lengths().map(numbers) {
+            let (mut out, mut kept) = (vec![0; x.len()], 0);
+            let mut serial = (out.clone(), 0);
+            #[target(teams, distribute, parallel_for)]
+            for i in 0..x.len() {
+                out[kept] = x[i];
+                kept += usize::from(x[i] > 60);
+            }
+            for &value in &x {
+                serial.0[serial.1] = value;
+                serial.1 += usize::from(value > 60);
+            }
+            assert_eq!((out, kept), serial);
+        }
+    });
+}

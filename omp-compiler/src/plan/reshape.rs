@@ -41,8 +41,8 @@ fn trips(facts: &Facts, label: Label) -> Option<u64> {
 
 impl Alternative {
     pub fn all(region: &Region, is_first: bool) -> Vec<Self> {
-        use Reshape::{Extend, Merge, Rebase, Sink, Unflatten};
-        let each = [Unflatten, Sink, Extend, Rebase, Merge].into_iter();
+        use Reshape::{Absorb, Extend, Merge, Rebase, Sink, Unflatten};
+        let each = [Unflatten, Sink, Extend, Rebase, Merge, Absorb].into_iter();
         Vec::from_iter(each.filter_map(|reshape| {
             let reshaped = reshape.apply(region, is_first)?;
             Some(Self {
@@ -79,6 +79,19 @@ impl Alternative {
             } => {
                 let is_legal =
                     may_extend(old, inner, at_start) && self.gains_level(old, [outer, inner]);
+                Ok(is_legal.then_some(Goal::Contraction)?)
+            }
+            Shape::Absorbed {
+                outer,
+                inner,
+                fused,
+            } => {
+                let [own, other] =
+                    fused.map(|own| old.facts.loops.get(&own).map(|own| &own.bounds));
+                let is_legal = own? == other?
+                    && !old.facts.reports()
+                    && trips(old.facts, inner)? >= LEAST_WIDTH
+                    && self.gains_level(old, [outer, inner]);
                 Ok(is_legal.then_some(Goal::Contraction)?)
             }
             Shape::Rebased => Ok(self.may_rebase(old).then_some(Goal::Contraction)?),

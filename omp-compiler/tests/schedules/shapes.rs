@@ -153,3 +153,46 @@ fn a_row_may_store_something_after_its_columns() {
         case.agrees(if is_tiled { TILED } else { &[] });
     }
 }
+
+#[test]
+fn a_row_may_update_something_before_its_columns() {
+    let case = product([F32; 2], [21, 19, 17], |[a, b, c], [m, n, k]| {
+        let firsts = output(F32, 21);
+        shared(1, m, |i| {
+            firsts.add(i, a.at(i * k));
+            each(n, |j| {
+                c.set(
+                    i * n + j,
+                    sum(k, F32, |p| a.at(i * k + p) * b.at(p * n + j)),
+                )
+            });
+        });
+    });
+    case.agrees(TILED);
+}
+
+#[test]
+fn a_row_may_have_a_sum_of_its_own_before_its_columns() {
+    // The second is shorter than the reduction loop, and the third scales its terms.
+    for (shorter, is_inside) in [(0, false), (1, false), (0, true)] {
+        let case = product([F32; 2], [21, 19, 17], |[a, b, c], [m, n, k]| {
+            let norms = output(F32, 21);
+            shared(1, m, |i| {
+                let norm = sum(k - shorter, F32, |p| a.at(i * k + p) * a.at(i * k + p));
+                norms.set(i, norm * 2);
+                each(n, |j| {
+                    let scaled = |term: V| if is_inside { term * norm } else { term };
+                    let dot = sum(k, F32, |p| scaled(a.at(i * k + p)) * b.at(p * n + j));
+                    c.set(i * n + j, norm - dot);
+                });
+            });
+        });
+        let is_tiled = shorter == 0 && !is_inside;
+        case.agrees(if is_tiled { TILED } else { &[] });
+        let declined = case.plan(&crate::gpu()).unwrap().declined.concat();
+        assert_eq!(
+            declined.contains("beside the loop over its columns"),
+            !is_tiled
+        );
+    }
+}

@@ -151,8 +151,8 @@ impl Graph<'_> {
         let combine = match path.steps.iter().find_map(|step| step.beats) {
             None => Combine::Operator(operator(&path.steps)?),
             Some(beats) => {
-                // A thread notes the iteration of its choice, so it makes at most one in each.
-                let is_once = is_chain && repeat.is_none() && path.steps.len() == 1;
+                // A thread notes the iteration of its choice. It runs any inner loop in order.
+                let is_once = is_chain && path.steps.len() == 1;
                 (is_once && path.variables.is_empty()).then_some(())?;
                 state.extend(self.companions(&path)?);
                 Combine::Selection(beats)

@@ -1,5 +1,6 @@
 //! Other spellings of a region's nest, which may get a better schedule.
 
+mod absorb;
 mod rebase;
 mod sink;
 mod subtotal;
@@ -24,6 +25,8 @@ pub enum Reshape {
     Rebase,
     /// An inner loop adds its terms to the sum that its total goes to.
     Merge,
+    /// A loop before a row's columns joins the reduction loop of each.
+    Absorb,
 }
 
 pub struct Reshaped {
@@ -50,6 +53,12 @@ pub enum Shape {
         inner: Label,
         at_start: bool,
     },
+    /// The inner one must never be empty, the fused two must have the same bounds, and no check may fail.
+    Absorbed {
+        outer: Label,
+        inner: Label,
+        fused: [Label; 2],
+    },
     /// No new end may overflow.
     Rebased,
     /// `step` must be one of a running sum, and the loop must be free to reorder its own.
@@ -68,6 +77,7 @@ impl Reshape {
             }
             Self::Rebase => rebase::rebase(region),
             Self::Merge => subtotal::merge(region),
+            Self::Absorb => absorb::absorb(region),
             Self::Extend => sink::extend(region),
         }
     }

@@ -21,8 +21,23 @@ struct Beside<'a> {
 }
 
 /// Only a contraction gains from anything more than the effects before a loop of fixed length.
-fn may_contract(range: &For) -> bool {
+pub(super) fn may_contract(range: &For) -> bool {
     any(&range.body, is_loop) && outer_assignments(&range.body).is_empty()
+}
+
+/// The loads of what `block` also writes, as in `t[i] += x`, and what is computed from those.
+fn updates(kernel: &Kernel, block: &[Statement]) -> Block {
+    let ([_, written], mut found) = (touched(kernel, block), Block::new());
+    for statement in block.iter().filter(|own| matches!(own, Statement::Let(_))) {
+        let [loaded, _] = touched(kernel, std::slice::from_ref(statement));
+        let mut used = operands(kernel, statement).into_iter();
+        if loaded.iter().any(|own| written.contains(own))
+            || used.any(|own| found.contains(&Statement::Let(own)))
+        {
+            found.push(statement.clone());
+        }
+    }
+    found
 }
 
 impl<'a> Beside<'a> {
@@ -38,8 +53,10 @@ impl<'a> Beside<'a> {
                 (before.iter().any(is_effect) || tail.is_some())
                     .then_some((outer, inner, before, tail))
             })?;
-        let first = before.iter().position(is_effect).unwrap_or(before.len());
-        let (head, passed): (Block, Block) = before[first..].iter().cloned().partition(is_effect);
+        let updates = updates(kernel, before);
+        let is_head = |one: &Statement| is_effect(one) || updates.contains(one);
+        let first = before.iter().position(is_head).unwrap_or(before.len());
+        let (head, passed): (Block, Block) = before[first..].iter().cloned().partition(is_head);
         let tail = tail.unwrap_or_default();
         (may_pass(kernel, outer, &head, &passed) && !jumps_out(tail, None)).then(|| Self {
             outer,
@@ -149,11 +166,16 @@ pub(super) fn extend(region: &Region) -> Option<Reshaped> {
 
 /// Whether nothing can tell that the `effects` come after the `passed` statements. A fault may, but
 /// it leaves the outputs unspecified.
-fn may_pass(kernel: &Kernel, outer: &For, effects: &[Statement], passed: &[Statement]) -> bool {
+pub(super) fn may_pass(
+    kernel: &Kernel,
+    outer: &For,
+    effects: &[Statement],
+    passed: &[Statement],
+) -> bool {
     let (used, [_, written]) = (touched(kernel, passed).concat(), touched(kernel, effects));
     let is_read = |effect: &Statement| {
         matches!(effect, Statement::Let(result)
-            if any(&outer.body, |one| operands(kernel, one).contains(result)))
+            if any(&outer.body, |one| !effects.contains(one) && operands(kernel, one).contains(result)))
     };
     !effects.iter().any(is_read)
         && !written.iter().any(|memory| used.contains(memory))

@@ -15,6 +15,7 @@ use crate::analysis::teams::{covered_loops, shared_loops};
 use crate::analysis::undecided::{Search, Undecided};
 use crate::analysis::{Access, AccessKind, Arguments, Facts, Interval};
 use crate::ir::{For, Label, Memory, Scalar};
+use crate::transform::guards::respell::has_hidden_search;
 use crate::transform::parameters::Entry;
 use crate::transform::parameters::guards::{Claims, Guard, Ranges, Shadow};
 use crate::{BufferSource, DeviceClass, Refusal, Region, Target};
@@ -107,6 +108,14 @@ fn find_delays(problem: &Problem) -> Option<Vec<Delay>> {
     .filter(|own| !own.is_empty())
 }
 
+/// Only a GPU shares inner loops.
+fn has_searches(problem: &Problem) -> bool {
+    problem.target.class == DeviceClass::Gpu
+        && !is_checking(problem.target)
+        && !problem.nest.levels.is_empty()
+        && has_hidden_search(&problem.region.kernel)
+}
+
 impl Claims {
     /// Adds their parameters and buffers to `draft`.
     fn new(
@@ -188,6 +197,7 @@ impl Guard {
                 })
                 .collect(),
             Self::OneRow(_) => ["; the region's loop is its only row".into()].into(),
+            Self::Searches => ["; an inner search is respelt".into()].into(),
             Self::Delays(_) => {
                 ["; an inner loop keeps what it has stored in variables".into()].into()
             }
@@ -257,6 +267,7 @@ impl Planner {
             next.needs_guards = false;
             let has_teams = self.teams.is_some();
             match word.filter(|_| claims) {
+                None if !has_teams && has_searches(problem) => Guard::Searches,
                 None => Guard::Delays(find_delays(problem).filter(|_| !has_teams)?),
                 Some(_) if !has_teams && let Some(ranges) = Ranges::find(problem, &found) => {
                     draft = ranges.1;

@@ -15,11 +15,14 @@ use crate::ir::structure::{find_loop, touched, walk};
 use crate::plan::checked::is_checking;
 use crate::plan::{Draft, Launch, Planner, Problem};
 use crate::transform::guards::apply;
+use crate::transform::guards::respell::inner_loop;
 use crate::transform::parameters::Schedule;
 use crate::transform::parameters::guards::{Guard, OneRow};
 
 /// One thread runs a shorter loop as fast as several would.
 const LEAST_TRIPS: u64 = 32;
+/// A shorter inner loop is unrolled, which spares the divisions of one loop for two.
+const LEAST_COLUMNS: u64 = 17;
 
 impl OneRow {
     /// `None` unless the region has one loop with a directive, which runs in order as it stands.
@@ -58,7 +61,40 @@ impl OneRow {
         Some(Self {
             carrier: carrier.label,
             cells: cells.into_values().flatten().collect(),
+            collapses: false,
+            is_respelt: false,
         })
+    }
+
+    /// The same with one loop for two, if the inner one is never empty.
+    fn collapsed(&self, problem: &Problem) -> Option<Self> {
+        let kernel = &problem.region.kernel;
+        let outer = kernel.body.iter().find_map(|statement| match statement {
+            Statement::For(own) if own.label == self.carrier => Some(own),
+            _ => None,
+        })?;
+        let inner = inner_loop(kernel, outer)?.label;
+        let trips = |label| problem.facts.loops.get(&label).map(|own| own.most_trips);
+        trips(inner)?.checked_mul(trips(self.carrier)?)?;
+        (problem.least_trips(inner) >= LEAST_COLUMNS).then(|| Self {
+            collapses: true,
+            ..self.clone()
+        })
+    }
+
+    /// If threads can scan the loop, how long it is and how many checks stay.
+    fn try_out(&self, problem: &Problem) -> Option<(u64, usize)> {
+        let kernel = &apply(problem.region, &Guard::OneRow(self.clone())).kernel;
+        let facts = &Analyser::new(kernel).facts(kernel, problem.scalars);
+        let trips = facts.loops.get(&self.carrier)?.most_trips;
+        let axes = &[];
+        Search {
+            kernel,
+            facts,
+            axes,
+        }
+        .scan(find_loop(&kernel.body, self.carrier))?;
+        Some((trips, facts.unproved.len()))
     }
 }
 
@@ -71,17 +107,16 @@ impl Planner {
         progress: &Progress,
     ) -> Option<Result<Launch, Refusal>> {
         let row = OneRow::find(problem).filter(|_| progress.may_scan)?;
-        let (carrier, guard) = (row.carrier, Guard::OneRow(row));
-        let kernel = &apply(&self.region, &guard).kernel;
-        let facts = &Analyser::new(kernel).facts(kernel, problem.scalars);
-        let is_long = facts.loops.get(&carrier)?.most_trips >= LEAST_TRIPS;
-        let axes = &[];
-        Search {
-            kernel,
-            facts,
-            axes,
-        }
-        .scan(find_loop(&kernel.body, carrier))?;
+        let shapes = Vec::from_iter(row.collapsed(problem).into_iter().chain([row]));
+        let ((trips, _), row) = [false, true].into_iter().find_map(|is_respelt| {
+            let rows = shapes.iter().map(|own| OneRow {
+                is_respelt,
+                ..own.clone()
+            });
+            let tried = rows.filter_map(|own| Some((own.try_out(problem)?, own)));
+            tried.min_by_key(|own| own.0.1)
+        })?;
+        let (is_long, guard) = (trips >= LEAST_TRIPS, Guard::OneRow(row));
 
         let mut declined = None;
         if is_long && !is_checking(problem.target) {

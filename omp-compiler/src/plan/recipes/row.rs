@@ -5,7 +5,7 @@ use std::iter::successors;
 use super::{Outcome, any_of, scan};
 use crate::DeviceClass;
 use crate::analysis::LoopFacts;
-use crate::ir::structure::walk;
+use crate::ir::structure::{breaks_out, walk};
 use crate::ir::{For, Label, Statement};
 use crate::plan::obstacle::Obstacle::Unsuited;
 use crate::plan::obstacle::require;
@@ -178,6 +178,12 @@ fn threads(nest: &LoopNest, trips: u64, is_across: bool) -> u32 {
     };
     let shared: f64 = (nest.shared.iter().map(|own| work(&loops[&own.outermost]))).sum();
     let repeated = nest.repeated().map(|statement| match &statement[0] {
+        // One that runs until a flag is set mostly ends at once.
+        Statement::For(range)
+            if nest.problem.region.teamwork.carrier.is_some() && breaks_out(range) =>
+        {
+            1.0
+        }
         Statement::For(range) if !range.body.is_empty() => {
             loops.get(&range.label).map_or(0.0, work)
         }

@@ -4,6 +4,7 @@ mod claims;
 mod delays;
 mod one_row;
 pub(super) mod ranges;
+pub(crate) mod respell;
 pub(super) mod updates;
 
 use std::collections::{HashMap, HashSet};
@@ -33,6 +34,7 @@ pub(crate) fn apply(region: &Region, guard: &Guard) -> Region {
         Guard::Claims(claims) => claims::insert(region.clone(), claims),
         Guard::Ranges(ranges) => ranges::insert(region.clone(), ranges),
         Guard::OneRow(row) => one_row::wrap(region.clone(), row),
+        Guard::Searches => respell::searches(region.clone()),
         Guard::Delays(delays) => delays::forward(region.clone(), delays),
     }
 }

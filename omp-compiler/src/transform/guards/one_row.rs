@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::respell;
 use crate::Region;
 use crate::analysis::recurrence::Place;
 use crate::ir::team::Teamwork;
@@ -47,7 +48,12 @@ pub(super) fn wrap(mut region: Region, row: &OneRow) -> Region {
             }
             new.push(statement);
         });
-        body.into_iter().for_each(|own| builder.push(own));
+        for statement in body {
+            match statement {
+                Statement::For(own) if is_carrier(&own) => respell::carrier(builder, own, row),
+                other => builder.push(other),
+            }
+        }
         for (memory, index, variable) in cells {
             let last = builder.get(variable);
             builder.store(memory, index, last);

@@ -23,6 +23,8 @@ pub enum Guard {
     OneRow(OneRow),
     /// Variables carry what inner loops would store and load again.
     Delays(Vec<Delay>),
+    /// Inner loops that search for an extreme are respelt, so that threads can share them.
+    Searches,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +32,10 @@ pub struct OneRow {
     pub carrier: Label,
     /// The memory, index and type of each scalar that moves to a variable.
     pub cells: BTreeSet<(Memory, u64, Scalar)>,
+    /// Whether the loop inside it becomes one with it.
+    pub collapses: bool,
+    /// Whether its flags, searches and counts are spelt as the analysis knows them.
+    pub is_respelt: bool,
 }
 
 /// Claims on the range that each iteration of the region's loop fills through a cursor.

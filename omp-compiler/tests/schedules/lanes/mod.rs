@@ -6,6 +6,7 @@ mod composition;
 mod gathers;
 mod random_scans;
 mod recurrences;
+mod respelt;
 mod rows;
 mod scans;
 mod scatters;

@@ -14,14 +14,14 @@ fn gpus() -> [Target; 3] {
 }
 
 #[track_caller]
-fn on_gpus(case: &Case, schedule: &str) {
+pub(super) fn on_gpus(case: &Case, schedule: &str) {
     gpus()
         .into_iter()
         .for_each(|target| agrees_on(case, target, schedule));
 }
 
 #[track_caller]
-fn everywhere(case: &Case, schedule: &str) {
+pub(super) fn everywhere(case: &Case, schedule: &str) {
     on_gpus(case, schedule);
     agrees_on(case, Target::example_cpu(Language::SpirV), schedule);
 }
@@ -37,7 +37,7 @@ fn fill(case: &mut Case, buffer: usize, scalar: Scalar, value: impl Fn(usize) ->
 }
 
 /// It gets the input, the output, the element's index, and variables that start as 7.
-type Step = fn([Slice; 2], V, [Local; 3]);
+pub(super) type Step = fn([Slice; 2], V, [Local; 3]);
 
 /// The loop runs along each row of a matrix, or down each column.
 fn lines(scalar: Scalar, [m, n]: [u64; 2], is_across: bool, step: Step) -> Case {
@@ -62,7 +62,7 @@ fn lines(scalar: Scalar, [m, n]: [u64; 2], is_across: bool, step: Step) -> Case 
     })
 }
 
-fn rows(shape: [u64; 2], schedule: &str, step: Step) {
+pub(super) fn rows(shape: [u64; 2], schedule: &str, step: Step) {
     on_gpus(&lines(U32, shape, false, step), schedule);
 }
 
@@ -256,7 +256,7 @@ fn a_total_that_decides_its_own_terms_keeps_its_order() {
 }
 
 #[test]
-fn rows_may_differ_in_length_and_have_other_loops() {
+pub(super) fn rows_may_differ_in_length_and_have_other_loops() {
     let case = case(|| {
         let (a, out, n) = (input(U32, 150 * 150), output(U32, 150 * 150), size(150));
         shared(1, size(150), |i| {
@@ -318,7 +318,11 @@ fn a_recurrence_may_go_through_memory() {
 }
 
 /// The region's own loop, with variables from outside it.
-fn own_loop(length: u64, room: u64, step: impl FnOnce([Slice; 2], V, [Local; 3])) -> Case {
+pub(super) fn own_loop(
+    length: u64,
+    room: u64,
+    step: impl FnOnce([Slice; 2], V, [Local; 3]),
+) -> Case {
     case(|| {
         let (a, out, ends) = (input(U32, length), output(U32, room), output(U32, 3));
         let variables = [3, 0, 5].map(|own| local(number(U32, own)));
@@ -415,7 +419,7 @@ fn chunks(starts: impl Fn(usize) -> usize) -> Case {
 }
 
 #[test]
-fn rows_that_fill_ranges_claim_those() {
+pub(super) fn rows_that_fill_ranges_claim_those() {
     let ascending = chunks(|at| 50 * at);
     on_gpus(&ascending, SCANNED);
     everywhere(&ascending, "the ranges of `out`");

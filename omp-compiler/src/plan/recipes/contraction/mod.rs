@@ -16,11 +16,27 @@ use crate::plan::steps::Step::{Bind, Contract, Tensorize, Tile};
 use crate::plan::steps::{LoopNest, Workers};
 
 pub fn contraction(nest: &mut LoopNest) -> Outcome {
-    let loops = reduction_loops(nest.problem).ok_or(Unsuited)?;
+    let loops = reduction_loops(nest.problem).ok_or_else(|| lost_columns(nest))?;
     over(nest, &loops).or_else(|obstacle| match loops.len() {
         1 => Err(obstacle),
         _ => over(nest, &loops[..1]).map_err(|own| if own == Unsuited { obstacle } else { own }),
     })
+}
+
+/// Says so if other work in a row keeps threads from sharing what looks like its columns.
+fn lost_columns(nest: &LoopNest) -> Obstacle {
+    let (kernel, body) = (&nest.problem.region.kernel, &nest.innermost.body);
+    let is_columns = |one: &Statement| {
+        matches!(one, Statement::For(own) if any(&own.body, structure::is_loop)
+            && outer_assignments(&own.body).is_empty()
+            && !structure::touched(kernel, &own.body)[1].is_empty())
+    };
+    let is_work =
+        |one: &&Statement| structure::is_loop(one) || structure::writes(kernel, one).is_some();
+    match body.iter().any(is_columns) && body.iter().filter(is_work).count() > 1 {
+        true => "a loop or a store beside the loop over its columns can't move into that".into(),
+        false => Unsuited,
+    }
 }
 
 fn over(nest: &mut LoopNest, reduction: &[Label]) -> Outcome {
