@@ -23,10 +23,10 @@ use std::sync::Arc;
 
 pub use emit::module::{Code, Interpreted, Module};
 pub use ir::region::{
-    BufferSource, Location, Merge, Message, ParameterSource, Refusal, Region, Site,
+    BufferSource, Invariant, Location, Merge, Message, ParameterSource, Refusal, Region, Site,
 };
 pub use ir::{FpModel, Geometry};
-pub use source::{data_type, host_loop};
+pub use source::{data_type, host_loop, parts};
 pub use target::{Capabilities, DeviceClass, Language, Target, Vendor};
 
 /// Turns a region's syntax tree into the IR that is planned.

@@ -1,7 +1,7 @@
 //! Whole programs, run on the device that the environment selects, or on the host if there is none.
 //! Each test asserts the result that is right for where it runs.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod arithmetic;
 mod arrays;

@@ -14,6 +14,8 @@ pub enum Holder {
     Variable(Variable),
     /// With how many scalars it has.
     Array(Memory, usize),
+    /// With the bytes and the scalars of an element.
+    Slice(Memory, [usize; 2]),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,6 +50,8 @@ type Written = HashSet<Part>;
 struct Scan<'a> {
     kernel: &'a Kernel,
     holder: Holder,
+    /// Whether a slice has no more elements than this.
+    reaches_end: &'a dyn Fn(Value) -> bool,
     uses: HashMap<Value, usize>,
     loops: Vec<&'a For>,
     /// Each jump whose target has not been reached, and what is written by then.
@@ -58,11 +62,17 @@ struct Scan<'a> {
 }
 
 /// `nest` has the loops that a directive covers, and `construct` all the code under it.
-pub fn usage(kernel: &Kernel, construct: &[Statement], nest: &[&For], holder: Holder) -> Usage {
+pub fn usage(
+    kernel: &Kernel,
+    construct: &[Statement],
+    nest: &[&For],
+    (holder, reaches_end): (Holder, &dyn Fn(Value) -> bool),
+) -> Usage {
     let innermost = nest[nest.len() - 1];
     let mut scan = Scan {
         kernel,
         holder,
+        reaches_end,
         uses: structure::uses(kernel, construct),
         loops: Vec::new(),
         jumps: Vec::new(),
@@ -158,7 +168,9 @@ impl<'a> Scan<'a> {
         let (place, value, writes) = Place::touched(self.kernel, statement)?;
         let part = match (place, self.holder) {
             (Place::Variable(variable), Holder::Variable(own)) if variable == own => only,
-            (Place::Element(memory, index, _), Holder::Array(own, _)) if memory == own => {
+            (Place::Element(memory, index, _), Holder::Array(own, _) | Holder::Slice(own, _))
+                if memory == own =>
+            {
                 let is_atomic = writes && matches!(statement, Statement::Let(_));
                 if is_atomic {
                     Part::Whole
@@ -181,7 +193,9 @@ impl<'a> Scan<'a> {
         let stride = own.iter().fold(0, |sum: i128, own| sum.wrapping_add(own.1));
         match (self.integer(range.start), self.integer(range.end)) {
             (Some(start), Some(end)) if stride == 0 && start < end => vec![part.clone()],
-            (Some(start), Some(end)) if end - start <= MAX_CELLS => {
+            (Some(start), Some(end))
+                if end - start <= MAX_CELLS && !matches!(self.holder, Holder::Slice(..)) =>
+            {
                 let at = |step: i128| constant.wrapping_add(step.wrapping_mul(stride));
                 Vec::from_iter((start..end).map(|step| Part::At(atoms.clone(), at(step))))
             }
@@ -209,6 +223,8 @@ impl<'a> Scan<'a> {
         let cells = match self.holder {
             Holder::Variable(_) => 1,
             Holder::Array(_, cells) => cells,
+            Holder::Slice(_, sizes) if self.fills_slice(written, sizes) => 0,
+            Holder::Slice(..) => usize::MAX,
         };
         let is_cell = |part: &&Part| matches!(part, Part::At(atoms, _) if atoms.is_empty());
         if written.contains(&Part::Whole)
@@ -216,6 +232,19 @@ impl<'a> Scan<'a> {
         {
             *written = Written::from([Part::Whole]);
         }
+    }
+
+    /// Whether loops from zero have written each scalar of every element.
+    fn fills_slice(&self, written: &Written, [bytes, scalars]: [usize; 2]) -> bool {
+        let ends = Vec::from_iter(written.iter().filter_map(|part| match part {
+            Part::At(atoms, offset) if let [(Atom::Span(start, end), stride)] = atoms[..] => {
+                let is_dense = stride == bytes as i128 && (0..stride).contains(offset);
+                (is_dense && self.integer(start) == Some(0)).then_some(end)
+            }
+            _ => None,
+        }));
+        let is_whole = |end: &&Value| ends.iter().filter(|own| own == end).count() == scalars;
+        (ends.iter().filter(is_whole).min()).is_some_and(|end| (self.reaches_end)(*end))
     }
 
     fn both(one: Written, other: Written) -> Written {

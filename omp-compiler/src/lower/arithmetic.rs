@@ -147,7 +147,7 @@ impl Lowerer {
                 Ok(Object::Value(self.literal(&number.digits, scalar)))
             }
             // The call is about to be refused.
-            (Expr::Number(_), Witness::Recursive | Witness::Unavailable(_)) => Ok(Object::unit()),
+            (Expr::Number(_), Witness::Unavailable(_)) => Ok(Object::unit()),
             _ => self.value(expr),
         }
     }

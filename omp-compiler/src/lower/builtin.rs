@@ -133,6 +133,14 @@ impl Lowerer {
                 value.map_or(Ok(()), |value| self.require_plain_clone(&value))?;
                 Ok(Object::unit())
             }
+            ("omp_vector", Some(Witness::Type(element)), [length, wanted]) => {
+                let lengths = [self.scalar(length)?, self.scalar(wanted)?];
+                self.made_vector(element, lengths)
+            }
+            ("omp_set_len", _, [vector, length]) => {
+                let length = self.scalar(length)?;
+                self.resize_vector(vector, length)
+            }
             ("default", Some(Witness::Type(ty)), []) => self.default_of(ty),
             ("omp_fits", Some(Witness::Type(DataType::Scalar(to))), [operand]) => self
                 .scalar(operand)

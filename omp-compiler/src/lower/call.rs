@@ -1,7 +1,7 @@
 //! Inlining calls of functions, methods and closures.
 
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use omp_syntax::{Callee, Expr, Local, Pattern, Position, Receiver, Slot};
 
@@ -10,14 +10,24 @@ use super::{Flow, Frame, Function, Lowerer, Stop};
 use crate::Refusal;
 use crate::source::{Source, Witness};
 
-/// How often one function may be inside itself. Generic code nests a little without recursing.
-const MAX_REENTRY: usize = 24;
-
 pub struct Closure {
     function: Rc<Function>,
     position: usize,
     /// Each with whether the closure owns it, as opposed to borrowing it.
     captured: Vec<(Local, Object, bool)>,
+    /// Those of the frame that made it.
+    captures: Vec<Object>,
+}
+
+impl Closure {
+    /// What it has of the variables round it.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.captured.iter().map(|(_, object, _)| object)
+    }
+
+    pub fn has_code_of(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.function, &other.function) && self.position == other.position
+    }
 }
 
 /// Where a frame keeps a `move` closure's own copy of one of the region's captures.
@@ -25,10 +35,21 @@ fn copy_of_capture(capture: u32) -> Local {
     Local::MAX - capture
 }
 
+/// The function itself, in place of one that was still being described.
+fn resolved(witness: &Witness) -> Witness {
+    match witness {
+        Witness::Recursive(later) => Witness::Function(
+            (later.get().and_then(Weak::upgrade)).expect("the region holds all that it calls"),
+        ),
+        other => other.clone(),
+    }
+}
+
 impl Lowerer {
     pub(super) fn capture(&self, capture: u32) -> Object {
         let copy = self.frame.locals.get(&copy_of_capture(capture));
-        copy.unwrap_or(&self.captures[capture as usize]).clone()
+        copy.unwrap_or(&self.frame.captures[capture as usize])
+            .clone()
     }
 
     /// Refuses the frame's function unless rustc has confirmed all that the macro asked of it.
@@ -44,7 +65,7 @@ impl Lowerer {
     }
 
     pub(super) fn callee(&self, slot: Option<Slot>) -> Witness {
-        slot.map_or(Witness::Builtin, |slot| self.witness(slot))
+        slot.map_or(Witness::Builtin, |slot| resolved(&self.witness(slot)))
     }
 
     /// The user's function behind an operator, unless the operator is built in.
@@ -67,7 +88,7 @@ impl Lowerer {
         for local in &syntax.captured {
             captured.push((*local, self.frame.locals[local].clone(), syntax.moves));
         }
-        for capture in 0..self.captures.len() as u32 {
+        for capture in 0..self.frame.captures.len() as u32 {
             let is_builtin = |slot: &Slot| matches!(function.witness(*slot), Witness::Builtin);
             let mut moved = syntax.moved_captures.iter();
             let is_copied =
@@ -81,6 +102,7 @@ impl Lowerer {
             function,
             position,
             captured,
+            captures: self.frame.captures.clone(),
         })
     }
 
@@ -98,6 +120,7 @@ impl Lowerer {
             function: Rc::clone(&closure.function),
             position: closure.position,
             captured,
+            captures: closure.captures.clone(),
         })))
     }
 
@@ -114,12 +137,13 @@ impl Lowerer {
             Object::Function(name, witness) => self.call_function(&name, &witness, arguments),
             Object::Closure(closure) => {
                 let mut frame = Frame::new(Rc::clone(&closure.function));
+                frame.captures = closure.captures.clone();
                 let captured = closure.captured.iter();
                 (frame.locals).extend(captured.map(|(local, object, _)| (*local, object.clone())));
                 let syntax = &closure.function.body.closures[closure.position];
                 self.inline(frame, &syntax.parameters, &arguments, &syntax.body)
             }
-            other => self.unexpected("a closure or a function", &other),
+            other => self.call_chosen(&other, &arguments),
         }
     }
 
@@ -138,7 +162,12 @@ impl Lowerer {
         }
         let source = match witness {
             Witness::Function(source) => source,
-            Witness::Recursive => return self.recursive(name),
+            Witness::Recursive(_) => {
+                return self.call_function(name, &resolved(witness), arguments);
+            }
+            Witness::Dynamic(by_type) => {
+                return self.call_method_of_object(name, *by_type, &arguments);
+            }
             Witness::Unavailable(problem) => {
                 return Err(Stop::Refused(Refusal::Invalid(format!(
                     "at {}, {problem}",
@@ -147,7 +176,7 @@ impl Lowerer {
             }
             Witness::HostOnly(problem) => return self.unsupported(problem),
             Witness::Named(name, builtin) => return self.call_function(name, builtin, arguments),
-            Witness::Constant { .. } | Witness::Fields(..) | Witness::Variant(..) => {
+            Witness::Constant { .. } | Witness::Parts(..) => {
                 return self.baked(witness);
             }
             Witness::BuiltinGiving(result) => return self.builtin(name, Some(result), &arguments),
@@ -157,20 +186,13 @@ impl Lowerer {
             self.require_no_deref(argument, Some(*id))?;
         }
         let function = self.function(source);
-        let depth = self.inlining.entry(source.syntax.as_ptr()).or_default();
-        *depth += 1;
-        if *depth > MAX_REENTRY {
-            return self.recursive(&function.body.name);
-        }
-        let result = self.inline(
-            Frame::new(Rc::clone(&function)),
-            &function.body.parameters,
-            &arguments,
-            &function.body.value,
-        );
-        self.inlining
-            .entry(source.syntax.as_ptr())
-            .and_modify(|depth| *depth -= 1);
+        let result = match &function.body {
+            body if body.is_library => {
+                let frame = Frame::new(Rc::clone(&function));
+                self.inline(frame, &body.parameters, &arguments, &body.value)
+            }
+            _ => self.enter(Rc::clone(&function), &arguments),
+        };
         if let Ok(reference @ Object::Reference { .. }) = &result
             && !function.body.is_library
         {
@@ -179,13 +201,7 @@ impl Lowerer {
         result
     }
 
-    fn recursive(&self, name: &str) -> Flow<Object> {
-        self.unsupported(format!(
-            "`{name}` is recursive, and a device has no call stack: write it as a loop"
-        ))
-    }
-
-    fn inline(
+    pub(super) fn inline(
         &mut self,
         mut frame: Frame,
         parameters: &[Pattern],
@@ -195,6 +211,7 @@ impl Lowerer {
         if frame.function.body.is_library {
             frame.user_checks_overflow = self.frame.user_checks_overflow;
         }
+        frame.path = (self.frame.path).and((self.at, frame.function.source.instance));
         let (caller, call_site) = (std::mem::replace(&mut self.frame, frame), self.at);
         let bound = parameters
             .iter()
@@ -225,6 +242,7 @@ impl Lowerer {
                 }
                 receiver
             }
+            Witness::Dynamic(_) => self.place_for(receiver, false)?.borrowed(true),
             _ => self.builtin_receiver(receiver, &method.name)?,
         };
         let mut all = vec![receiver];

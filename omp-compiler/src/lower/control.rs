@@ -149,7 +149,9 @@ impl Lowerer {
         };
         match Counter::find(&self.ir.kernel, label, &body) {
             Some(counter)
-                if !self.is_team_variable(counter.variable) && !any(&body, is_construct) =>
+                if !self.is_team_variable(counter.variable)
+                    && !any(&body, is_construct)
+                    && !self.recurs(&body) =>
             {
                 counter.write_loop(&mut self.ir, label, body);
             }

@@ -251,6 +251,7 @@ impl Lowerer {
         let place = self.place_for(expr, mutable)?;
         let is_value = place.all_leaves(&|leaf| match leaf {
             Object::Value(_) | Object::Reference { .. } | Object::Iterator(_) => true,
+            Object::Vector(_) => true,
             Object::Stored(address, _) => self.is_frozen(address),
             _ => false,
         });
@@ -410,6 +411,7 @@ impl Lowerer {
             .iter()
             .map(|(name, value)| Ok((name.as_str(), self.value(value)?)))
             .collect::<Flow<Vec<_>>>()?;
+        self.require_no_drop(&self.witnessed_type(ty))?;
         let base = match rest {
             Some(rest) => self.value(rest)?,
             None => self.zero(&self.witnessed_type(ty))?,

@@ -70,11 +70,28 @@ impl Lowerer {
         if let Object::Iterator(iterator) = value {
             return self.forked(iterator).map(Object::Iterator);
         }
+        if let Some(ty) = self.type_of(&value) {
+            self.require_no_drop(&ty)?;
+        }
         if let Some(methods) = self.declared_impl(value.impls(), Trait::Clone)? {
             return self.call_declared(methods, "clone", vec![value.borrowed(false)]);
         }
         self.require_plain_clone(&value)?;
-        Ok(value)
+        self.duplicated(&value)
+    }
+
+    /// Refuses to make or replace a value whose end the host would see.
+    pub(super) fn require_no_drop(&self, ty: &DataType) -> Flow<()> {
+        let mut dropped = None;
+        ty.contains(&mut |ty| {
+            dropped = ty.impls().filter(|own| own.1.drops).map(|own| own.0);
+            dropped.is_some()
+        });
+        dropped.map_or(Ok(()), |name| {
+            self.unsupported(format!(
+                "a device doesn't run the `Drop` of `{name}`: make its values before the region, and assign only their fields"
+            ))
+        })
     }
 
     /// For where `std` doesn't promise which values it clones and which it copies.
@@ -88,6 +105,7 @@ impl Lowerer {
 
     /// `Default::default()`.
     pub(super) fn default_of(&mut self, ty: &DataType) -> Flow<Object> {
+        self.require_no_drop(ty)?;
         if let Some(methods) = self.declared_impl(ty.impls(), Trait::Default)? {
             return self.call_declared(methods, "default", Vec::new());
         }
@@ -98,6 +116,16 @@ impl Lowerer {
             (DataType::Record(_), _) => Object::assemble(ty, |ty, _| self.default_of(ty)),
             (DataType::Array(element, length), _) if !matches!(**element, DataType::Scalar(_)) => {
                 self.generate(*length, &mut |this, _| this.default_of(element))
+            }
+            (DataType::Vector(element), _) => {
+                let zero = self.usize(0);
+                self.made_vector(element, [zero; 2])
+            }
+            (DataType::Opaque, _) => self.unsupported(
+                "a device can't make this default value, since it can't hold one of its fields: make it before the region",
+            ),
+            (DataType::Reference(target), _) if !matches!(**target, DataType::Slice(_)) => {
+                self.unsupported("a device can't allocate a `Box`: make this default value before the region")
             }
             (DataType::Reference(slice), _) => Ok(self.zero(slice)?.borrowed(false)),
             (_, zero) => Ok(zero),

@@ -1,6 +1,7 @@
 //! What comes into a region from the host: captures and constants.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use omp_syntax::Slot;
 
@@ -10,6 +11,7 @@ use super::sequence::{Backing, LISTED_ARRAY, Slice};
 use super::{Flow, Lowerer, USIZE};
 use crate::ir::{BinaryOp, CompareOp, Constant, Memory, Scalar, Space, Value};
 use crate::source::data_type::DataType;
+use crate::source::parts::Parts;
 use crate::source::{Capture, Passing, Witness};
 use crate::{BufferSource, ParameterSource};
 
@@ -20,20 +22,30 @@ impl Lowerer {
     }
 
     pub(super) fn bind_captures(&mut self, captures: &[Capture]) -> Flow<()> {
+        let mut places = Vec::new();
         for (position, capture) in captures.iter().enumerate() {
-            let (place, mutable) = match capture.passing {
-                Passing::Value => (self.passed_value(position, &capture.ty, 0)?, false),
-                Passing::Buffer { writable, windowed } => (
-                    self.passed_buffer(position, capture, writable, windowed),
-                    writable,
-                ),
-            };
-            self.captures.push(if capture.is_reference {
-                place.borrowed(mutable)
-            } else {
-                place
+            places.push(match capture.passing {
+                Passing::Value => self.passed_value(position, &capture.ty, 0)?,
+                _ => self.passed_buffer(position, capture),
             });
         }
+        for (place, capture) in places.iter().zip(captures) {
+            let (place, mutable) = match &capture.parts {
+                Some((parts, pieces)) => {
+                    let pieces = pieces.iter().map(|own| places[*own].clone());
+                    (self.owner(parts, pieces.collect())?, true)
+                }
+                None => (
+                    place.clone(),
+                    matches!(capture.passing, Passing::Buffer { writable: true, .. }),
+                ),
+            };
+            self.frame.captures.push(match capture.is_reference {
+                true => place.borrowed(mutable),
+                false => place,
+            });
+        }
+        self.region_captures = self.frame.captures.clone();
         Ok(())
     }
 
@@ -77,15 +89,24 @@ impl Lowerer {
         }
     }
 
-    fn passed_buffer(
-        &mut self,
-        position: usize,
-        capture: &Capture,
-        writable: bool,
-        windowed: bool,
-    ) -> Object {
-        let memory = self.new_memory(capture.name, Space::Global { writable }, &capture.ty);
-        self.buffers.push(BufferSource::Capture(position));
+    fn passed_buffer(&mut self, position: usize, capture: &Capture) -> Object {
+        let (memory, writable, windowed) = match capture.passing {
+            Passing::Buffer { writable, windowed } => {
+                self.buffers.push(BufferSource::Capture(position));
+                let space = Space::Global { writable };
+                (
+                    self.new_memory(capture.name, space, &capture.ty),
+                    writable,
+                    windowed,
+                )
+            }
+            _ => {
+                let memory =
+                    self.new_memory(capture.name, Space::Private { bytes: 1 }, &capture.ty);
+                self.unused.insert(memory);
+                (memory, false, false)
+            }
+        };
         if !writable {
             self.frozen.insert(memory);
         }
@@ -126,7 +147,13 @@ impl Lowerer {
 
     /// The memories that a place may be in.
     pub(super) fn memories_of(&mut self, place: &Object) -> Flow<Vec<Memory>> {
-        match &self.peel(place)? {
+        let (place, _) = self.referent(place)?;
+        if let Object::Member(member) = place {
+            let pieces = self.pieces_under(member.id);
+            let each = pieces.iter().map(|piece| self.memories_of(piece));
+            return Ok(each.collect::<Flow<Vec<_>>>()?.concat());
+        }
+        match &self.peel(&place)? {
             Object::Stored(address, _) => Ok(address.memories.to_vec()),
             Object::Slice(slice) if let Backing::Memory { address, .. } = &slice.backing => {
                 Ok(address.memories.to_vec())
@@ -146,20 +173,35 @@ impl Lowerer {
 
     pub(super) fn baked(&mut self, witness: &Witness) -> Flow<Object> {
         match witness {
-            Witness::Fields(ty, fields) => {
-                let mut fields = fields.iter();
-                Object::assemble(ty, |_, _| {
-                    self.baked(fields.next().expect("each field has one"))
-                })
-            }
             Witness::Constant { ty, bytes } => self.decode(ty, bytes),
-            Witness::Variant(ty, name) => match self.zero(ty)? {
-                Object::Enum(zero) => self.variant(&zero, name, &[]),
-                other => self.unexpected("an enum", &other),
-            },
-            Witness::Unavailable(problem) => self.unsupported(problem),
+            Witness::Parts(parts, pieces) => self.constant_owner(parts, pieces),
+            Witness::Unavailable(problem) | Witness::HostOnly(problem) => self.unsupported(problem),
             other => unreachable!("the macro asked for a constant, and got {other:?}"),
         }
+    }
+
+    /// Its pieces are in memory, so that each use of the constant sees the same places.
+    fn constant_owner(&mut self, parts: &Arc<Parts>, pieces: &[Witness]) -> Flow<Object> {
+        if let Some(known) = self.constant_owners.get(&Arc::as_ptr(parts)) {
+            return Ok(known.clone());
+        }
+        let pieces = pieces.iter().map(|piece| match piece {
+            Witness::Constant {
+                ty: DataType::Slice(element),
+                bytes,
+            } => {
+                let (length, bytes) = bytes.split_first_chunk().expect("the length comes first");
+                let ty = DataType::Array(element.clone(), usize::from_ne_bytes(*length));
+                let table = self.table(&ty, bytes);
+                self.slice(&table).map(Object::Slice)
+            }
+            other => self.baked(other),
+        });
+        let pieces = pieces.collect::<Flow<_>>()?;
+        let root = self.owner(parts, pieces)?;
+        self.constant_owners
+            .insert(Arc::as_ptr(parts), root.clone());
+        Ok(root)
     }
 
     pub(super) fn decode(&mut self, ty: &DataType, bytes: &[u8]) -> Flow<Object> {

@@ -13,7 +13,7 @@ use crate::{BufferSource, Message};
 const MAX_PRIVATE_BYTES: usize = 1 << 24;
 
 /// A byte offset, kept as a sum so that each access can count in its own scalar's units.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Address {
     pub memories: Rc<[Memory]>,
     /// The handle's index of the one in use, if there are several.
@@ -40,6 +40,11 @@ impl Address {
     /// Whether it is the same wherever it is used.
     pub fn is_fixed(&self) -> bool {
         self.selector.is_none() && self.terms.is_empty()
+    }
+
+    /// The values that it depends on.
+    pub fn values(&self) -> impl Iterator<Item = Value> {
+        (self.terms.iter().map(|(index, _)| *index)).chain(self.selector)
     }
 
     pub fn plus(&self, bytes: usize) -> Self {
@@ -137,6 +142,10 @@ impl Lowerer {
         access: &mut dyn FnMut(&mut Self, Memory, Value) -> Object,
     ) -> Flow<Object> {
         let index = self.index_of(address, scalar.bytes() as usize);
+        for memory in address.memories.iter() {
+            assert!(!self.unused.contains(memory), "what is used is passed");
+            self.used.insert(*memory);
+        }
         let keys: Vec<_> = address
             .memories
             .iter()
@@ -180,27 +189,35 @@ impl Lowerer {
     }
 
     pub(super) fn new_memory(&mut self, name: &str, space: Space, ty: &DataType) -> Memory {
-        self.ir.kernel.memories.push(MemoryInfo {
-            name: name.to_owned(),
-            space,
-            element: ty.only_scalar(),
-        })
+        let (key, name, element) = (self.key(name), name.to_owned(), ty.only_scalar());
+        self.keyed_memory(
+            key,
+            MemoryInfo {
+                name,
+                space,
+                element,
+            },
+        )
     }
 
-    pub(super) fn private_memory(&mut self, ty: &DataType, anchor: Anchor) -> Flow<Object> {
-        let bytes = ty.layout().size;
+    pub(super) fn private_bytes(&self, bytes: usize) -> Flow<u32> {
         if bytes > MAX_PRIVATE_BYTES {
             return self.unsupported(format!("every thread would need an array of {bytes} bytes: capture a buffer, or borrow the array in place of copying it"));
         }
-        let memory = self.new_memory(
-            "array",
-            Space::Private {
-                bytes: bytes.max(1) as u32,
-            },
-            ty,
-        );
-        self.reserve(memory, anchor);
-        Ok(Object::Stored(Address::start_of(memory), ty.clone()))
+        Ok(bytes.max(1) as u32)
+    }
+
+    pub(super) fn private_memory(&mut self, ty: &DataType, anchor: Anchor) -> Flow<Object> {
+        let size = ty.layout().size;
+        let bytes = self.private_bytes(size)?;
+        let memory = self.new_memory("array", Space::Private { bytes }, ty);
+        if !self.reservations.contains_key(&memory) {
+            self.reserve(memory, anchor);
+        }
+        Ok(Object::Stored(
+            self.address_in_frame(memory, size, anchor),
+            ty.clone(),
+        ))
     }
 
     /// A read-only buffer that holds a large constant.

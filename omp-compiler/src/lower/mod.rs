@@ -14,8 +14,10 @@ mod builtin;
 mod call;
 mod comparison;
 mod control;
+mod dynamic;
 mod effects;
 mod expression;
+mod foresight;
 pub mod host_loop;
 mod impls;
 mod input;
@@ -24,16 +26,20 @@ mod last;
 mod memory;
 mod object;
 mod output;
+mod parts;
 mod pattern;
 mod pointer;
 mod power;
+mod recursion;
 mod reduction;
 mod sequence;
 mod size;
 mod storage;
 mod strided;
 mod team;
+mod vector;
 
+use std::any::TypeId;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -43,13 +49,16 @@ use omp_syntax::{Body, Position, Slot};
 pub use team::DIVERGED;
 
 use self::control::Destination;
+use self::foresight::{Foresight, Key};
 use self::memory::Window;
 use self::object::Object;
-use self::pointer::Foresight;
+use crate::ir::region::Invariant;
+use crate::ir::structure::touched;
 use crate::ir::team::Teamwork;
-use crate::ir::{Arena, Block, Builder, Kernel, Label, Memory, Scalar, Sharing, SiteId};
+use crate::ir::{Arena, Block, Builder, Kernel, Label, Memory, Scalar, Sharing, SiteId, Value};
 use crate::source::data_type::DataType;
-pub use crate::source::{Axes, Capture, Options, Passing, Source, Witness};
+use crate::source::parts::Parts;
+pub use crate::source::{Axes, Capacities, Capture, Options, Passing, Source, Witness};
 use crate::{BufferSource, Location, ParameterSource, Refusal, Region, Site};
 
 /// The IR's type for lengths and indices.
@@ -59,8 +68,8 @@ const USIZE: Scalar = if usize::BITS == 64 {
     Scalar::U32
 };
 
-/// Each attempt learns more of where references point, and two nearly always do.
-const MAX_ATTEMPTS: usize = 8;
+/// Each attempt adds to the [`Foresight`]. Most regions need one, and recursion takes a few.
+const MAX_ATTEMPTS: usize = 32;
 
 pub(crate) fn region(
     source: &Arc<Source>,
@@ -99,7 +108,14 @@ fn attempt(
         sites: Arena::default(),
         for_host: options.for_host,
         indexing_touches: options.for_host,
-        captures: Vec::new(),
+        region_captures: Vec::new(),
+        limits: options.capacities,
+        owners: Vec::new(),
+        constant_owners: HashMap::new(),
+        unused: HashSet::new(),
+        used: HashSet::new(),
+        vector_lengths: Vec::new(),
+        assumed_lengths: Vec::new(),
         windows: HashMap::new(),
         frozen: HashSet::new(),
         tables: HashMap::new(),
@@ -108,7 +124,8 @@ fn attempt(
         reservations: HashMap::new(),
         at: function.location(function.body.at),
         frame: Frame::new(Rc::clone(&function)),
-        inlining: HashMap::new(),
+        open_functions: Vec::new(),
+        recursion: None,
         trial: None,
         teamwork: Teamwork::default(),
         level: team::Level::default(),
@@ -181,6 +198,10 @@ struct Frame {
     function: Rc<Function>,
     /// Whether the innermost of the user's functions has overflow checks.
     user_checks_overflow: bool,
+    /// The calls that lead to it.
+    path: Key,
+    /// Those of the region, or of a closure from the host.
+    captures: Vec<Object>,
     locals: HashMap<omp_syntax::Local, Object>,
     destinations: HashMap<omp_syntax::Label, Rc<Destination>>,
 }
@@ -190,6 +211,8 @@ impl Frame {
         Self {
             user_checks_overflow: function.source.checks_overflow,
             function,
+            path: Key::default(),
+            captures: Vec::new(),
             locals: HashMap::new(),
             destinations: HashMap::new(),
         }
@@ -204,7 +227,16 @@ struct Lowerer {
     for_host: bool,
     /// Whether indexing a capture counts as a write, since the host's copy may borrow it mutably.
     indexing_touches: bool,
-    captures: Vec<Object>,
+    region_captures: Vec<Object>,
+    limits: Capacities,
+    owners: Vec<Rc<parts::Owner>>,
+    constant_owners: HashMap<*const Parts, Object>,
+    /// What stands for the pieces that are not passed.
+    unused: HashSet<Memory>,
+    /// What it has read or written, even in code that it has thrown away.
+    used: HashSet<Memory>,
+    vector_lengths: Vec<Value>,
+    assumed_lengths: Vec<[Invariant; 2]>,
     windows: HashMap<Memory, Window>,
     /// Memory that nothing writes from now on, so that reading an array from it needs no copy.
     frozen: HashSet<Memory>,
@@ -217,8 +249,9 @@ struct Lowerer {
     /// The user's code that is being lowered.
     at: Location,
     frame: Frame,
-    /// How often each function is inside itself, by the address of its syntax.
-    inlining: HashMap<*const u8, usize>,
+    /// The user's functions that are being inlined.
+    open_functions: Vec<TypeId>,
+    recursion: Option<recursion::Recursion>,
     /// Whether the code in hand is lowered only to see its effects.
     trial: Option<effects::Trial>,
     teamwork: Teamwork,
@@ -251,8 +284,24 @@ impl Lowerer {
         let mut kernel = self.ir.finish();
         storage::place_declarations(&mut kernel.body, &mut self.late_declarations);
         last::drop_directives(&mut kernel.body, &self.in_order);
+        let lengths = self.vector_lengths.iter();
+        let lengths = lengths.filter(|own| kernel.as_constant(**own).is_none());
+        let [loaded, written] = touched(&kernel, &kernel.body);
+        self.used.extend(loaded.iter().chain(&written));
+        let uses =
+            (kernel.buffers().zip(&self.buffers)).filter_map(|(memory, source)| match source {
+                BufferSource::Capture(capture) if self.used.contains(&memory) => {
+                    Some((*capture, written.contains(&memory)))
+                }
+                _ => None,
+            });
         Region {
             launch_overhead: None,
+            uses: uses.collect(),
+            assumed_lengths: self.assumed_lengths,
+            vector_lengths: lengths
+                .filter_map(|own| Invariant::of(&kernel, *own))
+                .collect(),
             kernel,
             parameters: self.parameters,
             buffers: self.buffers,

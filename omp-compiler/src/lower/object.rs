@@ -7,9 +7,11 @@ use std::sync::Arc;
 use super::call::Closure;
 use super::iterator::Iter;
 use super::memory::Address;
+use super::parts::Member;
 use super::pointer::Pointer;
 use super::sequence::Slice;
 use super::storage::Anchor;
+use super::vector::Vector;
 use super::{Flow, Lowerer};
 use crate::ir::{Value, Variable};
 use crate::source::Witness;
@@ -25,6 +27,10 @@ pub enum Object {
     Enum(Rc<Enum>),
     /// An array that is not in memory.
     Array(Rc<[Object]>),
+    /// A part of what the host owns that is more than plain data.
+    Member(Member),
+    /// A `Vec` that device code has made.
+    Vector(Rc<Vector>),
     /// The unsized place `[T]`.
     Slice(Rc<Slice>),
     Reference {
@@ -206,7 +212,7 @@ impl Object {
         match self {
             Self::Record(record) => record.ty.as_ref().map(|ty| (ty.name, &ty.impls)),
             Self::Enum(choice) => Some((choice.ty.name, &choice.ty.impls)),
-            Self::Stored(_, ty) => ty.impls(),
+            Self::Stored(_, ty) | Self::Member(Member { ty, .. }) => ty.impls(),
             _ => None,
         }
     }
@@ -231,13 +237,17 @@ impl Object {
             Self::Enum(choice) => format!("a `{}`", choice.ty.name),
             Self::Array(_) | Self::Stored(_, DataType::Array(..)) => "an array".into(),
             Self::Slice(_) => "a slice".into(),
+            Self::Vector(_) => "a `Vec`".into(),
+            _ if let Some((name, _)) = self.impls() => format!("a `{name}`"),
             Self::Reference { .. } | Self::Pointer(_) => "a reference".into(),
             Self::Iterator(_) => "an iterator".into(),
             Self::Closure(_) | Self::Function(..) => "a closure or a function".into(),
             Self::Text(_) => "a string".into(),
-            Self::Stored(..) | Self::Choice { .. } | Self::Late(_) | Self::Absent(_) => {
-                "another kind of value".into()
-            }
+            Self::Stored(..)
+            | Self::Member(_)
+            | Self::Choice { .. }
+            | Self::Late(_)
+            | Self::Absent(_) => "another kind of value".into(),
         }
     }
 }
@@ -272,7 +282,14 @@ impl Lowerer {
                 None => Err(super::Stop::Diverged),
             },
             Object::Pointer(pointer) => self.read_pointer(pointer),
+            // Nothing has been put there, so no code that gets here runs.
+            Object::Absent(DataType::Opaque) => Err(super::Stop::Diverged),
+            Object::Absent(DataType::Vector(element)) => {
+                self.zero(&DataType::Slice(element.clone()))
+            }
             Object::Absent(ty) => self.zero(ty),
+            Object::Member(member) => self.expand_member(member),
+            Object::Vector(vector) => Ok(Object::Slice(self.elements_of_vector(vector))),
             Object::Choice { selector, options } => self.expand_choice(*selector, options),
             _ => Ok(object.clone()),
         }
@@ -284,6 +301,13 @@ impl Lowerer {
             selector,
             options: Rc::clone(options),
         };
+        // Only the chosen one's lengths and starts may be loaded.
+        if options.iter().any(|option| self.is_link(option)) {
+            let keys = Vec::from_iter(0..options.len());
+            return self.switch(Some(selector), &keys, &mut |this, position| {
+                this.reference_to_target(&options[position])
+            });
+        }
         let holds_reference =
             |option: &Object| matches!(option, Object::Reference { .. } | Object::Pointer(_));
         if options.iter().any(holds_reference) {

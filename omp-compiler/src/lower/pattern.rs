@@ -157,7 +157,7 @@ impl Lowerer {
     }
 
     /// Does rustc's deref and unsizing coercions.
-    fn coerce(&mut self, reference: &Object, to_slice: bool) -> Flow<Object> {
+    pub(super) fn coerce(&mut self, reference: &Object, to_slice: bool) -> Flow<Object> {
         let (target, mutable) = self.referent(reference)?;
         Ok(if to_slice {
             Object::Slice(self.slice(&target)?)

@@ -4,48 +4,41 @@
 //! pointed at, and a selector says which is current when the region runs.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::rc::Rc;
 
+use super::foresight::{Foreseen, Key};
 use super::memory::Address;
 use super::object::Object;
+use super::parts::PartId;
 use super::sequence::{Backing, Slice};
 use super::storage::Anchor;
-use super::{Flow, Lowerer, Stop, USIZE};
-use crate::Refusal;
-use crate::ir::{Handle, Memory, Variable};
+use super::{Flow, Lowerer, USIZE};
+use crate::ir::{Handle, Memory, Value, Variable};
 use crate::source::data_type::DataType;
 
-/// The memory that pointers were found to reach only after a loop had read them, by their numbers.
-/// The lowering then starts again, and gives each pointer those targets from the start.
-#[derive(Default)]
-pub struct Foresight {
-    targets: HashMap<usize, (Vec<Memory>, DataType)>,
-    pointers: usize,
-    /// Why this attempt's IR is wrong.
-    missed: Option<Refusal>,
-}
-
-impl Foresight {
-    /// Makes ready for another attempt, and says why if one is needed.
-    pub fn restart(&mut self) -> Option<Refusal> {
-        self.pointers = 0;
-        self.missed.take()
-    }
+/// What a pointer was found to reach only after a loop had read it.
+#[derive(Clone)]
+pub enum Place {
+    Memory(Vec<Foreseen>, DataType),
+    Members(PartId, bool),
+    Copy(DataType),
 }
 
 pub struct Pointer {
-    number: usize,
+    key: Key,
     anchor: Anchor,
     /// A position in `targets`.
-    selector: Variable,
+    pub selector: Variable,
     /// For a target in memory: the handle's index, the offset in units of alignment, and a slice's length.
+    /// For one in a pool, `offset` is its index.
     memory: Variable,
     offset: Variable,
     length: Variable,
     targets: RefCell<Vec<Target>>,
     /// Its type, if it has been set to a reference that points nowhere.
     absent: RefCell<Option<DataType>>,
+    /// The type of its [`Target::Copy`].
+    copied: RefCell<Option<DataType>>,
     mutable: Cell<bool>,
     /// Once a loop has read it, new targets would be missing from that read on later passes.
     read_in_loop: Cell<bool>,
@@ -55,6 +48,8 @@ pub struct Pointer {
 enum Target {
     /// `ty` is a [`DataType::Slice`] for a slice.
     Memory { memories: Vec<Memory>, ty: DataType },
+    /// A part that is more than plain data, or a slice of those.
+    Members { id: PartId, is_slice: bool },
     /// What a shared reference points at can't change, so a copy serves.
     Copy(Object),
     /// Variables that are borrowed mutably.
@@ -76,9 +71,12 @@ fn is_same_place(left: &Object, right: &Object) -> bool {
         (Object::Variable(left), Object::Variable(right)) => left == right,
         (Object::Record(left), Object::Record(right)) => Rc::ptr_eq(left, right),
         (Object::Enum(left), Object::Enum(right)) => Rc::ptr_eq(left, right),
+        (Object::Vector(left), Object::Vector(right)) => Rc::ptr_eq(left, right),
         _ => false,
     }
 }
+
+const MOVING: &str = "a loop points this reference at other data than it began with: keep an index or a flag in the variable, and take the reference inside the loop";
 
 /// The type that covers both: a slice, if rustc has coerced arrays to one.
 fn common_type(left: &DataType, right: &DataType) -> Option<DataType> {
@@ -100,23 +98,34 @@ fn alignment(ty: &DataType) -> usize {
 }
 
 impl Lowerer {
-    pub(super) fn new_pointer(&mut self, anchor: Anchor) -> Rc<Pointer> {
+    pub(super) fn new_pointer(&mut self, anchor: Anchor) -> Flow<Rc<Pointer>> {
         let [selector, memory, offset, length] = [(); 4].map(|()| self.new_variable(USIZE, anchor));
-        let number = self.foresight.pointers;
-        self.foresight.pointers += 1;
-        let exists = |memory: &Memory| memory.index() < self.ir.kernel.memories.len();
-        let foreseen = self
+        let (key, mut targets, mut copied) = (self.key("pointer"), Vec::new(), None);
+        let (foreseen, mutable) = self
             .foresight
             .targets
-            .get(&number)
-            .filter(|(memories, _)| memories.iter().all(exists));
-        let targets = Vec::from_iter(
-            foreseen
-                .cloned()
-                .map(|(memories, ty)| Target::Memory { memories, ty }),
-        );
-        Rc::new(Pointer {
-            number,
+            .get(&key)
+            .cloned()
+            .unwrap_or_default();
+        for place in foreseen {
+            targets.push(match place {
+                Place::Memory(all, ty) => {
+                    let memories =
+                        Vec::from_iter(all.iter().filter_map(|own| self.recall(own, anchor)));
+                    if memories.is_empty() {
+                        continue;
+                    }
+                    Target::Memory { memories, ty }
+                }
+                Place::Members(id, is_slice) if id.owner < self.owners.len() => {
+                    Target::Members { id, is_slice }
+                }
+                Place::Copy(ty) => Target::Copy(self.storage_of(copied.insert(ty), anchor)?),
+                _ => continue,
+            });
+        }
+        Ok(Rc::new(Pointer {
+            key,
             anchor,
             selector,
             memory,
@@ -124,9 +133,10 @@ impl Lowerer {
             length,
             targets: RefCell::new(targets),
             absent: RefCell::default(),
-            mutable: Cell::new(false),
+            copied: RefCell::new(copied),
+            mutable: Cell::new(mutable),
             read_in_loop: Cell::new(false),
-        })
+        }))
     }
 
     /// What a chain of references ends at, and whether all of them are `&mut`.
@@ -149,9 +159,52 @@ impl Lowerer {
             pointer.absent.replace(Some(ty.clone()));
             return Ok(());
         }
-        let (target, mutable) = self.referent(reference)?;
+        let (mut target, mutable) = self.referent(reference)?;
+        // All that one pool holds is one target, whichever links lead there.
+        while matches!(target, Object::Member(_)) && self.is_link(&target) {
+            let reference = self.reference_to_target(&target)?;
+            (target, _) = self.referent(&reference)?;
+        }
         pointer.mutable.set(pointer.is_mutable() || mutable);
-        let place = self.expand(&target)?;
+        if let Object::Slice(slice) = &target
+            && let Backing::Chosen {
+                selector,
+                options,
+                first,
+            } = &slice.backing
+        {
+            let options = options
+                .iter()
+                .map(|own| self.subslice(own, *first, slice.length));
+            target = Object::Choice {
+                selector: *selector,
+                options: options.collect(),
+            };
+        }
+        if let Object::Choice { selector, options } = &target
+            && options
+                .iter()
+                .any(|own| !matches!(own, Object::Value(_) | Object::Variable(_)))
+            && (mutable
+                || options.iter().any(|own| {
+                    matches!(
+                        own,
+                        Object::Member(_) | Object::Slice(_) | Object::Vector(_)
+                    )
+                }))
+        {
+            let keys = Vec::from_iter(0..options.len());
+            let assigned = self.switch(Some(*selector), &keys, &mut |this, position| {
+                this.assign_pointer(pointer, &options[position].clone().borrowed(mutable))?;
+                Ok(Object::unit())
+            });
+            return assigned.map(drop);
+        }
+        let place = match &target {
+            Object::Member(_) => target.clone(),
+            Object::Vector(_) if mutable => target.clone(),
+            _ => self.expand(&target)?,
+        };
         let is_sequence = matches!(
             place,
             Object::Slice(_) | Object::Array(_) | Object::Stored(_, DataType::Array(..))
@@ -159,6 +212,7 @@ impl Lowerer {
         let copies = pointer.find(|target| matches!(target, Target::Copy(_)));
         let position = match (&target, &place) {
             (_, Object::Slice(_)) => self.point_at_sequence(pointer, &place)?,
+            (_, Object::Member(own)) => self.point_at_members(pointer, own.id, own.index, false),
             _ if !mutable && (copies.is_some() || !is_sequence) => {
                 self.point_at_copy(pointer, &place)?
             }
@@ -171,17 +225,49 @@ impl Lowerer {
         Ok(())
     }
 
-    fn add_target(&mut self, pointer: &Pointer, target: Target) -> Flow<usize> {
-        self.allow_growth(pointer)?;
+    fn add_target(&mut self, pointer: &Pointer, target: Target) -> usize {
         pointer.targets.borrow_mut().push(target);
-        Ok(pointer.targets.borrow().len() - 1)
+        self.note_growth(pointer);
+        pointer.targets.borrow().len() - 1
     }
 
-    fn allow_growth(&self, pointer: &Pointer) -> Flow<()> {
-        if pointer.read_in_loop.get() && self.loop_depth > pointer.anchor.loop_depth {
-            return self.unsupported("a loop points this reference at other data than it began with: keep an index or a flag in the variable, and take the reference inside the loop");
+    fn is_too_late(&self, pointer: &Pointer) -> bool {
+        pointer.read_in_loop.get() && self.loop_depth > pointer.anchor.loop_depth
+    }
+
+    /// If a read has missed a target, the next attempt has them all from the start.
+    fn note_growth(&mut self, pointer: &Pointer) {
+        if !self.is_too_late(pointer) {
+            return;
         }
-        Ok(())
+        let targets = pointer.targets.borrow().clone();
+        let places = targets.into_iter().filter_map(|target| match target {
+            Target::Memory { memories, ty } => Some(Place::Memory(
+                memories.iter().map(|own| self.foresee(*own)).collect(),
+                ty,
+            )),
+            Target::Members { id, is_slice } => Some(Place::Members(id, is_slice)),
+            Target::Copy(_) => pointer.copied.borrow().clone().map(Place::Copy),
+            Target::Variables(_) => None,
+        });
+        let foreseen = (places.collect(), pointer.is_mutable());
+        self.foresight.targets.insert(pointer.key, foreseen);
+        self.try_again(MOVING);
+    }
+
+    fn point_at_members(
+        &mut self,
+        pointer: &Pointer,
+        id: PartId,
+        index: Value,
+        is_slice: bool,
+    ) -> usize {
+        self.ir.set(pointer.offset, index);
+        let wanted = (id, is_slice);
+        let found = pointer.find(
+            |own| matches!(*own, Target::Members { id, is_slice } if (id, is_slice) == wanted),
+        );
+        found.unwrap_or_else(|| self.add_target(pointer, Target::Members { id, is_slice }))
     }
 
     fn point_at_copy(&mut self, pointer: &Pointer, place: &Object) -> Flow<usize> {
@@ -190,7 +276,8 @@ impl Lowerer {
             Some(position) => position,
             None => {
                 let storage = self.storage_like(&value, pointer.anchor)?;
-                self.add_target(pointer, Target::Copy(storage))?
+                pointer.copied.replace(self.type_of(&value));
+                self.add_target(pointer, Target::Copy(storage))
             }
         };
         let Target::Copy(storage) = pointer.targets.borrow()[position].clone() else {
@@ -202,7 +289,7 @@ impl Lowerer {
 
     fn point_at_variables(&mut self, pointer: &Pointer, place: Object) -> Flow<usize> {
         let stays_visible = |leaf: &Object| match leaf {
-            Object::Variable(_) | Object::Pointer(_) => true,
+            Object::Variable(_) | Object::Pointer(_) | Object::Vector(_) => true,
             Object::Stored(address, _) => address.is_fixed(),
             _ => false,
         };
@@ -215,7 +302,8 @@ impl Lowerer {
             |target| matches!(target, Target::Variables(known) if is_same_place(known, &place)),
         ) {
             Some(position) => Ok(position),
-            None => self.add_target(pointer, Target::Variables(place)),
+            None if self.is_too_late(pointer) => self.unsupported(MOVING),
+            None => Ok(self.add_target(pointer, Target::Variables(place))),
         }
     }
 
@@ -224,6 +312,10 @@ impl Lowerer {
         self.ir.set(pointer.length, slice.length);
         let (address, element) = match &slice.backing {
             Backing::Memory { address, element } => (address.clone(), element.clone()),
+            Backing::Chosen { .. } => unreachable!("each of its options is assigned by itself"),
+            Backing::Members { id, first } => {
+                return Ok(self.point_at_members(pointer, *id, *first, true));
+            }
             Backing::Values { items, .. } if items.is_empty() => return Ok(0),
             // A copy serves only for what can't change.
             Backing::Values { items, .. }
@@ -297,34 +389,22 @@ impl Lowerer {
         let grows = !added.is_empty() || common != *known;
         memories.extend(added);
         *known = common;
-        if grows && let Err(Stop::Refused(refusal)) = self.allow_growth(pointer) {
-            self.foresight
-                .targets
-                .insert(pointer.number, (memories.clone(), known.clone()));
-            self.foresight.missed = Some(refusal);
+        drop(targets);
+        if grows {
+            self.note_growth(pointer);
         }
         Ok(position)
     }
 
     pub(super) fn read_pointer(&mut self, pointer: &Pointer) -> Flow<Object> {
         let in_loop = self.loop_depth > pointer.anchor.loop_depth;
-        if pointer.targets.borrow().is_empty() {
-            let absent = pointer.absent.borrow().clone();
-            let ty = absent.unwrap_or(DataType::Slice(DataType::Scalar(USIZE).into()));
-            if !in_loop || matches!(ty, DataType::Slice(_)) {
-                pointer
-                    .read_in_loop
-                    .set(pointer.read_in_loop.get() || in_loop);
-                return Ok(Object::Absent(ty).borrowed(false));
-            }
-            // As in `best = Some(item)` further down the loop.
-            let zero = self.zero(&ty)?;
-            let storage = self.storage_like(&zero, pointer.anchor)?;
-            self.add_target(pointer, Target::Copy(storage))?;
-        }
         pointer
             .read_in_loop
             .set(pointer.read_in_loop.get() || in_loop);
+        if pointer.targets.borrow().is_empty() {
+            let absent = pointer.absent.borrow().clone();
+            return Ok(Object::Absent(absent.unwrap_or(DataType::Opaque)).borrowed(false));
+        }
         let targets = pointer.targets.borrow().clone();
         let mut options = targets
             .iter()
@@ -345,6 +425,13 @@ impl Lowerer {
             // The reference must keep its value when the variable is assigned again.
             Target::Copy(storage) => self.read(storage),
             Target::Variables(place) => Ok(place.clone()),
+            Target::Members { id, is_slice } => {
+                let (index, length) = (self.ir.get(pointer.offset), self.ir.get(pointer.length));
+                match is_slice {
+                    true => self.members(*id, index, length),
+                    false => self.member(*id, index),
+                }
+            }
             Target::Memory { memories, ty } => {
                 let selector = (memories.len() > 1).then(|| self.ir.get(pointer.memory));
                 let address = Address::start_of_one(memories.as_slice().into(), selector)

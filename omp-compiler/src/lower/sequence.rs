@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::memory::Address;
 use super::object::{Object, Record};
+use super::parts::{Member, PartId};
 use super::storage::SMALL_ARRAY;
 use super::{Flow, Lowerer, Stop};
 use crate::ir::{BinaryOp, CompareOp, Value};
@@ -20,8 +21,25 @@ pub struct Slice {
 
 #[derive(Clone)]
 pub enum Backing {
-    Memory { address: Address, element: DataType },
-    Values { items: Rc<[Object]>, first: Value },
+    Memory {
+        address: Address,
+        element: DataType,
+    },
+    Values {
+        items: Rc<[Object]>,
+        first: Value,
+    },
+    /// Elements of a pool that are more than plain data.
+    Members {
+        id: PartId,
+        first: Value,
+    },
+    /// Those of the slice at position `selector`, from `first` on.
+    Chosen {
+        selector: Value,
+        options: Rc<[Rc<Slice>]>,
+        first: Value,
+    },
 }
 
 impl Lowerer {
@@ -46,6 +64,19 @@ impl Lowerer {
                     length,
                 )
             }
+            Object::Choice { selector, options } => {
+                let options = options.iter().map(|option| self.slice(option));
+                let options: Rc<[_]> = options.collect::<Flow<_>>()?;
+                let lengths = Vec::from_iter(options.iter().map(|own| Object::Value(own.length)));
+                let length = self.read_choice(selector, &lengths)?;
+                let (length, first) = (self.scalar(&length)?, self.usize(0));
+                let backing = Backing::Chosen {
+                    selector,
+                    options,
+                    first,
+                };
+                return Ok(Rc::new(Slice { backing, length }));
+            }
             other => return self.unexpected("an array or a slice", &other),
         };
         Ok(Rc::new(Slice {
@@ -61,6 +92,22 @@ impl Lowerer {
                 address.stepped(index, element.layout().size),
                 element.clone(),
             )),
+            Backing::Chosen {
+                selector,
+                options,
+                first,
+            } => {
+                let index = self.ir.binary(BinaryOp::Add, *first, index);
+                let places = options.iter().map(|option| self.element(option, index));
+                Ok(Object::Choice {
+                    selector: *selector,
+                    options: places.collect::<Flow<_>>()?,
+                })
+            }
+            Backing::Members { id, first } => {
+                let index = self.ir.binary(BinaryOp::Add, *first, index);
+                self.member(*id, index)
+            }
             Backing::Values { items, first } => {
                 let selector = self.ir.binary(BinaryOp::Add, *first, index);
                 match self.ir.kernel.as_constant(selector) {
@@ -84,6 +131,12 @@ impl Lowerer {
             Backing::Memory { address, element } => {
                 Some(Object::Stored(address.clone(), element.clone()))
             }
+            Backing::Members { id, first } => Some(Object::Member(Member {
+                id: *id,
+                index: *first,
+                ty: self.part(*id).ty.clone(),
+            })),
+            Backing::Chosen { options, .. } => self.first_element(&options[0]),
             Backing::Values { items, .. } => items.first().cloned(),
         }
     }
@@ -108,6 +161,19 @@ impl Lowerer {
             Backing::Memory { address, element } => Backing::Memory {
                 address: address.stepped(start, element.layout().size),
                 element: element.clone(),
+            },
+            Backing::Chosen {
+                selector,
+                options,
+                first,
+            } => Backing::Chosen {
+                selector: *selector,
+                options: Rc::clone(options),
+                first: self.ir.binary(BinaryOp::Add, *first, start),
+            },
+            Backing::Members { id, first } => Backing::Members {
+                id: *id,
+                first: self.ir.binary(BinaryOp::Add, *first, start),
             },
             Backing::Values { items, first } => Backing::Values {
                 items: Rc::clone(items),
@@ -268,6 +334,11 @@ impl Lowerer {
                 address: address.clone(),
                 element: DataType::Array(element.clone().into(), width),
             },
+            Backing::Members { .. } | Backing::Chosen { .. } => {
+                return self.unsupported(
+                    "a device can't take these elements as arrays: use `chunks_exact`",
+                );
+            }
             Backing::Values { items, first } => {
                 let skipped = self.ir.kernel.as_constant(*first);
                 let left = items
@@ -300,6 +371,10 @@ impl Lowerer {
                     None => Ok(()),
                 }
             }
+            Object::Member(member) => match self.pooled(member)? {
+                Some(element) => self.touch(&element),
+                None => Ok(()),
+            },
             Object::Slice(slice) => self.count_to(slice.length, &mut |this, index| {
                 let element = this.element(slice, index)?;
                 this.touch(&element)

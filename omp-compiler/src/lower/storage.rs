@@ -14,8 +14,9 @@ use crate::source::data_type::{DataType, Record};
 /// An array of up to this many scalars is read into plain values.
 pub const SMALL_ARRAY: usize = 16;
 
-/// A spot in the IR where declarations can be added after the code that uses them is written.
-#[derive(Clone, Copy)]
+/// A spot in the IR where declarations can be added after the code that uses them is written. Of two
+/// that are both in reach, the lesser encloses the other.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub struct Anchor {
     label: Label,
     pub loop_depth: usize,
@@ -63,7 +64,6 @@ impl Lowerer {
 
     /// Makes private memory last at least as long as what is declared at `anchor`.
     pub(super) fn extend_reservation(&mut self, memory: Memory, anchor: Anchor) {
-        // Of two anchors that are both in reach, the earlier encloses the later.
         if let Some(later) = self
             .reservations
             .get(&memory)
@@ -94,7 +94,7 @@ impl Lowerer {
             Object::Iterator(iterator) => Ok(Object::Iterator(
                 self.tying(|this| this.resumable(iterator)),
             )),
-            Object::Closure(_) | Object::Function(..) => Ok(value),
+            Object::Closure(_) | Object::Function(..) | Object::Vector(_) => Ok(value),
             // Nothing can be assigned to these, so the reference never changes.
             Object::Reference { ref target, .. }
                 if matches!(**target, Object::Closure(_) | Object::Iterator(_)) =>
@@ -118,7 +118,9 @@ impl Lowerer {
             _ if self.is_small_matrix(value) => self.variables_like(value, anchor),
             Object::Array(_) | Object::Stored(..) if let Some(ty) = self.storable_type(value) => self.private_memory(&ty, anchor),
             Object::Array(_) | Object::Record(_) | Object::Enum(_) => value.map_parts(|part| self.storage_like(part, anchor)),
-            Object::Reference { .. } => Ok(Object::Pointer(self.tying(|this| this.new_pointer(anchor)))),
+            Object::Vector(vector) => self.new_vector(&vector.element, None, anchor).map(Object::Vector),
+            Object::Absent(DataType::Vector(element)) => self.new_vector(element, None, anchor).map(Object::Vector),
+            Object::Reference { .. } => self.tying(|this| this.new_pointer(anchor)).map(Object::Pointer),
             _ => self.unsupported(format!(
                 "a device can't keep {} in a variable that changes, nor choose one as it runs: use it where it is made",
                 value.description()
@@ -126,13 +128,25 @@ impl Lowerer {
         }
     }
 
+    pub(super) fn storage_of(&mut self, ty: &DataType, anchor: Anchor) -> Flow<Object> {
+        let (_, blank) = self.block(|this| this.zero(ty))?;
+        self.storage_like(&blank.expect("a zero has no jumps"), anchor)
+    }
+
     /// The type of a value that can be in memory.
     pub(super) fn storable_type(&self, value: &Object) -> Option<DataType> {
-        let ty = match value {
+        self.type_of(value).filter(DataType::is_plain)
+    }
+
+    /// The type of a value that can be in a variable, without what its references point at.
+    pub(super) fn type_of(&self, value: &Object) -> Option<DataType> {
+        Some(match value {
             Object::Value(value) => DataType::Scalar(self.ir.scalar_of(*value)),
-            Object::Stored(_, ty) => ty.clone(),
+            Object::Stored(_, ty) | Object::Absent(ty @ DataType::Vector(_)) => ty.clone(),
+            Object::Vector(vector) => DataType::Vector(vector.element.clone().into()),
+            Object::Reference { .. } => DataType::Reference(DataType::Opaque.into()),
             Object::Array(items) => {
-                DataType::Array(self.storable_type(items.first()?)?.into(), items.len())
+                DataType::Array(self.type_of(items.first()?)?.into(), items.len())
             }
             Object::Enum(choice) => DataType::Enum(choice.ty.clone()),
             Object::Record(record) => DataType::Record(match &record.ty {
@@ -141,13 +155,12 @@ impl Lowerer {
                     let fields = record
                         .fields
                         .iter()
-                        .map(|(name, field)| Some((*name, self.storable_type(field)?)));
+                        .map(|(name, field)| Some((*name, self.type_of(field)?)));
                     Record::in_order(record.name, fields.collect::<Option<Vec<_>>>()?).into()
                 }
             }),
             _ => return None,
-        };
-        (!ty.holds_references()).then_some(ty)
+        })
     }
 
     /// The value in `place` now.
@@ -174,6 +187,10 @@ impl Lowerer {
                 place.map_parts(|part| self.read(part))
             }
             Object::Choice { selector, options } => self.read_choice(*selector, options),
+            Object::Member(member) => self.read_member(member),
+            Object::Vector(vector) => self.read_vector(vector),
+            Object::Absent(DataType::Vector(_) | DataType::Opaque) => Ok(place.clone()),
+            Object::Late(late) if let Some(storage) = late.storage.get() => self.read(storage),
             Object::Stored(..) | Object::Late(_) | Object::Absent(_) | Object::Pointer(_) => {
                 let expanded = self.expand(place)?;
                 self.read(&expanded)
@@ -190,7 +207,12 @@ impl Lowerer {
 
     pub(super) fn assign(&mut self, place: &Object, value: &Object) -> Flow<()> {
         match (place, value) {
-            (Object::Absent(_), _) => Ok(()),
+            (Object::Absent(_), _) | (_, Object::Absent(DataType::Opaque)) => Ok(()),
+            (Object::Member(member), _) => self.assign_member(member, value),
+            (Object::Vector(vector), _) => self.assign_vector(vector, value),
+            (Object::Slice(_), _) => self.unsupported(
+                "a device can't replace a `Vec` or a slice that comes from the host: assign its elements, as `copy_from_slice` does",
+            ),
             (Object::Record(view), _)
                 if is_view(place) && matches!(view.fields[0].1, Object::Reference { .. }) =>
             {
@@ -296,6 +318,7 @@ impl Lowerer {
             DataType::Record(_) | DataType::Enum(_) => Object::assemble(ty, |ty, _| self.zero(ty)),
             DataType::Reference(target) => Ok(Object::Absent((**target).clone()).borrowed(false)),
             DataType::Slice(_) => Ok(Object::Slice(self.slice(&Object::Array(Rc::new([])))?)),
+            DataType::Vector(_) | DataType::Opaque => Ok(Object::Absent(ty.clone())),
         }
     }
 }

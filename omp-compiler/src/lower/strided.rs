@@ -124,6 +124,11 @@ impl Lowerer {
                 };
                 (*rows, self.flatten(&columns)?)
             }
+            Backing::Members { .. } | Backing::Chosen { .. } => {
+                return self.unsupported(
+                    "a device can't use a matrix that it chooses as it runs: copy it first",
+                );
+            }
             Backing::Values { items, .. } => {
                 let mut all = Vec::new();
                 for column in items.iter() {

@@ -17,6 +17,10 @@ pub enum DataType {
     /// References and slices type a region's own values, and are never in device memory.
     Reference(Arc<DataType>),
     Slice(Arc<DataType>),
+    /// A `Vec` or a `String`.
+    Vector(Arc<DataType>),
+    /// A type that is not described: a device can't hold it, or it is met inside itself.
+    Opaque,
 }
 
 /// The name of the record for `nalgebra`'s fixed matrices, and for points. Its one field is a
@@ -137,6 +141,8 @@ pub struct Impls {
     /// The position of the variant that a derived `Default` gives.
     pub default_variant: usize,
     pub derefs: bool,
+    /// Whether it has an impl of `Drop`.
+    pub drops: bool,
     /// The methods of those traits that lose to inherent ones with no `#[declare_target]`.
     pub hidden: [Option<&'static str>; 3],
 }
@@ -270,8 +276,9 @@ impl DataType {
         }
     }
 
-    pub fn holds_references(&self) -> bool {
-        self.contains(&mut |ty| matches!(ty, Self::Reference(_)))
+    /// Whether it holds nothing but scalars, and so can be in memory.
+    pub fn is_plain(&self) -> bool {
+        !self.contains(&mut |ty| matches!(ty, Self::Reference(_) | Self::Vector(_) | Self::Opaque))
     }
 
     /// The type that all of its scalars have in memory, if they have the same one.
@@ -301,7 +308,9 @@ impl DataType {
             }
             Self::Record(record) => record.layout,
             Self::Enum(choice) => choice.layout,
-            Self::Reference(_) | Self::Slice(_) => Layout { size: 0, align: 1 },
+            Self::Reference(_) | Self::Slice(_) | Self::Vector(_) | Self::Opaque => {
+                Layout { size: 0, align: 1 }
+            }
         }
     }
 }

@@ -4,13 +4,15 @@
 
 pub mod data_type;
 pub mod host_loop;
+pub mod parts;
 
 use std::any::TypeId;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
 use crate::FpModel;
 use crate::ir::Scalar;
 use data_type::{DataType, Library, Methods};
+use parts::Parts;
 
 /// A region, or one instance of a function.
 #[derive(Debug)]
@@ -18,6 +20,8 @@ pub struct Source {
     /// An [`omp_syntax::Body`].
     pub syntax: &'static [u8],
     pub file: &'static str,
+    /// The same for every description of one instance of a function.
+    pub instance: TypeId,
     /// Whether integer overflow panics. In the library it does so only if it also does in the caller.
     pub checks_overflow: bool,
     /// For an operator with a built-in number as one operand: its type, which a literal there takes.
@@ -33,15 +37,14 @@ pub enum Witness {
     Type(DataType),
     /// An array's length.
     Length(usize),
-    /// A value in its device layout. A slice's `ty` is a reference to an array.
+    /// A value in its device layout.
     Constant {
         ty: DataType,
         bytes: Vec<u8>,
     },
-    /// A variant with no fields, of an enum that has no device layout.
-    Variant(DataType, &'static str),
-    /// A struct that has no device layout, with a constant for each field.
-    Fields(DataType, Vec<Witness>),
+    /// A constant that owns or borrows data, with a constant for each piece. The bytes of a slice start
+    /// with its length.
+    Parts(Arc<Parts>, Vec<Witness>),
     /// An operator or a function that the lowering itself provides.
     Builtin,
     /// The same, where the arguments don't determine the result's type or length.
@@ -53,8 +56,10 @@ pub enum Witness {
     Indexing(Box<Witness>, Option<Methods>),
     /// The declared impl behind a comparison, with its [`Source::number`].
     Comparison(Methods, Option<Scalar>),
-    /// A function that is already being described, and so calls itself.
-    Recursive,
+    /// A function that calls itself, and so is not described until later.
+    Recursive(Arc<OnceLock<Weak<Source>>>),
+    /// A method of a trait object, with the impl for each type that may be coerced to that.
+    Dynamic(fn(TypeId) -> Option<Methods>),
     /// A function or a constant that no device can use, with the reason and the cure.
     Unavailable(String),
     /// Code whose meaning only the host is sure to have, with the reason and the cure.
@@ -75,6 +80,9 @@ pub struct Capture {
     pub passing: Passing,
     /// For another crate's array, whose elements lie in the slice.
     pub axes: Option<Axes>,
+    /// For a variable that owns or borrows data: its parts, and the capture that each piece is. The
+    /// first is this one, and the rest come after those that the region names.
+    pub parts: Option<(Arc<Parts>, Vec<usize>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -92,6 +100,8 @@ pub enum Passing {
     Value,
     /// With `windowed`, only a part is on the device, or it lies inside a larger buffer.
     Buffer { writable: bool, windowed: bool },
+    /// A piece that the region never reads or writes. Only its length is passed.
+    Unused,
 }
 
 #[derive(Clone, Debug)]
@@ -101,4 +111,26 @@ pub struct Options {
     pub fp_model: FpModel,
     /// Whether the IR only serves to plan a run on the host.
     pub for_host: bool,
+    pub capacities: Capacities,
+}
+
+/// How much room each thread gets for what the host would allocate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Capacities {
+    /// The elements of a `Vec`.
+    pub vector: usize,
+    /// The recursive calls that are unfinished at once.
+    pub recursion: usize,
+    /// Whether a loop that writes a private `Vec` from its start is taken to reach its end.
+    pub assumes_lengths: bool,
+}
+
+impl Default for Capacities {
+    fn default() -> Self {
+        Self {
+            vector: 1024,
+            recursion: 256,
+            assumes_lengths: true,
+        }
+    }
 }

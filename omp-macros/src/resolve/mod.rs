@@ -35,6 +35,7 @@ use syn::{Attribute, Error, Expr, Ident, Result, Stmt, UnOp};
 pub use items::imported;
 pub use names::{Access, Captured, Meaning, Names, Part, Use};
 
+use self::flow::{is_of_library, with_program};
 use self::names::MARKER;
 use crate::parse::directive::Directive;
 use crate::parse::syntax::{
@@ -66,6 +67,9 @@ const MUTATING_METHODS: &[&str] = &[
     "sort_unstable_by",
     "sort_unstable_by_key",
 ];
+/// Those of a `Vec`, and of a random generator.
+const CHANGING_METHODS: &str = "push pop clear truncate resize resize_with extend extend_from_slice \
+    swap_remove retain dedup random random_range random_bool random_ratio next_u32 next_u64";
 
 /// Whether a method of this name changes a slice.
 pub fn is_mutating(method: &str) -> bool {
@@ -316,6 +320,47 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// Whether the place is in a variable from outside.
+    fn is_captured(&self, place: &Expr) -> bool {
+        match unwrapped(place) {
+            Expr::Field(syn::ExprField { base: inner, .. })
+            | Expr::Index(syn::ExprIndex { expr: inner, .. })
+            | Expr::Unary(syn::ExprUnary { expr: inner, .. }) => self.is_captured(inner),
+            other => (as_ident(other).and_then(|own| self.scopes.find(own)))
+                .is_some_and(|own| self.first_inner.is_some_and(|first| own.id < first)),
+        }
+    }
+
+    fn changes_receiver(&mut self, call: &syn::ExprMethodCall) -> bool {
+        let (name, places) = (name_of(&call.method), [0, call.args.len() + 1]);
+        // A slice has no method of the user's, unless a trait adds one.
+        let may_be_own = !self.known(&call.receiver).may_be_sequence();
+        self.is_captured(&call.receiver)
+            && with_program(|program| match program.has_method(&name) {
+                true if may_be_own => {
+                    !is_of_library(&name) && program.borrows_mutably(&name, true, places)
+                }
+                _ => CHANGING_METHODS.split(' ').any(|own| own == name),
+            })
+    }
+
+    /// Marks as written each captured `&mut` that the callee takes as one.
+    fn note_lent(&mut self, name: &Ident, is_method: bool, arguments: &[&Expr]) {
+        let first = usize::from(is_method);
+        for (position, argument) in arguments.iter().enumerate() {
+            let places = [first + position, first + arguments.len()];
+            if let Some(at) = as_ident(argument).and_then(Names::position)
+                && let Meaning::Captured(captured) = &mut self.names.uses[at].meaning
+                && !(is_method && is_of_library(&name_of(name)))
+                && with_program(|program| {
+                    program.borrows_mutably(&name_of(name), is_method, places)
+                })
+            {
+                captured.access = Access::Write;
+            }
+        }
+    }
+
     fn visit_method_call(&mut self, call: &mut syn::ExprMethodCall) {
         let name = call.method.to_string();
         // Integers have a `rotate_left` too, which changes nothing.
@@ -326,6 +371,8 @@ impl<'a> Resolver<'a> {
             || self.known(&call.receiver).is_primitive()
         {
             Access::Read
+        } else if self.changes_receiver(call) {
+            Access::Write
         } else {
             Access::Unseen
         };
@@ -339,6 +386,7 @@ impl<'a> Resolver<'a> {
             captured.asks_length = name == "len";
         }
         self.visit_arguments(&mut call.args);
+        self.note_lent(&call.method, true, &Vec::from_iter(&call.args));
     }
 
     fn visit_macro_call(&mut self, expr: &mut Expr) -> Result<()> {
@@ -461,6 +509,11 @@ impl VisitMut for Resolver<'_> {
             Expr::Call(call) => {
                 self.visit_operand(&mut call.func);
                 self.visit_arguments(&mut call.args);
+                if let Expr::Path(path) = &*call.func
+                    && let Some(last) = path.path.segments.last()
+                {
+                    self.note_lent(&last.ident, false, &Vec::from_iter(&call.args));
+                }
             }
             Expr::Repeat(repeat) => self.visit_expr_mut(&mut repeat.expr),
             Expr::Const(_) => {}

@@ -16,6 +16,7 @@ use crate::parse::private_clauses::{CLAUSES, Privates, refuse_conflicts};
 use crate::parse::syntax::leading_attributes;
 use crate::parse::syntax::{arguments_of, as_for_loop, is_named, name_of, unwrapped_mut};
 use crate::resolve::blocks::sections_as_loop;
+use crate::resolve::known::Known;
 use crate::resolve::scope::Scopes;
 
 /// The attribute on what only a loop's last iteration needs to do.
@@ -158,7 +159,8 @@ pub fn privatise(
             before.extend(quote!(let #original = #variable;));
             kept.push(variable);
         }
-        copies.push(parse_quote!(#[allow(unused_mut, unused_variables, unused_assignments, clippy::redundant_locals)] let mut #variable = #original;));
+        let clone = (scopes.known(variable) == Known::LikeVec).then(|| quote!(.clone()));
+        copies.push(parse_quote!(#[allow(unused_mut, unused_variables, unused_assignments, clippy::redundant_locals)] let mut #variable = #original #clone;));
     }
     if last.is_some() {
         keep_last(body, label, &copies, &kept, directive.shares_work())?;

@@ -8,11 +8,10 @@ use syn::{
     Error, Expr, ExprLit, Ident, Lit, LitStr, Macro, Pat, Result, Token, parse_quote_spanned,
 };
 
-use crate::parse::paths::local;
+use crate::parse::paths::{local, private_at};
 use crate::parse::syntax::{as_ident, unwrapped};
 
-pub const NO_ALLOCATION: &str =
-    "device code can't allocate: use an array, or make the buffer before the region and capture it";
+pub const NO_ALLOCATION: &str = "device code can allocate nothing but a `Vec` of plain data: use one, or make this before the region";
 
 pub const OUTPUTS: &[&str] = &["panic", "print", "println", "eprint", "eprintln"];
 /// They give the same value wherever they run.
@@ -87,7 +86,8 @@ pub fn desugar(call: &Macro) -> Result<Option<Expr>> {
         }
         "matches" => matching.parse2(tokens.clone())?,
         "dbg" => debug(call, span)?,
-        "vec" | "format" => {
+        "vec" => (|input: ParseStream<'_>| vector(input, span)).parse2(tokens.clone())?,
+        "format" => {
             return Err(Error::new_spanned(&call.path, NO_ALLOCATION));
         }
         _ => return Err(Error::new_spanned(&call.path, opaque(&name))),
@@ -210,6 +210,16 @@ fn comparison(call: &Macro, operator: &str, span: Span) -> Result<Expr> {
     Ok(
         parse_quote_spanned!(span=> match (&(#first), &(#second)) { (#left, #right) => if #holds {} else { #failure } }),
     )
+}
+
+fn vector(input: ParseStream<'_>, span: Span) -> Result<Expr> {
+    let (private, tokens) = (private_at(span), input.parse::<TokenStream>()?);
+    Ok(match syn::parse2(quote_spanned!(span=> [#tokens]))? {
+        Expr::Repeat(syn::ExprRepeat { expr, len, .. }) => {
+            parse_quote_spanned!(span=> #private::library::vector::omp_filled(#expr, #len))
+        }
+        items => parse_quote_spanned!(span=> #private::library::vector::omp_listed(#items)),
+    })
 }
 
 fn matching(input: ParseStream<'_>) -> Result<Expr> {

@@ -50,6 +50,9 @@ pub struct Settings {
     pub debug: bool,
     /// `LIBOMPTARGET_INFO`
     pub info: u32,
+    /// `OMPX_VEC_LIMIT` and `OMPX_RECURSION_LIMIT`
+    pub vec_limit: Option<usize>,
+    pub recursion_limit: Option<usize>,
     /// `OMPX_CACHE_DIR`
     pub cache_dir: Option<PathBuf>,
     /// `OMPX_DUMP_DIR`
@@ -197,6 +200,8 @@ impl Settings {
                     mask,
                 )?
                 .unwrap_or(0),
+            vec_limit: env.parse("OMPX_VEC_LIMIT", "a number of elements", positive)?,
+            recursion_limit: env.parse("OMPX_RECURSION_LIMIT", "a number of calls", positive)?,
             cache_dir: env.path("OMPX_CACHE_DIR"),
             dump_dir: env.path("OMPX_DUMP_DIR"),
             #[cfg(feature = "testing")]

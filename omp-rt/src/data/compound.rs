@@ -14,58 +14,47 @@ use omp_compiler::ir::Scalar;
 
 use super::describe::{enumeration, tuple};
 use super::shape::{decode_at, encode_all};
-use super::{DeviceCopy, DeviceValue, Member, Shape, View, Viewable};
+use super::value::{device_copy, update};
+use super::{Capturable, DeviceCopy, DeviceValue, Member, Shape};
 
 const TAG: Member = Member::of_enum(u8::OMP_SHAPE);
 
-macro_rules! device_value {
-    ($([$($generics:tt)*] $ty:ty => $data_type:expr;)*) => {$(
-        // SAFETY: the type is made from its parts' types, which keep the same promise.
-        unsafe impl<$($generics)*> DeviceValue for $ty {
-            fn data_type() -> DataType {
-                $data_type
-            }
-        }
-    )*};
+/// Marks a type that is `DeviceCopy` if its parts are.
+macro_rules! holder {
+    ([$($part:ident),*] [$($generics:tt)*] $ty:ty) => {
+        impl<$($part: DeviceValue,)* $($generics)*> Capturable for $ty {}
+
+        // SAFETY: its shape is plain, since those of its parts are.
+        unsafe impl<$($part: DeviceCopy,)* $($generics)*> DeviceCopy for $ty {}
+    };
 }
 
-device_value! {
-    [T: DeviceValue + ?Sized] &T => DataType::Reference(Arc::new(T::data_type()));
-    [T: DeviceValue + ?Sized] &mut T => <&T>::data_type();
-    [T: DeviceValue] [T] => DataType::Slice(Arc::new(T::data_type()));
-    [T: DeviceValue, const N: usize] [T; N] => DataType::Array(Arc::new(T::data_type()), N);
-    [] () => tuple(Vec::new());
-    [] Infallible => <()>::data_type();
-    [] TryFromIntError => <()>::data_type();
-    [] TryFromSliceError => <()>::data_type();
-    [T: ?Sized] PhantomData<T> => <()>::OMP_SHAPE.describe_struct("PhantomData", &[]);
-    [T: DeviceValue] Option<T> => enumeration("Option", Scalar::U8, [
-        ("None", 0, Vec::new()),
-        ("Some", 1, vec![("0", T::data_type())]),
-    ]);
-    [T: DeviceValue, E: DeviceValue] Result<T, E> => enumeration("Result", Scalar::U8, [
-        ("Ok", 0, vec![("0", T::data_type())]),
-        ("Err", 1, vec![("0", E::data_type())]),
-    ]);
-    [T: DeviceCopy] Wrapping<T> => Self::OMP_SHAPE.describe_struct("Wrapping", &["0"]);
-    [] Ordering => Self::OMP_SHAPE.describe_enum("Ordering", &[
-        ("Less", -1, &[]),
-        ("Equal", 0, &[]),
-        ("Greater", 1, &[]),
-    ]);
-}
-
-fn put<Whole: DeviceCopy, T: DeviceCopy>(member: usize, value: &T, bytes: &mut [u8]) {
+#[inline]
+fn put<Whole: DeviceValue, T: DeviceValue>(member: usize, value: &T, bytes: &mut [u8]) {
     T::omp_encode(value, &mut bytes[Whole::OMP_SHAPE.offset(member)..]);
 }
 
-fn get<Whole: DeviceCopy, T: DeviceCopy>(member: usize, bytes: &[u8]) -> T {
+#[inline]
+fn get<Whole: DeviceValue, T: DeviceValue>(member: usize, bytes: &[u8]) -> T {
     T::omp_decode(&bytes[Whole::OMP_SHAPE.offset(member)..])
 }
 
+#[inline]
+fn set<Whole: DeviceValue, T: DeviceValue>(member: usize, value: &mut T, bytes: &[u8]) {
+    update(value, &bytes[Whole::OMP_SHAPE.offset(member)..]);
+}
+
+fn address<T>(value: &T) -> *const u8 {
+    std::ptr::from_ref(value).cast()
+}
+
 // SAFETY: an array is its elements end to end, on the host and on a device.
-unsafe impl<T: DeviceCopy, const N: usize> DeviceCopy for [T; N] {
+unsafe impl<T: DeviceValue, const N: usize> DeviceValue for [T; N] {
     const OMP_SHAPE: &'static Shape = &Shape::array::<T, N>();
+
+    fn data_type() -> DataType {
+        DataType::Array(Arc::new(T::data_type()), N)
+    }
 
     fn omp_encode(value: &Self, bytes: &mut [u8]) {
         encode_all(value, bytes);
@@ -74,15 +63,25 @@ unsafe impl<T: DeviceCopy, const N: usize> DeviceCopy for [T; N] {
     fn omp_decode(bytes: &[u8]) -> Self {
         std::array::from_fn(|index| decode_at(bytes, index))
     }
+
+    fn omp_update_fields(value: &mut Self, bytes: &[u8]) {
+        for (index, item) in value.iter_mut().enumerate() {
+            update(item, &bytes[index * T::OMP_SHAPE.layout.size..]);
+        }
+    }
 }
 
+holder!([T] [const N: usize] [T; N]);
+
 macro_rules! empty {
-    ($([$($generics:tt)*] $ty:ty => $value:expr;)*) => {$(
+    ($([$($generics:tt)*] $ty:ty => $value:expr, $name:literal;)*) => {$(
         // SAFETY: it has no bytes.
-        unsafe impl<$($generics)*> DeviceCopy for $ty {
+        unsafe impl<$($generics)*> DeviceValue for $ty {
             const OMP_SHAPE: &'static Shape = &Shape::of_struct::<Self>([]);
 
-            fn omp_encode(_: &Self, _: &mut [u8]) {}
+            fn data_type() -> DataType {
+                Self::OMP_SHAPE.describe_struct($name, &[])
+            }
 
             fn omp_decode(_: &[u8]) -> Self {
                 $value
@@ -92,15 +91,38 @@ macro_rules! empty {
 }
 
 empty! {
-    [] () => Default::default();
-    [] TryFromIntError => u8::try_from(256).unwrap_err();
-    [] TryFromSliceError => <[u8; 1]>::try_from(&[][..]).unwrap_err();
-    [T: ?Sized + Send + Sync + 'static] PhantomData<T> => PhantomData;
+    [] () => Default::default(), "";
+    [] TryFromIntError => u8::try_from(256).unwrap_err(), "";
+    [] TryFromSliceError => <[u8; 1]>::try_from(&[][..]).unwrap_err(), "";
+    [T: ?Sized] PhantomData<T> => PhantomData, "PhantomData";
+}
+
+device_copy! {
+    [] ();
+    [] TryFromIntError;
+    [] TryFromSliceError;
+    [T: ?Sized + Send + Sync + 'static] PhantomData<T>;
+    [] Ordering;
+}
+
+// SAFETY: it has no values.
+unsafe impl DeviceValue for Infallible {
+    fn data_type() -> DataType {
+        <()>::data_type()
+    }
 }
 
 // SAFETY: the members are the tag and the payloads, in the order of `data_type`.
-unsafe impl<T: DeviceCopy> DeviceCopy for Option<T> {
-    const OMP_SHAPE: &'static Shape = &Shape::encoded::<Self>([TAG, Member::of_enum(T::OMP_SHAPE)]);
+unsafe impl<T: DeviceValue> DeviceValue for Option<T> {
+    const OMP_SHAPE: &'static Shape = &Shape::of_enum::<Self>([TAG, Member::of_enum(T::OMP_SHAPE)]);
+
+    fn data_type() -> DataType {
+        let variants = [
+            ("None", 0, Vec::new()),
+            ("Some", 1, vec![("0", T::data_type())]),
+        ];
+        enumeration("Option", Scalar::U8, variants)
+    }
 
     fn omp_encode(value: &Self, bytes: &mut [u8]) {
         bytes[0] = value.is_some().into();
@@ -112,15 +134,36 @@ unsafe impl<T: DeviceCopy> DeviceCopy for Option<T> {
     fn omp_decode(bytes: &[u8]) -> Self {
         (bytes[0] != 0).then(|| get::<Self, T>(1, bytes))
     }
+
+    fn omp_update_fields(value: &mut Self, bytes: &[u8]) {
+        if let Some(payload) = value {
+            set::<Self, T>(1, payload, bytes);
+        }
+    }
+
+    fn omp_variant(value: &Self, field: &mut dyn FnMut(usize, *const u8)) -> usize {
+        value.iter().for_each(|payload| field(1, address(payload)));
+        value.is_some().into()
+    }
 }
 
+holder!([T] [] Option<T>);
+
 // SAFETY: as for `Option`.
-unsafe impl<T: DeviceCopy, E: DeviceCopy> DeviceCopy for Result<T, E> {
-    const OMP_SHAPE: &'static Shape = &Shape::encoded::<Self>([
+unsafe impl<T: DeviceValue, E: DeviceValue> DeviceValue for Result<T, E> {
+    const OMP_SHAPE: &'static Shape = &Shape::of_enum::<Self>([
         TAG,
         Member::of_enum(T::OMP_SHAPE),
         Member::of_enum(E::OMP_SHAPE),
     ]);
+
+    fn data_type() -> DataType {
+        let variants = [
+            ("Ok", 0, vec![("0", T::data_type())]),
+            ("Err", 1, vec![("0", E::data_type())]),
+        ];
+        enumeration("Result", Scalar::U8, variants)
+    }
 
     fn omp_encode(value: &Self, bytes: &mut [u8]) {
         bytes[0] = value.is_err().into();
@@ -136,25 +179,34 @@ unsafe impl<T: DeviceCopy, E: DeviceCopy> DeviceCopy for Result<T, E> {
             _ => Err(get::<Self, E>(2, bytes)),
         }
     }
-}
 
-// SAFETY: the member is its one field.
-unsafe impl<T: DeviceCopy> DeviceCopy for Wrapping<T> {
-    const OMP_SHAPE: &'static Shape =
-        &Shape::of_struct::<Self>([Member::field(T::OMP_SHAPE, offset_of!(Self, 0))]);
-
-    fn omp_encode(value: &Self, bytes: &mut [u8]) {
-        put::<Self, T>(0, &value.0, bytes);
+    fn omp_update_fields(value: &mut Self, bytes: &[u8]) {
+        match value {
+            Ok(payload) => set::<Self, T>(1, payload, bytes),
+            Err(payload) => set::<Self, E>(2, payload, bytes),
+        }
     }
 
-    fn omp_decode(bytes: &[u8]) -> Self {
-        Self(get::<Self, T>(0, bytes))
+    fn omp_variant(value: &Self, field: &mut dyn FnMut(usize, *const u8)) -> usize {
+        match value {
+            Ok(payload) => field(1, address(payload)),
+            Err(payload) => field(2, address(payload)),
+        }
+        value.is_err().into()
     }
 }
+
+holder!([T, E] [] Result<T, E>);
 
 // SAFETY: it is only a tag.
-unsafe impl DeviceCopy for Ordering {
+unsafe impl DeviceValue for Ordering {
     const OMP_SHAPE: &'static Shape = &Shape::encoded::<Self>([TAG]);
+
+    fn data_type() -> DataType {
+        let variants: [(_, _, &[_]); 3] =
+            [("Less", -1, &[]), ("Equal", 0, &[]), ("Greater", 1, &[])];
+        Self::OMP_SHAPE.describe_enum("Ordering", &variants)
+    }
 
     fn omp_encode(value: &Self, bytes: &mut [u8]) {
         bytes[0] = (*value as i8 + 1).cast_unsigned();
@@ -165,6 +217,47 @@ unsafe impl DeviceCopy for Ordering {
     }
 }
 
+/// A struct or a tuple whose fields are all public.
+macro_rules! fields {
+    ([$($part:ident),*] $ty:ty, $shape:ident, $data_type:expr, { $($index:literal $field:tt: $name:ident),* }, $build:expr) => {
+        // SAFETY: the members are all of the fields, in the order of `data_type`.
+        unsafe impl<$($part: DeviceValue),*> DeviceValue for $ty {
+            const OMP_SHAPE: &'static Shape = &Shape::$shape::<Self>([
+                $(Member::field($name::OMP_SHAPE, offset_of!(Self, $field))),*
+            ]);
+
+            fn data_type() -> DataType {
+                $data_type
+            }
+
+            fn omp_encode(value: &Self, bytes: &mut [u8]) {
+                $(put::<Self, $name>($index, &value.$field, bytes);)*
+            }
+
+            fn omp_decode(bytes: &[u8]) -> Self {
+                ($build)(($(get::<Self, $name>($index, bytes),)*))
+            }
+
+            fn omp_update_fields(value: &mut Self, bytes: &[u8]) {
+                $(set::<Self, $name>($index, &mut value.$field, bytes);)*
+            }
+        }
+    };
+}
+
+fields!([T] Wrapping<T>, of_struct, Self::OMP_SHAPE.describe_struct("Wrapping", &["0"]),
+    { 0 0: T }, |(value,)| Self(value));
+holder!([T] [] Wrapping<T>);
+
+fields!([T] Range<T>, of_tuple, Self::OMP_SHAPE.describe_struct("Range", &["start", "end"]),
+    { 0 start: T, 1 end: T }, |(start, end)| start..end);
+
+#[cfg(feature = "num-complex")]
+fields!([T] num_complex::Complex<T>, of_struct, Self::OMP_SHAPE.describe_struct("Complex", &["re", "im"]),
+    { 0 re: T, 1 im: T }, |(re, im)| Self::new(re, im));
+#[cfg(feature = "num-complex")]
+holder!([T] [] num_complex::Complex<T>);
+
 /// Implements the tuple of the fields in brackets and the next one, then each longer tuple.
 macro_rules! tuples {
     ([$($done:tt)*]) => {};
@@ -173,104 +266,11 @@ macro_rules! tuples {
         tuples!([$($done)* $index $name] $($rest)*);
     };
     (@one $($index:tt $name:ident)*) => {
-        device_value! {
-            [$($name: DeviceValue),*] ($($name,)*) =>
-                tuple(vec![$((stringify!($index), $name::data_type())),*]);
-        }
-
-        // SAFETY: the members are all of the fields, in the order of `data_type`.
-        unsafe impl<$($name: DeviceCopy),*> DeviceCopy for ($($name,)*) {
-            const OMP_SHAPE: &'static Shape = &Shape::of_tuple::<Self>([
-                $(Member::field($name::OMP_SHAPE, offset_of!(Self, $index))),*
-            ]);
-
-            fn omp_encode(value: &Self, bytes: &mut [u8]) {
-                $(put::<Self, $name>($index, &value.$index, bytes);)*
-            }
-
-            fn omp_decode(bytes: &[u8]) -> Self {
-                ($(get::<Self, $name>($index, bytes),)*)
-            }
-        }
+        fields!([$($name),*] ($($name,)*), of_tuple,
+            tuple(vec![$((stringify!($index), $name::data_type())),*]),
+            { $($index $index: $name),* }, std::convert::identity);
+        holder!([$($name),*] [] ($($name,)*));
     };
 }
 
 tuples!([] 0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H 8 I 9 J 10 K 11 L);
-
-/// A `Range` is not `Copy`, so a region captures it as this.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Ends<T>([T; 2]);
-
-device_value! {
-    [T: DeviceCopy] Ends<T> => Self::OMP_SHAPE.describe_struct("Range", &["start", "end"]);
-}
-
-// SAFETY: the members are both of the elements.
-unsafe impl<T: DeviceCopy> DeviceCopy for Ends<T> {
-    const OMP_SHAPE: &'static Shape = &{
-        assert!(size_of::<Range<T>>() == size_of::<Self>() && offset_of!(Range<T>, start) == 0);
-        Shape::of_struct::<Self>([
-            Member::field(T::OMP_SHAPE, 0),
-            Member::field(T::OMP_SHAPE, size_of::<T>()),
-        ])
-    };
-
-    fn omp_encode(value: &Self, bytes: &mut [u8]) {
-        put::<Self, T>(0, &value.0[0], bytes);
-        put::<Self, T>(1, &value.0[1], bytes);
-    }
-
-    fn omp_decode(bytes: &[u8]) -> Self {
-        Self([0, 1].map(|member| get::<Self, T>(member, bytes)))
-    }
-}
-
-impl<T> Viewable for Range<T> {
-    type Element = T;
-    type Rank = ();
-
-    fn omp_view(&self) -> View<'_>
-    where
-        T: DeviceCopy,
-    {
-        // SAFETY: the shape of `Ends` asserts that the two have one layout.
-        unsafe { &*std::ptr::from_ref(self).cast::<Ends<T>>() }.omp_view()
-    }
-
-    fn omp_view_mut(&mut self) -> View<'_>
-    where
-        T: DeviceCopy,
-    {
-        // SAFETY: as above.
-        unsafe { &mut *std::ptr::from_mut(self).cast::<Ends<T>>() }.omp_view_mut()
-    }
-}
-
-#[cfg(feature = "num-complex")]
-mod complex {
-    use num_complex::Complex;
-
-    use super::*;
-
-    device_value! {
-        [T: DeviceCopy] Complex<T> => Self::OMP_SHAPE.describe_struct("Complex", &["re", "im"]);
-    }
-
-    // SAFETY: the members are both of the fields.
-    unsafe impl<T: DeviceCopy> DeviceCopy for Complex<T> {
-        const OMP_SHAPE: &'static Shape = &Shape::of_struct::<Self>([
-            Member::field(T::OMP_SHAPE, offset_of!(Self, re)),
-            Member::field(T::OMP_SHAPE, offset_of!(Self, im)),
-        ]);
-
-        fn omp_encode(value: &Self, bytes: &mut [u8]) {
-            put::<Self, T>(0, &value.re, bytes);
-            put::<Self, T>(1, &value.im, bytes);
-        }
-
-        fn omp_decode(bytes: &[u8]) -> Self {
-            Self::new(get::<Self, T>(0, bytes), get::<Self, T>(1, bytes))
-        }
-    }
-}

@@ -5,6 +5,7 @@ use glam::*;
 use omp_compiler::data_type::{DataType, Impl, Impls, Trait};
 use omp_compiler::lower::Witness;
 
+use super::value::device_copy;
 use super::{DeviceCopy, DeviceValue, Member, Shape, encode};
 
 /// The default of a quaternion or a matrix is not all zeros.
@@ -29,31 +30,30 @@ const fn in_a_row<T: DeviceCopy, Part: DeviceCopy, const N: usize>() -> Shape<[M
 
 macro_rules! record {
     ($ty:ident [$($field:ident)*], $shape:expr, |$value:ident| $parts:expr, $build:expr) => {
-        // SAFETY: the type is made from the shape.
+        // SAFETY: `glam` gives each type C's layout of its fields in order, or a register's of its
+        // lanes. A shape is raw only if they fill the type, and is otherwise encoded field by field.
         unsafe impl DeviceValue for $ty {
             fn data_type() -> DataType {
                 described::<Self>(stringify!($ty), &[$(stringify!($field)),*])
             }
-        }
 
-        // SAFETY: `glam` gives each type C's layout of its fields in order, or a register's of its
-        // lanes. A shape is raw only if they fill the type, and is otherwise encoded field by field.
-        unsafe impl DeviceCopy for $ty {
             const OMP_SHAPE: &'static Shape = $shape;
 
             #[inline]
             fn omp_encode($value: &Self, bytes: &mut [u8]) {
                 let (($($field),*), mut members) = ($parts, Self::OMP_SHAPE.members.iter());
-                $(DeviceCopy::omp_encode(&$field, &mut bytes[members.next().unwrap().offset..]);)*
+                $(DeviceValue::omp_encode(&$field, &mut bytes[members.next().unwrap().offset..]);)*
             }
 
             #[inline]
             fn omp_decode(bytes: &[u8]) -> Self {
                 let mut members = Self::OMP_SHAPE.members.iter();
-                $(let $field = DeviceCopy::omp_decode(&bytes[members.next().unwrap().offset..]);)*
+                $(let $field = DeviceValue::omp_decode(&bytes[members.next().unwrap().offset..]);)*
                 $build($($field),*)
             }
         }
+
+        device_copy!([] $ty;);
     };
 }
 

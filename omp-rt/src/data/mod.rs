@@ -8,13 +8,16 @@ mod describe;
 #[cfg(feature = "glam")]
 mod glam;
 mod lattice;
+mod links;
 #[cfg(feature = "nalgebra")]
 pub(crate) mod nalgebra;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod parts;
 mod primitive;
 #[cfg(feature = "rand")]
 mod rand;
+mod scatter;
 mod shape;
 #[cfg(any(feature = "nalgebra", feature = "ndarray"))]
 pub(crate) mod strided;
@@ -23,9 +26,12 @@ mod view;
 
 pub use axes::Axes;
 pub(crate) use axes::{MAX_RANK, Placement};
-pub use describe::{record, tagged};
+pub use describe::{once_inside, record};
 pub(crate) use lattice::Lattice;
+pub use links::{Concrete, Link, Pointee};
+pub(crate) use parts::Parts;
+pub(crate) use scatter::{Run, Scatter};
 pub use shape::{Member, Shape};
 pub(crate) use shape::{decode_at, encode_all};
-pub use value::{DeviceCopy, DeviceValue, decode, encode};
+pub use value::{Capturable, DeviceCopy, DeviceValue, Field, OpaqueField, decode, encode};
 pub use view::{FixedRank, Section, View, Viewable};

@@ -9,7 +9,8 @@ use nalgebra::{
 use omp_compiler::data_type::{DataType, FIXED_MATRIX, Impl, Impls, Library, Trait};
 
 use super::strided::{Coordinates, Strided, StridedMut, viewable};
-use super::{Axes, DeviceCopy, DeviceValue, Member, Shape};
+use super::value::device_copy;
+use super::{Axes, DeviceCopy, DeviceValue, Link, Member, Pointee, Shape};
 
 type Outline<R, C> = MatrixView<'static, (), R, C, Dyn, Dyn>;
 
@@ -73,9 +74,28 @@ impl<R: Dim, C: Dim> Coordinates<Outline<R, C>> for usize {
 }
 
 macro_rules! views {
-    ($([$($generics:tt)*] $ty:ty;)*) => {$(
-        // SAFETY: it holds a reference, so it is never in device memory.
-        unsafe impl<T: DeviceValue, R: Dim, C: Dim, $($generics)*> DeviceValue for $ty {
+    ($([$($generics:tt)*] $ty:ty, $strided:ident::$origin:ident, shared $is_shared:expr;)*) => {$(
+        // SAFETY: it has no bytes on a device, and the link's view is of its own elements.
+        unsafe impl<T: DeviceValue, R: Dim, C: Dim, $($generics)*> DeviceValue for $ty
+        where
+            Self: $strided<Element = T>,
+        {
+            const OMP_SHAPE: &'static Shape = &Shape::of_link::<Self>(Link {
+                target: || T::OMP_SHAPE,
+                pointee: Pointee::Array,
+                borrow: None,
+                is_shared: $is_shared,
+                // SAFETY: the promises of the caller and of `Strided`.
+                follow: |matrix, mutable| unsafe {
+                    let mut matrix = matrix.cast::<Self>();
+                    let origin = match mutable {
+                        true => matrix.as_mut().$origin(),
+                        false => matrix.as_ref().omp_origin(),
+                    };
+                    super::View::of_array(origin, matrix.as_ref().omp_axes(), mutable)
+                },
+            });
+
             fn data_type() -> DataType {
                 Axes::view_type::<T>(Library::Nalgebra, 2)
             }
@@ -84,9 +104,9 @@ macro_rules! views {
 }
 
 views! {
-    [] Owned<T, R, C>;
-    [A: Dim, B: Dim] View<'_, T, R, C, A, B>;
-    [A: Dim, B: Dim] ViewMut<'_, T, R, C, A, B>;
+    [] Owned<T, R, C>, StridedMut::omp_origin_mut, shared false;
+    [A: Dim, B: Dim] View<'_, T, R, C, A, B>, Strided::omp_origin, shared true;
+    [A: Dim, B: Dim] ViewMut<'_, T, R, C, A, B>, StridedMut::omp_origin_mut, shared false;
 }
 
 /// Types that hold one field, from their first byte to their last.
@@ -95,15 +115,12 @@ macro_rules! wrappers {
         member: $member:ty, at $offset:expr, data_type: $data_type:expr,
         unwrap: |$value:ident| $unwrap:expr, wrap: $wrap:expr
     })*) => {$(
-        // SAFETY: the type is made from a shape with the same one member.
+        // SAFETY: the member is all of the value.
         unsafe impl<$($generics)*> DeviceValue for $ty {
             fn data_type() -> DataType {
                 $data_type
             }
-        }
 
-        // SAFETY: the member is all of the value.
-        unsafe impl<$($generics)*> DeviceCopy for $ty {
             const OMP_SHAPE: &'static Shape =
                 &Shape::of_struct::<Self>([Member::field(<$member>::OMP_SHAPE, $offset)]);
 
@@ -115,6 +132,8 @@ macro_rules! wrappers {
                 ($wrap)(<$member>::omp_decode(bytes))
             }
         }
+
+        device_copy!([$($generics)*] $ty;);
     )*};
 }
 

@@ -1,13 +1,17 @@
 //! `ndarray`'s arrays as a region's data. Each kind of array derefs to an `ArrayRef`.
 
 use std::mem::offset_of;
+use std::ptr::NonNull;
 
-use ndarray::{ArrayBase, ArrayRef, ArrayView, Axis, Data, Dimension, IntoDimension, NdIndex};
+use ndarray::{ArcArray, Array, ArrayRef, ArrayView, ArrayViewMut, CowArray};
+use ndarray::{Axis, Dimension, IntoDimension, NdIndex};
 use ndarray::{Ix0, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6};
 use omp_compiler::data_type::{DataType, Library};
 
+use super::links::links;
 use super::strided::{Coordinates, Strided, StridedMut, viewable};
-use super::{Axes, DeviceCopy, DeviceValue, FixedRank, Member, Shape};
+use super::value::device_copy;
+use super::{Axes, DeviceValue, FixedRank, Member, Pointee, Shape, View, Viewable};
 
 macro_rules! ranks {
     ($($rank:ty)*) => {$(
@@ -68,29 +72,40 @@ where
     }
 }
 
-// SAFETY: it holds a reference, so it is never in device memory.
-unsafe impl<T: DeviceValue, D: Dimension + FixedRank> DeviceValue for ArrayRef<T, D> {
+// SAFETY: it is only ever behind a reference, and the view is of its own elements.
+unsafe impl<T: DeviceValue, D: Dimension + FixedRank + 'static> DeviceValue for ArrayRef<T, D> {
+    const OMP_SHAPE: &'static Shape = T::OMP_SHAPE;
+    const OMP_POINTEE: Pointee = Pointee::Array;
+
     fn data_type() -> DataType {
         Axes::view_type::<T>(Library::Ndarray, D::NDIM.unwrap_or(0))
     }
-}
 
-// SAFETY: as above.
-unsafe impl<S: Data<Elem: DeviceValue>, D: Dimension + FixedRank> DeviceValue for ArrayBase<S, D> {
-    fn data_type() -> DataType {
-        ArrayRef::<S::Elem, D>::data_type()
+    unsafe fn omp_pointee(mut array: NonNull<Self>, mutable: bool) -> View<'static> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match mutable {
+                true => array.as_mut().omp_view_mut().detached(),
+                false => array.as_ref().omp_view().detached(),
+            }
+        }
     }
 }
 
-// SAFETY: the type is made from its shape.
+links! {
+    [T: DeviceValue, D: Dimension + FixedRank + 'static] Array<T, D>: exclusive(None) => ArrayRef::<T, D>::data_type();
+    [T: DeviceValue, D: Dimension + FixedRank + 'static] ArrayViewMut<'_, T, D>: exclusive(None) => ArrayRef::<T, D>::data_type();
+    [T: DeviceValue, D: Dimension + FixedRank + 'static] ArrayView<'_, T, D>: shared(None) => ArrayRef::<T, D>::data_type();
+    [T: DeviceValue, D: Dimension + FixedRank + 'static] ArcArray<T, D>: shared(None) => ArrayRef::<T, D>::data_type();
+    [T: DeviceValue, D: Dimension + FixedRank + 'static] CowArray<'_, T, D>: shared(None) => ArrayRef::<T, D>::data_type();
+}
+
+// SAFETY: the member is its one field.
 unsafe impl DeviceValue for Axis {
     fn data_type() -> DataType {
         Self::OMP_SHAPE.describe_struct("Axis", &["0"])
     }
-}
 
-// SAFETY: the member is its one field.
-unsafe impl DeviceCopy for Axis {
     const OMP_SHAPE: &'static Shape =
         &Shape::of_struct::<Self>([Member::field(usize::OMP_SHAPE, offset_of!(Self, 0))]);
 
@@ -102,3 +117,5 @@ unsafe impl DeviceCopy for Axis {
         Self(usize::omp_decode(bytes))
     }
 }
+
+device_copy!([] Axis;);

@@ -4,7 +4,8 @@ use half::{bf16, f16};
 use omp_compiler::data_type::DataType;
 use omp_compiler::ir::Scalar;
 
-use super::{DeviceCopy, DeviceValue, Shape};
+use super::value::device_copy;
+use super::{DeviceValue, Shape};
 
 const USIZE: Scalar = match usize::BITS {
     64 => Scalar::U64,
@@ -14,15 +15,12 @@ const USIZE: Scalar = match usize::BITS {
 
 macro_rules! scalar {
     ($ty:ty, $scalar:expr, raw: $raw:expr, $to_bytes:expr, $from_bytes:expr) => {
-        // SAFETY: the scalar has the size of the type.
+        // SAFETY: only numbers are raw, and they have no padding and no invalid bit pattern.
         unsafe impl DeviceValue for $ty {
             fn data_type() -> DataType {
                 DataType::Scalar($scalar)
             }
-        }
 
-        // SAFETY: only numbers are raw, and they have no padding and no invalid bit pattern.
-        unsafe impl DeviceCopy for $ty {
             const OMP_SHAPE: &'static Shape = &Shape::scalar::<Self>($raw);
 
             #[inline]
@@ -35,6 +33,8 @@ macro_rules! scalar {
                 $from_bytes(*bytes.first_chunk().expect("the bytes hold the whole value"))
             }
         }
+
+        device_copy!([] $ty;);
     };
 }
 

@@ -4,7 +4,8 @@ use omp_compiler::data_type::DataType;
 use rand::distr::{Open01, OpenClosed01, StandardUniform};
 use rand::rngs::{SmallRng, Xoshiro128PlusPlus, Xoshiro256PlusPlus};
 
-use super::{DeviceCopy, DeviceValue, Shape, record};
+use super::value::device_copy;
+use super::{DeviceValue, Shape, record};
 
 macro_rules! generators {
     ($($ty:ident { $($field:ident)*: $word:ty })*) => {$(
@@ -25,15 +26,12 @@ generators! {
 
 macro_rules! distributions {
     ($($ty:ident)*) => {$(
-        // SAFETY: it has no fields.
+        // SAFETY: it has no bytes.
         unsafe impl DeviceValue for $ty {
             fn data_type() -> DataType {
                 record(stringify!($ty), Vec::new())
             }
-        }
 
-        // SAFETY: it has no bytes.
-        unsafe impl DeviceCopy for $ty {
             const OMP_SHAPE: &'static Shape = &Shape::of_struct::<Self>([]);
 
             fn omp_encode(_: &Self, _: &mut [u8]) {}
@@ -42,6 +40,8 @@ macro_rules! distributions {
                 Self
             }
         }
+
+        device_copy!([] $ty;);
     )*};
 }
 

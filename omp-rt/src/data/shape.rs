@@ -1,11 +1,14 @@
-//! How a `DeviceCopy` type lies on the host and on a device, worked out at compile time.
+//! How a type lies on the host and on a device, worked out at compile time.
 
-use std::any::TypeId;
+use std::any::{TypeId, type_name};
+use std::ptr::NonNull;
 use std::slice;
 
 use omp_compiler::data_type::{DataType, Layout};
+use smallvec::SmallVec;
 
-use super::DeviceCopy;
+use super::value::update;
+use super::{DeviceValue, Link};
 
 /// One type, erased.
 pub struct Shape<Members: ?Sized = [Member]> {
@@ -13,6 +16,10 @@ pub struct Shape<Members: ?Sized = [Member]> {
     pub(crate) layout: Layout,
     /// Whether the host's bytes are the device's: no padding, and every bit pattern is valid.
     pub(crate) raw: bool,
+    /// Whether the device's bytes are all of it. Of any other type they are only the plain fields.
+    pub(crate) is_plain: bool,
+    pub(super) has_links: bool,
+    pub(super) form: Form,
     /// An array's element and length.
     pub(crate) array: Option<(&'static Shape, usize)>,
     pub(crate) id: fn() -> TypeId,
@@ -21,6 +28,17 @@ pub struct Shape<Members: ?Sized = [Member]> {
     pub(super) decode: unsafe fn(*mut u8, usize, &[u8]),
     /// A record's fields, or an enum's tag and then the fields of each variant.
     pub(crate) members: Members,
+}
+
+type Variant = unsafe fn(NonNull<u8>, &mut dyn FnMut(usize, *const u8)) -> usize;
+
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    Inline,
+    Enum(Variant),
+    Link(Link),
+    /// A device can't hold it. This says why, after its name.
+    Opaque(fn() -> String),
 }
 
 #[derive(Clone, Copy)]
@@ -73,7 +91,7 @@ impl Sequence {
 }
 
 impl Shape<[Member; 0]> {
-    pub(super) const fn scalar<T: DeviceCopy>(raw: bool) -> Self {
+    pub(super) const fn scalar<T: DeviceValue>(raw: bool) -> Self {
         let size = size_of::<T>();
         Self {
             layout: Layout { size, align: size },
@@ -82,7 +100,7 @@ impl Shape<[Member; 0]> {
         }
     }
 
-    pub(super) const fn array<T: DeviceCopy, const N: usize>() -> Self {
+    pub(super) const fn array<T: DeviceValue, const N: usize>() -> Self {
         let element = T::OMP_SHAPE;
         Self {
             layout: Layout {
@@ -90,27 +108,79 @@ impl Shape<[Member; 0]> {
                 align: element.layout.align,
             },
             raw: element.raw,
+            is_plain: element.is_plain,
+            has_links: element.has_links,
             array: Some((element, N)),
             ..Self::encoded::<[T; N]>([])
+        }
+    }
+
+    pub const fn of_link<T: DeviceValue>(link: Link) -> Self {
+        Self {
+            has_links: true,
+            form: Form::Link(link),
+            ..Self::opaque::<T>(size_of::<T>())
+        }
+    }
+
+    /// For a type that only device code can make.
+    pub const fn opaque<T: DeviceValue + ?Sized>(host_size: usize) -> Self {
+        Self {
+            host_size,
+            data_type: T::data_type,
+            ..Self::of_foreign::<T>()
+        }
+    }
+
+    /// For a type that a device knows nothing of.
+    pub const fn of_foreign<T: ?Sized>() -> Self {
+        Self::unusable::<T>(|| {
+            format!(
+                "is a `{}`, which a device can't hold: if that type is your own, put `#[declare_target]` on it",
+                type_name::<T>()
+            )
+        })
+    }
+
+    pub const fn unusable<T: ?Sized>(problem: fn() -> String) -> Self {
+        Self {
+            host_size: 0,
+            layout: Sequence::EMPTY.layout(),
+            raw: false,
+            is_plain: false,
+            has_links: false,
+            form: Form::Opaque(problem),
+            array: None,
+            id: typeid::of::<T>,
+            data_type: || DataType::Opaque,
+            encode: |_, _, _| {},
+            decode: |_, _, _| {},
+            members: [],
         }
     }
 }
 
 impl<const N: usize> Shape<[Member; N]> {
     /// Members in order, whatever the host does.
-    pub const fn encoded<T: DeviceCopy>(mut members: [Member; N]) -> Self {
+    pub const fn encoded<T: DeviceValue>(mut members: [Member; N]) -> Self {
         let mut sequence = Sequence::EMPTY;
-        let mut index = 0;
+        let (mut index, mut is_plain, mut has_links) = (0, !std::mem::needs_drop::<T>(), false);
         while index < N {
-            members[index].offset = sequence.push(members[index].shape.layout);
+            let member = members[index].shape;
+            members[index].offset = sequence.push(member.layout);
+            is_plain &= member.is_plain;
+            has_links |= member.has_links;
             index += 1;
         }
         Self {
             host_size: size_of::<T>(),
             layout: sequence.layout(),
             raw: false,
+            is_plain,
+            has_links,
+            form: Form::Inline,
             array: None,
-            id: TypeId::of::<T>,
+            id: typeid::of::<T>,
             data_type: T::data_type,
             encode: encode_run::<T>,
             decode: decode_run::<T>,
@@ -118,8 +188,19 @@ impl<const N: usize> Shape<[Member; N]> {
         }
     }
 
+    /// The members are the tag, and then the fields of each variant.
+    pub const fn of_enum<T: DeviceValue>(members: [Member; N]) -> Self {
+        Self {
+            // SAFETY: the caller of `variant` promises a value of this type.
+            form: Form::Enum(|value, field| {
+                T::omp_variant(unsafe { value.cast().as_ref() }, field)
+            }),
+            ..Self::encoded::<T>(members)
+        }
+    }
+
     /// The host's own layout if its bytes can be copied as they are, and else fields in order.
-    pub const fn of_struct<T: DeviceCopy>(members: [Member; N]) -> Self {
+    pub const fn of_struct<T: DeviceValue>(members: [Member; N]) -> Self {
         let mut shape = Self::encoded::<T>(members);
         if shape.host_layout_serves(false) {
             shape.raw = true;
@@ -134,7 +215,7 @@ impl<const N: usize> Shape<[Member; N]> {
     }
 
     /// Always fields in order, because the compiler lays out a region's own tuples that way.
-    pub(super) const fn of_tuple<T: DeviceCopy>(members: [Member; N]) -> Self {
+    pub(super) const fn of_tuple<T: DeviceValue>(members: [Member; N]) -> Self {
         let mut shape = Self::encoded::<T>(members);
         shape.raw = shape.host_layout_serves(true);
         shape
@@ -158,7 +239,7 @@ impl<const N: usize> Shape<[Member; N]> {
             filled += member.shape.host_size;
             index += 1;
         }
-        filled == self.host_size && filled.is_multiple_of(self.layout.align)
+        self.is_plain && filled == self.host_size && filled.is_multiple_of(self.layout.align)
     }
 }
 
@@ -167,6 +248,44 @@ impl Shape {
     #[inline]
     pub const fn offset(&self, member: usize) -> usize {
         self.members[member].offset
+    }
+
+    /// The position of an enum's variant, and each of its members with its offset on the host.
+    ///
+    /// # Safety
+    /// `value` points to a value of this type that can be read.
+    pub(super) unsafe fn variant(
+        &self,
+        value: NonNull<u8>,
+    ) -> (usize, SmallVec<[(usize, usize); 8]>) {
+        let Form::Enum(variant) = self.form else {
+            unreachable!("it is an enum")
+        };
+        let mut fields = SmallVec::new();
+        let mut note =
+            |member, field: *const u8| fields.push((member, field.addr() - value.addr().get()));
+        // SAFETY: the caller's promise.
+        (unsafe { variant(value, &mut note) }, fields)
+    }
+
+    /// Whether links lead from it to more of its type, as in a tree.
+    pub(super) fn leads_to_itself(&self) -> bool {
+        let (mut pending, mut seen) = (vec![self], Vec::new());
+        while let Some(shape) = pending.pop() {
+            if let Form::Link(link) = shape.form {
+                let target = (link.target)();
+                if (target.id)() == (self.id)() {
+                    return true;
+                } else if !seen.contains(&(target.id)()) {
+                    seen.push((target.id)());
+                    pending.push(target);
+                }
+            }
+            let inner = shape.members.iter().map(|member| member.shape);
+            let inner = inner.chain(shape.array.map(|(item, _)| item));
+            pending.extend(inner.filter(|own| own.has_links));
+        }
+        false
     }
 
     /// What is left when every level of array is taken off.
@@ -184,7 +303,7 @@ impl Shape {
 
 /// # Safety
 /// `first` points to `count` values of `T` that can be read.
-unsafe fn encode_run<T: DeviceCopy>(first: *const u8, count: usize, bytes: &mut [u8]) {
+unsafe fn encode_run<T: DeviceValue>(first: *const u8, count: usize, bytes: &mut [u8]) {
     // SAFETY: the caller's promise.
     encode_all(
         unsafe { slice::from_raw_parts(first.cast::<T>(), count) },
@@ -194,20 +313,20 @@ unsafe fn encode_run<T: DeviceCopy>(first: *const u8, count: usize, bytes: &mut 
 
 /// # Safety
 /// `first` points to `count` values of `T` that nothing else is using.
-unsafe fn decode_run<T: DeviceCopy>(first: *mut u8, count: usize, bytes: &[u8]) {
+unsafe fn decode_run<T: DeviceValue>(first: *mut u8, count: usize, bytes: &[u8]) {
     // SAFETY: the caller's promise.
     let values = unsafe { slice::from_raw_parts_mut(first.cast::<T>(), count) };
     for (index, value) in values.iter_mut().enumerate() {
-        *value = decode_at(bytes, index);
+        update(value, &bytes[index * T::OMP_SHAPE.layout.size..]);
     }
 }
 
-pub(crate) fn encode_all<T: DeviceCopy>(values: &[T], bytes: &mut [u8]) {
+pub(crate) fn encode_all<T: DeviceValue>(values: &[T], bytes: &mut [u8]) {
     for (index, value) in values.iter().enumerate() {
         T::omp_encode(value, &mut bytes[index * T::OMP_SHAPE.layout.size..]);
     }
 }
 
-pub(crate) fn decode_at<T: DeviceCopy>(bytes: &[u8], index: usize) -> T {
+pub(crate) fn decode_at<T: DeviceValue>(bytes: &[u8], index: usize) -> T {
     T::omp_decode(&bytes[index * T::OMP_SHAPE.layout.size..])
 }

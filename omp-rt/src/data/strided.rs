@@ -41,7 +41,7 @@ macro_rules! viewable {
 
             fn omp_view(&self) -> $crate::data::View<'_>
             where
-                T: DeviceCopy,
+                T: DeviceValue,
                 $rank: $crate::data::FixedRank,
             {
                 // SAFETY: the promise of `Strided`.
@@ -50,7 +50,7 @@ macro_rules! viewable {
 
             fn omp_view_mut(&mut self) -> $crate::data::View<'_>
             where
-                T: DeviceCopy,
+                T: DeviceValue,
                 $rank: $crate::data::FixedRank,
             {
                 // SAFETY: the promise of `StridedMut`, or of `Strided` if it is not mutable.

@@ -2,25 +2,73 @@
 
 #![warn(missing_docs)]
 
+use std::ptr::NonNull;
+
 use omp_compiler::data_type::DataType;
 
-use super::Shape;
+use super::{Pointee, Shape, View};
 
-/// A type that a value in a region can have. Unlike [`DeviceCopy`], it may hold references.
+/// A type that a value in a region can have. Unlike [`DeviceCopy`], it may own or borrow data.
 ///
 /// # Safety
 /// Kernels are compiled from `data_type`, so it is always the same, and every field lies aligned
-/// inside its layout.
+/// inside its layout. The shape is made for `Self`, and agrees with `data_type`.
 #[diagnostic::on_unimplemented(
     message = "a region can't use a value of type `{Self}`",
     label = "a device can't hold this",
-    note = "for a struct or enum of your own, add `#[derive(Clone, Copy, DeviceCopy)]`, or `#[declare_target]` if it borrows or must not be `Copy`",
-    note = "a region can't allocate: use an array, or make the `Vec` or `String` before the region"
+    note = "for a struct or enum of your own, put `#[declare_target]` on it",
+    note = "for a type of another crate, take what the region needs out of it first"
 )]
 pub unsafe trait DeviceValue {
     #[doc(hidden)]
     fn data_type() -> DataType;
+
+    /// How it comes from the host. By default it can't. For a slice, it is the element's.
+    #[doc(hidden)]
+    const OMP_SHAPE: &'static Shape = &Shape::opaque::<Self>(0);
+
+    #[doc(hidden)]
+    const OMP_POINTEE: Pointee = Pointee::One;
+
+    /// Writes its plain data at the start of `bytes`. Padding and other variants' payloads are skipped.
+    #[doc(hidden)]
+    #[inline]
+    fn omp_encode(_value: &Self, _bytes: &mut [u8]) {}
+
+    /// Reads a value from the start of `bytes`, if its shape is plain. Every bit pattern gives one.
+    #[doc(hidden)]
+    fn omp_decode(_bytes: &[u8]) -> Self
+    where
+        Self: Sized,
+    {
+        unreachable!("only plain data is decoded")
+    }
+
+    /// Replaces the plain fields of a value that has others too.
+    #[doc(hidden)]
+    #[inline]
+    fn omp_update_fields(_value: &mut Self, _bytes: &[u8]) {}
+
+    /// For an enum: shows each field with its position among the shape's members, and gives the
+    /// variant's position.
+    #[doc(hidden)]
+    fn omp_variant(_value: &Self, _field: &mut dyn FnMut(usize, *const u8)) -> usize {
+        0
+    }
+
+    /// What a pointer to it leads to.
+    ///
+    /// # Safety
+    /// The value stays borrowed while the view is used, and exclusively if it is `mutable`.
+    #[doc(hidden)]
+    unsafe fn omp_pointee(value: NonNull<Self>, mutable: bool) -> View<'static> {
+        // SAFETY: the caller's promise.
+        unsafe { View::from_raw(value.cast(), Self::OMP_SHAPE, None, mutable) }
+    }
 }
+
+/// A type that a region captures as it is. Of a pointer or a `Vec`, it captures what that leads to.
+pub trait Capturable: DeviceValue + Sized {}
 
 /// A type whose values can be stored on a device, and copied there and back.
 ///
@@ -31,25 +79,89 @@ pub unsafe trait DeviceValue {
 /// # Safety
 /// Only the derive can implement this trait. It needs no `unsafe` in your crate.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` can't be copied to a device",
+    message = "`{Self}` is not plain data that a device can copy",
     label = "not `DeviceCopy`",
-    note = "for a struct or enum of your own, add `#[derive(Clone, Copy, DeviceCopy)]`, or name its fields one by one, as in `grid.u`",
-    note = "for a `Vec<Vec<T>>`, use one flat `Vec<T>` indexed by `row * columns + column`, or a `Vec<[T; N]>`",
-    note = "for a `String` or `str`, use its bytes: `let bytes = text.as_bytes();`"
+    note = "for a struct or enum of your own, add `#[derive(Clone, Copy, DeviceCopy)]`",
+    note = "a type that owns or borrows data takes `#[declare_target]` in place of that derive"
 )]
-pub unsafe trait DeviceCopy: DeviceValue + Copy + Send + Sync + 'static {
-    /// Made for `Self`, and agrees with `data_type`.
+pub unsafe trait DeviceCopy: Capturable + Copy + Send + Sync + 'static {
+    // The derive uses these for its fields, so that one that isn't `DeviceCopy` gets the message above.
     #[doc(hidden)]
-    const OMP_SHAPE: &'static Shape;
+    const OMP_FIELD: &'static Shape = Self::OMP_SHAPE;
 
-    /// Writes the value at the start of `bytes`. Padding and other variants' payloads are skipped.
     #[doc(hidden)]
-    fn omp_encode(value: &Self, bytes: &mut [u8]);
+    #[inline]
+    fn omp_put(value: &Self, bytes: &mut [u8]) {
+        Self::omp_encode(value, bytes);
+    }
 
-    /// Reads a value from the start of `bytes`. Every bit pattern gives one.
     #[doc(hidden)]
-    fn omp_decode(bytes: &[u8]) -> Self;
+    #[inline]
+    fn omp_get(bytes: &[u8]) -> Self {
+        Self::omp_decode(bytes)
+    }
 }
+
+/// Marks types whose shapes are plain.
+macro_rules! device_copy {
+    ($([$($generics:tt)*] $ty:ty;)*) => {$(
+        impl<$($generics)*> $crate::data::Capturable for $ty {}
+
+        // SAFETY: its shape is plain.
+        unsafe impl<$($generics)*> $crate::data::DeviceCopy for $ty {}
+    )*};
+}
+
+pub(super) use device_copy;
+
+/// Gives the value the plain data in `bytes`.
+#[inline]
+pub fn update<T: DeviceValue>(value: &mut T, bytes: &[u8]) {
+    match T::OMP_SHAPE.is_plain {
+        true => *value = T::omp_decode(bytes),
+        false => T::omp_update_fields(value, bytes),
+    }
+}
+
+/// A field of a `#[declare_target]` type, which may have any type. A path finds the inherent items
+/// before those of [`OpaqueField`].
+pub struct Field<T>(T);
+
+#[allow(missing_docs)]
+impl<T: DeviceValue> Field<T> {
+    pub const OMP_FIELD: &'static Shape = T::OMP_SHAPE;
+
+    #[inline]
+    pub fn omp_put(value: &T, bytes: &mut [u8]) {
+        T::omp_encode(value, bytes);
+    }
+
+    #[inline]
+    pub fn omp_get(bytes: &[u8]) -> T {
+        T::omp_decode(bytes)
+    }
+
+    #[inline]
+    pub fn omp_update(value: &mut T, bytes: &[u8]) {
+        update(value, bytes);
+    }
+}
+
+/// The same for a field that a device can't hold.
+#[allow(missing_docs)]
+pub trait OpaqueField<T> {
+    const OMP_FIELD: &'static Shape = &Shape::of_foreign::<T>();
+
+    fn omp_put(_: &T, _: &mut [u8]) {}
+
+    fn omp_get(_: &[u8]) -> T {
+        unreachable!("only plain data is decoded")
+    }
+
+    fn omp_update(_: &mut T, _: &[u8]) {}
+}
+
+impl<T> OpaqueField<T> for Field<T> {}
 
 /// The value's bytes in the layout of its `DataType`, with zeros between them.
 pub fn encode<T: DeviceCopy>(value: &T) -> Vec<u8> {

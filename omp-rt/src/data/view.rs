@@ -4,31 +4,36 @@ use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 use std::ptr::NonNull;
 use std::slice;
+use std::sync::Arc;
 
 use omp_compiler::data_type::DataType;
+use omp_compiler::parts::Behaviour;
 
-use super::{Axes, DeviceCopy, Lattice, Shape};
+use super::{Axes, Capturable, Concrete, DeviceValue, Lattice, Parts, Scatter, Shape};
 use crate::base::error::{Error, Result};
 
 /// The most device bytes that are encoded or decoded at once, unless one element is larger.
 const CHUNK_BYTES: usize = 4 << 20;
+/// A value is small unless it has more scalars than this, or holds a longer array.
+const MAX_VALUE_SCALARS: usize = 256;
+const MAX_VALUE_ARRAY: usize = 32;
 
 /// What a region or a data directive can name. Macros call these as methods, so that autoderef
 /// reaches the value or the slice behind any reference or owner.
 pub trait Viewable {
-    /// Its bound is on the methods, so that a bad element gets `DeviceCopy`'s own message.
+    /// Its bound is on the methods, so that a bad element gets `DeviceValue`'s own message.
     type Element;
     /// The same for an array's type of dimension.
     type Rank;
 
     fn omp_view(&self) -> View<'_>
     where
-        Self::Element: DeviceCopy,
+        Self::Element: DeviceValue,
         Self::Rank: FixedRank;
 
     fn omp_view_mut(&mut self) -> View<'_>
     where
-        Self::Element: DeviceCopy,
+        Self::Element: DeviceValue,
         Self::Rank: FixedRank;
 }
 
@@ -41,7 +46,7 @@ pub trait FixedRank {}
 
 impl FixedRank for () {}
 
-impl<T: DeviceCopy> Viewable for T {
+impl<T: Capturable> Viewable for T {
     type Element = T;
     type Rank = ();
 
@@ -63,7 +68,7 @@ impl<T> Viewable for [T] {
     #[inline]
     fn omp_view(&self) -> View<'_>
     where
-        T: DeviceCopy,
+        T: DeviceValue,
     {
         View::new(NonNull::from(self).cast::<T>(), Some(self.len()), false)
     }
@@ -71,30 +76,39 @@ impl<T> Viewable for [T] {
     #[inline]
     fn omp_view_mut(&mut self) -> View<'_>
     where
-        T: DeviceCopy,
+        T: DeviceValue,
     {
         let length = self.len();
         View::new(NonNull::from(self).cast::<T>(), Some(length), true)
     }
 }
 
-/// Gives a `String` the message of `DeviceCopy`, whose bound it never meets.
-impl Viewable for str {
-    type Element = String;
+/// It is not `Capturable`, since it has the methods of an iterator in place of those of data.
+impl<T: DeviceValue> Viewable for Range<T> {
+    type Element = T;
     type Rank = ();
 
-    fn omp_view(&self) -> View<'_>
-    where
-        for<'never> String: DeviceCopy,
-    {
-        unreachable!("a `String` is not `DeviceCopy`")
+    fn omp_view(&self) -> View<'_> {
+        View::new(NonNull::from(self), None, false)
     }
 
-    fn omp_view_mut(&mut self) -> View<'_>
-    where
-        for<'never> String: DeviceCopy,
-    {
-        self.omp_view()
+    fn omp_view_mut(&mut self) -> View<'_> {
+        View::new(NonNull::from(self), None, true)
+    }
+}
+
+impl Viewable for str {
+    type Element = u8;
+    type Rank = ();
+
+    #[inline]
+    fn omp_view(&self) -> View<'_> {
+        self.as_bytes().omp_view()
+    }
+
+    /// Text is never written, so that it stays valid.
+    fn omp_view_mut(&mut self) -> View<'_> {
+        self.as_bytes().omp_view()
     }
 }
 
@@ -121,7 +135,7 @@ impl Section {
     }
 }
 
-/// A borrow of one value, of a slice, or of an array with strides.
+/// A borrow of one value, of a slice, of an array with strides, or of a pool.
 ///
 /// Its "bytes" are those of the whole value or slice as a device lays it out. An array counts as the
 /// slice of its elements, packed. What lies between them on the host is not borrowed.
@@ -130,29 +144,154 @@ pub struct View<'a> {
     shape: &'static Shape,
     slice_length: Option<usize>,
     axes: Option<Axes>,
+    scatter: Option<Arc<Scatter>>,
+    /// For a trait object or a function.
+    behaviour: Option<Behaviour>,
     mutable: bool,
     in_mapped: bool,
+    /// Whether it is a piece of a value, which may have others by the end of a data directive.
+    in_owner: bool,
     borrow: PhantomData<&'a mut [u8]>,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
     #[inline]
-    fn new<T: DeviceCopy>(first: NonNull<T>, slice_length: Option<usize>, mutable: bool) -> Self {
+    fn new<T: DeviceValue>(first: NonNull<T>, slice_length: Option<usize>, mutable: bool) -> Self {
+        // SAFETY: each caller has such a borrow.
+        unsafe { Self::from_raw(first.cast(), T::OMP_SHAPE, slice_length, mutable) }
+    }
+
+    /// # Safety
+    /// `first` points to one value of this shape, or to `slice_length`. They stay borrowed, and
+    /// exclusively if `mutable`.
+    #[inline]
+    pub unsafe fn from_raw(
+        first: NonNull<u8>,
+        shape: &'static Shape,
+        slice_length: Option<usize>,
+        mutable: bool,
+    ) -> Self {
         Self {
-            first: first.cast(),
-            shape: T::OMP_SHAPE,
+            first,
+            shape,
             slice_length,
             axes: None,
+            scatter: None,
+            behaviour: None,
             mutable,
             in_mapped: false,
+            in_owner: false,
             borrow: PhantomData,
         }
     }
 
     /// # Safety
+    /// The same as for [`Self::from_raw`] holds of each run, whose address has been exposed.
+    pub(super) unsafe fn scattered(self, scatter: Arc<Scatter>) -> Self {
+        let scatter = Some(scatter);
+        Self { scatter, ..self }
+    }
+
+    /// # Safety
+    /// The data stay borrowed while the result is used.
+    pub(crate) unsafe fn detached(self) -> View<'static> {
+        View {
+            borrow: PhantomData,
+            ..self
+        }
+    }
+
+    pub(crate) fn nothing() -> Self {
+        ().omp_view()
+    }
+
+    /// The same value as a trait object or a function.
+    pub fn behaving(self, behaviour: Behaviour) -> Self {
+        let behaviour = Some(behaviour);
+        Self { behaviour, ..self }
+    }
+
+    pub(super) fn concrete(&self) -> Option<Concrete> {
+        let (shape, behaviour) = (self.shape, self.behaviour?);
+        Some(Concrete { shape, behaviour })
+    }
+
+    pub(super) fn without_concrete(self) -> Self {
+        Self {
+            behaviour: None,
+            ..self
+        }
+    }
+
+    /// Whether it must be taken apart before a device can have it.
+    #[inline]
+    pub fn has_parts(&self) -> bool {
+        !(self.shape.is_plain || self.in_owner) || self.behaviour.is_some()
+    }
+
+    /// What a data directive maps of it.
+    pub(crate) fn into_buffers(self) -> Vec<Self> {
+        match self.has_parts() {
+            true => Parts::of(self).into_buffers().collect(),
+            false => vec![self],
+        }
+    }
+
+    pub(crate) fn of_owner(self) -> Self {
+        Self {
+            in_owner: true,
+            ..self
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_in_owner(&self) -> bool {
+        self.in_owner
+    }
+
+    /// Some of the elements of a slice or an array, if it has them.
+    pub(crate) fn narrowed(self, Section { start, end }: Section) -> Option<Self> {
+        let (element, length) = self.elements()?;
+        let end = end.unwrap_or(length);
+        (start <= end && end <= length && self.scatter.is_none()).then(|| Self {
+            // SAFETY: it is at most one past the last element.
+            first: unsafe { self.first.add(start * element.host_size) },
+            shape: element,
+            slice_length: Some(end - start),
+            axes: None,
+            ..self
+        })
+    }
+
+    /// Whether it is one value that can go as kernel arguments, where the analysis can see it.
+    pub(crate) fn is_small(&self) -> bool {
+        let is_large = |ty: DataType| {
+            let mut is_long = |ty: &DataType| {
+                matches!(ty, DataType::Array(..)) && ty.scalar_count() > MAX_VALUE_ARRAY
+            };
+            ty.scalar_count() > MAX_VALUE_SCALARS || ty.contains(&mut is_long)
+        };
+        self.slice_length.is_none()
+            && (self.bytes() <= MAX_VALUE_ARRAY || !is_large(self.element_type()))
+    }
+
+    pub(super) fn first(&self) -> NonNull<u8> {
+        self.first
+    }
+
+    pub(super) fn shape(&self) -> &'static Shape {
+        self.shape
+    }
+
+    #[inline]
+    pub(crate) fn scatter(&self) -> Option<&Arc<Scatter>> {
+        self.scatter.as_ref()
+    }
+
+    /// # Safety
     /// From `origin`, every index of `axes` leads to an element that stays borrowed, and borrowed
     /// exclusively if `mutable`.
-    pub unsafe fn of_array<T: DeviceCopy>(origin: *const T, axes: Axes, mutable: bool) -> Self {
+    pub unsafe fn of_array<T: DeviceValue>(origin: *const T, axes: Axes, mutable: bool) -> Self {
         let lowest = origin.cast_mut().wrapping_sub(axes.origin(&axes.strides));
         let first = NonNull::new(lowest).unwrap_or(NonNull::dangling());
         Self {
@@ -181,12 +320,31 @@ impl View<'_> {
     /// The same view, for a shorter time.
     #[inline]
     pub fn reborrow(&mut self) -> View<'_> {
-        View { ..*self }
+        View {
+            scatter: self.scatter.clone(),
+            ..*self
+        }
+    }
+
+    #[inline]
+    pub(crate) fn shared(&self) -> View<'_> {
+        View {
+            scatter: self.scatter.clone(),
+            mutable: false,
+            ..*self
+        }
+    }
+
+    pub(crate) fn into_shared(self) -> Self {
+        Self {
+            mutable: false,
+            ..self
+        }
     }
 
     /// The type of the one value, or of the slice's elements.
     pub fn element_type(&self) -> DataType {
-        (self.shape.data_type)()
+        self.shape.stored_type()
     }
 
     /// Tells element types apart without building them.
@@ -232,6 +390,15 @@ impl View<'_> {
     #[inline]
     pub fn bytes(&self) -> usize {
         self.shape.layout.size.saturating_mul(self.length())
+    }
+
+    /// With its address, tells it from the other views that start there.
+    #[inline]
+    pub(crate) fn signature(&self) -> usize {
+        match self.has_parts() {
+            true => !(self.shape.host_size * self.length()),
+            false => self.bytes(),
+        }
     }
 
     /// Fills `bytes`, which is as long as [`Self::bytes`], from the host's copy.
@@ -330,7 +497,7 @@ impl View<'_> {
     /// Whether the host has all of the device's bytes, as they are and in one piece.
     #[inline]
     fn is_raw(&self) -> bool {
-        self.shape.raw && self.gaps().is_none()
+        self.shape.raw && self.scatter.is_none() && self.gaps().is_none()
     }
 
     fn raw_bytes(&self) -> Option<&[u8]> {
@@ -363,10 +530,21 @@ impl View<'_> {
             self.gaps().unwrap_or(Lattice::run(self.leaves())),
         );
         let byte = move |position: usize| (position - leaves.start) * leaf.layout.size;
-        lattice.runs(leaves.clone()).map(move |(offset, run)| {
-            let first = self.first.as_ptr().wrapping_add(offset * leaf.host_size);
-            (first, run.len(), byte(run.start)..byte(run.end))
-        })
+        let in_place = self.scatter.is_none().then(|| lattice.runs(leaves.clone()));
+        let in_place = (in_place.into_iter().flatten()).map(move |(offset, run)| {
+            (
+                self.first.as_ptr().wrapping_add(offset * leaf.host_size),
+                run,
+            )
+        });
+        let scattered =
+            (self.scatter.iter()).flat_map(move |own| own.holding(leaves.start..leaves.end));
+        let scattered = scattered.map(|run| {
+            let first = std::ptr::with_exposed_provenance_mut(run.address);
+            (first, run.start..run.start + run.leaves)
+        });
+        (in_place.chain(scattered))
+            .map(move |(first, run)| (first, run.len(), byte(run.start)..byte(run.end)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use omp_compiler::ir::{BinaryOp, Constant, Scalar};
 
-use crate::data::{DeviceCopy, decode_at, encode_all};
+use crate::data::{DeviceValue, decode_at, encode_all};
 
 /// Room after each copy, so that one thread's prefetches take no line of another's.
 const GAP_BYTES: usize = 4096;
@@ -37,7 +37,8 @@ impl<T> Copies<T> {
     }
 }
 
-impl<T: DeviceCopy> Copies<T> {
+/// The elements are plain data, so their bytes are all of them.
+impl<T: DeviceValue> Copies<T> {
     /// Integers start as they are, so that a task which subtracts does not overflow.
     pub(super) fn make(
         &mut self,
@@ -48,13 +49,16 @@ impl<T: DeviceCopy> Copies<T> {
         let (op, scalar) = update;
         let identity = Constant::identity(op, scalar).bits().to_le_bytes();
         let identity = identity[..scalar.bytes() as usize].iter().copied().cycle();
-        let blank = T::omp_decode(&Vec::from_iter(identity.take(T::OMP_SHAPE.layout.size)));
+        let size = T::OMP_SHAPE.layout.size;
+        let mut bytes = Vec::from_iter(identity.take(size));
         let copy = |_| {
             let mut copy = Vec::with_capacity(whole.len() + GAP_BYTES / size_of::<T>().max(1));
-            match scalar.is_float() {
-                true => copy.resize(whole.len(), blank),
-                false => copy.extend_from_slice(whole),
-            }
+            copy.extend(whole.iter().map(|element| {
+                if !scalar.is_float() {
+                    T::omp_encode(element, &mut bytes);
+                }
+                T::omp_decode(&bytes)
+            }));
             copy
         };
         (self.all, self.update) = ((0..tasks).map(copy).collect(), update);

@@ -9,7 +9,7 @@ use omp_compiler::ir::{BinaryOp, Scalar};
 
 use super::histogram::Copies;
 use super::source::SliceSources;
-use crate::data::DeviceCopy;
+use crate::data::DeviceValue;
 use crate::witness::{Call, Describe, DeviceOperator, Table, operators};
 use omp_compiler::plan::HostPlan;
 
@@ -241,20 +241,24 @@ impl Windows for () {
 }
 
 /// The first iteration's first element of a capture, and how many elements each iteration owns.
-pub(super) fn steps<T: DeviceCopy>(plan: &HostPlan, capture: usize) -> Option<(usize, usize)> {
+pub(super) fn steps<T: DeviceValue>(plan: &HostPlan, capture: usize) -> Option<(usize, usize)> {
     let bytes = plan.windows.iter().find(|own| own.0 == capture)?.1?;
-    let size = T::OMP_SHAPE.layout.size;
+    // The plan has at least a byte of each element that owns data.
+    let size = (T::OMP_SHAPE.layout.size).max((!T::OMP_SHAPE.is_plain).into());
     (size > 0 && bytes.first % size == 0 && bytes.stride % size == 0)
         .then(|| (bytes.first / size, bytes.stride / size))
 }
 
 /// How the tasks update their copies of a capture. One that can be cut needs none.
-pub(super) fn update<T: DeviceCopy>(plan: &HostPlan, capture: usize) -> Option<(BinaryOp, Scalar)> {
+pub(super) fn update<T: DeviceValue>(
+    plan: &HostPlan,
+    capture: usize,
+) -> Option<(BinaryOp, Scalar)> {
     let histogram = plan.histograms.iter().find(|own| own.0 == capture)?;
-    steps::<T>(plan, capture).is_none().then_some(histogram.1)
+    (T::OMP_SHAPE.is_plain && steps::<T>(plan, capture).is_none()).then_some(histogram.1)
 }
 
-impl<T: DeviceCopy> Window<'_, T> {
+impl<T: DeviceValue> Window<'_, T> {
     fn split_at(self, plan: &HostPlan, iteration: usize, tasks: usize) -> [Self; 2] {
         let part = |elements, first, copies| Self {
             elements,
@@ -284,7 +288,7 @@ impl<T: DeviceCopy> Window<'_, T> {
     }
 }
 
-impl<T: DeviceCopy, Rest: Windows> Windows for (Window<'_, T>, Rest) {
+impl<T: DeviceValue + Send, Rest: Windows> Windows for (Window<'_, T>, Rest) {
     fn can_split(&self, plan: &HostPlan) -> bool {
         (steps::<T>(plan, self.0.capture).is_some() || update::<T>(plan, self.0.capture).is_some())
             && self.1.can_split(plan)

@@ -79,6 +79,24 @@ impl Coherence {
     }
 }
 
+impl Mapping {
+    fn state(&self) -> Option<MutexGuard<'_, State>> {
+        let state = self.coherence.as_ref()?.0.lock();
+        Some(state.unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Whether the device may have bytes that the host lacks.
+    pub(super) fn has_newer(&self) -> bool {
+        self.state().is_none_or(|state| !state.newer.is_empty())
+    }
+
+    pub(super) fn outdate(&self) {
+        if let Some(mut state) = self.state() {
+            state.outdate(0..self.extent.bytes());
+        }
+    }
+}
+
 impl Drop for Coherence {
     fn drop(&mut self) {
         MAPPINGS.fetch_sub(1, Ordering::AcqRel);

@@ -30,7 +30,7 @@ struct Hold {
     request: Request,
     /// `None` on the host, for an empty item, and at an exit for an absent one.
     resident: Option<Resident>,
-    /// Whether other threads' mappings were in its way, so that it holds no reference.
+    /// Whether other mappings were in its way, so that it holds no reference.
     is_unmapped: bool,
 }
 
@@ -64,15 +64,31 @@ impl Construct {
     }
 
     /// Maps all of the items, or none of them.
-    pub fn enter(self, items: &[Item<'_>]) -> Result<Scope> {
+    pub fn enter(self, variables: &[Item<'_>]) -> Result<Scope> {
+        let items = &self.buffers(variables)?;
         let mut scope = self.scope("Entering OpenMP data region", items)?;
         if let Some(table) = self.table {
             scope
                 .acquire(table, items)
                 .map_err(|error| error.context(self.location))?;
             table.read().log(self.location);
+            // Each `Mapped` in an owner learns of its mapping as it is viewed.
+            if items.iter().any(|item| item.view.is_in_owner()) {
+                self.buffers(variables)?;
+            }
         }
         Ok(scope)
+    }
+
+    fn buffers<'a>(self, variables: &'a [Item<'_>]) -> Result<Vec<Item<'a>>> {
+        let mut buffers = Vec::with_capacity(variables.len());
+        for item in variables {
+            match self.table {
+                None if item.view.has_parts() => item.check(self.location)?,
+                _ => buffers.extend(item.shared().into_buffers(self.location)?),
+            }
+        }
+        Ok(buffers)
     }
 
     /// `target exit data`. After an error, no count has changed.
@@ -91,6 +107,10 @@ impl Construct {
 
     /// `target update`, for one item. It copies whichever parts of the item are resident.
     pub fn update(self, mut item: Item<'_>) -> Result<()> {
+        if item.view.has_parts() {
+            let mut buffers = item.into_buffers(self.location)?.into_iter();
+            return buffers.try_for_each(|buffer| self.update(buffer));
+        }
         let request = item.request(self.location)?;
         let Some(table) = self.table else {
             return Ok(());
@@ -170,12 +190,15 @@ impl Scope {
 
     /// Fails unless the variable `name`, which was just given a value, holds mapped memory.
     pub fn check_owner(&self, name: &str, view: &View<'_>) -> Result<()> {
-        let whole = Extent::of(view);
+        let buffers = Vec::from_iter(view.shared().into_buffers().iter().map(Extent::of));
         let mut requests = self.holds.iter().map(|hold| &hold.request);
-        if requests
-            .clone()
-            .any(|request| request.is_empty() || whole.find(&request.extent).is_some())
-        {
+        let is_held = |request: &Request| {
+            request.is_empty()
+                || buffers
+                    .iter()
+                    .any(|own| own.find(&request.extent).is_some())
+        };
+        if requests.clone().any(is_held) {
             return Ok(());
         }
         let lost = requests.find(|request| request.label.name == name);
@@ -270,7 +293,7 @@ impl Scope {
         }
         for index in order {
             let request = self.holds[index].request.clone();
-            if entries.is_shared_with_threads(&request) {
+            if entries.is_shared_with_threads(&request) || entries.has_owner_in_the_way(&request) {
                 self.holds[index].is_unmapped = true;
                 continue;
             }

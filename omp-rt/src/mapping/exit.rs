@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::construct::Construct;
 use super::extent::Extent;
-use super::item::{Label, Request};
+use super::item::{Item, Label, Request};
 use super::table::{Mapping, Resident};
 use crate::base::error::{Error, Result};
 use crate::data::View;
@@ -44,12 +44,20 @@ impl Exit {
 
     /// Shows what one variable holds now. A mutable view receives whatever comes back to it.
     pub fn offer(&mut self, name: &'static str, mut view: View<'_>) {
+        if view.has_parts() {
+            if !self.departures.is_empty() {
+                (view.into_buffers().into_iter()).for_each(|buffer| self.offer(name, buffer));
+            }
+            return;
+        }
         let whole = Extent::of(&view);
         let mut requests = self.departures.iter().map(|departure| &departure.request);
         let wants_data = requests.any(|own| own.label.name == name && own.map.copies_out());
         for departure in &mut self.departures {
             let mut request = departure.request.clone();
             let Some(start) = whole.find(&request.extent) else {
+                let fetched = departure.fetch_parts(self.construct, name, &mut view);
+                self.outcome = self.outcome.clone().and(fetched);
                 continue;
             };
             request.start = start;
@@ -95,9 +103,42 @@ impl Departure {
         }
     }
 
+    /// Copies back what a piece of an owner has of a pool whose rows have moved.
+    fn fetch_parts(
+        &self,
+        construct: Construct,
+        name: &'static str,
+        view: &mut View<'_>,
+    ) -> Result<()> {
+        let is_wanted =
+            self.request.is_in_owner && self.request.map.copies_out() && view.is_mutable();
+        let Some((table, copy)) = construct
+            .table
+            .zip(self.copy.as_ref().filter(|_| is_wanted))
+        else {
+            return Ok(());
+        };
+        let request = Item::implicit(name, view.reborrow()).request(construct.location)?;
+        let is_shared = request.extent.meets(copy.mapping.extent.host());
+        let parts = is_shared.then(|| Resident::all(&request, &copy.mapping));
+        for part in parts.flatten().into_iter().flatten() {
+            if let Some(replica) = part.replica(table.device, &request) {
+                replica.fetch(view, construct.location)?;
+            }
+        }
+        Ok(())
+    }
+
     fn check(&self) -> Result<()> {
         let label = self.request.label;
+        // Host code may replace what an owner holds, once it has fetched it.
+        let is_lost = |copy: &Resident| {
+            self.request.map.copies_out()
+                && copy.mapping.has_newer()
+                && !(self.request.map.close && self.owner.is_some())
+        };
         match self.owner {
+            _ if self.request.is_in_owner && !self.copy.as_ref().is_some_and(is_lost) => Ok(()),
             None if !self.request.is_empty() => Err(reallocated(label)),
             Some(owner) if self.request.map.copies_out() && self.copy.is_some() => {
                 Err(Error::new(format!(

@@ -46,20 +46,22 @@ thread_local! {
 pub(crate) fn is_settled(view: &View<'_>, usage: Use) -> bool {
     let covers = |entry: &Cell<_>| {
         let (address, bytes, settled, then) = entry.get();
-        (address, bytes, then) == (view.address(), view.bytes(), epoch())
+        (address, bytes, then) == (view.address(), view.signature(), epoch())
             && match usage {
                 Use::Read => true,
                 Use::Exposed | Use::Overwritten => settled == Use::Exposed,
                 Use::Constructs | Use::Trusted => false,
             }
     };
-    view.axes().is_none() && SETTLED.with(|entries| entries.iter().any(covers))
+    view.axes().is_none()
+        && view.scatter().is_none()
+        && SETTLED.with(|entries| entries.iter().any(covers))
 }
 
 fn settle(view: &View<'_>, usage: Use, then: u64) {
-    if view.axes().is_none() {
+    if view.axes().is_none() && view.scatter().is_none() {
         SETTLED.with(|entries| {
-            let new = (view.address(), view.bytes(), usage, then);
+            let new = (view.address(), view.signature(), usage, then);
             entries
                 .iter()
                 .fold(new, |newer, entry| entry.replace(newer));
@@ -79,8 +81,40 @@ pub fn announce(
 ) -> Result<()> {
     match view.is_in_mapped() {
         true => Ok(()),
+        false if view.has_parts() => announce_parts(usage, name, view, part, location),
         false => prepare(usage, name, view, part, location),
     }
+}
+
+#[inline(never)]
+fn announce_parts(
+    usage: Use,
+    name: &'static str,
+    mut view: View<'_>,
+    part: Option<Section>,
+    location: Location,
+) -> Result<()> {
+    let then = epoch();
+    let has_no_loan_to_end = usage == Use::Constructs && !is_any_lent();
+    if !is_any_resident() || has_no_loan_to_end {
+        return Ok(());
+    }
+    // A use of one element is a use of all that it owns.
+    let view = match part {
+        Some(part) => view.reborrow().narrowed(part),
+        None => Some(view.reborrow()),
+    };
+    // With no such element, the program's own index is about to panic.
+    let Some(mut view) = view.filter(|view| usage != Use::Read || !is_settled(view, usage)) else {
+        return Ok(());
+    };
+    for buffer in view.reborrow().into_buffers() {
+        announce(usage, name, buffer, None, location)?;
+    }
+    if usage == Use::Read {
+        settle(&view, usage, then);
+    }
+    Ok(())
 }
 
 /// For data that is moved or copied as a value. A slice's elements stay where they are.
@@ -92,6 +126,8 @@ pub fn announce_move(
 ) -> Result<()> {
     match view.slice_length() {
         Some(_) => Ok(()),
+        None if view.has_parts() => (view.into_buffers().into_iter())
+            .try_for_each(|buffer| announce_move(usage, name, buffer, location)),
         None => announce(usage, name, view, None, location),
     }
 }
@@ -212,6 +248,10 @@ fn unreachable_copy(request: &Request, device: &Device) -> Error {
 
 /// How the code around a `target_data` block has borrowed a variable, for the block to restore.
 pub fn outer_use(view: View<'_>, location: Location) -> Option<Use> {
+    if view.has_parts() {
+        let buffers = is_any_lent().then(|| view.into_buffers())?;
+        return (buffers.into_iter()).find_map(|buffer| outer_use(buffer, location));
+    }
     let request = Item::implicit("", view).request(location).ok()?;
     Replicas::of(&request).iter().find_map(|replica| {
         let (state, transfer) = (replica.state(), &replica.transfer);

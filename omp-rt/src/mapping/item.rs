@@ -69,6 +69,7 @@ pub(super) struct Request {
     pub extent: Extent,
     /// Where `extent` starts among the device bytes of the whole.
     pub start: usize,
+    pub is_in_owner: bool,
 }
 
 /// Names an item in messages.
@@ -108,6 +109,38 @@ impl<'a> Item<'a> {
         }
     }
 
+    pub(super) fn shared(&self) -> Item<'_> {
+        Item {
+            view: self.view.shared(),
+            ..*self
+        }
+    }
+
+    /// What a data directive maps for it.
+    pub(super) fn into_buffers(self, location: Location) -> Result<Vec<Self>> {
+        if !self.view.has_parts() {
+            return Ok(vec![self]);
+        }
+        self.check(location)?;
+        let Self {
+            name,
+            view,
+            section,
+            map,
+        } = self;
+        let view = match section {
+            Some(section) => view.narrowed(section).expect("it has been checked"),
+            None => view,
+        };
+        let item = |view| Self {
+            name,
+            view,
+            section: None,
+            map,
+        };
+        Ok(view.into_buffers().into_iter().map(item).collect())
+    }
+
     /// Fails on a bad section. The host path calls this, so that it refuses what a device does.
     pub fn check(&self, location: Location) -> Result<()> {
         self.request(location).map(drop)
@@ -126,6 +159,7 @@ impl<'a> Item<'a> {
             map: self.map.unwrap_or(Map::plain(implicit)),
             extent: Extent::of(&self.view),
             start: 0,
+            is_in_owner: self.view.is_in_owner(),
         };
         if let Some(section) = self.section {
             request

@@ -8,7 +8,9 @@ use std::ops::{Deref, DerefMut, Index, IndexMut};
 use std::{cell, cmp, fmt, mem, rc, slice, sync, vec};
 
 use super::watch::{Span, Watch};
-use crate::data::{DeviceCopy, View, Viewable};
+use omp_compiler::data_type::DataType;
+
+use crate::data::{DeviceCopy, DeviceValue, Link, Shape, View, Viewable};
 use crate::mapping;
 
 /// An owned buffer of fixed length, for `target_enter_data!` and `target_exit_data!`.
@@ -73,23 +75,35 @@ impl<T> Drop for Mapped<T> {
     }
 }
 
-impl<T> Viewable for Mapped<T> {
+// SAFETY: it has no bytes on a device, and the link's view is of its own elements.
+unsafe impl<T: DeviceCopy> DeviceValue for Mapped<T> {
+    const OMP_SHAPE: &'static Shape = &Shape::of_link::<Self>(Link {
+        // SAFETY: the caller's promise.
+        follow: |mapped, mutable| unsafe {
+            match mutable {
+                true => mapped.cast::<Self>().as_mut().omp_view_mut().detached(),
+                false => mapped.cast::<Self>().as_ref().omp_view().detached(),
+            }
+        },
+        ..Link::exclusive::<Vec<T>>(None)
+    });
+
+    fn data_type() -> DataType {
+        <Box<[T]>>::data_type()
+    }
+}
+
+impl<T: DeviceCopy> Viewable for Mapped<T> {
     type Element = T;
     type Rank = ();
 
     #[inline]
-    fn omp_view(&self) -> View<'_>
-    where
-        T: DeviceCopy,
-    {
+    fn omp_view(&self) -> View<'_> {
         self.watch.view(&self.elements)
     }
 
     #[inline]
-    fn omp_view_mut(&mut self) -> View<'_>
-    where
-        T: DeviceCopy,
-    {
+    fn omp_view_mut(&mut self) -> View<'_> {
         self.watch.view_mut(&mut self.elements)
     }
 }
@@ -286,7 +300,7 @@ impl<'a, T> IntoIterator for &'a mut Mapped<T> {
 )]
 pub trait IsMapped {}
 
-impl<T> IsMapped for Mapped<T> {}
+impl<T: DeviceCopy> IsMapped for Mapped<T> {}
 
 macro_rules! pointers {
     ($($pointer:ty),*) => {$(

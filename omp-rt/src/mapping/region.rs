@@ -174,8 +174,8 @@ impl<'a> RegionData<'a> {
         };
         let is_whole = |own: &Resident| own.holds_all_of(&request);
         if !(found.as_ref()).is_ok_and(|found| found.as_ref().is_none_or(is_whole))
-            && !view.is_mutable()
-            && entries.is_shared_with_threads(&request)
+            && ((!view.is_mutable() && entries.is_shared_with_threads(&request))
+                || entries.has_owner_in_the_way(&request))
         {
             found = Ok(None);
         }
@@ -248,6 +248,7 @@ impl<'a> RegionData<'a> {
             other.request.extent.host() == request.extent.host()
                 && other.request.extent.bytes() == request.extent.bytes()
                 && other.request.extent.gaps == request.extent.gaps
+                && other.request.extent.scatter == request.extent.scatter
                 && other.request.extent.has_leaf(request.extent.leaf)
                 && only_reads(&other.view, &other.request)
                 && matches!(other.storage, Storage::Own(_))
@@ -381,11 +382,11 @@ pub fn current_bytes(
 
 /// A device on which any part of `view` is resident, and out of the host's reach.
 pub fn resident_device(view: &View<'_>) -> Option<&'static Device> {
-    let host = Extent::of(view).host();
+    let extent = Extent::of(view);
     let holds_some = |table: &&Table| {
         table
             .read()
-            .touching(host.clone())
+            .sharing(&extent)
             .any(|mapping| !mapping.is_unified())
     };
     Table::all().find(holds_some).map(|table| table.device)

@@ -33,8 +33,9 @@ pub(super) struct Table {
 pub(super) struct Entries {
     device: usize,
     by_address: BTreeMap<usize, Entry>,
-    /// How many have gaps.
+    /// How many have holes.
     with_gaps: usize,
+    in_owners: usize,
 }
 
 struct Entry {
@@ -52,6 +53,7 @@ pub(super) struct Mapping {
     /// Where in the buffer it starts.
     pub offset: usize,
     pub role: Role,
+    pub is_in_owner: bool,
     /// `None` if its copy is separate from the host's: it is `close`, or a routine made it.
     pub coherence: Option<Coherence>,
     thread: ThreadId,
@@ -81,6 +83,7 @@ impl Table {
                     device: device.number(),
                     by_address: BTreeMap::new(),
                     with_gaps: 0,
+                    in_owners: 0,
                 }),
                 next: OnceLock::new(),
             }))
@@ -179,6 +182,22 @@ impl Resident {
         })
     }
 
+    /// Each part of the request that the mapping holds end to end. `None` if their layouts differ.
+    pub fn all(
+        request: &Request,
+        mapping: &Arc<Mapping>,
+    ) -> Option<impl Iterator<Item = Self> + use<>> {
+        let (overlaps, mapping) = (
+            request.extent.overlaps(&mapping.extent)?,
+            Arc::clone(mapping),
+        );
+        Some(overlaps.into_iter().map(move |mut overlap| {
+            overlap.offset += mapping.offset;
+            let mapping = Arc::clone(&mapping);
+            Self { mapping, overlap }
+        }))
+    }
+
     /// Waits until the mapping's bytes have arrived.
     pub fn transfer<'a>(&'a self, device: &'a Device, request: &Request) -> Result<Transfer<'a>> {
         let buffer = self.mapping.buffer()?;
@@ -215,16 +234,16 @@ impl Entries {
         below
             .map(|(_, entry)| &entry.mapping)
             .take_while(move |mapping| self.with_gaps > 0 || reaches(mapping))
-            .filter(reaches)
+            .filter(move |mapping| reaches(mapping) && mapping.extent.meets(start..end))
     }
 
     /// The mappings that share a byte with `extent`.
-    fn sharing(&self, extent: &Extent) -> impl Iterator<Item = &Arc<Mapping>> {
+    pub fn sharing(&self, extent: &Extent) -> impl Iterator<Item = &Arc<Mapping>> {
         // One that holds it all is found without a walk along the runs.
         let holds = |mapping: &&Arc<Mapping>| {
             (extent.overlap(&mapping.extent)).is_some_and(|part| part.bytes.len() == extent.bytes())
         };
-        let has_gaps = self.with_gaps > 0 || extent.gaps.is_some();
+        let has_gaps = self.with_gaps > 0 || extent.has_holes();
         let holder = has_gaps.then(|| self.touching(extent.host()).find(holds));
         self.touching(extent.host())
             .filter(move |mapping| match holder {
@@ -236,16 +255,53 @@ impl Entries {
 
     /// Every resident part of the request.
     pub fn parts(&self, request: &Request) -> Result<Vec<Resident>> {
-        self.sharing(&request.extent)
-            .map(|mapping| Resident::new(request, mapping))
-            .collect()
+        let mut parts = Vec::new();
+        for mapping in self.sharing(&request.extent) {
+            match Resident::all(request, mapping) {
+                Some(all) => parts.extend(all),
+                None if mapping.is_in_owner && !mapping.has_newer() => {}
+                None => return Err(mismatch(request, mapping)),
+            }
+        }
+        Ok(parts)
     }
 
     /// Those of coherent mappings. One of another layout has lost its memory to the request.
     pub fn coherent_parts(&self, request: &Request) -> impl Iterator<Item = Resident> {
         self.sharing(&request.extent)
             .filter(|mapping| mapping.coherence.is_some())
-            .filter_map(|mapping| Resident::new(request, mapping).ok())
+            .filter_map(|mapping| Resident::all(request, mapping))
+            .flatten()
+    }
+
+    /// Whether the request meets mappings but lies in none, and either side is a piece of an owner.
+    /// Host code may have moved, freed or borrowed those pieces, so that is no mistake of the user's.
+    /// The request then gets a copy of its own.
+    pub fn has_owner_in_the_way(&self, request: &Request) -> bool {
+        if !request.is_in_owner && self.in_owners == 0 {
+            return false;
+        }
+        let sharing = Vec::from_iter(self.sharing(&request.extent));
+        let holds = |mapping: &&Arc<Mapping>| {
+            (request.extent.overlap(&mapping.extent))
+                .is_some_and(|own| own.bytes.len() == request.extent.bytes())
+        };
+        if sharing.iter().any(holds)
+            || !sharing
+                .iter()
+                .any(|own| request.is_in_owner || own.is_in_owner)
+        {
+            return false;
+        }
+        // One of another layout can't say what it has of the request.
+        let others = sharing
+            .iter()
+            .filter(|own| Resident::all(request, own).is_none());
+        let can_yield = others
+            .clone()
+            .all(|own| own.is_in_owner && !own.has_newer());
+        others.filter(|_| can_yield).for_each(|own| own.outdate());
+        can_yield
     }
 
     /// Whether all that keeps the request from being mapped is that other threads have mapped parts
@@ -320,6 +376,7 @@ impl Entries {
             arrival: OnceLock::new(),
             offset,
             role,
+            is_in_owner: request.is_in_owner,
             coherence: (role == Role::Directive && !request.map.close).then(Coherence::new),
             thread: thread::current().id(),
         });
@@ -331,7 +388,8 @@ impl Entries {
             format!("Creating new map entry with {entry}")
         });
         note_table_change();
-        self.with_gaps += usize::from(request.extent.gaps.is_some());
+        self.with_gaps += usize::from(request.extent.has_holes());
+        self.in_owners += usize::from(request.is_in_owner);
         self.by_address.insert(request.extent.address, entry);
         let overlap = request.all();
         Resident { mapping, overlap }
@@ -369,7 +427,8 @@ impl Entries {
                 format!("Removing map entry with {entry}")
             });
             note_table_change();
-            self.with_gaps -= usize::from(mapping.extent.gaps.is_some());
+            self.with_gaps -= usize::from(mapping.extent.has_holes());
+            self.in_owners -= usize::from(mapping.is_in_owner);
             self.by_address.remove(&mapping.extent.address);
         }
     }

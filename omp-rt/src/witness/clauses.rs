@@ -23,15 +23,17 @@ pub fn atomic<T: Atomic>(_: &T) {}
 
 #[diagnostic::on_unimplemented(
     message = "each thread can't have its own copy of a `{Self}`",
-    note = "a private variable is a number, an array or a `DeviceCopy` type: use an array, or give each iteration its own part of the buffer"
+    note = "a private variable is a `Copy` value or a `Vec`: use one, or give each iteration its own part of the buffer"
 )]
-pub trait Private {}
+pub trait Private<Kind> {}
 
 #[diagnostic::do_not_recommend]
-impl<T: Copy> Private for T {}
+impl<T: Copy> Private<()> for T {}
+#[diagnostic::do_not_recommend]
+impl<T: Copy> Private<((),)> for Vec<T> {}
 
 #[inline(always)]
-pub fn private<T: Private>(_: &T) {}
+pub fn private<T: Private<Kind>, Kind>(_: &T) {}
 
 /// An operator, or its assigning form.
 pub trait Form {

@@ -58,7 +58,20 @@ pub trait Derefs {
 
 impl<T: Deref> Derefs for &Probe<T, ()> {}
 
+pub trait Drops {
+    fn omp_drops(&self) -> bool {
+        true
+    }
+}
+
+#[allow(drop_bounds)]
+impl<T: Drop> Drops for &Probe<T, ()> {}
+
 pub trait NotFound {
+    fn omp_drops(&self) -> bool {
+        false
+    }
+
     fn omp_declared(&self) -> Option<Methods> {
         None
     }

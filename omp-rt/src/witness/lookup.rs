@@ -8,13 +8,13 @@
 use std::borrow::Cow;
 use std::cell::{Ref, RefMut};
 use std::marker::PhantomData;
-use std::ops::{Add, Deref, Div, Mul, Range, Rem, Sub};
+use std::ops::{Add, Deref, Div, Mul, Rem, Sub};
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
 use super::callee::{Call, Function};
 use super::{Slot, never};
-use crate::data::DeviceCopy;
+use crate::data::Capturable;
 use crate::mapping::Mapped;
 
 /// What a probe gives.
@@ -210,7 +210,7 @@ pub fn splittable<W: HasOrigin<Origin: Splittable>>(_: &W) {}
 /// of which a device sees only what it derefs to. `Depth` keeps the impls apart.
 pub trait Plain<Depth> {}
 
-impl<T: DeviceCopy> Plain<()> for T {}
+impl<T: Capturable> Plain<()> for T {}
 
 macro_rules! plain {
     (data: $([$($generics:tt)*] $data:ty),*; pointers: $($pointer:ty),*) => {
@@ -220,7 +220,7 @@ macro_rules! plain {
 }
 
 plain! {
-    data: [T] [T], [T] Vec<T>, [T] Mapped<T>, [T] Range<T>, [] str,
+    data: [T] [T], [T] Vec<T>, [T] Mapped<T>, [T] std::ops::Range<T>, [] str, [] String,
         [T: Clone] Cow<'_, [T]>;
     pointers: &T, &mut T, Box<T>, Rc<T>, Arc<T>, Ref<'_, T>, RefMut<'_, T>, MutexGuard<'_, T>,
         RwLockReadGuard<'_, T>, RwLockWriteGuard<'_, T>
@@ -362,7 +362,7 @@ pub mod std_macros {
     pub use std::{
         assert, assert_eq, assert_ne, cfg, column, concat, dbg, debug_assert, debug_assert_eq,
         debug_assert_ne, env, eprint, eprintln, file, line, matches, module_path, print, println,
-        stringify, todo, unimplemented, unreachable,
+        stringify, todo, unimplemented, unreachable, vec,
     };
 }
 

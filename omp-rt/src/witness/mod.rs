@@ -32,7 +32,7 @@ pub use operators::{
     DeviceOperator, Operand, applied, applied_in_place, convert_from, convert_into,
 };
 pub use table::Table;
-pub use value::{Bake, Length, Type, bake, constant, length, moved, typed, unit_variant};
+pub use value::{Bake, Length, Type, bake, constant, length, moved, typed};
 
 pub struct Slot<W: ?Sized>(PhantomData<fn() -> Box<W>>);
 

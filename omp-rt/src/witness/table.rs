@@ -2,7 +2,7 @@
 
 use std::any::{TypeId, type_name};
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use omp_compiler::data_type::Methods;
 use omp_compiler::ir::Scalar;
@@ -31,6 +31,8 @@ pub struct Table {
 /// A function that is about to be described, with what [`Callee`] says of it.
 struct Next {
     id: TypeId,
+    /// That of the closure that describes it, which calls of any spelling share.
+    instance: TypeId,
     number: Option<Scalar>,
     replacement: Option<Witness>,
     name: Option<&'static str>,
@@ -41,12 +43,17 @@ impl Next {
     fn new(id: TypeId) -> Self {
         Self {
             id,
+            instance: id,
             number: None,
             replacement: None,
             name: None,
             parameters: Vec::new(),
         }
     }
+}
+
+fn id_of<T>(_: &T) -> TypeId {
+    typeid::of::<T>()
 }
 
 impl Table {
@@ -89,20 +96,23 @@ impl Table {
     /// The caller calls the result at once. If this did, it would be instantiated inside itself
     /// for every call in a chain, and a long chain would pass rustc's recursion limit.
     pub fn open<C: Callee>(&mut self, _: Slot<C>) -> impl Describe + use<C> {
-        self.prepare(typeid::of::<C>(), C::number(), C::replacement(), C::name());
-        C::describer()
+        let describer = C::describer();
+        let ids = [typeid::of::<C>(), id_of(&describer)];
+        self.prepare(ids, C::number(), C::replacement(), C::name());
+        describer
     }
 
     /// It is apart from [`Self::open`] so that a user's build compiles it once, and not for each call.
     #[inline(never)]
     fn prepare(
         &mut self,
-        id: TypeId,
+        [id, instance]: [TypeId; 2],
         number: Option<Scalar>,
         replacement: Option<Witness>,
         name: Option<&'static str>,
     ) {
         self.next = Some(Next {
+            instance,
             number,
             replacement,
             name,
@@ -119,7 +129,8 @@ impl Table {
             self.witnesses.push(known);
             return false;
         }
-        self.described.insert(next.id, Witness::Recursive);
+        self.described
+            .insert(next.id, Witness::Recursive(Arc::new(OnceLock::new())));
         self.open.push((next, self.witnesses.len()));
         true
     }
@@ -128,21 +139,26 @@ impl Table {
         let (
             Next {
                 id,
+                instance,
                 number,
                 parameters,
                 ..
             },
             first,
         ) = self.open.pop().expect("`begin` comes first");
-        let function = Witness::Function(Arc::new(Source {
+        let source = Arc::new(Source {
             syntax,
             file,
+            instance,
             checks_overflow,
             number,
             parameters,
             witnesses: self.witnesses.split_off(first),
-        }));
-        self.described.insert(id, function.clone());
+        });
+        let function = Witness::Function(Arc::clone(&source));
+        if let Some(Witness::Recursive(later)) = self.described.insert(id, function.clone()) {
+            later.get_or_init(|| Arc::downgrade(&source));
+        }
         self.witnesses.push(function);
     }
 

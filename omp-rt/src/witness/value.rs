@@ -8,7 +8,7 @@ use omp_compiler::lower::Witness;
 
 use super::table::Witnessed;
 use super::{Slot, conjure, never};
-use crate::data::{DeviceCopy, DeviceValue, encode};
+use crate::data::{DeviceValue, Parts, View};
 
 pub struct Type<T>(PhantomData<T>);
 
@@ -51,47 +51,55 @@ pub fn constant<T, F: Fn() -> Baked<T>>(_: Slot<Constant<F>>, _: F) -> T {
 
 #[diagnostic::on_unimplemented(
     message = "device code can't use a constant of type `{Self}`",
-    note = "for a struct or enum of your own, add `#[derive(Clone, Copy, DeviceCopy)]`",
+    note = "for a struct or enum of your own, put `#[declare_target]` on it",
     note = "to pass a function or a variant's constructor, write a closure that calls it"
 )]
 pub trait Bake {
     fn witness(&self) -> Witness;
 }
 
-impl<T: DeviceCopy> Bake for T {
+#[diagnostic::do_not_recommend]
+impl<T: DeviceValue> Bake for T {
     fn witness(&self) -> Witness {
-        Witness::Constant {
-            ty: T::data_type(),
-            bytes: encode(self),
-        }
+        // SAFETY: the view ends with this borrow.
+        baked(unsafe { T::omp_pointee(self.into(), false) })
     }
 }
 
-impl<T: DeviceCopy> Bake for &[T] {
-    fn witness(&self) -> Witness {
-        let array = DataType::Array(Arc::new(T::data_type()), self.len());
-        Witness::Constant {
-            ty: DataType::Reference(Arc::new(array)),
-            bytes: self.iter().flat_map(encode).collect(),
-        }
+#[inline(never)]
+fn baked(view: View<'_>) -> Witness {
+    let constant = |view: &View<'_>, is_pool| {
+        let (element, mut bytes) = (view.element_type(), vec![0; view.bytes()]);
+        view.encode(&mut bytes);
+        let ty = match view.slice_length() {
+            Some(length) if is_pool => {
+                bytes.splice(..0, length.to_ne_bytes());
+                DataType::Slice(element.into())
+            }
+            Some(length) => DataType::Array(element.into(), length),
+            None => element,
+        };
+        Witness::Constant { ty, bytes }
+    };
+    if !view.has_parts() {
+        return constant(&view, false);
     }
-}
-
-impl<T: DeviceCopy, const N: usize> Bake for &[T; N] {
-    fn witness(&self) -> Witness {
-        Bake::witness(&self.as_slice())
+    let mut parts = Parts::of(view);
+    let pools = Vec::from_iter((0..parts.piece_count()).map(|piece| parts.is_pool(piece)));
+    if parts
+        .pieces()
+        .any(|piece| piece.axes().is_some() || piece.is_mutable())
+    {
+        return Witness::HostOnly(
+            "a device can't take this static as a constant: borrow it in a variable before the region".to_owned(),
+        );
     }
-}
-
-/// The constant of an enum that is not `DeviceCopy`. `name` is `None` if it has fields.
-pub fn unit_variant<T: DeviceValue>(name: Option<&'static str>) -> Witness {
-    match name {
-        Some(name) => Witness::Variant(T::data_type(), name),
-        None => Witness::Unavailable(format!(
-            "a constant of type `{}` can't hold fields, since that is not `DeviceCopy`: write its value out",
-            std::any::type_name::<T>()
-        )),
-    }
+    let pieces = parts
+        .pieces()
+        .zip(pools)
+        .map(|(piece, is_pool)| constant(&piece, is_pool));
+    let pieces = pieces.collect();
+    Witness::Parts(Arc::new(parts.describe("constant")), pieces)
 }
 
 pub fn bake<T: Bake>(value: &T) -> Baked<T> {

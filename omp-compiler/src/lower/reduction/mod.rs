@@ -214,7 +214,11 @@ impl Lowerer {
     fn rebind(&mut self, name: &Expr, object: Object) -> Flow<()> {
         match name {
             Expr::Local(local) => drop(self.frame.locals.insert(*local, object)),
-            Expr::Capture(capture) => self.captures[*capture as usize] = object,
+            Expr::Capture(capture) => {
+                let position = *capture as usize;
+                self.frame.captures[position] = object.clone();
+                self.region_captures[position] = object;
+            }
             Expr::Deref(reference) => self.rebind_target(reference, object)?,
             Expr::Field { base, name } => {
                 let whole = self.place(base).and_then(|whole| self.peel(&whole))?;

@@ -3,14 +3,18 @@
 //! The loop is lowered as it is written, on a stand-in. If no iteration reads what another left, each
 //! gets its own, and the last assigns the variable. Otherwise there is one, and the loop runs in order.
 
+use std::cell::RefCell;
+
 use omp_syntax::Expr;
 
 use crate::analysis::scratch::{self, Holder, Usage};
 use crate::analysis::teams::covered_loops;
+use crate::ir::region::Invariant;
 use crate::ir::structure::{any, replace_jump};
 use crate::ir::walk::first_loop;
 use crate::ir::{BinaryOp, Block, CompareOp, For, Statement, Value};
 use crate::lower::object::Object;
+use crate::lower::sequence::Backing;
 use crate::lower::storage::Anchor;
 use crate::lower::{Flow, Lowerer};
 use crate::source::data_type::DataType;
@@ -75,6 +79,19 @@ impl Lowerer {
                 let holder = Holder::Array(self.memories_of(&array)?[0], ty.scalar_count());
                 (array, holder)
             }
+            (Object::Slice(slice), _) if let Backing::Memory { element, .. } = &slice.backing => {
+                let vector = self.new_vector(element, Some(slice.length), anchor)?;
+                let holder = match vector.fixed_length {
+                    Some(length) => {
+                        self.set_length(&vector, length)?;
+                        let sizes = [element.layout().size, element.scalar_count()];
+                        Holder::Slice(vector.address.memories[0], sizes)
+                    }
+                    // An iteration that sets the length before it reads that has written all it can reach.
+                    None => Holder::Variable(vector.length),
+                };
+                (Object::Vector(vector), holder)
+            }
             (Object::Stored(_, DataType::Record(_) | DataType::Enum(_)) | Object::Late(_), _) => {
                 let expanded = self.expand(place)?;
                 return self.stand_in(&expanded, anchor, parts);
@@ -96,6 +113,9 @@ impl Lowerer {
     fn copy(&mut self, to: &Object, from: &Object) -> Flow<()> {
         match from {
             Object::Stored(_, DataType::Array(..)) => self.assign(to, from),
+            Object::Slice(_) | Object::Vector(_) => self
+                .slice(from)
+                .and_then(|from| self.copy_elements(to, &from)),
             _ => self.read(from).and_then(|value| self.assign(to, &value)),
         }
     }
@@ -138,7 +158,34 @@ impl Lowerer {
         let root = first_loop(construct, is_own).cloned();
         let nest = root.as_ref().map(covered_loops).unwrap_or_default();
         for part in own.parts.iter_mut().filter(|_| !nest.is_empty()) {
-            part.usage = scratch::usage(&self.ir.kernel, construct, &nest, part.holder);
+            let length = match &part.place {
+                Object::Slice(slice) => Some(slice.length),
+                _ => None,
+            };
+            // The launch checks a loop that seems to write a whole slice, if the two lengths differ.
+            let (kernel, assumed) = (&self.ir.kernel, RefCell::new(Vec::new()));
+            let reaches_end = |end: Value| {
+                let pair = || Some([Invariant::of(kernel, length?)?, Invariant::of(kernel, end)?]);
+                let pair = pair().filter(|_| self.limits.assumes_lengths);
+                Some(end) == length || pair.map(|pair| assumed.borrow_mut().push(pair)).is_some()
+            };
+            part.usage = scratch::usage(kernel, construct, &nest, (part.holder, &reaches_end));
+            self.assumed_lengths.extend(assumed.take());
+        }
+        let is_resized = |part: &Part| {
+            matches!(
+                (&part.place, part.holder),
+                (Object::Slice(_), Holder::Variable(_))
+            )
+        };
+        let is_cleared = |part: &Part| !matches!(part.usage, Usage::Carried | Usage::ReadOnly);
+        if (own.parts.iter())
+            .any(|part| is_resized(part) && (own.is_read_later || !is_cleared(part)))
+        {
+            return self.unsupported(format!(
+                "a device can't keep a new length of `{}` past an iteration: `clear` it first in each, and don't use it after the loop",
+                own.name
+            ));
         }
         let has = |usage| own.parts.iter().any(|part| part.usage == usage);
         let problem = match () {

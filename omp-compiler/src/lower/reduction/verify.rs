@@ -145,7 +145,7 @@ impl Lowerer {
 
     /// Notes which captures a message may name in a `reduction`, and which are not slices.
     pub(super) fn note_captures(&mut self) {
-        for mut capture in &self.captures {
+        for mut capture in &self.region_captures {
             while let Object::Reference { target, .. } = capture {
                 capture = target;
             }

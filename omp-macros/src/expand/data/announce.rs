@@ -217,7 +217,8 @@ impl Inserter<'_> {
                     after.push(guarded(
                         quote!(#find_part if #part.is_some() { #overwritten }),
                     ));
-                    quote!(#find_part if #part.is_none() { #exposed })
+                    // What a replaced element owns is freed, so the host must have it first.
+                    quote!(#find_part if #part.is_none() || #view.has_parts() { #exposed })
                 }
                 usage => {
                     let call = call(&format!("{usage:?}"));

@@ -164,6 +164,7 @@ fn probes(
                         quote!(&'__omp mut [#elem; LENGTH]),
                     ),
                 ],
+                Type::Path(text) if text.path.is_ident("str") => vec![deref_to(quote!(#own))],
                 _ => vec![(quote!(), quote!(#own))],
             });
             (format_ident!("{name}Borrowing"), places)

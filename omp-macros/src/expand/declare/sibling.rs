@@ -9,13 +9,13 @@ use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::visit_mut::VisitMut;
 use syn::{
-    Block, Error, Expr, FnArg, GenericArgument, GenericParam, Pat, PathArguments, Result,
-    ReturnType, Signature, Type, TypeParamBound, Visibility, parse_quote,
+    Block, Error, FnArg, GenericArgument, GenericParam, Pat, PathArguments, Result, ReturnType,
+    Signature, Type, TypeParamBound, Visibility, parse_quote,
 };
 
 use crate::expand::translate::{Translation, Translator, allow_all, imports};
 use crate::parse::paths::{local, private};
-use crate::parse::syntax::{as_ident, name_of};
+use crate::parse::syntax::name_of;
 use crate::resolve::Resolver;
 use crate::resolve::known::Known;
 use crate::resolve::scope::{Scoped, Scopes};
@@ -223,7 +223,6 @@ impl<'a> Sibling<'a> {
         body: &Block,
         argument: impl Fn(usize) -> TokenStream,
     ) -> Result<TokenStream> {
-        self.refuse_recursion(body)?;
         let (mut scopes, mut body, mut inputs) = (Scopes::default(), body.clone(), self.inputs());
         let mut resolver = Resolver::of_function(&mut scopes, self.is_library);
         let own_type = self
@@ -361,57 +360,6 @@ impl<'a> Sibling<'a> {
         });
         let closure = checked.unwrap_or_else(|| quote!(|| { #copy }));
         quote!(let _ = #closure)
-    }
-
-    fn refuse_recursion(&self, body: &Block) -> Result<()> {
-        struct Finder<'a> {
-            name: &'a Ident,
-            is_method: bool,
-            found: Option<Span>,
-        }
-        impl Visit<'_> for Finder<'_> {
-            fn visit_expr(&mut self, expr: &Expr) {
-                let callee = match expr {
-                    Expr::MethodCall(call)
-                        if self.is_method
-                            && as_ident(&call.receiver)
-                                .is_some_and(|receiver| receiver == "self") =>
-                    {
-                        Some(&call.method)
-                    }
-                    Expr::Call(call) if let Expr::Path(path) = &*call.func => {
-                        match Vec::from_iter(&path.path.segments)[..] {
-                            [function] if !self.is_method => Some(&function.ident),
-                            [owner, method] if self.is_method && owner.ident == "Self" => {
-                                Some(&method.ident)
-                            }
-                            _ => None,
-                        }
-                    }
-                    _ => None,
-                };
-                self.found = self.found.or(callee
-                    .filter(|callee| *callee == self.name)
-                    .map(Ident::span));
-                syn::visit::visit_expr(self, expr);
-            }
-
-            fn visit_item(&mut self, _: &syn::Item) {}
-        }
-        // In a trait's impl, the name may well be an inherent method's.
-        if self
-            .owner
-            .is_some_and(|owner| owner.trait_path.is_some() || owner.is_library)
-        {
-            return Ok(());
-        }
-        let mut finder = Finder {
-            name: &self.signature.ident,
-            is_method: self.owner.is_some(),
-            found: None,
-        };
-        finder.visit_block(body);
-        finder.found.map_or(Ok(()), |span| Err(Error::new(span, "a device has no call stack, so this function can't call itself: write it as a loop, with an array for a stack if it needs one")))
     }
 }
 

@@ -133,6 +133,12 @@ impl Derives {
         })
     }
 
+    /// Whether a derive of this name is listed, with no condition.
+    pub fn names(&self, name: &str) -> bool {
+        let is_named = |path: &Path| path.segments.last().is_some_and(|own| own.ident == name);
+        (self.paths.iter()).any(|(path, conditions)| is_named(path) && conditions.is_empty())
+    }
+
     /// A `bool` expression for whether `std`'s derive of this name applies.
     pub fn has(&self, name: &str) -> TokenStream {
         let is_std = |path: &Path| match Vec::from_iter(&path.segments)[..] {

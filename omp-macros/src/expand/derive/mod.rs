@@ -1,9 +1,9 @@
-//! `#[derive(DeviceCopy)]`.
+//! `#[derive(DeviceCopy)]`, and the impls that `#[declare_target]` gives a struct or an enum.
 //!
 //! The impls are `unsafe`, so that nobody writes a wrong one by accident. They have this macro's
 //! spans, which `#![forbid(unsafe_code)]` lets pass.
 
-mod listed;
+pub mod listed;
 
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -15,44 +15,48 @@ use syn::{
 
 use crate::parse::paths::{local, private, private_at};
 
-/// The bodies of the items of the two impls.
+/// The bodies of the items of `DeviceValue`.
 struct Bodies {
     data_type: TokenStream,
     shape: TokenStream,
     encode: TokenStream,
     decode: TokenStream,
+    /// The items that only a type with more than plain data needs.
+    in_place: TokenStream,
+}
+
+/// What the fields of a type may be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FieldTypes {
+    DeviceCopy,
+    Any,
+}
+
+impl FieldTypes {
+    /// The type whose items handle a field. Every use has the same span, so that a field that isn't
+    /// `DeviceCopy` gets one error.
+    fn of(self, ty: &Type) -> TokenStream {
+        let private = private_at(ty.span());
+        match self {
+            Self::DeviceCopy => quote_spanned!(ty.span()=> <#ty as #private::data::DeviceCopy>),
+            Self::Any => quote!(<#private::data::Field<#ty>>),
+        }
+    }
 }
 
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
-    let (bodies, types) = match &item.data {
-        Data::Struct(data) => (of_struct(item, &data.fields), types_of([&data.fields])),
-        Data::Enum(data) => {
-            let fields = data.variants.iter().map(|variant| &variant.fields);
-            (of_enum(item, data)?, types_of(fields))
-        }
+    if let Some(lifetime) = item.generics.lifetimes().next() {
+        let message = "a type that borrows can't be `DeviceCopy`: put `#[declare_target]` on it in place of this derive";
+        return Err(Error::new_spanned(lifetime, message));
+    }
+    let types = match &item.data {
+        Data::Struct(data) => types_of([&data.fields]),
+        Data::Enum(data) => types_of(data.variants.iter().map(|variant| &variant.fields)),
         Data::Union(data) => {
             let message = "a union can't be `DeviceCopy`: use an enum";
             return Err(Error::new_spanned(data.union_token, message));
         }
     };
-    if let Some(lifetime) = item.generics.lifetimes().next() {
-        let message = "a type that borrows can't be `DeviceCopy`: remove the derive, and name its \
-                       fields in the region one by one, as in `grid.u`. If device code makes its \
-                       values, put `#[declare_target]` on it";
-        return Err(Error::new_spanned(lifetime, message));
-    }
-    Ok(impls(item, &types, bodies))
-}
-
-fn types_of<'a>(fields: impl IntoIterator<Item = &'a Fields>) -> Vec<&'a Type> {
-    fields
-        .into_iter()
-        .flatten()
-        .map(|field| &field.ty)
-        .collect()
-}
-
-fn impls(item: &DeriveInput, types: &[&Type], bodies: Bodies) -> TokenStream {
     let private = private();
     let mut generics = item.generics.clone();
     // Bounds on the fields, not the parameters, admit `PhantomData<Unit>` and `T::Real`.
@@ -66,16 +70,10 @@ fn impls(item: &DeriveInput, types: &[&Type], bodies: Bodies) -> TokenStream {
         }
     }
     let (parameters, arguments, bounds) = generics.split_for_impl();
-    let (name, value, bytes) = (&item.ident, local("value"), local("bytes"));
-    let Bodies {
-        data_type,
-        shape,
-        encode,
-        decode,
-    } = bodies;
-    let value_impl = value_impl(item, &generics, &data_type);
-    quote! {
-        #value_impl
+    let (name, value) = (&item.ident, local("value"));
+    let value_impls = value_impls(item, &generics, FieldTypes::DeviceCopy)?;
+    Ok(quote! {
+        #value_impls
 
         #[automatically_derived]
         impl #parameters #private::host::reduce::methods::Reducible for #name #arguments #bounds {
@@ -85,23 +83,78 @@ fn impls(item: &DeriveInput, types: &[&Type], bodies: Bodies) -> TokenStream {
         }
 
         #[automatically_derived]
-        impl #parameters #private::host::Undivided for #name #arguments #bounds {}
-
-        #[automatically_derived]
-        unsafe impl #parameters #private::data::DeviceCopy for #name #arguments #bounds {
-            const OMP_SHAPE: &'static #private::data::Shape = &#shape;
-
-            #[inline]
-            fn omp_encode(#value: &Self, #bytes: &mut [::core::primitive::u8]) { #encode }
-
-            #[inline]
-            fn omp_decode(#bytes: &[::core::primitive::u8]) -> Self { #decode }
-        }
-    }
+        unsafe impl #parameters #private::data::DeviceCopy for #name #arguments #bounds {}
+    })
 }
 
-pub fn value_impl(item: &DeriveInput, generics: &Generics, data_type: &TokenStream) -> TokenStream {
+fn types_of<'a>(fields: impl IntoIterator<Item = &'a Fields>) -> Vec<&'a Type> {
+    fields
+        .into_iter()
+        .flatten()
+        .map(|field| &field.ty)
+        .collect()
+}
+
+/// The impls that let a region capture the type, and make its values.
+pub fn value_impls(
+    item: &DeriveInput,
+    generics: &Generics,
+    types: FieldTypes,
+) -> Result<TokenStream> {
+    let Bodies {
+        mut data_type,
+        shape,
+        encode,
+        decode,
+        mut in_place,
+    } = match &item.data {
+        Data::Struct(data) => of_struct(item, &data.fields, types),
+        Data::Enum(data) => of_enum(item, data, types)?,
+        Data::Union(_) => unreachable!("the caller matched the kind"),
+    };
     let (private, (parameters, arguments, bounds)) = (private(), generics.split_for_impl());
+    let (name, value, bytes) = (&item.ident, local("value"), local("bytes"));
+    let mut import = TokenStream::new();
+    if types == FieldTypes::Any {
+        data_type = quote!(#private::data::once_inside::<Self>(|| #data_type));
+        import = quote!(use #private::data::OpaqueField as _;);
+    } else {
+        in_place = TokenStream::new();
+    }
+    let impls = impls(item);
+    Ok(quote! {
+        #[allow(unused_imports, unused_variables, unreachable_patterns, deprecated)]
+        const _: () = {
+            #import
+
+            #[automatically_derived]
+            unsafe impl #parameters #private::data::DeviceValue for #name #arguments #bounds {
+                const OMP_SHAPE: &'static #private::data::Shape = &#shape;
+
+                fn data_type() -> #private::DataType {
+                    #private::DataType::with_impls(#data_type, #impls)
+                }
+
+                #[inline]
+                fn omp_encode(#value: &Self, #bytes: &mut [::core::primitive::u8]) { #encode }
+
+                #[inline]
+                fn omp_decode(#bytes: &[::core::primitive::u8]) -> Self { #decode }
+
+                #in_place
+            }
+
+            #[automatically_derived]
+            impl #parameters #private::data::Capturable for #name #arguments #bounds {}
+
+            #[automatically_derived]
+            impl #parameters #private::host::Undivided for #name #arguments #bounds {}
+        };
+    })
+}
+
+fn impls(item: &DeriveInput) -> TokenStream {
+    let private = private();
     let (name, derives) = (&item.ident, listed::Derives::of(item));
     let traits = ["PartialEq", "PartialOrd", "Ord", "Clone", "Default"].map(|wanted| {
         let (marker, is_derived) = (format_ident!("{wanted}"), derives.has(wanted));
@@ -127,44 +180,58 @@ pub fn value_impl(item: &DeriveInput, generics: &Generics, data_type: &TokenStre
             }
             false => quote!(::core::option::Option::None),
         });
-    quote! {
-        #[automatically_derived]
-        unsafe impl #parameters #private::data::DeviceValue for #name #arguments #bounds {
-            fn data_type() -> #private::DataType {
-                use #private::impls::{self as __omp, Derefs as _, Found as _, NotFound as _};
-                #private::DataType::with_impls(#data_type, __omp::Impls {
-                    ids: __omp::ids::<Self>(),
-                    traits: [#(#traits),*],
-                    default_variant: #default_variant,
-                    derefs: (&&__omp::Probe::<Self, ()>::NEW).omp_derefs(),
-                    hidden: [#(#hidden),*],
-                })
-            }
+    quote!({
+        use #private::impls::{self as __omp, Derefs as _, Drops as _, Found as _, NotFound as _};
+        __omp::Impls {
+            ids: __omp::ids::<Self>(),
+            traits: [#(#traits),*],
+            default_variant: #default_variant,
+            derefs: (&&__omp::Probe::<Self, ()>::NEW).omp_derefs(),
+            drops: (&&__omp::Probe::<Self, ()>::NEW).omp_drops(),
+            hidden: [#(#hidden),*],
         }
-    }
+    })
 }
 
-fn of_struct(item: &DeriveInput, fields: &Fields) -> Bodies {
-    let (private, value, own) = (private(), local("value"), own_shape());
+pub fn is_packed(item: &DeriveInput) -> bool {
+    representations(item).any(|word| word == "packed")
+}
+
+fn of_struct(item: &DeriveInput, fields: &Fields, types: FieldTypes) -> Bodies {
+    let (private, value, bytes, own) = (private(), local("value"), local("bytes"), own_shape());
     let (name, names) = (item.ident.unraw().to_string(), field_names(fields));
     let members = fields.iter().zip(fields.members()).map(|(field, member)| {
-        let ty = device_copy(&field.ty);
-        quote!(#private::data::Member::field(#ty::OMP_SHAPE, ::core::mem::offset_of!(Self, #member)))
+        let ty = types.of(&field.ty);
+        quote!(#private::data::Member::field(#ty::OMP_FIELD, ::core::mem::offset_of!(Self, #member)))
     });
     let Codec {
         pattern,
-        encode,
+        mut encode,
         decode,
-    } = Codec::new(&quote!(Self), fields, 0);
+        mut update,
+        ..
+    } = Codec::new(&quote!(Self), fields, 0, types);
+    // A field of a packed struct can't be borrowed, so it is copied.
+    if is_packed(item) {
+        let (members, copies) = (fields.members(), (0..fields.len()).map(field_variable));
+        encode = quote!(#(let #copies = &{ #value.#members };)* #encode);
+        update = TokenStream::new();
+    } else {
+        [encode, update] = [encode, update].map(|code| quote!(let #pattern = #value; #code));
+    }
     Bodies {
         data_type: quote!(#own.describe_struct(#name, #names)),
         shape: quote!(#private::data::Shape::of_struct::<Self>([#(#members),*])),
-        encode: quote!(let #pattern = *#value; #encode),
+        encode,
         decode,
+        in_place: quote! {
+            #[inline]
+            fn omp_update_fields(#value: &mut Self, #bytes: &[::core::primitive::u8]) { #update }
+        },
     }
 }
 
-pub fn tag_type(item: &DeriveInput, data: &DataEnum) -> Result<Type> {
+fn tag_type(item: &DeriveInput, data: &DataEnum) -> Result<Type> {
     Ok(match data.variants.len() {
         0 => {
             let message = "an enum with no variants has no value to copy: remove the derive";
@@ -176,18 +243,26 @@ pub fn tag_type(item: &DeriveInput, data: &DataEnum) -> Result<Type> {
     })
 }
 
-fn of_enum(item: &DeriveInput, data: &DataEnum) -> Result<Bodies> {
+fn of_enum(item: &DeriveInput, data: &DataEnum, types: FieldTypes) -> Result<Bodies> {
     let tag = tag_type(item, data)?;
     let (private, own) = (private(), own_shape());
-    let (value, bytes, tag_codec) = (local("value"), local("bytes"), device_copy(&tag));
+    let (value, bytes, tag_codec) = (
+        local("value"),
+        local("bytes"),
+        FieldTypes::DeviceCopy.of(&tag),
+    );
+    let (mut update, mut shown, field) = (Vec::new(), Vec::new(), local("field"));
     let (mut members, mut encode, mut decode) = (vec![&tag], Vec::new(), Vec::new());
     for (position, variant) in data.variants.iter().enumerate() {
         let name = &variant.ident;
-        let codec = Codec::new(&quote!(Self::#name), &variant.fields, members.len());
+        let codec = Codec::new(&quote!(Self::#name), &variant.fields, members.len(), types);
         members.extend(types_of([&variant.fields]));
         let (pattern, payload, built) = (codec.pattern, codec.encode, codec.decode);
         let number = Literal::usize_unsuffixed(position);
-        encode.push(quote!(#pattern => { #tag_codec::omp_encode(&#number, #bytes); #payload }));
+        encode.push(quote!(#pattern => { #tag_codec::omp_put(&#number, #bytes); #payload }));
+        let (updates, shows) = (codec.update, codec.show);
+        update.push(quote!(#pattern => { #updates }));
+        shown.push(quote!(#pattern => { #shows #number }));
         // A tag that a race left out of range gives the last variant.
         decode.push(match position + 1 == data.variants.len() {
             true => quote!(_ => #built),
@@ -200,21 +275,33 @@ fn of_enum(item: &DeriveInput, data: &DataEnum) -> Result<Bodies> {
         .iter()
         .map(|variant| field_names(&variant.fields));
     let variants = describe_variants(item, data, fields.collect());
-    let members = members.into_iter().map(device_copy);
+    let members = members.into_iter().map(|ty| types.of(ty));
     Ok(Bodies {
         data_type: quote!(#own.describe_enum(#name, &[#(#variants),*])),
         shape: quote! {
-            #private::data::Shape::encoded::<Self>([
-                #(#private::data::Member::of_enum(#members::OMP_SHAPE)),*
+            #private::data::Shape::of_enum::<Self>([
+                #(#private::data::Member::of_enum(#members::OMP_FIELD)),*
             ])
         },
-        encode: quote!(match *#value { #(#encode)* }),
-        decode: quote!(match #tag_codec::omp_decode(#bytes) { #(#decode),* }),
+        encode: quote!(match #value { #(#encode)* }),
+        decode: quote!(match #tag_codec::omp_get(#bytes) { #(#decode),* }),
+        in_place: quote! {
+            fn omp_update_fields(#value: &mut Self, #bytes: &[::core::primitive::u8]) {
+                match #value { #(#update)* }
+            }
+
+            fn omp_variant(
+                #value: &Self,
+                #field: &mut dyn ::core::ops::FnMut(::core::primitive::usize, *const ::core::primitive::u8),
+            ) -> ::core::primitive::usize {
+                match #value { #(#shown)* }
+            }
+        },
     })
 }
 
 /// Each variant's name, discriminant and entry of `fields`.
-pub fn describe_variants(
+fn describe_variants(
     item: &DeriveInput,
     data: &DataEnum,
     fields: Vec<TokenStream>,
@@ -236,42 +323,51 @@ pub fn describe_variants(
     data.variants.iter().zip(fields).map(describe).collect()
 }
 
-/// The integer type of an enum's discriminants.
-fn representation(item: &DeriveInput) -> Ident {
+/// The words of its `repr` attributes.
+fn representations(item: &DeriveInput) -> impl Iterator<Item = Ident> {
     let attributes = item
         .attrs
         .iter()
         .filter(|attr| attr.path().is_ident("repr"));
     let lists = attributes.filter_map(|attr| attr.meta.require_list().ok());
     let words = lists.flat_map(|list| list.tokens.clone());
-    let mut words = words.filter_map(|word| syn::parse2::<Ident>(word.into()).ok());
-    let integer = words.find(|word| word.to_string().starts_with(['i', 'u']));
+    words.filter_map(|word| syn::parse2::<Ident>(word.into()).ok())
+}
+
+/// The integer type of an enum's discriminants.
+fn representation(item: &DeriveInput) -> Ident {
+    let integer = representations(item).find(|word| word.to_string().starts_with(['i', 'u']));
     integer.unwrap_or_else(|| parse_quote!(isize))
 }
 
 /// The code for the fields of a struct or of one variant.
 struct Codec {
-    /// Binds copies, because a field of a packed struct can't be borrowed.
+    /// Binds a reference to each field, which the rest use.
     pattern: TokenStream,
     encode: TokenStream,
     decode: TokenStream,
+    update: TokenStream,
+    show: TokenStream,
+}
+
+fn field_variable(member: usize) -> Ident {
+    local(&format!("field_{member}"))
 }
 
 impl Codec {
     /// `first` is the position of the first field among the shape's members.
-    fn new(path: &TokenStream, fields: &Fields, first: usize) -> Self {
-        let (own, bytes) = (own_shape(), local("bytes"));
+    fn new(path: &TokenStream, fields: &Fields, first: usize, types: FieldTypes) -> Self {
+        let (own, bytes, field) = (own_shape(), local("bytes"), local("field"));
         let members: Vec<_> = fields.members().collect();
-        let types: Vec<_> = fields.iter().map(|field| device_copy(&field.ty)).collect();
+        let types: Vec<_> = fields.iter().map(|field| types.of(&field.ty)).collect();
         let positions: Vec<_> = (first..first + fields.len()).collect();
-        let copies: Vec<_> = positions
-            .iter()
-            .map(|n| local(&format!("field_{n}")))
-            .collect();
+        let names: Vec<_> = positions.iter().copied().map(field_variable).collect();
         Self {
-            pattern: quote!(#path { #(#members: #copies),* }),
-            encode: quote!(#(#types::omp_encode(&#copies, &mut #bytes[#own.offset(#positions)..]);)*),
-            decode: quote!(#path { #(#members: #types::omp_decode(&#bytes[#own.offset(#positions)..])),* }),
+            pattern: quote!(#path { #(#members: #names),* }),
+            encode: quote!(#(#types::omp_put(#names, &mut #bytes[#own.offset(#positions)..]);)*),
+            decode: quote!(#path { #(#members: #types::omp_get(&#bytes[#own.offset(#positions)..])),* }),
+            update: quote!(#(#types::omp_update(#names, &#bytes[#own.offset(#positions)..]);)*),
+            show: quote!(#(#field(#positions, ::core::ptr::from_ref(#names).cast());)*),
         }
     }
 }
@@ -286,11 +382,5 @@ fn field_names(fields: &Fields) -> TokenStream {
 
 fn own_shape() -> TokenStream {
     let private = private();
-    quote!(<Self as #private::data::DeviceCopy>::OMP_SHAPE)
-}
-
-/// Every use has the same span, so that a field that isn't `DeviceCopy` gets one error.
-fn device_copy(ty: &Type) -> TokenStream {
-    let private = private_at(ty.span());
-    quote_spanned!(ty.span()=> <#ty as #private::data::DeviceCopy>)
+    quote!(<Self as #private::data::DeviceValue>::OMP_SHAPE)
 }

@@ -58,7 +58,6 @@ const STD_FUNCTIONS: &[&str] = &[
     "align_of",
 ];
 const ALLOCATING_TYPES: &[&str] = &[
-    "Vec",
     "VecDeque",
     "Box",
     "String",
@@ -71,7 +70,6 @@ const ALLOCATING_TYPES: &[&str] = &[
     "BinaryHeap",
     "Mapped",
 ];
-const ALLOCATING_METHODS: &[&str] = &["collect", "to_vec", "to_string"];
 const RESIZING_METHODS: &[&str] = &[
     "push",
     "pop",
@@ -361,10 +359,10 @@ impl Translator<'_> {
             }
         };
         let (name, span) = (name_of(last_ident(&path)), last_ident(&path).span());
-        // A type of the user's may be called `Vec` too, and have a `new` that takes its elements.
-        let is_constructor = matches!(name.as_str(), "with_capacity" | "from" | "from_iter")
-            || (name == "new"
-                && (call.args.is_empty() || !parent_is(&path, |parent| parent == "Vec")));
+        let is_constructor = matches!(
+            name.as_str(),
+            "new" | "with_capacity" | "from" | "from_iter"
+        );
         if is_constructor && parent_is(&path, |parent| ALLOCATING_TYPES.contains(&parent)) {
             return Err(Error::new_spanned(&path, allocation()));
         }
@@ -443,10 +441,15 @@ impl Translator<'_> {
         };
         let (method, known) = (call.method.clone(), self.names.known(&call.receiver));
         let (name, span) = (name_of(&method), method.span());
-        if ALLOCATING_METHODS.contains(&name.as_str())
-            || (known.may_be_sequence() && RESIZING_METHODS.contains(&name.as_str()))
-        {
+        if name == "to_string" {
             return Err(Error::new(span, allocation()));
+        }
+        if known.may_be_sequence()
+            && RESIZING_METHODS.contains(&name.as_str())
+            && (self.names.find(&call.receiver)).is_some_and(|own| self.is_shared_capture(own))
+        {
+            let message = "a region can't change the length of a `Vec` from outside it: give it its length first and assign its elements, use `collect`, or make it `private`";
+            return Err(Error::new(span, message));
         }
         let is_builtin = known == Known::Float && FLOAT_BUILTINS.contains(&name.as_str());
         let is_conversion = name == "into" && call.args.is_empty();

@@ -12,7 +12,7 @@ use syn::{Expr, UnOp};
 use super::Translator;
 use super::slots::Holds;
 use crate::parse::syntax::{as_ident, start_of, unwrapped};
-use crate::resolve::{Access, Captured, Meaning, Names, Part};
+use crate::resolve::{Access, Captured, Meaning, Names, Part, Use};
 
 /// A capture under any `&` and `*`.
 pub struct Chain<'a> {
@@ -59,6 +59,18 @@ impl<'a> Translator<'a> {
             captured,
             is_open: found.known.is_open(),
         })
+    }
+
+    /// Whether it is a capture of which the iterations have no copies of their own.
+    pub(super) fn is_shared_capture(&self, found: &Use) -> bool {
+        let Meaning::Captured(captured) = &found.meaning else {
+            return false;
+        };
+        let is_in_clause = |other: &Use| {
+            matches!(&other.meaning, Meaning::Captured(own)
+                if own.binding == captured.binding && own.part == Part::Elsewhere && own.access == Access::Write)
+        };
+        !self.names.uses.iter().any(is_in_clause)
     }
 
     /// How many of the use's fields are part of the capture itself.

@@ -87,10 +87,9 @@ impl Translator<'_> {
             | Expr::While(_)
             | Expr::ForLoop(_) => self.control(expr),
             Expr::Break(_) | Expr::Continue(_) | Expr::Return(_) | Expr::Try(_) => self.jump(expr),
-            Expr::Unsafe(_) | Expr::RawAddr(_) => refuse(
-                expr,
-                "device code is safe Rust: index plainly, and the checks that can be proved are removed",
-            ),
+            // All that a device has is safe, whatever it is on the host.
+            Expr::Unsafe(own) => self.block(&mut own.block),
+            Expr::RawAddr(_) => refuse(expr, "device code has no raw pointers: take a reference"),
             Expr::Async(_) | Expr::Await(_) => refuse(
                 expr,
                 "device code can't be `async`: await before the region",

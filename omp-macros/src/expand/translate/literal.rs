@@ -58,12 +58,12 @@ impl Translator<'_> {
             Expr::Lit(literal) if let Lit::Bool(truth) = &literal.lit => {
                 Ok(Tree::Bool(truth.value))
             }
-            Expr::Lit(literal) if matches!(literal.lit, Lit::ByteStr(_)) => {
+            Expr::Lit(literal) if matches!(literal.lit, Lit::ByteStr(_) | Lit::Str(_)) => {
                 Ok(self.constant(expr, span))
             }
             _ => Err(Error::new(
                 span,
-                "device code has no strings, except as a message's own text: use a byte string, `b\"..\"`",
+                "device code has no C strings: use a string, or a byte string",
             )),
         }
     }

@@ -13,6 +13,7 @@ use super::patterns::TRANSPARENT;
 use super::source::{add_words, format_names};
 use super::{Access, Call, Callee, Kind, Origin, Otherwise, Receiver, Step, Value, VariableId};
 use crate::parse::syntax::{as_ident, is_capitalised, member_name, name_of, unwrapped};
+use crate::resolve::known::FLOAT_BUILTINS;
 
 /// Methods that use no element.
 const SHAPES: &str = "len is_empty capacity dim raw_dim ndim shape strides len_of nrows ncols \
@@ -50,6 +51,14 @@ const LOCATORS: &str =
 /// More methods that libraries have, and that take buffers.
 const OTHERS: &str = "write write_fmt read read_exact send append swap_with_slice chain cmp \
     partial_cmp add sub mul div axpy gemv gemm scaled_add zip_mut_with copy_from mul_to set";
+
+/// Whether the name is that of a method which slices, numbers or arrays have, and which only reads.
+pub fn is_of_library(name: &str) -> bool {
+    let lists = [
+        SHAPES, UNWRAPPERS, WHOLES, PARTS, ELEMENTS, PIECES, HALVES, READS,
+    ];
+    name != "next" && (lists.iter().any(|list| is_in(list, name)) || FLOAT_BUILTINS.contains(&name))
+}
 
 /// Whether a method of this name may well be a library's, whatever the source defines.
 pub(super) fn is_common(name: &str) -> bool {

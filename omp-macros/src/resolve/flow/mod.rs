@@ -13,10 +13,12 @@ mod fate;
 mod indices;
 mod lower;
 mod patterns;
+mod receivers;
 mod sections;
 mod source;
 mod updates;
 
+pub use calls::is_of_library;
 pub use control::RESIDENT_FLAG;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;

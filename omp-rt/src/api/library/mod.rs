@@ -27,6 +27,7 @@ pub mod number;
 mod option;
 #[cfg(any(feature = "glam", feature = "rand"))]
 mod parts;
+mod pointers;
 #[cfg(feature = "rand")]
 mod rand;
 mod range;
@@ -34,11 +35,13 @@ pub mod routines;
 mod slice;
 #[cfg(any(feature = "nalgebra", feature = "ndarray"))]
 mod strided;
+mod text;
 pub mod threads;
 pub(crate) mod value;
+pub mod vector;
 mod wrapping;
 
-pub use value::{ClonesByCopy, GenericNumberMethods};
+pub use value::GenericNumberMethods;
 
 /// The free functions of other crates.
 pub mod foreign {
@@ -54,7 +57,7 @@ pub mod probes {
     pub use super::complex::*;
     pub use super::{
         ascii::*, conversion::*, float::*, integer::*, iterator::*, option::*, range::*, slice::*,
-        value::*,
+        text::*, value::*, vector::*,
     };
 }
 
@@ -80,6 +83,10 @@ pub mod methods {
     #[cfg(feature = "ndarray")]
     pub use super::ndarray::methods::*;
     pub use super::option::{OptionMethods as _, ResultMethods as _};
+    pub use super::pointers::{
+        ArcMethods as _, BoxMethods as _, OptionalPointerMethods as _, RcMethods as _,
+        UncheckedMethods as _,
+    };
     #[cfg(feature = "rand")]
     pub use super::rand::methods::*;
     pub use super::range::{IndexingMethods as _, RangeMethods as _};
@@ -88,9 +95,11 @@ pub mod methods {
     };
     #[cfg(any(feature = "nalgebra", feature = "ndarray"))]
     pub use super::strided::StridedMethods as _;
+    pub use super::text::{StringMethods as _, TextMethods as _};
     pub use super::value::{
-        BoolMethods as _, CastMethods as _, CopyMethods as _, DeclaredCloneMethods as _,
-        NumberMethods as _, OrderMethods as _, OrderingMethods as _, ToFloatMethods as _,
-        TotalOrderMethods as _, ValueMethods as _,
+        BoolMethods as _, CastMethods as _, CloneMethods as _, NumberMethods as _,
+        OrderMethods as _, OrderingMethods as _, ToFloatMethods as _, TotalOrderMethods as _,
+        ValueMethods as _,
     };
+    pub use super::vector::{CollectMethods as _, CopyingMethods as _, VectorMethods as _};
 }

@@ -7,7 +7,7 @@ use omp_macros::device_library;
 
 use crate::api::library::number::sealed::Sealed;
 use crate::api::library::number::{DeviceInt, DeviceNum};
-use crate::data::{DeviceCopy, DeviceValue};
+use crate::data::{Capturable, DeviceValue};
 use crate::witness::{DeviceOperator, Type, operators};
 
 #[device_library]
@@ -29,17 +29,7 @@ impl<T: ?Sized> ValueMethods<T> for T {
 }
 
 #[device_library]
-impl<T: DeviceCopy> CopyMethods<T> for T {
-    fn clone(&self) -> T {
-        self.omp_clone()
-    }
-}
-
-/// `#[declare_target]` implements it for a type whose `clone` only copies.
-pub trait ClonesByCopy {}
-
-#[device_library]
-impl<T: ClonesByCopy> DeclaredCloneMethods<T> for T {
+impl<T: Capturable + Clone> CloneMethods<T> for T {
     fn clone(&self) -> T {
         self.omp_clone()
     }

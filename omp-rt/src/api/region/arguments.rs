@@ -3,16 +3,19 @@
 use std::sync::Arc;
 
 use omp_compiler::ir::Constant;
-use omp_compiler::{ParameterSource, Refusal, Region};
+use omp_compiler::{Invariant, ParameterSource, Refusal, Region};
 use smallvec::{SmallVec, smallvec};
 
 use super::Captured;
-use super::instance::{Form, Instance};
+use super::instance::{Form, Instance, capacities};
 use crate::base::error::Result;
 use crate::data::{Axes, MAX_RANK, Placement};
 use crate::device::omp_get_num_devices;
-use crate::launch::HostPlan;
+use crate::launch::{Executable, HostPlan};
 use crate::mapping::{Item, RegionData, Window};
+
+/// A longer `Vec` in each thread would take much of a device's memory, so the user must ask for it.
+const MOST_VECTOR_ROOM: i128 = 8192;
 
 /// The captures that are passed by value, end to end.
 pub type Values = SmallVec<[u8; 64]>;
@@ -100,7 +103,7 @@ impl<'a> Arguments<'a> {
         let mut unit_strides = Vec::new();
         for array in &mut self.arrays {
             let placement = buffer_of(array.capture).and_then(|buffer| data.placement(buffer));
-            array.placement = placement.expect("an array is in a buffer");
+            array.placement = placement.unwrap_or(array.placement);
             let unit = array
                 .placement
                 .strides
@@ -114,9 +117,36 @@ impl<'a> Arguments<'a> {
         }
     }
 
+    /// The variant of this form whose `Vec`s suit the launch's integers. `usual` is the one for most.
+    pub fn suited(
+        &self,
+        form: &Form,
+        usual: Arc<Executable>,
+    ) -> std::result::Result<Arc<Executable>, Refusal> {
+        let region = usual.region();
+        if region.vector_lengths.is_empty() && region.assumed_lengths.is_empty() {
+            return Ok(usual);
+        }
+        let (scalars, mut capacities) = (self.scalars(region), capacities());
+        let value = |own: &Invariant| Some(own.value(&scalars)?.as_integer());
+        let lengths = region.vector_lengths.iter().filter_map(value);
+        for length in lengths.filter(|own| (0..=MOST_VECTOR_ROOM).contains(own)) {
+            if length as usize > capacities.vector {
+                capacities.vector = (length as usize).next_power_of_two();
+            }
+        }
+        let holds = |[length, end]: &[Invariant; 2]| {
+            value(length)
+                .zip(value(end))
+                .is_some_and(|own| own.0 <= own.1)
+        };
+        capacities.assumes_lengths = region.assumed_lengths.iter().all(holds);
+        self.instance.variant_with(form, capacities)
+    }
+
     /// Tasks can share out an array along any axis, so each is tried until one gives windows.
     pub fn host_plan(&mut self, form: &Form) -> std::result::Result<Arc<HostPlan>, Refusal> {
-        let variant = self.instance.variant(form)?;
+        let variant = self.suited(form, self.instance.variant(form)?)?;
         let plan_with = |this: &mut Self, slowest| {
             for array in &mut this.arrays {
                 array.placement = array.axes.numbered(slowest);

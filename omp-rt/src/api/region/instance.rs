@@ -2,24 +2,20 @@
 
 use std::any::TypeId;
 use std::collections::HashSet;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
-use omp_compiler::data_type::DataType;
-use omp_compiler::lower::{Capture, Options, Passing, Source, Witness};
+use omp_compiler::lower::{Capacities, Capture, Options, Passing, Source, Witness};
 use omp_compiler::{FpModel, Refusal};
 
 use super::Captured;
+use super::owners::Owner;
 use crate::base::log;
+use crate::base::settings::settings;
 use crate::data::Axes;
 use crate::device::Device;
 use crate::device::stack::{with_room, with_room_if_possible};
 use crate::launch::Executable;
 use crate::witness::Table;
-
-/// A value that is only read goes as kernel arguments, where the analysis can see it, unless it has
-/// more scalars than this or holds a longer array.
-const MAX_VALUE_SCALARS: usize = 256;
-const MAX_VALUE_ARRAY: usize = 32;
 
 /// Describing recurses on calls. Lowering recurses on nesting too, and each level takes some bytes of
 /// the syntax tree. These are for a build with no optimisation, with room to spare.
@@ -36,9 +32,13 @@ pub struct Instance {
     positions: Vec<usize>,
     buffers: usize,
     value_bytes: usize,
-    variants: Cache<Form>,
+    variants: Cache<(Form, Capacities)>,
     /// The variant for whole captures, by the number of each device that has been asked about it.
     support: Cache<usize>,
+    /// For each capture that is a piece of an owner, whether it is small.
+    pieces: Vec<(usize, bool)>,
+    /// The same region with only the pieces that it uses, for a device and for the host.
+    narrowed: [OnceLock<Arc<Instance>>; 2],
 }
 
 type Cache<Key> = RwLock<Vec<(Key, Result<Arc<Executable>, Refusal>)>>;
@@ -78,6 +78,15 @@ fn syntax_bytes(region: &Arc<Source>) -> usize {
     bytes
 }
 
+pub fn capacities() -> Capacities {
+    let (usual, settings) = (Capacities::default(), settings().ok());
+    Capacities {
+        vector: (settings.and_then(|own| own.vec_limit)).unwrap_or(usual.vector),
+        recursion: (settings.and_then(|own| own.recursion_limit)).unwrap_or(usual.recursion),
+        ..usual
+    }
+}
+
 fn cached<Key: Clone + PartialEq>(
     cache: &Cache<Key>,
     key: &Key,
@@ -102,11 +111,7 @@ fn describe_capture(Captured { is_reference, item }: &Captured<'_>) -> Capture {
         item.view.slice_length().is_some(),
         item.view.is_mutable(),
     );
-    let is_large = ty.scalar_count() > MAX_VALUE_SCALARS
-        || ty.contains(&mut |ty| {
-            matches!(ty, DataType::Array(..)) && ty.scalar_count() > MAX_VALUE_ARRAY
-        });
-    let in_buffer = is_slice || writable || is_large || item.section.is_some();
+    let in_buffer = writable || !item.view.is_small() || item.section.is_some();
     let passing = if in_buffer {
         Passing::Buffer {
             writable,
@@ -122,6 +127,7 @@ fn describe_capture(Captured { is_reference, item }: &Captured<'_>) -> Capture {
         is_reference: *is_reference,
         passing,
         axes: item.view.axes().map(Axes::describe),
+        parts: None,
     }
 }
 
@@ -131,19 +137,72 @@ impl Instance {
         fp_model: FpModel,
         id: TypeId,
         describe: &(dyn Fn(&mut Table) + Sync),
-        captured: &[Captured<'_>],
+        (captured, owners): (&[Captured<'_>], Vec<Owner>),
     ) -> Self {
         let describe = || log::timed(&name, "describe", || Table::describe(id, describe));
         let Witness::Function(source) = with_room_if_possible(DESCRIBING_STACK, describe) else {
             unreachable!("a region has a body")
         };
-        let captures: Vec<_> = captured.iter().map(describe_capture).collect();
+        let mut captures: Vec<_> = captured.iter().map(describe_capture).collect();
+        let mut pieces = Vec::new();
+        for Owner {
+            parts,
+            names,
+            positions,
+        } in owners
+        {
+            for (position, name) in positions.iter().zip(names) {
+                captures[*position].name = name.leak();
+                pieces.push((*position, captured[*position].item.view.is_small()));
+            }
+            let first = positions[0];
+            captures[first].parts = Some((Arc::new(parts), positions));
+        }
+        Self {
+            pieces,
+            ..Self::with_captures(name, fp_model, source, captures)
+        }
+    }
+
+    /// The instance that leaves out the pieces which the region doesn't use, and that has no more
+    /// than it writes as writable.
+    pub fn narrowed(self: &Arc<Self>, form: &Form) -> &Arc<Self> {
+        if self.pieces.is_empty() {
+            return self;
+        }
+        self.narrowed[usize::from(*form == Form::Host)].get_or_init(|| {
+            let Ok(trial) = self.variant(form) else {
+                return Arc::clone(self);
+            };
+            let (uses, mut captures) = (&trial.region().uses, self.captures.clone());
+            for (position, is_small) in &self.pieces {
+                let used = uses.iter().find(|own| own.0 == *position);
+                captures[*position].passing = match used.map(|own| own.1) {
+                    Some(false) | None if *is_small => Passing::Value,
+                    Some(writable) => Passing::Buffer {
+                        writable,
+                        windowed: false,
+                    },
+                    None => Passing::Unused,
+                };
+            }
+            let (name, source) = (self.name.clone(), Arc::clone(&self.source));
+            Arc::new(Self::with_captures(name, self.fp_model, source, captures))
+        })
+    }
+
+    fn with_captures(
+        name: String,
+        fp_model: FpModel,
+        source: Arc<Source>,
+        captures: Vec<Capture>,
+    ) -> Self {
         let (mut buffers, mut value_bytes) = (0, 0);
         let position = |capture: &Capture| {
-            let (next, step) = if capture.passing == Passing::Value {
-                (&mut value_bytes, capture.ty.layout().size)
-            } else {
-                (&mut buffers, 1)
+            let (next, step) = match capture.passing {
+                Passing::Value => (&mut value_bytes, capture.ty.layout().size),
+                Passing::Buffer { .. } => (&mut buffers, 1),
+                Passing::Unused => return 0,
             };
             std::mem::replace(next, *next + step)
         };
@@ -158,11 +217,25 @@ impl Instance {
             value_bytes,
             variants: Cache::default(),
             support: Cache::default(),
+            pieces: Vec::new(),
+            narrowed: Default::default(),
         }
     }
 
     pub fn buffer_of(&self, capture: usize) -> Option<usize> {
-        (self.captures[capture].passing != Passing::Value).then(|| self.positions[capture])
+        matches!(self.captures[capture].passing, Passing::Buffer { .. })
+            .then(|| self.positions[capture])
+    }
+
+    pub fn name_of(&self, capture: usize) -> &'static str {
+        self.captures[capture].name
+    }
+
+    pub fn writes(&self, capture: usize) -> bool {
+        matches!(
+            self.captures[capture].passing,
+            Passing::Buffer { writable: true, .. }
+        )
     }
 
     pub fn value_of(&self, capture: usize) -> Option<usize> {
@@ -186,7 +259,15 @@ impl Instance {
     }
 
     pub fn variant(&self, form: &Form) -> Result<Arc<Executable>, Refusal> {
-        cached(&self.variants, form, || {
+        self.variant_with(form, capacities())
+    }
+
+    pub fn variant_with(
+        &self,
+        form: &Form,
+        capacities: Capacities,
+    ) -> Result<Arc<Executable>, Refusal> {
+        cached(&self.variants, &(form.clone(), capacities), || {
             let mut captures = self.captures.clone();
             if let Form::Device {
                 windowed,
@@ -208,6 +289,7 @@ impl Instance {
                 name: self.name.clone(),
                 fp_model: self.fp_model,
                 for_host: *form == Form::Host,
+                capacities,
             };
             let stack = LOWERING_STACK_PER_BYTE.saturating_mul(syntax_bytes(&self.source));
             with_room(stack.saturating_add(LOWERING_STACK), || {

@@ -4,6 +4,7 @@ mod arguments;
 mod clauses;
 pub mod host_loop;
 mod instance;
+mod owners;
 mod warm;
 
 use std::any::TypeId;
@@ -17,6 +18,7 @@ pub use clauses::Clauses;
 use self::arguments::Arguments;
 use self::host_loop::Run;
 use self::instance::{Form, Instance};
+use self::owners::{Owner, Owners};
 use self::warm::{Key, Warm};
 use crate::base::error::{Error, Result};
 use crate::base::fork::{self, State};
@@ -39,9 +41,13 @@ pub struct RegionSite {
     module: &'static str,
     function: &'static str,
     fp_model: FpModel,
-    /// One for each instance of a generic function, by the type of its describing closure.
-    instances: RwLock<Vec<(TypeId, Arc<Instance>)>>,
+    /// One for each instance of a generic function, by the type of its describing closure, and
+    /// for each layout of its owners.
+    instances: RwLock<Vec<(TypeId, Key, Arc<Instance>)>>,
 }
+
+/// The closure that describes a region, and its type.
+type Code<'a> = (TypeId, &'a (dyn Fn(&mut Table) + Sync));
 
 pub struct Captured<'a> {
     /// Whether the variable holds a reference to the data.
@@ -77,6 +83,11 @@ pub trait ValueKind {
 
 impl<T: ?Sized> ValueKind for &Slot<T> {}
 
+fn find(all: &[(TypeId, Key, Arc<Instance>)], id: TypeId, layout: &Key) -> Option<Arc<Instance>> {
+    let found = all.iter().find(|own| own.0 == id && own.1 == *layout);
+    found.map(|own| Arc::clone(&own.2))
+}
+
 impl RegionSite {
     pub const fn new(
         location: Location,
@@ -104,13 +115,37 @@ impl RegionSite {
         if let Some(replayed) = clauses.member.and_then(|own| own.replay(self, captures)) {
             return replayed.map(|()| None);
         }
-        self.place(typeid::of::<D>(), &describe, &clauses, captures)
+        self.take_apart((typeid::of::<D>(), &describe), &clauses, captures)
     }
 
+    fn take_apart(
+        &'static self,
+        code: Code<'_>,
+        clauses: &Clauses,
+        captures: &mut [Captured<'_>],
+    ) -> Result<Option<Host>> {
+        if !captures.iter().any(|own| own.item.view.has_parts()) {
+            return self.place(code, (&Key::default(), Vec::new()), clauses, captures);
+        }
+        (captures.iter()).try_for_each(|own| own.item.check(self.location))?;
+        // A host loop knows only the variables that its regions name.
+        (clauses.member).inspect(|own| own.observe(None, captures));
+        let mut owners = Owners::of(captures);
+        let layout = owners.layout();
+        let is_new = self.known_instance(code.0, &layout).is_none();
+        let described = if is_new {
+            owners.describe()
+        } else {
+            Vec::new()
+        };
+        self.place(code, (&layout, described), clauses, &mut owners.captures())
+    }
+
+    /// `owners` are needed only for a layout that has no instance yet.
     fn place(
         &'static self,
-        id: TypeId,
-        describe: &(dyn Fn(&mut Table) + Sync),
+        (id, describe): Code<'_>,
+        (layout, owners): (&Key, Vec<Owner>),
         clauses: &Clauses,
         captures: &mut [Captured<'_>],
     ) -> Result<Option<Host>> {
@@ -124,7 +159,7 @@ impl RegionSite {
         }
         let key = placement
             .device()
-            .and_then(|own| Key::of((self, id), own, clauses, captures));
+            .and_then(|own| Key::of((self, id, layout), own, clauses, captures));
         if let Some((key, device)) = key.as_ref().zip(placement.device()) {
             match Warm::start(key, clauses, captures) {
                 Ok(true) => return Ok(None),
@@ -132,9 +167,14 @@ impl RegionSite {
                 Err(failure) => return Err(self.explain(failure, device)),
             }
         }
-        let instance = self.instance(id, describe, captures);
+        let instance = self.instance((id, describe), (layout, owners), captures);
         if let Placement::Device(device) = placement {
-            match self.run_on(device, (&instance, key.as_ref()), clauses, captures) {
+            match self.run_on(
+                device,
+                (instance.narrowed(&Form::WHOLE), key.as_ref()),
+                clauses,
+                captures,
+            ) {
                 Ok(run) => {
                     if let Some((member, run)) = clauses.member.zip(run) {
                         member.observe(Some((device, run)), captures);
@@ -151,7 +191,8 @@ impl RegionSite {
         clauses.log_host(placement, self.location);
         tasks::wait_for(clauses.depend)?;
         (captures.iter_mut()).try_for_each(|own| lend_to_host(&mut own.item, self.location))?;
-        self.plan_for_host(&instance, clauses, captures).map(Some)
+        self.plan_for_host(instance.narrowed(&Form::Host), clauses, captures)
+            .map(Some)
     }
 
     /// The host, unless it has a stale copy that it can't replace, since the region only borrows it to read.
@@ -196,33 +237,36 @@ impl RegionSite {
             .map_err(|error| error.context(self.location))
     }
 
+    fn known_instance(&self, id: TypeId, layout: &Key) -> Option<Arc<Instance>> {
+        let instances = self.instances.read();
+        find(
+            &instances.unwrap_or_else(PoisonError::into_inner),
+            id,
+            layout,
+        )
+    }
+
     fn instance(
         &self,
-        id: TypeId,
-        describe: &(dyn Fn(&mut Table) + Sync),
+        (id, describe): Code<'_>,
+        (layout, owners): (&Key, Vec<Owner>),
         captures: &[Captured<'_>],
     ) -> Arc<Instance> {
-        let find = |instances: &[(TypeId, Arc<Instance>)]| {
-            instances
-                .iter()
-                .find(|(own, _)| *own == id)
-                .map(|(_, instance)| Arc::clone(instance))
-        };
-        if let Some(instance) = find(
-            &self
-                .instances
-                .read()
-                .unwrap_or_else(PoisonError::into_inner),
-        ) {
+        if let Some(instance) = self.known_instance(id, layout) {
             return instance;
         }
         let mut instances = self
             .instances
             .write()
             .unwrap_or_else(PoisonError::into_inner);
-        find(&instances).unwrap_or_else(|| {
-            let instance = Instance::new(self.kernel_name(), self.fp_model, id, describe, captures);
-            Arc::clone(&instances.push_mut((id, Arc::new(instance))).1)
+        find(&instances, id, layout).unwrap_or_else(|| {
+            let (name, captures) = (self.kernel_name(), (captures, owners));
+            let instance = Instance::new(name, self.fp_model, id, describe, captures);
+            Arc::clone(
+                &instances
+                    .push_mut((id, layout.clone(), Arc::new(instance)))
+                    .2,
+            )
         })
     }
 
@@ -252,7 +296,14 @@ impl RegionSite {
             .iter_mut()
             .enumerate()
             .filter(|(capture, _)| instance.buffer_of(*capture).is_some());
-        let items = in_buffers.map(|(_, captured)| captured.item.reborrow());
+        let items = in_buffers.map(|(capture, captured)| {
+            let mut item = captured.item.reborrow();
+            item.name = instance.name_of(capture);
+            if !instance.writes(capture) {
+                item.view = item.view.into_shared();
+            }
+            item
+        });
         // With their number, the list of them is no longer than it must be, and so quick to allocate.
         let items = items.take(instance.buffer_count());
         let mut data = RegionData::map_with(device, self.location, items, receipt)?;
@@ -262,6 +313,7 @@ impl RegionSite {
         if form != Form::WHOLE {
             variant = instance.variant(&form)?;
         }
+        variant = arguments.suited(&form, variant)?;
         let buffers = variant
             .region()
             .buffers
@@ -311,7 +363,10 @@ impl RegionSite {
             // SAFETY: as below.
             variant.blaming(device, || unsafe { bound.ready(&scalars) }?.start())?;
             drop(data);
-            if let Some(kept) = key.zip(receipt) {
+            // Other values might need another variant.
+            let region = variant.region();
+            let is_for_any = region.vector_lengths.is_empty() && region.assumed_lengths.is_empty();
+            if let Some(kept) = key.zip(receipt).filter(|_| is_for_any) {
                 Warm::keep(kept, (instance, captures), bound, scalars);
             }
             return Ok(run);

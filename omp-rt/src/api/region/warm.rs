@@ -16,12 +16,13 @@ use crate::launch::{Bound, Failure, Ready};
 use crate::mapping::{Receipt, is_hosts_alone};
 
 /// All that chooses a run's buffers and their lengths.
+#[derive(Clone, Default, PartialEq)]
 pub struct Key(SmallVec<[u64; 32]>);
 
 impl Key {
     /// `None` if the run must go the long way: it waits, or is watched or logged.
     pub fn of(
-        (site, id): (&'static RegionSite, TypeId),
+        (site, id, layout): (&'static RegionSite, TypeId, &Self),
         device: &Device,
         clauses: &Clauses,
         captures: &[Captured<'_>],
@@ -32,7 +33,7 @@ impl Key {
         if !detaches || is_seen || !clauses.depend.is_empty() {
             return None;
         }
-        let mut key = Self(SmallVec::new());
+        let mut key = layout.clone();
         (
             std::ptr::from_ref(site).addr(),
             id,
@@ -41,6 +42,8 @@ impl Key {
         )
             .hash(&mut key);
         for Captured { item, .. } in captures {
+            // A pool's address and length don't say where its rows are.
+            item.view.scatter().is_none().then_some(())?;
             (item.view.address(), item.view.slice_length().unwrap_or(0)).hash(&mut key);
             if let Some(section) = item.section {
                 (section.start, section.end).hash(&mut key);

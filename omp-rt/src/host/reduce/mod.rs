@@ -54,7 +54,7 @@ impl<'a, W: Whole + ?Sized, E, I: Fn(E) -> E, M: Merge<E>> Partial<'a, W, E, I, 
     }
 }
 
-impl<W: Whole + ?Sized, E: Copy, I: Fn(E) -> E + Copy, M: Merge<E>> Partial<'_, W, E, I, M> {
+impl<W: Whole + ?Sized, E: Clone, I: Fn(E) -> E + Copy, M: Merge<E>> Partial<'_, W, E, I, M> {
     fn copied<'b>(&mut self) -> Partial<'b, W, E, I, M> {
         Partial {
             storage: Storage::Copy(self.whole().omp_as_items().to_vec()),
@@ -68,7 +68,7 @@ impl<W: Whole + ?Sized, E: Copy, I: Fn(E) -> E + Copy, M: Merge<E>> Partial<'_, 
     pub fn detached<'b>(&mut self) -> Partial<'b, W, E, I, M> {
         let mut copy = self.copied();
         for element in copy.elements() {
-            *element = (self.identity)(*element);
+            *element = (self.identity)(element.clone());
         }
         copy
     }
@@ -77,7 +77,7 @@ impl<W: Whole + ?Sized, E: Copy, I: Fn(E) -> E + Copy, M: Merge<E>> Partial<'_, 
     pub fn absorb(&mut self, late: &mut W) {
         let (merge, late) = (self.merge, (self.elements)(late));
         for (early, late) in self.elements().iter_mut().zip(late) {
-            *early = merge.merge(*early, *late);
+            *early = merge.merge(early.clone(), late.clone());
         }
     }
 }
@@ -105,7 +105,7 @@ impl Partials for () {
 impl<W, E, I, M, Rest> Partials for (Partial<'_, W, E, I, M>, Rest)
 where
     W: Whole<Item: Send> + Send + ?Sized,
-    E: Copy,
+    E: Clone,
     I: Fn(E) -> E + Copy + Send,
     M: Merge<E>,
     Rest: Partials,
@@ -128,7 +128,7 @@ where
         if checks_sums {
             let merge = self.0.merge;
             let mut pairs = self.0.elements().iter().zip(late.0.elements());
-            let overflows = pairs.any(|(early, late)| merge.overflows(*early, *late));
+            let overflows = pairs.any(|(early, late)| merge.overflows(early.clone(), late.clone()));
             assert!(!overflows, "attempt to add with overflow");
         }
         self.0.absorb(late.0.whole());

@@ -63,7 +63,7 @@ fn list_fields(ty: &DataType, offset: usize, guards: &[(usize, usize)], all: &mu
                     .for_each(|own| list_fields(&own.ty, offset + own.offset, &guards, all));
             }
         }
-        DataType::Reference(_) | DataType::Slice(_) => {}
+        DataType::Reference(_) | DataType::Slice(_) | DataType::Vector(_) | DataType::Opaque => {}
     }
 }
 

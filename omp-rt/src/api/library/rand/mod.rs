@@ -10,9 +10,7 @@ mod xoshiro;
 use omp_macros::device_library;
 use rand::SeedableRng;
 
-use super::ClonesByCopy;
 use super::number::DeviceInt;
-use crate::data::DeviceValue;
 use crate::witness::DeviceOperator;
 use crate::witness::operators::Operator;
 
@@ -54,7 +52,7 @@ impl<R: DeviceRng + ?Sized> DeviceRng for &mut R {
     message = "a device doesn't have the generator `{Self}`",
     note = "it has `SmallRng` and the Xoshiro generators, and with the feature `rand_pcg` those of that crate"
 )]
-pub trait DeviceSeedableRng: DeviceRng + SeedableRng + DeviceValue + ClonesByCopy {
+pub trait DeviceSeedableRng: DeviceRng + SeedableRng + crate::data::Capturable {
     type Seeder: DeviceOperator<FromWords, ()> + DeviceOperator<FromNumber, ()>;
 }
 
@@ -147,7 +145,7 @@ macro_rules! generator {
             type Seeder = $algorithm;
         }
 
-        impl $crate::api::library::ClonesByCopy for $ty {}
+        impl $crate::data::Capturable for $ty {}
     };
 }
 

@@ -1,0 +1,10 @@
+//! Types that own or borrow their data, as captures and as resident data.
+
+// The spellings that lints dislike have to work too.
+#![allow(clippy::style, clippy::complexity)]
+
+mod elements;
+mod resident;
+mod structs;
+mod text;
+mod vectors;
