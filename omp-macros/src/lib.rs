@@ -89,8 +89,7 @@ pub fn declare_target(arguments: TokenStream, item: TokenStream) -> TokenStream 
         return reordered.into();
     }
     with_plain_code("declare_target", arguments, item, |arguments, item| {
-        let expansion =
-            expand::declare::expand(arguments, item.clone()).map(expand::polls::in_items);
+        let expansion = expand::declare::expand(arguments, item.clone());
         with_item(&item.into(), expansion)
     })
 }

@@ -111,6 +111,7 @@ impl Lowerer {
                 self.check(succeeded, message, &[])?;
                 Ok(value)
             }
+            ("omp_tried", _, [outcome]) => Ok(outcome.clone()),
             ("omp_introduced", _, [Object::Text(text), fail]) => self.introduced(text, fail),
             ("min" | "max", _, [left, right])
                 if matches!(right, Object::Reference { .. }) || self.scalar_type(left).is_err() =>

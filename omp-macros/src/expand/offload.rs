@@ -6,16 +6,17 @@ use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Error, Expr, Item, Result, Signature, Stmt};
 
-use crate::expand::declare::declare_closure;
+use crate::expand::declare::{coverage, declare_closure, generic_host, prepare_body};
 use crate::expand::host_loop::{self, Member};
 use crate::expand::region::{self, Context, OnHost};
 use crate::parse::atomic;
 use crate::parse::syntax::{
-    arguments_of, attributes_mut, is_named, name_of, take_attribute, unwrapped_mut,
+    arguments_of, attributes_mut, is_named, may_mention, name_of, take_attribute, unwrapped_mut,
 };
 use crate::resolve::known::Known;
 use crate::resolve::scan::without_scans;
 use crate::resolve::scope::{Scoped, Scopes};
+use crate::resolve::survey::Marking;
 
 pub fn expand_offload(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
     if !arguments.is_empty() {
@@ -26,7 +27,8 @@ pub fn expand_offload(arguments: TokenStream, tokens: TokenStream) -> Result<Tok
     }
     crate::resolve::flow::note_offloaded(&tokens);
     match syn::parse2(without_scans(tokens))? {
-        item @ (Item::Fn(_) | Item::Impl(_) | Item::Trait(_) | Item::Mod(_)) => {
+        mut item @ (Item::Fn(_) | Item::Impl(_) | Item::Trait(_) | Item::Mod(_)) => {
+            coverage::cover(&mut item, Marking::Implied);
             Ok(expand_item(item))
         }
         _ => Err(Error::new(
@@ -68,6 +70,9 @@ struct Walker {
     function: String,
     /// The regions of its host loops.
     members: Vec<Member>,
+    /// The `impl` or the trait that is being visited: its attributes, its generics, and whether its
+    /// methods are a trait's.
+    owner: Option<(Vec<Attribute>, syn::Generics, bool)>,
 }
 
 impl Walker {
@@ -77,12 +82,36 @@ impl Walker {
         signature: &mut Signature,
         body: &mut Block,
     ) {
+        // A declared function is device code, whose inner directives are its own macro's business.
+        let marks = [&*attributes]
+            .into_iter()
+            .chain(self.owner.as_ref().map(|own| &own.0));
+        if marks
+            .into_iter()
+            .any(|own| coverage::is_device_code(own, &signature.ident))
+        {
+            return;
+        }
         let mut inner = Self {
-            scopes: Scopes::default(),
             function: name_of(&signature.ident),
-            members: Vec::new(),
+            ..Self::default()
         };
         take_attribute(attributes, "offload");
+        let is_region = attributes.iter().any(|own| is_named(own, "target"));
+        if is_region || may_mention(&body.to_token_stream(), "target") {
+            let written = body.clone();
+            if let Err(error) = prepare_body(signature, body, is_region) {
+                let mut plain = Expr::Block(syn::parse_quote!(#written));
+                give_up(&mut plain, error);
+                *body = syn::parse_quote!({ #plain });
+                return drop(take_attribute(attributes, "target"));
+            }
+            let outer = self
+                .owner
+                .as_ref()
+                .map(|(_, generics, is_of_trait)| (generics.clone(), *is_of_trait));
+            generic_host::add_bounds(attributes, signature, body, outer);
+        }
         inner.scopes.function = Some(quote!(#(#attributes)* #signature #body));
         if let Some(attribute) = take_attribute(attributes, "target")
             && let Err(error) = region::move_into_body(attribute, signature, body)
@@ -240,14 +269,23 @@ impl VisitMut for Walker {
     }
 
     fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {
-        // A declared function is device code, whose inner directives are its own macro's business.
-        if !function
-            .attrs
-            .iter()
-            .any(|attribute| is_named(attribute, "declare_target"))
-        {
-            self.visit_function(&mut function.attrs, &mut function.sig, &mut function.block);
-        }
+        self.visit_function(&mut function.attrs, &mut function.sig, &mut function.block);
+    }
+
+    fn visit_item_impl_mut(&mut self, block: &mut syn::ItemImpl) {
+        self.owner = Some((
+            block.attrs.clone(),
+            block.generics.clone(),
+            block.trait_.is_some(),
+        ));
+        visit_mut::visit_item_impl_mut(self, block);
+        self.owner = None;
+    }
+
+    fn visit_item_trait_mut(&mut self, definition: &mut syn::ItemTrait) {
+        self.owner = Some((definition.attrs.clone(), definition.generics.clone(), true));
+        visit_mut::visit_item_trait_mut(self, definition);
+        self.owner = None;
     }
 
     fn visit_impl_item_fn_mut(&mut self, method: &mut syn::ImplItemFn) {

@@ -81,7 +81,7 @@ fn in_arguments(tokens: TokenStream) -> TokenStream {
     rewritten.collect()
 }
 
-struct Brackets;
+pub struct Brackets;
 
 impl VisitMut for Brackets {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {

@@ -15,6 +15,7 @@ pub mod carried;
 pub mod flow;
 mod items;
 pub mod known;
+pub mod macros;
 mod names;
 pub mod private;
 pub mod region;
@@ -22,6 +23,7 @@ pub mod scan;
 pub mod scope;
 mod statements;
 pub mod std_macros;
+pub mod survey;
 mod team;
 
 use std::rc::Rc;
@@ -280,6 +282,7 @@ impl<'a> Resolver<'a> {
             }
             None if self.first_inner.is_none()
                 || is_capitalised(&root)
+                || survey::cases::is_constant(&root)
                 || (may_be_function && fields.is_empty()) =>
             {
                 return false;

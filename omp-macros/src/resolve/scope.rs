@@ -6,8 +6,9 @@ use std::rc::Rc;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, FnArg, Ident, Local, Pat, Signature};
 
-use crate::parse::syntax::{hygiene, is_capitalised, name_of};
+use crate::parse::syntax::{hygiene, name_of};
 use crate::resolve::known::Known;
+use crate::resolve::survey::cases;
 
 #[derive(Clone)]
 pub struct Binding {
@@ -43,6 +44,12 @@ impl Scopes {
     /// The id of the next binding.
     pub fn next_id(&self) -> u32 {
         self.next_id
+    }
+
+    /// An id that no binding gets by itself.
+    pub fn reserve_id(&mut self) -> u32 {
+        self.next_id += 1;
+        self.next_id - 1
     }
 
     pub fn bind(&mut self, ident: &Ident, known: Known) -> &mut Binding {
@@ -115,7 +122,7 @@ pub trait Scoped: VisitMut + Sized {
         }
     }
 
-    /// In a `refutable` pattern, a capitalised name is a constant or a variant.
+    /// In a `refutable` pattern, a name may be a constant or a variant.
     fn bind_pattern(&mut self, pattern: &mut Pat, known: Known, refutable: bool) {
         let first_id = self.scopes().next_id;
         Binder {
@@ -203,7 +210,7 @@ impl<V: Scoped> VisitMut for Binder<'_, V> {
         let known = std::mem::take(&mut self.known);
         match (&mut *pattern, known) {
             (Pat::Ident(name), _)
-                if self.refutable && name.subpat.is_none() && is_capitalised(&name.ident) => {}
+                if self.refutable && name.subpat.is_none() && cases::is_matched(&name.ident) => {}
             (Pat::Ident(name), known) => {
                 let scopes = self.visitor.scopes();
                 if scopes.find(&name.ident).is_none_or(|earlier| {

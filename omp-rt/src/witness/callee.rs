@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use omp_compiler::ir::Scalar;
 use omp_compiler::lower::Witness;
 
-use super::lookup::{Imported, Own, Probed, Unprobed};
+use super::lookup::{Confirms, Imported, Origin, Own, Probed, Unasked, Unprobed};
 use super::{Bake, Slot, Table, conjure, names, never};
 use crate::data::DeviceValue;
 
@@ -73,9 +73,34 @@ pub fn by_type<R>() -> ByType<R> {
     never()
 }
 
+/// The origin of a function that device code may call.
+pub trait Callable {}
+
+/// The origin of one that no device can run. `Key` is not [`Callable`], and rustc's error says why.
+pub struct Refused<Key>(PhantomData<Key>);
+
+impl Callable for Own {}
+impl Callable for Unprobed {}
+impl Callable for Probed {}
+impl Callable for Imported {}
+impl<Key: Callable> Callable for Refused<Key> {}
+
+impl<Key> Origin for Refused<Key> {
+    type Receiver<R: ?Sized, Local> = Local;
+}
+
+#[diagnostic::do_not_recommend]
+impl<Key, R: ?Sized> Confirms<Unasked, R> for Refused<Key> {}
+
+impl<F, D: Describe, Key: Callable> Callee for Named<F, D, Refused<Key>> {
+    fn describer() -> impl Describe {
+        conjure::<D>()
+    }
+}
+
 pub struct Function<D, O>(PhantomData<(D, O)>);
 
-impl<D: Describe, O> Callee for Function<D, O> {
+impl<D: Describe, O: Callable> Callee for Function<D, O> {
     fn describer() -> impl Describe {
         conjure::<D>()
     }

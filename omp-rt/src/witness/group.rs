@@ -1,7 +1,7 @@
 //! Many slots as one, which is how a long body's slots leave its dead copy. A group is constant
 //! data, so rustc generates no code for it.
 
-use super::callee::{Call, Describe, Function};
+use super::callee::{Call, Callable, Describe, Function};
 use super::clauses::One;
 use super::format::Formatter;
 use super::operators::{Called, DeviceOperator, Held, Operator};
@@ -28,7 +28,7 @@ members! {
     [Op, L: DeviceOperator<Op, R>, R] (L, R) as Op => add_callee::<Operator<Op, L, R>>;
     [Op, L: DeviceOperator<Op, R> + ?Sized, R] (&L, R, ()) as Op => add_callee::<Operator<Op, L, R>>;
     [Op, L: DeviceOperator<Op, R> + ?Sized, R, O] Slot<Operator<Op, L, R, O>> as Held => add_callee::<Operator<Op, L, R>>;
-    [R, D: Describe, O] Call<R, D, O> as Called => add_callee::<Function<D, O>>;
+    [R, D: Describe, O: Callable] Call<R, D, O> as Called => add_callee::<Function<D, O>>;
 }
 
 /// With a blanket impl, rustc would name `Member` in its errors, and not the bound that is unmet.

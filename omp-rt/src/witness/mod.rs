@@ -21,8 +21,8 @@ mod value;
 use std::marker::PhantomData;
 
 pub use callee::{
-    ByHost, ByType, Call, Declared, Describe, Opaque, Undeclared, by_host, by_type, call, function,
-    yielding,
+    ByHost, ByType, Call, Callable, Declared, Describe, Opaque, Refused, Undeclared, by_host,
+    by_type, call, function, yielding,
 };
 pub use clauses::{Form, Unit, atomic, merges, one, ordered, private, reduces};
 pub use format::{Shown, formatter};
@@ -65,6 +65,10 @@ pub fn any<T>() -> T {
 
 pub fn value_of<T>(_: Slot<T>) -> T {
     never()
+}
+
+pub fn is_same<T: ?Sized, U: ?Sized>() -> bool {
+    typeid::of::<T>() == typeid::of::<U>()
 }
 
 /// The same object under another type, for the device library.

@@ -13,7 +13,7 @@ use omp_compiler::lower::Witness;
 use super::impls::DeviceImpl;
 use super::lookup::Plain;
 use super::operators::number_among;
-use super::{Slot, conjure, names, never};
+use super::{DeviceOperator, Slot, Table, conjure, names, never};
 use crate::data::{DeviceCopy, decode};
 
 pub trait Best<How> {
@@ -80,6 +80,24 @@ pub struct Conversion<F>(PhantomData<F>);
 pub fn conversion<F>(_: Slot<Conversion<F>>, function: F) -> F {
     function
 }
+
+/// The operand of a `?`, and what its function returns.
+pub struct Tried<Operand, Returned>(PhantomData<(Operand, Returned)>);
+
+pub fn tried<Operand, Returned>(
+    _: Slot<Tried<Operand, Returned>>,
+    operand: Operand,
+    _: (),
+) -> Operand {
+    operand
+}
+
+pub fn returned<Operand, Returned>(_: Slot<Tried<Operand, Returned>>) -> Returned {
+    never()
+}
+
+/// The operator that converts the error of a `Result` as `?` does.
+pub struct Widen;
 
 /// The constructor of a tuple variant.
 pub struct Constructor<F>(PhantomData<F>);
@@ -173,6 +191,10 @@ witnesses! {
             "device code takes `{other}` for `std`'s conversion: give it another name, and put `#[declare_target]` on it"
         )),
     };
+
+    [Old, New: DeviceOperator<Widen, Old>] Best<()> for &&Slot<Tried<Old, New>> =>
+        Table::describe(typeid::of::<(Old, New)>(), New::describer());
+    [Old, New] Last for Slot<Tried<Old, New>> => Witness::Builtin;
 
     [F] Last for Slot<Constructor<F>> => named(names::of_constructor(type_name::<F>()));
     [E: DeviceCopy, F: Fn(&E) -> bool + Copy] Best<()> for &&Slot<Test<E, F>> =>

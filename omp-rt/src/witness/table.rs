@@ -182,6 +182,10 @@ impl Table {
             .push(Witness::Indexing(Box::new(shared), mutable));
     }
 
+    pub fn host_only(&mut self, problem: &str) {
+        self.without_body(Witness::HostOnly(problem.to_owned()));
+    }
+
     pub fn undeclared_impl<T>(&mut self, trait_name: &str) {
         self.without_body(Witness::Unavailable(format!(
             "device code calls `{}`'s impl of `{trait_name}`: put `#[declare_target]` on that impl",

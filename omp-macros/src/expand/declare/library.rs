@@ -37,7 +37,7 @@ pub fn expand(tokens: TokenStream) -> Result<TokenStream> {
     let description = take_description(&mut function.attrs);
     let mut sibling = Sibling::function(&function.sig, function.default.as_ref());
     (sibling.is_library, sibling.description) = (true, description);
-    sibling.origin = format_ident!("Unprobed");
+    sibling.origin = quote!(lookup::Unprobed);
     Ok(super::twin(
         &function.sig.ident,
         &parse_quote!(pub),
@@ -80,7 +80,7 @@ fn of_impl(mut block: ItemImpl) -> Result<TokenStream> {
         let owner = owner_of(&mut function.attrs);
         let is_inherent = take_attribute(&mut function.attrs, "inherent").is_some();
         let mut sibling = Sibling::method(&function.sig, function.default.as_ref(), owner);
-        (sibling.description, sibling.origin) = (description, origin.clone());
+        (sibling.description, sibling.origin) = (description, quote!(lookup::#origin));
         if is_inherent {
             inherent.push(function.sig.clone());
         } else if origin == "Probed" && !function.sig.ident.to_string().starts_with("omp_") {

@@ -13,6 +13,7 @@ use syn::{
     Signature, Type, TypeParamBound, Visibility, parse_quote,
 };
 
+use super::bounds::{self, Bounds};
 use crate::expand::translate::{Translation, Translator, allow_all, imports};
 use crate::parse::paths::{local, private};
 use crate::parse::syntax::name_of;
@@ -30,6 +31,12 @@ pub struct Owner<'a> {
     pub inherits_overflow_checks: bool,
     /// A function that gives the inherent method, if any, that hides this one of a trait.
     pub hidden_by: Option<&'a Ident>,
+    /// The generics of an `impl`.
+    pub generics: Option<&'a syn::Generics>,
+    /// The names of the types in the impl of a trait.
+    pub associated_types: &'a [String],
+    /// The trait itself, for one of its own methods.
+    pub definition: Option<&'a syn::ItemTrait>,
 }
 
 pub struct Sibling<'a> {
@@ -40,8 +47,8 @@ pub struct Sibling<'a> {
     pub is_library: bool,
     /// For a function of the library with no body: the call on the table that describes it.
     pub description: Option<TokenStream>,
-    /// Whose function it describes, as the runtime's `lookup` names that.
-    pub origin: Ident,
+    /// Whose function it describes, as a path in the runtime.
+    pub origin: TokenStream,
 }
 
 fn holds_impl(ty: &Type) -> bool {
@@ -69,7 +76,7 @@ impl<'a> Sibling<'a> {
             owner: None,
             is_library: false,
             description: None,
-            origin: format_ident!("Own"),
+            origin: quote!(lookup::Own),
         }
     }
 
@@ -109,13 +116,16 @@ impl<'a> Sibling<'a> {
             format_ident!("declare_target")
         };
         (signature.constness, signature.abi) = (None, None);
+        if !self.is_library {
+            self.add_bounds(&mut signature);
+        }
         let origin = &self.origin;
         signature.output = match self.owner {
             None if holds_impl(&result) => {
                 parse_quote!(-> #private::Opaque<impl #private::Describe>)
             }
             _ => {
-                parse_quote!(-> #private::Call<#result, impl #private::Describe, #private::lookup::#origin>)
+                parse_quote!(-> #private::Call<#result, impl #private::Describe, #private::#origin>)
             }
         };
         for (position, input) in signature.inputs.iter_mut().enumerate() {
@@ -131,6 +141,41 @@ impl<'a> Sibling<'a> {
                 .push(parse_quote!(Self: Sized));
         }
         signature
+    }
+
+    /// The impl of a trait may ask no more of its callers than the trait does.
+    fn add_bounds(&self, signature: &mut Signature) {
+        let owner = self.owner.unwrap_or_default();
+        let is_in_impl_of_trait = owner.trait_path.is_some() && !owner.is_trait;
+        let code = (self.body.filter(|_| !is_in_impl_of_trait)).to_token_stream();
+        let mut bounds = match owner.definition.filter(|_| self.body.is_some()) {
+            Some(definition) => Bounds::of_trait(definition),
+            None => Bounds::of(owner.generics.filter(|_| !is_in_impl_of_trait)),
+        };
+        bounds.add_generics(&signature.generics, 0);
+        let predicates = bounds.predicates(&code, true);
+        if !predicates.is_empty() {
+            signature
+                .generics
+                .make_where_clause()
+                .predicates
+                .extend(predicates);
+        }
+        (signature.inputs.iter_mut()).for_each(|input| bounds::add_to_parameter(input, &code));
+    }
+
+    /// The same sibling with no body, for a function that no device can run. A region that gets
+    /// to it goes to the host.
+    pub fn refusing(self, reason: &str) -> Self {
+        let message = format!(
+            "device code can't call `{}`: it {reason}",
+            self.signature.ident
+        );
+        Self {
+            body: None,
+            description: Some(quote!(host_only(#message))),
+            ..self
+        }
     }
 
     pub fn expand(&self, visibility: &Visibility) -> Result<TokenStream> {
@@ -195,6 +240,9 @@ impl<'a> Sibling<'a> {
     pub fn describer(&self, argument: impl Fn(usize) -> TokenStream) -> Result<TokenStream> {
         let table = local("table");
         let describe = match (self.body, &self.description) {
+            (Some(body), _) if let Some(float) = self.unbounded_float() => {
+                self.describe_each_float(body, &float, argument)?
+            }
             (Some(body), _) => self.describe_body(body, argument)?,
             (None, Some(call)) => quote!(#table.#call),
             (None, None) if self.is_library => quote!(#table.builtin()),
@@ -218,12 +266,109 @@ impl<'a> Sibling<'a> {
         Ok(quote!(move |#table: &mut __omp::Table| { #describe }))
     }
 
+    /// A parameter of a trait's impl that is a `Float`, which its siblings can't bound further.
+    fn unbounded_float(&self) -> Option<Ident> {
+        let owner = self
+            .owner
+            .filter(|own| own.trait_path.is_some() && !own.is_trait)?;
+        Bounds::of(owner.generics).only_float()
+    }
+
+    /// Describes the body in a function that has the bounds, and calls that for `f32` or for `f64`.
+    fn describe_each_float(
+        &self,
+        body: &Block,
+        float: &Ident,
+        argument: impl Fn(usize) -> TokenStream,
+    ) -> Result<TokenStream> {
+        let (owner, table) = (self.owner.unwrap_or_default(), local("table"));
+        let mut own = owner.self_type.expect("it is in an impl").clone();
+        if let Type::Path(path) = &mut own {
+            for segment in &mut path.path.segments {
+                if let PathArguments::AngleBracketed(arguments) = &mut segment.arguments {
+                    arguments.colon2_token.get_or_insert_default();
+                }
+            }
+        }
+        let plain = |tokens: TokenStream| {
+            bounds::without_self(tokens, &own, owner.trait_path, owner.associated_types)
+        };
+        let mut signature: Signature = syn::parse2(plain(self.signature.to_token_stream()))?;
+        let (body, outer) = (
+            syn::parse2(plain(body.to_token_stream()))?,
+            owner.generics.expect("it has a float"),
+        );
+        let all = [outer, &signature.generics];
+        let mut predicates = Bounds::of(all).predicates(&quote!(#body), true);
+        predicates.extend(
+            all.iter()
+                .flat_map(|own| &own.where_clause)
+                .flat_map(|own| own.predicates.clone()),
+        );
+        let mut parameters = Vec::from_iter(all.iter().flat_map(|own| own.params.clone()));
+        parameters.sort_by_key(|own| !matches!(own, GenericParam::Lifetime(_)));
+        let (mut slots, mut unnamed, mut given) = (Vec::new(), Vec::new(), Vec::new());
+        for (position, input) in signature.inputs.iter_mut().enumerate() {
+            bounds::add_to_parameter(input, &quote!(#body));
+            let (FnArg::Receiver(syn::Receiver { ty, .. }) | FnArg::Typed(syn::PatType { ty, .. })) =
+                input;
+            let (ty, slot) = (
+                if holds_impl(ty) {
+                    Ok(ty)
+                } else {
+                    Err(plain(ty.to_token_stream()))
+                },
+                argument(position),
+            );
+            slots.push(match ty {
+                Ok(ty) => {
+                    unnamed.push(quote!(#slot: __omp::Slot<#ty>));
+                    given.push(slot.clone());
+                    slot
+                }
+                Err(ty) => quote!(__omp::slot::<#ty>()),
+            });
+        }
+        let inner = Sibling::method(
+            &signature,
+            Some(&body),
+            Owner {
+                generics: None,
+                ..owner
+            },
+        );
+        let (describe, imports) = (
+            inner.describe_body(&body, |position| slots[position].clone())?,
+            imports(),
+        );
+        let calls = ["f32", "f64"].map(|name| {
+            let number = format_ident!("{name}");
+            let arguments = parameters.iter().filter_map(|own| match own {
+                GenericParam::Type(own) if own.ident == *float => Some(&number),
+                GenericParam::Type(syn::TypeParam { ident, .. }) | GenericParam::Const(syn::ConstParam { ident, .. }) => Some(ident),
+                GenericParam::Lifetime(_) => None,
+            });
+            quote!(if __omp::is_same::<#float, #number>() { __omp_describe::<#(#arguments),*>(#table #(, #given)*) } else)
+        });
+        let refusal = format!(
+            "a device has `{}` only where `{float}` is `f32` or `f64`",
+            signature.ident
+        );
+        Ok(quote! {
+            fn __omp_describe<#(#parameters),*>(#table: &mut __omp::Table #(, #unnamed)*) where #(#predicates),* { #imports #describe }
+            #(#calls)* { #table.host_only(#refusal) }
+        })
+    }
+
     fn describe_body(
         &self,
         body: &Block,
         argument: impl Fn(usize) -> TokenStream,
     ) -> Result<TokenStream> {
         let (mut scopes, mut body, mut inputs) = (Scopes::default(), body.clone(), self.inputs());
+        if !self.is_library {
+            super::prepare_body(self.signature, &mut body, true)?;
+        }
         let mut resolver = Resolver::of_function(&mut scopes, self.is_library);
         let own_type = self
             .owner

@@ -14,12 +14,12 @@ use super::lookup::OPERATOR_METHODS;
 use super::slots::Holds;
 use super::{Translator, foreign, insulate, wrap};
 use crate::expand::declare::sibling_name;
-use crate::parse::syntax::{
-    is_capitalised, name_of, operator_named, position, start_of, unwrapped, unwrapped_mut,
-};
+use crate::parse::syntax::{name_of, operator_named, position, start_of, unwrapped, unwrapped_mut};
 use crate::resolve::Meaning;
 use crate::resolve::known::{FLOAT_BUILTINS, Known, primitive_named};
 use crate::resolve::std_macros::NO_ALLOCATION;
+use crate::resolve::survey::cases::{self, Value};
+use crate::resolve::survey::{self, ANY_TYPE, Mention, Role};
 
 /// Functions of no arguments that `std` and `num_traits` have for constants.
 const CONSTANT_FUNCTIONS: &[&str] = &[
@@ -98,13 +98,13 @@ fn parent_is(path: &ExprPath, test: impl FnOnce(&str) -> bool) -> bool {
     parent.is_some_and(|parent| test(&parent.ident.to_string()))
 }
 
-/// Whether the path is `Type::function`, going by Rust's naming conventions.
+/// Whether the path is `Type::function`.
 fn is_associated(path: &ExprPath) -> bool {
     let is_type = |ident: &Ident| {
         let name = ident.to_string();
-        is_capitalised(ident)
-            || primitive_named(&name).is_some()
+        primitive_named(&name).is_some()
             || ["bool", "char", "f16", "bf16"].contains(&name.as_str())
+            || cases::is_type(ident)
     };
     path.qself.is_some()
         || path
@@ -153,6 +153,14 @@ fn sibling(path: &ExprPath, fallback: &TokenStream) -> TokenStream {
         let sibling = sibling_name(&method.ident);
         return quote_spanned!(sibling.span()=> <#number as __omp::library::GenericNumberMethods<_>>::#sibling);
     }
+    if parent_is(&path, |parent| parent == "Float")
+        && survey::survey()
+            .defined("Float", survey::Kind::Trait)
+            .is_empty()
+    {
+        let sibling = sibling_name(last_ident(&path));
+        return quote_spanned!(sibling.span()=> __omp::library::bounds::FloatMethods::#sibling);
+    }
     let last = path.path.segments.last_mut().expect("a path has a segment");
     let span = last.ident.span();
     if is_associated {
@@ -172,6 +180,17 @@ fn sibling(path: &ExprPath, fallback: &TokenStream) -> TokenStream {
 
 fn allocation() -> String {
     format!("{NO_ALLOCATION}; if this is a function of your own, give it another name")
+}
+
+/// Where the source shows that a call has no sibling, the error can be in the user's own words.
+fn require_declared(role: Role, name: &Ident, qualifier: Option<String>) -> Result<()> {
+    let call = Mention {
+        role,
+        name: name_of(name),
+        qualifier,
+        line: 0,
+    };
+    survey::undeclared(&call).map_or(Ok(()), |problem| Err(Error::new(name.span(), problem)))
 }
 
 fn takes_closure(arguments: &[Tree]) -> bool {
@@ -197,7 +216,7 @@ impl Translator<'_> {
                 rest: None,
             });
         }
-        Ok(match is_capitalised(&last) {
+        Ok(match cases::value_of(&path.path) == Value::Data {
             true if name.contains(char::is_lowercase) => self.constant(expr, span),
             true => self.named_constant(expr, span),
             false if path.path.segments.len() == 1 && path.qself.is_none() => {
@@ -214,7 +233,7 @@ impl Translator<'_> {
         }
         let is_variable = self.names.find(argument).is_some();
         match unwrapped_mut(argument) {
-            Expr::Path(path) if !is_variable && !is_capitalised(last_ident(path)) => {
+            Expr::Path(path) if !is_variable && cases::value_of(&path.path) == Value::Function => {
                 Ok(self.function_value(unwrapped_mut(argument)))
             }
             _ => self.expr(argument),
@@ -384,7 +403,7 @@ impl Translator<'_> {
             });
         }
         let arguments = self.arguments(&mut call.args)?;
-        if is_capitalised(last_ident(&path)) {
+        if cases::value_of(&path.path) == Value::Data {
             // As a struct literal, it can't be a function that happens to have a capital.
             let (positions, values) =
                 ((0..call.args.len()).map(syn::Index::from), call.args.iter());
@@ -401,6 +420,25 @@ impl Translator<'_> {
                 rest: None,
             });
         }
+        let parent = path
+            .path
+            .segments
+            .iter()
+            .nth_back(1)
+            .map(|own| name_of(&own.ident));
+        let is_open = path.qself.is_some()
+            || parent
+                .as_ref()
+                .is_some_and(|own| own == "Self" || own.len() == 1);
+        require_declared(
+            Role::Call,
+            last_ident(&path),
+            if is_open {
+                Some(ANY_TYPE.to_owned())
+            } else {
+                parent
+            },
+        )?;
         let callee =
             if is_associated(&path) && call.args.len() == 1 && (name == "from" || name == "into") {
                 let (slot, ident) = self.slots.push(span, Holds::Function);
@@ -481,6 +519,7 @@ impl Translator<'_> {
             wrap("convert_into", &ident, expr, span);
             (Some(slot), TokenStream::new())
         } else {
+            require_declared(Role::Method, &method, None)?;
             call.method = sibling_name(&method);
             self.stand_ins.add_sibling(&method);
             let (slot, ident) = self.witness_call(expr, &arguments, span);

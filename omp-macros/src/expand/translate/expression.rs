@@ -1,14 +1,18 @@
 //! The walk over expressions and statements.
 
-use omp_syntax::{Closure, Expr as Tree, NumberType, Statement};
+use omp_syntax::{Callee, Closure, Expr as Tree, NumberType, Statement};
 use quote::{format_ident, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Block, Error, Expr, Pat, RangeLimits, Result, Stmt};
 
 use super::Translator;
 use super::literal::is_number;
-use crate::parse::syntax::{member_name, position, start_of};
+use super::slots::Holds;
+use crate::parse::syntax::{as_ident, member_name, position, start_of};
 use crate::resolve::{Meaning, Names};
+
+/// Wraps the operand of a `?` while that is translated.
+const TRIED: &str = "__omp_tried";
 
 impl Translator<'_> {
     pub(super) fn exprs<'e>(
@@ -63,6 +67,9 @@ impl Translator<'_> {
             }
             Expr::Struct(_) => self.struct_literal(expr),
             Expr::Range(range) => self.range(range),
+            Expr::Call(call) if as_ident(&call.func).is_some_and(|name| name == TRIED) => {
+                self.tried(expr)
+            }
             Expr::Call(call) => match self.names.find(&call.func).map(|found| &found.meaning) {
                 Some(Meaning::Atomic(kind, _)) => {
                     self.atomic(*kind, &mut call.args[0], start_of(&call.func))
@@ -86,6 +93,12 @@ impl Translator<'_> {
             | Expr::Loop(_)
             | Expr::While(_)
             | Expr::ForLoop(_) => self.control(expr),
+            Expr::Try(attempt) if !self.is_library => {
+                let (span, operand) = (attempt.question_token.span, &attempt.expr);
+                let marker = proc_macro2::Ident::new(TRIED, span);
+                attempt.expr = syn::parse_quote_spanned!(span=> #marker(#operand));
+                self.jump(expr)
+            }
             Expr::Break(_) | Expr::Continue(_) | Expr::Return(_) | Expr::Try(_) => self.jump(expr),
             // All that a device has is safe, whatever it is on the host.
             Expr::Unsafe(own) => self.block(&mut own.block),
@@ -126,6 +139,30 @@ impl Translator<'_> {
                 unreachable!("only a loop's source has a directive")
             }
         }
+    }
+
+    /// The operand of a `?`, with its error converted to the one that the function returns.
+    fn tried(&mut self, expr: &mut Expr) -> Result<Tree> {
+        let Expr::Call(call) = expr else {
+            unreachable!()
+        };
+        let (span, operand) = (start_of(&call.func), &mut call.args[0]);
+        let (arguments, (slot, ident)) = (
+            vec![self.expr(operand)?],
+            self.slots.push(span, Holds::Optional),
+        );
+        *expr = Expr::Verbatim(quote_spanned! {span=>
+            __omp::optional::tried(#ident, #operand, if false { return __omp::optional::returned(#ident) })
+        });
+        let callee = Callee {
+            name: "omp_tried".to_owned(),
+            witness: Some(slot),
+        };
+        Ok(Tree::Call {
+            callee: Box::new(Tree::Function(callee)),
+            arguments,
+            at: position(span),
+        })
     }
 
     fn range(&mut self, range: &mut syn::ExprRange) -> Result<Tree> {

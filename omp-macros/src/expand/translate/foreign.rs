@@ -19,3 +19,9 @@ pub fn has_function(name: &str) -> bool {
         || ["lgamma_r", "lgammaf_r"].contains(&name);
     (cfg!(feature = "libm") && in_libm) || (cfg!(feature = "glam") && is_in(GLAM, name))
 }
+
+/// Whether it is the name of a type of another crate that is `DeviceCopy`.
+pub fn has_type(name: &str) -> bool {
+    let is_made = GLAM.split(' ').any(|own| own.eq_ignore_ascii_case(name));
+    cfg!(feature = "glam") && (is_made || name == "glam")
+}

@@ -8,7 +8,7 @@ mod call;
 mod captured;
 mod control;
 mod expression;
-mod foreign;
+pub mod foreign;
 mod literal;
 mod lookup;
 mod operator;

@@ -6,7 +6,7 @@ use syn::visit::Visit;
 use syn::{Error, Expr, Pat, Path, RangeLimits, Result, Type, parse_quote};
 
 use super::Translator;
-use super::variant::{last_name, may_be_imported};
+use super::variant::{is_variant, may_be_imported};
 use crate::parse::syntax::{member_name, position, start_of, unwrapped_mut};
 use crate::resolve::{Meaning, Names};
 
@@ -186,9 +186,9 @@ impl Translator<'_> {
         })
     }
 
-    /// A variant is found by its name, and a name all in capitals by its value.
+    /// A variant is found by its name, and a constant by its value.
     fn path_pattern(&mut self, path: Path, qself: Option<syn::QSelf>) -> Pattern {
-        if last_name(&path).contains(char::is_lowercase) {
+        if is_variant(&path) {
             return Pattern::Named {
                 variant: Variant {
                     may_be_constant: !path.is_ident("Self"),

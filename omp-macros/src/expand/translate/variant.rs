@@ -11,16 +11,23 @@ use syn::{Expr, Pat, Path, Token};
 use super::Translator;
 use super::call::MAX_TIED_ARITY;
 use super::slots::Holds;
-use crate::parse::syntax::{is_capitalised, name_of};
+use crate::parse::syntax::name_of;
 use crate::resolve::Names;
+use crate::resolve::survey::cases;
 
 pub fn last_name(path: &Path) -> String {
     name_of(&path.segments.last().expect("a path has a segment").ident)
 }
 
+/// A constant, and any name all in capitals, is matched by its value instead.
+pub fn is_variant(path: &Path) -> bool {
+    let last = &path.segments.last().expect("a path has a segment").ident;
+    name_of(last).contains(char::is_lowercase) && !cases::is_constant(last)
+}
+
 pub fn may_be_imported(path: &Path) -> bool {
     let parent = path.segments.iter().nth_back(1);
-    !path.is_ident("Self") && parent.is_none_or(|parent| !is_capitalised(&parent.ident))
+    !path.is_ident("Self") && parent.is_none_or(|parent| !cases::is_type(&parent.ident))
 }
 
 fn key(path: &Path) -> String {
@@ -33,8 +40,7 @@ type Mention = (Path, Option<usize>);
 /// Each path in `pattern`, with a pattern that binds `found` there and ignores all else.
 fn mentions(pattern: &Pat, found: &Ident) -> Vec<(Mention, TokenStream)> {
     let own = |path: &Path, fields| vec![((path.clone(), fields), quote!(#found @ #path { .. }))];
-    // A name all in capitals is matched by its value.
-    let unit = |path: &Path| match last_name(path).contains(char::is_lowercase) {
+    let unit = |path: &Path| match is_variant(path) {
         true => own(path, None),
         false => Vec::new(),
     };

@@ -1,4 +1,4 @@
-//! `try_from` and `try_into`. Their errors hold nothing, so on a device each is `()`.
+//! The conversion in `?`, and `try_from` and `try_into`. Their errors hold nothing, so on a device each is `()`.
 
 use std::array::TryFromSliceError;
 
@@ -6,6 +6,8 @@ use omp_macros::device_library;
 
 use crate::api::library::number::DeviceInt;
 use crate::data::DeviceValue;
+use crate::witness::optional::Widen;
+use crate::witness::{DeviceOperator, operators};
 
 #[device_library]
 impl<T: DeviceInt> IntegerConversions<T> for T {
@@ -27,5 +29,18 @@ impl<T: DeviceValue> SliceConversions<T> for [T] {
         (self.len() == N)
             .then(|| std::array::from_fn(|index| self[index]))
             .ok_or(assume!(()))
+    }
+}
+
+#[device_library]
+impl<T: DeviceValue, U, Old, New> DeviceOperator<Widen, Result<T, Old>> for Result<U, New>
+where
+    New: DeviceValue + DeviceOperator<operators::From, Old> + From<Old>,
+{
+    fn widen(outcome: Result<T, Old>) -> Result<T, New> {
+        match outcome {
+            Ok(value) => Ok(value),
+            Err(error) => Err(New::from(error)),
+        }
     }
 }

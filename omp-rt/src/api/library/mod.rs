@@ -7,6 +7,7 @@
 //! list the rest.
 
 mod ascii;
+pub mod bounds;
 #[cfg(feature = "num-complex")]
 mod complex;
 mod conversion;
@@ -65,6 +66,7 @@ pub mod probes {
 /// names, which could hide the user's.
 pub mod methods {
     pub use super::ascii::{AsciiMethods as _, CharMethods as _};
+    pub use super::bounds::AsPrimitiveMethods as _;
     #[cfg(feature = "num-complex")]
     pub use super::complex::ComplexMethods as _;
     pub use super::conversion::{IntegerConversions as _, SliceConversions as _};

@@ -98,3 +98,77 @@ fn an_empty_range_panics() {
         out[i] = SmallRng::seed_from_u64(1).random_range(i..7);
     }
 }
+
+#[declare_target]
+#[derive(Clone, Debug, PartialEq)]
+struct Walker {
+    position: i64,
+    generator: Pcg32,
+}
+
+#[declare_target]
+impl Walker {
+    fn step(&mut self, noise: &mut impl Rng) {
+        self.position += self.generator.random_range(-3..=3) + noise.random_range(0..2);
+    }
+}
+
+#[test]
+#[offload]
+fn generators_are_resident_elements_that_go_on_where_they_were() {
+    let walker = |seed| Walker {
+        position: 0,
+        generator: Pcg32::new(seed, seed * 3),
+    };
+    let (mut walkers, mut small) = (
+        Vec::from_iter((0..500).map(walker)),
+        Vec::from_iter((0..500).map(SmallRng::seed_from_u64)),
+    );
+    let mut others = Vec::from_iter((0..500).map(|seed| {
+        (
+            Pcg64::seed_from_u64(seed),
+            Pcg64Mcg::seed_from_u64(seed),
+            Xoshiro128PlusPlus::seed_from_u64(seed),
+        )
+    }));
+    let mut expected = (walkers.clone(), small.clone(), others.clone());
+    #[target_data(map(tofrom = walkers, small, others))]
+    for _ in 0..4 {
+        #[target(teams, distribute, parallel_for)]
+        for i in 0..walkers.len() {
+            walkers[i].step(&mut small[i]);
+            walkers[i].step(&mut others[i].0);
+            walkers[i].position += (others[i].1.next_u32() ^ others[i].2.random::<u32>()) as i64;
+        }
+    }
+    for i in 0..500 {
+        let (walker, small, others) = (&mut expected.0[i], &mut expected.1[i], &mut expected.2[i]);
+        for _ in 0..4 {
+            walker.step(small);
+            walker.step(&mut others.0);
+            walker.position += (others.1.next_u32() ^ others.2.random::<u32>()) as i64;
+        }
+    }
+    assert_eq!((walkers, small, others), expected);
+}
+
+#[test]
+#[offload]
+fn each_iteration_may_own_its_generator_or_clone_one() {
+    let mut generators = Vec::from_iter((0..300).map(Xoshiro256PlusPlus::seed_from_u64));
+    let (mut serial, base) = (generators.clone(), Pcg64Dxsm::seed_from_u64(9));
+    let (mut drawn, mut jumped) = (vec![0.0_f32; 300], vec![0; 300]);
+    #[target(teams, distribute, parallel_for)]
+    for i in 0..300 {
+        drawn[i] = generators[i].random();
+        let mut own = base.clone();
+        own.advance(i as u128);
+        jumped[i] = own.next_u64();
+    }
+    assert_eq!(
+        drawn,
+        Vec::from_iter(serial.iter_mut().map(|own| own.random::<f32>()))
+    );
+    assert_eq!(jumped, Vec::from_iter(base.random_iter::<u64>().take(300)));
+    assert_eq!(generators, serial);
+}

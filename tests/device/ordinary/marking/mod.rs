@@ -1,1 +1,9 @@
-//! Generic code, and code with few attributes.
+//! Code with few attributes: modules and impls as a whole, generic bounds, macros, and names in any case.
+
+// The spellings that lints dislike have to work too.
+#![allow(clippy::style, clippy::complexity)]
+
+mod cases;
+mod generics;
+mod macros;
+mod modules;

@@ -11,6 +11,7 @@ use rand::distr::{Distribution, Open01, OpenClosed01, StandardUniform};
 use rand::{RngExt, TryRng};
 
 use super::DeviceRng;
+use crate::api::library::bounds::is_float;
 use crate::api::library::number::{DeviceFloat, DeviceInt, DeviceNum};
 use crate::witness::DeviceOperator;
 use crate::witness::operators::Operator;
@@ -21,10 +22,6 @@ pub struct Draw<D, R: ?Sized>(PhantomData<(D, R)>);
 #[device_library]
 #[same_as(Operator<Draw<D, R>, T, ()>)]
 fn omp_draw<T: DeviceOperator<Draw<D, R>, ()>, D, R: ?Sized>(generator: &mut R) -> T;
-
-fn is_float<T: DeviceNum>() -> bool {
-    !(T::one() / (T::one() + T::one())).is_zero()
-}
 
 /// A float's high bits from a word of its own width, as a number below 1. `spare` bits of its
 /// precision stay zero.
@@ -248,7 +245,7 @@ impl<R: DeviceRng + ?Sized> RngExtMethods<R> for R {
         }
         let last = if S::IS_INCLUSIVE { end } else { end - T::one() };
         // A `usize` gives the same numbers on every host, where it fits in 32 bits.
-        let is_usize = host!(typeid::of::<T>().eq(&typeid::of::<usize>()));
+        let is_usize = host!(crate::witness::is_same::<T, usize>());
         if size_of::<T>() <= 4 || (is_usize && end.omp_cast::<u64>() <= u32::MAX as u64) {
             omp_between::<u32, T, R>(self, start, last)
         } else if size_of::<T>() == 8 {

@@ -1,0 +1,151 @@
+//! Gives a generic function that holds a region the bounds that the region needs.
+
+use std::collections::HashSet;
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::visit::{self, Visit};
+use syn::{Attribute, Block, Expr, FnArg, Generics, Signature};
+
+use super::bounds::{self, Bounds};
+use crate::parse::syntax::{has_word, is_named, name_of};
+use crate::resolve::macros::identifiers;
+use crate::resolve::survey::{is_target_chain, survey};
+
+/// The generics of the `impl` that a function is in, and whether that is of a trait. `None` if the
+/// source doesn't show the function.
+pub fn surroundings(signature: &Signature) -> Option<(Generics, bool)> {
+    let (survey, name) = (survey(), name_of(&signature.ident));
+    let file = survey.file(&signature.ident.span().local_file()?)?;
+    let line = signature.ident.span().start().line;
+    let own = file
+        .outline()
+        .definitions
+        .iter()
+        .find(|own| own.name == name && own.line == line)?;
+    let header = syn::parse_str::<syn::ItemImpl>(&own.text);
+    Some((
+        header.map(|own| own.generics).unwrap_or_default(),
+        own.of_trait.is_some(),
+    ))
+}
+
+#[derive(Default)]
+struct Finder {
+    device_code: TokenStream,
+    /// The names that each `let` or loop binds, with the code that their values come from.
+    bindings: Vec<(TokenStream, TokenStream)>,
+}
+
+fn is_region(attributes: &[Attribute]) -> bool {
+    attributes
+        .iter()
+        .any(|own| is_named(own, "target") || is_named(own, "declare_target"))
+}
+
+impl Visit<'_> for Finder {
+    fn visit_expr(&mut self, expr: &Expr) {
+        match expr {
+            Expr::ForLoop(syn::ExprForLoop { attrs, .. })
+            | Expr::Block(syn::ExprBlock { attrs, .. })
+                if is_region(attrs) =>
+            {
+                expr.to_tokens(&mut self.device_code)
+            }
+            Expr::ForLoop(own) => {
+                self.bindings
+                    .push((own.pat.to_token_stream(), own.expr.to_token_stream()));
+                visit::visit_expr(self, expr);
+            }
+            _ if is_target_chain(expr) => expr.to_tokens(&mut self.device_code),
+            _ => visit::visit_expr(self, expr),
+        }
+    }
+
+    fn visit_local(&mut self, local: &syn::Local) {
+        self.bindings
+            .push((local.pat.to_token_stream(), local.to_token_stream()));
+        match is_region(&local.attrs) {
+            true => local.to_tokens(&mut self.device_code),
+            false => visit::visit_local(self, local),
+        }
+    }
+
+    fn visit_item(&mut self, _: &syn::Item) {}
+}
+
+fn words(tokens: TokenStream) -> HashSet<String> {
+    identifiers(tokens).iter().map(name_of).collect()
+}
+
+/// `outer` has the generics of its `impl`, and whether that is of a trait, if those are known. Only
+/// the types that device code may meet get bounds, since every caller must then have them.
+pub fn add_bounds(
+    attributes: &[Attribute],
+    signature: &mut Signature,
+    body: &Block,
+    outer: Option<(Generics, bool)>,
+) {
+    let is_method = signature.receiver().is_some()
+        || has_word(signature.to_token_stream(), &|word| word == "Self");
+    if outer.as_ref().is_none_or(|(own, _)| own.params.is_empty())
+        && !is_method
+        && !super::sibling::is_generic(signature)
+    {
+        return;
+    }
+    let Some((outer, false)) = outer
+        .or_else(|| surroundings(signature))
+        .or((!is_method).then(Default::default))
+    else {
+        return;
+    };
+    let mut finder = Finder::default();
+    finder.visit_block(body);
+    let code = if is_region(attributes) {
+        body.to_token_stream()
+    } else {
+        finder.device_code
+    };
+    let parameters = signature.inputs.iter().map(|input| match input {
+        FnArg::Typed(own) => (own.pat.to_token_stream(), own.ty.to_token_stream()),
+        FnArg::Receiver(_) => (quote!(self), quote!(Self)),
+    });
+    let parameters =
+        Vec::from_iter(parameters.chain([(quote!(Self), outer.params.to_token_stream())]));
+    let sources = |bindings: &mut dyn Iterator<Item = &(TokenStream, TokenStream)>| {
+        let mut met = words(code.clone());
+        for (names, source) in bindings {
+            if has_word(names.clone(), &|word| word != "mut" && met.contains(word)) {
+                met.extend(words(source.clone()));
+            }
+        }
+        met
+    };
+    let (named, derived) = (
+        sources(&mut parameters.iter()),
+        sources(&mut finder.bindings.iter().rev().chain(&parameters)),
+    );
+    let mut bounds = Bounds::of([&outer, &signature.generics]);
+    // A generator often only seeds the others, on the host.
+    bounds.retain(|subject, is_generator| {
+        has_word(subject.to_token_stream(), &|word| {
+            if is_generator { &named } else { &derived }.contains(word)
+        })
+    });
+    let predicates = bounds.predicates(&code, true);
+    if !predicates.is_empty() {
+        signature
+            .generics
+            .make_where_clause()
+            .predicates
+            .extend(predicates);
+    }
+    let used = words(code.clone());
+    for input in &mut signature.inputs {
+        if matches!(input, FnArg::Typed(own) if has_word(own.pat.to_token_stream(), &|word| used.contains(word)))
+        {
+            bounds::add_to_parameter(input, &code);
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! What shows, from names alone, that a device can't run a function.
+
+use super::{
+    Definition, Invocation, Kind, Marking, Mention, Reach, Role, Survey, is_in_library, is_rustc,
+    survey,
+};
+
+/// `std`'s types and modules that only the host has.
+const HOST_NAMES: &[&str] = &[
+    "BTreeMap",
+    "BTreeSet",
+    "BinaryHeap",
+    "BufRead",
+    "BufReader",
+    "BufWriter",
+    "Cell",
+    "Command",
+    "Duration",
+    "File",
+    "Formatter",
+    "HashMap",
+    "HashSet",
+    "Instant",
+    "LinkedList",
+    "Mutex",
+    "OsString",
+    "Path",
+    "PathBuf",
+    "Receiver",
+    "RefCell",
+    "RwLock",
+    "Sender",
+    "SystemTime",
+    "VecDeque",
+    "env",
+    "fs",
+    "io",
+    "net",
+    "process",
+    "thread",
+];
+const HOST_MACROS: &[&str] = &[
+    "format",
+    "format_args",
+    "write",
+    "writeln",
+    "target_update",
+    "target_enter_data",
+    "target_exit_data",
+    "taskwait",
+];
+/// The crates whose types a device may have.
+const DEVICE_CRATES: &[&str] = &[
+    "glam",
+    "half",
+    "itertools",
+    "libm",
+    "nalgebra",
+    "ndarray",
+    "num_complex",
+    "num_traits",
+    "rand",
+    "rand_pcg",
+];
+/// What the macros translate themselves, and so the library need not name.
+const TRANSLATED: &[&str] = &[
+    "into",
+    "from",
+    "default",
+    "zero",
+    "one",
+    "i",
+    "neg_infinity",
+    "min_value",
+    "max_value",
+];
+
+/// Why no device code can make this call, if it names nothing that is declared.
+pub fn undeclared(call: &Mention) -> Option<String> {
+    // Most calls are the library's, and need no survey.
+    (is_rustc() && !super::is_runtime() && is_in_library(&call.name) == Some(false))
+        .then(|| survey().undeclared(call))?
+}
+
+impl Survey {
+    /// Whether the library, a macro or an indirect dependency may give a function of this name a sibling.
+    fn may_be_elsewhere(&self, reach: &Reach, name: &str) -> bool {
+        !self.is_complete
+            || is_in_library(name) != Some(false)
+            || TRANSLATED.contains(&name)
+            || reach.in_macros.contains(name)
+            || self.is_other_name(name, Kind::Import)
+            || self.is_indirect(&["fn"], name)
+    }
+
+    /// Whether an indirect dependency defines the name with one of these keywords.
+    fn is_indirect(&self, keywords: &[&str], name: &str) -> bool {
+        let text = self.indirect_text.get_or_init(|| {
+            self.invocation
+                .as_ref()
+                .map(Invocation::indirect_text)
+                .unwrap_or_default()
+        });
+        keywords
+            .iter()
+            .any(|keyword| text.contains(&format!("{keyword} {name}")))
+    }
+
+    fn undeclared(&self, call: &Mention) -> Option<String> {
+        let name = &call.name;
+        let all = self.functions(name);
+        let meant = Vec::from_iter(
+            all.filter(|own| self.may_mean(call.role, call.qualifier.as_deref(), own)),
+        );
+        if meant.iter().any(|own| own.marking != Marking::None)
+            || (call.role != Role::Method && meant.is_empty())
+            || self.may_be_elsewhere(self.reach(), name)
+        {
+            return None;
+        }
+        let (path, place) = match meant[..] {
+            [] => {
+                return Some(format!(
+                    "a device doesn't have the method `{name}`: call it before the region, or see `docs/language.md` for those that it has"
+                ));
+            }
+            [Definition { owner: None, .. }, ..] => (name.clone(), "it".to_owned()),
+            [
+                Definition {
+                    of_trait: Some(own),
+                    ..
+                },
+                ..,
+            ] => (
+                format!("{own}::{name}"),
+                format!("`{own}` and on its impls"),
+            ),
+            [
+                Definition {
+                    owner: Some(owner), ..
+                },
+            ] => (format!("{owner}::{name}"), "its `impl`".to_owned()),
+            _ => (name.clone(), "its `impl`".to_owned()),
+        };
+        Some(format!(
+            "device code can't call `{path}`: put `#[declare_target]` on {place}, or call it before the region"
+        ))
+    }
+
+    /// Whether only the host has the type or the module of this name.
+    pub fn is_for_host(&self, reach: &Reach, name: &str) -> bool {
+        let is_foreign = |root: &String| {
+            let mut dependencies = self.invocation.iter().flat_map(|own| &own.dependencies);
+            dependencies.any(|(own, source)| own == root && source.is_none())
+                && !DEVICE_CRATES.contains(&root.as_str())
+                && *root != crate::parse::paths::crate_name()
+        };
+        let is_imported = || {
+            name.starts_with(char::is_uppercase)
+                && reach
+                    .definitions(name, Kind::Import)
+                    .any(|own| is_foreign(&own.text))
+                && is_in_library(name) == Some(false)
+        };
+        let is_own = || {
+            [Kind::Type, Kind::Alias, Kind::Trait, Kind::Module]
+                .into_iter()
+                .any(|kind| {
+                    self.files_by_name.contains_key(&(name.to_owned(), kind))
+                        || reach.definitions(name, kind).next().is_some()
+                })
+        };
+        (HOST_NAMES.contains(&name) || is_imported())
+            && !is_own()
+            && !self.is_indirect(&["struct", "enum", "trait"], name)
+    }
+}
+
+impl Reach {
+    /// What keeps a function from a device, as the rest of a sentence that starts with "it".
+    pub fn obstacle(&self, survey: &Survey, function: &Definition) -> Option<String> {
+        Search {
+            survey,
+            reach: self,
+            visited: Vec::new(),
+        }
+        .of(function)
+    }
+}
+
+struct Search<'a> {
+    survey: &'a Survey,
+    reach: &'a Reach,
+    /// The functions that are being searched, and those that have nothing.
+    visited: Vec<*const Definition>,
+}
+
+impl Search<'_> {
+    fn of(&mut self, function: &Definition) -> Option<String> {
+        if !matches!(function.kind, Kind::Function | Kind::Method)
+            || self.visited.contains(&std::ptr::from_ref(function))
+        {
+            return None;
+        }
+        self.visited.push(function);
+        let found = function.mentions.iter().find_map(|own| self.at(own));
+        self.visited
+            .retain(|own| found.is_none() || !std::ptr::eq(*own, function));
+        found
+    }
+
+    fn at(&mut self, mention: &Mention) -> Option<String> {
+        let Mention {
+            role,
+            name,
+            qualifier,
+            line,
+        } = mention;
+        let is_for_host = |own: &&Mention| self.survey.is_for_host(self.reach, &own.name);
+        let what = match role {
+            Role::HostOnly => name.clone(),
+            Role::Macro if HOST_MACROS.contains(&name.as_str()) => format!("uses `{name}!`"),
+            Role::Type if is_for_host(&mention) => format!("uses `{name}`"),
+            Role::Field => {
+                let fields = self
+                    .reach
+                    .definitions(name, Kind::Field)
+                    .filter(|own| qualifier.is_none() || own.owner == *qualifier);
+                let types = fields
+                    .map(|own| own.mentions.iter().find(is_for_host))
+                    .collect::<Option<Vec<_>>>()?;
+                // The field may be one of a tuple, or of a type that has no attribute.
+                types
+                    .first()
+                    .filter(|_| qualifier.is_some())
+                    .map(|ty| format!("uses the `{}` in `{name}`", ty.name))?
+            }
+            Role::Method | Role::Call => return self.at_call(mention),
+            _ => return None,
+        };
+        Some(format!("{what} at line {line}"))
+    }
+
+    fn at_call(&mut self, call: &Mention) -> Option<String> {
+        let (
+            Mention {
+                role,
+                name,
+                qualifier,
+                line,
+            },
+            survey,
+        ) = (call, self.survey);
+        let all = self.reach.by_name.get(name).into_iter().flatten();
+        let mut meant =
+            Vec::from_iter(all.filter(|own| survey.may_mean(*role, qualifier.as_deref(), own)));
+        let is_exact = |own: &&std::rc::Rc<Definition>| {
+            qualifier.is_some() && own.owner == *qualifier && own.of_trait.is_none()
+        };
+        let is_certain = meant.iter().any(is_exact);
+        meant.retain(|own| !is_certain || is_exact(own));
+        let mut reasons = Vec::new();
+        for own in meant.iter().filter(|own| own.marking != Marking::None) {
+            reasons.push(
+                Some(own)
+                    .filter(|own| own.marking != Marking::Own)
+                    .and_then(|own| self.of(own))?,
+            );
+        }
+        // A variable that is called holds a closure, and a capital starts a constructor or a constant.
+        let is_item = *role == Role::Method
+            || qualifier.is_some()
+            || survey.has(name, Kind::Function)
+            || self.reach.definitions(name, Kind::Import).next().is_some();
+        let is_plain = is_item
+            && name.starts_with(char::is_lowercase)
+            && (*role == Role::Method || !survey.is_constructor(name, None));
+        (is_certain || (is_plain && !survey.may_be_elsewhere(self.reach, name))).then(|| {
+            match reasons.first() {
+                Some(reason) => format!("calls `{name}` at line {line}, which {reason}"),
+                None if meant.is_empty() && survey.functions(name).next().is_none() => {
+                    format!("calls `{name}` at line {line}, which a device doesn't have")
+                }
+                None => format!("calls `{name}` at line {line}, which has no `#[declare_target]`"),
+            }
+        })
+    }
+}
