@@ -22,6 +22,7 @@ pub mod transform;
 use std::sync::Arc;
 
 pub use emit::module::{Code, Interpreted, Module};
+pub use ir::chain;
 pub use ir::region::{
     BufferSource, Invariant, Location, Merge, Message, ParameterSource, Refusal, Region, Site,
 };

@@ -27,7 +27,8 @@ pub mod __private {
     pub use omp_compiler::{FpModel, Location};
 
     pub use crate::api::region::{
-        Captured, Clauses, ReferenceKind, RegionSite, ValueKind, host_loop, require_one_target,
+        Captured, Clauses, ReferenceKind, RegionSite, ValueKind, chain, host_loop,
+        require_one_target,
     };
     pub use crate::api::{library, routines};
     pub use crate::device::tasks;

@@ -8,9 +8,11 @@
 
 mod arena;
 mod builder;
+pub mod chain;
 pub(crate) mod cloner;
 mod constant;
 mod dead_code;
+pub mod formula;
 mod kernel;
 pub(crate) mod loops;
 mod matrix;

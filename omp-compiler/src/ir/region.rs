@@ -29,6 +29,8 @@ pub struct Region {
     /// If it stands for a host loop, the microseconds that the host spends on the launches of one of
     /// its own iterations.
     pub launch_overhead: Option<f64>,
+    /// If it is an iterator chain, how its result comes back.
+    pub chain: Option<super::chain::Chain>,
     /// The captures in buffers that its code uses, each with whether it writes that.
     pub uses: Vec<(usize, bool)>,
     /// The lengths of its `Vec`s, where the parameters alone give them.
@@ -180,6 +182,8 @@ pub enum Message {
     Formatter(fn(&[u8]) -> String),
     /// Plain text, and then the message.
     Introduced(String, Box<Message>),
+    /// No panic, but the early end of a chain, whose result is in the operands.
+    Exit,
 }
 
 impl Site {
@@ -192,25 +196,25 @@ impl Site {
 impl Message {
     fn text(&self, operands: &[Constant]) -> String {
         match self {
-            Message::None => String::new(),
+            Message::None | Message::Exit => String::new(),
             Message::Introduced(text, rest) => text.clone() + &rest.text(operands),
             Message::Template(template) => {
                 operands.iter().fold(template.clone(), |text, operand| {
                     text.replacen("{}", &debug_text(*operand), 1)
                 })
             }
-            Message::Formatter(format) => {
-                let bytes_of = |operand: &Constant| {
-                    operand
-                        .bits()
-                        .to_le_bytes()
-                        .into_iter()
-                        .take(operand.scalar().bytes() as usize)
-                };
-                format(&operands.iter().flat_map(bytes_of).collect::<Vec<u8>>())
-            }
+            Message::Formatter(format) => format(&bytes(operands)),
         }
     }
+}
+
+/// The operands, laid end to end.
+pub fn bytes(operands: &[Constant]) -> Vec<u8> {
+    let bytes_of = |operand: &Constant| {
+        let all = operand.bits().to_le_bytes();
+        all.into_iter().take(operand.scalar().bytes() as usize)
+    };
+    operands.iter().flat_map(bytes_of).collect()
 }
 
 fn debug_text(operand: Constant) -> String {

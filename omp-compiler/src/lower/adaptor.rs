@@ -48,7 +48,17 @@ impl Lowerer {
             ("step_by", Some(step)) => self
                 .scalar(&step)
                 .and_then(|step| self.stepped(source, step))?,
-            ("chain", Some(other)) => chained(source, self.iterator(&other)?),
+            ("chain", Some(other)) => match (source, self.iterator(&other)?) {
+                // A region has one shared loop.
+                (Iter::Indexed(first), Iter::Indexed(second)) if self.is_in_chain_source() => {
+                    Iter::Indexed(self.joined(&first, &second))
+                }
+                (first, second) => chained(first, second),
+            },
+            ("omp_product", Some(other)) => {
+                let other = self.iterator(&other)?;
+                self.product_of(source, other)?
+            }
             ("cycle", None) => self.cycled(&source)?,
             ("flatten", None) => flattened(source),
             ("filter", Some(predicate)) => filtered(source, predicate),
@@ -90,6 +100,61 @@ impl Lowerer {
         }
     }
 
+    /// Each outer item with each inner one. A region's own loop needs them numbered, and any other is
+    /// quicker as two loops.
+    fn product_of(&mut self, outer: Iter, inner: Iter) -> Flow<Iter> {
+        if self.effects_of(&inner)?.keeps_state() || matches!(inner, Iter::Cursor { .. }) {
+            return self.unsupported(
+                "a device can't repeat an iterator that keeps a state: write two loops",
+            );
+        }
+        if let (Iter::Indexed(outer), Iter::Indexed(inner), 0) = (&outer, &inner, self.loop_depth)
+            && !self.has_effects(outer)?
+        {
+            let [outer, inner] = [outer, inner].map(|own| self.counted_from_zero(own));
+            let (count, calls) = (
+                self.ir.binary(BinaryOp::Mul, outer.end, inner.end),
+                inner.calls,
+            );
+            let pairs = self.indexed(count, move |this, position| {
+                let [row, column] = [BinaryOp::Div, BinaryOp::Rem]
+                    .map(|op| this.ir.binary(op, position, inner.end));
+                Ok(Object::tuple([
+                    (outer.item)(this, row)?,
+                    (inner.item)(this, column)?,
+                ]))
+            });
+            return Ok(Iter::Indexed(Indexed { calls, ..pairs }));
+        }
+        Ok(Iter::stream(move |this, backwards, sink| {
+            this.drive(&outer, backwards, &mut |this, first| {
+                this.drive(&inner, backwards, &mut |this, second| {
+                    sink(this, Object::tuple([first.clone(), second]))
+                })
+            })
+        }))
+    }
+
+    /// `first.chain(second)`, as one loop.
+    fn joined(&mut self, first: &Indexed, second: &Indexed) -> Indexed {
+        let [first, second] = [first, second].map(|own| self.counted_from_zero(own));
+        let room = self.ir.unary(UnaryOp::Not, first.end);
+        let more = self.ir.binary(BinaryOp::Min, second.end, room);
+        let (count, calls) = (
+            self.ir.binary(BinaryOp::Add, first.end, more),
+            first.calls || second.calls,
+        );
+        let both = self.indexed(count, move |this, position| {
+            let is_first = this.ir.compare(CompareOp::Lt, position, first.end);
+            let later = |this: &mut Self| {
+                let position = this.ir.binary(BinaryOp::Sub, position, first.end);
+                (second.item)(this, position)
+            };
+            this.branch(is_first, |this| (first.item)(this, position), later)
+        });
+        Indexed { calls, ..both }
+    }
+
     fn is_endless(&mut self, items: &Indexed) -> bool {
         items.start == self.usize(0) && items.end == self.usize(usize::MAX)
     }
@@ -101,9 +166,12 @@ impl Lowerer {
         pair: fn(Object, Object) -> [Object; 2],
     ) -> Iter {
         let partners = self.counted_from_zero(partners);
+        let may_end = !self.is_endless(&partners);
         counting(stream, move |this, position, item, stop, sink| {
-            let exhausted = this.ir.compare(CompareOp::Ge, position, partners.end);
-            this.when(exhausted, |this| this.jump(stop))?;
+            if may_end {
+                let exhausted = this.ir.compare(CompareOp::Ge, position, partners.end);
+                this.when(exhausted, |this| this.jump(stop))?;
+            }
             let partner = (partners.item)(this, position)?;
             sink(this, Object::tuple(pair(item, partner)))
         })
@@ -202,7 +270,7 @@ impl Lowerer {
         self.scalar(&verdict)
     }
 
-    fn increment(&mut self, counter: Variable) -> Value {
+    pub(super) fn increment(&mut self, counter: Variable) -> Value {
         let before = self.ir.get(counter);
         let after = self.ir.binary_with(BinaryOp::Add, before, 1);
         self.ir.set(counter, after);

@@ -227,6 +227,7 @@ impl Lowerer {
             .is_some_and(|nest| nest.must_run_in_order);
         let (mut nest, finished) = nest?;
         self.check_stand_ins(&reduced, &nest)?;
+        self.finish_chain(&mut reduced, &nest)?;
         self.verify_clauses(site, &mut reduced, &mut nest)?;
         super::team::drop_idle_reductions(&mut nest, site);
         self.note_clauses(site, &mut reduced, in_order);

@@ -256,7 +256,7 @@ impl Lowerer {
     }
 
     /// How many numbers are in `start..end`, or as many as a `usize` can count.
-    fn distance(&mut self, start: Value, end: Value) -> Value {
+    pub(super) fn distance(&mut self, start: Value, end: Value) -> Value {
         let count = self.saturating_sub(end, start);
         let mut count = self.ir.cast(count, self.ir.scalar_of(count).unsigned());
         if self.ir.scalar_of(count).bits() > USIZE.bits() {
@@ -320,9 +320,12 @@ impl Lowerer {
                     items.clone()
                 };
                 let mut range = self.counted_loop(&items);
-                range.body = self.loop_body(|this| {
+                self.driven.push([range.index, range.start, range.end]);
+                let body = self.loop_body(|this| {
                     (items.item)(this, range.index).and_then(|item| sink(this, item))
-                })?;
+                });
+                self.driven.pop();
+                range.body = body?;
                 self.ir.push(Statement::For(range));
                 Ok(())
             }

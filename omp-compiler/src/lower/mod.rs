@@ -12,6 +12,7 @@ mod atomic;
 mod branch;
 mod builtin;
 mod call;
+mod chain;
 mod comparison;
 mod control;
 mod dynamic;
@@ -143,6 +144,8 @@ fn attempt(
         is_in_simd: false,
         criticals: Vec::new(),
         library_calls: BTreeSet::new(),
+        chain: chain::State::of(captures),
+        driven: Vec::new(),
     };
     let outcome = lowerer
         .bind_captures(captures)
@@ -277,6 +280,10 @@ struct Lowerer {
     criticals: Vec<u32>,
     library_calls: BTreeSet<String>,
     is_in_simd: bool,
+    /// Set if the region is an iterator chain.
+    chain: Option<chain::State>,
+    /// The index and the bounds of each loop that is making an iterator's items, outermost first.
+    driven: Vec<[crate::ir::Value; 3]>,
 }
 
 impl Lowerer {
@@ -314,6 +321,7 @@ impl Lowerer {
             .collect(),
             teamwork: self.teamwork,
             library_calls: self.library_calls,
+            chain: self.chain.map(|state| state.chain),
         }
     }
 

@@ -10,7 +10,7 @@ use crate::source::data_type::DataType;
 use crate::{Message, Site};
 
 /// The most scalars that one message can show.
-const MAX_OPERANDS: usize = 1024;
+pub const MAX_OPERANDS: usize = 1024;
 
 impl Lowerer {
     pub(super) fn site(&mut self, message: Message, operands: &[Value]) -> SiteId {
@@ -40,7 +40,7 @@ impl Lowerer {
         )
     }
 
-    fn check_with(
+    pub(super) fn check_with(
         &mut self,
         condition: Value,
         message: impl FnOnce() -> Message,
@@ -100,7 +100,7 @@ impl Lowerer {
     }
 
     /// Adds the scalars of `place` in the order of [`DataType::scalars`], as integers of at most 64 bits.
-    fn flatten_operand(
+    pub(super) fn flatten_operand(
         &mut self,
         place: &Object,
         ty: &DataType,

@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use super::iterator::Indexed;
+use super::iterator::{Indexed, Iter};
 use super::object::{Object, Record};
 use super::sequence::{Backing, Slice};
 use super::storage::{Anchor, SMALL_ARRAY};
@@ -162,22 +162,30 @@ impl Lowerer {
     }
 
     pub(super) fn count(&mut self, array: &Strided) -> Value {
+        self.product(&array.lengths)
+    }
+
+    fn product(&mut self, lengths: &[Value]) -> Value {
         let one = self.usize(1);
         let times = |count, length: &Value| self.ir.binary(BinaryOp::Mul, count, *length);
-        array.lengths.iter().fold(one, times)
+        lengths.iter().fold(one, times)
     }
 
     /// The index of the element at `position`, which is in range, in the order of the crate's `iter`.
-    fn index_at(&mut self, array: &Strided, mut position: Value) -> Vec<Value> {
-        let mut index = vec![self.usize(0); array.lengths.len()];
+    fn index_at(&mut self, array: &Strided, position: Value) -> Vec<Value> {
+        self.unravel(&array.lengths, array.library, position)
+    }
+
+    fn unravel(&mut self, lengths: &[Value], library: Library, mut position: Value) -> Vec<Value> {
+        let mut index = vec![self.usize(0); lengths.len()];
         let mut axes = Vec::from_iter(0..index.len());
-        axes.retain(|axis| self.known(array.lengths[*axis]) != Some(1));
-        if array.library == Library::Nalgebra {
+        axes.retain(|axis| self.known(lengths[*axis]) != Some(1));
+        if library == Library::Nalgebra {
             axes.reverse();
         }
         if let Some((slowest, faster)) = axes.split_first() {
             for axis in faster.iter().rev() {
-                let length = array.lengths[*axis];
+                let length = lengths[*axis];
                 index[*axis] = self.ir.binary(BinaryOp::Rem, position, length);
                 position = self.ir.binary(BinaryOp::Div, position, length);
             }
@@ -285,12 +293,19 @@ impl Lowerer {
                 let storage = |ty: &DataType, _| Object::assemble(ty, |_, _| Ok(columns.clone()));
                 return Object::assemble(ty, storage);
             }
+            ("indices", _, [shape, rank]) => {
+                let rank = self.scalar(rank)?;
+                return self.over_shape(shape, rank, |_, index| Ok(pattern(index)));
+            }
             _ => {}
         }
         let place = self.peel(&arguments[0])?;
         let Some(mut array) = self.strided(&place)? else {
             return self.unexpected("an array or a matrix", &place);
         };
+        if let ("zipped", [_, shape, rest @ ..]) = (name, arguments) {
+            return self.zipped_operand(array, shape, rest);
+        }
         array.is_mutable = name.ends_with("_mut");
         let numbers = arguments[1..].iter().map(|one| self.coordinates(one));
         let numbers = numbers.collect::<Flow<Vec<_>>>()?.concat();
@@ -353,6 +368,51 @@ impl Lowerer {
                 Object::unit()
             }
             _ => unreachable!("the library declares no `{BUILTIN_PREFIX}{name}`"),
+        })
+    }
+
+    /// An item for each index of the first `rank` of these lengths. All the operands of a `Zip` use
+    /// the same lengths, so that the analysis sees one nest of loops.
+    fn over_shape(
+        &mut self,
+        shape: &Object,
+        rank: Value,
+        item: impl Fn(&mut Self, &[Value]) -> Flow<Object> + 'static,
+    ) -> Flow<Object> {
+        let mut lengths = self.coordinates(shape)?;
+        lengths.truncate(self.known(rank).expect("a rank is a constant"));
+        let count = self.product(&lengths);
+        let items = self.indexed(count, move |this, position| {
+            let index = this.unravel(&lengths, Library::Ndarray, position);
+            item(this, &index)
+        });
+        Ok(Object::Iterator(Iter::Indexed(items)))
+    }
+
+    /// An index moves along the array's first axes, and an item has its last.
+    fn zipped_operand(
+        &mut self,
+        array: Strided,
+        shape: &Object,
+        layout: &[Object],
+    ) -> Flow<Object> {
+        let ranks = self.coordinates(&layout[0])?;
+        let (mut lengths, steps) = (self.coordinates(&layout[1])?, self.coordinates(&layout[2])?);
+        lengths.truncate(self.known(ranks[1]).expect("a rank is a constant"));
+        self.over_shape(shape, ranks[0], move |this, index| {
+            let mut part = array.clone();
+            for ((coordinate, step), stride) in index.iter().zip(&steps).zip(&array.strides) {
+                let distance = this.ir.binary(BinaryOp::Mul, *coordinate, *step);
+                part.origin = this.moved(part.origin, distance, *stride);
+            }
+            if lengths.is_empty() && index.len() == array.lengths.len() {
+                return Ok(this
+                    .element(&part.elements, part.origin)?
+                    .borrowed(array.is_mutable));
+            }
+            part.strides.drain(..part.strides.len() - lengths.len());
+            part.lengths = lengths.clone();
+            Ok(part.into_object())
         })
     }
 

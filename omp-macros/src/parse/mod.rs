@@ -3,8 +3,10 @@
 //! May import: no other layer.
 
 pub mod atomic;
+pub mod chain;
 pub mod conditions;
 pub mod directive;
+pub mod exits;
 pub mod map_clause;
 pub mod operators;
 pub mod paths;

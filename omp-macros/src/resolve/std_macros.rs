@@ -1,5 +1,7 @@
 //! Rewrites `std`'s macros into plain code and the few that the translation knows.
 
+pub mod iterators;
+
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};

@@ -6,54 +6,68 @@ use std::ops::Range;
 use super::array_window::ArrayWindow;
 use super::histogram::Copies;
 use super::source::{IntoSource, Items, Source};
-use crate::data::Axes;
 use crate::data::strided::{Strided, StridedMut};
+use crate::data::{Axes, MAX_RANK};
 
 /// Finds elements by their positions in the order of the crate's `iter`.
 pub(super) struct Walk<T> {
     origin: *mut T,
-    /// Lengths and strides, fastest first. `None` if that is also the order in memory, with no gaps.
-    /// They are apart from `origin`, so that a loop can keep that in a register.
-    axes: Option<Box<[(usize, isize)]>>,
+    /// Lengths and strides, fastest first. Axes that go on where the one before ends are merged.
+    axes: [(usize, isize); MAX_RANK],
+    rank: usize,
 }
 
 impl<T> Clone for Walk<T> {
     fn clone(&self) -> Self {
-        Self {
-            origin: self.origin,
-            axes: self.axes.clone(),
-        }
+        *self
     }
 }
+
+impl<T> Copy for Walk<T> {}
 
 impl<T> Walk<T> {
     pub fn new(origin: *mut T, axes: Axes) -> Self {
         let numbering = axes.numbering(None);
-        let moving = (0..axes.rank).filter(|axis| axes.lengths[*axis] > 1);
-        let agrees = |axis: usize| axes.strides[axis] == numbering[axis].cast_signed();
-        let listed = || {
-            let mut order = Vec::from_iter(moving.clone());
-            order.sort_unstable_by_key(|axis| numbering[*axis]);
-            Box::from_iter((order.iter()).map(|axis| (axes.lengths[*axis], axes.strides[*axis])))
-        };
-        Self {
+        let mut order = Vec::from_iter(0..axes.rank);
+        order.sort_unstable_by_key(|axis| numbering[*axis]);
+        Self::along(
             origin,
-            axes: (!moving.clone().all(agrees)).then(listed),
+            order
+                .iter()
+                .map(|axis| (axes.lengths[*axis], axes.strides[*axis])),
+        )
+    }
+
+    /// `axes` has lengths and strides, fastest first.
+    pub fn along(origin: *mut T, axes: impl Iterator<Item = (usize, isize)>) -> Self {
+        let mut walk = Self {
+            origin,
+            axes: [(1, 1); MAX_RANK],
+            rank: 0,
+        };
+        for (length, stride) in axes.filter(|(length, _)| *length > 1) {
+            match walk.axes[..walk.rank].last_mut() {
+                Some(last) if last.0.cast_signed().checked_mul(last.1) == Some(stride) => {
+                    last.0 *= length
+                }
+                _ => (walk.axes[walk.rank], walk.rank) = ((length, stride), walk.rank + 1),
+            }
         }
+        walk
     }
 
     #[inline]
     pub fn at(&self, position: usize) -> *mut T {
-        match &self.axes {
-            None => self.origin.wrapping_add(position),
-            Some(axes) => self.origin.wrapping_offset(offset(axes, position)),
-        }
+        self.origin.wrapping_offset(match self.rank {
+            0 | 1 => position.cast_signed().wrapping_mul(self.axes[0].1),
+            rank => offset(&self.axes[..rank], position),
+        })
     }
 }
 
 #[inline(never)]
 fn offset(axes: &[(usize, isize)], mut position: usize) -> isize {
-    let ((_, slowest), faster) = axes.split_last().expect("one axis is out of order");
+    let ((_, slowest), faster) = axes.split_last().expect("there are several axes");
     let mut offset = 0;
     for (length, stride) in faster {
         offset += (position % length).cast_signed() * stride;
@@ -62,20 +76,23 @@ fn offset(axes: &[(usize, isize)], mut position: usize) -> isize {
     offset + position.cast_signed() * slowest
 }
 
-/// `&T` or `&mut T`.
+/// A `&T`, a `&mut T`, or a view that starts at a `T`.
 pub trait Borrowed: Send {
     type Element;
+    /// What all the views of one source have in common.
+    type Form: Copy + Send;
 
     /// # Safety
-    /// The element can be borrowed in this way.
-    unsafe fn of(element: *mut Self::Element) -> Self;
+    /// The elements that `form` leads to from `first` can be borrowed in this way.
+    unsafe fn of(first: *mut Self::Element, form: &Self::Form) -> Self;
 }
 
 impl<T: Sync> Borrowed for &T {
     type Element = T;
+    type Form = ();
 
     #[inline]
-    unsafe fn of(element: *mut T) -> Self {
+    unsafe fn of(element: *mut T, (): &()) -> Self {
         // SAFETY: the caller's promise.
         unsafe { &*element }
     }
@@ -83,17 +100,19 @@ impl<T: Sync> Borrowed for &T {
 
 impl<T: Send> Borrowed for &mut T {
     type Element = T;
+    type Form = ();
 
     #[inline]
-    unsafe fn of(element: *mut T) -> Self {
+    unsafe fn of(element: *mut T, (): &()) -> Self {
         // SAFETY: the caller's promise.
         unsafe { &mut *element }
     }
 }
 
-/// A `B` to each element at these positions.
+/// A `B` at each of these positions.
 pub struct Cells<B: Borrowed> {
     walk: Walk<B::Element>,
+    form: B::Form,
     positions: Range<usize>,
     borrow: PhantomData<B>,
 }
@@ -101,15 +120,34 @@ pub struct Cells<B: Borrowed> {
 // SAFETY: it stands for values of `B`, which can be sent.
 unsafe impl<B: Borrowed> Send for Cells<B> {}
 
+impl<B: Borrowed + Copy> Clone for Cells<B> {
+    fn clone(&self) -> Self {
+        Self {
+            positions: self.positions.clone(),
+            ..*self
+        }
+    }
+}
+
 impl<B: Borrowed> Cells<B> {
+    /// # Safety
+    /// A `B` can be made at each of the first `count` positions of `walk`, all at once.
+    pub(super) unsafe fn along(walk: Walk<B::Element>, count: usize, form: B::Form) -> Self {
+        Self {
+            walk,
+            form,
+            positions: 0..count,
+            borrow: PhantomData,
+        }
+    }
+}
+
+impl<B: Borrowed<Form = ()>> Cells<B> {
     /// # Safety
     /// Every element that `axes` lead to from `origin` can be borrowed as a `B`, all at once.
     unsafe fn new(origin: *const B::Element, axes: Axes) -> Self {
-        Self {
-            walk: Walk::new(origin.cast_mut(), axes),
-            positions: 0..axes.count(),
-            borrow: PhantomData,
-        }
+        // SAFETY: the caller's promise.
+        unsafe { Self::along(Walk::new(origin.cast_mut(), axes), axes.count(), ()) }
     }
 }
 
@@ -121,21 +159,37 @@ impl<B: Borrowed> Source for Cells<B> {
         self.positions.len()
     }
 
+    #[inline]
     fn omp_split_at(self, count: usize) -> (Self, Self) {
         let Range { start, end } = self.positions;
-        let part = |positions| Self {
-            walk: self.walk.clone(),
-            positions,
-            borrow: PhantomData,
-        };
         let cut = start + count.min(self.omp_len());
+        let part = |positions| Self { positions, ..self };
         (part(start..cut), part(cut..end))
     }
 
     #[inline]
     fn omp_items(self) -> impl Items<B> {
+        let (walk, form) = (self.walk, self.form);
         // SAFETY: no other source has these positions, and each comes once.
-        (self.positions).map(move |position| unsafe { B::of(self.walk.at(position)) })
+        (self.positions).map(move |position| unsafe { B::of(walk.at(position), &form) })
+    }
+
+    #[inline]
+    fn omp_run_length(&self) -> usize {
+        match self.walk.rank {
+            0 | 1 => usize::MAX,
+            _ => self.walk.axes[0].0 - self.positions.start % self.walk.axes[0].0,
+        }
+    }
+
+    #[inline]
+    fn omp_run(self) -> impl Items<B> {
+        assert!(self.omp_len() <= self.omp_run_length());
+        let (first, stride) = (self.walk.at(self.positions.start), self.walk.axes[0].1);
+        let (count, form) = (self.omp_len(), self.form);
+        // SAFETY: as in `omp_items`, and the positions of a run are one stride apart.
+        (0..count)
+            .map(move |steps| unsafe { B::of(first.offset(steps.cast_signed() * stride), &form) })
     }
 }
 
@@ -215,7 +269,6 @@ pub mod of_ndarray {
     use ndarray::{ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Data, DataMut, Dimension};
 
     use super::*;
-    use crate::host::source;
 
     into_sources! {
         [T: Sync, D: Dimension + 'static] &'a ArrayRef<T, D> => &'a T = |array| array.omp_iter();
@@ -233,18 +286,65 @@ pub mod of_ndarray {
             |mut view| unsafe { Cells::new(view.omp_origin_mut(), view.omp_axes()) };
     }
 
-    /// The index of each element, in order.
-    fn indices<D: Dimension + 'static>(shape: D) -> impl Source<Item = D::Pattern> + use<D> {
-        source(0..shape.size()).omp_map(move |mut position: usize| {
-            let mut index = shape.clone();
-            for axis in (0..shape.ndim()).rev() {
-                (index[axis], position) = match axis {
-                    0 => (position, 0),
-                    _ => (position % shape[axis], position / shape[axis]),
-                };
+    /// The indices at these positions of an array of this shape.
+    pub struct Indices<D>(D, Range<usize>);
+
+    pub fn indices<D: Dimension>(shape: D) -> Indices<D> {
+        let positions = 0..shape.size();
+        Indices(shape, positions)
+    }
+
+    #[inline]
+    fn index_at<D: Dimension>(shape: &D, mut position: usize) -> D {
+        let mut index = shape.clone();
+        for axis in (0..shape.ndim()).rev() {
+            (index[axis], position) = match axis {
+                0 => (position, 0),
+                _ => (position % shape[axis].max(1), position / shape[axis].max(1)),
+            };
+        }
+        index
+    }
+
+    impl<D: Dimension> Source for Indices<D> {
+        type Item = D::Pattern;
+
+        #[inline]
+        fn omp_len(&self) -> usize {
+            self.1.len()
+        }
+
+        #[inline]
+        fn omp_split_at(self, count: usize) -> (Self, Self) {
+            let Self(shape, Range { start, end }) = self;
+            (
+                Self(shape.clone(), start..start + count),
+                Self(shape, start + count..end),
+            )
+        }
+
+        #[inline]
+        fn omp_items(self) -> impl Items<D::Pattern> {
+            (self.1).map(move |position| index_at(&self.0, position).into_pattern())
+        }
+
+        #[inline]
+        fn omp_run_length(&self) -> usize {
+            match self.0.slice() {
+                [_, .., width @ (1..)] => width - self.1.start % width,
+                _ => usize::MAX,
             }
-            index.into_pattern()
-        })
+        }
+
+        #[inline]
+        fn omp_run(self) -> impl Items<D::Pattern> {
+            let first = index_at(&self.0, self.1.start);
+            (0..self.1.len()).map(move |steps| {
+                let mut index = first.clone();
+                (index.slice_mut().last_mut().into_iter()).for_each(|last| *last += steps);
+                index.into_pattern()
+            })
+        }
     }
 
     pub trait IndexedSources<T, D: Dimension> {

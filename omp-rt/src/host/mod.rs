@@ -9,6 +9,7 @@
 mod array_source;
 #[cfg(any(feature = "nalgebra", feature = "ndarray"))]
 mod array_window;
+pub mod chain;
 mod fault;
 mod histogram;
 mod locks;
@@ -16,12 +17,15 @@ mod nest;
 pub mod polls;
 mod pool;
 pub mod reduce;
+mod search;
 mod share;
 mod source;
 pub mod team;
 pub mod threads;
 mod whole;
 mod window;
+#[cfg(feature = "ndarray")]
+pub mod zip;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -32,7 +36,7 @@ use rayon::Scope;
 
 pub use histogram::Copies;
 pub use nest::Nest;
-pub use source::{Source, collected, indices_below, source};
+pub use source::{Source, collected, indices_below, lent, runs, source};
 pub use whole::Undivided;
 pub use window::{Unpacks, Window};
 
@@ -42,7 +46,7 @@ pub mod sources {
     pub use super::array_source::ArraySources as _;
     #[cfg(feature = "ndarray")]
     pub use super::array_source::of_ndarray::IndexedSources as _;
-    pub use super::source::SliceSources as _;
+    pub use super::source::{Products as _, SliceSources as _};
     pub use super::whole::Undivided as _;
 }
 

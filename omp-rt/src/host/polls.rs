@@ -92,14 +92,19 @@ impl Construct {
         let position = POSITION.replace(outer.1);
         outcome.map_err(|payload| {
             (!payload.is::<Abandoned>()).then(|| {
-                self.first_panic.fetch_min(position.0, Relaxed);
-                self.panicked_at.get_or_init(|| {
-                    ENDING.fetch_add(1, Relaxed);
-                    Instant::now()
-                });
+                self.end_at(position);
                 (position, payload)
             })
         })
+    }
+
+    /// Has the polls stop every part that comes after `position`.
+    pub fn end_at(&self, position: Position) {
+        self.first_panic.fetch_min(position.0, Relaxed);
+        self.panicked_at.get_or_init(|| {
+            ENDING.fetch_add(1, Relaxed);
+            Instant::now()
+        });
     }
 
     fn has_overtaken(&self, position: Position) -> bool {

@@ -3,6 +3,7 @@
 //! Each part becomes one of `std`'s own iterators, so a task's loop compiles as the serial loop does.
 
 use std::ops::{Range, RangeFrom, RangeInclusive};
+use std::vec;
 
 use num_traits::{AsPrimitive, PrimInt, WrappingAdd};
 
@@ -24,6 +25,18 @@ pub trait Source: Sized + Send {
     fn omp_split_at(self, count: usize) -> (Self, Self);
 
     fn omp_items(self) -> impl Items<Self::Item>;
+
+    /// How many of the first items lie evenly in memory, as a row of an array does.
+    #[inline]
+    fn omp_run_length(&self) -> usize {
+        usize::MAX
+    }
+
+    /// The items of a source that is one such run, in a form that the optimiser can vectorise.
+    #[inline]
+    fn omp_run(self) -> impl Items<Self::Item> {
+        self.omp_items()
+    }
 
     /// From now on, stands for the `count` iterations of the loop inside, if it can.
     fn omp_turn_inwards(&mut self, _count: usize) -> bool {
@@ -55,6 +68,23 @@ pub trait Source: Sized + Send {
         )
     }
 
+    #[track_caller]
+    fn omp_omp_zip_eq<Other: Source>(self, other: Other) -> Zip<Self, Other> {
+        assert!(
+            self.omp_len() == other.omp_len(),
+            "iterators must have the same length"
+        );
+        Zip(self, other)
+    }
+
+    fn omp_omp_product<Other: Source + Clone>(self, other: Other) -> Product<Self, Other> {
+        Product {
+            positions: 0..self.omp_len().saturating_mul(other.omp_len()),
+            outer: self,
+            inner: other,
+        }
+    }
+
     fn omp_rev(self) -> Rev<Self> {
         Rev(self)
     }
@@ -69,19 +99,35 @@ pub trait Source: Sized + Send {
         Map(self, change)
     }
 
-    fn omp_copied<'a, T: Copy + 'a>(self) -> impl Source<Item = T>
+    fn omp_copied<'a, T: Copy + 'a>(self) -> Map<Self, impl Fn(&'a T) -> T + Clone + Send>
     where
         Self: Source<Item = &'a T>,
     {
         self.omp_map(|item| *item)
     }
 
-    fn omp_cloned<'a, T: Clone + 'a>(self) -> impl Source<Item = T>
+    fn omp_cloned<'a, T: Clone + 'a>(self) -> Map<Self, impl Fn(&'a T) -> T + Clone + Send>
     where
         Self: Source<Item = &'a T>,
     {
         self.omp_map(T::clone)
     }
+}
+
+/// The source's items, a run at a time.
+#[inline]
+pub fn runs<S: Source>(source: S) -> impl Iterator<Item = impl Items<S::Item>> {
+    let mut rest = Some(source);
+    std::iter::from_fn(move || {
+        let mut run = rest.take()?;
+        let length = run.omp_run_length();
+        if length < run.omp_len() {
+            let later;
+            (run, later) = run.omp_split_at(length);
+            rest = Some(later);
+        }
+        Some(run.omp_run())
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -128,16 +174,41 @@ pub fn indices_below(part: impl Source<Item = usize>, length: usize) -> Range<us
     start..end
 }
 
-pub struct Elements<S>(S);
+#[derive(Clone)]
+pub struct Elements<S>(pub(super) S);
+#[derive(Clone)]
 pub struct Chunks<S, const EXACT: bool>(S, usize);
+#[derive(Clone)]
 pub struct Windows<'a, T>(&'a [T], usize);
-pub struct Zip<A, B>(A, B);
+#[derive(Clone)]
+pub struct Zip<A, B>(pub(super) A, pub(super) B);
+#[derive(Clone)]
 pub struct Rev<S>(S);
+#[derive(Clone)]
 pub struct StepBy<S>(S, usize);
+#[derive(Clone)]
 pub struct Map<S, F>(S, F);
 
+/// Some of the pairs of an outer and an inner item.
+#[derive(Clone)]
+pub struct Product<A, B> {
+    outer: A,
+    inner: B,
+    positions: Range<usize>,
+}
+
+/// The item at `position`, which is less than the length.
+#[inline]
+fn item_at<S: Source + Clone>(source: &S, position: usize) -> S::Item {
+    let mut rest = source.clone().omp_skip(position).omp_items();
+    rest.next().expect("the position is in range")
+}
+
 macro_rules! sources {
-    ($([$($generics:tt)*] $ty:ty => $item:ty { |$this:ident, $count:ident| len: $len:expr, split: $split:expr, items: $items:expr })*) => {$(
+    ($([$($generics:tt)*] $ty:ty => $item:ty {
+        |$this:ident, $count:ident| len: $len:expr, split: $split:expr, items: $items:expr
+        $(, run_length: $run_length:expr, run: $run:expr)?
+    })*) => {$(
         impl<$($generics)*> Source for $ty {
             type Item = $item;
 
@@ -147,6 +218,7 @@ macro_rules! sources {
                 $len
             }
 
+            #[inline]
             fn omp_split_at(self, $count: usize) -> (Self, Self) {
                 let $this = self;
                 $split
@@ -157,6 +229,18 @@ macro_rules! sources {
                 let $this = self;
                 $items
             }
+
+            $(#[inline]
+            fn omp_run_length(&self) -> usize {
+                let $this = self;
+                $run_length
+            }
+
+            #[inline]
+            fn omp_run(self) -> impl Items<$item> {
+                let $this = self;
+                $run
+            })?
         }
     )*};
 }
@@ -177,14 +261,14 @@ sources! {
     ['a, T: Send] Elements<&'a mut [T]> => &'a mut T { |this, count|
         len: this.0.len(), split: both(this.0.split_at_mut(count), Self), items: this.0.iter_mut()
     }
-    [T: Send] Elements<Vec<T>> => T { |this, count|
+    [T: Send] Elements<vec::IntoIter<T>> => T { |this, count|
         len: this.0.len(),
         split: {
-            let mut early = this.0;
-            let late = early.split_off(count);
-            (Self(early), Self(late))
+            let mut late = this.0;
+            let early = Vec::from_iter(late.by_ref().take(count));
+            (Self(early.into_iter()), Self(late))
         },
-        items: this.0.into_iter()
+        items: this.0
     }
     ['a, T: Sync] Chunks<&'a [T], false> => &'a [T] { |this, count|
         len: this.0.len().div_ceil(this.1),
@@ -217,7 +301,9 @@ sources! {
             let (left, right) = (this.0.omp_split_at(count), this.1.omp_split_at(count));
             (Self(left.0, right.0), Self(left.1, right.1))
         },
-        items: this.0.omp_items().zip(this.1.omp_items())
+        items: this.0.omp_items().zip(this.1.omp_items()),
+        run_length: this.0.omp_run_length().min(this.1.omp_run_length()),
+        run: this.0.omp_run().zip(this.1.omp_run())
     }
     [S: Source] Rev<S> => S::Item { |this, count|
         len: this.0.omp_len(),
@@ -239,7 +325,27 @@ sources! {
     [S: Source, New, F: Fn(S::Item) -> New + Clone + Send] Map<S, F> => New { |this, count|
         len: this.0.omp_len(),
         split: both(this.0.omp_split_at(count), |part| Self(part, this.1.clone())),
-        items: this.0.omp_items().map(this.1)
+        items: this.0.omp_items().map(this.1),
+        run_length: this.0.omp_run_length(),
+        run: this.0.omp_run().map(this.1)
+    }
+    [A: Source<Item: Clone> + Clone, B: Source + Clone] Product<A, B> => (A::Item, B::Item) { |this, count|
+        len: this.positions.len(),
+        split: {
+            let Range { start, end } = this.positions;
+            (Self { positions: start..start + count, ..this.clone() }, Self { positions: start + count..end, ..this })
+        },
+        items: {
+            let width = this.inner.omp_len();
+            (this.positions).map(move |at| (item_at(&this.outer, at / width), item_at(&this.inner, at % width)))
+        },
+        run_length: this.inner.omp_len() - this.positions.start % this.inner.omp_len().max(1),
+        run: {
+            let (start, width) = (this.positions.start, this.inner.omp_len().max(1));
+            let outer = (!this.positions.is_empty()).then(|| item_at(&this.outer, start / width));
+            let inner = this.inner.omp_skip(start % width).omp_take(this.positions.len());
+            inner.omp_items().map(move |item| (outer.clone().expect("the run has items"), item))
+        }
     }
 }
 
@@ -258,9 +364,89 @@ pub fn source<S: IntoSource>(source: S) -> S::Source {
 }
 
 /// For the few large items of an iterator that can't be cut, such as the rows of a matrix.
-pub fn collected<T: Send>(items: impl IntoIterator<Item = T>) -> Elements<Vec<T>> {
-    Elements(Vec::from_iter(items))
+pub fn collected<T: Send>(items: impl IntoIterator<Item = T>) -> Elements<vec::IntoIter<T>> {
+    Elements(Vec::from_iter(items).into_iter())
 }
+
+/// A variable that a loop takes by value, of which the region has only a borrow.
+#[diagnostic::on_unimplemented(
+    message = "a parallel loop can't run over a `{Self}`",
+    note = "it takes a range of integers, a slice, an array or a `Vec` of `Clone` items, with `std`'s adaptors",
+    note = "to write the elements, call `iter_mut()`"
+)]
+pub trait Lends {
+    type Source<'a>: Source
+    where
+        Self: 'a;
+
+    fn lend(&self) -> Self::Source<'_>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: IntoSource + Clone> Lends for S {
+    type Source<'a>
+        = S::Source
+    where
+        S: 'a;
+
+    fn lend(&self) -> S::Source {
+        self.clone().into_source()
+    }
+}
+
+/// Clones of the elements of a slice.
+#[derive(Clone)]
+pub struct Clones<'a, T>(&'a [T]);
+
+sources! {
+    ['a, T: Clone + Sync] Clones<'a, T> => T { |this, count|
+        len: this.0.len(), split: both(this.0.split_at(count), Self), items: this.0.iter().cloned()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Clone + Sync> Lends for Vec<T> {
+    type Source<'a>
+        = Clones<'a, T>
+    where
+        T: 'a;
+
+    fn lend(&self) -> Clones<'_, T> {
+        Clones(self)
+    }
+}
+
+pub fn lent<S: Lends>(source: &S) -> S::Source<'_> {
+    source.lend()
+}
+
+/// For one thread, the adaptors that the macros write in place of `rayon`'s and `itertools`'.
+pub trait Products: Iterator + Sized {
+    #[track_caller]
+    fn omp_zip_eq<Other>(self, other: Other) -> std::iter::Zip<Self, Other::IntoIter>
+    where
+        Self: ExactSizeIterator,
+        Other: IntoIterator<IntoIter: ExactSizeIterator>,
+    {
+        let other = other.into_iter();
+        assert!(
+            self.len() == other.len(),
+            "iterators must have the same length"
+        );
+        self.zip(other)
+    }
+
+    fn omp_product<Other>(self, other: Other) -> impl Iterator<Item = (Self::Item, Other::Item)>
+    where
+        Self::Item: Clone,
+        Other: IntoIterator<IntoIter: Clone>,
+    {
+        let other = other.into_iter();
+        self.flat_map(move |outer| other.clone().map(move |inner| (outer.clone(), inner)))
+    }
+}
+
+impl<I: Iterator> Products for I {}
 
 macro_rules! into_sources {
     ($([$($generics:tt)*] $ty:ty => $source:ty = $make:expr;)*) => {$(
@@ -284,7 +470,7 @@ into_sources! {
     [T: Counter] Range<T> => Counted<T> = |range: Self| counted(range.start, range.end, range.is_empty(), 0);
     [T: Counter] RangeInclusive<T> => Counted<T> = |range: Self| counted(*range.start(), *range.end(), range.is_empty(), 1);
     [T: Counter] RangeFrom<T> => Counted<T> = |range: Self| Counted { start: range.start, count: usize::MAX };
-    [T: Send, const N: usize] [T; N] => Elements<Vec<T>> = |array: Self| Elements(array.into());
+    [T: Send, const N: usize] [T; N] => Elements<vec::IntoIter<T>> = collected;
 }
 
 into_sources!(slices: [] [T], [const N: usize] [T; N], [] Vec<T>, [] Box<[T]>, [] Mapped<T>);

@@ -55,6 +55,8 @@ pub enum Failure {
         /// The index of each shared loop around it, outermost first.
         indices: Vec<i128>,
     },
+    /// A chain has ended early, with a result in these bytes.
+    Exit(Vec<u8>),
     Driver(Error),
 }
 
@@ -365,10 +367,13 @@ impl Executable {
             ));
         }
         fault.map_or(Ok(()), |fault| {
-            Err(Failure::Fault {
-                location: sites[fault.site].location,
-                message: fault.message,
-                indices: fault.indices,
+            Err(match fault.exit {
+                Some(result) => Failure::Exit(result),
+                None => Failure::Fault {
+                    location: sites[fault.site].location,
+                    message: fault.message,
+                    indices: fault.indices,
+                },
             })
         })
     }

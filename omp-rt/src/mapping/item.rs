@@ -16,6 +16,10 @@ pub enum MapKind {
     Alloc,
     Release,
     Delete,
+    /// A buffer of a chain's own, which starts as zeros and is never copied in.
+    Output,
+    /// The same, of which only as many elements come back as the capture before it says.
+    Prefix,
 }
 
 /// A map type with its modifiers.
@@ -46,7 +50,8 @@ impl Map {
     }
 
     pub(super) fn copies_out(self) -> bool {
-        matches!(self.kind, MapKind::From | MapKind::ToFrom)
+        use MapKind::{From, Output, Prefix, ToFrom};
+        matches!(self.kind, From | ToFrom | Output | Prefix)
     }
 }
 

@@ -161,9 +161,19 @@ impl<'a> RegionData<'a> {
 
     /// Copies back what the clauses ask for, after everything that was submitted to the device.
     pub fn finish(mut self) -> Result<()> {
-        (self.captures.iter_mut())
-            .try_for_each(|capture| capture.finish(self.device, self.location))
-            .map_err(|error| error.context(self.location))
+        for at in 0..self.captures.len() {
+            if self.captures[at].request.map.kind == MapKind::Prefix {
+                let mut length = [0; size_of::<usize>()];
+                self.captures[at - 1].view.encode(&mut length);
+                let Capture { view, overlap, .. } = &mut self.captures[at];
+                let bytes =
+                    usize::from_le_bytes(length).saturating_mul(view.element_type().layout().size);
+                overlap.bytes.end = overlap.bytes.end.min(bytes);
+            }
+            (self.captures[at].finish(self.device, self.location))
+                .map_err(|error| error.context(self.location))?;
+        }
+        Ok(())
     }
 
     fn add(&mut self, table: &Table, item: Item<'a>, request: Request) -> Result<()> {
@@ -260,7 +270,9 @@ impl<'a> RegionData<'a> {
         }
         // `from` copies in too, so that the elements that the region doesn't write are kept.
         let buffer = match request.map.kind {
-            MapKind::Alloc => new_buffer(self.device, request, None),
+            MapKind::Alloc | MapKind::Output | MapKind::Prefix => {
+                new_buffer(self.device, request, None)
+            }
             _ => fill_private(request, view, self.location, |view| {
                 new_buffer(self.device, request, Some(view))
             }),

@@ -412,7 +412,7 @@ impl Lowerer {
     }
 
     /// Statements, apart from the region's, that assign what `make` gives to `place`.
-    fn fragment(
+    pub(super) fn fragment(
         &mut self,
         place: &Object,
         make: impl FnOnce(&mut Self) -> Flow<Object>,

@@ -21,9 +21,9 @@ use super::{Context, Stage, add_memory, push_rewritten, reopen};
 use crate::ir::structure::walk;
 use crate::ir::{
     Arena, BinaryOp, Block, Builder, CompareOp, Constant, Handle, Kernel, Label, Operation, Scalar,
-    SiteId, Space, Statement, UnaryOp, Value, Variable,
+    SiteId, Space, Statement, UnaryOp, Value, Variable, region,
 };
-use crate::{Region, Site, Target};
+use crate::{Message, Region, Site, Target};
 
 /// How many iterations a nest can number. Ordinal 0 is the prologue.
 pub(crate) const ORDINALS: u64 = 1 << 55;
@@ -64,6 +64,8 @@ pub struct Fault {
     pub message: String,
     /// The index of each shared loop around it, outermost first.
     pub indices: Vec<i128>,
+    /// If it is only the early end of a chain, the bytes of its result.
+    pub exit: Option<Vec<u8>>,
     ordinal: u64,
 }
 
@@ -72,14 +74,18 @@ fn operand_words(site: &Site) -> usize {
     site.operands.iter().map(words).sum()
 }
 
-fn text(site: &Site, words: &[u64]) -> String {
+fn constants(site: &Site, words: &[u64]) -> Vec<Constant> {
     let mut words = words.iter().map(|word| u128::from(*word));
     let operand = |scalar: &Scalar| {
         let mut next = || words.next().unwrap_or(0);
         let (low, high) = (next(), if scalar.bytes() > 8 { next() } else { 0 });
         Constant::from_bits(*scalar, low | high << 64)
     };
-    site.text(&site.operands.iter().map(operand).collect::<Vec<_>>())
+    site.operands.iter().map(operand).collect()
+}
+
+fn text(site: &Site, words: &[u64]) -> String {
+    site.text(&constants(site, words))
 }
 
 fn words(bytes: &[u8]) -> Vec<u64> {
@@ -153,6 +159,8 @@ impl Layout {
             site,
             message: text(&sites[site], operands),
             indices: indices.collect(),
+            exit: matches!(sites[site].message, Message::Exit)
+                .then(|| region::bytes(&constants(&sites[site], operands))),
             ordinal: !pieces[0] >> 8,
         })
     }

@@ -12,6 +12,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Error, Expr, Ident, Lifetime, Result, Token, parse_quote};
 
 use super::operand::{Declared, Operand};
+use crate::parse::exits::first_exit;
 use crate::parse::paths::{generated_at, local, private};
 
 /// Macros that are known to hide a `return Err(..)`.
@@ -222,7 +223,7 @@ fn nest(depth: usize, inner: TokenStream) -> TokenStream {
     )
 }
 
-/// Whether no jump leaves `expr`. A region refuses them with a message of its own.
+/// Whether no jump leaves `expr`. A block that is a region refuses them with a message of its own.
 pub fn is_barrier(expr: &Expr) -> bool {
     let is_region = |attributes: &[Attribute]| {
         attributes
@@ -232,7 +233,7 @@ pub fn is_barrier(expr: &Expr) -> bool {
     match expr {
         Expr::Async(_) | Expr::Closure(_) | Expr::Const(_) => true,
         Expr::Block(block) => is_region(&block.attrs),
-        Expr::ForLoop(repeat) => is_region(&repeat.attrs),
+        Expr::ForLoop(repeat) => is_region(&repeat.attrs) && first_exit(repeat).is_none(),
         _ => false,
     }
 }

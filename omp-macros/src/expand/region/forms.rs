@@ -13,12 +13,12 @@ use crate::expand::team::threads;
 use crate::parse::directive::Directive;
 use crate::parse::paths::local;
 use crate::parse::syntax::{
-    arguments_of, as_for_loop, attributes_mut, take_attribute, unwrapped, unwrapped_mut,
+    arguments_of, as_for_loop, attributes_mut, take_attribute, unwrapped_mut,
 };
 use crate::resolve::carried::leave_to_compiler;
 use crate::resolve::private::privatise;
 
-fn parse(attribute: &Attribute) -> Result<Directive> {
+pub(super) fn parse(attribute: &Attribute) -> Result<Directive> {
     Directive::parse_target(arguments_of(attribute), attribute.path().span())
 }
 
@@ -65,18 +65,10 @@ pub fn expand_on_host(attribute: &Attribute, code: &Expr, context: Context<'_>) 
     region.expand(context).map(OnHost::Region)
 }
 
-/// `source.for_each(#[target(..)] |item| ..)`.
-pub fn expand_closure(
-    attribute: &Attribute,
-    call: &syn::ExprMethodCall,
-    context: Context<'_>,
-) -> Result<TokenStream> {
-    let closure = match unwrapped(&call.args[0]) {
-        Expr::Closure(closure) if call.method == "for_each" && closure.inputs.len() == 1 => closure,
-        _ => return Err(misplaced(attribute)),
-    };
+/// The loop that `source.for_each(closure)` stands for.
+pub(super) fn for_each(source: &Expr, closure: &syn::ExprClosure, span: proc_macro2::Span) -> Expr {
     let label = Lifetime::new("'__omp_iteration", proc_macro2::Span::mixed_site());
-    let (source, mut body) = (&call.receiver, (*closure.body).clone());
+    let mut body = (*closure.body).clone();
     ReturnToContinue(&label).visit_expr_mut(&mut body);
     let (item, typed) = match &closure.inputs[0] {
         syn::Pat::Type(typed) => (
@@ -90,12 +82,8 @@ pub fn expand_closure(
         Expr::Block(plain) if plain.label.is_none() => plain.block.stmts,
         other => vec![Stmt::Expr(other, Some(Default::default()))],
     };
-    let keyword = syn::Token![for](call.method.span());
-    region(
-        parse(attribute)?,
-        parse_quote!(#label: #keyword #item in #source { #binding #(#statements)* }),
-    )?
-    .expand(context)
+    let keyword = syn::Token![for](span);
+    parse_quote!(#label: #keyword #item in #source { #binding #(#statements)* })
 }
 
 struct ReturnToContinue<'a>(&'a Lifetime);
@@ -164,14 +152,10 @@ fn returns(body: &Block) -> bool {
     finder.0
 }
 
-fn misplaced(attribute: &Attribute) -> Error {
-    Error::new(
-        attribute.path().span(),
-        "`#[target]` goes on a `for` loop, a block, a function, or the closure of a `for_each`",
-    )
-}
+pub(super) const MISPLACED: &str =
+    "`#[target]` goes on a `for` loop, a block, a function, or a closure of an iterator chain";
 
-fn region(mut directive: Directive, mut code: Expr) -> Result<Region> {
+pub(super) fn region(mut directive: Directive, mut code: Expr) -> Result<Region> {
     directive.check_repeats(&code)?;
     // A block round one loop, as in `#[target(teams)] { #[omp(distribute)] for .. }`, is that loop.
     while directive.loop_construct().is_none() {
@@ -227,20 +211,13 @@ fn region(mut directive: Directive, mut code: Expr) -> Result<Region> {
         }
         (Expr::Block(_) | Expr::While(_) | Expr::Loop(_), None) => {}
         _ => {
-            return Err(Error::new(
-                directive.span,
-                "`#[target]` goes on a `for` loop, a block, a function, or the closure of a `for_each`",
-            ));
+            return Err(Error::new(directive.span, MISPLACED));
         }
     }
     Ok(Region {
-        directive,
-        code,
         prologue,
         result,
-        stays_on_host: false,
-        bounding_slice: None,
-        hoisted: Vec::new(),
+        ..Region::new(directive, code)
     })
 }
 

@@ -1,52 +1,16 @@
 //! What a region's own loop runs over.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote, quote_spanned};
-use syn::{Expr, Ident, RangeLimits};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::punctuated::Punctuated;
+use syn::{Expr, Ident, RangeLimits, Token};
 
-use crate::parse::paths::{local, private};
-use crate::parse::syntax::{as_ident, ident_expr, unwrapped, unwrapped_mut};
+use crate::parse::chain::{LANES, PER_ITEM, SOURCES, SPLITTABLE, VIEWS};
+use crate::parse::paths::{generated_at, local, private};
+use crate::parse::syntax::{as_ident, ident_expr, start_of, unwrapped, unwrapped_mut};
 use crate::resolve::known::Known;
 use crate::resolve::scope::Scopes;
 
-/// Methods of slices and arrays that start a chain.
-const SOURCES: &[&str] = &[
-    "iter",
-    "iter_mut",
-    "chunks",
-    "chunks_mut",
-    "chunks_exact",
-    "chunks_exact_mut",
-    "windows",
-    "indexed_iter",
-    "indexed_iter_mut",
-];
-/// Methods of arrays and matrices that give their rows or other views, each also with `_mut`.
-const VIEWS: &[&str] = &["outer_iter", "axis_iter", "row_iter", "column_iter"];
-/// The same, if they have no arguments.
-const LANES: &[&str] = &["rows", "columns"];
-/// Adaptors after which the items can still be split among threads.
-const SPLITTABLE: &[&str] = &[
-    "into_iter",
-    "zip",
-    "enumerate",
-    "rev",
-    "take",
-    "skip",
-    "step_by",
-    "map",
-    "copied",
-    "cloned",
-];
-/// Adaptors that treat each item by itself, so that each thread can apply them to its share.
-const PER_ITEM: &[&str] = &[
-    "filter",
-    "filter_map",
-    "flat_map",
-    "map",
-    "copied",
-    "cloned",
-];
 const TAKES_COUNT: &[&str] = &[
     "chunks",
     "chunks_mut",
@@ -121,7 +85,7 @@ fn visit_counts(source: &mut Expr, visit: &mut dyn FnMut(&mut Expr)) {
         Expr::MethodCall(call) => {
             visit_counts(&mut call.receiver, visit);
             match call.args.first_mut() {
-                Some(other) if call.method == "zip" => visit_counts(other, visit),
+                Some(other) if is_pairing(&call.method) => visit_counts(other, visit),
                 Some(count) if TAKES_COUNT.iter().any(|name| call.method == name) => visit(count),
                 _ => {}
             }
@@ -130,19 +94,50 @@ fn visit_counts(source: &mut Expr, visit: &mut dyn FnMut(&mut Expr)) {
     }
 }
 
+/// Whether the adaptor's argument is a second source.
+fn is_pairing(method: &Ident) -> bool {
+    ["zip", "omp_zip_eq", "omp_product"]
+        .iter()
+        .any(|name| method == name)
+}
+
+/// Whether a loop that takes this variable by value must take the variable itself.
+pub type IsOwned<'a> = &'a dyn Fn(&Expr) -> bool;
+
+/// An adaptor that each task applies to its share.
+pub struct Adaptor(pub Ident, pub Punctuated<Expr, Token![,]>);
+
+impl ToTokens for Adaptor {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Self(name, arguments) = self;
+        tokens.extend(quote!(.#name(#arguments)));
+    }
+}
+
+/// The part of `chain` that [`split`] makes the source.
+pub fn source_in(chain: &mut Expr) -> Option<&mut Expr> {
+    let (_, adaptors) = split(chain, &|_| false)?;
+    adaptors
+        .iter()
+        .try_fold(chain, |link, _| match unwrapped_mut(link) {
+            Expr::MethodCall(call) => Some(&mut *call.receiver),
+            _ => None,
+        })
+}
+
 /// The source as one that the host's threads can split, and the adaptors that each then applies.
-pub fn split(source: &Expr) -> Option<(TokenStream, TokenStream)> {
-    if let Some(whole) = splittable(source) {
-        return Some((whole, TokenStream::new()));
+pub fn split(source: &Expr, is_owned: IsOwned<'_>) -> Option<(TokenStream, Vec<Adaptor>)> {
+    if let Some(whole) = splittable(source, is_owned) {
+        return Some((whole, Vec::new()));
     }
     match unwrapped(source) {
         Expr::MethodCall(call)
             if PER_ITEM.iter().any(|name| call.method == name)
                 && call.args.iter().all(is_stateless) =>
         {
-            let ((whole, adaptors), name, arguments) =
-                (split(&call.receiver)?, &call.method, &call.args);
-            Some((whole, quote!(#adaptors.#name(#arguments))))
+            let (whole, mut adaptors) = split(&call.receiver, is_owned)?;
+            adaptors.push(Adaptor(call.method.clone(), call.args.clone()));
+            Some((whole, adaptors))
         }
         _ => None,
     }
@@ -158,14 +153,14 @@ fn maps_before(source: &Expr, links: usize) -> bool {
     let Expr::MethodCall(call) = unwrapped(source) else {
         return false;
     };
-    let zipped = call.args.first().filter(|_| call.method == "zip");
+    let zipped = call.args.first().filter(|_| is_pairing(&call.method));
     (call.method == "map" && links == 0)
         || (zipped.into_iter().chain([&*call.receiver]))
             .any(|inner| maps_before(inner, links.saturating_sub(1)))
 }
 
-fn splittable(source: &Expr) -> Option<TokenStream> {
-    let private = private();
+fn splittable(source: &Expr, is_owned: IsOwned<'_>) -> Option<TokenStream> {
+    let (private, splittable) = (private(), |source| splittable(source, is_owned));
     match unwrapped(source) {
         Expr::MethodCall(call) => {
             let (receiver, name, arguments) = (&call.receiver, call.method.to_string(), &call.args);
@@ -179,7 +174,7 @@ fn splittable(source: &Expr) -> Option<TokenStream> {
                 "skip" | "step_by" if maps_before(receiver, 0) => None,
                 "rev" if maps_before(receiver, 1) => None,
                 "into_iter" => splittable(receiver),
-                "zip" => splittable(receiver)
+                _ if is_pairing(&call.method) => splittable(receiver)
                     .zip(splittable(arguments.first()?))
                     .map(|(left, right)| quote!(#left.#method(#right))),
                 _ if SOURCES.contains(&name.as_str()) => {
@@ -191,6 +186,9 @@ fn splittable(source: &Expr) -> Option<TokenStream> {
                 _ => None,
             }
         }
+        variable @ (Expr::Path(_) | Expr::Field(_)) if !is_owned(variable) => Some(
+            quote_spanned!(generated_at(start_of(variable))=> #private::host::lent(&#variable)),
+        ),
         leaf @ (Expr::Range(_)
         | Expr::Path(_)
         | Expr::Field(_)

@@ -4,7 +4,8 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Expr, ExprForLoop, ExprRange, RangeLimits, Stmt};
 
-use super::{Region, header};
+use super::header::Adaptor;
+use super::{Region, chain, header};
 use crate::expand::team;
 use crate::parse::paths::{generated_at, local, private};
 use crate::parse::reduction::Reduction;
@@ -90,7 +91,7 @@ pub struct HostCopy<'a> {
     captures: &'a Captures,
     bindings: Vec<Ident>,
     /// The loop's source and each task's adaptors, if each thread can own all that it writes.
-    split: Option<(TokenStream, TokenStream)>,
+    pub split: Option<(TokenStream, Vec<Adaptor>)>,
 }
 
 impl<'a> HostCopy<'a> {
@@ -119,7 +120,21 @@ impl<'a> HostCopy<'a> {
                 .all(|(_, capture, reduction, _)| !capture.in_header && reduction.section.is_none())
             && !copy.header_closure_writes(&wrapper.args[0])
         {
-            copy.split = header::split(&wrapper.args[0]);
+            let is_written =
+                |variable: &Expr| captures.whole(variable).is_some_and(|own| own.is_written);
+            copy.split = match &region.chain {
+                // A chain's tasks have no windows and no partial results.
+                Some(_)
+                    if captures
+                        .list
+                        .iter()
+                        .any(|own| own.is_written && own.in_body) =>
+                {
+                    None
+                }
+                Some(_) => header::split(&chain::unmarked(&wrapper.args[0]), &is_written),
+                None => header::split(&wrapper.args[0], &is_written),
+            };
         }
         copy
     }
@@ -165,12 +180,6 @@ impl<'a> HostCopy<'a> {
     }
 
     pub fn code(&self) -> TokenStream {
-        let borrows = self
-            .each(|capture| !capture.is_written && (capture.in_body || capture.in_header))
-            .map(|(_, capture, name)| {
-                let place = &capture.place;
-                quote!(let #name = &#place; let _ = #name;)
-            });
         let code = match (self.region.shared_loop(), &self.split) {
             (Some(outermost), Some((source, adaptors))) => {
                 self.parallel(outermost, source, adaptors)
@@ -180,10 +189,31 @@ impl<'a> HostCopy<'a> {
                 false,
             ),
         };
-        let opened = team::host::opened(&self.region.directive);
+        self.with_captures(quote!(()), code, TokenStream::new())
+    }
+
+    /// Binds `pattern` to the value of `code`, which sees the captures, and then gives `value`.
+    pub fn with_captures(
+        &self,
+        pattern: TokenStream,
+        code: TokenStream,
+        value: TokenStream,
+    ) -> TokenStream {
+        let borrows = self
+            .each(|capture| !capture.is_written && (capture.in_body || capture.in_header))
+            .map(|(_, capture, name)| {
+                let place = &capture.place;
+                quote!(let #name = &#place; let _ = #name;)
+            });
+        let (private, opened) = (private(), team::host::opened(&self.region.directive));
         quote!({
             #[allow(non_snake_case, unused_parens, unused_braces, unused_labels, unused_mut, non_shorthand_field_patterns, clippy::style, clippy::complexity, clippy::pedantic, clippy::nursery)]
-            let () = { #opened #(#borrows)* #code };
+            let #pattern = {
+                #[allow(unused_imports)]
+                use #private::host::{Source as _, sources::*};
+                #opened #(#borrows)* #code
+            };
+            #value
         })
     }
 
@@ -202,7 +232,7 @@ impl<'a> HostCopy<'a> {
         })
     }
 
-    fn restore(&self, code: &impl ToTokens, in_task: bool) -> TokenStream {
+    pub fn restore(&self, code: &impl ToTokens, in_task: bool) -> TokenStream {
         self.names
             .restore(code.to_token_stream(), &|position, span| {
                 self.replacement(position, span, in_task)
@@ -239,7 +269,7 @@ impl<'a> HostCopy<'a> {
         &self,
         outermost: &ExprForLoop,
         source: &TokenStream,
-        adaptors: &TokenStream,
+        adaptors: &[Adaptor],
     ) -> TokenStream {
         let (private, host, items) = (private(), local("host"), local("items"));
         let windows = list(
@@ -295,16 +325,23 @@ impl<'a> HostCopy<'a> {
                 capture.binding.is_some() && capture.binding == self.region.bounding_slice;
             is_same && !capture.is_written && capture.in_body
         };
+        let (directive, run) = (&self.region.directive, local("run"));
+        // Each row of an array with gaps gets a loop of its own, which can be vectorised.
+        let is_in_runs = !self.region.is_over_range()
+            && team::host::dealt(directive, &self.region.code).is_none();
         let own_items = match self.each(bounds_loop).next() {
             Some((.., slice)) => quote!(#private::host::indices_below(#items, #slice.len())),
+            None if is_in_runs => run.to_token_stream(),
             None => quote!(#items.omp_items()),
         };
-        let items_of_task =
-            team::host::numbered(&self.region.directive, &self.region.code, own_items);
+        let items_of_task = team::host::numbered(directive, &self.region.code, own_items);
         let mut task = crate::expand::polls::in_task(self.restore(
-            &quote!(#columns #(#attrs)* #label #for_token #pat in #items_of_task #adaptors #body),
+            &quote!(#columns #(#attrs)* #label #for_token #pat in #items_of_task #(#adaptors)* #body),
             true,
         ));
+        if is_in_runs {
+            task = quote!(for #run in #private::host::runs(#items) { #task });
+        }
         let is_atomic = |one: &Use| matches!(one.meaning, Meaning::Atomic(..));
         if let [histogram] = written[..]
             && self.names.uses.iter().any(is_atomic)
@@ -314,7 +351,7 @@ impl<'a> HostCopy<'a> {
         let (source, apply) = (self.restore(&source, false), local("apply"));
         quote!({
             #[allow(unused_imports)]
-            use #private::host::{Source as _, reduce::methods::*, sources::*};
+            use #private::host::reduce::methods::*;
             #[inline(always)]
             #[allow(clippy::too_many_arguments)]
             fn #apply<#(#types),*>(#(#arguments: #types,)* task: impl FnOnce(#(#types),*)) { task(#(#arguments),*) }

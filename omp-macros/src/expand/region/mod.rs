@@ -1,6 +1,8 @@
 //! `#[target]`: outlines a loop or a block, and writes the code that runs it.
 
+mod chain;
 mod device_pointers;
+mod exits;
 mod forms;
 mod header;
 mod host;
@@ -11,7 +13,8 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::visit_mut::VisitMut;
 use syn::{Expr, Result};
 
-pub use forms::{OnHost, expand, expand_closure, expand_on_host, move_into_body};
+pub use chain::expand_chain;
+pub use forms::{OnHost, expand, expand_on_host, move_into_body};
 pub use header::visit_hoisted;
 
 use self::host::HostCopy;
@@ -19,7 +22,9 @@ use crate::check::races;
 use crate::expand::host_loop::Member;
 use crate::expand::translate::{Translation, Translator, allow_all, imports};
 use crate::parse::directive::Directive;
+use crate::parse::exits::first_exit;
 use crate::parse::paths::{local, location, private, private_at};
+use crate::parse::syntax::unwrapped;
 use crate::resolve::captures::Captures;
 use crate::resolve::carried::leave_to_compiler;
 use crate::resolve::private::{privatise, require_copies};
@@ -32,6 +37,15 @@ pub struct Context<'a> {
     pub scopes: &'a mut Scopes,
     /// Set if it is in a host loop that a device may run.
     pub member: Option<&'a Member>,
+}
+
+impl Context<'_> {
+    fn reborrow(&mut self) -> Context<'_> {
+        Context {
+            scopes: self.scopes,
+            ..*self
+        }
+    }
 }
 
 struct Region {
@@ -47,12 +61,34 @@ struct Region {
     bounding_slice: Option<u32>,
     /// The variables for the parts of the loop's header that the host works out.
     hoisted: Vec<syn::Ident>,
+    /// Set if the loop stands for an iterator chain and its consumer.
+    chain: Option<chain::Ending>,
 }
 
 impl Region {
+    fn new(directive: Directive, code: Expr) -> Self {
+        Self {
+            directive,
+            code,
+            prologue: TokenStream::new(),
+            result: None,
+            stays_on_host: false,
+            bounding_slice: None,
+            hoisted: Vec::new(),
+            chain: None,
+        }
+    }
+
     fn expand(mut self, context: Context<'_>) -> Result<TokenStream> {
+        if let (Expr::ForLoop(outermost), true) = (&mut self.code, self.directive.shares_work()) {
+            chain::spell_out(&mut outermost.expr)?;
+            if let Some(exit) = first_exit(outermost) {
+                return exits::expand(self, exit, context);
+            }
+        }
         let (mut names, mapped, in_construct) = self.resolve(context.scopes)?;
         let mut captures = Captures::collect(&names, &self.directive, &mapped)?;
+        (self.chain.iter()).try_for_each(|own| own.refuse_writes(&captures))?;
         let (slices, pointers) =
             device_pointers::expand(&self.directive, &mut captures, &mut names)?;
         let may_race = !self.directive.team.is_block && !self.directive.is_only_simd();
@@ -95,9 +131,30 @@ impl Region {
             (self.site(context.function), self.clauses(), &self.prologue);
         let in_loop = (context.member).map(|own| own.clause(&captures.list, &self.hoisted));
         let (sections, items) = captures.items();
-        let (windows, on_host) = (host_copy.windows(), host_copy.code());
-        let gather = host_copy.gather();
-        let conclusion = self.conclusion(&outcome);
+        let (windows, clauses) = (host_copy.windows(), quote!(#clauses #pointers #in_loop));
+        let (offload, ending) = match &self.chain {
+            Some(chain) => {
+                let (facts, ending) = chain.code(&self, &host_copy, &captures);
+                (
+                    quote!(offload_chain(#describe, #clauses, &mut [#(#items),*], #facts)),
+                    ending,
+                )
+            }
+            None => {
+                let (on_host, gather) = (host_copy.code(), host_copy.gather());
+                let conclusion = self.conclusion(&outcome);
+                let ending = quote! {
+                    #windows
+                    let #outcome = #private::Host::finish(#placed, |#host| #on_host);
+                    #gather
+                    #conclusion
+                };
+                (
+                    quote!(offload(#describe, #clauses, &mut [#(#items),*])),
+                    ending,
+                )
+            }
+        };
         Ok(quote!({
             #prologue
             #slices
@@ -113,12 +170,9 @@ impl Region {
                 use #private::{ReferenceKind as _, ValueKind as _, data::Viewable as _};
                 #site
                 #sections
-                __OMP_SITE.offload(#describe, #clauses #pointers #in_loop, &mut [#(#items),*])
+                __OMP_SITE.#offload
             };
-            #windows
-            let #outcome = #private::Host::finish(#placed, |#host| #on_host);
-            #gather
-            #conclusion
+            #ending
         }))
     }
 
@@ -127,6 +181,12 @@ impl Region {
             Expr::ForLoop(outermost) if self.directive.shares_work() => Some(outermost),
             _ => None,
         }
+    }
+
+    /// Whether the shared loop, which has been resolved, runs over a plain range.
+    fn is_over_range(&self) -> bool {
+        let source = self.shared_loop().map(|own| &*own.expr);
+        matches!(source, Some(Expr::Call(wrapper)) if matches!(unwrapped(&wrapper.args[0]), Expr::Range(_)))
     }
 
     /// Also gives the marker of each item of the `map` clauses, and the code inside its construct.
@@ -223,4 +283,16 @@ impl Region {
             }
         }
     }
+}
+
+pub fn expand_closure(
+    attribute: &syn::Attribute,
+    call: &syn::ExprMethodCall,
+    context: Context<'_>,
+) -> Result<TokenStream> {
+    let mut call = call.clone();
+    if let Expr::Closure(closure) = crate::parse::syntax::unwrapped_mut(&mut call.args[0]) {
+        closure.attrs.push(attribute.clone());
+    }
+    expand_chain(&Expr::MethodCall(call), context)
 }

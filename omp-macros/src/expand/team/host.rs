@@ -24,20 +24,23 @@ fn deal(split: Split, chunk: &Expr) -> TokenStream {
     }
 }
 
+/// How the region's own loop is dealt out to its teams, if an iteration can tell.
+pub fn dealt(directive: &Directive, code: &Expr) -> Option<TokenStream> {
+    let is_asked = directive.word("num_teams").is_some()
+        || has_word(code.to_token_stream(), &|word| word.starts_with("omp_get_"));
+    let split = directive.worksharing(true, directive.among_teams()).teams?;
+    (is_asked && !directive.team.is_block).then(|| deal(split, &directive.chunks()[1]))
+}
+
 /// What the region's own loop runs over, so that each iteration knows its team.
 pub fn numbered(directive: &Directive, code: &Expr, source: TokenStream) -> TokenStream {
-    let (host, [_, chunk]) = (local("host"), directive.chunks());
+    let host = local("host");
     if directive.team.is_block && directive.word("teams").is_some() {
         return quote!(#host.teams());
     }
-    let is_asked = directive.word("num_teams").is_some()
-        || has_word(code.to_token_stream(), &|word| word.starts_with("omp_get_"));
-    match directive.worksharing(true, directive.among_teams()).teams {
-        Some(split) if is_asked && !directive.team.is_block => {
-            let deal = deal(split, &chunk);
-            quote!(#host.numbered(#source, #deal))
-        }
-        _ => source,
+    match dealt(directive, code) {
+        Some(deal) => quote!(#host.numbered(#source, #deal)),
+        None => source,
     }
 }
 

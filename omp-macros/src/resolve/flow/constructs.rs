@@ -8,6 +8,8 @@ use syn::{Attribute, Block, Expr, UnOp};
 use super::lower::Lowerer;
 use super::source::add_words;
 use super::{Access, Borrow, Kind, Otherwise, Surroundings, Value, VariableId, Writes};
+use crate::parse::chain;
+use crate::parse::exits::first_exit;
 use crate::parse::syntax::{arguments_of, is_named, unwrapped};
 
 /// Clauses whose expressions the host evaluates.
@@ -71,15 +73,9 @@ fn find<'a>(expr: &'a Expr, name: &str) -> Option<&'a Attribute> {
     attributes(expr).iter().find(|own| is_named(own, name))
 }
 
-/// The `#[target]` on a closure of an iterator chain, which makes the chain a region.
+/// The `#[target]` that makes this chain a region.
 fn chain_directive(expr: &Expr) -> Option<&Attribute> {
-    let Expr::MethodCall(call) = unwrapped(expr) else {
-        return None;
-    };
-    let closures = call.args.iter().map(unwrapped);
-    (closures.filter(|own| matches!(own, Expr::Closure(_))))
-        .find_map(|own| find(own, "target"))
-        .or_else(|| chain_directive(&call.receiver))
+    chain::directive(expr).filter(|_| chain::is_region(expr))
 }
 
 /// The tokens between commas.
@@ -145,15 +141,28 @@ impl Lowerer<'_> {
 
     fn target(&mut self, attribute: &Attribute, expr: &Expr) -> Value {
         self.clauses(arguments_of(attribute), true);
+        // A block round one loop is that loop.
+        let mut code = expr;
+        while let Expr::Block(own) = code
+            && let [syn::Stmt::Expr(only @ (Expr::Block(_) | Expr::ForLoop(_)), _)] =
+                &own.block.stmts[..]
+        {
+            code = only;
+        }
+        let is_replayed = match code {
+            Expr::ForLoop(own) => first_exit(own).is_some(),
+            _ => chain::is_region(code) && chain::may_give_references(code),
+        };
+        // The host runs the last iterations again, so it may read all that they do.
+        if is_replayed {
+            return self.nested(|this| this.plain(code));
+        }
+        self.is_before_region = true;
+        for part in chain::host_parts(code) {
+            self.value(part);
+        }
+        self.is_before_region = false;
         self.region(|this| {
-            // A block round one loop is that loop.
-            let mut code = expr;
-            while let Expr::Block(own) = code
-                && let [syn::Stmt::Expr(only @ (Expr::Block(_) | Expr::ForLoop(_)), _)] =
-                    &own.block.stmts[..]
-            {
-                code = only;
-            }
             this.in_header = matches!(code, Expr::ForLoop(_) | Expr::MethodCall(_));
             this.plain(code)
         })

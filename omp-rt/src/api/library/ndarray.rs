@@ -9,12 +9,17 @@ use ndarray::{
 };
 use omp_macros::device_library;
 
+use super::iterator::Yielding;
 use crate::api::library::number::{DeviceFloat, DeviceNum};
 use crate::data::DeviceValue;
+use crate::host::zip::{Kind, Operand, PerAxis, Shape, Viewed, rank};
 use crate::witness::{Describe, DeviceOperator, Table, operators};
 
 pub mod methods {
-    pub use super::{ArrayMethods as _, LineMethods as _, TableMethods as _};
+    pub use super::{
+        ArrayMethods as _, LineMethods as _, OperandMethods as _, ShapeMethods as _,
+        TableMethods as _,
+    };
 }
 
 #[diagnostic::do_not_recommend]
@@ -305,5 +310,37 @@ impl<T> LineMethods<T> for ArrayRef<T, Ix1> {
         for index in 0..own {
             change(&mut self[index], &other[index * step]);
         }
+    }
+}
+
+#[device_library]
+#[origin(Unprobed)]
+impl<D: Dimension> ShapeMethods<D> for Shape<D> {
+    fn omp_array_indices(&self, rank: usize) -> Yielding<D::Pattern>;
+
+    fn omp_indices(&self) -> Yielding<D::Pattern> {
+        self.omp_array_indices(host!(rank::<D>()))
+    }
+}
+
+#[device_library]
+#[origin(Unprobed)]
+impl<V: Viewed, D: Dimension, K: Kind<V>> OperandMethods<V, D, K> for Operand<V, D, K> {
+    /// `ranks` are those of the shape and of an item.
+    fn omp_array_zipped(
+        &self,
+        shape: Shape<D>,
+        ranks: [usize; 2],
+        lengths: PerAxis,
+        steps: PerAxis,
+    ) -> Yielding<K::Item>;
+
+    fn omp_zipped_mut(
+        &mut self,
+        shape: Shape<D>,
+        [lengths, steps]: [PerAxis; 2],
+    ) -> Yielding<K::Item> {
+        let steps = if K::IS_STEPPED { steps } else { [1; 6] };
+        self.omp_array_zipped(shape, [host!(rank::<D>()), K::RANK], lengths, steps)
     }
 }

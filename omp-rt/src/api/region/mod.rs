@@ -1,6 +1,7 @@
 //! A region's way from its call site: choose the device, map, launch, and copy back.
 
 mod arguments;
+pub mod chain;
 mod clauses;
 pub mod host_loop;
 mod instance;
@@ -149,11 +150,7 @@ impl RegionSite {
         clauses: &Clauses,
         captures: &mut [Captured<'_>],
     ) -> Result<Option<Host>> {
-        let placement = match clauses.placement() {
-            Ok(Placement::Host) => self.beside_data(captures),
-            other => other.map_err(|error| error.context(self.location))?,
-        };
-        self.check_device_pointers(placement, clauses, captures)?;
+        let placement = self.placement(clauses, captures)?;
         if matches!(placement, Placement::Host) && fork::has_lost(State::Runtime) {
             return self.after_fork(clauses, captures).map(Some);
         }
@@ -188,11 +185,32 @@ impl RegionSite {
             }
         }
         (clauses.member).inspect(|own| own.observe(None, captures));
+        self.on_host(placement, &instance, clauses, captures)
+            .map(Some)
+    }
+
+    #[inline]
+    fn placement(&self, clauses: &Clauses, captures: &[Captured<'_>]) -> Result<Placement> {
+        let placement = match clauses.placement() {
+            Ok(Placement::Host) => self.beside_data(captures),
+            other => other.map_err(|error| error.context(self.location))?,
+        };
+        self.check_device_pointers(placement, clauses, captures)?;
+        Ok(placement)
+    }
+
+    /// Makes ready for the host to run the region. `placement` is where it was meant to run.
+    fn on_host(
+        &self,
+        placement: Placement,
+        instance: &Arc<Instance>,
+        clauses: &Clauses,
+        captures: &mut [Captured<'_>],
+    ) -> Result<Host> {
         clauses.log_host(placement, self.location);
         tasks::wait_for(clauses.depend)?;
         (captures.iter_mut()).try_for_each(|own| lend_to_host(&mut own.item, self.location))?;
         self.plan_for_host(instance.narrowed(&Form::Host), clauses, captures)
-            .map(Some)
     }
 
     /// The host, unless it has a stale copy that it can't replace, since the region only borrows it to read.
@@ -481,6 +499,7 @@ impl Explain for RegionSite {
                 self.refusal(&reason)
             }
             Failure::Driver(error) => error,
+            Failure::Exit(_) => unreachable!("a chain waits for its own launches"),
             Failure::Fault {
                 location,
                 message,

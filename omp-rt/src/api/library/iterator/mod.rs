@@ -1,5 +1,9 @@
 //! The methods of iterators and ranges. Each consumer is the plain loop that it stands for.
 
+mod chain;
+#[cfg(feature = "rayon")]
+mod rayon;
+
 use std::cmp::Ordering;
 use std::iter::{
     self, Chain, Cloned, Copied, Cycle, Enumerate, Filter, FilterMap, FlatMap, Flatten, Inspect,
@@ -13,6 +17,16 @@ use crate::api::library::number::DeviceNum;
 use crate::data::{DeviceCopy, DeviceValue};
 use crate::witness::DeviceOperator;
 use crate::witness::operators::{self, Operator};
+
+pub mod methods {
+    pub use super::chain::SinkMethods as _;
+    #[cfg(feature = "rayon")]
+    pub use super::rayon::{ParallelMethods as _, ParallelSliceMethods as _};
+    pub use super::{IntoIteratorMethods as _, IteratorMethods as _};
+}
+
+/// Stands for an iterator whose own type the library can't name.
+pub type Yielding<T> = iter::Empty<T>;
 
 /// A type whose `Sum` and `Product` are folds of its operators.
 pub trait Total:
@@ -54,6 +68,24 @@ impl<T: Total + Product<I::Item>, I: Iterator> DeviceOperator<operators::Product
 #[origin(Unprobed)]
 impl<C: IntoIterator> IntoIteratorMethods<C> for C {
     fn into_iter(self) -> C::IntoIter;
+
+    /// Marks the source of a chain that is a region, which `waves` cuts to a window.
+    fn omp_chain_source(self) -> C::IntoIter;
+    fn omp_chain_waves(self) -> C::IntoIter;
+    /// The one item of that region's `for`.
+    fn omp_chain_whole(self) -> iter::Once<C::IntoIter>;
+
+    /// Each item with each of `other`'s.
+    fn omp_product<U: IntoIterator>(self, other: U) -> Yielding<(C::Item, U::Item)>;
+
+    fn omp_zip_eq<U: IntoIterator>(self, other: U) -> Zip<C::IntoIter, U::IntoIter> {
+        let (own, other) = (self.into_iter(), other.into_iter());
+        assert!(
+            own.len() == other.len(),
+            "iterators must have the same length"
+        );
+        own.zip(other)
+    }
 }
 
 #[device_library]
@@ -135,11 +167,15 @@ impl<I: Iterator> IteratorMethods<I> for I {
         self.fold(0, |count, _| count + 1)
     }
 
-    #[same_as(Operator<operators::Sum, S, I>)]
-    fn sum<S: Sum<I::Item> + DeviceOperator<operators::Sum, I>>(self) -> S;
+    /// The lowering goes by the real iterator. One type stands for all, so that one bound on a generic
+    /// type can.
+    #[same_as(Operator<operators::Sum, S, Yielding<I::Item>>)]
+    fn sum<S: Sum<I::Item> + DeviceOperator<operators::Sum, Yielding<I::Item>>>(self) -> S;
 
-    #[same_as(Operator<operators::Product, P, I>)]
-    fn product<P: Product<I::Item> + DeviceOperator<operators::Product, I>>(self) -> P;
+    #[same_as(Operator<operators::Product, P, Yielding<I::Item>>)]
+    fn product<P: Product<I::Item> + DeviceOperator<operators::Product, Yielding<I::Item>>>(
+        self,
+    ) -> P;
 
     fn any<F: FnMut(I::Item) -> bool>(&mut self, test: F) -> bool {
         for item in self {

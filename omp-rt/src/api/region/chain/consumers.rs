@@ -1,0 +1,232 @@
+//! What the macros' code for a chain uses on either side of the region.
+
+use std::any::type_name;
+use std::marker::PhantomData;
+use std::vec;
+
+use rayon::iter::{IntoParallelIterator, ParallelIterator};
+
+use super::{GROWTH, Storer};
+use crate::base::error::Result;
+use crate::data::{View, Viewable};
+use crate::host::chain::Stop;
+
+/// The most positions whose items are kept at once for a consumer that takes them one by one.
+const LARGEST_KEPT_WAVE: usize = 1 << 24;
+
+/// Stands for the consumer in device code, and ties the types of the items and the result together.
+pub struct Sink<T, R>(PhantomData<fn() -> (T, R)>);
+
+impl<T, R> Clone for Sink<T, R> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T, R> Copy for Sink<T, R> {}
+
+impl<T, R> Sink<T, R> {
+    pub const NEW: Self = Self(PhantomData);
+
+    pub fn omp_view(&self) -> View<'_> {
+        ().omp_view()
+    }
+
+    /// On the host, the closure's own result ends the loop.
+    #[inline]
+    pub fn omp_chain_exit(&self) {}
+
+    /// Gives a variable one type in each copy of the code.
+    pub fn omp_chain_tie(&self, _: T) {}
+
+    /// For a consumer whose result is no value of a device's.
+    pub fn no_total(self) -> Storer<R> {
+        |_| None
+    }
+}
+
+/// Answers that depend on the items' type. Method lookup on two references tries the first of each
+/// pair of traits first, and passes over it if its bounds don't hold.
+pub mod dispatch {
+    use super::super::Store;
+    use super::{Sink, Stop, Storer};
+    use crate::data::DeviceCopy;
+
+    pub trait Copied<T> {
+        fn omp_storer(&self) -> Storer<T>;
+    }
+
+    impl<T: DeviceCopy, R> Copied<T> for &Sink<T, R> {
+        fn omp_storer(&self) -> Storer<T> {
+            storer()
+        }
+    }
+
+    pub trait Uncopied<T> {
+        fn omp_storer(&self) -> Storer<T> {
+            |_| None
+        }
+
+        fn omp_stop(&self) -> Stop<T> {
+            None
+        }
+    }
+
+    impl<T, R> Uncopied<T> for Sink<T, R> {}
+
+    pub trait Fallible<T> {
+        fn omp_stop(&self) -> Stop<T>;
+    }
+
+    impl<T, R> Fallible<Option<T>> for &Sink<Option<T>, R> {
+        fn omp_stop(&self) -> Stop<Option<T>> {
+            Some(Option::is_none)
+        }
+    }
+
+    impl<T, E, R> Fallible<Result<T, E>> for &Sink<Result<T, E>, R> {
+        fn omp_stop(&self) -> Stop<Result<T, E>> {
+            Some(Result::is_err)
+        }
+    }
+
+    fn storer<T: DeviceCopy>() -> Storer<T> {
+        |items| Some(items as &mut dyn Store)
+    }
+
+    pub fn total<T, R: DeviceCopy>(_: Sink<T, R>) -> Storer<R> {
+        storer()
+    }
+}
+
+/// `stop`, if what `finish` collects is an `Option` or a `Result`, and so ends at the first failure.
+pub fn stopped<T, R>(stop: Stop<T>, _finish: &impl FnOnce(Vec<T>) -> R) -> Stop<T> {
+    let ends_early = |own: &str| type_name::<R>().starts_with(own);
+    stop.filter(|_| ends_early("core::option::Option<") || ends_early("core::result::Result<"))
+}
+
+/// `try_for_each`, of the outcomes up to the first failure.
+pub fn tried<R: FromIterator<R>>(outcomes: Vec<R>) -> R {
+    R::from_iter(outcomes)
+}
+
+/// `partition`, of items that come with their verdicts.
+pub fn partition<T, A: Default + Extend<T>, B: Default + Extend<T>>(
+    items: Vec<(bool, T)>,
+) -> (A, B) {
+    let (mut chosen, mut others) = (A::default(), B::default());
+    for (is_chosen, item) in items {
+        match is_chosen {
+            true => chosen.extend([item]),
+            false => others.extend([item]),
+        }
+    }
+    (chosen, others)
+}
+
+/// The items for the rest of a chain of `rayon`'s.
+pub fn parallel<T: Send>(items: Vec<T>) -> rayon::vec::IntoIter<T> {
+    items.into_par_iter()
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a region takes this method for `rayon`'s, but it gives a `{Self}`",
+    note = "call the slice's own `iter`, or give your method another name"
+)]
+pub trait Rayons {}
+
+#[diagnostic::do_not_recommend]
+impl<I: ParallelIterator> Rayons for I {}
+
+pub fn is_rayons(_: impl Rayons) {}
+
+/// The positions of one run of a chain whose items are wanted one by one.
+#[derive(Default)]
+pub struct Wave {
+    first: usize,
+    /// Zero until the first run, which knows how large the data is.
+    size: usize,
+    /// How many of the positions the source has.
+    pub count: usize,
+}
+
+impl Wave {
+    pub(super) fn start(&mut self, size: usize) -> (usize, usize) {
+        if self.size == 0 {
+            self.size = size;
+        }
+        self.window()
+    }
+
+    pub fn window(&self) -> (usize, usize) {
+        (self.first, self.size)
+    }
+}
+
+/// A chain that no known consumer ends. It runs as a region for as many positions as are wanted.
+pub struct Waves<T, Counts, Run> {
+    items: vec::IntoIter<T>,
+    /// `None` after the last.
+    wave: Option<Wave>,
+    /// Whether a wave has had a fault, so that the next ones close in on it.
+    has_faulted: bool,
+    /// What the host has worked out of the chain's bounds.
+    counts: Counts,
+    run: Run,
+}
+
+impl<T, Counts: Copy, Run: FnMut(Counts, &mut Wave) -> Result<Vec<T>>> Waves<T, Counts, Run> {
+    pub fn new(counts: Counts, run: Run) -> Self {
+        Self {
+            items: Vec::new().into_iter(),
+            wave: Some(Wave::default()),
+            has_faulted: false,
+            counts,
+            run,
+        }
+    }
+
+    /// A fault counts only once the consumer has asked for its item.
+    #[cold]
+    fn refill(&mut self) -> Option<()> {
+        let wave = self.wave.as_mut()?;
+        let items = match (self.run)(self.counts, wave) {
+            Err(_) if wave.size > 1 => {
+                (wave.size, self.has_faulted) = (wave.size / 2, true);
+                return Some(());
+            }
+            outcome => crate::mapping::raise(outcome),
+        };
+        let is_last = wave.count < wave.size;
+        wave.first = wave.first.saturating_add(wave.size);
+        if !self.has_faulted {
+            wave.size = wave
+                .size
+                .max(wave.size.saturating_mul(GROWTH).min(LARGEST_KEPT_WAVE));
+        }
+        self.wave.take_if(|_| is_last);
+        self.items = items.into_iter();
+        Some(())
+    }
+}
+
+impl<T, Counts: Copy, Run: FnMut(Counts, &mut Wave) -> Result<Vec<T>>> Iterator
+    for Waves<T, Counts, Run>
+{
+    type Item = T;
+
+    #[inline]
+    fn next(&mut self) -> Option<T> {
+        while self.items.len() == 0 {
+            self.refill()?;
+        }
+        self.items.next()
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (
+            self.items.len(),
+            self.wave.is_none().then(|| self.items.len()),
+        )
+    }
+}
