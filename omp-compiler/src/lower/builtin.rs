@@ -93,6 +93,9 @@ impl Lowerer {
         if let Some(answer) = self.numbers_builtin(name, result, arguments)? {
             return Ok(answer);
         }
+        if let Some(name) = name.strip_prefix("omp_chain_") {
+            return self.chain_builtin(name, arguments);
+        }
         match (name, result, arguments) {
             ("omp_is_initial_device", ..) => Ok(Object::Value(self.ir.boolean(self.for_host))),
             ("omp_get_num_devices", ..) => Ok(Object::Value(

@@ -11,7 +11,7 @@ use crate::expand::host_loop::{self, Member};
 use crate::expand::region::{self, Context, OnHost};
 use crate::parse::atomic;
 use crate::parse::syntax::{
-    arguments_of, attributes_mut, is_named, may_mention, name_of, take_attribute, unwrapped_mut,
+    arguments_of, attributes_mut, is_named, may_mention, name_of, take_attribute,
 };
 use crate::resolve::known::Known;
 use crate::resolve::scan::without_scans;
@@ -131,15 +131,8 @@ impl Walker {
             scopes: &mut self.scopes,
             member: attributes_mut(expr).and_then(|all| Member::take(all, &self.members)),
         };
-        if let Expr::MethodCall(call) = expr
-            && let Some(attribute) = call
-                .args
-                .first_mut()
-                .map(unwrapped_mut)
-                .and_then(attributes_mut)
-                .and_then(|attributes| take_attribute(attributes, "target"))
-        {
-            return Some(region::expand_closure(&attribute, call, context));
+        if crate::parse::chain::is_region(expr) {
+            return Some(region::expand_chain(expr, context));
         }
         if let Some(attribute) = atomic::take(expr) {
             return Some(Err(Error::new_spanned(attribute, atomic::MISPLACED)));

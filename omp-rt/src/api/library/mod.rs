@@ -77,7 +77,7 @@ pub mod methods {
         ByteMethods as _, IntegerMethods as _, SignedMethods as _, UnsignedMethods as _,
         WidthMethods as _,
     };
-    pub use super::iterator::{IntoIteratorMethods as _, IteratorMethods as _};
+    pub use super::iterator::methods::*;
     #[cfg(feature = "libm")]
     pub use super::libm::LibmMethods as _;
     #[cfg(feature = "nalgebra")]
