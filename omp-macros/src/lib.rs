@@ -78,11 +78,16 @@ pub fn omp(_: TokenStream, item: TokenStream) -> TokenStream {
     expand::offload::misplaced(message, item.into()).into()
 }
 
-/// Lets regions in any crate use a function, an `impl`, a trait, a `static` or a `let` closure. The
-/// host can still use it.
+/// Lets regions in any crate use a function, an `impl`, a trait, a type, a `static`, a `macro_rules!`
+/// or all of an inline module. The host can still use it.
 ///
-/// On a struct or an enum, it lets device code make values of a type that borrows or is not `Copy`.
-/// Only a `DeviceCopy` type can be captured or printed.
+/// In an `impl`, a trait or a module, a function that a device can't run is an error only if a region
+/// calls it. On a struct or an enum, it lets regions use a type that owns or borrows data.
+///
+/// | Argument | Meaning |
+/// |---|---|
+/// | `device_type(host)` | Leaves one function out of its `impl` or module. |
+/// | `remote = other::name`, `remote` | Describes a function, a struct or the methods of another crate. |
 #[proc_macro_attribute]
 pub fn declare_target(arguments: TokenStream, item: TokenStream) -> TokenStream {
     if let Some(reordered) = expand::variant::reordered(item.clone().into()) {
@@ -125,7 +130,7 @@ pub fn device_library(_: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// Lets regions use a struct or an enum whose fields are all `DeviceCopy`. It must be `Copy` too.
-#[proc_macro_derive(DeviceCopy)]
+#[proc_macro_derive(DeviceCopy, attributes(remote))]
 pub fn derive_device_copy(item: TokenStream) -> TokenStream {
     or_error(syn::parse(item).and_then(|item| expand::derive::expand(&item)))
 }

@@ -70,6 +70,8 @@ struct Walker {
     function: String,
     /// The regions of its host loops.
     members: Vec<Member>,
+    /// Whether one of its closures has an error, which its regions would only repeat.
+    has_failed: bool,
     /// The `impl` or the trait that is being visited: its attributes, its generics, and whether its
     /// methods are a trait's.
     owner: Option<(Vec<Attribute>, syn::Generics, bool)>,
@@ -183,23 +185,26 @@ impl Walker {
     }
 }
 
+/// Takes the directives off some code.
+struct Strip;
+
+impl VisitMut for Strip {
+    fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
+        attributes.retain(|attribute| {
+            !["target", "target_data", "omp"]
+                .iter()
+                .any(|name| is_named(attribute, name))
+        });
+    }
+
+    fn visit_local_mut(&mut self, local: &mut syn::Local) {
+        take_attribute(&mut local.attrs, "declare_target");
+        visit_mut::visit_local_mut(self, local);
+    }
+}
+
 /// Leaves the user's code, without its directives, so that one mistake gives one error.
 fn give_up(expr: &mut Expr, error: Error) {
-    struct Strip;
-    impl VisitMut for Strip {
-        fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
-            attributes.retain(|attribute| {
-                !["target", "target_data", "omp"]
-                    .iter()
-                    .any(|name| is_named(attribute, name))
-            });
-        }
-
-        fn visit_local_mut(&mut self, local: &mut syn::Local) {
-            take_attribute(&mut local.attrs, "declare_target");
-            visit_mut::visit_local_mut(self, local);
-        }
-    }
     Strip.visit_expr_mut(expr);
     let error = error.into_compile_error();
     *expr = Expr::Verbatim(quote!({ let _ = #expr; #error }));
@@ -213,6 +218,9 @@ impl Scoped for Walker {
 
 impl VisitMut for Walker {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if self.has_failed {
+            return Strip.visit_expr_mut(expr);
+        }
         if let Err(error) = crate::expand::variant::expand_dispatch(expr) {
             return give_up(expr, error);
         }
@@ -234,10 +242,13 @@ impl VisitMut for Walker {
                 {
                     match declare_closure(local, &mut this.scopes) {
                         Ok(statements) => block.stmts.extend(statements),
-                        Err(error) => block.stmts.extend([
-                            Stmt::Item(Item::Verbatim(error.into_compile_error())),
-                            statement,
-                        ]),
+                        Err(error) => {
+                            this.has_failed = true;
+                            block.stmts.extend([
+                                Stmt::Item(Item::Verbatim(error.into_compile_error())),
+                                statement,
+                            ]);
+                        }
                     }
                 } else {
                     this.visit_stmt_mut(&mut statement);

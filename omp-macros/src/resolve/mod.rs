@@ -25,6 +25,7 @@ mod statements;
 pub mod std_macros;
 pub mod survey;
 mod team;
+mod written;
 
 use std::rc::Rc;
 
@@ -151,6 +152,7 @@ impl<'a> Resolver<'a> {
             original,
             known,
             meaning,
+            written: None,
         });
         Ident::new(&format!("{MARKER}{}", self.names.uses.len() - 1), span)
     }
@@ -174,12 +176,15 @@ impl<'a> Resolver<'a> {
 
     /// The loop that a region's own directive is on.
     fn visit_shared_loop(&mut self, outermost: &mut syn::ExprForLoop, directive: &Directive) {
-        let item = self.known(&outermost.expr).element();
+        let (item, written) = (
+            self.known(&outermost.expr).element(),
+            self.written_item(&outermost.expr),
+        );
         self.part = Part::Header;
         self.visit_place(&mut outermost.expr, Access::Unseen);
         self.part = Part::Body;
         self.scoped(|this| {
-            this.bind_pattern(&mut outermost.pat, item, false);
+            this.bind_written(&mut outermost.pat, item, written);
             this.visit_block_mut(&mut outermost.body);
         });
         self.attach(directive, &mut outermost.expr);
@@ -262,6 +267,10 @@ impl<'a> Resolver<'a> {
             .filter(|_| fields.is_empty())
             .map(|binding| binding.known.clone())
             .unwrap_or_default();
+        let written = binding
+            .as_ref()
+            .filter(|_| fields.is_empty())
+            .and_then(|own| own.written.clone());
         let meaning = match &binding {
             Some(binding) if self.first_inner.is_none_or(|first| binding.id >= first) => {
                 if !fields.is_empty() {
@@ -311,6 +320,11 @@ impl<'a> Resolver<'a> {
             }
         };
         *expr = ident_expr(self.mark(expr.to_token_stream(), root.span(), known, meaning));
+        self.names
+            .uses
+            .last_mut()
+            .expect("it has just been added")
+            .written = written;
         true
     }
 

@@ -9,6 +9,7 @@ use crate::parse::reduction::Reduction;
 use crate::parse::syntax::as_ident;
 use crate::resolve::known::Known;
 use crate::resolve::scope::DeclaredClosure;
+use crate::resolve::written;
 
 pub(super) const MARKER: &str = "__omp_use_";
 
@@ -25,6 +26,8 @@ pub struct Use {
     pub original: TokenStream,
     pub known: Known,
     pub meaning: Meaning,
+    /// The variable's type, if the user has written it out.
+    pub written: Option<syn::Type>,
 }
 
 pub enum Meaning {
@@ -89,6 +92,14 @@ impl Names {
                 .map(|position| self.uses[position].known.clone())
                 .unwrap_or_default()
         })
+    }
+
+    /// The name of an expression's type, if the user has written that out.
+    pub fn written_name(&self, expr: &Expr) -> Option<String> {
+        let variable = |ident: &Ident| self.uses[Self::position(ident)?].written.clone();
+        written::name(&written::of_expr(expr, &variable, &|index| {
+            self.known(index) == Known::Integer
+        })?)
     }
 
     /// Replaces each marker by what `replacement` gives for its position, or else by its original.

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, FnArg, Ident, Local, Pat, Signature};
+use syn::{Block, Expr, FnArg, Ident, Local, Pat, Signature, Type};
 
 use crate::parse::syntax::{hygiene, name_of};
 use crate::resolve::known::Known;
 use crate::resolve::survey::cases;
+use crate::resolve::written;
 
 #[derive(Clone)]
 pub struct Binding {
@@ -17,6 +18,7 @@ pub struct Binding {
     /// Unique in the function.
     pub id: u32,
     pub known: Known,
+    pub written: Option<Type>,
     pub is_mutable: bool,
     /// The user's name for a variable that a macro made.
     pub shown_as: Option<String>,
@@ -61,6 +63,7 @@ impl Scopes {
             hygiene: hygiene(ident),
             id: self.next_id - 1,
             known,
+            written: None,
             is_mutable: false,
             shown_as: None,
             closure: None,
@@ -80,6 +83,16 @@ impl Scopes {
         self.find(ident)
             .map(|binding| binding.known.clone())
             .unwrap_or_default()
+    }
+
+    fn written(&self, expr: &Expr) -> Option<Type> {
+        let is_integer =
+            |index: &Expr| Known::of_expr(index, &|ident| self.known(ident)) == Known::Integer;
+        written::of_expr(
+            expr,
+            &|ident| self.find(ident)?.written.clone(),
+            &is_integer,
+        )
     }
 
     fn truncate(&mut self, depth: usize) {
@@ -115,9 +128,11 @@ pub trait Scoped: VisitMut + Sized {
                     self.scopes()
                         .bind(&Ident::new("self", own.self_token.span), receiver.clone()),
                 ),
-                FnArg::Typed(typed) => {
-                    self.bind_pattern(&mut typed.pat, Known::of_type(&typed.ty), false)
-                }
+                FnArg::Typed(typed) => self.bind_written(
+                    &mut typed.pat,
+                    Known::of_type(&typed.ty),
+                    Some((*typed.ty).clone()),
+                ),
             }
         }
     }
@@ -134,17 +149,41 @@ pub trait Scoped: VisitMut + Sized {
         .visit_pat_mut(pattern);
     }
 
+    /// The same for a pattern that can't fail, of a value whose type may be written out.
+    fn bind_written(&mut self, pattern: &mut Pat, known: Known, ty: Option<Type>) {
+        let variable = written::of_pattern(pattern, ty);
+        self.bind_pattern(pattern, known, false);
+        if let Some((name, ty)) = variable
+            && let Some(binding) =
+                (self.scopes().by_name.get_mut(&name_of(&name))).and_then(|all| all.last_mut())
+        {
+            binding.written = Some(ty);
+        }
+    }
+
+    fn written_item(&mut self, source: &Expr) -> Option<Type> {
+        let scopes = &*self.scopes();
+        written::of_items(source, &|expr| scopes.written(expr))
+    }
+
     fn walk_block(&mut self, block: &mut Block) {
         self.scoped(|this| visit_mut::visit_block_mut(this, block));
     }
 
     fn walk_local(&mut self, local: &mut Local) {
         let (mut known, mut refutable) = (Known::Unknown, false);
+        let written = local
+            .init
+            .as_ref()
+            .and_then(|init| self.scopes().written(&init.expr));
         if let Some(init) = &mut local.init {
             (known, refutable) = (self.known(&init.expr), init.diverge.is_some());
             self.visit_local_init_mut(init);
         }
-        self.bind_pattern(&mut local.pat, known, refutable);
+        match refutable {
+            true => self.bind_pattern(&mut local.pat, known, true),
+            false => self.bind_written(&mut local.pat, known, written),
+        }
     }
 
     fn walk_expr(&mut self, expr: &mut Expr) {
@@ -157,10 +196,13 @@ pub trait Scoped: VisitMut + Sized {
                 this.visit_expr_mut(&mut closure.body);
             }),
             Expr::ForLoop(inner) => {
-                let item = self.known(&inner.expr).element();
+                let (item, written) = (
+                    self.known(&inner.expr).element(),
+                    self.written_item(&inner.expr),
+                );
                 self.visit_expr_mut(&mut inner.expr);
                 self.scoped(|this| {
-                    this.bind_pattern(&mut inner.pat, item, false);
+                    this.bind_written(&mut inner.pat, item, written);
                     this.visit_block_mut(&mut inner.body);
                 });
             }

@@ -17,6 +17,7 @@ mod parts;
 mod primitive;
 #[cfg(feature = "rand")]
 mod rand;
+mod remote;
 mod scatter;
 mod shape;
 #[cfg(any(feature = "nalgebra", feature = "ndarray"))]
@@ -30,6 +31,7 @@ pub use describe::{once_inside, record};
 pub(crate) use lattice::Lattice;
 pub use links::{Concrete, Link, Pointee};
 pub(crate) use parts::Parts;
+pub use remote::{Mirrored, Remote};
 pub(crate) use scatter::{Run, Scatter};
 pub use shape::{Member, Shape};
 pub(crate) use shape::{decode_at, encode_all};

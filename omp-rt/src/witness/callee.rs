@@ -79,6 +79,27 @@ pub trait Callable {}
 /// The origin of one that no device can run. `Key` is not [`Callable`], and rustc's error says why.
 pub struct Refused<Key>(PhantomData<Key>);
 
+/// The origin of a function of another crate that the user has described.
+pub struct Remote;
+
+impl Origin for Remote {
+    type Receiver<R: ?Sized, Local> = Local;
+}
+
+#[diagnostic::do_not_recommend]
+impl<R: ?Sized> Confirms<Unasked, R> for Remote {}
+
+impl<F, D: Describe> Callee for Named<F, D, Remote> {
+    fn describer() -> impl Describe {
+        conjure::<D>()
+    }
+
+    fn name() -> Option<&'static str> {
+        Some(type_name::<F>())
+    }
+}
+
+impl Callable for Remote {}
 impl Callable for Own {}
 impl Callable for Unprobed {}
 impl Callable for Probed {}

@@ -21,8 +21,8 @@ mod value;
 use std::marker::PhantomData;
 
 pub use callee::{
-    ByHost, ByType, Call, Callable, Declared, Describe, Opaque, Refused, Undeclared, by_host,
-    by_type, call, function, yielding,
+    ByHost, ByType, Call, Callable, Declared, Describe, Opaque, Refused, Remote, Undeclared,
+    by_host, by_type, call, function, yielding,
 };
 pub use clauses::{Form, Unit, atomic, merges, one, ordered, private, reduces};
 pub use format::{Shown, formatter};
@@ -66,6 +66,16 @@ pub fn any<T>() -> T {
 pub fn value_of<T>(_: Slot<T>) -> T {
     never()
 }
+
+/// The witness of a struct of another crate is its mirror.
+pub fn mirrored<T: crate::data::Remote<Mirror>, Mirror: crate::data::DeviceValue>(
+    _: Slot<Type<Mirror>>,
+    value: T,
+) -> T {
+    value
+}
+
+pub fn same_field<Mirror, Real: lookup::Same<Mirror>>(_: *const Real) {}
 
 pub fn is_same<T: ?Sized, U: ?Sized>() -> bool {
     typeid::of::<T>() == typeid::of::<U>()

@@ -22,7 +22,7 @@ use crate::mapping::Mapped;
     label = "no `#[declare_target]` impl",
     note = "for a type of your own, put `#[declare_target]` on its impl of the operator's trait, or of `From`",
     note = "for a type that derefs to a slice or a number, borrow that before the region, and use the borrow",
-    note = "for a generic number, use the bound `DeviceNum`, `DeviceInt` or `DeviceFloat`"
+    note = "in generic code that has no attribute, or in the impl of a trait, add the bound `DeviceNum`, `DeviceInt` or `DeviceFloat`"
 )]
 pub trait DeviceOperator<Op, Right> {
     fn describer() -> impl Describe;

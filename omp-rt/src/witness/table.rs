@@ -204,6 +204,17 @@ impl Table {
         }
     }
 
+    /// The user's description of `real` holds only if that is the function that is called.
+    pub fn unless_other(&mut self, real: &str) {
+        if let Some(next) = &mut self.next
+            && let Some(called) = next.name.filter(|called| *called != real)
+        {
+            next.replacement = Some(Witness::HostOnly(format!(
+                "device code takes `{called}` for `{real}`: give one of them another name"
+            )));
+        }
+    }
+
     fn without_body(&mut self, witness: Witness) {
         let next = self.next.take().expect("`open` comes first");
         self.witnesses.push(match (next.replacement, next.name) {

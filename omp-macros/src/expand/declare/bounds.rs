@@ -196,19 +196,6 @@ fn own_trait(bound: &TraitBound, name: &str) -> Option<Option<ItemTrait>> {
     )
 }
 
-/// Whether some type that a device has does not declare its impl of this trait.
-fn has_undeclared_impl(name: &str) -> bool {
-    let survey = survey();
-    let is_on_device = |ty: &String| {
-        survey
-            .defined(ty, Kind::Type)
-            .iter()
-            .any(|own| own.marking == Marking::Own)
-    };
-    (survey.impls(name).0.iter())
-        .any(|own| own.marking == Marking::None && own.owner.iter().any(is_on_device))
-}
-
 /// Whether some type with an operator has `#[declare_target]` in place of `DeviceCopy`.
 fn has_operand_that_is_not_copied() -> bool {
     let survey = survey();
@@ -258,7 +245,7 @@ impl Traits {
             let right = match name.as_str() {
                 _ if is_number && given.is_none() => continue,
                 _ if sign.is_some_and(|sign| {
-                    !has_sign(code.clone(), sign) && has_undeclared_impl(name)
+                    !has_sign(code.clone(), sign) && survey().has_undeclared_impl(name)
                 }) =>
                 {
                     continue;
@@ -267,9 +254,9 @@ impl Traits {
                 _ if sign.is_some() => quote!(#other),
                 "Sum" | "Product"
                     if !is_number
-                        && (names(&name.to_lowercase()) || !has_undeclared_impl(name)) =>
+                        && (names(&name.to_lowercase()) || !survey().has_undeclared_impl(name)) =>
                 {
-                    quote!(::core::iter::Empty<#other>)
+                    quote!(#private::library::bounds::Yielding<#other>)
                 }
                 "From" if names("from") || names("into") => quote!(#other),
                 _ => continue,

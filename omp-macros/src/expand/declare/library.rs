@@ -20,7 +20,7 @@ use syn::{
 
 use super::sibling::{Owner, Sibling};
 use crate::parse::paths::private;
-use crate::parse::syntax::{arguments_of, take_attribute};
+use crate::parse::syntax::{arguments_of, is_named, take_attribute};
 
 /// The call of a method of `Table` that describes a function with no body.
 fn take_description(attributes: &mut Vec<Attribute>) -> Option<TokenStream> {
@@ -31,7 +31,7 @@ fn take_description(attributes: &mut Vec<Attribute>) -> Option<TokenStream> {
 
 pub fn expand(tokens: TokenStream) -> Result<TokenStream> {
     if let Ok(block) = syn::parse2::<ItemImpl>(tokens.clone()) {
-        return of_impl(block);
+        return of_impl(block, true);
     }
     let mut function: TraitItemFn = syn::parse2(tokens)?;
     let description = take_description(&mut function.attrs);
@@ -46,11 +46,13 @@ pub fn expand(tokens: TokenStream) -> Result<TokenStream> {
 }
 
 /// An impl of a trait that this also defines, with the impl's generics. An impl of
-/// `DeviceOperator` has one method instead, which is the operator.
-fn of_impl(mut block: ItemImpl) -> Result<TokenStream> {
+/// `DeviceOperator` has one method instead, which is the operator. Without `is_library` it is the
+/// user's, for a type of another crate.
+pub fn of_impl(mut block: ItemImpl, is_library: bool) -> Result<TokenStream> {
     let items = std::mem::take(&mut block.items);
     let origin = take_attribute(&mut block.attrs, "origin");
-    let origin: syn::Ident = origin.map_or(Ok(format_ident!("Probed")), |own| own.parse_args())?;
+    let usual = if is_library { "Probed" } else { "Remote" };
+    let origin: syn::Ident = origin.map_or(Ok(format_ident!("{usual}")), |own| own.parse_args())?;
     let (_, path, _) = block
         .trait_
         .as_ref()
@@ -58,7 +60,7 @@ fn of_impl(mut block: ItemImpl) -> Result<TokenStream> {
     let name = &path.segments[0].ident;
     let owner = Owner {
         self_type: Some(&block.self_ty),
-        is_library: true,
+        is_library,
         ..Owner::default()
     };
     let owner_of = |attributes: &mut Vec<Attribute>| Owner {
@@ -70,40 +72,55 @@ fn of_impl(mut block: ItemImpl) -> Result<TokenStream> {
         let owner = owner_of(&mut function.attrs);
         let describer = super::std_traits::describer(&function, owner)?;
         block.items = vec![ImplItem::Verbatim(describer)];
-        return Ok(block.into_token_stream());
+        // rustc would list the library's other impls in each of the user's errors.
+        block.attrs.retain(|own| !is_named(own, "do_not_recommend"));
+        return Ok(quote!(#[diagnostic::do_not_recommend] #block));
     }
     let (mut declarations, mut siblings) = (Vec::new(), Vec::new());
     let (mut probed, mut inherent) = (Vec::new(), Vec::new());
-    for item in items {
+    for mut item in items {
+        if let ImplItem::Fn(own) = &mut item {
+            own.vis = syn::Visibility::Inherited;
+        }
         let mut function: TraitItemFn = syn::parse2(item.into_token_stream())?;
         let description = take_description(&mut function.attrs);
         let owner = owner_of(&mut function.attrs);
         let is_inherent = take_attribute(&mut function.attrs, "inherent").is_some();
         let mut sibling = Sibling::method(&function.sig, function.default.as_ref(), owner);
-        (sibling.description, sibling.origin) = (description, quote!(lookup::#origin));
+        (sibling.description, sibling.origin) = (
+            description,
+            if is_library {
+                quote!(lookup::#origin)
+            } else {
+                quote!(#origin)
+            },
+        );
+        if !is_library {
+            let check = sibling.check_of_original();
+            declarations.push(syn::parse2::<ImplItemFn>(check.clone())?.sig);
+            siblings.push(ImplItem::Verbatim(check));
+        }
         if is_inherent {
             inherent.push(function.sig.clone());
         } else if origin == "Probed" && !function.sig.ident.to_string().starts_with("omp_") {
             probed.push(function.sig.clone());
         }
-        let mut declaration = sibling.signature();
-        if let Some(FnArg::Receiver(own)) = declaration.inputs.first_mut() {
-            own.mutability = own.mutability.filter(|_| own.reference.is_some());
-        }
-        declarations.push(declaration);
+        declarations.push(sibling.signature());
         siblings.push(ImplItem::Verbatim(
             sibling.expand(&syn::Visibility::Inherited)?,
         ));
     }
+    for declaration in &mut declarations {
+        if let Some(FnArg::Receiver(own)) = declaration.inputs.first_mut() {
+            own.mutability = own.mutability.filter(|_| own.reference.is_some());
+        }
+    }
     let (parameters, _, bounds) = block.generics.split_for_impl();
     let takes_value =
         |own: &syn::Signature| own.receiver().is_some_and(|own| own.reference.is_none());
-    let sized = declarations
-        .iter()
-        .any(takes_value)
-        .then(|| quote!(: Sized));
+    let sized = (!is_library || declarations.iter().any(takes_value)).then(|| quote!(: Sized));
     let definition = quote! {
-        #[allow(clippy::all)]
+        #[allow(clippy::all, dead_code, missing_docs, private_interfaces, unreachable_pub)]
         pub trait #name #parameters #sized #bounds { #(#declarations;)* }
     };
     let (private, own) = (private(), &block.self_ty);

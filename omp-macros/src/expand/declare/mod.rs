@@ -7,6 +7,7 @@ pub mod generic_host;
 mod helpers;
 pub mod inherent;
 pub mod library;
+mod remote;
 mod sibling;
 mod std_traits;
 mod value_type;
@@ -38,6 +39,7 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
     match arguments.to_string().replace(' ', "").as_str() {
         _ if verdicts.is_some() => {}
         "" | "device_type(any)" => {}
+        text if text.starts_with("remote") => return remote::expand(arguments, tokens),
         "device_type(host)" => return Ok(tokens),
         _ => {
             let message = "`#[declare_target]` takes only `device_type(host)`, `device_type(any)` or `remote`";
@@ -78,7 +80,8 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
         Item::Static(_) | Item::Const(_) => Ok(tokens),
         Item::Struct(_) | Item::Enum(_) => {
             let value_impl = value_type::expand(&syn::parse2(tokens.clone())?)?;
-            Ok(quote!(#tokens #value_impl))
+            crate::expand::derive::remove_field_attributes(&mut item);
+            Ok(quote!(#item #value_impl))
         }
         _ => Err(Error::new(proc_macro2::Span::call_site(), PLACES)),
     }

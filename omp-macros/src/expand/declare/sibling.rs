@@ -49,6 +49,8 @@ pub struct Sibling<'a> {
     pub description: Option<TokenStream>,
     /// Whose function it describes, as a path in the runtime.
     pub origin: TokenStream,
+    /// The function of another crate that it describes.
+    pub remote: Option<TokenStream>,
 }
 
 fn holds_impl(ty: &Type) -> bool {
@@ -77,6 +79,7 @@ impl<'a> Sibling<'a> {
             is_library: false,
             description: None,
             origin: quote!(lookup::Own),
+            remote: None,
         }
     }
 
@@ -236,6 +239,16 @@ impl<'a> Sibling<'a> {
         quote!(#path::<#(#generics),*>(#(#arguments),*))
     }
 
+    /// A method that compiles only if the type has the real one, with this signature.
+    pub fn check_of_original(&self) -> TokenStream {
+        let (mut signature, call) = (self.signature(), self.call_of_original(Owner::default()));
+        (signature.ident, signature.output) = (
+            format_ident!("__omp_real_{}", self.signature.ident),
+            self.signature.output.clone(),
+        );
+        quote!(#signature { #call })
+    }
+
     /// The closure that describes the function. `argument` gives a slot of each parameter's type.
     pub fn describer(&self, argument: impl Fn(usize) -> TokenStream) -> Result<TokenStream> {
         let table = local("table");
@@ -261,6 +274,9 @@ impl<'a> Sibling<'a> {
                 hidden_by: Some(inherent),
                 ..
             }) => quote!(#table.unless_hidden(#inherent()); #describe),
+            _ if let Some(real) = &self.remote => {
+                quote!(#table.unless_other(::core::any::type_name_of_val(&#real)); #describe)
+            }
             _ => describe,
         };
         Ok(quote!(move |#table: &mut __omp::Table| { #describe }))
@@ -381,12 +397,19 @@ impl<'a> Sibling<'a> {
             } else {
                 Known::of_type(ty)
             };
-            resolver.bind_pattern(pattern, known, false);
+            let is_self = position == 0 && self.signature.receiver().is_some();
+            let written = self
+                .owner
+                .and_then(|own| own.self_type)
+                .filter(|_| is_self)
+                .unwrap_or(ty);
+            resolver.bind_written(pattern, known, Some(written.clone()));
         }
         resolver.visit_block_mut(&mut body);
         let (names, captures) = (resolver.finish()?, HashMap::new());
 
         let mut translator = Translator::new(&names, &captures, self.is_library);
+        translator.is_remote = self.origin.to_string() == "Remote";
         translator.inherits_overflow_checks =
             (self.owner).is_some_and(|owner| owner.inherits_overflow_checks);
         let parameters: Vec<(Pattern, TokenStream)> = (inputs.iter_mut().enumerate())

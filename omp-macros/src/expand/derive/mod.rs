@@ -14,6 +14,7 @@ use syn::{
 };
 
 use crate::parse::paths::{local, private, private_at};
+use crate::parse::syntax::take_attribute;
 
 /// The bodies of the items of `DeviceValue`.
 struct Bodies {
@@ -38,6 +39,7 @@ impl FieldTypes {
     fn of(self, ty: &Type) -> TokenStream {
         let private = private_at(ty.span());
         match self {
+            _ if let Type::Verbatim(mirrored) = ty => quote!(<#mirrored>),
             Self::DeviceCopy => quote_spanned!(ty.span()=> <#ty as #private::data::DeviceCopy>),
             Self::Any => quote!(<#private::data::Field<#ty>>),
         }
@@ -49,7 +51,8 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
         let message = "a type that borrows can't be `DeviceCopy`: put `#[declare_target]` on it in place of this derive";
         return Err(Error::new_spanned(lifetime, message));
     }
-    let types = match &item.data {
+    let mirrored = with_mirrors(item, FieldTypes::DeviceCopy)?;
+    let types = match &mirrored.data {
         Data::Struct(data) => types_of([&data.fields]),
         Data::Enum(data) => types_of(data.variants.iter().map(|variant| &variant.fields)),
         Data::Union(data) => {
@@ -65,7 +68,7 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
         predicates.push(parse_quote! {
             Self: ::core::marker::Copy + ::core::marker::Send + ::core::marker::Sync + 'static
         });
-        for ty in types {
+        for ty in types.iter().filter(|ty| !matches!(ty, Type::Verbatim(_))) {
             predicates.push(parse_quote!(#ty: #private::data::DeviceCopy));
         }
     }
@@ -95,12 +98,45 @@ fn types_of<'a>(fields: impl IntoIterator<Item = &'a Fields>) -> Vec<&'a Type> {
         .collect()
 }
 
+/// The item with the runtime's handler in place of the type of each field that has `#[remote(Mirror)]`.
+fn with_mirrors(item: &DeriveInput, types: FieldTypes) -> Result<DeriveInput> {
+    let (mut item, is_plain) = (item.clone(), types == FieldTypes::DeviceCopy);
+    let fields = match &mut item.data {
+        Data::Struct(data) => Vec::from_iter(&mut data.fields),
+        Data::Enum(data) => data
+            .variants
+            .iter_mut()
+            .flat_map(|own| &mut own.fields)
+            .collect(),
+        Data::Union(_) => Vec::new(),
+    };
+    for field in fields {
+        if let Some(attribute) = take_attribute(&mut field.attrs, "remote") {
+            let (mirror, ty, private) = (attribute.parse_args::<Type>()?, &field.ty, private());
+            field.ty = Type::Verbatim(quote!(#private::data::Mirrored<#ty, #mirror, #is_plain>));
+        }
+    }
+    Ok(item)
+}
+
+/// Only a derive can leave an attribute of its own on a field.
+pub fn remove_field_attributes(item: &mut syn::Item) {
+    struct Remover;
+    impl syn::visit_mut::VisitMut for Remover {
+        fn visit_field_mut(&mut self, field: &mut syn::Field) {
+            take_attribute(&mut field.attrs, "remote");
+        }
+    }
+    syn::visit_mut::VisitMut::visit_item_mut(&mut Remover, item);
+}
+
 /// The impls that let a region capture the type, and make its values.
 pub fn value_impls(
     item: &DeriveInput,
     generics: &Generics,
     types: FieldTypes,
 ) -> Result<TokenStream> {
+    let item = &with_mirrors(item, types)?;
     let Bodies {
         mut data_type,
         shape,

@@ -167,6 +167,11 @@ fn sibling(path: &ExprPath, fallback: &TokenStream) -> TokenStream {
         last.ident = sibling_name(&last.ident);
         return quote_spanned!(span=> #path);
     }
+    // The user's description of another crate's function is in scope by its bare name.
+    if survey::survey().is_remote(&name_of(&last.ident)) {
+        let syn::PathSegment { ident, arguments } = last;
+        return quote_spanned!(span=> #ident::declare_target #arguments);
+    }
     // Importing a declared function also imports the type of the same name, which hides the fallback.
     let arguments = std::mem::replace(&mut last.arguments, PathArguments::None);
     quote_spanned!(span=> ({
@@ -190,7 +195,7 @@ fn require_declared(role: Role, name: &Ident, qualifier: Option<String>) -> Resu
         qualifier,
         line: 0,
     };
-    survey::undeclared(&call).map_or(Ok(()), |problem| Err(Error::new(name.span(), problem)))
+    survey::unavailable(&call).map_or(Ok(()), |problem| Err(Error::new(name.span(), problem)))
 }
 
 fn takes_closure(arguments: &[Tree]) -> bool {
@@ -489,6 +494,10 @@ impl Translator<'_> {
             let message = "a region can't change the length of a `Vec` from outside it: give it its length first and assign its elements, use `collect`, or make it `private`";
             return Err(Error::new(span, message));
         }
+        let written = self
+            .names
+            .written_name(&call.receiver)
+            .filter(|_| !self.is_library);
         let is_builtin = known == Known::Float && FLOAT_BUILTINS.contains(&name.as_str());
         let is_conversion = name == "into" && call.args.is_empty();
         // Nothing comes before an inherent method that takes its receiver as it is.
@@ -519,7 +528,7 @@ impl Translator<'_> {
             wrap("convert_into", &ident, expr, span);
             (Some(slot), TokenStream::new())
         } else {
-            require_declared(Role::Method, &method, None)?;
+            require_declared(Role::Method, &method, written)?;
             call.method = sibling_name(&method);
             self.stand_ins.add_sibling(&method);
             let (slot, ident) = self.witness_call(expr, &arguments, span);

@@ -52,6 +52,8 @@ pub struct Translator<'a> {
     is_library: bool,
     /// For the library, which otherwise wraps: whether its caller's overflow checks apply.
     pub inherits_overflow_checks: bool,
+    /// Whether `Self` is a type of another crate.
+    pub is_remote: bool,
     slots: Slots,
     /// For a region whose loop the host's threads split: the methods that they replace.
     pub is_replaced: Option<fn(&str) -> bool>,
@@ -98,6 +100,7 @@ impl<'a> Translator<'a> {
             captures,
             is_library,
             inherits_overflow_checks: false,
+            is_remote: false,
             slots: Slots::new(names.uses.len()),
             is_replaced: None,
             stand_ins: StandIns::default(),
@@ -113,7 +116,7 @@ impl<'a> Translator<'a> {
 
     /// Each parameter comes with a slot of its type.
     pub fn finish(
-        self,
+        mut self,
         name: String,
         span: Span,
         receiver: Receiver,
@@ -122,6 +125,7 @@ impl<'a> Translator<'a> {
     ) -> Translation {
         let (parameters, mut types): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
         types.retain(|_| !self.is_library);
+        self.slots.merge_errors(span);
         let SlotCode {
             live,
             dead,

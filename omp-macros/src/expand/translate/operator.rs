@@ -12,6 +12,7 @@ use super::Translator;
 use super::slots::Holds;
 use crate::parse::operators::{Operator, operator_of};
 use crate::parse::syntax::{as_ident, end_of, position, start_of, unwrapped};
+use crate::resolve::survey;
 
 /// The type of a literal that can have any: an amount to shift by.
 const ANY_INTEGER: NumberType = NumberType::Written(Primitive::Unsigned(32));
@@ -73,6 +74,7 @@ impl Translator<'_> {
             false => Holds::Operator,
         };
         let (slot, ident) = self.slots.push(*at, holds);
+        self.slots.note_operator(overload.trait_name, slot);
         let (first, second) = (left.copy, overload.right.as_ref());
         // A reference may be coerced to what the impl takes, so it is put in afterwards.
         let late = second.filter(|right| matches!(unwrapped(right.copy), Expr::Reference(_)));
@@ -112,12 +114,24 @@ impl Translator<'_> {
         (slot, quote_spanned!(*at=> { #copy }))
     }
 
+    /// Where the source shows that the impl has no attribute, one error can say so for all its uses.
+    fn require_operator(&self, name: &str, left: &Expr, span: Span) -> Result<()> {
+        let problem = self
+            .names
+            .written_name(left)
+            .and_then(|ty| survey::undeclared_operator(name, &ty));
+        problem.map_or(Ok(()), |problem| Err(Error::new(span, problem)))
+    }
+
     pub(super) fn unary(&mut self, expr: &mut Expr) -> Result<Tree> {
         let Expr::Unary(unary) = expr else {
             unreachable!()
         };
         let (span, extent) = (unary.op.span(), Extent::of(&unary.expr));
         let is_builtin = self.names.known(&unary.expr).is_primitive();
+        if let UnOp::Neg(_) = unary.op {
+            self.require_operator("Neg", &unary.expr, span)?;
+        }
         let operand = Box::new(self.expr(&mut unary.expr)?);
         let operator = match unary.op {
             UnOp::Neg(_) => UnaryOperator::Neg,
@@ -177,6 +191,8 @@ impl Translator<'_> {
         };
         let is_builtin =
             self.names.known(right).is_primitive() && self.names.known(left).is_primitive();
+        let trait_name = format!("{operator:?}{}", if is_update { "Assign" } else { "" });
+        self.require_operator(&trait_name, left, span)?;
         let extents = (!is_builtin).then(|| [Extent::of(left), Extent::of(right)]);
         let (first, second) = match operator {
             BinaryOperator::Shl | BinaryOperator::Shr => (
@@ -189,7 +205,7 @@ impl Translator<'_> {
         if let Some(extents) = extents {
             let [left, right] = operands([left, right], extents);
             let wanted = Overload {
-                trait_name: &format!("{operator:?}{}", if is_update { "Assign" } else { "" }),
+                trait_name: &trait_name,
                 at: span,
                 left,
                 right: Some(right),

@@ -11,6 +11,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 
 use crate::parse::paths::local;
+use crate::resolve::survey::survey;
 
 /// The length of the longest tuple of slots that the runtime takes.
 const GROUP: usize = 16;
@@ -33,6 +34,8 @@ pub enum Holds {
 
 pub struct Slots {
     slots: Vec<(Ident, Holds)>,
+    /// The slots of each operator, by its trait.
+    operators: BTreeMap<String, Vec<Slot>>,
     pub is_long: bool,
 }
 
@@ -53,6 +56,7 @@ impl Slots {
     pub fn new(mentions: usize) -> Self {
         Self {
             slots: Vec::new(),
+            operators: BTreeMap::new(),
             is_long: mentions > SHORT_BODY,
         }
     }
@@ -68,6 +72,26 @@ impl Slots {
         let ident = Ident::new(&format!("__omp_slot_{slot}"), span.resolved_at(hygiene));
         self.slots.push((ident.clone(), holds));
         (slot, ident)
+    }
+
+    pub fn note_operator(&mut self, name: &str, slot: Slot) {
+        self.operators
+            .entry(name.to_owned())
+            .or_default()
+            .push(slot);
+    }
+
+    /// Where an impl of an operator lacks its attribute, puts the errors of all its uses at `whole`,
+    /// so that rustc prints one.
+    pub fn merge_errors(&mut self, whole: Span) {
+        let repeated = self
+            .operators
+            .iter()
+            .filter(|(name, slots)| slots.len() > 1 && survey().has_undeclared_impl(name));
+        for slot in repeated.flat_map(|(_, slots)| slots) {
+            let ident = &mut self.slots[*slot as usize].0;
+            ident.set_span(ident.span().located_at(whole));
+        }
     }
 
     pub fn code(&self) -> SlotCode {

@@ -13,7 +13,7 @@ use super::call::MAX_TIED_ARITY;
 use super::slots::Holds;
 use crate::parse::syntax::name_of;
 use crate::resolve::Names;
-use crate::resolve::survey::cases;
+use crate::resolve::survey::{cases, survey};
 
 pub fn last_name(path: &Path) -> String {
     name_of(&path.segments.last().expect("a path has a segment").ident)
@@ -150,6 +150,12 @@ impl Translator<'_> {
             .ident
             .span();
         let (ty, ident) = self.slots.push(span, Holds::Fact);
+        let is_remote = self.is_remote && mention.0.is_ident("Self")
+            || survey().is_remote(&last_name(&mention.0));
+        if is_remote {
+            super::wrap("mirrored", &ident, copy, span);
+            return (ty, self.variant(&mention.0));
+        }
         super::wrap("typed", &ident, copy, span);
         let tie = |value: &Ident| quote_spanned!(span=> __omp::typed(#ident, #value));
         if let Some(witness) = self.witness_variant(mention, tie) {

@@ -200,7 +200,23 @@ pub fn library_words() -> Option<HashSet<String>> {
     let folders = ["omp-rt", concat!("omp-rt-", env!("CARGO_PKG_VERSION"))];
     let roots = folders.map(|name| own.with_file_name(name).join("src/api/library/mod.rs"));
     let texts = texts(roots.iter().find(|root| root.is_file())?);
-    let lines = texts.iter().flat_map(|(_, text)| text.lines());
+    let features = [
+        ("complex", cfg!(feature = "num-complex")),
+        ("glam", cfg!(feature = "glam")),
+        ("libm", cfg!(feature = "libm")),
+        ("nalgebra", cfg!(feature = "nalgebra")),
+        ("ndarray", cfg!(feature = "ndarray")),
+        ("rand", cfg!(feature = "rand")),
+    ];
+    let is_built = |path: &Path| {
+        let parts = path.iter().rev().take_while(|part| *part != "library");
+        let mut stems = parts.filter_map(|part| Path::new(part).file_stem());
+        stems.all(|stem| !features.iter().any(|(name, is_on)| stem == *name && !is_on))
+    };
+    let lines = texts
+        .iter()
+        .filter(|(path, _)| is_built(path))
+        .flat_map(|(_, text)| text.lines());
     let code = lines.filter(|line| !line.trim_start().starts_with("//"));
     let words =
         HashSet::<_>::from_iter(code.flat_map(|line| line.split(|letter| !is_in_word(letter))));

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub use files::{Invocation, is_rustc, with_own_lexer};
-pub use obstacles::undeclared;
+pub use obstacles::{unavailable, undeclared_operator};
 pub use outline::{ANY_TYPE, Context, Definition, Kind, Marking, Mention, Outline, Role};
 pub use outline::{is_for_host, is_target_chain};
 pub use reach::Reach;
@@ -53,6 +53,8 @@ pub struct Survey {
     files_by_name: HashMap<(String, Kind), Vec<usize>>,
     indirect_text: OnceCell<String>,
     reach: OnceCell<Reach>,
+    undeclared_impls: RefCell<HashMap<String, bool>>,
+    remote: OnceCell<HashSet<String>>,
     /// The declared items that macros have been given, for where they are in no file.
     seen: RefCell<Vec<Definition>>,
 }
@@ -220,9 +222,27 @@ impl Survey {
             .map(File::outline)
     }
 
+    /// Whether the crate describes a function or a type of this name from another crate.
+    pub fn is_remote(&self, name: &str) -> bool {
+        let files = self
+            .files
+            .iter()
+            .filter(|file| file.text.contains("(remote"));
+        let remote = self.remote.get_or_init(|| {
+            files
+                .flat_map(|file| file.outline().remote.clone())
+                .collect()
+        });
+        remote.contains(name)
+    }
+
     /// The impls of a trait, and whether a macro may write others.
     pub fn impls(&self, name: &str) -> (Vec<Definition>, bool) {
-        let outlines = Vec::from_iter(self.mentioning(name));
+        let is_header = |line: &str| line.contains(name) && line.contains(" for");
+        let files = self.files.iter().filter(|file| {
+            file.text.contains(name) && (file.has_attributes() || file.text.lines().any(is_header))
+        });
+        let outlines = Vec::from_iter(files.map(File::outline));
         let all = outlines.iter().flat_map(|own| &own.definitions);
         let mut words = outlines
             .iter()
@@ -234,6 +254,23 @@ impl Survey {
                 .collect(),
             words.any(|pair| pair[0].name == name && pair[1].name == "for"),
         )
+    }
+
+    /// Whether some type that a device has does not declare its impl of this trait.
+    pub fn has_undeclared_impl(&self, name: &str) -> bool {
+        let is_on_device = |ty: &String| {
+            self.located(ty, Kind::Type)
+                .any(|(_, own)| own.marking == Marking::Own)
+        };
+        let find = || {
+            (self.impls(name).0.iter())
+                .any(|own| own.marking == Marking::None && own.owner.iter().any(is_on_device))
+        };
+        *self
+            .undeclared_impls
+            .borrow_mut()
+            .entry(name.to_owned())
+            .or_insert_with(find)
     }
 
     /// Whether it is a variant of the enum `owner`, or without that of any enum or a tuple struct.

@@ -1,8 +1,7 @@
 //! What shows, from names alone, that a device can't run a function.
 
 use super::{
-    Definition, Invocation, Kind, Marking, Mention, Reach, Role, Survey, is_in_library, is_rustc,
-    survey,
+    Definition, Invocation, Kind, Marking, Mention, Reach, Role, Survey, is_in_library, survey,
 };
 
 /// `std`'s types and modules that only the host has.
@@ -75,11 +74,25 @@ const TRANSLATED: &[&str] = &[
     "max_value",
 ];
 
-/// Why no device code can make this call, if it names nothing that is declared.
-pub fn undeclared(call: &Mention) -> Option<String> {
+/// The methods that the lowering finds by a value's type, and for which it has its own refusals.
+const BY_TYPE: &[&str] = &["clone", "cmp", "partial_cmp", "default", "from", "into"];
+
+/// Why no device code can make this call, if the source leaves no doubt. The qualifier of a method is
+/// its receiver's type, where that is written out.
+pub fn unavailable(call: &Mention) -> Option<String> {
     // Most calls are the library's, and need no survey.
-    (is_rustc() && !super::is_runtime() && is_in_library(&call.name) == Some(false))
-        .then(|| survey().undeclared(call))?
+    let is_plain = call.qualifier.is_none() && is_in_library(&call.name) != Some(false);
+    (!is_plain && !BY_TYPE.contains(&call.name.as_str())).then(|| survey().unavailable(call))?
+}
+
+/// The same for an operator, whose left operand has the type of this name.
+pub fn undeclared_operator(name: &str, ty: &str) -> Option<String> {
+    let survey = survey();
+    let (impls, may_have_others) = survey.is_own_type(ty).then(|| survey.impls(name))?;
+    let own = Vec::from_iter(impls.iter().filter(|own| own.owner.as_deref() == Some(ty)));
+    let is_in_macro = || may_have_others || survey.reach().in_macros.contains(name);
+    (!own.is_empty() && own.iter().all(|own| own.marking == Marking::None) && !is_in_macro())
+        .then(|| format!("device code can't use this operator on `{ty}`: put `#[declare_target]` on its impl of `{name}`"))
 }
 
 impl Survey {
@@ -106,22 +119,83 @@ impl Survey {
             .any(|keyword| text.contains(&format!("{keyword} {name}")))
     }
 
-    fn undeclared(&self, call: &Mention) -> Option<String> {
-        let name = &call.name;
+    /// Whether the name is that of one struct or enum of the crate, and of nothing else.
+    fn is_own_type(&self, name: &str) -> bool {
+        let is_other = |kind| self.files_by_name.contains_key(&(name.to_owned(), kind));
+        self.is_complete
+            && name.len() > 1
+            && self.located(name, Kind::Type).count() == 1
+            && ![Kind::Alias, Kind::Import, Kind::Trait]
+                .into_iter()
+                .any(is_other)
+    }
+
+    fn unavailable(&self, call: &Mention) -> Option<String> {
+        let (name, parent) = (&call.name, call.qualifier.as_deref().unwrap_or_default());
+        self.is_complete.then_some(())?;
         let all = self.functions(name);
-        let meant = Vec::from_iter(
+        let mut meant = Vec::from_iter(
             all.filter(|own| self.may_mean(call.role, call.qualifier.as_deref(), own)),
         );
-        if meant.iter().any(|own| own.marking != Marking::None)
-            || (call.role != Role::Method && meant.is_empty())
-            || self.may_be_elsewhere(self.reach(), name)
+        // Only a trait's method can come before an inherent one, and the library has no trait for these types.
+        let is_inherent =
+            |own: &&Definition| own.owner.as_deref() == Some(parent) && own.of_trait.is_none();
+        let is_certain = meant.iter().any(is_inherent)
+            && meant.iter().all(|own| own.of_trait.is_none())
+            && self.is_own_type(parent)
+            && is_in_library(parent) == Some(false);
+        meant.retain(|own| !is_certain || is_inherent(own));
+        if call.role == Role::Method
+            && parent.starts_with(char::is_uppercase)
+            && meant.is_empty()
+            && HOST_NAMES.contains(&parent)
+            && self.is_for_host(self.reach(), parent)
+        {
+            return Some(format!(
+                "a device has no `{parent}`: take what the region needs out of it first, into a `Vec` or a variable"
+            ));
+        }
+        if (!is_certain
+            && (is_in_library(name) != Some(false) || self.may_be_elsewhere(self.reach(), name)))
+            || (is_certain
+                && self.reach().in_macros.contains(name)
+                && self.reach().in_macros.contains(parent))
         {
             return None;
+        }
+        if meant.iter().any(|own| own.marking != Marking::None) {
+            let marked = meant.iter().filter(|own| own.marking != Marking::None);
+            let obstacle = |own: &&Definition| {
+                (own.marking != Marking::Own).then(|| self.reach().obstacle(self, own))?
+            };
+            let reasons = marked.map(obstacle).collect::<Option<Vec<_>>>()?;
+            return Some(format!(
+                "device code can't call `{name}`: it {}. Call it before the region, or move that part out of it",
+                reasons[0]
+            ));
+        }
+        if call.role != Role::Method && meant.is_empty() {
+            let mut crates = self
+                .invocation
+                .iter()
+                .flat_map(|own| &own.dependencies)
+                .map(|(name, _)| name.as_str());
+            let is_foreign = (crates.any(|own| own == parent) || HOST_NAMES.contains(&parent))
+                && !self.has(parent, Kind::Module)
+                && !self.has(parent, Kind::Type);
+            let feature = if DEVICE_CRATES.contains(&parent) {
+                format!(". `docs/crates.md` lists what the feature for `{parent}` gives")
+            } else {
+                String::new()
+            };
+            return (is_foreign && parent != crate::parse::paths::crate_name() && name.starts_with(char::is_lowercase)).then(|| {
+                format!("a device doesn't have `{parent}::{name}`: call it before the region, or describe it with `#[declare_target(remote = {parent}::{name})]`{feature}")
+            });
         }
         let (path, place) = match meant[..] {
             [] => {
                 return Some(format!(
-                    "a device doesn't have the method `{name}`: call it before the region, or see `docs/language.md` for those that it has"
+                    "a device doesn't have the method `{name}`: call it before the region, or use one of those that `docs/language.md` and `docs/crates.md` list"
                 ));
             }
             [Definition { owner: None, .. }, ..] => (name.clone(), "it".to_owned()),
@@ -172,6 +246,7 @@ impl Survey {
         };
         (HOST_NAMES.contains(&name) || is_imported())
             && !is_own()
+            && !self.is_remote(name)
             && !self.is_indirect(&["struct", "enum", "trait"], name)
     }
 }

@@ -8,7 +8,7 @@ use syn::punctuated::Punctuated;
 use syn::visit::{self, Visit};
 use syn::{Attribute, Block, Expr, Generics, Item, Pat, Signature, Type, UseTree, Visibility};
 
-use crate::parse::syntax::{has_word, is_named, member_name, name_of, unwrapped};
+use crate::parse::syntax::{arguments_of, has_word, is_named, member_name, name_of, unwrapped};
 
 /// The qualifier of a path whose type may be any.
 pub const ANY_TYPE: &str = "_";
@@ -106,6 +106,8 @@ pub struct Outline {
     pub holders: HashSet<String>,
     /// The macros that are defined or called in place of items, each with its words.
     pub macros: Vec<(String, Vec<Mention>)>,
+    /// The names of the functions and types of other crates that it describes.
+    pub remote: HashSet<String>,
     /// The paths of its glob imports.
     pub globs: Vec<Vec<String>>,
 }
@@ -236,6 +238,7 @@ impl Outline {
     fn add(&mut self, item: &Item, context: &Context) {
         let is_public = |visibility: &Visibility| matches!(visibility, Visibility::Public(_));
         let plain = |name, kind, attributes| context.definition(name, kind, attributes);
+        self.remote.extend(remote_name(item));
         match item {
             Item::Fn(own) => self.add_function(
                 &own.attrs,
@@ -562,10 +565,32 @@ impl Outline {
     }
 }
 
+/// The name of what an item with `#[declare_target(remote ..)]` describes.
+fn remote_name(item: &Item) -> Option<String> {
+    let (Item::Fn(syn::ItemFn { attrs, .. })
+    | Item::Struct(syn::ItemStruct { attrs, .. })
+    | Item::Impl(syn::ItemImpl { attrs, .. })) = item
+    else {
+        return None;
+    };
+    let attribute = attrs.iter().find(|own| is_named(own, "declare_target"))?;
+    let mut arguments = arguments_of(attribute).into_iter();
+    arguments
+        .next()
+        .filter(|word| word.to_string() == "remote")?;
+    Some(match item {
+        Item::Impl(own) => owner_name(&own.self_ty, &own.generics),
+        _ => owner_name(
+            &syn::parse2(arguments.skip(1).collect()).ok()?,
+            &Generics::default(),
+        ),
+    })
+}
+
 /// `#[declare_target(device_type(host))]`.
 pub fn is_for_host(attribute: &Attribute) -> bool {
     is_named(attribute, "declare_target")
-        && has_word(attribute.meta.to_token_stream(), &|word| word == "host")
+        && arguments_of(attribute).to_string().replace(' ', "") == "device_type(host)"
 }
 
 /// Whether some closure in a chain of calls has `#[target]`, which makes the chain a region.

@@ -7,6 +7,7 @@ use num_traits::AsPrimitive;
 use omp_macros::device_library;
 
 pub use super::float::FloatMethods;
+pub use super::iterator::Yielding;
 pub use super::number::{DeviceFloat, DeviceInt, DeviceNum};
 #[cfg(feature = "rand")]
 pub use super::rand::{DeviceRng, DeviceSeedableRng};

@@ -35,6 +35,7 @@ pub trait DeviceInt: DeviceNum + PrimInt {}
 /// `f16`, `bf16`, `f32` or `f64`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not `f16`, `bf16`, `f32` or `f64`",
+    note = "generic code that calls a function with a region needs the bound `DeviceFloat` too",
     note = "the bound `DeviceNum` admits integers too"
 )]
 pub trait DeviceFloat: DeviceNum + Float {}

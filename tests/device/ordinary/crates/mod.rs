@@ -29,6 +29,7 @@ mod glam_matrices;
 mod glam_vectors;
 mod libm_functions;
 mod random;
+mod remote;
 
 /// Compares debug text word by word.
 #[track_caller]

@@ -324,7 +324,7 @@ fn evaluate<F: Field>(coefficients: &[F], points: &mut [F]) {
             .iter()
             .zip(0..)
             .map(|(c, power)| *c * point.pow(power))
-            .fold(F::ONE - F::ONE, |sum, term| sum + term);
+            .sum();
         *point = if sum == F::ONE { sum } else { -sum - F::ONE };
     }
 }

@@ -1,0 +1,80 @@
+//! The type of a place, where the user has written it out. It only serves to word errors.
+
+use syn::{Expr, GenericArgument, Ident, Pat, PathArguments, Type, parse_quote};
+
+use crate::parse::syntax::{name_of, unwrapped};
+
+fn peeled(ty: &Type) -> &Type {
+    match ty {
+        Type::Reference(own) => peeled(&own.elem),
+        Type::Group(own) => peeled(&own.elem),
+        _ => ty,
+    }
+}
+
+fn element(ty: &Type) -> Option<Type> {
+    match peeled(ty) {
+        Type::Array(syn::TypeArray { elem, .. }) | Type::Slice(syn::TypeSlice { elem, .. }) => {
+            Some((**elem).clone())
+        }
+        Type::Path(own)
+            if let Some(last) = own
+                .path
+                .segments
+                .last()
+                .filter(|last| last.ident == "Vec" || last.ident == "Mapped")
+                && let PathArguments::AngleBracketed(arguments) = &last.arguments
+                && let Some(GenericArgument::Type(inner)) = arguments.args.first() =>
+        {
+            Some(inner.clone())
+        }
+        _ => None,
+    }
+}
+
+/// The name of the type behind any references, if it is spelt as one word.
+pub fn name(ty: &Type) -> Option<String> {
+    match peeled(ty) {
+        Type::Path(own) if own.qself.is_none() && own.path.segments.len() == 1 => {
+            Some(name_of(&own.path.segments[0].ident))
+        }
+        _ => None,
+    }
+}
+
+/// `is_integer` says whether an index is surely a number, and so no range.
+pub fn of_expr(
+    expr: &Expr,
+    variable: &dyn Fn(&Ident) -> Option<Type>,
+    is_integer: &dyn Fn(&Expr) -> bool,
+) -> Option<Type> {
+    let of = |inner| of_expr(inner, variable, is_integer);
+    match unwrapped(expr) {
+        Expr::Path(own) => variable(own.path.get_ident()?),
+        Expr::Reference(own) => of(&own.expr),
+        Expr::Unary(own) if matches!(own.op, syn::UnOp::Deref(_)) => of(&own.expr)
+            .filter(|ty| matches!(ty, Type::Reference(_)))
+            .map(|ty| peeled(&ty).clone()),
+        Expr::Index(own) if is_integer(&own.index) => element(&of(&own.expr)?),
+        Expr::Struct(own) if let Some(name) = own.path.get_ident() => Some(parse_quote!(#name)),
+        _ => None,
+    }
+}
+
+/// A reference to each item of what a `for` runs over.
+pub fn of_items(source: &Expr, of: &dyn Fn(&Expr) -> Option<Type>) -> Option<Type> {
+    let whole = match unwrapped(source) {
+        Expr::MethodCall(own) if own.method == "iter" || own.method == "iter_mut" => &own.receiver,
+        other => other,
+    };
+    element(&of(whole)?).map(|item| parse_quote!(&#item))
+}
+
+/// The variable that a pattern is, with the type that it gives.
+pub fn of_pattern(pattern: &Pat, otherwise: Option<Type>) -> Option<(Ident, Type)> {
+    match pattern {
+        Pat::Type(own) => of_pattern(&own.pat, Some((*own.ty).clone())),
+        Pat::Ident(own) => Some((own.ident.clone(), otherwise?)),
+        _ => None,
+    }
+}
