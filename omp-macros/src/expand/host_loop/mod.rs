@@ -413,6 +413,7 @@ impl Describer {
             .then_some(())?;
         let mut parts = Vec::new();
         match &*code {
+            Expr::ForLoop(own) if crate::parse::exits::first_exit(own).is_some() => return None,
             Expr::ForLoop(own) if directive.shares_work() => {
                 visit_hoisted(&mut own.expr.clone(), &mut |part| parts.push(part.clone()));
             }

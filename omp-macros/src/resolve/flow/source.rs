@@ -14,6 +14,7 @@ use syn::{
 use super::lower::Lowerer;
 use super::{Function, Program, Scope, ScopeId};
 use crate::parse::syntax::{is_named, member_name, name_of};
+use crate::resolve::survey::{Invocation, is_rustc, with_own_lexer};
 
 pub(super) const POINTERS: &[&str] = &["Box", "Rc", "Arc"];
 
@@ -49,58 +50,21 @@ pub fn note_offloaded(item: &TokenStream) {
     }
 }
 
-fn is_rustc() -> bool {
-    proc_macro::is_available()
-        && std::env::args_os().any(|own| Path::new(&own).extension() == Some("rs".as_ref()))
-}
-
-/// Only this lexer gives lines and columns for text that rustc did not pass to the macro.
-fn with_own_lexer(parse: impl FnOnce()) {
-    proc_macro2::fallback::force();
-    parse();
-    proc_macro2::fallback::unforce();
-}
-
-/// rustc's own arguments name the crate's root and its dependencies.
 fn load() -> Option<Program> {
-    let arguments = Vec::from_iter(std::env::args_os().filter_map(|own| own.into_string().ok()));
-    let is_root = |own: &&String| own.ends_with(".rs") && Path::new(own).is_file();
-    let root = (arguments.iter().find(is_root)).filter(|_| is_rustc())?;
-    let is_library = |pair: &[String]| pair[0] == "--crate-type" && pair[1] != "bin";
+    let invocation = Invocation::read()?;
     let mut program = Program {
-        is_library: arguments.windows(2).any(is_library),
+        is_library: invocation.is_library,
         ..Program::default()
     };
     (program.foreign_crates).extend(["std", "core", "alloc"].map(String::from));
-    let externs = arguments.windows(2).filter(|pair| pair[0] == "--extern");
-    for (name, library) in externs.filter_map(|pair| pair[1].split_once('=')) {
-        match offloading_root(Path::new(library))
-            .filter(|_| name != crate::parse::paths::crate_name())
-        {
-            Some(root) => program.add_crate(name, &root),
-            None => drop(program.foreign_crates.insert(name.to_owned())),
+    for (name, root) in invocation.dependencies {
+        match root {
+            Some(root) => program.add_crate(&name, &root),
+            None => drop(program.foreign_crates.insert(name)),
         }
     }
-    program.add_crate("crate", Path::new(root));
+    program.add_crate("crate", &invocation.root);
     Some(program)
-}
-
-/// The root of a dependency that itself depends on `omp-offload`, from the list of its sources that
-/// Cargo keeps beside the library.
-fn offloading_root(library: &Path) -> Option<PathBuf> {
-    let stem = library.file_stem()?.to_str()?.strip_prefix("lib")?;
-    let list = fs::read_to_string(library.with_file_name(format!("{stem}.d"))).ok()?;
-    let (_, sources) = list.lines().next()?.split_once(": ")?;
-    let root = PathBuf::from(sources[..sources.find(".rs")? + 3].replace("\\ ", " "));
-    let mut folders = root.ancestors().skip(1);
-    let manifest = folders.find_map(|own| fs::read_to_string(own.join("Cargo.toml")).ok())?;
-    let needs_us = |line: &str| {
-        let line = line.trim_start();
-        line.contains("omp-offload")
-            && !line.starts_with("name")
-            && !line.starts_with("description")
-    };
-    manifest.lines().any(needs_us).then_some(root)
 }
 
 /// Where some items are.
