@@ -23,6 +23,7 @@ pub use hal::testing;
 /// What the macros expand to. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use inventory;
     pub use omp_compiler::data_type::DataType;
     pub use omp_compiler::{FpModel, Location};
 

@@ -2,13 +2,15 @@
 
 use nanoserde::{DeBin, SerBin};
 
-use crate::{BinaryOperator, Comparison, Expr, Position};
+use crate::{BinaryOperator, Comparison, Expr, Position, Slot};
 
 /// Its value is what the place held before.
 #[derive(Clone, Debug, SerBin, DeBin)]
 pub struct Atomic {
     pub place: Expr,
     pub action: AtomicAction,
+    /// For an update whose operator may be the user's.
+    pub overload: Option<Slot>,
     /// Worked out once, before the place is touched.
     pub operands: Vec<Expr>,
     /// Other places, which are assigned afterwards.

@@ -222,16 +222,6 @@ impl PartialEq for Loose {
     }
 }
 
-#[declare_target]
-fn is_even(n: u32) -> bool {
-    n == 0 || is_odd(n - 1)
-}
-
-#[declare_target]
-fn is_odd(n: u32) -> bool {
-    n != 0 && is_even(n - 1)
-}
-
 #[offload]
 fn beyond_a_device(n: u32) -> [Result<bool, omp_offload::Error>; 2] {
     let near = Loose(0.1);
@@ -239,11 +229,11 @@ fn beyond_a_device(n: u32) -> [Result<bool, omp_offload::Error>; 2] {
     {
         near == Loose(0.0)
     };
-    let recursed = #[target(fallible)]
+    let nested = #[target(fallible)]
     {
-        is_even(n)
+        vec![vec![n; 2]; 3].len() == 3
     };
-    [compared, recursed]
+    [compared, nested]
 }
 
 #[test]
@@ -270,7 +260,11 @@ fn what_a_device_cannot_run_goes_to_the_host_with_one_warning() {
     if has_device {
         assert_says(
             &printed.stderr,
-            &["`PartialEq` of `Loose`", "is recursive", "runs on the host"],
+            &[
+                "`PartialEq` of `Loose`",
+                "only plain data",
+                "runs on the host",
+            ],
         );
     }
 }

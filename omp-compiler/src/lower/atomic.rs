@@ -7,8 +7,11 @@ use super::arithmetic::binary_op;
 use super::memory::Address;
 use super::object::Object;
 use super::{Flow, Lowerer};
+use crate::ir::structure::{any, uses};
+use crate::ir::walk::retain;
 use crate::ir::{
-    AtomicOp, BinaryOp, CompareOp, Operation, Scalar, Space, Statement, UnaryOp, Value,
+    AtomicOp, BinaryOp, CompareOp, Kernel, Operation, Scalar, Space, Statement, UnaryOp, Value,
+    remove_dead_code,
 };
 use crate::source::data_type::DataType;
 
@@ -25,6 +28,12 @@ impl Lowerer {
         let place = self.place_for(&atomic.place, atomic.action != Action::Read);
         self.indexing_touches = touches;
         let place = self.peel(&place?)?;
+        if let Some(operator) = self.overload(atomic.overload) {
+            let operand = self.operand(&atomic.operands[0], &operator)?;
+            self.move_to(atomic.at);
+            self.atomic_fields(&place, &operator, operand)?;
+            return Ok(Object::unit());
+        }
         let mut change = Change {
             action: atomic.action,
             operands: Vec::new(),
@@ -56,6 +65,29 @@ impl Lowerer {
             }
         }
         Ok(Object::Value(old))
+    }
+
+    pub(super) fn change_atomically(
+        &mut self,
+        place: &Object,
+        action: Action,
+        operand: Value,
+    ) -> Flow<()> {
+        let operands = vec![operand];
+        self.change(place, &Change { action, operands }).map(drop)
+    }
+
+    /// What a memory order of `std` asks for besides the atomic itself.
+    pub(super) fn memory_order(&mut self, order: &Object) -> Flow<Object> {
+        let Object::Enum(order) = self.peel(order)? else {
+            unreachable!("it is an `Ordering`")
+        };
+        let is_relaxed = self.is_variant(&order, 0)?;
+        let fence = |this: &mut Self| {
+            this.ir.push(Statement::Fence);
+            Ok(Object::unit())
+        };
+        self.branch(is_relaxed, |_| Ok(Object::unit()), fence)
     }
 
     /// Gives what the place held before.
@@ -240,5 +272,19 @@ impl Lowerer {
         })?;
         self.ir.push(Statement::Loop { label, body });
         Ok(self.ir.get(seen))
+    }
+}
+
+/// Threads can see no order if none looks at what an atomic held.
+pub(super) fn drop_needless_fences(kernel: &mut Kernel) {
+    let is_fence = |statement: &Statement| *statement == Statement::Fence;
+    if !any(&kernel.body, is_fence) {
+        return;
+    }
+    remove_dead_code(kernel);
+    let used = uses(kernel, &kernel.body);
+    let is_looked_at = |statement: &Statement| matches!(statement, Statement::Let(value) if matches!(kernel.operation(*value), Operation::Atomic { .. }) && used.contains_key(value));
+    if !any(&kernel.body, is_looked_at) {
+        retain(&mut kernel.body, |statement| !is_fence(statement));
     }
 }

@@ -141,6 +141,7 @@ impl Lowerer {
                 let lengths = [self.scalar(length)?, self.scalar(wanted)?];
                 self.made_vector(element, lengths)
             }
+            ("omp_order", _, [order]) => self.memory_order(order),
             ("omp_set_len", _, [vector, length]) => {
                 let length = self.scalar(length)?;
                 self.resize_vector(vector, length)

@@ -182,8 +182,9 @@ impl Lowerer {
             Witness::BuiltinGiving(result) => return self.builtin(name, Some(result), &arguments),
             _ => return self.builtin(name, None, &arguments),
         };
-        for (argument, id) in arguments.iter().zip(&source.parameters) {
-            self.require_no_deref(argument, Some(*id))?;
+        let mut arguments = arguments;
+        for (argument, parameter) in arguments.iter_mut().zip(&source.parameters) {
+            *argument = self.coerced(argument.clone(), *parameter)?;
         }
         let function = self.function(source);
         let result = match &function.body {
@@ -196,7 +197,7 @@ impl Lowerer {
         if let Ok(reference @ Object::Reference { .. }) = &result
             && !function.body.is_library
         {
-            self.require_no_deref(reference, None)?;
+            self.require_no_deref(reference)?;
         }
         result
     }
@@ -235,7 +236,8 @@ impl Lowerer {
         let receiver = match &witness {
             Witness::Function(source) => {
                 let callee = self.function(source);
-                let receiver = self.adjust_receiver(receiver, callee.body.receiver)?;
+                let of_library = (callee.body.is_library).then_some(method.name.as_str());
+                let receiver = self.adjust_receiver(receiver, callee.body.receiver, of_library)?;
                 if callee.body.is_library && !self.frame.function.body.is_library {
                     self.move_to(at);
                     self.require_not_hidden(&receiver, &method.name)?;
@@ -243,7 +245,10 @@ impl Lowerer {
                 receiver
             }
             Witness::Dynamic(_) => self.place_for(receiver, false)?.borrowed(true),
-            _ => self.builtin_receiver(receiver, &method.name)?,
+            _ => {
+                let receiver = self.builtin_receiver(receiver, &method.name)?;
+                self.library_receiver(receiver, &method.name, method.name.ends_with("_mut"))?
+            }
         };
         let mut all = vec![receiver];
         all.extend(self.values(arguments)?);
@@ -251,11 +256,19 @@ impl Lowerer {
         self.call_function(&method.name, &witness, all)
     }
 
-    /// Does rustc's autoderef and autoref.
-    fn adjust_receiver(&mut self, receiver: &Expr, takes: Receiver) -> Flow<Object> {
+    /// Does rustc's autoderef and autoref. `of_library` has the name of a method that is not the user's.
+    fn adjust_receiver(
+        &mut self,
+        receiver: &Expr,
+        takes: Receiver,
+        of_library: Option<&str>,
+    ) -> Flow<Object> {
         let mutable = takes == Receiver::Mutable;
         // An iterator that only this call can use has no place to keep.
         let mut place = self.borrowable(receiver, mutable, Self::is_iterator)?;
+        if let Some(name) = of_library {
+            place = self.library_receiver(place, name, mutable)?;
+        }
         let mut borrow = None;
         while let Object::Reference { mutable, target } = self.expand(&place)? {
             (place, borrow) = ((*target).clone(), Some(mutable));

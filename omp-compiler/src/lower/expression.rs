@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use omp_syntax::{Binding, Expr, NumberType, Pattern, Position, Slot, Statement, Variant};
 
+use super::deref::derefs;
 use super::object::{Enum, Object, TUPLE_FIELDS};
 use super::{Flow, Lowerer, Stop};
 use crate::ir::{CompareOp, Value};
@@ -220,6 +221,9 @@ impl Lowerer {
         match expr {
             Expr::Field { base, name } => {
                 let base = self.place_for(base, mutable)?;
+                let base = self.autoderef(base, mutable, |this, own| {
+                    Ok(!matches!(this.peel(own)?, Object::Record(record) if record.field(name).is_some()))
+                })?;
                 self.field(&base, name)
             }
             Expr::Index {
@@ -232,8 +236,9 @@ impl Lowerer {
                 let reference = self.place_for(reference, mutable)?;
                 if !matches!(reference, Object::Reference { .. })
                     && !self.frame.function.body.is_library
+                    && derefs(&reference)
                 {
-                    self.require_no_deref(&reference, None)?;
+                    return self.dereferenced(&reference, mutable);
                 }
                 self.deref(&reference)
             }
@@ -300,7 +305,7 @@ impl Lowerer {
         };
         let place = self.place_for(value, pattern.borrows_mutably())?;
         if let Pattern::Coerced { .. } = pattern {
-            self.require_no_deref(&place, None)?;
+            self.require_no_deref(&place)?;
         }
         // `let mut a = [0.0; N]` keeps the memory that it has just filled.
         if let (
@@ -366,10 +371,11 @@ impl Lowerer {
         };
         self.move_to(at);
         if let Some(overload) = overload {
-            let receiver = self.peel(&sequence)?.borrowed(true);
+            let receiver = self.referent(&sequence)?.0.borrowed(true);
             let reference = self.call_function("index", &overload, vec![receiver, index])?;
             return self.deref(&reference);
         }
+        let sequence = self.autoderef(sequence, mutable, |_, _| Ok(true))?;
         let place = self.index(&sequence, &index)?;
         if self.indexing_touches && matches!(base, Expr::Capture(_)) {
             self.touch(&place)?;

@@ -1,6 +1,4 @@
-//! `Clone`, `Default` and `Deref` on the user's types: each means what the type's own impl says.
-
-use std::any::TypeId;
+//! `Clone`, `Default` and `Drop` on the user's types: each means what the type's own impl says.
 
 use super::object::Object;
 use super::{Flow, Lowerer};
@@ -129,28 +127,6 @@ impl Lowerer {
             }
             (DataType::Reference(slice), _) => Ok(self.zero(slice)?.borrowed(false)),
             (_, zero) => Ok(zero),
-        }
-    }
-
-    /// Refuses a value whose `Deref` rustc may have called on the way to a type with this id.
-    pub(super) fn require_no_deref(&mut self, value: &Object, wanted: Option<TypeId>) -> Flow<()> {
-        let mut target = value;
-        while let Object::Reference { target: inner, .. } = target {
-            target = inner;
-        }
-        let target = match target {
-            Object::Choice { options, .. } => &options[0],
-            other => other,
-        };
-        match target.impls() {
-            Some((name, impls))
-                if impls.derefs && !impls.ids.iter().flatten().any(|id| Some(*id) == wanted) =>
-            {
-                self.unsupported(format!(
-                    "a device can't call the `Deref` of `{name}`: name the field that it leads to"
-                ))
-            }
-            _ => Ok(()),
         }
     }
 

@@ -174,7 +174,9 @@ impl Lowerer {
     pub(super) fn baked(&mut self, witness: &Witness) -> Flow<Object> {
         match witness {
             Witness::Constant { ty, bytes } => self.decode(ty, bytes),
-            Witness::Parts(parts, pieces) => self.constant_owner(parts, pieces),
+            Witness::Parts(parts, pieces) => {
+                (self.constant_owner(parts, pieces)).and_then(|own| self.read(&own))
+            }
             Witness::Unavailable(problem) | Witness::HostOnly(problem) => self.unsupported(problem),
             other => unreachable!("the macro asked for a constant, and got {other:?}"),
         }

@@ -9,12 +9,14 @@
 mod adaptor;
 mod arithmetic;
 mod atomic;
+mod atomic_fields;
 mod branch;
 mod builtin;
 mod call;
 mod chain;
 mod comparison;
 mod control;
+mod deref;
 mod dynamic;
 mod effects;
 mod expression;
@@ -290,6 +292,7 @@ impl Lowerer {
     fn finish(mut self) -> Region {
         let mut kernel = self.ir.finish();
         storage::place_declarations(&mut kernel.body, &mut self.late_declarations);
+        atomic::drop_needless_fences(&mut kernel);
         last::drop_directives(&mut kernel.body, &self.in_order);
         let lengths = self.vector_lengths.iter();
         let lengths = lengths.filter(|own| kernel.as_constant(**own).is_none());

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::deref::derefs;
 use super::memory::Address;
 use super::object::{Object, Record};
 use super::parts::{Member, PartId};
@@ -76,6 +77,11 @@ impl Lowerer {
                     first,
                 };
                 return Ok(Rc::new(Slice { backing, length }));
+            }
+            other if derefs(&other) => {
+                let (_, borrow) = self.follow(object)?;
+                let target = self.dereferenced(&other, borrow == Some(true))?;
+                return self.slice(&target);
             }
             other => return self.unexpected("an array or a slice", &other),
         };

@@ -115,6 +115,8 @@ pub enum Trait {
     Ord,
     Clone,
     Default,
+    Deref,
+    DerefMut,
 }
 
 /// Describes the method of this name, if the impl has one.
@@ -137,7 +139,7 @@ pub struct Impls {
     /// For a type of the user's: the ids of `T`, `&T` and `&mut T`.
     pub ids: Option<[TypeId; 3]>,
     /// In the order of [`Trait`].
-    pub traits: [Impl; 5],
+    pub traits: [Impl; 7],
     /// The position of the variant that a derived `Default` gives.
     pub default_variant: usize,
     pub derefs: bool,

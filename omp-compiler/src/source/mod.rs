@@ -26,8 +26,8 @@ pub struct Source {
     pub checks_overflow: bool,
     /// For an operator with a built-in number as one operand: its type, which a literal there takes.
     pub number: Option<Scalar>,
-    /// The types of a user's function's parameters.
-    pub parameters: Vec<TypeId>,
+    /// The types of a user's function's parameters, each with whether it is a `&mut`.
+    pub parameters: Vec<(TypeId, bool)>,
     /// One for each of the tree's slots.
     pub witnesses: Vec<Witness>,
 }

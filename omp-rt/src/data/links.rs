@@ -18,6 +18,8 @@ pub enum Pointee {
     Slice,
     /// Another crate's array, with strides.
     Array,
+    /// The number in one of `std`'s atomics.
+    Atomic,
     /// A trait object or a function, whose view has its own type.
     Dynamic,
 }

@@ -2,6 +2,7 @@
 //!
 //! May import: `base`.
 
+mod atomics;
 mod axes;
 mod compound;
 mod describe;
@@ -25,6 +26,8 @@ pub(crate) mod strided;
 mod value;
 mod view;
 
+pub use atomics::AtomicCell;
+pub(crate) use atomics::take_turn;
 pub use axes::Axes;
 pub(crate) use axes::{MAX_RANK, Placement};
 pub use describe::{once_inside, record};

@@ -12,7 +12,7 @@ use crate::data::DeviceCopy;
 
 #[diagnostic::on_unimplemented(
     message = "`atomic` can't work on a `{Self}`",
-    note = "it takes an integer, a float or a `bool`: give each field a statement of its own"
+    note = "it takes an integer, a float or a `bool`, and any other type only in an update such as `x += y`"
 )]
 pub trait Atomic {}
 

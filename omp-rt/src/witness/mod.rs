@@ -9,10 +9,12 @@
 mod callee;
 mod clauses;
 mod format;
+pub mod functions;
 mod group;
 pub mod impls;
 pub mod lookup;
 mod names;
+pub mod objects;
 pub mod operators;
 pub mod optional;
 mod table;

@@ -36,7 +36,7 @@ struct Next {
     number: Option<Scalar>,
     replacement: Option<Witness>,
     name: Option<&'static str>,
-    parameters: Vec<TypeId>,
+    parameters: Vec<(TypeId, bool)>,
 }
 
 impl Next {
@@ -82,7 +82,7 @@ impl Table {
     /// Notes the type of the open function's next parameter.
     pub fn parameter<T>(&mut self, _: Slot<T>) {
         let (open, _) = self.open.last_mut().expect("`begin` comes first");
-        open.parameters.push(typeid::of::<T>());
+        (open.parameters).push((typeid::of::<T>(), type_name::<T>().starts_with("&mut ")));
     }
 
     pub fn add_group<G: Group>(&mut self, _: Slot<G>) {
@@ -215,7 +215,7 @@ impl Table {
         }
     }
 
-    fn without_body(&mut self, witness: Witness) {
+    pub(super) fn without_body(&mut self, witness: Witness) {
         let next = self.next.take().expect("`open` comes first");
         self.witnesses.push(match (next.replacement, next.name) {
             (Some(replacement), _) => replacement,

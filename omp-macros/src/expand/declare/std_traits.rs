@@ -11,6 +11,7 @@ use syn::{
 use super::sibling::{Owner, Sibling};
 use crate::expand::translate::{allow_all, imports};
 use crate::parse::paths::{local, private};
+use crate::resolve::flow::with_program;
 
 const BINARY: &[&str] = &[
     "Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr",
@@ -25,12 +26,12 @@ const FOUND_BY_TYPE: &[(&str, &[&str])] = &[
     ("Clone", &["clone"]),
     ("Default", &["default"]),
     ("IndexMut", &["index_mut"]),
+    ("Deref", &["deref"]),
+    ("DerefMut", &["deref_mut"]),
 ];
 const UNSUPPORTED: &[&str] = &[
     "Iterator",
     "IntoIterator",
-    "Deref",
-    "DerefMut",
     "Drop",
     "Display",
     "Debug",
@@ -64,7 +65,7 @@ pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
         }
         _ if BINARY.contains(&name.trim_end_matches("Assign")) => argument,
         "Index" | "IndexMut" | "From" | "Sum" | "Product" | "PartialEq" | "PartialOrd" => argument,
-        "Neg" | "Not" | "Ord" | "Clone" | "Default" => parse_quote!(()),
+        "Neg" | "Not" | "Ord" | "Clone" | "Default" | "Deref" | "DerefMut" => parse_quote!(()),
         _ => return Ok(None),
     };
     let by_type = FOUND_BY_TYPE.iter().find(|(own, _)| *own == name);
@@ -78,6 +79,8 @@ pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
     let mut with_output = path.clone();
     if name == "IndexMut" {
         with_output = parse_quote!(::core::ops::Index<#right>);
+    } else if name == "DerefMut" {
+        with_output = parse_quote!(::core::ops::Deref);
     }
     (functions.iter_mut()).for_each(|own| QualifyOutput(&with_output).visit_impl_item_fn_mut(own));
     // rustc reports the missing method.
@@ -143,6 +146,9 @@ pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
             }
         }
     };
+    if name == "Deref" {
+        beside.extend(indexing_through(block));
+    }
     // A generic type's derive can't see an impl that has bounds of its own, but a call of `cmp` can.
     if let Some(compare) = functions
         .iter()
@@ -154,6 +160,26 @@ pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
         beside.extend(quote!(impl #parameters #own #bounds { #sibling }));
     }
     Ok(Some(beside))
+}
+
+/// `[]` on a type with no `Index` of its own is that of what it derefs to.
+fn indexing_through(block: &ItemImpl) -> Option<TokenStream> {
+    let (own, private, mut generics) = (&block.self_ty, private(), block.generics.clone());
+    let Type::Path(path) = &**own else {
+        return None;
+    };
+    let name = path.path.segments.last()?.ident.to_string();
+    (!with_program(|program| program.implements(&name, "Index"))).then_some(())?;
+    let operator = quote!(#private::DeviceOperator<#private::operators::Index, __OmpIndex>);
+    let target = quote!(<#own as ::core::ops::Deref>::Target);
+    generics.params.push(parse_quote!(__OmpIndex));
+    (generics.make_where_clause().predicates).push(parse_quote!(#target: #operator));
+    let (parameters, _, bounds) = generics.split_for_impl();
+    Some(quote! {
+        impl #parameters #operator for #own #bounds {
+            fn describer() -> impl #private::Describe { <#target as #operator>::describer() }
+        }
+    })
 }
 
 fn closure(function: &ImplItemFn, owner: Owner<'_>) -> Result<TokenStream> {
@@ -175,10 +201,13 @@ struct QualifyOutput<'a>(&'a syn::Path);
 
 impl VisitMut for QualifyOutput<'_> {
     fn visit_type_mut(&mut self, ty: &mut Type) {
-        if matches!(ty, Type::Path(own) if own.path.segments.iter().map(|segment| segment.ident.to_string()).eq(["Self", "Output"]))
+        if let Type::Path(own) = ty
+            && let [owner, name] = Vec::from_iter(&own.path.segments)[..]
+            && owner.ident == "Self"
+            && (name.ident == "Output" || name.ident == "Target")
         {
             let path = self.0;
-            *ty = parse_quote!(<Self as #path>::Output);
+            *ty = parse_quote!(<Self as #path>::#name);
         }
         visit_mut::visit_type_mut(self, ty);
     }

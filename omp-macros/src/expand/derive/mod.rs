@@ -192,7 +192,7 @@ pub fn value_impls(
 fn impls(item: &DeriveInput) -> TokenStream {
     let private = private();
     let (name, derives) = (&item.ident, listed::Derives::of(item));
-    let traits = ["PartialEq", "PartialOrd", "Ord", "Clone", "Default"].map(|wanted| {
+    let traits = ["PartialEq", "PartialOrd", "Ord", "Clone", "Default", "Deref", "DerefMut"].map(|wanted| {
         let (marker, is_derived) = (format_ident!("{wanted}"), derives.has(wanted));
         let right = wanted.starts_with("Partial").then(|| quote!(Self));
         quote!(__omp::choose((&&__omp::Probe::<Self, #private::operators::#marker, #right>::NEW).omp_declared(), #is_derived))

@@ -6,6 +6,12 @@
 use super::{Access, Program};
 
 impl Program {
+    pub fn implements(&self, ty: &str, name: &str) -> bool {
+        (self.functions.iter()).any(|own| {
+            own.self_type.as_deref() == Some(ty) && own.of_trait.as_deref() == Some(name)
+        })
+    }
+
     pub fn has_method(&self, name: &str) -> bool {
         let mut named = self.functions_by_name.get(name).into_iter().flatten();
         named.any(|own| self.functions[*own].has_receiver)

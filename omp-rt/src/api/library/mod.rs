@@ -7,6 +7,7 @@
 //! list the rest.
 
 mod ascii;
+mod atomic;
 pub mod bounds;
 #[cfg(feature = "num-complex")]
 mod complex;
@@ -66,6 +67,7 @@ pub mod probes {
 /// names, which could hide the user's.
 pub mod methods {
     pub use super::ascii::{AsciiMethods as _, CharMethods as _};
+    pub use super::atomic::AtomicMethods as _;
     pub use super::bounds::AsPrimitiveMethods as _;
     #[cfg(feature = "num-complex")]
     pub use super::complex::ComplexMethods as _;

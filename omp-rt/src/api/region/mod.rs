@@ -25,6 +25,7 @@ use crate::base::error::{Error, Result};
 use crate::base::fork::{self, State};
 use crate::base::log;
 use crate::base::settings::{Offload, settings};
+use crate::data::take_turn;
 use crate::device::tasks::{self, Accesses};
 use crate::device::{Device, Placement, omp_get_num_devices};
 use crate::host::Host;
@@ -139,7 +140,12 @@ impl RegionSite {
         } else {
             Vec::new()
         };
-        self.place(code, (&layout, described), clauses, &mut owners.captures())
+        let _turn = owners.has_atomics().then(take_turn);
+        let placed = self.place(code, (&layout, described), clauses, &mut owners.captures())?;
+        owners
+            .commit()
+            .map_err(|error| error.context(self.location))?;
+        Ok(placed)
     }
 
     /// `owners` are needed only for a layout that has no instance yet.

@@ -6,6 +6,7 @@ use omp_compiler::parts;
 
 use super::Captured;
 use super::warm::Key;
+use crate::base::error::{Error, Result};
 use crate::data::{Parts, View};
 use crate::mapping::{Item, Map, MapKind};
 
@@ -52,6 +53,24 @@ impl<'a> Owners<'a> {
             });
         }
         owners
+    }
+
+    pub fn has_atomics(&self) -> bool {
+        self.0.iter().flat_map(|own| &own.1).any(Parts::has_atomics)
+    }
+
+    /// Gives the host's atomics what a device has made of their copies.
+    pub fn commit(&mut self) -> Result<()> {
+        let mut outcome = Ok(());
+        for (Captured { item, .. }, parts) in &mut self.0 {
+            if parts.as_mut().is_some_and(|parts| !parts.commit()) {
+                outcome = Err(Error::new(format!(
+                    "an atomic in `{}` was changed by another thread, or through another variable, while a device changed its copy: give the region atomics of its own, and add them up afterwards",
+                    item.name
+                )));
+            }
+        }
+        outcome
     }
 
     /// The first piece of an owner takes its place, and the rest come after all that the region names.

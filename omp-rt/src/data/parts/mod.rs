@@ -14,6 +14,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use omp_compiler::parts::{Behaviour, Kind, Spans, Tag, Target};
 
+use super::atomics::Staged;
 use super::links::{Concrete, Link, Pointee};
 use super::scatter::{Run, Scatter};
 use super::shape::Form;
@@ -43,6 +44,8 @@ enum Piece {
     /// A length, and the starts and lengths of many.
     Length(usize),
     Table(Vec<[usize; 2]>),
+    /// The runs of a pool of atomics, and their copy once there is one.
+    Atomics(&'static Shape, Vec<(usize, usize)>, Option<Staged>),
 }
 
 /// The user's borrow lasts for `'a`.
@@ -57,6 +60,7 @@ struct Pool {
     piece: usize,
     element: usize,
     is_mutable: bool,
+    is_atomic: bool,
     /// The first address of each run, and how many elements it has.
     runs: Vec<(usize, usize)>,
     elements: usize,
@@ -137,7 +141,26 @@ impl<'a> Parts<'a> {
             Piece::Data(view) => view.reborrow().of_owner(),
             Piece::Length(length) => length.omp_view(),
             Piece::Table(spans) => spans.omp_view(),
+            Piece::Atomics(shape, runs, staged) => {
+                // SAFETY: the runs are of atomics that are part of what is borrowed.
+                let copy = || unsafe { Staged::new(shape, std::mem::take(runs)) };
+                staged.get_or_insert_with(copy).view()
+            }
         })
+    }
+
+    pub fn has_atomics(&self) -> bool {
+        (self.pieces.iter()).any(|(piece, _)| matches!(piece, Piece::Atomics(..)))
+    }
+
+    /// Makes a region's changes to the copies of atomics. Says whether nothing else had changed those.
+    pub fn commit(&mut self) -> bool {
+        self.pieces
+            .iter_mut()
+            .fold(true, |is_clean, (piece, _)| match piece {
+                Piece::Atomics(.., Some(staged)) => staged.commit() && is_clean,
+                _ => is_clean,
+            })
     }
 
     /// The pieces that are worth keeping on a device. A small value goes with each launch.
@@ -243,6 +266,10 @@ impl Walk {
     fn link(&mut self, node: usize, link: Link, place: Place, mutable: bool) {
         let mutable = mutable && !link.is_shared;
         match place {
+            Place::At(own) if link.pointee == Pointee::Atomic => {
+                self.pooled_link(node, link, mutable);
+                self.follow(node, Some(own));
+            }
             // SAFETY: the link is part of what is borrowed.
             Place::At(own) => self.lead(node, link.borrow, unsafe { (link.follow)(own, mutable) }),
             Place::Pooled { .. } if link.pointee == Pointee::Array => {
@@ -315,6 +342,7 @@ impl Walk {
     fn add_links(&mut self, node: usize, link: Link, is_mutable: bool, target: usize) {
         if link.pointee != Pointee::Dynamic {
             self.pools[target].links += 1;
+            self.pools[target].is_atomic = link.pointee == Pointee::Atomic;
         }
         self.links_of[node] = self.links.len();
         self.links.push(Links {
@@ -353,6 +381,7 @@ impl Walk {
             piece,
             element,
             is_mutable,
+            is_atomic: false,
             runs: Vec::new(),
             elements: 0,
             followed: 0,
@@ -474,8 +503,12 @@ impl Walk {
             };
             self.nodes[*node].kind = Kind::Dynamic(pools.iter().map(element).collect());
         }
-        for pool in &self.pools {
-            self.pieces[pool.piece].0 = Piece::Data(pool.view(self.nodes[pool.element].shape));
+        for pool in self.pools {
+            let shape = self.nodes[pool.element].shape;
+            self.pieces[pool.piece].0 = match pool.is_atomic {
+                true => Piece::Atomics(shape, pool.runs, None),
+                false => Piece::Data(pool.view(shape)),
+            };
         }
         Parts {
             nodes: self.nodes,

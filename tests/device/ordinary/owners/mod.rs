@@ -3,7 +3,9 @@
 // The spellings that lints dislike have to work too.
 #![allow(clippy::style, clippy::complexity)]
 
+mod atomics;
 mod elements;
+mod newtypes;
 mod resident;
 mod structs;
 mod text;
