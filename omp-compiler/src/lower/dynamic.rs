@@ -4,9 +4,8 @@ use std::any::TypeId;
 
 use super::object::Object;
 use super::parts::Member;
-use super::{Flow, Frame, Lowerer};
+use super::{Flow, Lowerer};
 use crate::ir::BinaryOp;
-use crate::source::Witness;
 use crate::source::data_type::Methods;
 use crate::source::parts::{Behaviour, Kind};
 
@@ -86,19 +85,14 @@ impl Lowerer {
                     other => this.unexpected("a closure or a function", &other),
                 };
             };
-            let (witness, captures) = (describe(), this.expand(&value)?);
-            match (&witness, captures.parts().unwrap_or_default()) {
-                (Witness::Function(source), captures) if !captures.is_empty() => {
-                    let function = this.function(source);
-                    let frame = Frame {
-                        captures: captures.into_iter().cloned().collect(),
-                        ..Frame::new(function.clone())
-                    };
-                    let body = &function.body;
-                    this.inline(frame, &body.parameters, arguments, &body.value)
-                }
-                _ => this.call_function("", &witness, arguments.to_vec()),
+            // A closure is described as a function that takes what it captures first.
+            let (mut all, mut rest) = (Vec::new(), this.expand(&value)?);
+            while let Some(&[first, others]) = rest.parts().as_deref() {
+                all.push(first.clone().borrowed(false));
+                rest = this.expand(&others.clone())?;
             }
+            all.extend_from_slice(arguments);
+            this.call_function("", &describe(), all)
         })
     }
 }

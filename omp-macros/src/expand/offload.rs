@@ -2,11 +2,14 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
+use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Error, Expr, Item, Result, Signature, Stmt};
+use syn::{Attribute, Block, Error, Expr, Item, Result, Signature, Stmt, Token};
 
-use crate::expand::declare::{coverage, declare_closure, generic_host, prepare_body};
+use crate::expand::declare::{
+    coverage, declare_argument, declare_closure, generic_host, prepare_body,
+};
 use crate::expand::host_loop::{self, Member};
 use crate::expand::region::{self, Context, OnHost};
 use crate::parse::atomic;
@@ -224,6 +227,14 @@ impl VisitMut for Walker {
         if let Err(error) = crate::expand::variant::expand_dispatch(expr) {
             return give_up(expr, error);
         }
+        if let Expr::Closure(closure) = expr
+            && take_attribute(&mut closure.attrs, "declare_target").is_some()
+        {
+            return match declare_argument(closure, &mut self.scopes) {
+                Ok(declared) => *expr = declared,
+                Err(error) => give_up(expr, error),
+            };
+        }
         match self.expand_directive(expr) {
             None => {
                 host_loop::describe(expr, &self.scopes, &mut self.members);
@@ -238,9 +249,9 @@ impl VisitMut for Walker {
         self.scoped(|this| {
             for mut statement in std::mem::take(&mut block.stmts) {
                 if let Stmt::Local(local) = &mut statement
-                    && take_attribute(&mut local.attrs, "declare_target").is_some()
+                    && let Some(attribute) = take_attribute(&mut local.attrs, "declare_target")
                 {
-                    match declare_closure(local, &mut this.scopes) {
+                    match declare_closure(&attribute, local, &mut this.scopes) {
                         Ok(statements) => block.stmts.extend(statements),
                         Err(error) => {
                             this.has_failed = true;
@@ -260,6 +271,18 @@ impl VisitMut for Walker {
 
     fn visit_local_mut(&mut self, local: &mut syn::Local) {
         self.walk_local(local);
+    }
+
+    /// An argument of `assert_eq!` or its like may have an attribute of ours.
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        let text = call.tokens.to_string().replace(' ', "");
+        if (text.contains("#[target") || text.contains("#[declare_target"))
+            && let Ok(mut arguments) =
+                call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)
+        {
+            (arguments.iter_mut()).for_each(|own| self.visit_expr_mut(own));
+            call.tokens = arguments.into_token_stream();
+        }
     }
 
     fn visit_item_use_mut(&mut self, import: &mut syn::ItemUse) {

@@ -23,6 +23,7 @@ pub struct Capture {
     /// Whether the region may write it.
     pub is_written: bool,
     may_be_wrapper: bool,
+    is_function: bool,
     pub in_header: bool,
     pub in_body: bool,
     /// Whether the body only indexes it, or asks for its shape.
@@ -69,6 +70,7 @@ impl Capture {
             clause: None,
             is_written: false,
             may_be_wrapper: false,
+            is_function: false,
             in_header: false,
             in_body: false,
             is_only_indexed: true,
@@ -199,6 +201,7 @@ impl Captures {
         capture.is_written |= captured.access == Access::Write
             || (captured.access == Access::Unseen && clause_allows_writes);
         capture.may_be_wrapper |= known.is_open();
+        capture.is_function |= *known == Known::Function && below.is_empty();
         capture.in_header |= captured.part == Part::Header;
         if captured.part == Part::Body {
             capture.in_body = true;
@@ -222,6 +225,10 @@ impl Captures {
                 &capture.place,
                 view_tokens(&capture.place, capture.is_mutable()),
             );
+            let view = match capture.is_function {
+                true => quote!(#private::functions::view(&#place)),
+                false => view,
+            };
             if capture.is_written && capture.may_be_wrapper {
                 let read = view_tokens(place, false);
                 sections.extend(

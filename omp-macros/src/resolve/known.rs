@@ -5,7 +5,7 @@
 //! is other than it seemed, the lowering finds something that is no number and refuses the region.
 
 use omp_syntax::Primitive;
-use syn::{BinOp, Expr, Ident, Lit, Pat, Type};
+use syn::{BinOp, Expr, Generics, Ident, Lit, Pat, Type, TypeParamBound};
 
 use crate::parse::syntax::{has_let, unwrapped};
 
@@ -26,6 +26,8 @@ pub enum Known {
     /// decide how a variable is borrowed, and never what code means.
     LikeVec,
     LikeRange,
+    /// It is called, or is spelt as a function's type is.
+    Function,
 }
 
 /// The methods of `f32` and `f64` that the lowering has built in. They are inherent, so no trait
@@ -86,6 +88,36 @@ pub fn primitive_type(ty: &Type) -> Option<Primitive> {
         Type::Path(path) => primitive_named(&path.path.get_ident()?.to_string()),
         _ => None,
     }
+}
+
+fn is_call_bound(bound: &TypeParamBound) -> bool {
+    let TypeParamBound::Trait(bound) = bound else {
+        return false;
+    };
+    let mut segments = bound.path.segments.iter();
+    segments.any(|own| matches!(own.arguments, syn::PathArguments::Parenthesized(_)))
+}
+
+/// Whether the type is, or refers to, a parameter that has a bound such as `Fn(f64) -> f64`.
+pub fn is_callable(ty: &Type, generics: &Generics) -> bool {
+    let name = match ty {
+        Type::Reference(reference) => return is_callable(&reference.elem, generics),
+        Type::Path(path) => path.path.get_ident(),
+        _ => None,
+    };
+    let inline = generics
+        .type_params()
+        .filter(|own| Some(&own.ident) == name);
+    let predicates = generics.where_clause.iter().flat_map(|own| &own.predicates);
+    let later = predicates.filter_map(|own| match own {
+        syn::WherePredicate::Type(own) if matches!(&own.bounded_ty, Type::Path(path) if path.path.get_ident() == name && name.is_some()) => Some(&own.bounds),
+        _ => None,
+    });
+    inline
+        .map(|own| &own.bounds)
+        .chain(later)
+        .flatten()
+        .any(is_call_bound)
 }
 
 impl Known {
@@ -150,6 +182,14 @@ impl Known {
             _ if let Some(primitive) = primitive_type(ty) => Self::of_primitive(primitive),
             Type::Group(group) => Self::of_type(&group.elem),
             Type::Reference(reference) => Self::of_type(&reference.elem).borrowed(),
+            Type::Paren(inner) => Self::of_type(&inner.elem),
+            Type::BareFn(_) => Self::Function,
+            Type::ImplTrait(syn::TypeImplTrait { bounds, .. })
+            | Type::TraitObject(syn::TypeTraitObject { bounds, .. })
+                if bounds.iter().any(is_call_bound) =>
+            {
+                Self::Function
+            }
             Type::Array(array) => Self::of_type(&array.elem).sequence(),
             Type::Slice(slice) => Self::of_type(&slice.elem).sequence(),
             Type::Tuple(tuple) => Self::Tuple(tuple.elems.iter().map(Self::of_type).collect()),

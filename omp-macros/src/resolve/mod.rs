@@ -90,6 +90,9 @@ const READING_METHODS: &[&str] = &[
     "windows",
 ];
 
+/// What the last argument of an atomic's `swap` is, unlike that of a slice's.
+const ORDERINGS: &[&str] = &["Relaxed", "Release", "Acquire", "AcqRel", "SeqCst"];
+
 /// The methods of `ndarray` and `nalgebra` that a task's part of an array can answer.
 const SHAPE_METHODS: &[&str] = &["nrows", "ncols", "dim", "shape", "len_of", "ndim"];
 
@@ -137,7 +140,22 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    pub fn finish(self) -> Result<Names> {
+    pub fn finish(mut self) -> Result<Names> {
+        let key = |own: &Use| match &own.meaning {
+            Meaning::Captured(captured) => Some((captured.binding, own.original.to_string())),
+            _ => None,
+        };
+        let called = self
+            .names
+            .uses
+            .iter()
+            .filter(|own| own.known == Known::Function);
+        let called = Vec::from_iter(called.filter_map(key));
+        for own in self.names.uses.iter_mut().filter(|_| !called.is_empty()) {
+            if key(own).is_some_and(|key| called.contains(&key)) {
+                own.known = Known::Function;
+            }
+        }
         self.error.map_or(Ok(self.names), Err)
     }
 
@@ -292,6 +310,7 @@ impl<'a> Resolver<'a> {
             None if self.first_inner.is_none()
                 || is_capitalised(&root)
                 || survey::cases::is_constant(&root)
+                || (fields.is_empty() && survey::cases::is_function(&root))
                 || (may_be_function && fields.is_empty()) =>
             {
                 return false;
@@ -382,7 +401,9 @@ impl<'a> Resolver<'a> {
         let name = call.method.to_string();
         // Integers have a `rotate_left` too, which changes nothing.
         let rotates = name.starts_with("rotate_") && self.known(&call.receiver).may_be_sequence();
-        let access = if rotates || is_mutating(&name) {
+        let is_ordered = matches!(call.args.last().map(unwrapped), Some(Expr::Path(last))
+            if last.path.segments.iter().any(|own| ORDERINGS.iter().any(|name| own.ident == name)));
+        let access = if rotates || (is_mutating(&name) && !is_ordered) {
             Access::Write
         } else if READING_METHODS.contains(&name.as_str())
             || self.known(&call.receiver).is_primitive()
@@ -525,6 +546,9 @@ impl VisitMut for Resolver<'_> {
             Expr::MethodCall(call) => self.visit_method_call(call),
             Expr::Call(call) => {
                 self.visit_operand(&mut call.func);
+                if let Some(at) = as_ident(&call.func).and_then(Names::position) {
+                    self.names.uses[at].known = Known::Function;
+                }
                 self.visit_arguments(&mut call.args);
                 if let Expr::Path(path) = &*call.func
                     && let Some(last) = path.path.segments.last()

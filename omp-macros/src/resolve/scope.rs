@@ -7,7 +7,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, FnArg, Ident, Local, Pat, Signature, Type};
 
 use crate::parse::syntax::{hygiene, name_of};
-use crate::resolve::known::Known;
+use crate::resolve::known::{Known, is_callable};
 use crate::resolve::survey::cases;
 use crate::resolve::written;
 
@@ -128,11 +128,13 @@ pub trait Scoped: VisitMut + Sized {
                     self.scopes()
                         .bind(&Ident::new("self", own.self_token.span), receiver.clone()),
                 ),
-                FnArg::Typed(typed) => self.bind_written(
-                    &mut typed.pat,
-                    Known::of_type(&typed.ty),
-                    Some((*typed.ty).clone()),
-                ),
+                FnArg::Typed(typed) => {
+                    let known = match is_callable(&typed.ty, &signature.generics) {
+                        true => Known::Function,
+                        false => Known::of_type(&typed.ty),
+                    };
+                    self.bind_written(&mut typed.pat, known, Some((*typed.ty).clone()));
+                }
             }
         }
     }

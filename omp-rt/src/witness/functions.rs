@@ -14,10 +14,10 @@ use omp_compiler::parts::Behaviour;
 
 use super::callee::Callee;
 use super::{Describe, Slot, Table, conjure};
-use crate::data::{DeviceValue, Link, Pointee, Shape, View};
+use crate::data::{DeviceValue, Field, Link, Pointee, Shape, View};
 
 /// Gives a view of what a closure captures. Its caller promises a closure of the type that it is for.
-type Captures = unsafe fn(NonNull<u8>) -> View<'static>;
+pub type Captures = unsafe fn(NonNull<u8>) -> View<'static>;
 
 #[derive(Clone, Copy)]
 pub struct Function {
@@ -81,13 +81,17 @@ fn ids<F>() -> [TypeId; 3] {
     [typeid::of::<F>(), typeid::of::<&F>(), typeid::of::<&&F>()]
 }
 
-fn builtin<F, P: Copy>(_: F, pointer: P, describe: fn() -> Witness) -> Function {
+fn address<P: Copy>(pointer: P) -> ([TypeId; 3], usize) {
     assert_eq!(size_of::<P>(), size_of::<usize>());
     // SAFETY: `P` is a `fn` pointer, whose bytes are an address.
-    let address = unsafe { std::mem::transmute_copy::<P, *const ()>(&pointer) }.addr();
+    let address = unsafe { std::mem::transmute_copy::<P, *const ()>(&pointer) };
+    (ids::<P>(), address.addr())
+}
+
+fn builtin<F, P: Copy>(_: F, pointer: P, describe: fn() -> Witness) -> Function {
     Function {
         ids: ids::<F>(),
-        pointer: Some((ids::<P>(), address)),
+        pointer: Some(address(pointer)),
         describe,
         captures: |_| View::nothing(),
     }
@@ -107,38 +111,90 @@ pub fn function<F, P: Copy, C: Callee>(function: F, pointer: P, _: Slot<C>) -> F
 /// generation. A call of this prevents that, and is then optimised away.
 pub const ONE_ADDRESS: fn() = || {};
 
-/// What a declared closure captures. The closure holds nothing else.
+/// What a declared closure captures, as `(a, (b, ()))`. The closure holds nothing else.
 #[derive(Clone, Copy)]
 pub struct Carrier<T>(T);
 
-impl<T: Copy> Carrier<T> {
+impl<T> Carrier<T> {
     #[inline]
     pub fn new(captures: T) -> Self {
         Self(captures)
     }
 
     #[inline]
-    pub fn get(&self) -> T {
-        self.0
+    pub fn get(&self) -> &T {
+        &self.0
+    }
+
+    #[inline]
+    pub fn slot(&self) -> Slot<T> {
+        super::slot()
     }
 }
 
+pub fn tie<T>(_: Slot<T>, _: T) {}
+
+pub fn require_value<T: DeviceValue + ?Sized>(_: &T) {}
+
+/// Method lookup finds this before [`LendsNothing`] on a `&&Slot<T>`.
+pub trait Lends {
+    fn omp_lender(&self) -> Option<Captures>;
+}
+
+impl<T: DeviceValue> Lends for &Slot<T> {
+    fn omp_lender(&self) -> Option<Captures> {
+        // SAFETY: the closure is as large as the one capture, and so is that from its first byte.
+        Some(|closure| unsafe { T::omp_pointee(closure.cast(), false) })
+    }
+}
+
+pub trait LendsNothing {
+    fn omp_lender(&self) -> Option<Captures> {
+        None
+    }
+}
+
+impl<T> LendsNothing for Slot<T> {}
+
 /// Notes a closure whose only capture, if it has any, is a `Carrier<T>`.
 #[inline]
-pub fn closure<F, T: DeviceValue, D: Describe>(_: Slot<F>, _: Slot<T>, _: D) {
-    const {
-        assert!(
-            size_of::<F>() == size_of::<T>(),
-            "a declared closure has a capture that its macro missed"
-        )
-    };
+pub fn closure<F, T, D: Describe>(_: Slot<F>, _: Slot<T>, captures: Option<Captures>, _: Slot<D>) {
+    // The macro has missed a capture, or the closure has been coerced to a pointer.
+    if size_of::<F>() != size_of::<T>() {
+        return;
+    }
     add_closure(Function {
         ids: ids::<F>(),
         pointer: None,
-        describe: || Table::describe(typeid::of::<D>(), conjure::<D>()),
-        // SAFETY: the closure is as large as the one capture, and so is that from its first byte.
-        captures: |closure| unsafe { T::omp_pointee(closure.cast(), false) },
+        describe: match captures {
+            Some(_) => || Table::describe(typeid::of::<D>(), conjure::<D>()),
+            None => || {
+                Witness::HostOnly(format!(
+                    "a device can't hold all that this closure captures, which is `{}`",
+                    type_name::<T>()
+                ))
+            },
+        },
+        captures: captures.unwrap_or(|_| View::nothing()),
     });
+}
+
+/// `pointer` is a closure that has been noted, as a `fn` pointer.
+#[inline]
+pub fn add_pointer<F, P: Copy>(_: &F, pointer: P) {
+    let known = REGISTRY
+        .read()
+        .unwrap_or_else(PoisonError::into_inner)
+        .by_type
+        .get(&typeid::of::<F>())
+        .copied();
+    if let Some((_, Some(closure @ Function { pointer: None, .. }))) = known {
+        let pointer = Some(address(pointer));
+        REGISTRY
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .add(Function { pointer, ..closure });
+    }
 }
 
 #[inline(never)]
@@ -156,14 +212,24 @@ fn add_closure(closure: Function) {
 pub fn view<F: ?Sized>(function: &F) -> View<'_> {
     // SAFETY: the address is of a value of that type, which stays borrowed.
     let found = unsafe { find(typeid::of::<F>(), NonNull::from(function).cast()) };
-    found.unwrap_or_else(|| {
-        View::nothing().behaving(Behaviour::Call(|| {
-            Witness::HostOnly(format!(
-                "a device has no code for this `{}`: put `#[declare_target]` on the closure or the function that is passed for it, which must be neither generic nor a method",
-                type_name::<F>()
-            ))
-        }))
-    })
+    found.unwrap_or_else(|| View::nothing().behaving(Behaviour::Call(|| unknown(type_name::<F>()))))
+}
+
+#[inline(never)]
+fn unknown(name: &str) -> Witness {
+    let cure = match name.trim_start_matches('&') {
+        own if own.contains("dyn ") => {
+            "take an `impl Fn` or a `fn`, or an object of a trait of your own"
+        }
+        own if own.starts_with("fn(") || own.starts_with("for<") => {
+            "pass a function that has `#[declare_target]` and is neither generic nor `#[inline]`, or a closure that has it and names its parameters' types"
+        }
+        own if own.ends_with("{{closure}}") => {
+            "put `#[declare_target]` on the closure, in a function that has `#[offload]`"
+        }
+        _ => "put `#[declare_target]` on the function, or on a closure that calls it",
+    };
+    Witness::HostOnly(format!("a device has no code for `{name}`: {cure}"))
 }
 
 /// # Safety
@@ -185,17 +251,38 @@ unsafe fn find(id: TypeId, mut value: NonNull<u8>) -> Option<View<'static>> {
     }
 }
 
-macro_rules! pointers {
-    ($(($($argument:ident)*))*) => {$(
+/// A function or a closure among what a closure captures.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Held<F>(pub F);
+
+/// What the type of such a field stands for, in a `#[declare_target]` type.
+pub struct Called<F>(F);
+
+#[allow(missing_docs)]
+impl<F> Field<Called<F>> {
+    pub const OMP_FIELD: &'static Shape = Held::<F>::OMP_SHAPE;
+
+    pub fn omp_put(_: &F, _: &mut [u8]) {}
+
+    pub fn omp_get(_: &[u8]) -> F {
+        unreachable!("only plain data is decoded")
+    }
+
+    pub fn omp_update(_: &mut F, _: &[u8]) {}
+}
+
+macro_rules! links {
+    ($([$($generics:ident)*] $own:ty => $function:ty;)*) => {$(
         // SAFETY: it has no bytes on a device, and the link is made for it.
-        unsafe impl<R, $($argument),*> DeviceValue for fn($($argument),*) -> R {
+        unsafe impl<$($generics),*> DeviceValue for $own {
             const OMP_SHAPE: &'static Shape = &Shape::of_link::<Self>(Link {
                 target: || &const { Shape::of_foreign::<Self>() },
                 pointee: Pointee::Dynamic,
                 borrow: Some(false),
                 is_shared: true,
                 // SAFETY: the caller's promise.
-                follow: |pointer, _| unsafe { view(pointer.cast::<Self>().as_ref()).detached() },
+                follow: |own, _| unsafe { view(own.cast::<$function>().as_ref()).detached() },
             });
 
             fn data_type() -> DataType {
@@ -205,4 +292,13 @@ macro_rules! pointers {
     )*};
 }
 
-pointers!(() (A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F));
+links! {
+    [F] Held<F> => F;
+    [R] fn() -> R => Self;
+    [R A] fn(A) -> R => Self;
+    [R A B] fn(A, B) -> R => Self;
+    [R A B C] fn(A, B, C) -> R => Self;
+    [R A B C D] fn(A, B, C, D) -> R => Self;
+    [R A B C D E] fn(A, B, C, D, E) -> R => Self;
+    [R A B C D E F] fn(A, B, C, D, E, F) -> R => Self;
+}

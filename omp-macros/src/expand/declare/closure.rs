@@ -5,19 +5,25 @@
 
 use std::rc::Rc;
 
-use proc_macro2::Span;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::visit_mut::VisitMut;
-use syn::{Error, Expr, Local, Pat, Result, Stmt, parse_quote};
+use syn::{Attribute, Error, Expr, ExprClosure, Local, Pat, Result, Stmt, parse_quote};
 
+use super::escaping;
+use super::helpers::{ESCAPES, ONLY};
 use crate::parse::paths::{local, private};
-use crate::parse::syntax::unwrapped;
+use crate::parse::syntax::{arguments_of, has_word, unwrapped};
 use crate::resolve::known::Known;
 use crate::resolve::scope::{DeclaredClosure, Scopes};
-use crate::resolve::{Access, Meaning, Resolver};
+use crate::resolve::{Access, Meaning, Resolver, Use};
 
 /// Binds the closure's name in `scopes`, and gives the statements that replace the `let`.
-pub fn declare_closure(statement: &Local, scopes: &mut Scopes) -> Result<Vec<Stmt>> {
+pub fn declare_closure(
+    attribute: &Attribute,
+    statement: &Local,
+    scopes: &mut Scopes,
+) -> Result<Vec<Stmt>> {
     let (Pat::Ident(name), Some(Expr::Closure(closure))) = (
         &statement.pat,
         statement.init.as_ref().map(|init| unwrapped(&init.expr)),
@@ -27,6 +33,16 @@ pub fn declare_closure(statement: &Local, scopes: &mut Scopes) -> Result<Vec<Stm
             "`#[declare_target]` on a `let` takes a closure: write `let name = |x| ..;`",
         ));
     };
+    let (words, mut host) = (arguments_of(attribute), statement.clone());
+    let has = |wanted: &str| has_word(words.clone(), &|word| word == wanted);
+    if has(ESCAPES) {
+        let init = host.init.as_mut().expect("it has a closure");
+        *init.expr = escaping::expand(closure, scopes, !has(ONLY), false)?;
+        if has(ONLY) {
+            scopes.bind(&name.ident, Known::Function);
+            return Ok(vec![Stmt::Local(host)]);
+        }
+    }
     let (mut copy, mut resolver) = (Expr::Closure(closure.clone()), Resolver::capturing(scopes));
     resolver.leaves_closures = true;
     resolver.visit_expr_mut(&mut copy);
@@ -38,15 +54,22 @@ pub fn declare_closure(statement: &Local, scopes: &mut Scopes) -> Result<Vec<Stm
             &found.original,
             local(&format!("seen_{}", scopes.next_id())),
         );
+        refuse_write(found)?;
         replacements.push(match &found.meaning {
-            Meaning::Captured(captured) if captured.access == Access::Write => {
-                return Err(Error::new_spanned(place, "a `#[declare_target]` closure can't write what it captures: pass this as a `&mut` argument"));
-            }
             Meaning::Captured(_) => {
                 let is_moved = closure.capture.is_some();
-                statements.push(if is_moved { parse_quote!(let #name = #private::moved(&#place);) } else { parse_quote!(let #name = &#place;) });
-                scopes.bind(&name, found.known.clone()).shown_as = Some(place.to_string().replace(' ', ""));
-                Some(if is_moved { quote!(#name) } else { quote!((*#name)) })
+                statements.push(if is_moved {
+                    parse_quote!(let #name = #private::moved(&#place);)
+                } else {
+                    parse_quote!(let #name = &#place;)
+                });
+                scopes.bind(&name, found.known.clone()).shown_as =
+                    Some(place.to_string().replace(' ', ""));
+                Some(if is_moved {
+                    quote!(#name)
+                } else {
+                    quote!((*#name))
+                })
             }
             Meaning::Closure(inner, _) => Some(inner.alias.to_token_stream()),
             Meaning::Atomic(_, attribute) => Some(attribute.to_token_stream()),
@@ -69,10 +92,30 @@ pub fn declare_closure(statement: &Local, scopes: &mut Scopes) -> Result<Vec<Stm
     }
     let name = &name.ident;
     statements.extend([
-        syn::parse2(crate::expand::polls::in_code(super::without_directives(
-            statement.to_token_stream(),
-        )))?,
+        match has(ESCAPES) {
+            true => Stmt::Local(host),
+            false => syn::parse2(for_host(statement.to_token_stream()))?,
+        },
         parse_quote!(let #alias = &#name;),
     ]);
     Ok(statements)
+}
+
+/// `#[declare_target]` on a closure that has no `let`.
+pub fn declare_argument(closure: &ExprClosure, scopes: &mut Scopes) -> Result<Expr> {
+    escaping::expand(closure, scopes, false, true)
+}
+
+pub(super) fn for_host(closure: TokenStream) -> TokenStream {
+    crate::expand::polls::in_code(super::without_directives(closure))
+}
+
+pub(super) fn refuse_write(found: &Use) -> Result<()> {
+    match &found.meaning {
+        Meaning::Captured(captured) if captured.access == Access::Write => Err(Error::new_spanned(
+            &found.original,
+            "a `#[declare_target]` closure can't write what it captures: pass this as a `&mut` argument",
+        )),
+        _ => Ok(()),
+    }
 }

@@ -4,15 +4,23 @@
 use std::collections::{HashMap, HashSet};
 
 use proc_macro2::{Ident, Span};
+use quote::format_ident;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, Local, Pat, Signature, parse_quote};
 
 use crate::parse::paths::root_at;
-use crate::parse::syntax::{as_ident, attributes_mut, is_named, name_of, unwrapped};
+use crate::parse::syntax::{
+    as_ident, attributes_mut, is_named, name_of, take_attribute, unwrapped,
+};
+use crate::resolve::flow::with_program;
 use crate::resolve::known::Known;
 use crate::resolve::scope::{Scoped, Scopes};
 use crate::resolve::std_macros;
 use crate::resolve::survey::is_target_chain;
+
+/// What a closure's attribute is given if the host passes the closure on, and if nothing else uses it.
+pub const ESCAPES: &str = "escapes";
+pub const ONLY: &str = "only";
 
 /// A closure by the id of its variable, or a function by its name.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -37,12 +45,18 @@ struct Finder {
     uses: HashMap<User, HashSet<Helper>>,
     /// The second walk marks these.
     needed: HashSet<Helper>,
+    escaping: HashSet<Helper>,
+    /// The closures round the code, and for each what it uses. `None` has what the host passes on.
+    enclosing: Vec<Helper>,
+    passes: HashMap<Option<Helper>, HashSet<Helper>>,
+    /// The closures that have the attribute from the user.
+    declared: HashSet<Helper>,
     has_marked: bool,
 }
 
 /// With `is_device_code`, all of the body is. Says whether it has marked any.
 pub fn declare_helpers(signature: &Signature, body: &mut Block, is_device_code: bool) -> bool {
-    let mut walk = |needed| {
+    let mut walk = |needed, escaping| {
         let user = if is_device_code {
             User::Device
         } else {
@@ -53,20 +67,36 @@ pub fn declare_helpers(signature: &Signature, body: &mut Block, is_device_code: 
             user,
             uses: HashMap::new(),
             needed,
+            escaping,
+            enclosing: Vec::new(),
+            passes: HashMap::new(),
+            declared: HashSet::new(),
             has_marked: false,
         };
         finder.bind_parameters(&mut signature.clone(), Known::Unknown);
         finder.visit_block_mut(body);
         finder
     };
-    let (mut uses, mut needed) = (walk(HashSet::new()).uses, HashSet::new());
+    let Finder {
+        mut uses,
+        mut passes,
+        declared,
+        ..
+    } = walk(HashSet::new(), HashSet::new());
+    let (mut needed, mut escaping) = (HashSet::new(), HashSet::new());
+    let passed = passes.remove(&None).unwrap_or_default();
+    let mut waiting = Vec::from_iter(passed.intersection(&declared).cloned());
+    while let Some(helper) = waiting.pop() {
+        waiting.extend(passes.remove(&Some(helper.clone())).unwrap_or_default());
+        escaping.insert(helper);
+    }
     let mut waiting = vec![User::Device];
     while let Some(user) = waiting.pop() {
         let used = uses.remove(&user).unwrap_or_default();
         waiting.extend(used.iter().cloned().map(User::Helper));
         needed.extend(used);
     }
-    walk(needed).has_marked
+    walk(needed, escaping).has_marked
 }
 
 fn is_declared(attributes: &[Attribute]) -> bool {
@@ -80,15 +110,32 @@ impl Finder {
         self.user = outer;
     }
 
-    fn note(&mut self, name: &Ident) {
+    /// `is_passed` says that the host would hand a closure to code that may hold a region.
+    fn note(&mut self, name: &Ident, is_passed: bool) {
         let helper = match self.scopes.find(name) {
             Some(binding) => Helper::Closure(binding.id),
             None => Helper::Function(name_of(name)),
         };
+        let holder = match self.enclosing.last() {
+            Some(closure) => Some(Some(closure.clone())),
+            None => (is_passed && self.user == User::Host).then_some(None),
+        };
+        if let Some(holder) = holder {
+            self.passes
+                .entry(holder)
+                .or_default()
+                .insert(helper.clone());
+        }
         self.uses
             .entry(self.user.clone())
             .or_default()
             .insert(helper);
+    }
+
+    fn visit_closure(&mut self, closure: Helper, user: User, visit: impl FnOnce(&mut Self)) {
+        self.enclosing.push(closure);
+        self.visit_as(user, visit);
+        self.enclosing.pop();
     }
 
     /// Marks the helper if that is due, and gives the user of its code.
@@ -138,11 +185,35 @@ impl VisitMut for Finder {
             Expr::MethodCall(call) if self.user == User::Header => {
                 let passed = Vec::from_iter(call.args.iter().filter_map(as_ident).cloned());
                 self.visit_as(User::Device, |this| {
-                    passed.iter().for_each(|name| this.note(name))
+                    passed.iter().for_each(|name| this.note(name, false))
                 });
                 self.walk_expr(expr);
             }
-            Expr::Path(_) => as_ident(expr).into_iter().for_each(|name| self.note(name)),
+            Expr::Call(call) if let Some(name) = as_ident(&call.func) => {
+                self.note(name, false);
+                (call.args.iter_mut()).for_each(|own| self.visit_expr_mut(own));
+            }
+            Expr::MethodCall(call)
+                if self.user == User::Host
+                    && !with_program(|own| own.has_method(&name_of(&call.method))) =>
+            {
+                self.visit_expr_mut(&mut call.receiver);
+                for argument in &mut call.args {
+                    match as_ident(argument) {
+                        Some(name) => self.note(name, false),
+                        None => self.visit_expr_mut(argument),
+                    }
+                }
+            }
+            Expr::Closure(own) if is_declared(&own.attrs) && self.user != User::Device => {
+                let id = Helper::Closure(self.scopes.reserve_id());
+                self.declared.insert(id.clone());
+                self.passes.entry(None).or_default().insert(id.clone());
+                self.visit_closure(id, User::Device, |this| this.walk_expr(expr));
+            }
+            Expr::Path(_) => as_ident(expr)
+                .into_iter()
+                .for_each(|name| self.note(name, true)),
             _ => self.walk_expr(expr),
         }
     }
@@ -161,8 +232,22 @@ impl VisitMut for Finder {
         };
         // Its variable is bound after its parameters, but its id must be known now.
         let id = self.scopes.reserve_id();
-        let user = self.enter(Helper::Closure(id), &mut local.attrs);
-        self.visit_as(user, |this| this.visit_expr_mut(&mut init.expr));
+        let helper = Helper::Closure(id);
+        self.declared
+            .extend(is_declared(&local.attrs).then(|| helper.clone()));
+        let user = self.enter(helper.clone(), &mut local.attrs);
+        if self.escaping.contains(&helper) {
+            let only = (!self.needed.contains(&helper)).then_some(ONLY);
+            let words = [ESCAPES]
+                .into_iter()
+                .chain(only)
+                .map(|own| format_ident!("{own}"));
+            take_attribute(&mut local.attrs, "declare_target");
+            local
+                .attrs
+                .push(parse_quote!(#[declare_target(#(#words),*)]));
+        }
+        self.visit_closure(helper, user, |this| this.visit_expr_mut(&mut init.expr));
         if let Pat::Ident(name) = &local.pat {
             self.scopes.bind(&name.ident, Known::Unknown).id = id;
         }

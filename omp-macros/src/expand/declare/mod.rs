@@ -3,11 +3,14 @@
 mod bounds;
 mod closure;
 pub mod coverage;
+mod escaping;
 pub mod generic_host;
 mod helpers;
 pub mod inherent;
 pub mod library;
 mod remote;
+mod objects;
+mod pointers;
 mod sibling;
 mod std_traits;
 mod value_type;
@@ -18,7 +21,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::{Error, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Result, TraitItem, parse_quote};
 
-pub use closure::declare_closure;
+pub use closure::{declare_argument, declare_closure};
 
 use self::bounds::Bounds;
 use self::coverage::Verdicts;
@@ -56,7 +59,7 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
     let verdicts = |item: &Item| verdicts.unwrap_or_else(|| Verdicts::surveyed(item));
     match item {
         Item::Fn(ref function) if is_covered => Ok(covered_function(function, &verdicts(&item))),
-        Item::Fn(function) => Ok(of_function(&function, for_host(tokens))),
+        Item::Fn(function) => Ok(of_function(&function, tokens)),
         Item::Impl(ref block) if let Some(beside) = of_std_trait(block)? => {
             let host = for_host(tokens);
             Ok(quote!(#host #beside))
@@ -156,7 +159,7 @@ fn without_attributes(tokens: TokenStream) -> TokenStream {
 }
 
 /// A function that has the attribute itself, so that whatever a device can't run in it is an error.
-fn of_function(function: &ItemFn, host: TokenStream) -> TokenStream {
+fn of_function(function: &ItemFn, tokens: TokenStream) -> TokenStream {
     let signature = &function.sig;
     let is_method = signature.receiver().is_some() || mentions(signature.to_token_stream(), "Self");
     let outer = is_method
@@ -187,12 +190,24 @@ fn of_function(function: &ItemFn, host: TokenStream) -> TokenStream {
                 .unwrap_or_default(),
         ),
     };
-    let sibling = if is_method {
-        sibling
-    } else {
-        twin(&signature.ident, &function.vis, &sibling)
+    let (host, sibling) = match is_method {
+        true => (for_host(tokens), sibling),
+        false => (
+            registered(function, tokens),
+            twin(&signature.ident, &function.vis, &sibling),
+        ),
     };
     quote!(#error #host #sibling)
+}
+
+/// The host's copy of a free function, with its registration if it needs one.
+fn registered(function: &ItemFn, tokens: TokenStream) -> TokenStream {
+    let mut own = function.clone();
+    let Some(registration) = pointers::register(&own.sig, &own.vis, None, &mut own.block) else {
+        return for_host(tokens);
+    };
+    let host = for_host(own.into_token_stream());
+    quote!(#host #registration)
 }
 
 /// The sibling of a function that a region may call, or else why no device can run it.
@@ -253,12 +268,13 @@ fn covered_function(function: &ItemFn, verdicts: &Verdicts) -> TokenStream {
         TokenStream::new(),
     );
     let obstacle = verdicts.of(name).flatten();
-    let host = if obstacle.is_none() {
-        for_host(function.to_token_stream())
-    } else {
-        function.to_token_stream()
+    let translation = translated(&sibling, obstacle, &visibility);
+    let host = match (obstacle, &translation) {
+        (None, Ok(_)) => registered(function, function.to_token_stream()),
+        (None, Err(_)) => for_host(function.to_token_stream()),
+        (Some(_), _) => function.to_token_stream(),
     };
-    let sibling = translated(&sibling, obstacle, &visibility)
+    let sibling = translation
         .unwrap_or_else(|reason| refused(sibling, name, &reason, &visibility, &mut beside));
     let twin = twin(name, &function.vis, &sibling);
     quote!(#host #twin #beside)
@@ -377,7 +393,9 @@ fn of_impl(mut block: ItemImpl, verdicts: &Verdicts) -> Result<TokenStream> {
             );
         }
         // A trait's impl has each sibling, or the trait's own would describe the method.
-        let sibling = match verdict.map(|obstacle| translated(&sibling, obstacle, &method.vis)) {
+        let translation = verdict.map(|obstacle| translated(&sibling, obstacle, &method.vis));
+        let is_translated = matches!(translation, Some(Ok(_)));
+        let sibling = match translation {
             Some(Ok(sibling)) => sibling,
             None if block.trait_.is_none() => TokenStream::new(),
             Some(Err(reason)) if block.trait_.is_none() && !is_strict => {
@@ -394,6 +412,12 @@ fn of_impl(mut block: ItemImpl, verdicts: &Verdicts) -> Result<TokenStream> {
                 .unwrap_or_default(),
         };
         let conditions = (!sibling.is_empty()).then(|| conditions(&method.attrs));
+        if is_translated
+            && let Some(registration) =
+                pointers::register(&method.sig, &method.vis, Some(&block), &mut method.block)
+        {
+            beside.extend(quote!(#conditions #registration));
+        }
         let host = method_for_host(
             method.to_token_stream(),
             verdict == Some(None),
@@ -407,6 +431,10 @@ fn of_impl(mut block: ItemImpl, verdicts: &Verdicts) -> Result<TokenStream> {
                 true
             }
         ));
+    }
+    if let Some((item, registration)) = objects::of_impl(&block) {
+        items.push(ImplItem::Verbatim(item));
+        beside.extend(registration);
     }
     block.items = items;
     Ok(quote!(#block #beside))
@@ -458,6 +486,8 @@ fn of_trait(mut definition: ItemTrait, verdicts: &Verdicts) -> TokenStream {
         #[doc(hidden)]
         fn declare_target() -> bool where Self: Sized { false }
     });
+    let (items, beside) = objects::of_trait(&written, owner);
+    definition.items.push(TraitItem::Verbatim(items));
     definition.supertraits.extend(bounds::supertraits(&written));
-    definition.into_token_stream()
+    quote!(#definition #beside)
 }

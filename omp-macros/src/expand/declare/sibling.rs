@@ -51,9 +51,11 @@ pub struct Sibling<'a> {
     pub origin: TokenStream,
     /// The function of another crate that it describes.
     pub remote: Option<TokenStream>,
+    /// For a closure: the slot of its result's type, which its body alone may not settle.
+    pub result_slot: Option<Ident>,
 }
 
-fn holds_impl(ty: &Type) -> bool {
+pub fn holds_impl(ty: &Type) -> bool {
     struct Finder(bool);
     impl Visit<'_> for Finder {
         fn visit_type_impl_trait(&mut self, _: &syn::TypeImplTrait) {
@@ -80,6 +82,7 @@ impl<'a> Sibling<'a> {
             description: None,
             origin: quote!(lookup::Own),
             remote: None,
+            result_slot: None,
         }
     }
 
@@ -489,7 +492,8 @@ impl<'a> Sibling<'a> {
     fn typed_closure(&self, copy: TokenStream) -> TokenStream {
         let result = self.result_type();
         if !holds_impl(&result) {
-            return quote!(let _ = || -> #result { #copy });
+            let slot = self.result_slot.iter();
+            return quote!(let _ = || -> #result { #(if false { return __omp::value_of(#slot) })* #copy });
         }
         let bounds = match &result {
             Type::ImplTrait(opaque) => Vec::from_iter(&opaque.bounds),

@@ -3,12 +3,15 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Data, DeriveInput, Generics, Result, parse_quote};
+use syn::visit_mut::VisitMut;
+use syn::{Data, DeriveInput, Generics, Ident, Result, Type, parse_quote};
 
 use crate::expand::derive::listed::Derives;
 use crate::expand::derive::{FieldTypes, is_packed, value_impls};
 use crate::parse::paths::private;
 use crate::parse::syntax::name_of;
+use crate::resolve::known::is_callable;
+use crate::resolve::survey::survey;
 
 pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     // That derive gives it all of this, and more.
@@ -16,7 +19,14 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
         return Ok(TokenStream::new());
     }
     let (private, mut generics) = (private(), item.generics.clone());
-    for parameter in generics.type_params_mut() {
+    let called = called_parameters(item);
+    let mut item = item.clone();
+    Called(&called).visit_data_mut(&mut item.data);
+    let item = &item;
+    for parameter in generics
+        .type_params_mut()
+        .filter(|own| !called.contains(&own.ident))
+    {
         parameter
             .bounds
             .push(parse_quote!(#private::data::DeviceValue));
@@ -29,6 +39,46 @@ pub fn expand(item: &DeriveInput) -> Result<TokenStream> {
     let value_impls = value_impls(item, &generics, types)?;
     let unit_variants = unit_variants(item, &generics);
     Ok(quote!(#value_impls #unit_variants))
+}
+
+/// The type's parameters that have a bound such as `Fn()`, in its definition or in an `impl`.
+fn called_parameters(item: &DeriveInput) -> Vec<Ident> {
+    let (survey, name) = (survey(), name_of(&item.ident));
+    let outlines = survey
+        .mentioning(&name)
+        .filter(|_| !item.generics.params.is_empty());
+    let methods = outlines.flat_map(|own| &own.definitions);
+    let headers =
+        methods.filter(|own| own.owner.as_ref() == Some(&name) && own.text.contains("Fn"));
+    let blocks = headers.filter_map(|own| syn::parse_str::<syn::ItemImpl>(&own.text).ok());
+    let all = Vec::from_iter(
+        blocks
+            .map(|own| own.generics)
+            .chain([item.generics.clone()]),
+    );
+    let names = item.generics.type_params().map(|own| own.ident.clone());
+    (names.filter(|own| {
+        all.iter()
+            .any(|generics| is_callable(&parse_quote!(#own), generics))
+    }))
+    .collect()
+}
+
+/// Marks the fields that have those types, or refer to them.
+struct Called<'a>(&'a [Ident]);
+
+impl VisitMut for Called<'_> {
+    fn visit_field_mut(&mut self, field: &mut syn::Field) {
+        let (private, ty) = (private(), &field.ty);
+        let target = if let Type::Reference(own) = ty {
+            &own.elem
+        } else {
+            ty
+        };
+        if matches!(target, Type::Path(own) if self.0.iter().any(|name| own.path.is_ident(name))) {
+            field.ty = parse_quote!(#private::functions::Called<#ty>);
+        }
+    }
 }
 
 /// A value of each variant with no fields, against which the host tests a path to a variant.

@@ -15,7 +15,6 @@ use super::slots::Holds;
 use super::{Translator, foreign, insulate, wrap};
 use crate::expand::declare::sibling_name;
 use crate::parse::syntax::{name_of, operator_named, position, start_of, unwrapped, unwrapped_mut};
-use crate::resolve::Meaning;
 use crate::resolve::known::{FLOAT_BUILTINS, Known, primitive_named};
 use crate::resolve::std_macros::NO_ALLOCATION;
 use crate::resolve::survey::cases::{self, Value};
@@ -224,7 +223,13 @@ impl Translator<'_> {
         Ok(match cases::value_of(&path.path) == Value::Data {
             true if name.contains(char::is_lowercase) => self.constant(expr, span),
             true => self.named_constant(expr, span),
-            false if path.path.segments.len() == 1 && path.qself.is_none() => {
+            false
+                if path.qself.is_none()
+                    && path
+                        .path
+                        .get_ident()
+                        .is_some_and(|own| !cases::is_function(own)) =>
+            {
                 self.constant(expr, span)
             }
             false => self.function_value(expr),
@@ -369,10 +374,6 @@ impl Translator<'_> {
         };
         let at = position(start_of(&call.func));
         let path = match (self.names.find(&call.func), unwrapped(&call.func)) {
-            (Some(found), _) if matches!(found.meaning, Meaning::Captured(_)) => {
-                let message = "a region can't call this closure: put `#[declare_target]` on its `let`, or make it inside the region. If it is a parameter, take a value whose trait has `#[declare_target]` instead";
-                return Err(Error::new_spanned(&found.original, message));
-            }
             (None, Expr::Path(path)) => path.clone(),
             _ => {
                 return Ok(Tree::Call {
@@ -513,6 +514,13 @@ impl Translator<'_> {
             self.operand(&mut call.receiver)?
         });
         (probe.iter()).for_each(|probe| probe.wrap_receiver(&address, &mut call.receiver));
+        if known.is_open() && !self.is_library && survey::survey().is_of_object(&name) {
+            let receiver = &call.receiver;
+            *call.receiver = Expr::Verbatim(quote_spanned! {span=> (*{
+                use __omp::objects::{ToItself as _, ToProxy as _};
+                (&&__omp::objects::receiver(#address #receiver)).omp_receiver()
+            })});
+        }
         let arguments = match call.args.first().map(unwrapped) {
             Some(Expr::Lit(syn::ExprLit {
                 lit: Lit::Str(message),

@@ -95,7 +95,10 @@ impl Translator<'_> {
         let Expr::Cast(cast) = expr else {
             unreachable!()
         };
-        super::pattern::refuse_dyn(&cast.ty)?;
+        // These only coerce, and a device tells what a reference or a function is from its value.
+        if matches!(*cast.ty, syn::Type::Reference(_) | syn::Type::BareFn(_)) {
+            return self.argument(&mut cast.expr);
+        }
         let (span, written) = (cast.as_token.span, self.written_primitive(&cast.ty));
         // The slot that the cast is about to take, if nothing inside it takes one first.
         let own = written.map_or(

@@ -26,6 +26,7 @@ use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Expr;
 
+pub use self::call::MAX_TIED_ARITY;
 use self::control::Target;
 use self::lookup::StandIns;
 use self::slots::{Holds, SlotCode, Slots};

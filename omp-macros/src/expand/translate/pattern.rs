@@ -2,35 +2,12 @@
 
 use omp_syntax::{Binding, Expr as Tree, NumberType, Pattern, Variant};
 use quote::{ToTokens, quote};
-use syn::visit::Visit;
 use syn::{Error, Expr, Pat, Path, RangeLimits, Result, Type, parse_quote};
 
 use super::Translator;
 use super::variant::{is_variant, may_be_imported};
 use crate::parse::syntax::{member_name, position, start_of, unwrapped_mut};
 use crate::resolve::{Meaning, Names};
-
-pub fn refuse_dyn(ty: &Type) -> Result<()> {
-    struct Finder(Result<()>);
-    impl Visit<'_> for Finder {
-        fn visit_type_trait_object(&mut self, object: &syn::TypeTraitObject) {
-            self.0 = Err(Error::new_spanned(
-                object,
-                "device code can't call through `dyn`: use a generic parameter, or `match` on an enum",
-            ));
-        }
-
-        fn visit_type_bare_fn(&mut self, pointer: &syn::TypeBareFn) {
-            self.0 = Err(Error::new_spanned(
-                pointer,
-                "device code has no function pointers: take `impl Fn(..)`",
-            ));
-        }
-    }
-    let mut finder = Finder(Ok(()));
-    finder.visit_type(ty);
-    finder.0
-}
 
 /// Whether it is `..` or `name @ ..`.
 pub fn is_rest(pattern: &Pat) -> bool {
@@ -149,7 +126,6 @@ impl Translator<'_> {
     }
 
     pub fn typed_pattern(&mut self, pattern: &mut Pat, ty: &Type) -> Result<Pattern> {
-        refuse_dyn(ty)?;
         let inner = self.pattern(pattern)?;
         Ok(match ty {
             // In the library, `&T` may well be a reference to a reference.

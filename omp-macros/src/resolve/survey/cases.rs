@@ -105,3 +105,9 @@ pub fn is_constant(name: &Ident) -> bool {
         .any(|(file, _)| is_here(&file.path))
         && !survey.is_constructor(&text, None)
 }
+
+/// Whether the source has a free function of this name.
+pub fn is_function(ident: &Ident) -> bool {
+    let all = survey().defined(&name_of(ident), Kind::Function);
+    all.iter().any(|own| own.owner.is_none() && own.line > 0)
+}

@@ -8,6 +8,7 @@ mod files;
 mod obstacles;
 mod outline;
 mod reach;
+mod values;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -55,6 +56,8 @@ pub struct Survey {
     reach: OnceCell<Reach>,
     undeclared_impls: RefCell<HashMap<String, bool>>,
     remote: OnceCell<HashSet<String>>,
+    /// The traits that may follow `dyn`.
+    objects: OnceCell<HashSet<String>>,
     /// The declared items that macros have been given, for where they are in no file.
     seen: RefCell<Vec<Definition>>,
 }

@@ -3,4 +3,6 @@
 // The spellings that lints dislike have to work too.
 #![allow(unused_braces, clippy::style, clippy::complexity)]
 
+mod functions;
+mod objects;
 mod recursion;

@@ -179,5 +179,5 @@ fn atomic_refuses_an_operator_whose_fields_depend_on_each_other() {
         }
         assert_eq!(mean, [Mean(2.0, 100.0)]);
     }
-    assert_refused_on_device("updates each field by itself", run);
+    assert_refused_on_device(&["updates each field by itself"], run);
 }
