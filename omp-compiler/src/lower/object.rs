@@ -196,7 +196,14 @@ impl Object {
             (Self::Array(_), Self::Array(_)) => true,
             _ => false,
         };
-        (same_kind && left.len() == right.len()).then(|| left.into_iter().zip(right).collect())
+        (same_kind && self.may_share_type(other) && left.len() == right.len())
+            .then(|| left.into_iter().zip(right).collect())
+    }
+
+    /// Two types of the user's meet only behind a trait object.
+    pub fn may_share_type(&self, other: &Self) -> bool {
+        let [left, right] = [self, other].map(|own| own.impls().and_then(|(_, impls)| impls.ids));
+        left.zip(right).is_none_or(|(left, right)| left == right)
     }
 
     /// Whether `test` holds of everything that has no parts.
@@ -317,6 +324,9 @@ impl Lowerer {
             .iter()
             .map(|option| self.expand(option))
             .collect::<Flow<Vec<_>>>()?;
+        if options.iter().all(|own| matches!(own, Object::Slice(_))) {
+            return self.chosen_slice(selector, &options).map(Object::Slice);
+        }
         if !options
             .iter()
             .all(|option| option.paired_parts(&options[0]).is_some())

@@ -14,6 +14,7 @@ use super::sequence::{Backing, Slice};
 use super::storage::Anchor;
 use super::{Flow, Lowerer, USIZE};
 use crate::ir::{Handle, Memory, Value, Variable};
+use crate::source::Witness;
 use crate::source::data_type::DataType;
 
 /// What a pointer was found to reach only after a loop had read it.
@@ -22,6 +23,7 @@ pub enum Place {
     Memory(Vec<Foreseen>, DataType),
     Members(PartId, bool),
     Copy(DataType),
+    Function(Object),
 }
 
 pub struct Pointer {
@@ -37,8 +39,6 @@ pub struct Pointer {
     targets: RefCell<Vec<Target>>,
     /// Its type, if it has been set to a reference that points nowhere.
     absent: RefCell<Option<DataType>>,
-    /// The type of its [`Target::Copy`].
-    copied: RefCell<Option<DataType>>,
     mutable: Cell<bool>,
     /// Once a loop has read it, new targets would be missing from that read on later passes.
     read_in_loop: Cell<bool>,
@@ -51,7 +51,9 @@ enum Target {
     /// A part that is more than plain data, or a slice of those.
     Members { id: PartId, is_slice: bool },
     /// What a shared reference points at can't change, so a copy serves.
-    Copy(Object),
+    Copy(Object, Option<DataType>),
+    /// What a `fn` pointer has been set to.
+    Function(Object),
     /// Variables that are borrowed mutably.
     Variables(Object),
 }
@@ -72,6 +74,12 @@ fn is_same_place(left: &Object, right: &Object) -> bool {
         (Object::Record(left), Object::Record(right)) => Rc::ptr_eq(left, right),
         (Object::Enum(left), Object::Enum(right)) => Rc::ptr_eq(left, right),
         (Object::Vector(left), Object::Vector(right)) => Rc::ptr_eq(left, right),
+        (Object::Function(name, left), Object::Function(other, right)) => match (&**left, &**right)
+        {
+            (Witness::Function(left), Witness::Function(right)) => left.instance == right.instance,
+            (Witness::Builtin, Witness::Builtin) => name == other,
+            _ => Rc::ptr_eq(left, right),
+        },
         _ => false,
     }
 }
@@ -100,7 +108,7 @@ fn alignment(ty: &DataType) -> usize {
 impl Lowerer {
     pub(super) fn new_pointer(&mut self, anchor: Anchor) -> Flow<Rc<Pointer>> {
         let [selector, memory, offset, length] = [(); 4].map(|()| self.new_variable(USIZE, anchor));
-        let (key, mut targets, mut copied) = (self.key("pointer"), Vec::new(), None);
+        let (key, mut targets) = (self.key("pointer"), Vec::new());
         let (foreseen, mutable) = self
             .foresight
             .targets
@@ -120,7 +128,8 @@ impl Lowerer {
                 Place::Members(id, is_slice) if id.owner < self.owners.len() => {
                     Target::Members { id, is_slice }
                 }
-                Place::Copy(ty) => Target::Copy(self.storage_of(copied.insert(ty), anchor)?),
+                Place::Copy(ty) => Target::Copy(self.storage_of(&ty, anchor)?, Some(ty)),
+                Place::Function(own) => Target::Function(own),
                 _ => continue,
             });
         }
@@ -133,7 +142,6 @@ impl Lowerer {
             length,
             targets: RefCell::new(targets),
             absent: RefCell::default(),
-            copied: RefCell::new(copied),
             mutable: Cell::new(mutable),
             read_in_loop: Cell::new(false),
         }))
@@ -189,8 +197,11 @@ impl Lowerer {
                 || options.iter().any(|own| {
                     matches!(
                         own,
-                        Object::Member(_) | Object::Slice(_) | Object::Vector(_)
-                    )
+                        Object::Member(_)
+                            | Object::Slice(_)
+                            | Object::Vector(_)
+                            | Object::Function(..)
+                    ) || !own.may_share_type(&options[0])
                 }))
         {
             let keys = Vec::from_iter(0..options.len());
@@ -209,10 +220,15 @@ impl Lowerer {
             place,
             Object::Slice(_) | Object::Array(_) | Object::Stored(_, DataType::Array(..))
         );
-        let copies = pointer.find(|target| matches!(target, Target::Copy(_)));
+        let copies = pointer.find(|target| matches!(target, Target::Copy(..)));
         let position = match (&target, &place) {
             (_, Object::Slice(_)) => self.point_at_sequence(pointer, &place)?,
             (_, Object::Member(own)) => self.point_at_members(pointer, own.id, own.index, false),
+            (_, Object::Function(..)) => {
+                let is_same = |own: &Target| matches!(own, Target::Function(known) if is_same_place(known, &place));
+                (pointer.find(is_same))
+                    .unwrap_or_else(|| self.add_target(pointer, Target::Function(place.clone())))
+            }
             _ if !mutable && (copies.is_some() || !is_sequence) => {
                 self.point_at_copy(pointer, &place)?
             }
@@ -247,7 +263,8 @@ impl Lowerer {
                 ty,
             )),
             Target::Members { id, is_slice } => Some(Place::Members(id, is_slice)),
-            Target::Copy(_) => pointer.copied.borrow().clone().map(Place::Copy),
+            Target::Copy(_, ty) => ty.map(Place::Copy),
+            Target::Function(own) => Some(Place::Function(own)),
             Target::Variables(_) => None,
         });
         let foreseen = (places.collect(), pointer.is_mutable());
@@ -272,15 +289,16 @@ impl Lowerer {
 
     fn point_at_copy(&mut self, pointer: &Pointer, place: &Object) -> Flow<usize> {
         let value = self.read(place)?;
-        let position = match pointer.find(|target| matches!(target, Target::Copy(_))) {
+        let position = match pointer
+            .find(|target| matches!(target, Target::Copy(own, _) if own.may_share_type(&value)))
+        {
             Some(position) => position,
             None => {
                 let storage = self.storage_like(&value, pointer.anchor)?;
-                pointer.copied.replace(self.type_of(&value));
-                self.add_target(pointer, Target::Copy(storage))
+                self.add_target(pointer, Target::Copy(storage, self.type_of(&value)))
             }
         };
-        let Target::Copy(storage) = pointer.targets.borrow()[position].clone() else {
+        let Target::Copy(storage, _) = pointer.targets.borrow()[position].clone() else {
             unreachable!()
         };
         self.assign(&storage, &value)?;
@@ -423,8 +441,8 @@ impl Lowerer {
     fn target_place(&mut self, pointer: &Pointer, target: &Target) -> Flow<Object> {
         match target {
             // The reference must keep its value when the variable is assigned again.
-            Target::Copy(storage) => self.read(storage),
-            Target::Variables(place) => Ok(place.clone()),
+            Target::Copy(storage, _) => self.read(storage),
+            Target::Variables(place) | Target::Function(place) => Ok(place.clone()),
             Target::Members { id, is_slice } => {
                 let (index, length) = (self.ir.get(pointer.offset), self.ir.get(pointer.length));
                 match is_slice {

@@ -65,19 +65,7 @@ impl Lowerer {
                     length,
                 )
             }
-            Object::Choice { selector, options } => {
-                let options = options.iter().map(|option| self.slice(option));
-                let options: Rc<[_]> = options.collect::<Flow<_>>()?;
-                let lengths = Vec::from_iter(options.iter().map(|own| Object::Value(own.length)));
-                let length = self.read_choice(selector, &lengths)?;
-                let (length, first) = (self.scalar(&length)?, self.usize(0));
-                let backing = Backing::Chosen {
-                    selector,
-                    options,
-                    first,
-                };
-                return Ok(Rc::new(Slice { backing, length }));
-            }
+            Object::Choice { selector, options } => return self.chosen_slice(selector, &options),
             other if derefs(&other) => {
                 let (_, borrow) = self.follow(object)?;
                 let target = self.dereferenced(&other, borrow == Some(true))?;
@@ -89,6 +77,20 @@ impl Lowerer {
             backing,
             length: self.usize(length),
         }))
+    }
+
+    pub(super) fn chosen_slice(&mut self, selector: Value, options: &[Object]) -> Flow<Rc<Slice>> {
+        let options = options.iter().map(|option| self.slice(option));
+        let options: Rc<[_]> = options.collect::<Flow<_>>()?;
+        let lengths = Vec::from_iter(options.iter().map(|own| Object::Value(own.length)));
+        let length = self.read_choice(selector, &lengths)?;
+        let (length, first) = (self.scalar(&length)?, self.usize(0));
+        let backing = Backing::Chosen {
+            selector,
+            options,
+            first,
+        };
+        Ok(Rc::new(Slice { backing, length }))
     }
 
     /// The place at `index`, which must be in range.

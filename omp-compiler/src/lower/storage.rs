@@ -120,7 +120,7 @@ impl Lowerer {
             Object::Array(_) | Object::Record(_) | Object::Enum(_) => value.map_parts(|part| self.storage_like(part, anchor)),
             Object::Vector(vector) => self.new_vector(&vector.element, None, anchor).map(Object::Vector),
             Object::Absent(DataType::Vector(element)) => self.new_vector(element, None, anchor).map(Object::Vector),
-            Object::Reference { .. } => self.tying(|this| this.new_pointer(anchor)).map(Object::Pointer),
+            Object::Reference { .. } | Object::Function(..) => self.tying(|this| this.new_pointer(anchor)).map(Object::Pointer),
             _ => self.unsupported(format!(
                 "a device can't keep {} in a variable that changes, nor choose one as it runs: use it where it is made",
                 value.description()

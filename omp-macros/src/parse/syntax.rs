@@ -238,3 +238,10 @@ pub fn has_word(tokens: TokenStream, test: &dyn Fn(&str) -> bool) -> bool {
         _ => false,
     })
 }
+
+/// Whether it is `TABLE.get_or_init(..)`, which the host works out.
+pub fn initialises_static(expr: &Expr) -> bool {
+    matches!(expr, Expr::MethodCall(call) if call.method == "get_or_init"
+        && matches!(unwrapped(&call.receiver), Expr::Path(own)
+            if own.path.segments.last().is_some_and(|last| is_capitalised(&last.ident))))
+}

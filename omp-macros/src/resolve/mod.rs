@@ -42,8 +42,8 @@ use self::flow::{is_of_library, with_program};
 use self::names::MARKER;
 use crate::parse::directive::Directive;
 use crate::parse::syntax::{
-    as_ident, attributes_mut, ident_expr, is_capitalised, is_named, name_of, take_attribute,
-    unwrapped, unwrapped_mut,
+    as_ident, attributes_mut, ident_expr, initialises_static, is_capitalised, is_named, name_of,
+    take_attribute, unwrapped, unwrapped_mut,
 };
 use crate::resolve::known::Known;
 use crate::resolve::scope::{Scoped, Scopes};
@@ -308,8 +308,8 @@ impl<'a> Resolver<'a> {
                 Meaning::Closure(Rc::clone(closure), Box::new(copy))
             }
             None if self.first_inner.is_none()
-                || is_capitalised(&root)
-                || survey::cases::is_constant(&root)
+                || ((is_capitalised(&root) || survey::cases::is_constant(&root))
+                    && !survey::cases::is_atomic(&root))
                 || (fields.is_empty() && survey::cases::is_function(&root))
                 || (may_be_function && fields.is_empty()) =>
             {
@@ -508,6 +508,12 @@ impl VisitMut for Resolver<'_> {
         if matches!(expr, Expr::Path(_) | Expr::Field(_))
             && self.resolve_variable(expr, access, is_indexed, false)
         {
+            return;
+        }
+        if initialises_static(expr) {
+            let message = "the host runs this `get_or_init`, so it can't use a variable: call it before the region, and call `get` here";
+            let variable = scope::first_variable(expr, self.scopes);
+            self.record(variable.map_or(Ok(()), |own| Err(Error::new(own.span(), message))));
             return;
         }
         match expr {

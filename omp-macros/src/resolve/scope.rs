@@ -6,7 +6,7 @@ use std::rc::Rc;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, FnArg, Ident, Local, Pat, Signature, Type};
 
-use crate::parse::syntax::{hygiene, name_of};
+use crate::parse::syntax::{as_ident, hygiene, name_of};
 use crate::resolve::known::{Known, is_callable};
 use crate::resolve::survey::cases;
 use crate::resolve::written;
@@ -304,4 +304,36 @@ pub struct DeclaredClosure {
     pub alias: Ident,
     pub arity: usize,
     pub copy: Expr,
+}
+
+/// The first variable of `scopes` that host code names outside its macros.
+pub fn first_variable(code: &Expr, scopes: &mut Scopes) -> Option<Ident> {
+    struct Finder<'a>(&'a mut Scopes, u32, Option<Ident>);
+    impl Scoped for Finder<'_> {
+        fn scopes(&mut self) -> &mut Scopes {
+            self.0
+        }
+    }
+    impl VisitMut for Finder<'_> {
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            match as_ident(expr) {
+                Some(name) if self.0.find(name).is_some_and(|own| own.id < self.1) => {
+                    self.2.get_or_insert_with(|| name.clone());
+                }
+                _ => self.walk_expr(expr),
+            }
+        }
+
+        fn visit_block_mut(&mut self, block: &mut Block) {
+            self.walk_block(block);
+        }
+
+        fn visit_local_mut(&mut self, local: &mut Local) {
+            self.walk_local(local);
+        }
+    }
+    let first_inner = scopes.next_id();
+    let mut finder = Finder(scopes, first_inner, None);
+    finder.visit_expr_mut(&mut code.clone());
+    finder.2
 }

@@ -57,8 +57,8 @@ impl Registry {
 macro_rules! float_functions {
     ($($name:ident)*) => {
         [$(
-            builtin(f32::$name, f32::$name as fn(f32) -> f32, || named(stringify!($name))),
-            builtin(f64::$name, f64::$name as fn(f64) -> f64, || named(stringify!($name))),
+            by_type(f32::$name, || named(stringify!($name))),
+            by_type(f64::$name, || named(stringify!($name))),
         )*]
     };
 }
@@ -88,10 +88,10 @@ fn address<P: Copy>(pointer: P) -> ([TypeId; 3], usize) {
     (ids::<P>(), address.addr())
 }
 
-fn builtin<F, P: Copy>(_: F, pointer: P, describe: fn() -> Witness) -> Function {
+fn by_type<F>(_: F, describe: fn() -> Witness) -> Function {
     Function {
         ids: ids::<F>(),
-        pointer: Some(address(pointer)),
+        pointer: None,
         describe,
         captures: |_| View::nothing(),
     }
@@ -104,7 +104,10 @@ pub fn described<C: Callee>(slot: Slot<C>) -> Witness {
 
 /// `pointer` is the function as a `fn` pointer.
 pub fn function<F, P: Copy, C: Callee>(function: F, pointer: P, _: Slot<C>) -> Function {
-    builtin(function, pointer, || described::<C>(super::slot()))
+    Function {
+        pointer: Some(address(pointer)),
+        ..by_type(function, || described::<C>(super::slot()))
+    }
 }
 
 /// rustc gives a small function that calls nothing a copy, and so an address, in each unit of code
@@ -222,7 +225,7 @@ fn unknown(name: &str) -> Witness {
             "take an `impl Fn` or a `fn`, or an object of a trait of your own"
         }
         own if own.starts_with("fn(") || own.starts_with("for<") => {
-            "pass a function that has `#[declare_target]` and is neither generic nor `#[inline]`, or a closure that has it and names its parameters' types"
+            "pass a function of your own that has `#[declare_target]` and is neither generic nor `#[inline]`, or a closure that has it and names its parameters' types"
         }
         own if own.ends_with("{{closure}}") => {
             "put `#[declare_target]` on the closure, in a function that has `#[offload]`"

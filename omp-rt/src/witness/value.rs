@@ -1,7 +1,7 @@
 //! Witnesses of types, lengths and constants.
 
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use omp_compiler::data_type::DataType;
 use omp_compiler::lower::Witness;
@@ -63,6 +63,16 @@ impl<T: DeviceValue> Bake for T {
     fn witness(&self) -> Witness {
         // SAFETY: the view ends with this borrow.
         baked(unsafe { T::omp_pointee(self.into(), false) })
+    }
+}
+
+/// Once it is set, it is a constant reference.
+impl<T: DeviceValue> Bake for OnceLock<T> {
+    fn witness(&self) -> Witness {
+        let unset = "this `OnceLock` was empty when the region first ran: set it before that, or call `get_or_init`";
+        (self.get()).map_or(Witness::HostOnly(unset.to_owned()), |own| {
+            Bake::witness(&own)
+        })
     }
 }
 

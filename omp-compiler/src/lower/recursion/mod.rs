@@ -225,8 +225,10 @@ impl Lowerer {
         let Signature { varying, result } = self.foresight.recursive[&id].clone();
         let recursion = self.recursion();
         let (anchor, boundary) = (recursion.anchor, recursion.boundary);
-        let mut parameters = Vec::new();
+        // One call on an object may add several callees, and more in a later attempt.
+        let (mut parameters, path) = (Vec::new(), self.frame.path);
         for (at, argument) in arguments.iter().enumerate() {
+            self.frame.path = path.and((id, at));
             let (place, mutable) = self.referent(argument)?;
             let is_lent = mutable && matches!(argument, Object::Reference { .. });
             let is_outside = boundary.is_outside(&self.ir.kernel, argument);
@@ -244,7 +246,9 @@ impl Lowerer {
                 () => Parameter::Passed(self.storage_like(argument, anchor)?),
             });
         }
+        self.frame.path = path.and(id);
         let result = result.map(|ty| self.storage_of(&ty, anchor)).transpose()?;
+        self.frame.path = path;
         let recursion = self.recursion();
         recursion.callees.push(Callee {
             function: Rc::clone(function),

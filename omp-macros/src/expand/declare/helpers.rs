@@ -10,7 +10,7 @@ use syn::{Attribute, Block, Expr, Local, Pat, Signature, parse_quote};
 
 use crate::parse::paths::root_at;
 use crate::parse::syntax::{
-    as_ident, attributes_mut, is_named, name_of, take_attribute, unwrapped,
+    as_ident, attributes_mut, initialises_static, is_named, name_of, take_attribute, unwrapped,
 };
 use crate::resolve::flow::with_program;
 use crate::resolve::known::Known;
@@ -170,6 +170,7 @@ impl VisitMut for Finder {
                 .is_some_and(|all| all.iter().any(|own| is_named(own, "target")));
         let is_chain = !matches!(self.user, User::Device | User::Header) && is_target_chain(expr);
         match expr {
+            _ if initialises_static(expr) => {}
             Expr::ForLoop(own) if is_region => {
                 self.visit_as(User::Header, |this| this.visit_expr_mut(&mut own.expr));
                 self.scoped(|this| {

@@ -14,7 +14,9 @@ use super::lookup::OPERATOR_METHODS;
 use super::slots::Holds;
 use super::{Translator, foreign, insulate, wrap};
 use crate::expand::declare::sibling_name;
-use crate::parse::syntax::{name_of, operator_named, position, start_of, unwrapped, unwrapped_mut};
+use crate::parse::syntax::{
+    initialises_static, name_of, operator_named, position, start_of, unwrapped, unwrapped_mut,
+};
 use crate::resolve::known::{FLOAT_BUILTINS, Known, primitive_named};
 use crate::resolve::std_macros::NO_ALLOCATION;
 use crate::resolve::survey::cases::{self, Value};
@@ -232,7 +234,7 @@ impl Translator<'_> {
             {
                 self.constant(expr, span)
             }
-            false => self.function_value(expr),
+            false => self.function_item(expr),
         })
     }
 
@@ -244,7 +246,7 @@ impl Translator<'_> {
         let is_variable = self.names.find(argument).is_some();
         match unwrapped_mut(argument) {
             Expr::Path(path) if !is_variable && cases::value_of(&path.path) == Value::Function => {
-                Ok(self.function_value(unwrapped_mut(argument)))
+                Ok(self.function_item(unwrapped_mut(argument)))
             }
             _ => self.expr(argument),
         }
@@ -255,6 +257,13 @@ impl Translator<'_> {
             .iter_mut()
             .map(|argument| self.argument(argument))
             .collect()
+    }
+
+    /// A function that is not called here. Its witness must see it before it is coerced to a pointer.
+    fn function_item(&mut self, expr: &mut Expr) -> Tree {
+        let (span, tree) = (start_of(expr), self.function_value(expr));
+        insulate(expr, span);
+        tree
     }
 
     fn function_value(&mut self, expr: &mut Expr) -> Tree {
@@ -480,6 +489,9 @@ impl Translator<'_> {
     }
 
     pub(super) fn method_call(&mut self, expr: &mut Expr) -> Result<Tree> {
+        if initialises_static(expr) {
+            return Ok(self.constant(expr, start_of(expr)));
+        }
         let Expr::MethodCall(call) = expr else {
             unreachable!()
         };

@@ -2,7 +2,7 @@
 
 use proc_macro2::Ident;
 
-use super::{Kind, survey};
+use super::{Definition, Kind, survey};
 use crate::parse::syntax::{is_capitalised, name_of};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -110,4 +110,15 @@ pub fn is_constant(name: &Ident) -> bool {
 pub fn is_function(ident: &Ident) -> bool {
     let all = survey().defined(&name_of(ident), Kind::Function);
     all.iter().any(|own| own.owner.is_none() && own.line > 0)
+}
+
+/// Whether it is a static that holds atomics, which a region captures as it does a variable.
+pub fn is_atomic(ident: &Ident) -> bool {
+    let all = survey().defined(&name_of(ident), Kind::Constant);
+    let has_atomics = |own: &Definition| {
+        own.mentions
+            .iter()
+            .any(|own| own.name.starts_with("Atomic"))
+    };
+    !all.is_empty() && all.iter().all(has_atomics)
 }

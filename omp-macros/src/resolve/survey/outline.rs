@@ -8,7 +8,9 @@ use syn::punctuated::Punctuated;
 use syn::visit::{self, Visit};
 use syn::{Attribute, Block, Expr, Generics, Item, Pat, Signature, Type, UseTree, Visibility};
 
-use crate::parse::syntax::{arguments_of, has_word, is_named, member_name, name_of, unwrapped};
+use crate::parse::syntax::{
+    arguments_of, has_word, initialises_static, is_named, member_name, name_of, unwrapped,
+};
 
 /// The qualifier of a path whose type may be any.
 pub const ANY_TYPE: &str = "_";
@@ -247,10 +249,14 @@ impl Outline {
                 is_public(&own.vis),
                 context,
             ),
-            Item::Const(syn::ItemConst { ident, attrs, .. })
-            | Item::Static(syn::ItemStatic { ident, attrs, .. }) => {
-                self.definitions.push(plain(ident, Kind::Constant, attrs));
+            Item::Const(own) => {
+                self.definitions
+                    .push(plain(&own.ident, Kind::Constant, &own.attrs))
             }
+            Item::Static(own) => self.definitions.push(Definition {
+                mentions: Finder::in_type(&own.ty, context),
+                ..plain(&own.ident, Kind::Constant, &own.attrs)
+            }),
             Item::Type(own) => {
                 let mentions = Finder::in_type(&own.ty, context);
                 self.definitions.push(Definition {
@@ -747,6 +753,7 @@ impl Visit<'_> for Finder<'_> {
         match expr {
             // The host works these out.
             Expr::Const(_) => {}
+            _ if initialises_static(expr) => {}
             Expr::Repeat(own) => self.visit_expr(&own.expr),
             Expr::Path(path) => self.add_path(Role::Value, path),
             Expr::Call(call) if let Expr::Path(path) = unwrapped(&call.func) => {

@@ -88,8 +88,8 @@ pub mod methods {
     pub use super::ndarray::methods::*;
     pub use super::option::{OptionMethods as _, ResultMethods as _};
     pub use super::pointers::{
-        ArcMethods as _, BoxMethods as _, OptionalPointerMethods as _, RcMethods as _,
-        UncheckedMethods as _,
+        ArcMethods as _, BoxMethods as _, OnceMethods as _, OptionalPointerMethods as _,
+        RcMethods as _, UncheckedMethods as _,
     };
     #[cfg(feature = "rand")]
     pub use super::rand::methods::*;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 use std::slice::SliceIndex;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use omp_macros::device_library;
 
@@ -38,6 +38,16 @@ pointers! {
             assume!(self)
         }
     };
+}
+
+/// A device has only one that has been set.
+#[device_library]
+#[origin(Unprobed)]
+impl<T: DeviceValue> OnceMethods<T> for OnceLock<T> {
+    fn get(&self) -> Option<&T> {
+        let value: &T = assume!(self);
+        Some(value)
+    }
 }
 
 #[device_library]

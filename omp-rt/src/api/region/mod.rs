@@ -127,7 +127,7 @@ impl RegionSite {
         captures: &mut [Captured<'_>],
     ) -> Result<Option<Host>> {
         if !captures.iter().any(|own| own.item.view.has_parts()) {
-            return self.place(code, (&Key::default(), Vec::new()), clauses, captures);
+            return self.place(code, (&Key::default(), Vec::new()), None, clauses, captures);
         }
         (captures.iter()).try_for_each(|own| own.item.check(self.location))?;
         // A host loop knows only the variables that its regions name.
@@ -141,7 +141,14 @@ impl RegionSite {
             Vec::new()
         };
         let _turn = owners.has_atomics().then(take_turn);
-        let placed = self.place(code, (&layout, described), clauses, &mut owners.captures())?;
+        let obstacle = owners.obstacle();
+        let placed = self.place(
+            code,
+            (&layout, described),
+            obstacle,
+            clauses,
+            &mut owners.captures(),
+        )?;
         owners
             .commit()
             .map_err(|error| error.context(self.location))?;
@@ -153,6 +160,7 @@ impl RegionSite {
         &'static self,
         (id, describe): Code<'_>,
         (layout, owners): (&Key, Vec<Owner>),
+        obstacle: Option<String>,
         clauses: &Clauses,
         captures: &mut [Captured<'_>],
     ) -> Result<Option<Host>> {
@@ -160,8 +168,7 @@ impl RegionSite {
         if matches!(placement, Placement::Host) && fork::has_lost(State::Runtime) {
             return self.after_fork(clauses, captures).map(Some);
         }
-        let key = placement
-            .device()
+        let key = (placement.device().filter(|_| obstacle.is_none()))
             .and_then(|own| Key::of((self, id, layout), own, clauses, captures));
         if let Some((key, device)) = key.as_ref().zip(placement.device()) {
             match Warm::start(key, clauses, captures) {
@@ -171,7 +178,9 @@ impl RegionSite {
             }
         }
         let instance = self.instance((id, describe), (layout, owners), captures);
-        if let Placement::Device(device) = placement {
+        if let Some((device, reason)) = placement.device().zip(obstacle) {
+            self.allow_fallback(device, &reason, captures)?;
+        } else if let Placement::Device(device) = placement {
             match self.run_on(
                 device,
                 (instance.narrowed(&Form::WHOLE), key.as_ref()),

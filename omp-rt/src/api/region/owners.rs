@@ -1,6 +1,7 @@
 //! Captures that own or borrow data. Each piece of one becomes a capture by itself.
 
 use std::hash::Hash;
+use std::ops::Range;
 
 use omp_compiler::parts;
 
@@ -55,8 +56,31 @@ impl<'a> Owners<'a> {
         owners
     }
 
+    /// The addresses of all the atomics, in order, each with its capture.
+    fn atomics(&self) -> Vec<(Range<usize>, &str)> {
+        let owners =
+            (self.0.iter()).filter_map(|(own, parts)| Some((own.item.name, parts.as_ref()?)));
+        let mut all = Vec::from_iter(
+            owners.flat_map(|(name, parts)| parts.atomics().map(move |run| (run, name))),
+        );
+        all.sort_unstable_by_key(|(run, _)| run.start);
+        all
+    }
+
     pub fn has_atomics(&self) -> bool {
-        self.0.iter().flat_map(|own| &own.1).any(Parts::has_atomics)
+        (self.0.iter().flat_map(|own| &own.1)).any(|parts| parts.atomics().next().is_some())
+    }
+
+    /// Why no device can have them, if it would get two copies of one atomic.
+    pub fn obstacle(&self) -> Option<String> {
+        let all = self.atomics();
+        let pair = all
+            .windows(2)
+            .find(|pair| pair[1].0.start < pair[0].0.end)?;
+        Some(format!(
+            "it reaches one atomic in two ways, through `{}` and `{}`: use only one of them",
+            pair[0].1, pair[1].1
+        ))
     }
 
     /// Gives the host's atomics what a device has made of their copies.
@@ -65,7 +89,7 @@ impl<'a> Owners<'a> {
         for (Captured { item, .. }, parts) in &mut self.0 {
             if parts.as_mut().is_some_and(|parts| !parts.commit()) {
                 outcome = Err(Error::new(format!(
-                    "an atomic in `{}` was changed by another thread, or through another variable, while a device changed its copy: give the region atomics of its own, and add them up afterwards",
+                    "an atomic in `{}` was changed by another thread while a device changed its copy: give the region atomics of its own, and add them up afterwards",
                     item.name
                 )));
             }

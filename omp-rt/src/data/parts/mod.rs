@@ -8,6 +8,7 @@ mod describe;
 use std::any::TypeId;
 use std::collections::hash_map::Entry;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -149,8 +150,16 @@ impl<'a> Parts<'a> {
         })
     }
 
-    pub fn has_atomics(&self) -> bool {
-        (self.pieces.iter()).any(|(piece, _)| matches!(piece, Piece::Atomics(..)))
+    /// The addresses of its atomics, until there is a copy of those.
+    pub fn atomics(&self) -> impl Iterator<Item = Range<usize>> {
+        let pools = self.pieces.iter().filter_map(|(piece, _)| match piece {
+            Piece::Atomics(shape, runs, _) => Some((shape.host_size, runs)),
+            _ => None,
+        });
+        pools.flat_map(|(size, runs)| {
+            runs.iter()
+                .map(move |(first, count)| *first..first + count * size)
+        })
     }
 
     /// Makes a region's changes to the copies of atomics. Says whether nothing else had changed those.

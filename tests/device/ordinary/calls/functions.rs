@@ -176,7 +176,7 @@ fn data_holds_pointers() {
     let layers = [
         (-3.0, relu as fn(f32) -> f32),
         (1.0, halve),
-        (-2.0, f32::abs),
+        (-2.0, relu),
         (0.0, halve),
     ];
     let layers = Vec::from(layers.map(|(bias, activation)| Layer { bias, activation }));
@@ -237,7 +237,7 @@ fn code_that_a_device_lacks_is_named() {
             assert_eq!(tabulate(3, |x| x + 1), [1, 2, 3]);
         },
     );
-    assert_refused_on_device(&["fn(&i32) -> i32", "pass a function that has"], || {
+    assert_refused_on_device(&["i32) -> i32`", "pass a function of your own"], || {
         assert_eq!(apply(&[4], |x| x.count_ones() as i32), [1]);
     });
     assert_refused_on_device(&["dyn ", "take an `impl Fn`"], || {

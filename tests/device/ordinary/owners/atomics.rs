@@ -115,15 +115,30 @@ fn a_struct_holds_atomics() {
 
 #[test]
 #[offload]
-fn two_names_of_one_atomic_are_one_atomic() {
+fn two_names_of_one_atomic_keep_the_region_on_the_host() {
     let count = Arc::new(AtomicU32::new(0));
     let other = Arc::clone(&count);
-    #[target(teams, distribute, parallel_for)]
-    for _ in 0..1000 {
-        count.fetch_add(1, Relaxed);
-        other.fetch_add(2, Relaxed);
+    assert_refused_on_device(&["one atomic in two ways", "`other`"], || {
+        #[target(teams, distribute, parallel_for)]
+        for _ in 0..1000 {
+            count.fetch_add(1, Relaxed);
+            other.fetch_add(2, Relaxed);
+        }
+        assert_eq!(count.load(SeqCst), 3000);
+    });
+}
+
+#[test]
+#[offload]
+fn a_region_updates_a_static() {
+    static HITS: AtomicUsize = AtomicUsize::new(7);
+    for _ in 0..2 {
+        #[target(teams, distribute, parallel_for)]
+        for i in 0..1000 {
+            HITS.fetch_add(i % 2, Relaxed);
+        }
     }
-    assert_eq!(count.load(SeqCst), 3000);
+    assert_eq!(HITS.load(SeqCst), 1007);
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, DeviceCopy)]

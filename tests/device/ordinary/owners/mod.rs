@@ -7,6 +7,7 @@ mod atomics;
 mod elements;
 mod newtypes;
 mod resident;
+mod statics;
 mod structs;
 mod text;
 mod vectors;
