@@ -2,10 +2,10 @@
 
 use crate::record::{Program, Record};
 use crate::report::{goal, marked};
-use crate::suite::{MINIAPPS, POLYBENCH, Suite, geometric_mean, rate};
+use crate::suite::{MINIAPPS, POLYBENCH, PORTED, Suite, geometric_mean, rate};
 
 pub fn tables(records: &[Record]) -> String {
-    let tables = [MINIAPPS, POLYBENCH].map(|suite| table(&suite, records));
+    let tables = [MINIAPPS, POLYBENCH, PORTED].map(|suite| table(&suite, records));
     tables.into_iter().flatten().collect::<Vec<_>>().join("\n")
 }
 
@@ -18,14 +18,19 @@ fn table(suite: &Suite, records: &[Record]) -> Option<String> {
         return None;
     }
     let mean = geometric_mean(rows.iter().map(|(row, _)| *row));
+    let summary = (rows.len() > 1).then(|| {
+        let (count, mean) = (rows.len(), marked(mean, suite.least, 3));
+        format!(
+            "The geometric mean of the {count} ratios is {mean}, and its goal is {}. ",
+            goal(suite.least)
+        )
+    });
     let mut table = format!(
-        "### {}\n\nThe geometric mean of the {} ratios is {}, and its goal is {}. {}\n\n\
+        "### {}\n\n{}{}\n\n\
          | Program | Runs a second | The peer's | Ratio | Goal | Peer |\n\
          |---|---:|---:|---:|---:|---|\n",
         suite.title,
-        rows.len(),
-        marked(mean, suite.least, 3),
-        goal(suite.least),
+        summary.unwrap_or_default(),
         origins(&rows),
     );
     for (row, program) in rows {

@@ -8,6 +8,7 @@ mod miniapps;
 mod options;
 mod origin;
 mod polybench;
+mod ported;
 mod process;
 // Only the report reads records back.
 #[allow(dead_code)]
@@ -26,9 +27,10 @@ use support::Workload;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const SUITES: [(Suite, &[&[Workload]]); 2] = [
+const SUITES: [(Suite, &[&[Workload]]); 3] = [
     (suite::MINIAPPS, miniapps::WORKLOADS),
     (suite::POLYBENCH, polybench::WORKLOADS),
+    (suite::PORTED, ported::WORKLOADS),
 ];
 
 fn main() -> ExitCode {

@@ -73,7 +73,7 @@ impl Runner {
             return Ok(());
         };
         let records = self.compare(suite, &timed, peers);
-        if records.is_empty() {
+        if records.len() < 2 {
             return Ok(());
         }
         let (mean, count) = (geometric_mean(records.iter()), records.len());

@@ -22,6 +22,12 @@ pub const POLYBENCH: Suite = Suite {
     least: 0.25,
 };
 
+pub const PORTED: Suite = Suite {
+    name: "ported",
+    title: "Ported from rayon",
+    least: 0.70,
+};
+
 pub fn geometric_mean<'a>(rows: impl ExactSizeIterator<Item = &'a Record>) -> f64 {
     let count = rows.len() as f64;
     (rows.map(|row| row.ratio.ln()).sum::<f64>() / count).exp()

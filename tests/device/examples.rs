@@ -22,6 +22,8 @@ examples! {
     nbody "../../examples/nbody.rs"
     option_pricing "../../examples/option_pricing.rs"
     page_rank "../../examples/page_rank.rs"
+    path_tracer "../../examples/path_tracer.rs"
     ray_tracer "../../examples/ray_tracer.rs"
     tiled_matmul "../../examples/tiled_matmul.rs"
+    transformer "../../examples/transformer.rs"
 }

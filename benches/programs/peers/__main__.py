@@ -9,7 +9,7 @@ UNAVAILABLE = 69
 
 def main() -> int:
     if len(sys.argv) < 3:
-        sys.exit("usage: python3 -m peers miniapps|polybench WORKLOAD...")
+        sys.exit("usage: python3 -m peers miniapps|polybench|ported WORKLOAD...")
     try:
         importlib.import_module("cupy")
         has_gpu = importlib.import_module("torch").cuda.is_available()
