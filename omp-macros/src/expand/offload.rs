@@ -111,12 +111,10 @@ impl Walker {
                 *body = syn::parse_quote!({ #plain });
                 return drop(take_attribute(attributes, "target"));
             }
-            let outer = self
-                .owner
-                .as_ref()
-                .map(|(_, generics, is_of_trait)| (generics.clone(), *is_of_trait));
-            generic_host::add_bounds(attributes, signature, body, outer);
         }
+        let outer = (self.owner.as_ref())
+            .map(|(_, generics, is_of_trait)| (generics.clone(), *is_of_trait));
+        generic_host::add_bounds(attributes, signature, body, outer);
         inner.scopes.function = Some(quote!(#(#attributes)* #signature #body));
         if let Some(attribute) = take_attribute(attributes, "target")
             && let Err(error) = region::move_into_body(attribute, signature, body)

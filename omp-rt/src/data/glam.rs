@@ -5,6 +5,7 @@ use glam::*;
 use omp_compiler::data_type::{DataType, Impl, Impls, Trait};
 use omp_compiler::lower::Witness;
 
+use super::unit_enum::unit_enum;
 use super::value::device_copy;
 use super::{DeviceCopy, DeviceValue, Member, Shape, encode};
 
@@ -122,3 +123,8 @@ affine! {
     Affine3A { matrix3: Mat3A, Vec3A }
     DAffine3 { matrix3: DMat3, DVec3 }
 }
+
+unit_enum!(EulerRot {
+    ZYX ZXY YXZ YZX XYZ XZY ZYZ ZXZ YXY YZY XYX XZX
+    ZYXEx ZXYEx YXZEx YZXEx XYZEx XZYEx ZYZEx ZXZEx YXYEx YZYEx XYXEx XZXEx
+});

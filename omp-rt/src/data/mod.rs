@@ -23,6 +23,8 @@ mod scatter;
 mod shape;
 #[cfg(any(feature = "nalgebra", feature = "ndarray"))]
 pub(crate) mod strided;
+#[cfg(any(feature = "glam", feature = "rand"))]
+mod unit_enum;
 mod value;
 mod view;
 

@@ -1,19 +1,28 @@
-//! The small generators of `rand` and `rand_pcg` as a region's data. Each is a record of its state.
+//! The small generators and the distributions of `rand` and `rand_pcg` as a region's data. Each is
+//! a record of its state.
+
+use std::convert::Infallible;
 
 use num_traits::ToBytes;
 use omp_compiler::data_type::DataType;
-use rand::SeedableRng;
-use rand::distr::{Open01, OpenClosed01, StandardUniform};
+use rand::distr::uniform::Error;
+use rand::distr::{
+    Bernoulli, BernoulliError, Distribution, Open01, OpenClosed01, StandardUniform, Uniform,
+};
 use rand::rngs::{SmallRng, Xoshiro128PlusPlus, Xoshiro256PlusPlus};
+use rand::{SeedableRng, TryRng};
 
+use super::unit_enum::unit_enum;
 use super::value::device_copy;
 use super::{DeviceValue, Member, Shape, decode_at, encode_all, record};
 
-/// `$words` gives the state as an array, and `$build` makes a generator from any such array.
-macro_rules! generators {
-    ($($ty:ident { $($field:ident)*: $word:ty }, |$own:ident| $words:expr, $build:expr;)*) => {$(
+const OTHER_RELEASE: &str = "this release of `rand` keeps its state in another way";
+
+/// `$words` gives the state as an array, and `$build` makes a value from any such array.
+macro_rules! records {
+    ($($ty:ident $(<$number:ty>)? { $($field:ident)*: $word:ty }, |$own:ident| $words:expr, $build:expr;)*) => {$(
         // SAFETY: the members are the words of the state, which only the encoding reads and writes.
-        unsafe impl DeviceValue for $ty {
+        unsafe impl DeviceValue for $ty $(<$number>)? {
             fn data_type() -> DataType {
                 Self::OMP_SHAPE.describe_struct(stringify!($ty), &[$(stringify!($field)),*])
             }
@@ -45,10 +54,7 @@ unsafe trait FourWords: SeedableRng + PartialEq {
         const { assert!(size_of::<Self>() == size_of::<[Self::Word; 4]>()) };
         // SAFETY: the sizes are the same, all of its bytes are initialised, and any bytes are integers.
         let words = unsafe { std::mem::transmute_copy(self) };
-        assert!(
-            Self::of_words(words) == *self,
-            "this release of `rand` keeps a generator's state in another way"
-        );
+        assert!(Self::of_words(words) == *self, "{OTHER_RELEASE}");
         words
     }
 
@@ -71,7 +77,7 @@ macro_rules! xoshiro {
             type Word = $word;
         }
 
-        generators!($ty { a b c d: $word }, |own| own.words(), Self::of_words([a, b, c, d]););
+        records!($ty { a b c d: $word }, |own| own.words(), Self::of_words([a, b, c, d]););
     )*};
 }
 
@@ -100,13 +106,83 @@ macro_rules! distributions {
 
 distributions!(StandardUniform Open01 OpenClosed01);
 
+unit_enum!(Error { EmptyRange NonFinite });
+unit_enum!(BernoulliError { InvalidProbability });
+
+records! {
+    Bernoulli { p: f64 }, |own| [own.p()], Self::new(p).expect("it was a probability");
+}
+device_copy!([] Bernoulli;);
+
+/// A generator that always gives one word. The second field is the turn to its next half.
+struct Repeating(u128, u32);
+
+impl TryRng for Repeating {
+    type Error = Infallible;
+
+    fn try_next_u32(&mut self) -> Result<u32, Infallible> {
+        Ok(self.0 as u32)
+    }
+
+    fn try_next_u64(&mut self) -> Result<u64, Infallible> {
+        self.0 = self.0.rotate_right(std::mem::replace(&mut self.1, 64));
+        Ok(self.0 as u64)
+    }
+
+    fn try_fill_bytes(&mut self, _: &mut [u8]) -> Result<(), Infallible> {
+        Ok(())
+    }
+}
+
+macro_rules! uniform_integers {
+    ($($ty:ty)*) => {$(
+        records! {
+            Uniform<$ty> { low high: $ty },
+            // The words 1 and -1 draw the ends, unless every word is a draw of its own.
+            |own| {
+                let drawn = [1, u128::MAX].map(|word| own.sample(&mut Repeating(word, 0)));
+                let is_right = |[low, high]: &[$ty; 2]| Self::new_inclusive(low, high).is_ok_and(|made| made == *own);
+                [drawn, [0, drawn[1]], [<$ty>::MIN, <$ty>::MAX]].into_iter().find(is_right).expect(OTHER_RELEASE)
+            },
+            Self::new_inclusive(low, high).expect("it was a range");
+        }
+        device_copy!([] Uniform<$ty>;);
+    )*};
+}
+
+uniform_integers!(i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 usize);
+
+/// `rand` has no other way to read or to set these two, so its debug text confirms them.
+macro_rules! uniform_floats {
+    ($($ty:ty)*) => {$(
+        const _: () = {
+            fn checked(own: Uniform<$ty>, [low, scale]: [$ty; 2]) -> (Uniform<$ty>, [$ty; 2]) {
+                let fields = format!("{{ low: {low:?}, scale: {scale:?} }}");
+                assert!(format!("{own:?}").contains(&fields), "{OTHER_RELEASE}");
+                (own, [low, scale])
+            }
+
+            records! {
+                Uniform<$ty> { low scale: $ty },
+                // SAFETY: it is two floats, whose bytes are all initialised.
+                |own| checked(*own, unsafe { std::mem::transmute::<Self, [$ty; 2]>(*own) }).1,
+                // SAFETY: any two floats are a valid one.
+                checked(unsafe { std::mem::transmute::<[$ty; 2], Self>([low, scale]) }, [low, scale]).0;
+            }
+        };
+        device_copy!([] Uniform<$ty>;);
+    )*};
+}
+
+uniform_floats!(f32 f64);
+
 #[cfg(feature = "rand_pcg")]
 mod pcg {
     use rand_pcg::{Pcg32, Pcg64, Pcg64Dxsm, Pcg64Mcg};
 
     use super::*;
 
-    generators! {
+    records! {
         Pcg32 { state increment: u64 }, |own| [own.state(), own.stream() << 1 | 1], Self::from_state(state, increment >> 1);
         Pcg64 { state increment: u128 }, |own| [own.state(), own.stream() << 1 | 1], Self::from_state(state, increment >> 1);
         Pcg64Dxsm { state increment: u128 }, |own| [own.state(), own.stream() << 1 | 1], Self::from_state(state, increment >> 1);

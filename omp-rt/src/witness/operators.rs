@@ -22,7 +22,7 @@ use crate::mapping::Mapped;
     label = "no `#[declare_target]` impl",
     note = "for a type of your own, put `#[declare_target]` on its impl of the operator's trait, or of `From`",
     note = "for a type that derefs to a slice or a number, borrow that before the region, and use the borrow",
-    note = "in generic code that has no attribute, or in the impl of a trait, add the bound `DeviceNum`, `DeviceInt` or `DeviceFloat`"
+    note = "put `#[offload]` on a generic function that calls this one; in the impl of a trait, add the bound `DeviceNum`, `DeviceInt` or `DeviceFloat`"
 )]
 pub trait DeviceOperator<Op, Right> {
     fn describer() -> impl Describe;
@@ -44,7 +44,7 @@ macro_rules! markers {
 markers! {
     arithmetic: Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not AddAssign SubAssign MulAssign DivAssign
         RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign;
-    other: Index IndexMut From Sum Product PartialEq PartialOrd Ord Clone Default Deref DerefMut Held Called;
+    other: Index IndexMut From Sum Product PartialEq PartialOrd Ord Clone Default Deref DerefMut Zero Held Called;
     operands: () bool char i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f16 bf16 f32 f64
 }
 

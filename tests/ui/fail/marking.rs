@@ -184,4 +184,43 @@ fn a_method_of_a_host_type(names: &HashMap<usize, u8>, out: &mut [u8]) {
     }
 }
 
+#[declare_target]
+impl std::hash::Hash for Colour {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        state.write_u8(self.0);
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn squares<T: num_traits::Float + Send + Sync>(numbers: &mut [T]) {
+    for i in 0..numbers.len() {
+        numbers[i] = numbers[i] * numbers[i];
+    }
+}
+
+fn a_generic_caller<T: num_traits::Float + Send + Sync>(numbers: &mut [T]) {
+    squares(numbers);
+}
+
+#[declare_target(remote = libm::j1)]
+fn j1(x: f32) -> f32 {
+    x / 2.0
+}
+
+#[target(teams, distribute, parallel_for)]
+fn a_description_with_another_signature(out: &mut [f64]) {
+    for i in 0..out.len() {
+        out[i] = libm::j1(out[i]);
+    }
+}
+
+#[target(teams, distribute, parallel_for)]
+fn a_distribution_that_a_device_lacks(out: &mut [u8]) {
+    use rand::{RngExt, SeedableRng};
+    for i in 0..out.len() {
+        let mut generator = rand::rngs::SmallRng::seed_from_u64(i as u64);
+        out[i] = generator.sample(rand::distr::Alphanumeric);
+    }
+}
+
 fn main() {}

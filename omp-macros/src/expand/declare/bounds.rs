@@ -13,9 +13,11 @@ use syn::{
     WherePredicate, parse_quote,
 };
 
+use super::foreign_traits::is_foreign;
 use crate::parse::paths::private;
 use crate::parse::syntax::{has_word, name_of};
 use crate::resolve::known::primitive_named;
+use crate::resolve::macros::identifiers;
 use crate::resolve::survey::{ANY_TYPE, Kind, Marking, survey};
 
 /// Each operator's trait, with its first sign.
@@ -51,7 +53,7 @@ const SUPERTRAITS: &[(&str, &[&str])] = &[
     ),
     ("Signed", &["Num", "Neg"]),
     ("Unsigned", &["Num"]),
-    ("Num", &["NumOps"]),
+    ("Num", &["NumOps", "Zero"]),
     ("NumOps", &["Add", "Sub", "Mul", "Div", "Rem"]),
     ("NumCast", &["ToPrimitive"]),
     ("Zero", &["Add"]),
@@ -103,6 +105,7 @@ const METHODS: &[(&str, &str, &[&str])] = &[
         "SignMethods",
         &["abs", "abs_sub", "signum", "is_positive", "is_negative"],
     ),
+    ("Zero", "GenericZeroMethods", &["is_zero"]),
     ("Ord", "OrdMethods", &["min", "max", "clamp"]),
     ("Clone", "CloneMethods", &["clone"]),
 ];
@@ -161,8 +164,6 @@ fn type_arguments(bound: &TraitBound) -> Vec<&Type> {
 
 /// The definition of a trait of the user's own, without its functions.
 fn own_trait(bound: &TraitBound, name: &str) -> Option<Option<ItemTrait>> {
-    let is_foreign =
-        |root: &str| ["std", "core", "num", "num_traits", "rand", "rand_core"].contains(&root);
     let (survey, path) = (survey(), &bound.path.segments);
     let mut all = survey.defined(name, Kind::Trait);
     if all.is_empty() || (path.len() > 1 && is_foreign(&path[0].ident.to_string())) {
@@ -213,22 +214,28 @@ impl Traits {
     }
 
     /// The bound for the kind of number that it is, if it is one and has no such bound yet.
-    fn number(&self, names: &dyn Fn(&str) -> bool) -> Option<&'static str> {
+    fn number(&self) -> Option<&'static str> {
         match () {
             () if self.has("DeviceNum") => None,
             () if self.has("Float") => Some("DeviceFloat"),
             () if self.has("PrimInt") => Some("DeviceInt"),
-            () => (OF_NUMBERS.iter().any(|name| self.has(name))
-                || (self.has("Num") && names("is_zero")))
-            .then_some("DeviceNum"),
+            () => OF_NUMBERS
+                .iter()
+                .any(|name| self.has(name))
+                .then_some("DeviceNum"),
         }
     }
 
     /// The device's bounds on `subject`, each with its `for<..>`. `code` is what will rely on them.
     fn needs(&self, subject: &Type, code: &TokenStream) -> Vec<TokenStream> {
         let (private, mut needs) = (private(), Vec::new());
-        let names = |wanted: &str| has_word(code.clone(), &|word| word == wanted);
-        let number = self.number(&names);
+        let names = |wanted: &str| {
+            survey().leads_to(
+                identifiers(code.clone()).iter().map(name_of).collect(),
+                wanted,
+            )
+        };
+        let number = self.number();
         let is_number = number.is_some() || self.has("DeviceNum");
         let mut plain = Vec::from_iter(number);
         for (name, bound) in &self.0 {
@@ -258,6 +265,7 @@ impl Traits {
                 {
                     quote!(#private::library::bounds::Yielding<#other>)
                 }
+                "Zero" if names("is_zero") => quote!(()),
                 "From" if names("from") || names("into") => quote!(#other),
                 _ => continue,
             };
@@ -302,6 +310,7 @@ impl Traits {
     fn methods(&self, subject: &Type, code: &TokenStream) -> Vec<TokenStream> {
         let is_covered = |name: &str| match name {
             "Clone" => self.has("DeviceCopy") || self.has("Float") || self.has("PrimInt"),
+            "Zero" => self.has("DeviceNum") || self.number().is_some(),
             "Ord" | "Signed" => self.has("Float") || (name == "Ord" && self.has("PrimInt")),
             _ => false,
         };
@@ -516,7 +525,7 @@ impl Bounds {
         let mut floats = self
             .by_subject
             .values()
-            .filter(|(_, traits)| traits.number(&|_| false) == Some("DeviceFloat"));
+            .filter(|(_, traits)| traits.number() == Some("DeviceFloat"));
         let (only, _) = floats.next().filter(|_| floats.next().is_none())?;
         syn::parse2(only.to_token_stream()).ok()
     }

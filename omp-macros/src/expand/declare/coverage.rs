@@ -11,7 +11,7 @@ use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Item, LitStr, Result, Token, parse_quote};
 
-use super::{std_traits, value_type};
+use super::{foreign_traits, value_type};
 use crate::parse::paths::root_at;
 use crate::parse::syntax::{arguments_of, has_word, is_named, name_of};
 use crate::resolve::survey::{
@@ -168,7 +168,7 @@ impl Judge<'_> {
         let is_needed = match item {
             Item::Fn(_) | Item::Impl(syn::ItemImpl { trait_: None, .. }) => !verdicts.0.is_empty(),
             Item::Trait(own) => self.is_declared_trait(&name_of(&own.ident)),
-            Item::Impl(block) => match std_traits::expand(block) {
+            Item::Impl(block) => match foreign_traits::expand(block) {
                 Ok(None) => self.is_declared_trait(&outline.definitions[0].name),
                 Ok(Some(_)) => {
                     main(Kind::Impl).is_some() && verdicts.0.values().all(Option::is_none)
@@ -176,7 +176,11 @@ impl Judge<'_> {
                 Err(_) => false,
             },
             Item::Macro(own) if own.ident.is_some() => {
-                return main(Kind::Macro).map(|_| parse_quote!(#[#root::declare_target]));
+                let is_exported = marking == Marking::Covered && self.survey.is_library();
+                return main(Kind::Macro).map(|_| match is_exported {
+                    true => parse_quote!(#[#root::declare_target]),
+                    false => verdicts.attribute(),
+                });
             }
             Item::Struct(_) | Item::Enum(_) => {
                 let (ty, input) = (
@@ -253,7 +257,7 @@ impl Judge<'_> {
                     .iter_mut()
                     .for_each(|(_, items)| self.cover(items, Marking::Covered));
             }
-            Item::Impl(block) if !matches!(std_traits::expand(block), Ok(None)) => {}
+            Item::Impl(block) if !matches!(foreign_traits::expand(block), Ok(None)) => {}
             Item::Impl(_) | Item::Trait(_) => {
                 let attribute = self
                     .verdicts(&Outline::of_items([&*item], &Context::default()))
@@ -320,4 +324,34 @@ pub fn cover(item: &mut Item, marking: Marking) {
         reach: own_reach.as_ref().unwrap_or_else(|| survey.reach()),
     };
     judge.cover(std::slice::from_mut(item), marking);
+}
+
+/// The attribute that a declared macro puts on each `impl` that it writes. If the macro `is_covered`
+/// by a module, only the impls that a region may use are declared.
+pub fn attribute_by_macro(is_covered: bool) -> TokenStream {
+    let root = root_at(Span::call_site());
+    match is_covered && survey().is_complete {
+        true => quote!(#[#root::declare_target(__implied)]),
+        false => quote!(#[#root::declare_target(__covered)]),
+    }
+}
+
+/// Reads the argument of that attribute.
+pub fn marking_by_macro(argument: &str) -> Option<Marking> {
+    match argument {
+        "__implied" => Some(Marking::Implied),
+        "__covered" => Some(Marking::Covered),
+        _ => None,
+    }
+}
+
+/// Treats an item that a macro has written as a module does its own.
+pub fn cover_written(tokens: TokenStream, marking: Marking) -> Result<TokenStream> {
+    let (survey, mut items) = (survey(), [syn::parse2(tokens)?]);
+    let judge = Judge {
+        survey: &survey,
+        reach: survey.reach(),
+    };
+    judge.cover(&mut items, marking);
+    Ok(quote!(#(#items)*))
 }

@@ -1,16 +1,17 @@
-//! Gives a generic function that holds a region the bounds that the region needs.
+//! Gives a generic function that holds a region, or calls one that does, the bounds that the region needs.
 
 use std::collections::HashSet;
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
+use syn::punctuated::Punctuated;
 use syn::visit::{self, Visit};
 use syn::{Attribute, Block, Expr, FnArg, Generics, Signature};
 
 use super::bounds::{self, Bounds};
 use crate::parse::syntax::{has_word, is_named, name_of};
 use crate::resolve::macros::identifiers;
-use crate::resolve::survey::{is_target_chain, survey};
+use crate::resolve::survey::{Marking, Role, is_target_chain, survey};
 
 /// The generics of the `impl` that a function is in, and whether that is of a trait. `None` if the
 /// source doesn't show the function.
@@ -32,7 +33,10 @@ pub fn surroundings(signature: &Signature) -> Option<(Generics, bool)> {
 
 #[derive(Default)]
 struct Finder {
+    /// The regions, and the calls of generic functions that have some.
     device_code: TokenStream,
+    /// The words of those functions.
+    in_callees: TokenStream,
     /// The names that each `let` or loop binds, with the code that their values come from.
     bindings: Vec<(TokenStream, TokenStream)>,
 }
@@ -41,6 +45,56 @@ fn is_region(attributes: &[Attribute]) -> bool {
     attributes
         .iter()
         .any(|own| is_named(own, "target") || is_named(own, "declare_target"))
+}
+
+/// The words of the functions of this name that get bounds for a region, and of those that lead to one.
+fn words_of_holders(name: &str, seen: &mut HashSet<String>) -> TokenStream {
+    let (survey, mut found) = (survey(), TokenStream::new());
+    if !seen.insert(name.to_owned()) {
+        return found;
+    }
+    for own in survey
+        .functions(name)
+        .filter(|own| own.marking != Marking::Own && own.of_trait.is_none())
+    {
+        let generics = [
+            syn::parse_str::<syn::ItemImpl>(&own.text).map(|own| own.generics),
+            syn::parse_str::<Signature>(&own.signature).map(|own| own.generics),
+        ];
+        if generics.iter().all(Result::is_err) {
+            continue;
+        }
+        let names = own
+            .mentions
+            .iter()
+            .filter_map(|own| syn::parse_str::<syn::Ident>(&own.name).ok());
+        let code = quote!(#(#names)*);
+        if Bounds::of(generics.iter().flatten())
+            .predicates(&code, false)
+            .is_empty()
+            && !own.signature.contains("impl ")
+        {
+            continue;
+        }
+        found.extend(own.holds_region.then_some(code));
+        let calls = own
+            .mentions
+            .iter()
+            .filter(|own| matches!(own.role, Role::Call | Role::Method));
+        found.extend(calls.map(|call| words_of_holders(&call.name, seen)));
+    }
+    found
+}
+
+impl Finder {
+    fn visit_call(&mut self, callee: &syn::Ident, call: &Expr) {
+        let words = words_of_holders(&name_of(callee), &mut HashSet::new());
+        if !words.is_empty() {
+            self.in_callees.extend(words);
+            call.to_tokens(&mut self.device_code);
+        }
+        visit::visit_expr(self, call);
+    }
 }
 
 impl Visit<'_> for Finder {
@@ -58,6 +112,13 @@ impl Visit<'_> for Finder {
                 visit::visit_expr(self, expr);
             }
             _ if is_target_chain(expr) => expr.to_tokens(&mut self.device_code),
+            Expr::MethodCall(call) => self.visit_call(&call.method, expr),
+            Expr::Call(call)
+                if let Expr::Path(path) = &*call.func
+                    && let Some(last) = path.path.segments.last() =>
+            {
+                self.visit_call(&last.ident, expr)
+            }
             _ => visit::visit_expr(self, expr),
         }
     }
@@ -69,6 +130,14 @@ impl Visit<'_> for Finder {
             true => local.to_tokens(&mut self.device_code),
             false => visit::visit_local(self, local),
         }
+    }
+
+    fn visit_macro(&mut self, call: &syn::Macro) {
+        let arguments = call.parse_body_with(Punctuated::<Expr, syn::Token![,]>::parse_terminated);
+        arguments
+            .iter()
+            .flatten()
+            .for_each(|own| self.visit_expr(own));
     }
 
     fn visit_item(&mut self, _: &syn::Item) {}
@@ -133,7 +202,8 @@ pub fn add_bounds(
             if is_generator { &named } else { &derived }.contains(word)
         })
     });
-    let predicates = bounds.predicates(&code, true);
+    let in_callees = finder.in_callees;
+    let predicates = bounds.predicates(&quote!(#code #in_callees), true);
     if !predicates.is_empty() {
         signature
             .generics

@@ -4,6 +4,7 @@ mod bounds;
 mod closure;
 pub mod coverage;
 mod escaping;
+mod foreign_traits;
 pub mod generic_host;
 mod helpers;
 pub mod inherent;
@@ -44,6 +45,9 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
         "" | "device_type(any)" => {}
         text if text.starts_with("remote") => return remote::expand(arguments, tokens),
         "device_type(host)" => return Ok(tokens),
+        text if let Some(marking) = coverage::marking_by_macro(text) => {
+            return coverage::cover_written(tokens, marking);
+        }
         _ => {
             let message = "`#[declare_target]` takes only `device_type(host)`, `device_type(any)` or `remote`";
             return Err(Error::new_spanned(arguments, message));
@@ -72,7 +76,10 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
             coverage::cover(&mut item, Marking::Covered);
             Ok(item.into_token_stream())
         }
-        Item::Macro(definition) if definition.ident.is_some() => Ok(macros::declare(definition)),
+        Item::Macro(definition) if definition.ident.is_some() => Ok(macros::declare(
+            definition,
+            &coverage::attribute_by_macro(is_covered),
+        )),
         Item::Static(item) if !matches!(item.mutability, syn::StaticMutability::None) => {
             Err(Error::new_spanned(
                 item.mutability,
@@ -291,7 +298,7 @@ fn twin(name: &Ident, visibility: &syn::Visibility, sibling: &TokenStream) -> To
     }
 }
 
-/// What goes beside an impl, if its trait is one of `std`'s.
+/// What goes beside an impl, if its trait is one of `std`'s or of another crate that is known.
 fn of_std_trait(block: &ItemImpl) -> Result<Option<TokenStream>> {
     let mut block = block.clone();
     for item in &mut block.items {
@@ -316,7 +323,7 @@ fn of_std_trait(block: &ItemImpl) -> Result<Option<TokenStream>> {
             .predicates
             .extend(predicates);
     }
-    std_traits::expand(&block)
+    foreign_traits::expand(&block)
 }
 
 /// The host's copy of a method. One that holds a region keeps its directives for `#[offload]`.

@@ -4,6 +4,7 @@
 //! macro from outside the function come from the survey, and rustc confirms that they are the right ones.
 
 mod hygiene;
+mod impls;
 mod rules;
 
 use std::collections::{BTreeMap, HashMap};
@@ -37,9 +38,21 @@ fn fingerprint(rules: &TokenStream) -> Literal {
     Literal::u64_unsuffixed(hasher.finish() >> 33)
 }
 
-/// `#[declare_target]` on a `macro_rules!`. It gains a rule that shows which macro a name means.
-pub fn declare(mut definition: ItemMacro) -> TokenStream {
-    let (rules, fingerprint) = (&definition.mac.tokens, fingerprint(&definition.mac.tokens));
+/// `#[declare_target]` on a `macro_rules!`. It gains a rule that shows which macro a name means, and
+/// each `impl` that it writes gets `of_impls`.
+pub fn declare(mut definition: ItemMacro, of_impls: &TokenStream) -> TokenStream {
+    let (mut rules, fingerprint) = (
+        definition.mac.tokens.clone(),
+        fingerprint(&definition.mac.tokens),
+    );
+    // Another crate that calls it may not have this one.
+    if !definition
+        .attrs
+        .iter()
+        .any(|own| is_named(own, "macro_export"))
+    {
+        rules = impls::marked_in_rules(rules, of_impls);
+    }
     definition.mac.tokens = quote!((@ __omp_which) => { [(); #fingerprint] }; #rules);
     definition.into_token_stream()
 }

@@ -177,7 +177,30 @@ impl Survey {
             .map(|(_, own)| own)
     }
 
-    /// The same without the files. If there are none, it gives those that have been [seen](Self::note).
+    /// Whether one of these names may be a generic function that mentions `wanted`, or leads to one.
+    pub fn leads_to(&self, mut names: Vec<String>, wanted: &str) -> bool {
+        let mut seen = HashSet::new();
+        while let Some(name) = names.pop() {
+            if name == wanted {
+                return true;
+            }
+            if seen.insert(name.clone()) {
+                let is_generic = |own: &&Definition| {
+                    !own.signature.is_empty()
+                        || !own.text.is_empty()
+                        || own.owner.as_deref() == Some(ANY_TYPE)
+                };
+                let mentions = self
+                    .functions(&name)
+                    .filter(is_generic)
+                    .flat_map(|own| &own.mentions);
+                names.extend(mentions.map(|own| own.name.clone()));
+            }
+        }
+        false
+    }
+
+    /// The definitions of this name and kind. If the files have none, it gives those that have been [seen](Self::note).
     pub fn defined(&self, name: &str, kind: Kind) -> Vec<Definition> {
         let is_wanted = |own: &&Definition| own.name == name && own.kind == kind;
         let found = Vec::from_iter(self.located(name, kind).map(|(_, own)| own.clone()));

@@ -66,6 +66,9 @@ pub struct Definition {
     /// A macro's rules, a trait without its functions, an `impl` without its items for each of its
     /// functions, or the first segment of an import.
     pub text: String,
+    /// For a generic function: its signature.
+    pub signature: String,
+    pub holds_region: bool,
     /// For a type: whether it has `derive(Copy)` and no lifetime, and whether it has `derive(DeviceCopy)`.
     pub is_copy: bool,
     pub is_device_copy: bool,
@@ -489,6 +492,11 @@ impl Outline {
             text: context.header.clone(),
             ..context.definition(&signature.ident, kind, attributes)
         };
+        if !signature.generics.params.is_empty()
+            || has_word(signature.inputs.to_token_stream(), &|word| word == "impl")
+        {
+            own.signature = signature.to_token_stream().to_string();
+        }
         let context = context.with_generics(&signature.generics);
         let mut finder = Finder::new(&context);
         finder
@@ -541,6 +549,7 @@ impl Outline {
             );
             self.near_regions.extend(own.mentions.clone());
             self.holders.insert(own.name.clone());
+            own.holds_region = true;
         }
         self.passed
             .extend(passed.into_iter().filter(|(_, path)| !is_variable(path)));

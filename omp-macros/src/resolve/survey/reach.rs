@@ -21,6 +21,10 @@ pub struct Reach {
     is_library: bool,
 }
 
+fn writes_impls(own: &Definition) -> bool {
+    own.kind == Kind::Macro && own.mentions.iter().any(|word| word.name == "impl")
+}
+
 impl Survey {
     pub fn reach(&self) -> &Reach {
         self.reach.get_or_init(|| self.reach_with(None))
@@ -34,14 +38,17 @@ impl Survey {
             is_library: self.is_library(),
             ..Reach::default()
         };
-        for own in outlines.iter().flat_map(|own| &own.definitions) {
-            reach
-                .by_name
-                .entry(own.name.clone())
-                .or_default()
-                .push(Rc::new(own.clone()));
-        }
         let macros = || outlines.iter().flat_map(|own| &own.macros);
+        for mut own in outlines.iter().flat_map(|own| &own.definitions).cloned() {
+            // Its calls give the types and some of the code.
+            if own.marking != Marking::None && writes_impls(&own) {
+                let calls = macros().filter(|(name, _)| *name == own.name);
+                own.mentions = calls.flat_map(|(_, words)| words).cloned().collect();
+                (reach.in_macros).extend(own.mentions.iter().map(|word| word.name.clone()));
+            }
+            let named = reach.by_name.entry(own.name.clone()).or_default();
+            named.push(Rc::new(own));
+        }
         let has_attribute = |words: &[Mention]| {
             words
                 .iter()
@@ -146,7 +153,18 @@ impl Survey {
                     qualifier: None,
                     line: own.line,
                 }));
-                waiting.extend(own.mentions.iter().cloned());
+                // A macro may write its impls for the host's types too.
+                let is_given_type = |word: &Mention| {
+                    own.kind == Kind::Macro
+                        && self.has(&word.name, Kind::Type)
+                        && !own.text.contains(&word.name)
+                };
+                waiting.extend(
+                    own.mentions
+                        .iter()
+                        .filter(|word| !is_given_type(word))
+                        .cloned(),
+                );
             }
         }
     }
@@ -226,6 +244,19 @@ impl Reach {
         match own.kind {
             _ if is_exported || (own.marking == Marking::Own && own.kind != Kind::Macro) => true,
             Kind::Type | Kind::Alias | Kind::Trait => self.types.contains(&own.name),
+            Kind::Macro if writes_impls(own) => {
+                let mut words =
+                    (self.definitions(&own.name, Kind::Macro)).flat_map(|own| &own.mentions);
+                let is_own = |name| {
+                    [Kind::Type, Kind::Trait]
+                        .iter()
+                        .any(|kind| survey.has(name, *kind))
+                };
+                own.marking == Marking::Own
+                    || (own.marking == Marking::Covered && self.is_library)
+                    || mentions.any(|(role, _)| *role == Role::Macro)
+                    || words.any(|word| self.types.contains(&word.name) && is_own(&word.name))
+            }
             Kind::Macro => {
                 own.is_public || mentions.any(|(role, _)| matches!(role, Role::Macro | Role::Word))
             }
@@ -239,12 +270,9 @@ impl Reach {
                     .as_ref()
                     .filter(|name| !survey.has(name, Kind::Trait)) =>
             {
-                let mut impls = self.by_name.get(name).into_iter().flatten();
-                impls.any(|block| {
-                    block.kind == Kind::Impl
-                        && block.owner == own.owner
-                        && self.wants(survey, block)
-                })
+                let mut impls = self.definitions(name, Kind::Impl);
+                !self.knows(own)
+                    || impls.any(|block| block.owner == own.owner && self.wants(survey, block))
             }
             Kind::Function | Kind::Method => {
                 let is_foreign = |name: &String| survey.defined(name, Kind::Type).is_empty();

@@ -11,6 +11,7 @@ pub use super::iterator::Yielding;
 pub use super::number::{DeviceFloat, DeviceInt, DeviceNum};
 #[cfg(feature = "rand")]
 pub use super::rand::{DeviceRng, DeviceSeedableRng};
+pub use super::value::GenericZeroMethods;
 pub use crate::data::{Capturable, DeviceCopy};
 
 pub(super) fn is_float<T: DeviceNum>() -> bool {

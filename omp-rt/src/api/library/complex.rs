@@ -160,10 +160,6 @@ impl<T: DeviceFloat> ComplexMethods<T> for Complex<T> {
         self.conj() / self.norm_sqr()
     }
 
-    fn is_zero(&self) -> bool {
-        self.re.is_zero() && self.im.is_zero()
-    }
-
     fn is_nan(self) -> bool {
         self.re.is_nan() || self.im.is_nan()
     }
@@ -262,5 +258,12 @@ impl<T: DeviceFloat> ComplexMethods<T> for Complex<T> {
 
     fn cosh(self) -> Complex<T> {
         Complex::new(self.im, self.re).cos().conj()
+    }
+}
+
+#[device_library]
+impl<T: DeviceFloat> DeviceOperator<operators::Zero, ()> for Complex<T> {
+    fn is_zero(own: &Complex<T>) -> bool {
+        own.re.is_zero() && own.im.is_zero()
     }
 }

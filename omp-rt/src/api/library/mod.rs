@@ -103,7 +103,7 @@ pub mod methods {
     pub use super::value::{
         BoolMethods as _, CastMethods as _, CloneMethods as _, NumberMethods as _,
         OrderMethods as _, OrderingMethods as _, ToFloatMethods as _, TotalOrderMethods as _,
-        ValueMethods as _,
+        ValueMethods as _, ZeroMethods as _,
     };
     pub use super::vector::{CollectMethods as _, CopyingMethods as _, VectorMethods as _};
 }

@@ -5,7 +5,7 @@
 use half::{bf16, f16};
 use num_traits::{Float, NumAssign, PrimInt};
 
-use crate::api::library::value::{GenericNumberMethods, GenericToFloatMethods};
+use crate::api::library::value::{GenericNumberMethods, GenericToFloatMethods, GenericZeroMethods};
 use crate::data::DeviceCopy;
 
 pub(crate) mod sealed {
@@ -21,7 +21,12 @@ pub(crate) mod sealed {
     note = "`DeviceNum` covers the built-in integers and floats, `f16` and `bf16`; for a type of your own, use the bound `DeviceCopy` and a `#[declare_target]` trait"
 )]
 pub trait DeviceNum:
-    DeviceCopy + NumAssign + sealed::Sealed + GenericNumberMethods<Self> + GenericToFloatMethods<Self>
+    DeviceCopy
+    + NumAssign
+    + sealed::Sealed
+    + GenericNumberMethods<Self>
+    + GenericToFloatMethods<Self>
+    + GenericZeroMethods<Self>
 {
 }
 
@@ -35,7 +40,7 @@ pub trait DeviceInt: DeviceNum + PrimInt {}
 /// `f16`, `bf16`, `f32` or `f64`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not `f16`, `bf16`, `f32` or `f64`",
-    note = "generic code that calls a function with a region needs the bound `DeviceFloat` too",
+    note = "a generic function that calls one with a region needs `#[offload]`, or the bound `DeviceFloat`",
     note = "the bound `DeviceNum` admits integers too"
 )]
 pub trait DeviceFloat: DeviceNum + Float {}

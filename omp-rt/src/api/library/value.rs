@@ -60,10 +60,6 @@ macro_rules! number_methods {
         #[device_library]
         #[origin($origin)]
         impl<T: Sealed> $name<T> for T {
-            fn is_zero(&self) -> bool {
-                *self == T::zero()
-            }
-
             fn to_i32(&self) -> Option<i32>
             where
                 T: ToPrimitive,
@@ -115,6 +111,30 @@ macro_rules! number_methods {
 number_methods!(NumberMethods, Imported, &);
 // Never in scope: generic code finds these through its bound `DeviceNum`.
 number_methods!(GenericNumberMethods, Unprobed,);
+
+#[device_library]
+impl<T: Sealed> DeviceOperator<operators::Zero, ()> for T {
+    fn is_zero(own: &T) -> bool {
+        *own == T::zero()
+    }
+}
+
+macro_rules! zero_methods {
+    ($($name:ident, $origin:ident;)*) => {$(
+        #[device_library]
+        #[origin($origin)]
+        impl<T: DeviceOperator<operators::Zero, ()>> $name<T> for T {
+            #[same_as(operators::Operator<operators::Zero, T, ()>)]
+            fn is_zero(&self) -> bool;
+        }
+    )*};
+}
+
+// The second is never in scope: generic code finds it through a bound.
+zero_methods! {
+    ZeroMethods, Imported;
+    GenericZeroMethods, Unprobed;
+}
 
 /// The numbers whose only `to_f32` is `ToPrimitive`'s. A half has its own, which must win even
 /// through a reference.

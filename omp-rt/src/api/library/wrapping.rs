@@ -68,3 +68,10 @@ impl<T: DeviceInt> DeviceOperator<operators::Neg, ()> for Wrapping<T> {
         Wrapping(own.0.wrapping_neg())
     }
 }
+
+#[device_library]
+impl<T: DeviceInt> DeviceOperator<operators::Zero, ()> for Wrapping<T> {
+    fn is_zero(own: &Wrapping<T>) -> bool {
+        own.0.is_zero()
+    }
+}

@@ -130,3 +130,22 @@ agree! {
         )
     }
 }
+
+fn orders() -> Vec<EulerRot> {
+    use EulerRot::*;
+    let intrinsic = [ZYX, ZXY, YXZ, YZX, XYZ, XZY, ZYZ, ZXZ, YXY, YZY, XYX, XZX];
+    let extrinsic = [
+        ZYXEx, ZXYEx, YXZEx, YZXEx, XYZEx, XZYEx, ZYZEx, ZXZEx, YXYEx, YZYEx, XYXEx, XZXEx,
+    ];
+    [intrinsic, extrinsic].concat()
+}
+
+nearly_agree! { 1e-5;
+    fn euler_angles(order in orders()) {
+        (
+            [Quat::from_euler(order, 0.3, -1.1, 2.5), Quat::from_euler(EulerRot::YXZ, 4.0, 0.2, 0.7)],
+            (DQuat::from_euler(order, 0.3, 5.0, -0.4), Mat3::from_euler(order, 1.0, 2.0, 3.0)),
+            (Mat4::from_euler(order, -0.6, 0.2, 0.9), Mat3A::from_euler(order, 0.1, 0.0, 2.0), order),
+        )
+    }
+}

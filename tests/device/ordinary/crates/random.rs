@@ -1,7 +1,7 @@
 //! `rand` and `rand_pcg`. Every number is the host's.
 
 use omp_offload::prelude::*;
-use rand::distr::{Distribution, Open01, OpenClosed01, StandardUniform};
+use rand::distr::{Bernoulli, Distribution, Open01, OpenClosed01, StandardUniform, Uniform};
 use rand::prelude::*;
 use rand::rngs::{Xoshiro128PlusPlus, Xoshiro256PlusPlus};
 use rand_pcg::{Pcg32, Pcg64, Pcg64Dxsm, Pcg64Mcg};
@@ -78,6 +78,47 @@ agree! {
             [own.random_range(-1.0..1.0_f32), own.random_range(0.1..=0.7)],
             own.random_range(-1e9..seed as f64),
         )
+    }
+
+    fn uniform_integers(seed in seeds()) {
+        let mut own = Pcg32::seed_from_u64(seed);
+        let (die, wide) = (Uniform::new_inclusive(1, 6).unwrap(), Uniform::new(7, 3_000_000_000_u32).unwrap());
+        let (whole, size) = (Uniform::new_inclusive(i8::MIN, i8::MAX).unwrap(), Uniform::new(0, &(seed as usize | 1)).unwrap());
+        let (long, longest) = (Uniform::new(i64::MIN, 1 << 40).unwrap(), Uniform::new(5, u128::MAX / 3 * 2).unwrap());
+        (
+            [own.sample(die), own.sample(&die), die.sample(&mut own)],
+            (own.sample(wide), own.sample(whole), own.sample(size), own.sample(long), own.sample(longest)),
+            (die, whole, size, longest, Uniform::new(seed % 4, 2), own.next_u32()),
+        )
+    }
+
+    fn uniform_floats((seed, end) in seeds().zip([0.1, 1e30, -2.0, 0.3, 1.0000001, f64::NAN, f64::INFINITY].into_iter().cycle())) {
+        let mut own = SmallRng::seed_from_u64(seed);
+        let (single, double) = (Uniform::new_inclusive(0.1, end as f32), Uniform::new(0.1, end));
+        let closed = Uniform::new_inclusive(-1.0, end);
+        (single.map(|it| own.sample(it)), double.map(|it| it.sample(&mut own)), single, double, closed)
+    }
+
+    fn coins_and_filled_slices(seed in seeds()) {
+        let mut own = SmallRng::seed_from_u64(seed);
+        let (coin, ratio) = (Bernoulli::new((seed % 13) as f64 / 11.0), Bernoulli::from_ratio(seed as u32 % 5, seed as u32 % 7));
+        let (mut bytes, mut halves, mut longs) = ([0_u8; 3], [0_i16; 7], [0_u128; 2]);
+        own.fill(&mut bytes);
+        own.fill(&mut halves[1..]);
+        Pcg32::new(seed, 1).fill(&mut longs);
+        (coin, ratio, coin.map(|it| own.sample(it)), ratio.map(|it| it.sample(&mut own)), bytes, halves, longs, own.next_u64())
+    }
+
+    fn distributions_from_the_host((seed, die, whole, size, unit, coin) in seeds().map(|seed| (
+        seed,
+        Uniform::new_inclusive(seed as i32 % 9, 9).unwrap(),
+        Uniform::new_inclusive(seed as u128 % 3, u128::MAX).unwrap(),
+        Uniform::new_inclusive(seed as usize % 2, if seed % 3 == 0 { u32::MAX as usize } else { seed as usize | 1 }).unwrap(),
+        Uniform::new(-1.0, seed as f32).unwrap(),
+        Bernoulli::new(1.0 / (1.0 + (seed % 5) as f64)).unwrap(),
+    ))) {
+        let mut own = Pcg64::seed_from_u64(seed);
+        (own.sample(die), own.sample(whole), own.sample(size), own.sample(unit), own.sample(coin), own.next_u32())
     }
 
     fn slices(seed in seeds()) {

@@ -424,3 +424,64 @@ agree! {
         (checked(x), widen(if x % 2 == 0 { Ok(x) } else { Err(x as u8) }))
     }
 }
+
+/// It has no region, and gets the bounds of the functions that it calls.
+#[offload]
+fn doubled_total<T: Float + AddAssign + Send + Sync>(samples: Vec<T>) -> T {
+    let mut signal = Signal { samples };
+    signal.amplify(T::one() + T::one(), &mut SmallRng::seed_from_u64(1));
+    total(&signal.samples)
+}
+
+#[offload]
+fn check_total<T: Float + AddAssign + Send + Sync + std::fmt::Debug>() {
+    assert_eq!(doubled_total(vec![-T::one(); 8]), T::from(16).unwrap());
+}
+
+#[test]
+fn generic_callers_need_only_the_attribute() {
+    check_total::<f32>();
+    check_total::<f64>();
+}
+
+/// A number with its slope.
+#[derive(Clone, Copy, Debug, DeviceCopy, PartialEq)]
+struct Dual<T>(T, T);
+
+#[declare_target]
+impl<T: Float> Add for Dual<T> {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Dual(self.0 + other.0, self.1 + other.1)
+    }
+}
+
+#[declare_target]
+impl<T: Float> Zero for Dual<T> {
+    fn zero() -> Self {
+        Dual(T::zero(), T::zero())
+    }
+
+    fn is_zero(&self) -> bool {
+        self.0.is_zero()
+    }
+}
+
+#[declare_target]
+fn twice_or_zero<T: Zero + Copy>(x: T) -> T {
+    if x.is_zero() { T::zero() } else { x + x }
+}
+
+/// It needs what the function that it calls does.
+#[declare_target]
+fn four_times<T: Zero + Copy>(x: T) -> T {
+    twice_or_zero(twice_or_zero(x))
+}
+
+agree! {
+    fn zero_is_what_the_type_says(x in -2..3) {
+        let (dual, complex) = (Dual(x as f32, 1.0), Complex::new(0.0, x as f64));
+        (four_times(dual), twice_or_zero(complex), twice_or_zero(x), [dual.is_zero(), complex.is_zero(), x.is_zero(), std::num::Wrapping(x).is_zero()])
+    }
+}

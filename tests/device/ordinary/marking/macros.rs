@@ -151,3 +151,89 @@ fn a_macro_in_the_function_sees_its_variables() {
         .map(|i| pixel!(height - 1 - i / width, i % width) + near(i / width, i % width));
     assert_eq!(output, Vec::from_iter(expected));
 }
+
+#[derive(Clone, Copy, Debug, DeviceCopy, PartialEq)]
+struct Metres(i32);
+
+#[declare_target]
+macro_rules! operators {
+    ($ty:ty: $($name:ident $method:ident $sign:tt),*) => {
+        $(impl std::ops::$name for $ty {
+            type Output = Self;
+
+            fn $method(self, other: Self) -> Self {
+                Self(self.0 $sign other.0).clamped()
+            }
+        })*
+
+        /// Its attributes may come first.
+        impl $ty {
+            fn clamped(self) -> Self {
+                Self(self.0.min(20))
+            }
+        }
+
+        impl std::fmt::Display for $ty {
+            fn fmt(&self, text: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(text, "{} m", self.0)
+            }
+        }
+    };
+}
+
+operators!(Metres: Add add +, Mul mul *);
+
+agree! {
+    fn a_macro_declares_the_impls_that_it_writes(x in 0..8) {
+        (Metres(x) * Metres(x) + Metres(-3), Metres(x * 5).clamped())
+    }
+}
+
+#[offload]
+mod in_a_module {
+    use std::ops::Sub;
+
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    struct Seconds(i32);
+
+    #[derive(Debug, PartialEq)]
+    struct Names(std::collections::BTreeSet<String>);
+
+    fn difference(left: i32, right: i32) -> i32 {
+        (left - right).abs()
+    }
+
+    macro_rules! subtraction {
+        ($($ty:ident, |$left:ident, $right:ident| $value:expr;)*) => {$(
+            impl Sub for $ty {
+                type Output = $ty;
+
+                fn sub(self, $ty($right): $ty) -> $ty {
+                    let $ty($left) = self;
+                    $ty($value)
+                }
+            }
+        )*};
+    }
+
+    subtraction! {
+        Seconds, |left, right| difference(left, right);
+        Names, |left, right| &left - &right;
+    }
+
+    #[test]
+    fn a_region_uses_an_impl_that_a_macro_writes() {
+        let mut times = Vec::from_iter((0..9).map(Seconds));
+        #[target(teams, distribute, parallel_for)]
+        for time in &mut times {
+            *time = *time - Seconds(4);
+        }
+        assert_eq!(times, [4, 3, 2, 1, 0, 1, 2, 3, 4].map(Seconds));
+    }
+
+    #[test]
+    fn the_host_keeps_the_others() {
+        let names = || Names(["a".to_owned()].into());
+        assert_eq!(names() - names(), Names([].into()));
+    }
+}

@@ -2,11 +2,30 @@
 
 use std::f64::consts::PI;
 
-use glam::{Affine3A, DQuat, Mat3A, Quat, Vec3A};
+use glam::{Affine3A, DQuat, EulerRot, Mat3A, Quat, Vec3A};
 use omp_macros::device_library;
 
 use super::kinds::{Quaternion, Real};
 use crate::api::library::parts::omp_reshaped;
+
+/// The three axes, and whether they stay fixed in space.
+#[device_library]
+fn omp_axes(order: EulerRot) -> ([usize; 3], bool) {
+    match order {
+        EulerRot::ZYX | EulerRot::ZYXEx => ([2, 1, 0], order == EulerRot::ZYXEx),
+        EulerRot::ZXY | EulerRot::ZXYEx => ([2, 0, 1], order == EulerRot::ZXYEx),
+        EulerRot::YXZ | EulerRot::YXZEx => ([1, 0, 2], order == EulerRot::YXZEx),
+        EulerRot::YZX | EulerRot::YZXEx => ([1, 2, 0], order == EulerRot::YZXEx),
+        EulerRot::XYZ | EulerRot::XYZEx => ([0, 1, 2], order == EulerRot::XYZEx),
+        EulerRot::XZY | EulerRot::XZYEx => ([0, 2, 1], order == EulerRot::XZYEx),
+        EulerRot::ZYZ | EulerRot::ZYZEx => ([2, 1, 2], order == EulerRot::ZYZEx),
+        EulerRot::ZXZ | EulerRot::ZXZEx => ([2, 0, 2], order == EulerRot::ZXZEx),
+        EulerRot::YXY | EulerRot::YXYEx => ([1, 0, 1], order == EulerRot::YXYEx),
+        EulerRot::YZY | EulerRot::YZYEx => ([1, 2, 1], order == EulerRot::YZYEx),
+        EulerRot::XYX | EulerRot::XYXEx => ([0, 1, 0], order == EulerRot::XYXEx),
+        EulerRot::XZX | EulerRot::XZXEx => ([0, 2, 0], order == EulerRot::XZXEx),
+    }
+}
 
 #[device_library]
 #[origin(Unprobed)]
@@ -76,6 +95,20 @@ impl<T: Real, Q: Quaternion<Lane = T>> QuaternionMethods<T, Q> for Q {
                 T::zero()
             }
         })
+    }
+
+    fn from_euler(order: EulerRot, first: T, second: T, third: T) -> Q {
+        let ([i, j, k], is_extrinsic) = omp_axes(order);
+        let (a, b, c) = (
+            Q::omp_about(i, first),
+            Q::omp_about(j, second),
+            Q::omp_about(k, third),
+        );
+        if is_extrinsic {
+            c.mul_quat(b).mul_quat(a)
+        } else {
+            a.mul_quat(b).mul_quat(c)
+        }
     }
 
     fn from_rotation_x(angle: T) -> Q {

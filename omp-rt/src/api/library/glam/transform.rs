@@ -1,6 +1,6 @@
 //! Rotations, scalings and translations, as matrices and as affine transforms.
 
-use glam::{Mat3A, Vec3A};
+use glam::{EulerRot, Mat3A, Vec3A};
 use omp_macros::device_library;
 
 use super::kinds::{AlignedTransform, FloatVector, Lanes, Real, Rotation3, Transform2, Transform3};
@@ -43,6 +43,10 @@ impl<T: Real, M: Rotation3<Lane = T>> Rotation3Methods<T, M> for M {
                 one - (twice(x, x) + twice(y, y)),
             ),
         ))
+    }
+
+    fn from_euler(order: EulerRot, first: T, second: T, third: T) -> M {
+        M::from_quat(T::Quat::from_euler(order, first, second, third))
     }
 
     /// Rodrigues' formula.

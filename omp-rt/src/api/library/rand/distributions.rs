@@ -8,7 +8,7 @@ use std::ops::{Range, RangeInclusive, RangeTo, RangeToInclusive};
 use omp_macros::device_library;
 use rand::distr::uniform::{SampleRange, SampleUniform};
 use rand::distr::{Distribution, Open01, OpenClosed01, StandardUniform};
-use rand::{RngExt, TryRng};
+use rand::{Fill, RngExt, TryRng};
 
 use super::DeviceRng;
 use crate::api::library::bounds::is_float;
@@ -184,26 +184,44 @@ macro_rules! ends {
 
 ends!(Range true false RangeInclusive true true RangeTo false false RangeToInclusive false true);
 
-/// A distribution that a device has, which has no parameters.
+/// A distribution that a device has, or a reference to one.
 #[diagnostic::on_unimplemented(
     message = "a device doesn't have the distribution `{Self}`",
-    note = "it has `StandardUniform`, `Open01` and `OpenClosed01`; for the others use `random_range` or `random_bool`"
+    note = "it has `StandardUniform`, `Open01`, `OpenClosed01`, `Bernoulli`, and `Uniform` of numbers"
 )]
-pub trait Fixed {
+pub trait Known {
     type Itself;
 }
 
-macro_rules! fixed {
-    ($($ty:ty)*) => { $(impl Fixed for $ty { type Itself = Self; })* };
-}
-
-fixed!(StandardUniform Open01 OpenClosed01);
-
-impl<D: Fixed> Fixed for &D {
+impl<D: Known> Known for &D {
     type Itself = D::Itself;
 }
 
-const TWO_TO_THE_64: f64 = 18_446_744_073_709_551_616.0;
+/// The same as [`Draw`], from a value of the distribution.
+pub struct Sample<D, R: ?Sized>(PhantomData<(D, R)>);
+
+#[device_library]
+#[same_as(Operator<Sample<D, R>, T, ()>)]
+fn omp_sample<T: DeviceOperator<Sample<D, R>, ()>, D, R: ?Sized>(own: &D, generator: &mut R) -> T;
+
+macro_rules! without_parameters {
+    ($($ty:ty)*) => {$(
+        impl Known for $ty {
+            type Itself = Self;
+        }
+
+        #[device_library]
+        impl<T: DeviceOperator<Draw<$ty, R>, ()>, R: ?Sized> DeviceOperator<Sample<$ty, R>, ()> for T {
+            fn sample(_: &$ty, generator: &mut R) -> T {
+                omp_draw::<T, $ty, R>(generator)
+            }
+        }
+    )*};
+}
+
+without_parameters!(StandardUniform Open01 OpenClosed01);
+
+pub(super) const TWO_TO_THE_64: f64 = 18_446_744_073_709_551_616.0;
 
 #[device_library]
 #[origin(Unprobed)]
@@ -212,11 +230,26 @@ impl<R: DeviceRng + ?Sized> RngExtMethods<R> for R {
         omp_standard::<T, R>(self)
     }
 
-    fn sample<T: DeviceOperator<Draw<D::Itself, R>, ()>, D: Distribution<T> + Fixed>(
+    fn sample<T: DeviceOperator<Sample<D::Itself, R>, ()>, D: Distribution<T> + Known>(
         &mut self,
-        _: D,
+        distribution: D,
     ) -> T {
-        omp_draw::<T, D::Itself, R>(self)
+        omp_sample::<T, D::Itself, R>(assume!(&distribution), self)
+    }
+
+    /// With the bytes of `fill_bytes`.
+    fn fill<T: DeviceInt + Fill>(&mut self, numbers: &mut [T]) {
+        let (mut word, mut left) = (0_u64, 0_usize);
+        for number in numbers {
+            *number = T::zero();
+            for at in 0..size_of::<T>() {
+                if left == 0 {
+                    (word, left) = (super::omp_step(self).omp_cast(), size_of::<R::Word>());
+                }
+                *number = *number | (word as u8).omp_cast::<T>() << (8 * at);
+                (word, left) = (word >> 8, left - 1);
+            }
+        }
     }
 
     fn random_range<T: DeviceNum + SampleUniform, S: SampleRange<T> + Ends>(
@@ -272,11 +305,11 @@ impl<R: DeviceRng + ?Sized> RngExtMethods<R> for R {
 
 #[device_library]
 #[origin(Unprobed)]
-impl<D: Fixed<Itself = D>> DistributionMethods<D> for D {
-    fn sample<T: DeviceOperator<Draw<D, R>, ()>, R: ?Sized>(&self, generator: &mut R) -> T
+impl<D: Known<Itself = D>> DistributionMethods<D> for D {
+    fn sample<T: DeviceOperator<Sample<D, R>, ()>, R: ?Sized>(&self, generator: &mut R) -> T
     where
         D: Distribution<T>,
     {
-        omp_draw::<T, D, R>(generator)
+        omp_sample::<T, D, R>(self, generator)
     }
 }

@@ -5,6 +5,7 @@ mod distributions;
 #[cfg(feature = "rand_pcg")]
 mod pcg;
 mod sequences;
+mod uniform;
 mod xoshiro;
 
 use omp_macros::device_library;
@@ -19,6 +20,7 @@ pub mod methods {
     #[cfg(feature = "rand_pcg")]
     pub use super::pcg::{LcgMethods as _, McgMethods as _, PcgMethods as _};
     pub use super::sequences::RandomSliceMethods as _;
+    pub use super::uniform::{BernoulliMethods as _, UniformMethods as _};
     pub use super::{RngMethods as _, SeedMethods as _};
 }
 
