@@ -147,6 +147,16 @@ pub struct Impls {
     pub drops: bool,
     /// The methods of those traits that lose to inherent ones with no `#[declare_target]`.
     pub hidden: [Option<&'static str>; 3],
+    pub iteration: Iteration,
+}
+
+/// The impls with `#[declare_target]` that let a loop run over a type.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Iteration {
+    pub next: Option<Methods>,
+    pub next_back: Option<Methods>,
+    /// For `T`, `&T` and `&mut T`.
+    pub into_iter: [Option<Methods>; 3],
 }
 
 /// The rest follows from the ids, and addresses of functions are not reliably equal.

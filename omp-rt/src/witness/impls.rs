@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use omp_compiler::data_type::Methods;
-pub use omp_compiler::data_type::{Impl, Impls};
+pub use omp_compiler::data_type::{Impl, Impls, Iteration};
 use omp_compiler::lower::Witness;
 
 use super::{Describe, Table};
@@ -29,6 +29,11 @@ macro_rules! through_references {
 }
 
 through_references!(&L, &R; &L, &mut R; &mut L, &R; &mut L, &mut R;);
+
+/// What `Op` is for the traits of iteration.
+pub struct Iterator;
+pub struct DoubleEndedIterator;
+pub struct IntoIterator;
 
 pub fn described<D: Describe>(describe: D) -> Option<Witness> {
     Some(Table::describe(typeid::of::<D>(), describe))

@@ -225,6 +225,15 @@ fn impls(item: &DeriveInput) -> TokenStream {
             derefs: (&&__omp::Probe::<Self, ()>::NEW).omp_derefs(),
             drops: (&&__omp::Probe::<Self, ()>::NEW).omp_drops(),
             hidden: [#(#hidden),*],
+            iteration: __omp::Iteration {
+                next: (&&__omp::Probe::<Self, __omp::Iterator>::NEW).omp_declared(),
+                next_back: (&&__omp::Probe::<Self, __omp::DoubleEndedIterator>::NEW).omp_declared(),
+                into_iter: [
+                    (&&__omp::Probe::<Self, __omp::IntoIterator>::NEW).omp_declared(),
+                    (&&__omp::Probe::<&Self, __omp::IntoIterator>::NEW).omp_declared(),
+                    (&&__omp::Probe::<&mut Self, __omp::IntoIterator>::NEW).omp_declared(),
+                ],
+            },
         }
     })
 }
