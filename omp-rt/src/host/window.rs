@@ -165,6 +165,7 @@ impl<T, I: WindowIndex<T>> IndexMut<I> for Window<'_, T> {
 }
 
 /// The copy that witnesses types indexes the same window, so that its errors are the same too.
+#[diagnostic::do_not_recommend]
 impl<T, I> DeviceOperator<operators::Index, I> for Window<'_, T> {
     fn describer() -> impl Describe {
         Table::builtin

@@ -49,4 +49,9 @@ impl Grid {
     fn method() {}
 }
 
+#[declare_target]
+fn caller() {
+    Grid::method();
+}
+
 fn main() {}

@@ -81,13 +81,13 @@ impl Slots {
             .push(slot);
     }
 
-    /// Where an impl of an operator lacks its attribute, puts the errors of all its uses at `whole`,
+    /// Where an impl of an operator lacks its attribute, puts the errors of its many uses at `whole`,
     /// so that rustc prints one.
     pub fn merge_errors(&mut self, whole: Span) {
         let repeated = self
             .operators
             .iter()
-            .filter(|(name, slots)| slots.len() > 1 && survey().has_undeclared_impl(name));
+            .filter(|(name, slots)| slots.len() > 3 && survey().has_undeclared_impl(name));
         for slot in repeated.flat_map(|(_, slots)| slots) {
             let ident = &mut self.slots[*slot as usize].0;
             ident.set_span(ident.span().located_at(whole));

@@ -99,6 +99,7 @@ parts! {
     RangeInclusive<usize>: |text, range| { let own: Range<usize> = assume!(range); own.start }, { let own: Range<usize> = assume!(range); own.end + 1 };
 }
 
+#[diagnostic::do_not_recommend]
 impl<I> DeviceOperator<operators::Index, I> for String
 where
     str: DeviceOperator<operators::Index, I>,

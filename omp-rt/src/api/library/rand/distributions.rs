@@ -193,6 +193,7 @@ pub trait Known {
     type Itself;
 }
 
+#[diagnostic::do_not_recommend]
 impl<D: Known> Known for &D {
     type Itself = D::Itself;
 }
@@ -206,6 +207,7 @@ fn omp_sample<T: DeviceOperator<Sample<D, R>, ()>, D, R: ?Sized>(own: &D, genera
 
 macro_rules! without_parameters {
     ($($ty:ty)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl Known for $ty {
             type Itself = Self;
         }

@@ -12,10 +12,12 @@ use crate::api::library::parts::omp_reshaped;
 use crate::data::DeviceValue;
 use crate::witness::{DeviceOperator, is_same};
 
+#[diagnostic::do_not_recommend]
 impl<T: DeviceNum + SampleUniform> Known for Uniform<T> {
     type Itself = Self;
 }
 
+#[diagnostic::do_not_recommend]
 impl Known for Bernoulli {
     type Itself = Self;
 }
