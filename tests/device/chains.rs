@@ -59,12 +59,12 @@ fn a_counter_is_planned_for_once_and_a_chain_is_replayed() {
 fn a_chain_that_repeats_exactly_is_replayed_through_level_zero_too() {
     let program = || {
         let [mut a, mut b] = [vec![1u32; 70], vec![2; 70]].map(resident);
-        for _ in 0..40 {
+        for _ in 0..100 {
             shift(0, 1, &a, &mut b);
             shift(0, 2, &b, &mut a);
         }
         let step = |x: u32, _| x.wrapping_mul(9).wrapping_add(5);
-        assert_eq!(a.into_vec(), [(0..40).fold(1, step); 70]);
+        assert_eq!(a.into_vec(), [(0..100).fold(1, step); 70]);
     };
     let log = printed_by(&[("LIBOMPTARGET_INFO", "16")], program).stderr;
     let replays = |own: &omp_offload::DeviceInfo| matches!(own.plugin, "CUDA" | "LEVEL0");

@@ -49,13 +49,13 @@ fn a_chain_that_comes_again_is_recorded_once() {
 fn lists_keep_their_order_among_launches_while_the_host_runs_ahead() {
     on_cards(&["pvc"], |_| {
         let mut numbers = Numbers::new();
-        for round in 0..300 {
-            // Every third batch has arguments of its own, so it is launched.
-            numbers.chain(16, if round % 3 == 0 { round } else { 1 });
+        for round in 0..1200 {
+            // A batch with arguments of its own is launched. It holds one of these rounds, or six.
+            numbers.chain(6, if round % 24 == 0 { round } else { 1 });
         }
         numbers.check();
         let [recordings, replays] = recordings_and_replays();
-        assert!(recordings <= 32 && replays > 190, "{recordings}, {replays}");
+        assert!(recordings <= 32 && replays > 100, "{recordings}, {replays}");
     });
 }
 

@@ -6,8 +6,10 @@ use super::access::{Access, conflict, merge};
 use super::{Owner, Part};
 use crate::device::{Chain, Device};
 
-/// A longer chain would keep an idle device waiting.
-const MOST_PARTS: usize = 16;
+/// A device pauses between two batches, but it would run out of work while a longer one gathers.
+const MOST_PARTS: usize = 36;
+/// The same where no task is running. The device works on these while the host gathers the next.
+const FIRST_PARTS: usize = 6;
 /// A batch starts once it has this many microseconds of work.
 const ENOUGH_WORK: f64 = 100.0;
 /// A shorter region gains less from running beside a batch than from joining it.
@@ -21,16 +23,18 @@ pub(super) struct Batch {
     pub accesses: Vec<Access>,
     pub parts: Vec<Part>,
     microseconds: f64,
+    most_parts: usize,
 }
 
 impl Batch {
-    pub fn new(device: &'static Device, owner: Owner) -> Self {
+    pub fn new(device: &'static Device, owner: Owner, is_first: bool) -> Self {
         Self {
             device,
             owner,
             accesses: Vec::new(),
             parts: Vec::with_capacity(MOST_PARTS),
             microseconds: 0.0,
+            most_parts: if is_first { FIRST_PARTS } else { MOST_PARTS },
         }
     }
 
@@ -47,7 +51,7 @@ impl Batch {
     }
 
     pub fn is_full(&self) -> bool {
-        self.parts.len() >= MOST_PARTS || self.microseconds >= ENOUGH_WORK
+        self.parts.len() >= self.most_parts || self.microseconds >= ENOUGH_WORK
     }
 
     pub fn chain(&self) -> Chain<'_> {

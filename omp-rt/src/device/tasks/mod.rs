@@ -242,8 +242,11 @@ pub(crate) fn start(device: &'static Device, part: Part) -> Result<()> {
         held = starting();
     }
     let batch = held.get_or_insert_with(|| {
-        change(|ledger| ledger.has_batch = true);
-        Batch::new(device, owner)
+        let is_first = change(|ledger| {
+            ledger.has_batch = true;
+            ledger.running.is_empty()
+        });
+        Batch::new(device, owner, is_first)
     });
     batch.push(part);
     if !batch.is_full() && !watches_launches() {
