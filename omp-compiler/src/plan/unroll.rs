@@ -1,7 +1,7 @@
 //! What lets a thread run copies of the body for several iterations as one stretch of code with no
 //! branches.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Problem;
 use crate::analysis::{Access, Facts, Interval, LoopFacts, Symbol};
@@ -32,6 +32,8 @@ pub struct Stretch<'a> {
     pub strips: Vec<(Label, u32)>,
     /// The counted loops in it that are too long to unroll.
     pub long_loops: Vec<Label>,
+    /// How much later the fastest loop starts with each iteration of another.
+    pub skews: Vec<(Label, u32)>,
 }
 
 /// Accesses whose indices differ only by constants, once short loops are unrolled.
@@ -72,6 +74,7 @@ impl<'a> Stretch<'a> {
             unrolled,
             strips: Vec::new(),
             long_loops,
+            skews: Vec::new(),
         }
     }
 
@@ -190,8 +193,13 @@ impl<'a> Stretch<'a> {
         let counted = |label: Label| (label, self.facts.loops[&label].counter);
         let counters: Vec<_> = labels.chain([self.along]).map(counted).collect();
         let is_counted = |symbol: Symbol| counters.iter().any(|(_, own)| *own == symbol);
-        let mut terms = access.form.terms.iter();
-        let is_known = terms.all(|(symbol, factor)| is_counted(*symbol) || reduced(*factor) == 0);
+        let mut terms = BTreeMap::from_iter(access.form.terms.iter().copied());
+        for (label, skew) in &self.skews {
+            *terms.entry(self.facts.loops[label].counter).or_default() +=
+                stride * i128::from(*skew);
+        }
+        let is_known =
+            (terms.iter()).all(|(symbol, factor)| is_counted(*symbol) || reduced(*factor) == 0);
         let step = |&(label, symbol)| (label, reduced(access.form.coefficient(symbol)));
         (has_neighbours && modulus > 1 && is_known).then(|| Alignment {
             access: site(access),
@@ -220,18 +228,21 @@ impl<'a> Stretch<'a> {
     }
 }
 
-/// The type in which threads count iterations, and in which equal indices are sure to be equal.
-pub fn counter_type(problem: &Problem) -> Scalar {
-    const LIMIT: u64 = (1 << 31) - (1 << 20);
-    let facts = problem.facts;
-    let kinds: BTreeSet<_> = (facts.accesses.iter())
+/// A count below this leaves room in 32 bits for a tile more, and a sign.
+const NARROW_LIMIT: u64 = (1 << 31) - (1 << 20);
+
+pub fn has_short_buffers(problem: &Problem) -> bool {
+    let kinds: BTreeSet<_> = (problem.facts.accesses.iter())
         .map(|access| (access.memory, access.scalar.bytes()))
         .collect();
-    let lengths = kinds
-        .into_iter()
-        .map(|(memory, size)| problem.buffer_bytes(memory) as u64 / u64::from(size));
-    let trips = facts.loops.values().map(|range| range.most_trips);
-    match lengths.chain(trips).all(|count| count < LIMIT) {
+    (kinds.into_iter())
+        .all(|(memory, size)| problem.buffer_bytes(memory) as u64 / u64::from(size) < NARROW_LIMIT)
+}
+
+/// The type in which threads count iterations, and in which equal indices are sure to be equal.
+pub fn counter_type(problem: &Problem) -> Scalar {
+    let mut loops = problem.facts.loops.values();
+    match has_short_buffers(problem) && loops.all(|range| range.most_trips < NARROW_LIMIT) {
         true => Scalar::U32,
         false => Scalar::U64,
     }

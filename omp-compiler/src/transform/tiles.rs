@@ -138,6 +138,46 @@ impl Sweep<'_> {
 impl Tile<'_> {
     pub fn sweep(&self, builder: &mut Builder, sweep: &Sweep) {
         let corner = sweep.corner(builder);
+        if self.most_lateness() == 0 {
+            return self.sweep_from(builder, sweep, corner);
+        }
+        let firsts =
+            Vec::from_iter((0..corner.len()).map(|at| self.iteration(builder, at, corner[at])));
+        let (mut origin, late) = (self.origin.clone(), self.lateness(builder, &firsts));
+        origin[0] = builder.binary(Add, origin[0], late);
+        Tile { origin, ..*self }.sweep_from(builder, sweep, corner);
+    }
+
+    /// How much later the fastest axis starts, after so many steps along each.
+    fn lateness(&self, builder: &mut Builder, steps: &[Value]) -> Value {
+        let mut sum = builder.number(self.plan.counter, 0);
+        for (axis, steps) in self
+            .plan
+            .axes
+            .iter()
+            .zip(steps)
+            .filter(|own| own.0.skew > 0)
+        {
+            let (steps, skew) = (
+                builder.cast(*steps, self.plan.counter),
+                builder.number(self.plan.counter, axis.skew),
+            );
+            sum = advanced(builder, sum, steps, skew);
+        }
+        builder.binary_with(And, sum, self.plan.sides[0].run - 1)
+    }
+
+    /// The most that a thread's other rows start after its first.
+    fn most_lateness(&self) -> u32 {
+        let is_skewed = self.plan.axes.iter().any(|axis| axis.skew > 0);
+        if is_skewed {
+            self.plan.sides[0].run - 1
+        } else {
+            0
+        }
+    }
+
+    fn sweep_from(&self, builder: &mut Builder, sweep: &Sweep, corner: Vec<Value>) {
         let fixed = |builder: &mut Builder, copy: u32| {
             let offsets = sweep.offsets(copy).into_iter();
             Vec::from_iter(offsets.map(|offset| (builder.number(Scalar::U32, offset), offset)))
@@ -212,6 +252,7 @@ impl Tile<'_> {
             builder.cast(column, Scalar::U32)
         };
         let inner_end = builder.binary(Sub, trips, margin);
+        let inner_end = builder.binary_with(Sub, inner_end, self.most_lateness());
         let [low, high, end] = [margin, inner_end, trips].map(|at| column_of(builder, at));
         // The threads that are inside have the columns from `low` to `high`.
         let low = builder.binary_with(Add, low, side.run - 1);
@@ -255,7 +296,8 @@ impl Tile<'_> {
         first: usize,
     ) -> [Value; 2] {
         let mut found = [builder.boolean(true); 2];
-        let spans = sweep.offsets(sweep.copies() - 1);
+        let mut spans = sweep.offsets(sweep.copies() - 1);
+        spans[0] += self.most_lateness();
         for (at, axis) in self.plan.axes.iter().enumerate().skip(first) {
             let [trips, margin, shift] = [axis.trips, axis.margin, axis.shift]
                 .map(|slot| self.context.extra(builder, slot, self.plan.counter));
@@ -302,9 +344,13 @@ impl Tile<'_> {
         shortcuts: Option<&'s Shortcuts>,
     ) -> Copier<'s> {
         let mut positions = Vec::new();
+        let late = self.lateness(builder, &Vec::from_iter(offsets.iter().map(|own| own.0)));
         for (at, (axis, &(distance, offset))) in self.plan.axes.iter().zip(offsets).enumerate() {
             let first = self.iteration(builder, at, corner[at]);
-            let distance = builder.cast(distance, self.plan.counter);
+            let mut distance = builder.cast(distance, self.plan.counter);
+            if at == 0 {
+                distance = builder.binary(Add, distance, late);
+            }
             let iteration = builder.binary(Add, first, distance);
             positions.push((axis.label, Position { iteration, offset }));
         }

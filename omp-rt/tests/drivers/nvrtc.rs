@@ -40,6 +40,7 @@ const OTHERS: &[fn() -> Case] = &[
     cases::map,
     cases::small_grid,
     cases::stencil,
+    cases::skewed_stencil,
     cases::checked_stencil,
     cases::filter,
     cases::transpose,

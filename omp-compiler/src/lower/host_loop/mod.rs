@@ -111,8 +111,10 @@ pub fn compose(
         },
         ..Kernel::default()
     });
-    let mut region = Region::default();
-    region.launch_overhead = Some(all().map(|own| own.overhead).sum());
+    let mut region = Region {
+        launch_overhead: Some(all().map(|own| own.overhead).sum()),
+        ..Region::default()
+    };
     let memories = buffers(&mut builder, &mut region, members);
     let repeats = if has_loop(host.body) { INNER_ROOM } else { 1 };
     let period_words = all().flat_map(written).count() * repeats;

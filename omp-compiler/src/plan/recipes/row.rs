@@ -16,9 +16,11 @@ use crate::plan::unroll::{floor_power, is_unrolled};
 
 /// A shorter loop is unrolled, or left as it is.
 const LEAST_TRIPS: u64 = 17;
+/// The same for a row of a sparse matrix. A short one gets one thread, which still starts its loads together.
+const LEAST_SPARSE_TRIPS: u64 = 3;
 /// The most iterations that a thread takes at once.
 const MOST_COPIES: u32 = 16;
-/// Rows of unknown length waste less with short steps.
+/// Rows of unknown length waste less with short steps. A light body has the registers for twice this.
 const SPECULATING_COPIES: u32 = 2;
 const MOST_STATEMENTS: f64 = 1024.0;
 /// With fewer for each compute unit, much of the device is idle.
@@ -33,7 +35,11 @@ const CACHED_STEPS: u64 = 12;
 
 pub fn row(nest: &mut LoopNest) -> Outcome {
     let loops = &nest.problem.facts.loops;
-    let choices = choices(nest).into_iter();
+    let mut choices = choices(nest);
+    if choices.len() > 1 {
+        choices.retain(|own| typical_trips(nest, &loops[&own[0]]) >= LEAST_TRIPS);
+    }
+    let choices = choices.into_iter();
     any_of(choices.map(|own| {
         let mut outcomes = own.into_iter().map(|label| share(nest, label));
         let best = outcomes.next().ok_or(Unsuited)?;
@@ -49,7 +55,13 @@ pub fn row(nest: &mut LoopNest) -> Outcome {
         nest.apply(Reorder(&shared))?;
     }
     let trips = typical_trips(nest, &loops[&main]);
-    let mut threads = threads(nest, trips, is_across);
+    let is_short = trips < LEAST_TRIPS;
+    require(!is_short || nest.has_light_sparse_row(), Unsuited)?;
+    let mut threads = if is_short {
+        1
+    } else {
+        threads(nest, trips, is_across)
+    };
     if nest.has_scan() {
         threads = scan::threads(nest, threads, is_across);
     }
@@ -106,7 +118,12 @@ fn choices(nest: &LoopNest) -> Vec<Vec<Label>> {
     let is_long = |range: &&For| {
         !axes.contains(&range.label)
             && facts(range).is_some_and(|own| {
-                typical_trips(nest, own) >= LEAST_TRIPS
+                typical_trips(nest, own)
+                    >= if nest.has_bounds_from_data(own) {
+                        LEAST_SPARSE_TRIPS
+                    } else {
+                        LEAST_TRIPS
+                    }
                     && !is_unrolled(&problem.region.kernel, range, own)
             })
     };
@@ -138,7 +155,7 @@ fn work(range: &LoopFacts) -> f64 {
 /// the shortest buffer that it walks through.
 fn typical_trips(nest: &LoopNest, range: &LoopFacts) -> u64 {
     let facts = nest.problem.facts;
-    if !(range.bounds.iter()).any(|bound| facts.symbols.varies(bound).data) {
+    if !nest.has_bounds_from_data(range) {
         return if range.is_known { range.most_trips } else { 0 };
     }
     let steps = (facts.accesses[range.accesses.clone()].iter()).filter_map(|access| {
@@ -169,7 +186,10 @@ fn threads(nest: &LoopNest, trips: u64, is_across: bool) -> u32 {
         _ if is_across && rows >= enough && side >= 8 => 1,
         _ if is_across => team / (side.min(ROWS_ACROSS.into()) as u32).next_power_of_two(),
         (..2, _) => lockstep / 8,
+        (..8, _) if nest.has_light_sparse_row() => lockstep / 2,
         (..8, _) => lockstep / 4,
+        // Where rows are plenty, fewer threads spend less on combining their sums.
+        (..16, _) if nest.is_one_sum() && !nest.has_scan() && rows >= enough => lockstep / 4,
         // With more threads to a row, a compute unit has fewer rows to keep in its cache.
         _ if nest.shared.len() > 1 && cached > lockstep => cached,
         (_, 32..) => team,
@@ -206,6 +226,7 @@ fn take_several(nest: &mut LoopNest, label: Label, is_across: bool) -> Outcome {
     let work = inner.fold(range.work, |work, own| work / own.most_trips as f64);
     let most = match nest.speculates() {
         _ if !stretch.long_loops.is_empty() => 1,
+        true if nest.has_light_sparse_row() => 2 * SPECULATING_COPIES,
         true => SPECULATING_COPIES,
         false => MOST_COPIES,
     };

@@ -13,7 +13,9 @@ use crate::plan::steps::Step::{Split, Unroll};
 use crate::plan::unroll::floor_power;
 
 /// With fewer rows for each compute unit, a scan beats a thread for each. Large summaries need half.
-const FEW_ROWS: u64 = 32;
+const FEW_ROWS: u64 = 128;
+/// The same where every thread of a row repeats the steps that run in order.
+const FEW_ORDERED_ROWS: u64 = 32;
 /// So many sub-groups keep a compute unit busy.
 const BUSY_SUB_GROUPS: u64 = 16;
 /// A shorter loop is scanned only if that spares it from reading across the rows.
@@ -48,7 +50,12 @@ pub fn pays(nest: &LoopNest, label: Label, fold: &Fold, trips: u64) -> bool {
     let sub_group = problem.target.sub_group_size;
     let is_along = traffic(problem, own) < traffic(problem, &facts.loops[&nest.request.axes[0]]);
     let mut accesses = facts.accesses[own.accesses.clone()].iter();
-    let is_starved = rows < (FEW_ROWS >> u32::from(scan.affine.is_heavy())) * units(nest)
+    let few = if scan.in_order.is_empty() {
+        FEW_ROWS
+    } else {
+        FEW_ORDERED_ROWS
+    };
+    let is_starved = rows < (few >> u32::from(scan.affine.is_heavy())) * units(nest)
         && trips >= LEAST_TRIPS
         && (is_along || own.has_fixed_trips)
         && accesses.any(|access| facts.stride(access, own) != Some(0));

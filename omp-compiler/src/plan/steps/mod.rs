@@ -23,9 +23,9 @@ use super::obstacle::{Obstacle, require};
 use super::plain::{Request, Shared, group_shape};
 use super::unroll::{Stretch, floor_power};
 use super::{Draft, Problem};
-use crate::analysis::Facts;
 use crate::analysis::nest::uses_reductions;
 use crate::analysis::recurrence::folds::Search;
+use crate::analysis::{Facts, LoopFacts};
 use crate::ir::structure::{any, breaks_out, find_loop, walk};
 use crate::ir::{Block, For, Label, Memory, Statement, Value};
 use crate::target::Tuning;
@@ -47,6 +47,8 @@ pub enum Step<'a> {
     Reorder(&'a [Label]),
     /// A thread takes this many adjacent iterations of the fastest loop, whose accesses are vectors.
     Vectorize(Label, u32),
+    /// Each row starts the fastest loop up to a vector later, where its main access is aligned.
+    Skew,
     /// A thread runs this many adjacent iterations side by side. Of an inner loop, they are all.
     Unroll(Label, u32),
     /// A thread takes a shared loop's iterations this many times at once, in turn with the other
@@ -92,6 +94,8 @@ pub struct LoopNest<'a> {
     /// Inner loops that are unrolled though they are long, and those that run in strips.
     unrolled: Vec<(Label, u32)>,
     strips: Vec<(Label, u32)>,
+    /// For each slower loop, how much later an iteration of it starts the fastest.
+    skews: Vec<(Label, u32)>,
     /// The loads that go through local memory, and the bytes that an iteration keeps there.
     staged: Vec<Value>,
     pub staged_bytes: u32,
@@ -125,6 +129,7 @@ impl<'a> LoopNest<'a> {
             sides: HashMap::new(),
             unrolled: Vec::new(),
             strips: Vec::new(),
+            skews: Vec::new(),
             staged: Vec::new(),
             staged_bytes: 0,
             records: Vec::new(),
@@ -147,6 +152,13 @@ impl<'a> LoopNest<'a> {
                 let is_aligned = length == 1 || self.longest_vector(label).is_multiple_of(length);
                 require(is_aligned, "its accesses make no aligned vectors")?;
                 self.side_mut(label)?.run = length;
+            }
+            Step::Skew => {
+                self.skews = tiles::skews(self).ok_or(Obstacle::Unsuited)?;
+                if self.stretch().run() == 1 {
+                    self.skews.clear();
+                    return Err(Obstacle::Unsuited);
+                }
             }
             Step::Unroll(label, count) | Step::Split(label, count)
                 if !self.order.contains(&label) =>
@@ -197,11 +209,15 @@ impl<'a> LoopNest<'a> {
 
     /// Shares a team's threads out among the parallel loops, given what each thread takes.
     pub fn bind_threads(&mut self) -> Result<(), Obstacle> {
+        self.bind_at_most(u32::MAX)
+    }
+
+    pub fn bind_at_most(&mut self, threads: u32) -> Result<(), Obstacle> {
         let needed =
             |label: &Label| (self.trips(*label)).div_ceil(self.side(*label).copies().into());
         let shape = group_shape(
             &Vec::from_iter(self.order.iter().map(needed)),
-            self.threads(),
+            self.threads().min(threads),
         );
         let mut each = self.order.clone().into_iter().zip(shape);
         each.try_for_each(|(label, threads)| {
@@ -275,6 +291,10 @@ impl<'a> LoopNest<'a> {
 
     pub fn trips(&self, label: Label) -> u64 {
         self.problem.facts.loops[&label].most_trips
+    }
+
+    pub fn has_bounds_from_data(&self, range: &LoopFacts) -> bool {
+        (range.bounds.iter()).any(|bound| self.problem.facts.symbols.varies(bound).data)
     }
 
     fn is_rectangular(&self) -> bool {
@@ -352,6 +372,7 @@ impl<'a> LoopNest<'a> {
         let mut stretch = Stretch::new(self.problem, facts, body, self.order[0], &[]);
         stretch.unrolled.extend(&self.unrolled);
         stretch.strips.clone_from(&self.strips);
+        stretch.skews.clone_from(&self.skews);
         stretch
     }
 

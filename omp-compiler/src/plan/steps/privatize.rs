@@ -6,7 +6,7 @@
 use std::slice;
 
 use super::LoopNest;
-use crate::analysis::nest::root_position;
+use crate::analysis::nest::{root_position, root_reductions};
 use crate::analysis::parts::flatten;
 use crate::analysis::recurrence::folds::{Fold, Search};
 use crate::ir::structure::{self, any, find_loop, outer_assignments, touched};
@@ -135,6 +135,22 @@ impl<'a> LoopNest<'a> {
         let is_shared = |at: usize| self.shared.iter().any(|own| own.at == at);
         let others = self.head().iter().enumerate();
         others.filter_map(move |(at, one)| (!is_shared(at)).then_some(slice::from_ref(one)))
+    }
+
+    /// Whether the row is a sparse matrix's, and does little but wait for loads that depend on others.
+    pub fn has_light_sparse_row(&self) -> bool {
+        const MOST_STATEMENTS: f64 = 24.0;
+        let range = &self.problem.facts.loops[&self.shared[0].label];
+        self.speculates() && self.has_bounds_from_data(range) && range.work <= MOST_STATEMENTS
+    }
+
+    /// Whether the row does anything that shows, outside its shared loops.
+    pub(super) fn has_other_effects(&self) -> bool {
+        let (kernel, tail) = (self.kernel(), &self.row()[self.head().len()..]);
+        let has_effect = |block| !touched(kernel, block)[1].is_empty();
+        self.request.has_checks
+            || !root_reductions(kernel).is_empty()
+            || self.repeated().chain([tail]).any(has_effect)
     }
 
     /// Whether `block` loads from a buffer that the region writes, and whether it writes one.

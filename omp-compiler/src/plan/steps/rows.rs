@@ -9,6 +9,9 @@ use crate::transform::parameters::Purpose;
 use crate::transform::parameters::plain::Division;
 use crate::transform::parameters::rows::{Pass, RowPhase, RowThreads, Rows, Split};
 
+/// With so few for each thread, a compute unit holds all the threads that it can.
+const LIGHT_REGISTERS: u32 = 32;
+
 pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
     let (problem, rows, parts) = (nest.problem, nest.request.iterations, nest.teams);
     let row_threads = RowThreads {
@@ -43,7 +46,8 @@ pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
             (scalars.filter(|_| parts > 1))
                 .map(|own| draft.scratch("parts", Some(own.in_memory()), bytes)),
         );
-        let has_end = !scratch.is_empty() || at + 1 == nest.shared.len();
+        let has_end =
+            !scratch.is_empty() || at + 1 == nest.shared.len() && nest.has_other_effects();
         let chain = nest.chain(own, draft);
         let totals = chain.filter(|own| !own.looks_back);
         launches.extend(totals.map(|_| (Purpose::Row(RowPhase::Totals(at)), groups)));
@@ -89,6 +93,13 @@ pub fn finish(nest: &LoopNest, draft: &mut Draft) -> Result<Shared, Obstacle> {
             split,
             shares_memory: nest.shares_memory(),
             speculates: nest.speculates(),
+            hopes_for_low_bounds: nest.speculates()
+                && nest.has_bounds_from_data(&problem.facts.loops[&nest.shared[0].label])
+                && unroll::has_short_buffers(problem),
+            groups_per_unit: (problem.target.registers_per_unit)
+                .filter(|_| nest.has_light_sparse_row())
+                .map(|all| all / LIGHT_REGISTERS / nest.team_size())
+                .filter(|groups| *groups > 1),
             counter,
         }),
     })

@@ -11,18 +11,40 @@ use crate::transform::parameters::Purpose;
 use crate::transform::parameters::plain::Division;
 use crate::transform::parameters::tiles::{Axis, Side, Staging, Tiling};
 
-/// By how many iterations the tiles must start early, for the main access to start each aligned.
-fn shift(nest: &LoopNest) -> u32 {
+/// The one whose alignment matters most.
+fn main_access<'a>(nest: &LoopNest<'a>) -> Option<&'a Access> {
     let (facts, along) = (nest.facts(), nest.order[0]);
     let is_dense = |access: &&Access| facts.stride(access, &facts.loops[&along]) == Some(1);
-    let main = nest.stretch().accesses.iter().filter(is_dense);
-    let main = main.min_by_key(|access| !access.writes());
-    main.filter(|_| nest.records.is_empty())
-        .map_or(0, |access| {
-            let line = i128::from(nest.tuning().line_bytes / access.scalar.bytes());
-            let longest = i128::from(floor_power(nest.trips(along) / 8));
-            access.form.constant.rem_euclid(line.min(longest)) as u32
-        })
+    let dense = nest.stretch().accesses.iter().filter(is_dense);
+    dense.min_by_key(|access| !access.writes())
+}
+
+/// Those that give the main access the same alignment in every row.
+pub fn skews(nest: &LoopNest) -> Option<Vec<(Label, u32)>> {
+    let (main, loops) = (main_access(nest)?, &nest.facts().loops);
+    let longest = i128::from(nest.problem.target.vector_bytes / main.scalar.bytes()).max(1);
+    let skew = |label: &Label| (-main.form.coefficient(loops[label].counter)).rem_euclid(longest);
+    let each = nest.order[1..].iter().map(|own| (*own, skew(own) as u32));
+    nest.is_rectangular().then(|| each.collect())
+}
+
+/// By how many iterations the tiles must start early, for the main access to start each aligned.
+fn shift(nest: &LoopNest) -> u32 {
+    let along = nest.order[0];
+    let main = main_access(nest).filter(|_| nest.records.is_empty());
+    let shift = main.map_or(0, |access| {
+        let line = i128::from(nest.tuning().line_bytes / access.scalar.bytes());
+        let longest = i128::from(floor_power(nest.trips(along) / 8));
+        access.form.constant.rem_euclid(line.min(longest)) as u32
+    });
+    // A thread's first row may start almost a run late, and its others as much again.
+    let run = nest.side(along).run;
+    let latest = if nest.skews.is_empty() {
+        0
+    } else {
+        2 * (run - 1)
+    };
+    shift + latest.saturating_sub(shift).next_multiple_of(run)
 }
 
 pub fn finish(nest: &LoopNest, name: &str, draft: &mut Draft) -> Result<Shared, Obstacle> {
@@ -42,16 +64,22 @@ pub fn finish(nest: &LoopNest, name: &str, draft: &mut Draft) -> Result<Shared, 
     )?;
     let shortcuts = nest.stretch().shortcuts(sides[0].run, shift);
     let margins = &nest.interior().margins;
-    let axes = Vec::from_iter(nest.order.iter().map(|&label| Axis {
-        label,
-        tiles: draft.extra(tiles(label)),
-        trips: match nest.is_rectangular() {
-            true => draft.trips(problem, &[label]),
-            false => draft.extra(nest.trips(label)),
-        },
-        margin: draft.extra((margins.iter().find(|own| own.0 == label)).map_or(0, |own| own.1)),
-        shift: draft.extra(shift_of(label)),
-    }));
+    let axes =
+        Vec::from_iter(
+            nest.order.iter().map(|&label| Axis {
+                label,
+                tiles: draft.extra(tiles(label)),
+                trips: match nest.is_rectangular() {
+                    true => draft.trips(problem, &[label]),
+                    false => draft.extra(nest.trips(label)),
+                },
+                margin: draft
+                    .extra((margins.iter().find(|own| own.0 == label)).map_or(0, |own| own.1)),
+                shift: draft.extra(shift_of(label)),
+                skew: (nest.skews.iter().find(|own| own.0 == label))
+                    .map_or(0, |own| own.1 % sides[0].run),
+            }),
+        );
     let staging = (!nest.staged.is_empty()).then(|| {
         let [fast, slow] = cover([sides[1].extent(), sides[0].extent()], threads);
         Staging {

@@ -21,6 +21,10 @@ pub struct Rows {
     pub shares_memory: bool,
     /// Whether they run the only pass past checks that fail, and the first then runs it again.
     pub speculates: bool,
+    /// Whether they then hope too that its bounds, which come from data, fit in 31 bits.
+    pub hopes_for_low_bounds: bool,
+    /// The kernel's own, if it speculates. A driver would spend registers on the row's second run.
+    pub groups_per_unit: Option<u32>,
     pub counter: Scalar,
 }
 

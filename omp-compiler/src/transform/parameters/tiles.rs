@@ -33,6 +33,9 @@ pub struct Axis {
     pub margin: Slot,
     /// The first tile starts this many iterations early, so that tiles are aligned in memory.
     pub shift: Slot,
+    /// Each step along this axis starts the fastest axis so many iterations later, modulo its run.
+    /// Rows of any length then have aligned vectors.
+    pub skew: u32,
 }
 
 /// How the threads of a group cover a tile along one axis.

@@ -9,17 +9,20 @@ use std::collections::BTreeSet;
 use super::Member;
 use super::state::{self, State};
 use crate::analysis::recurrence::folds::Fold;
-use crate::ir::BinaryOp::{And, Or};
-use crate::ir::CompareOp::{Eq, Ge, Le};
+use crate::collective::select;
+use crate::ir::BinaryOp::{Add, And, Or, Sub};
+use crate::ir::CompareOp::{Eq, Ge, Le, Lt};
+use crate::ir::loops::strided;
 use crate::ir::structure::{any, is_private};
 use crate::ir::walk::splice;
 use crate::ir::{
     Block, Builder, Constant, For, Label, Scalar, Statement, UnaryOp, Value, Variable,
 };
 use crate::transform::parameters::unroll::Site;
+use crate::transform::plain::trips;
 use crate::transform::push_rewritten;
 use crate::transform::report::{Watch, defuse};
-use crate::transform::unroll::Copier;
+use crate::transform::unroll::{self, Copier};
 
 /// What members do about a check that fails.
 #[derive(Clone, Copy)]
@@ -205,8 +208,64 @@ impl Member<'_> {
             let holds = builder.variable(holds);
             speculation.go_on(builder, speculated, holds);
         });
-        self.share(builder, pass, range);
+        match pass.side.run {
+            1 => self.share_in_full_steps(builder, range, &state, speculation),
+            _ => self.share(builder, pass, range),
+        }
         state
+    }
+
+    /// Most such rows are shorter than a few steps, so no iterations are left to run one by one. A copy
+    /// past the end runs the step's first iteration again, and drops what that adds.
+    fn share_in_full_steps(
+        &self,
+        builder: &mut Builder,
+        mut range: For,
+        state: &State,
+        speculation: Speculation,
+    ) {
+        let (pass, mut counter) = (&self.plan.passes[0], self.plan.counter);
+        let (mut first, mut end) = (self.number, trips(builder, range.start, range.end));
+        // With bounds in 32 bits, it has the registers for more threads.
+        if self.plan.hopes_for_low_bounds && builder.scalar_of(range.start) == Scalar::U64 {
+            let either = builder.binary(Or, range.start, range.end);
+            let are_low = builder.compare_with(Le, either, i32::MAX);
+            speculation.note(builder, are_low);
+            speculation.give_up_if_failed(builder);
+            let start = builder.cast(range.start, Scalar::U32);
+            (first, end, counter) = (builder.binary(Add, start, first), range.end, Scalar::U32);
+            range.start = builder.number(Scalar::U64, 0);
+        }
+        builder.kernel.groups_per_unit = self.plan.groups_per_unit;
+        let [first, end] = [first, end].map(|own| builder.cast(own, counter));
+        let (length, copies) = (
+            builder.number(counter, pass.side.extent()),
+            pass.side.copies(),
+        );
+        let (range, shortcuts) = ([Statement::For(range)], pass.shortcuts.unaligned());
+        strided(builder, [first, end, length], |builder, first| {
+            let left = builder.binary(Sub, end, first);
+            unroll::run(builder, self.context, (copies, counter), |builder, copy| {
+                let (zero, offset) = (
+                    builder.number(counter, 0),
+                    builder.number(counter, pass.side.offset(copy)),
+                );
+                let exists = if copy == 0 {
+                    builder.boolean(true)
+                } else {
+                    builder.compare(Lt, offset, left)
+                };
+                let offset = builder.select(exists, offset, zero);
+                let (at, before) = (builder.binary(Add, first, offset), state.get(builder));
+                let mut copier = self.copier(builder, pass, (at, 0), &shortcuts);
+                copier.copy(builder, &range);
+                let after = state.get(builder);
+                let kept = select(builder, exists, [&after, &before]);
+                state.set(builder, &kept);
+                copier
+            });
+            speculation.give_up_if_failed(builder);
+        });
     }
 
     fn conclude(

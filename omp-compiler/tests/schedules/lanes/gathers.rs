@@ -25,6 +25,13 @@ fn rows_are_gathered_as_vectors_and_keep_their_first_fault() {
 }
 
 #[test]
+fn a_thread_gathers_several_vectors_of_a_short_row() {
+    for rows in [100, 97] {
+        agrees_on(&gathered_rows(rows, 128), tiny_gpu(Some(8)), "a thread 1×8");
+    }
+}
+
+#[test]
 fn a_check_that_needs_another_stays_in_its_place() {
     for [first, second, refused] in [
         [100, 100, 200],

@@ -282,6 +282,57 @@ fn sparse_rows_are_shared_and_report_the_serial_fault() {
 }
 
 #[test]
+fn short_sparse_rows_take_a_thread_each() {
+    // The second has a column out of bounds.
+    for width in [100, 97] {
+        let mut case = case(|| {
+            let (starts, columns, a) = (input(U32, 71), input(U32, 350), input(F32, 350));
+            let (x, y, places) = (input(U32, width), output(U32, 70), output(U64, 70));
+            shared(1, size(70), |i| {
+                let (sum, best) = (local(number(U32, 1)), local(number(F32, -9)));
+                let (place, [start, end]) = (
+                    local(number(U64, 0)),
+                    [i, i + 1].map(|own| starts.at(own).to(U64)),
+                );
+                range(None, start, end, |at, _| {
+                    sum.set(sum.get() + x.at(columns.at(at)));
+                    when(a.at(at).is(Ge, best.get()), || {
+                        best.set(a.at(at));
+                        place.set(at);
+                    });
+                });
+                y.set(i, sum.get());
+                places.set(i, place.get());
+            });
+        });
+        let starts = (0..71u32).map(|row| (5 * row + row * row % 9).min(350));
+        case.buffers[0] = starts.flat_map(u32::to_le_bytes).collect();
+        assert_eq!(case.serial().1.fault.is_some(), width < 100);
+        agrees_on(&case, tiny_gpu(Some(8)), "a thread runs the inner loops");
+    }
+}
+
+#[test]
+fn a_row_that_ends_with_its_stores_takes_no_kernel_after_them() {
+    for has_tail in [false, true] {
+        let case = case(|| {
+            let (a, out, sums) = (input(U32, 3 * 6150), output(U32, 3 * 6150), output(U32, 3));
+            let (m, n) = (size(6150), size(3));
+            shared(1, n, |j| {
+                let sum = total(U32, m, |i| a.at(i * n + j));
+                each(m, |i| out.set(i * n + j, a.at(i * n + j) - sum));
+                if has_tail {
+                    sums.set(j, sum);
+                }
+            });
+        });
+        agrees_on(&case, tiny_gpu(Some(8)), "teams share");
+        let launch = case.plan(&tiny_gpu(Some(8))).unwrap();
+        assert_eq!(launch.program.launches().count(), 3 + usize::from(has_tail));
+    }
+}
+
+#[test]
 fn a_long_row_that_is_read_again_gets_a_larger_team() {
     let case = case(|| {
         let (a, out, n) = (input(U32, 3 * 6150), output(U32, 3 * 6150), size(6150));

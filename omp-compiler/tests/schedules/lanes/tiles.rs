@@ -183,6 +183,61 @@ fn stencils_have_any_boundary() {
 }
 
 #[test]
+fn rows_of_any_length_are_skewed_to_have_vectors() {
+    const VECTORS: &str = "with vector accesses";
+    // It adds to its output, so an iteration that ran twice would show.
+    let plane = |scalar, [rows, n]: [u64; 2], padding: u64, length: u64| {
+        case(|| {
+            let (u, out) = (input(scalar, length), output(scalar, rows * (n + padding)));
+            let (m, n, pitch) = (size(rows), size(n), size(n + padding));
+            shared(2, m, |i| {
+                each(n, |j| {
+                    let (up, right) = (i.apply(Max, 2) - 2, (j + 1) % n);
+                    out.add(
+                        i * pitch + j,
+                        u.at(up * n + j) * u.at(i * n + right) - u.at(i * n + j),
+                    );
+                })
+            });
+        })
+    };
+    for (scalar, n) in [
+        (F32, 129),
+        (F32, 130),
+        (F32, 259),
+        (F64, 131),
+        (U16, 133),
+        (U8, 135),
+    ] {
+        agrees_on(&plane(scalar, [37, n], 0, 37 * n), tiny_gpu(None), VECTORS);
+    }
+    // No one skew suits two pitches, and a fault is the serial one.
+    agrees_on(
+        &plane(F32, [37, 131], 2, 37 * 131),
+        tiny_gpu(None),
+        "stencil",
+    );
+    agrees_on(&plane(F32, [37, 131], 0, 30 * 131 + 5), tiny_gpu(None), "");
+    for [m, n] in [[11, 131], [10, 130], [9, 133]] {
+        agrees(VECTORS, || {
+            let (u, out) = (input(F32, 12 * m * n), output(F32, 12 * m * n));
+            let (m, n) = (size(m), size(n));
+            range(Some(directive(3)), 1, size(11), |i, _| {
+                range(None, 1, m - 1, |j, _| {
+                    range(None, 1, n - 1, |k, _| {
+                        let at = (i * m + j) * n + k;
+                        out.add(
+                            at,
+                            u.at(at - m * n) + u.at(at + m * n) * u.at(at - n) - u.at(at + n + 1),
+                        );
+                    });
+                });
+            });
+        });
+    }
+}
+
+#[test]
 fn convolutions_and_volumes_keep_the_serial_bits() {
     agrees("stencil", || {
         let (image, weights, out) = (input(F32, 45 * 39), input(F32, 9), output(F32, 45 * 39));

@@ -29,8 +29,17 @@ pub fn small_grid() -> Case {
 }
 
 pub fn stencil() -> Case {
+    stencil_of(200)
+}
+
+/// Its rows have an odd length.
+pub fn skewed_stencil() -> Case {
+    stencil_of(199)
+}
+
+fn stencil_of(side: u64) -> Case {
     case(|| {
-        let (a, out, n) = (input(F32, 40_000), output(F32, 40_000), size(200));
+        let (a, out, n) = (input(F32, 40_000), output(F32, 40_000), size(side));
         range(Some(directive(2)), 1, n - 1, |i, _| {
             range(None, 1, n - 1, |j, _| {
                 let at = i * n + j;

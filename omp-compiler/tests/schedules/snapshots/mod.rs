@@ -102,6 +102,7 @@ snapshots! {
     cases::map: Hopper "map", Gpu "map", Cpu "plain";
     cases::small_grid: Gpu "plain", Cpu "plain";
     cases::stencil: Hopper "stencil", Cpu "plain";
+    cases::skewed_stencil: Hopper "stencil";
     cases::checked_stencil: Hopper "stencil";
     cases::filter: Hopper "strip";
     cases::transpose: OldGpu "transpose";
