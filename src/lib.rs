@@ -73,3 +73,7 @@ struct Guide;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/arrays.md")]
 struct Arrays;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/iterators.md")]
+struct Iterators;

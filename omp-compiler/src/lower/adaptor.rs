@@ -2,10 +2,14 @@
 
 use std::rc::Rc;
 
-use super::iterator::{Indexed, Iter};
+use super::iterator::{Indexed, Iter, Sink};
 use super::object::Object;
+use super::resume::{NOT_RESUMED, Uses, adapted, per_item};
 use super::{Flow, Lowerer};
 use crate::ir::{BinaryOp, CompareOp, Statement, UnaryOp, Value, Variable};
+
+const FORWARDS_ONLY: &str =
+    "a device can't run this iterator backwards: put `rev` before the adaptors that count";
 
 impl Lowerer {
     /// `None` if `name` is no adaptor.
@@ -28,9 +32,11 @@ impl Lowerer {
             }),
             ("rev", None) => match source {
                 Iter::Indexed(items) => Iter::Indexed(self.reversed(&items)),
-                _ => {
-                    Iter::stream(move |this, backwards, sink| this.drive(&source, !backwards, sink))
-                }
+                _ => adapted(
+                    source,
+                    |_, _| (),
+                    |this, (source, ()), backwards, sink| this.drive(source, !backwards, sink),
+                ),
             },
             ("enumerate", None) => {
                 let endless = self.usize(usize::MAX);
@@ -62,7 +68,17 @@ impl Lowerer {
             ("cycle", None) => self.cycled(&source)?,
             ("flatten", None) => flattened(source),
             ("filter", Some(predicate)) => filtered(source, predicate),
-            ("take_while", Some(predicate)) => taken_while(source, predicate),
+            ("take_while" | "omp_take_each_while", Some(predicate)) => {
+                taken_while(source, predicate, name == "take_while")
+            }
+            ("peekable", None) => self.peekable(source),
+            ("omp_peeked", None) => {
+                let peeked = self.peeked(&source)?;
+                Iter::stream(move |this, _, sink| sink(this, peeked.clone()))
+            }
+            ("omp_tuple_windows" | "omp_tuples", Some(width)) => {
+                self.tupled(source, &width, name == "omp_tuple_windows")?
+            }
             ("skip_while", Some(predicate)) => skipped_while(source, predicate),
             _ => return Ok(None),
         }))
@@ -82,22 +98,119 @@ impl Lowerer {
         }
         match (left, right) {
             (Iter::Indexed(left), Iter::Indexed(right)) => {
-                let (left, right) = (self.counted_from_zero(&left), self.counted_from_zero(&right));
-                let count = if self.is_endless(&left) { right.end } else { self.ir.binary(BinaryOp::Min, left.end, right.end) };
+                let (left, right) = (
+                    self.counted_from_zero(&left),
+                    self.counted_from_zero(&right),
+                );
+                let count = if self.is_endless(&left) {
+                    right.end
+                } else {
+                    self.ir.binary(BinaryOp::Min, left.end, right.end)
+                };
                 let dropped = [left.cut_at(count), right.cut_at(count)].concat();
                 let calls = left.calls || right.calls;
-                let pairs = self.indexed(count, move |this, index| Ok(Object::tuple([(left.item)(this, index)?, (right.item)(this, index)?])));
-                Ok(Iter::Indexed(Indexed { calls, dropped, ..pairs }))
+                let pairs = self.indexed(count, move |this, index| {
+                    Ok(Object::tuple([
+                        (left.item)(this, index)?,
+                        (right.item)(this, index)?,
+                    ]))
+                });
+                Ok(Iter::Indexed(Indexed {
+                    calls,
+                    dropped,
+                    ..pairs
+                }))
             }
             (Iter::Indexed(left), right) => {
                 let left = self.counted_from_zero(&left);
                 // The right is not asked for an item once the left has ended.
-                let right = if self.is_endless(&left) { right } else { self.taken(right, left.end) };
+                let right = if self.is_endless(&left) {
+                    right
+                } else {
+                    self.taken(right, left.end)
+                };
                 Ok(self.zipped_with_stream(right, &left, |item, partner| [partner, item]))
             }
-            (left, Iter::Indexed(right)) => Ok(self.zipped_with_stream(left, &right, |item, partner| [item, partner])),
-            _ => self.unsupported("a device can't zip two iterators that both filter or flatten: zip first, and filter the pairs"),
+            (left, Iter::Indexed(right)) => {
+                Ok(self.zipped_with_stream(left, &right, |item, partner| [item, partner]))
+            }
+            (left, right) => Ok(adapted(
+                left,
+                move |this, _| this.resumable(right.clone()),
+                |this, (left, right), backwards, sink| {
+                    if backwards {
+                        return this.unsupported(FORWARDS_ONLY);
+                    }
+                    this.scope(|this, end| {
+                        this.drive(left, false, &mut |this, first| {
+                            this.pull(right, end, &mut |this, second| {
+                                sink(this, Object::tuple([first.clone(), second]))
+                            })
+                        })
+                    })
+                },
+            )),
         }
+    }
+
+    /// Tuples of `width` neighbours, which may overlap.
+    fn tupled(&mut self, source: Iter, width: &Object, overlaps: bool) -> Flow<Iter> {
+        let width = self.scalar(width)?;
+        let known = self
+            .ir
+            .kernel
+            .as_constant(width)
+            .expect("it is a tuple's length");
+        let (known, step) = (
+            known.bits() as usize,
+            if overlaps { self.usize(1) } else { width },
+        );
+        let overlap = self.ir.binary(BinaryOp::Sub, width, step);
+        if let Iter::Indexed(items) = &source
+            && !self.effects_of(&source)?.is_noticed()
+        {
+            let items = self.counted_from_zero(items);
+            let count = self.saturating_sub(items.end, overlap);
+            let (count, calls) = (self.ir.binary(BinaryOp::Div, count, step), items.calls);
+            let tuples = self.indexed(count, move |this, position| {
+                let first = this.ir.binary(BinaryOp::Mul, position, step);
+                let each = (0..known).map(|at| {
+                    let index = this.ir.binary_with(BinaryOp::Add, first, at as u64);
+                    (items.item)(this, index)
+                });
+                Ok(Object::tuple(each.collect::<Flow<Vec<_>>>()?))
+            });
+            return Ok(Iter::Indexed(Indexed { calls, ..tuples }));
+        }
+        Ok(Iter::stream(move |this, backwards, sink| {
+            let slots = Vec::from_iter((0..known).map(|_| this.late_variable()));
+            let shifting = counting(
+                source.clone(),
+                None,
+                move |this, position, item, _, sink| {
+                    let is_first = this.ir.compare_with(CompareOp::Eq, position, 0);
+                    this.when(is_first, |this| {
+                        slots.iter().try_for_each(|slot| this.assign(slot, &item))
+                    })?;
+                    let mut all = slots[1..]
+                        .iter()
+                        .map(|slot| this.read(slot))
+                        .collect::<Flow<Vec<_>>>()?;
+                    all.push(item);
+                    (slots.iter().zip(&all))
+                        .try_for_each(|(slot, item)| this.assign(slot, item))?;
+                    let count = this.ir.binary_with(BinaryOp::Add, position, 1);
+                    let is_full = if overlaps {
+                        this.ir.compare(CompareOp::Ge, count, width)
+                    } else {
+                        let spare = this.ir.binary(BinaryOp::Rem, count, width);
+                        this.ir.compare_with(CompareOp::Eq, spare, 0)
+                    };
+                    this.when(is_full, |this| sink(this, Object::tuple(all)))
+                },
+            );
+            this.drive(&shifting, backwards, sink)
+        }))
     }
 
     /// Each outer item with each inner one. A region's own loop needs them numbered, and any other is
@@ -167,7 +280,7 @@ impl Lowerer {
     ) -> Iter {
         let partners = self.counted_from_zero(partners);
         let may_end = !self.is_endless(&partners);
-        counting(stream, move |this, position, item, stop, sink| {
+        counting(stream, None, move |this, position, item, stop, sink| {
             if may_end {
                 let exhausted = this.ir.compare(CompareOp::Ge, position, partners.end);
                 this.when(exhausted, |this| this.jump(stop))?;
@@ -189,16 +302,16 @@ impl Lowerer {
             });
         }
         // It stops as soon as it has enough, without asking the source for one more.
-        let some = counting(source, move |this, position, item, stop, sink| {
-            sink(this, item)?;
-            let taken = this.ir.binary_with(BinaryOp::Add, position, 1);
-            let enough = this.ir.compare(CompareOp::Ge, taken, count);
-            this.when(enough, |this| this.jump(stop))
-        });
-        Iter::stream(move |this, backwards, sink| {
-            let any = this.ir.compare_with(CompareOp::Ne, count, 0);
-            this.when(any, |this| this.drive(&some, backwards, sink))
-        })
+        counting(
+            source,
+            Some(count),
+            move |this, position, item, stop, sink| {
+                sink(this, item)?;
+                let taken = this.ir.binary_with(BinaryOp::Add, position, 1);
+                let enough = this.ir.compare(CompareOp::Ge, taken, count);
+                this.when(enough, |this| this.jump(stop))
+            },
+        )
     }
 
     fn skipped(&mut self, source: Iter, count: Value) -> Flow<Iter> {
@@ -285,10 +398,8 @@ fn mapped(
     change: impl Fn(&mut Lowerer, Object) -> Flow<Object> + 'static,
 ) -> Iter {
     let Iter::Indexed(items) = source else {
-        return Iter::stream(move |this, backwards, sink| {
-            this.drive(&source, backwards, &mut |this, item| {
-                change(this, item).and_then(|item| sink(this, item))
-            })
+        return per_item(source, move |this, item, sink| {
+            change(this, item).and_then(|item| sink(this, item))
         });
     };
     let item = Rc::clone(&items.item);
@@ -306,7 +417,7 @@ fn passing_over(
     is_wanted: impl Fn(&mut Lowerer, Value) -> Value + Copy + 'static,
 ) -> Iter {
     let Iter::Indexed(items) = source else {
-        return counting(source, move |this, position, item, _, sink| {
+        return counting(source, None, move |this, position, item, _, sink| {
             let wanted = is_wanted(this, position);
             this.when(wanted, |this| sink(this, item))
         });
@@ -319,52 +430,79 @@ fn passing_over(
         }),
         ..items
     });
-    Iter::stream(move |this, backwards, sink| {
-        this.drive(&marked, backwards, &mut |this, pair| {
-            let (wanted, item) = (this.field(&pair, "0")?, this.field(&pair, "1")?);
-            let wanted = this.scalar(&wanted)?;
-            this.when(wanted, |this| sink(this, item))
-        })
+    per_item(marked, |this, pair, sink| {
+        let (wanted, item) = (this.field(&pair, "0")?, this.field(&pair, "1")?);
+        let wanted = this.scalar(&wanted)?;
+        this.when(wanted, |this| sink(this, item))
     })
 }
 
-/// A stream that gives `step` each item with its position, and the jump that ends the stream.
+/// A stream that gives `step` each item with its position, and the jump that ends the stream. It
+/// asks for no item from position `limit` on.
 fn counting(
     source: Iter,
-    step: impl Fn(&mut Lowerer, Value, Object, Statement, super::iterator::Sink<'_>) -> Flow<()>
-    + 'static,
+    limit: Option<Value>,
+    step: impl Fn(&mut Lowerer, Value, Object, Statement, Sink<'_>) -> Flow<()> + 'static,
 ) -> Iter {
-    Iter::stream(move |this, backwards, sink| {
-        if backwards {
-            return this.unsupported("a device can't run this iterator backwards: put `rev` before the adaptors that count");
-        }
+    let start = |this: &mut Lowerer, is_resumed| {
         let zero = this.usize(0);
-        let counter = this.ir.variable(zero);
-        this.scope(|this, exit| {
-            this.drive(&source, false, &mut |this, item| {
-                let position = this.increment(counter);
-                this.scope(|this, _| step(this, position, item, Statement::Break(exit), sink))
+        (this.ir.variable(zero), is_resumed)
+    };
+    adapted(
+        source,
+        start,
+        move |this, (source, &(counter, is_resumed)), backwards, sink| {
+            if backwards {
+                return this.unsupported(FORWARDS_ONLY);
+            }
+            let first = if is_resumed {
+                this.ir.get(counter)
+            } else {
+                this.usize(0)
+            };
+            let any = match limit {
+                Some(limit) => this.ir.compare(CompareOp::Lt, first, limit),
+                None => this.ir.boolean(true),
+            };
+            this.when(any, |this| {
+                this.scope(|this, exit| {
+                    this.drive(source, false, &mut |this, item| {
+                        let position = this.increment(counter);
+                        this.scope(|this, _| {
+                            step(this, position, item, Statement::Break(exit), sink)
+                        })
+                    })
+                })
             })
-        })
-    })
+        },
+    )
 }
 
 fn chained(first: Iter, second: Iter) -> Iter {
-    Iter::stream(move |this, backwards, sink| {
+    let start = move |this: &mut Lowerer, is_resumed| match is_resumed {
+        true => this.resumable(second.clone()),
+        false => second.clone(),
+    };
+    adapted(first, start, |this, (first, second), backwards, sink| {
         let order = if backwards {
-            [&second, &first]
+            [second, first]
         } else {
-            [&first, &second]
+            [first, second]
         };
-        order
-            .into_iter()
-            .try_for_each(|part| this.drive(part, backwards, sink))
+        (order.into_iter()).try_for_each(|part| this.drive(part, backwards, sink))
     })
 }
 
 fn flattened(source: Iter) -> Iter {
-    Iter::stream(move |this, backwards, sink| {
-        this.drive(&source, backwards, &mut |this, item| {
+    let start = |this: &mut Lowerer, _| Uses::new(this);
+    adapted(source, start, |this, (source, uses), backwards, sink| {
+        let is_again = uses.is_again(this);
+        this.drive(source, backwards, &mut |this, item| {
+            // Only an `Option` or a `Result` has nothing left after its first item.
+            let (place, _) = this.follow(&item)?;
+            if is_again && (place.is_own_type() || !matches!(place, Object::Enum(_))) {
+                return this.unsupported(NOT_RESUMED);
+            }
             this.iterator(&item)
                 .and_then(|inner| this.drive(&inner, backwards, sink))
         })
@@ -372,28 +510,44 @@ fn flattened(source: Iter) -> Iter {
 }
 
 fn filtered(source: Iter, predicate: Object) -> Iter {
-    Iter::stream(move |this, backwards, sink| {
-        this.drive(&source, backwards, &mut |this, item| {
-            let wanted = this.satisfies(&predicate, &item)?;
-            this.when(wanted, |this| sink(this, item))
+    per_item(source, move |this, item, sink| {
+        let wanted = this.satisfies(&predicate, &item)?;
+        this.when(wanted, |this| sink(this, item))
+    })
+}
+
+/// Unless it `stays_ended`, its next use goes on after the item that has ended this one.
+fn taken_while(source: Iter, predicate: Object, stays_ended: bool) -> Iter {
+    let start = move |this: &mut Lowerer, is_resumed| {
+        let at_first = this.ir.boolean(true);
+        (is_resumed && stays_ended).then(|| this.ir.variable(at_first))
+    };
+    adapted(source, start, move |this, (source, is_open), _, sink| {
+        let any = match is_open {
+            Some(is_open) => this.ir.get(*is_open),
+            None => this.ir.boolean(true),
+        };
+        this.when(any, |this| {
+            this.scope(|this, end| {
+                this.drive(source, false, &mut |this, item| {
+                    let wanted = this.satisfies(&predicate, &item)?;
+                    is_open.inspect(|is_open| this.ir.set(*is_open, wanted));
+                    let unwanted = this.ir.unary(UnaryOp::Not, wanted);
+                    this.when(unwanted, |this| this.jump(Statement::Break(end)))?;
+                    sink(this, item)
+                })
+            })
         })
     })
 }
 
-fn taken_while(source: Iter, predicate: Object) -> Iter {
-    counting(source, move |this, _, item, stop, sink| {
-        let wanted = this.satisfies(&predicate, &item)?;
-        let unwanted = this.ir.unary(UnaryOp::Not, wanted);
-        this.when(unwanted, |this| this.jump(stop))?;
-        sink(this, item)
-    })
-}
-
 fn skipped_while(source: Iter, predicate: Object) -> Iter {
-    Iter::stream(move |this, _, sink| {
+    let start = |this: &mut Lowerer, _| {
         let at_first = this.ir.boolean(true);
-        let skipping = this.ir.variable(at_first);
-        this.drive(&source, false, &mut |this, item| {
+        this.ir.variable(at_first)
+    };
+    adapted(source, start, move |this, (source, &skipping), _, sink| {
+        this.drive(source, false, &mut |this, item| {
             let was_skipping = this.ir.get(skipping);
             let skips = this.and_then(was_skipping, |this| this.satisfies(&predicate, &item))?;
             this.ir.set(skipping, skips);

@@ -275,7 +275,11 @@ impl Lowerer {
         }
         match takes {
             // `&mut iterator` is itself an iterator, which advances the one that it borrows.
-            Receiver::Value if borrow == Some(true) && self.is_iterator(&place) => {
+            Receiver::Value
+                if borrow == Some(true)
+                    && (self.is_iterator(&place)
+                        || of_library.is_some() && self.is_own_iterator(&place)) =>
+            {
                 Ok(place.borrowed(true))
             }
             Receiver::Value => self.read(&place),

@@ -282,7 +282,10 @@ impl Lowerer {
             (Object::Enum(left), Object::Enum(right)) if left.ty.name == right.ty.name => {
                 self.judge_enums(question, left, right)
             }
-            (Object::Record(_), _) if let Some(pairs) = left.paired_parts(right) => {
+            (Object::Record(record), _) if let Some(mut pairs) = left.paired_parts(right) => {
+                if record.name == "Reverse" && !left.is_own_type() {
+                    pairs[0] = (pairs[0].1, pairs[0].0);
+                }
                 let equal = self.ir.boolean(true);
                 pairs
                     .into_iter()

@@ -12,11 +12,17 @@ pub struct Effects {
     variables: Vec<Variable>,
     /// Whether it writes such memory.
     stores: bool,
-    /// Whether it may panic, print, or use an atomic.
-    is_seen: bool,
+    may_panic: bool,
+    /// Whether it prints or uses an atomic.
+    is_counted: bool,
 }
 
 impl Effects {
+    /// Whether making an item twice could be told from making it once.
+    pub fn is_noticed(&self) -> bool {
+        self.is_counted || self.keeps_state()
+    }
+
     /// Whether making one item may change the next.
     pub fn keeps_state(&self) -> bool {
         self.stores || !self.variables.is_empty()
@@ -58,9 +64,10 @@ impl Lowerer {
                 effects.variables.push(*variable);
             }
             Statement::Store { memory, .. } => effects.stores |= memory.index() < memories,
-            Statement::Check { .. } | Statement::Print { .. } => effects.is_seen = true,
+            Statement::Check { .. } => effects.may_panic = true,
+            Statement::Print { .. } => effects.is_counted = true,
             Statement::Let(value) => {
-                effects.is_seen |=
+                effects.is_counted |=
                     matches!(self.ir.kernel.operation(*value), Operation::Atomic { .. });
             }
             _ => {}
@@ -74,7 +81,7 @@ impl Lowerer {
     /// Whether items that are passed over must still be made.
     pub(super) fn has_effects(&mut self, items: &Indexed) -> Flow<bool> {
         let effects = self.effects_of(&Iter::Indexed(items.clone()))?;
-        Ok(effects.is_seen || effects.keeps_state())
+        Ok(effects.may_panic || effects.is_noticed())
     }
 
     /// `iterator.clone()`. What can be cloned holds no `&mut`, so all that it sets is its own. The

@@ -3,11 +3,11 @@
 //! Most iterators can give their n-th item directly. Those become one counted loop, just as the
 //! index loop that they stand for would. The rest push their items at a consumer.
 
-use std::cell::Cell;
 use std::rc::Rc;
 
 use super::effects::Trial;
 use super::object::{Object, Record};
+use super::resume::Resuming;
 use super::sequence::Slice;
 use super::{Flow, Lowerer, USIZE};
 use crate::ir::{BinaryOp, Block, CompareOp, Constant, For, Scalar, Statement, Value};
@@ -66,11 +66,25 @@ impl Indexed {
 pub type Item = dyn Fn(&mut Lowerer, Value) -> Flow<Object>;
 pub type Sink<'a> = &'a mut dyn FnMut(&mut Lowerer, Object) -> Flow<()>;
 /// Writes code that hands each item to the sink: last first, if the flag is set.
-pub type Stream = Rc<dyn Fn(&mut Lowerer, bool, Sink<'_>) -> Flow<()>>;
+pub type Drive = dyn Fn(&mut Lowerer, bool, Sink<'_>) -> Flow<()>;
+
+#[derive(Clone)]
+pub struct Stream {
+    pub drive: Rc<Drive>,
+    pub resuming: Resuming,
+}
 
 impl Iter {
     pub fn stream(drive: impl Fn(&mut Lowerer, bool, Sink<'_>) -> Flow<()> + 'static) -> Self {
-        Self::Stream(Rc::new(drive))
+        Self::resuming(Resuming::Never, drive)
+    }
+
+    pub fn resuming(
+        resuming: Resuming,
+        drive: impl Fn(&mut Lowerer, bool, Sink<'_>) -> Flow<()> + 'static,
+    ) -> Self {
+        let drive = Rc::new(drive);
+        Self::Stream(Stream { drive, resuming })
     }
 }
 
@@ -103,6 +117,7 @@ impl Lowerer {
                 Ok(Iter::Indexed(self.slice_items(slice, borrow)))
             }
             _ if let Some(array) = self.strided(&place)? => Ok(Iter::Indexed(self.strided_items(array, borrow))),
+            _ if place.is_own_type() => self.own_iterator(&place, borrow),
             _ => self.unsupported(format!("a device can't loop over {}: use a range, a slice or an array, with `std`'s adaptors", place.description())),
         }
     }
@@ -312,7 +327,7 @@ impl Lowerer {
 
     pub(super) fn drive(&mut self, iterator: &Iter, backwards: bool, sink: Sink<'_>) -> Flow<()> {
         match iterator {
-            Iter::Stream(drive) => drive(self, backwards, sink),
+            Iter::Stream(own) => (own.drive)(self, backwards, sink),
             Iter::Indexed(items) => {
                 let items = if backwards {
                     self.reversed(items)
@@ -352,25 +367,6 @@ impl Lowerer {
                 Ok(())
             }
         }
-    }
-
-    /// What `let mut` makes of an iterator: one that goes on from where its last use stopped.
-    pub(super) fn resumable(&mut self, iterator: Iter) -> Iter {
-        if let Iter::Indexed(items) = iterator {
-            let bounds =
-                [items.start, items.end].map(|bound| Object::Variable(self.ir.variable(bound)));
-            return Iter::Cursor {
-                items,
-                bounds: Rc::new(bounds),
-            };
-        }
-        let (used, loop_depth) = (Cell::new(false), self.loop_depth);
-        Iter::stream(move |this, backwards, sink| {
-            if used.replace(used.get() || this.trial.is_none()) || this.loop_depth > loop_depth {
-                return this.unsupported("a device can't resume an iterator that filters or flattens: go through it in one `for` loop");
-            }
-            this.drive(&iterator, backwards, sink)
-        })
     }
 
     /// The items that an iterator has left, as moving it out of its variable gives.

@@ -29,12 +29,14 @@ mod last;
 mod memory;
 mod object;
 mod output;
+mod own_iterator;
 mod parts;
 mod pattern;
 mod pointer;
 mod power;
 mod recursion;
 mod reduction;
+mod resume;
 mod sequence;
 mod size;
 mod storage;
@@ -161,6 +163,7 @@ fn attempt(
 }
 
 /// Why an expression gave no result.
+#[derive(Clone)]
 enum Stop {
     /// Control left by a `break`, a `return` or a panic, so nothing after it runs.
     Diverged,

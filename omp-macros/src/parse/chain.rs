@@ -37,6 +37,7 @@ pub const SPLITTABLE: &[&str] = &[
     "cloned",
     "omp_zip_eq",
     "omp_product",
+    "cartesian_product",
 ];
 /// Adaptors that treat each item by itself, so that each thread can apply them to its share.
 pub const PER_ITEM: &[&str] = &[

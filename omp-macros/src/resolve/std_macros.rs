@@ -66,6 +66,14 @@ pub fn desugar(call: &Macro) -> Result<Option<Expr>> {
                 "a data directive runs on the host: move it out of the region",
             ));
         }
+        "s" if is_in(call, "ndarray") => {
+            (|input: ParseStream<'_>| slicing(input, span)).parse2(tokens.clone())?
+        }
+        _ if is_in(call, "itertools")
+            && let Some(method) = iterators::pairing(macro_name(call)) =>
+        {
+            iterators::paired(call, arguments(call)?, &method)?
+        }
         _ if !may_be_std => return Err(Error::new_spanned(&call.path, opaque(&name))),
         _ if OUTPUTS.contains(&name.as_str()) || CONSTANTS.contains(&name.as_str()) => {
             return Ok(None);
@@ -96,10 +104,14 @@ pub fn desugar(call: &Macro) -> Result<Option<Expr>> {
     }))
 }
 
+/// Whether the macro's path may lead into this crate.
+fn is_in(call: &Macro, package: &str) -> bool {
+    call.path.segments.len() == 1 || call.path.segments[0].ident == package
+}
+
 /// The message for a macro that is none of these.
 pub fn opaque(name: &str) -> String {
     let cure = match name {
-        "s" => "slice the array before the region, or use `row`, `column` or `index_axis`",
         "vector" | "point" | "matrix" => "call the type's `new`, as in `Vector3::new`",
         _ => "write out what it expands to, or make it a `#[declare_target]` function",
     };
@@ -222,6 +234,22 @@ fn vector(input: ParseStream<'_>, span: Span) -> Result<Expr> {
         }
         items => parse_quote_spanned!(span=> #private::library::vector::omp_listed(#items)),
     })
+}
+
+fn slicing(input: ParseStream<'_>, span: Span) -> Result<Expr> {
+    let (private, mut all, mut count) = (private_at(span), quote!(()), 0_usize);
+    while !input.is_empty() {
+        let mut cut = input.parse::<Expr>()?.into_token_stream();
+        if input.parse::<Option<Token![;]>>()?.is_some() {
+            let step = input.parse::<Expr>()?;
+            cut = quote_spanned!(span=> #private::library::methods::omp_stepped(#cut, (#step) as isize));
+        }
+        (all, count) = (quote!((#all, #cut)), count + 1);
+        if !input.is_empty() {
+            input.parse::<Token![,]>()?;
+        }
+    }
+    Ok(parse_quote_spanned!(span=> #private::library::methods::omp_cuts::<_, #count>(#all)))
 }
 
 fn matching(input: ParseStream<'_>) -> Result<Expr> {

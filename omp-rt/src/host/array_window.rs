@@ -21,6 +21,7 @@ pub struct ArrayWindow<'a, A: StridedMut + ?Sized> {
     axes: Axes,
     numbering: [usize; MAX_RANK],
     owned: Range<usize>,
+    block: Block,
     outline: A::Outline,
     capture: usize,
     /// Where to make the tasks' copies of a histogram, and then those of this window's tasks.
@@ -29,17 +30,53 @@ pub struct ArrayWindow<'a, A: StridedMut + ?Sized> {
     borrow: PhantomData<&'a mut A::Element>,
 }
 
+/// The indices that a window may own, as a range on each axis. The optimiser can count a loop's steps
+/// up to such a bound, and so vectorise the loop.
+#[derive(Clone, Copy)]
+struct Block {
+    firsts: [usize; MAX_RANK],
+    lengths: [usize; MAX_RANK],
+    /// Whether it owns only some of them.
+    is_ragged: bool,
+}
+
+impl Block {
+    fn of(axes: &Axes, numbering: &[usize; MAX_RANK], owned: &Range<usize>) -> Self {
+        let (firsts, lengths, is_ragged) =
+            ([0; MAX_RANK], axes.lengths, *owned != (0..axes.count()));
+        let mut block = Self {
+            firsts,
+            lengths,
+            is_ragged,
+        };
+        let slowest = (0..axes.rank)
+            .filter(|axis| lengths[*axis] > 1)
+            .max_by_key(|axis| numbering[*axis]);
+        if let Some(axis) = slowest.filter(|_| is_ragged)
+            && let step @ 1.. = numbering[axis]
+            && owned.start.is_multiple_of(step)
+            && owned.end.is_multiple_of(step)
+        {
+            (block.firsts[axis], block.lengths[axis]) = (owned.start / step, owned.len() / step);
+            block.is_ragged = false;
+        }
+        block
+    }
+}
+
 // SAFETY: it stands for a `&mut` to each of its elements.
 unsafe impl<A: StridedMut<Element: Send> + ?Sized> Send for ArrayWindow<'_, A> {}
 
 impl<'a, A: StridedMut + ?Sized> ArrayWindow<'a, A> {
     pub(super) fn new(array: &'a mut A, capture: usize, store: &'a mut Copies<A::Element>) -> Self {
         let (axes, outline) = (array.omp_axes(), array.omp_outline());
+        let (numbering, owned) = (axes.numbering(None), 0..axes.count());
         Self {
             origin: array.omp_origin_mut(),
             axes,
-            numbering: axes.numbering(None),
-            owned: 0..axes.count(),
+            numbering,
+            block: Block::of(&axes, &numbering, &owned),
+            owned,
             outline,
             capture,
             store: Some(store),
@@ -58,23 +95,24 @@ impl<'a, A: StridedMut + ?Sized> ArrayWindow<'a, A> {
         let (mut number, mut offset) = (0, 0);
         for axis in 0..A::RANK {
             let coordinate = index.omp_coordinate(&self.outline, axis);
-            if coordinate >= self.axes.lengths[axis] {
-                outside(&self.outline, index);
+            if coordinate.wrapping_sub(self.block.firsts[axis]) >= self.block.lengths[axis] {
+                outside(self.outline.clone(), index);
             }
             number += coordinate * self.numbering[axis];
             offset += coordinate.cast_signed() * self.axes.strides[axis];
         }
-        if !self.owned.contains(&number) {
-            outside(&self.outline, index);
+        if self.block.is_ragged && !self.owned.contains(&number) {
+            outside(self.outline.clone(), index);
         }
         self.origin.wrapping_offset(offset)
     }
 }
 
-/// Panics in the crate's own words if `index` is out of range.
+/// Panics in the crate's own words if `index` is out of range. A reference to the window's outline
+/// would keep the window out of registers.
 #[cold]
 #[track_caller]
-fn outside<I>(outline: &impl Index<I>, index: I) -> ! {
+fn outside<I>(outline: impl Index<I>, index: I) -> ! {
     let _ = &outline[index];
     unreachable!("the analysis proved that each iteration stays in its own part of the array")
 }
@@ -111,6 +149,7 @@ impl<A: StridedMut<Outline: Index<I>> + ?Sized, I: Coordinates<A::Outline>> Inde
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<A: StridedMut + ?Sized, I> DeviceOperator<operators::Index, I> for ArrayWindow<'_, A> {
     fn describer() -> impl Describe {
         Table::builtin
@@ -146,6 +185,7 @@ impl<'a, A: StridedMut<Element: DeviceCopy> + ?Sized> ArrayWindow<'a, A> {
 
     fn part(&self, owned: Range<usize>, copies: &'a mut [Vec<A::Element>]) -> Self {
         Self {
+            block: Block::of(&self.axes, &self.numbering, &owned),
             owned,
             outline: self.outline.clone(),
             store: None,

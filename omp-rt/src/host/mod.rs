@@ -14,6 +14,7 @@ mod fault;
 mod histogram;
 mod locks;
 mod nest;
+mod own_view;
 pub mod polls;
 mod pool;
 pub mod reduce;
@@ -46,6 +47,7 @@ pub mod sources {
     pub use super::array_source::ArraySources as _;
     #[cfg(feature = "ndarray")]
     pub use super::array_source::of_ndarray::IndexedSources as _;
+    pub use super::own_view::{OfArray as _, OfOther as _};
     pub use super::source::{Products as _, SliceSources as _};
     pub use super::whole::Undivided as _;
 }

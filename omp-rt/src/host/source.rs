@@ -85,6 +85,10 @@ pub trait Source: Sized + Send {
         }
     }
 
+    fn omp_cartesian_product<Other: Source + Clone>(self, other: Other) -> Product<Self, Other> {
+        self.omp_omp_product(other)
+    }
+
     fn omp_rev(self) -> Rev<Self> {
         Rev(self)
     }

@@ -352,6 +352,7 @@ pub mod std_traits {
     pub use std::cmp::{Ord, PartialEq, PartialOrd};
     pub use std::convert::From;
     pub use std::default::Default;
+    pub use std::iter::{DoubleEndedIterator, IntoIterator, Iterator};
     pub use std::ops::*;
 
     pub use num_traits::{One, Zero};
@@ -364,6 +365,9 @@ pub mod std_macros {
         debug_assert_ne, env, eprint, eprintln, file, line, matches, module_path, print, println,
         stringify, todo, unimplemented, unreachable, vec,
     };
+
+    #[cfg(feature = "ndarray")]
+    pub use ndarray::s;
 }
 
 /// rustc finds a macro's name ambiguous unless it is `std`'s. Its error shows this macro's name.

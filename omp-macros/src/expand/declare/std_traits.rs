@@ -16,8 +16,8 @@ use crate::resolve::flow::with_program;
 const BINARY: &[&str] = &[
     "Add", "Sub", "Mul", "Div", "Rem", "BitAnd", "BitOr", "BitXor", "Shl", "Shr",
 ];
-/// They have no methods.
-const NOTHING_TO_ADD: &[&str] = &["Copy", "Eq"];
+/// Device code calls no method of theirs.
+const NOTHING_TO_ADD: &[&str] = &["Copy", "Eq", "FusedIterator"];
 /// The traits that the lowering finds from a value's type, with the methods that it may call.
 const FOUND_BY_TYPE: &[(&str, &[&str])] = &[
     ("PartialEq", &["eq", "ne"]),
@@ -28,17 +28,11 @@ const FOUND_BY_TYPE: &[(&str, &[&str])] = &[
     ("IndexMut", &["index_mut"]),
     ("Deref", &["deref"]),
     ("DerefMut", &["deref_mut"]),
+    ("Iterator", &["next"]),
+    ("DoubleEndedIterator", &["next_back"]),
+    ("IntoIterator", &["into_iter"]),
 ];
-const UNSUPPORTED: &[&str] = &[
-    "Iterator",
-    "IntoIterator",
-    "Drop",
-    "Display",
-    "Debug",
-    "TryFrom",
-    "Into",
-    "AsRef",
-];
+const UNSUPPORTED: &[&str] = &["Drop", "Display", "Debug", "TryFrom", "Into", "AsRef"];
 
 /// What goes beside the impl, or `None` if its trait is not one of `std`'s.
 pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
@@ -66,6 +60,7 @@ pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
         _ if BINARY.contains(&name.trim_end_matches("Assign")) => argument,
         "Index" | "IndexMut" | "From" | "Sum" | "Product" | "PartialEq" | "PartialOrd" => argument,
         "Neg" | "Not" | "Ord" | "Clone" | "Default" | "Deref" | "DerefMut" => parse_quote!(()),
+        "Iterator" | "DoubleEndedIterator" | "IntoIterator" => parse_quote!(()),
         _ => return Ok(None),
     };
     let by_type = FOUND_BY_TYPE.iter().find(|(own, _)| *own == name);
@@ -81,6 +76,8 @@ pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
         with_output = parse_quote!(::core::ops::Index<#right>);
     } else if name == "DerefMut" {
         with_output = parse_quote!(::core::ops::Deref);
+    } else if name == "DoubleEndedIterator" {
+        with_output = parse_quote!(::core::iter::Iterator);
     }
     (functions.iter_mut()).for_each(|own| QualifyOutput(&with_output).visit_impl_item_fn_mut(own));
     // rustc reports the missing method.
@@ -133,8 +130,16 @@ pub fn expand(block: &ItemImpl) -> Result<Option<TokenStream>> {
         .map(|function| function.sig.ident.to_string());
     let closures = functions.iter().map(|function| closure(function, owner));
     let (closures, wanted) = (closures.collect::<Result<Vec<_>>>()?, local("name"));
+    let markers = format_ident!(
+        "{}",
+        if name.ends_with("Iterator") {
+            "impls"
+        } else {
+            "operators"
+        }
+    );
     let mut beside = quote! {
-        impl #parameters #private::impls::DeviceImpl<#private::operators::#marker, #right> for #own #bounds {
+        impl #parameters #private::impls::DeviceImpl<#private::#markers::#marker, #right> for #own #bounds {
             #allow
             fn method(#wanted: &::core::primitive::str) -> ::core::option::Option<#private::Witness> {
                 #imports
@@ -196,7 +201,7 @@ pub fn describer(function: &ImplItemFn, owner: Owner<'_>) -> Result<TokenStream>
     Ok(quote!(#allow fn describer() -> impl #private::Describe { #imports #describe }))
 }
 
-/// `Self::Output` means nothing outside the impl that defines it.
+/// `Self::Output` or `Self::Item` means nothing outside the impl that defines it.
 struct QualifyOutput<'a>(&'a syn::Path);
 
 impl VisitMut for QualifyOutput<'_> {
@@ -204,7 +209,9 @@ impl VisitMut for QualifyOutput<'_> {
         if let Type::Path(own) = ty
             && let [owner, name] = Vec::from_iter(&own.path.segments)[..]
             && owner.ident == "Self"
-            && (name.ident == "Output" || name.ident == "Target")
+            && ["Output", "Target", "Item", "IntoIter"]
+                .iter()
+                .any(|own| name.ident == own)
         {
             let path = self.0;
             *ty = parse_quote!(<Self as #path>::#name);

@@ -96,7 +96,7 @@ fn visit_counts(source: &mut Expr, visit: &mut dyn FnMut(&mut Expr)) {
 
 /// Whether the adaptor's argument is a second source.
 fn is_pairing(method: &Ident) -> bool {
-    ["zip", "omp_zip_eq", "omp_product"]
+    ["zip", "omp_zip_eq", "omp_product", "cartesian_product"]
         .iter()
         .any(|name| method == name)
 }

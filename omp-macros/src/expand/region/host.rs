@@ -1,6 +1,6 @@
 //! The copy of a region that runs on the host, and that rustc borrow-checks.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Expr, ExprForLoop, ExprRange, RangeLimits, Stmt};
 
@@ -76,6 +76,49 @@ fn inner_range<'a>(outermost: &'a mut ExprForLoop, names: &Names) -> Option<&'a 
 
 fn is_shared(capture: &Capture) -> bool {
     capture.is_written && capture.in_body && capture.reduction.is_none()
+}
+
+/// Has `task` index a view of its own, where it indexes one of `arrays` on several axes. The optimiser
+/// can't tell that stores leave the array's own lengths and strides alone.
+fn with_own_views(task: TokenStream, arrays: &[&Ident]) -> TokenStream {
+    fn view_of(array: &Ident) -> Ident {
+        format_ident!("{array}_view", span = array.span())
+    }
+    fn redirect(code: TokenStream, arrays: &[&Ident], used: &mut Vec<Ident>) -> TokenStream {
+        let inside = |token: &TokenTree, wanted| match token {
+            TokenTree::Group(own) if own.delimiter() == wanted => Vec::from_iter(own.stream()),
+            _ => Vec::new(),
+        };
+        let mut tokens = Vec::from_iter(code);
+        for at in 0..tokens.len() {
+            let TokenTree::Group(group) = &tokens[at] else {
+                continue;
+            };
+            let index = tokens
+                .get(at + 1)
+                .map(|next| inside(next, Delimiter::Bracket));
+            let stream = match (
+                &inside(&tokens[at], Delimiter::Parenthesis)[..],
+                index.as_deref(),
+            ) {
+                ([star, TokenTree::Ident(array)], Some([TokenTree::Group(index)]))
+                    if arrays.contains(&array) && index.to_string().contains(',') =>
+                {
+                    used.extend((!used.contains(array)).then(|| array.clone()));
+                    TokenStream::from_iter([star.clone(), view_of(array).into()])
+                }
+                _ => redirect(group.stream(), arrays, used),
+            };
+            let mut own = Group::new(group.delimiter(), stream);
+            own.set_span(group.span());
+            tokens[at] = own.into();
+        }
+        TokenStream::from_iter(tokens)
+    }
+    let (mut used, private) = (Vec::new(), private());
+    let task = redirect(task, arrays, &mut used);
+    let views = used.iter().map(view_of);
+    quote!(#(let #views = (&&#private::slot_of(#used)).omp_view_of(#used);)* #task)
 }
 
 /// `(a, (b, ()))`.
@@ -348,6 +391,7 @@ impl<'a> HostCopy<'a> {
         {
             task = quote!(#private::host::Unpacks::with_histogram(#histogram, |mut #histogram| { #task }));
         }
+        let task = with_own_views(task, &shared);
         let (source, apply) = (self.restore(&source, false), local("apply"));
         quote!({
             #[allow(unused_imports)]

@@ -80,12 +80,22 @@ impl Region {
     }
 
     fn expand(mut self, context: Context<'_>) -> Result<TokenStream> {
+        let (mut uses, mut exit) = (TokenStream::new(), None);
         if let (Expr::ForLoop(outermost), true) = (&mut self.code, self.directive.shares_work()) {
-            chain::spell_out(&mut outermost.expr)?;
-            if let Some(exit) = first_exit(outermost) {
-                return exits::expand(self, exit, context);
-            }
+            chain::spell_out(&mut outermost.expr, &mut uses)?;
+            exit = first_exit(outermost);
         }
+        let code = match exit {
+            Some(exit) => exits::expand(self, exit, context)?,
+            None => self.expand_to_its_end(context)?,
+        };
+        Ok(match uses.is_empty() {
+            true => code,
+            false => quote!({ #uses #code }),
+        })
+    }
+
+    fn expand_to_its_end(mut self, context: Context<'_>) -> Result<TokenStream> {
         let (mut names, mapped, in_construct) = self.resolve(context.scopes)?;
         let mut captures = Captures::collect(&names, &self.directive, &mapped)?;
         (self.chain.iter()).try_for_each(|own| own.refuse_writes(&captures))?;
@@ -283,16 +293,4 @@ impl Region {
             }
         }
     }
-}
-
-pub fn expand_closure(
-    attribute: &syn::Attribute,
-    call: &syn::ExprMethodCall,
-    context: Context<'_>,
-) -> Result<TokenStream> {
-    let mut call = call.clone();
-    if let Expr::Closure(closure) = crate::parse::syntax::unwrapped_mut(&mut call.args[0]) {
-        closure.attrs.push(attribute.clone());
-    }
-    expand_chain(&Expr::MethodCall(call), context)
 }

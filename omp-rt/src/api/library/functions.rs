@@ -88,3 +88,13 @@ fn successors<T: DeviceValue, F: FnMut(&T) -> Option<T>>(
         Some(item)
     }))
 }
+
+/// Those that have the name of another module's.
+pub mod iter {
+    use super::*;
+
+    #[device_library]
+    fn from_fn<T: DeviceValue, F: FnMut() -> Option<T>>(next: F) -> std::iter::FromFn<F> {
+        assume!((0_usize..).map_while(|_| next()))
+    }
+}

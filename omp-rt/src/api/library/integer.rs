@@ -285,6 +285,33 @@ impl<T: DeviceInt> IntegerMethods<T> for T {
         self.omp_mirror(8)
     }
 
+    /// Every host and device has its low byte first.
+    fn to_le(self) -> T {
+        self
+    }
+
+    fn to_be(self) -> T {
+        self.swap_bytes()
+    }
+
+    fn from_le(number: T) -> T {
+        number
+    }
+
+    fn from_be(number: T) -> T {
+        number.swap_bytes()
+    }
+
+    #[inherent]
+    fn checked_rem_euclid(self, other: T) -> Option<T> {
+        self.checked_rem(other).map(|_| self.rem_euclid(other))
+    }
+
+    #[inherent]
+    fn checked_ilog10(self) -> Option<u32> {
+        (self > T::zero()).then(|| self.ilog10())
+    }
+
     fn reverse_bits(self) -> T {
         self.omp_mirror(1)
     }
@@ -447,6 +474,27 @@ impl<T: Unsigned> UnsignedMethods<T> for T {
         } else {
             self % divisor == T::zero()
         }
+    }
+
+    fn carrying_add(self, other: T, carry: bool) -> (T, bool) {
+        let sum = self + other + u8::from(carry).omp_cast();
+        (sum, sum < self || (carry && sum == self))
+    }
+
+    fn borrowing_sub(self, other: T, borrow: bool) -> (T, bool) {
+        let difference = self - other - u8::from(borrow).omp_cast();
+        (difference, self < other || (borrow && self == other))
+    }
+
+    fn carrying_mul(self, other: T, carry: T) -> (T, T) {
+        self.carrying_mul_add(other, carry, T::zero())
+    }
+
+    fn carrying_mul_add(self, other: T, carry: T, term: T) -> (T, T) {
+        let first = self * other + carry;
+        let low = first + term;
+        let carries = u8::from(first < carry) + u8::from(low < term);
+        (low, self.omp_mul_high(other) + carries.omp_cast())
     }
 
     fn is_power_of_two(self) -> bool {

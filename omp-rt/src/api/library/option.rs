@@ -148,6 +148,19 @@ impl<T: DeviceValue> OptionMethods<T> for Option<T> {
         }
     }
 
+    fn take_if<P: FnOnce(&mut T) -> bool>(&mut self, test: P) -> Option<T> {
+        self.as_mut().is_some_and(test).then(|| self.take())?
+    }
+
+    fn iter(&self) -> std::option::Iter<'_, T> {
+        assume!(self.as_ref().into_iter())
+    }
+
+    fn inspect<F: FnOnce(&T)>(self, look: F) -> Option<T> {
+        self.as_ref().map(look);
+        self
+    }
+
     fn take(&mut self) -> Option<T> {
         std::mem::replace(self, None)
     }
@@ -202,6 +215,28 @@ impl<T: DeviceValue, E: DeviceValue> ResultMethods<T, E> for Result<T, E> {
 
     fn is_ok_and(self, test: impl FnOnce(T) -> bool) -> bool {
         self.map_or(false, test)
+    }
+
+    fn is_err_and(self, test: impl FnOnce(E) -> bool) -> bool {
+        self.map_or_else(test, |_| false)
+    }
+
+    fn as_ref(&self) -> Result<&T, &E> {
+        match self {
+            Ok(value) => Ok(value),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn or_else<F: DeviceValue, O: FnOnce(E) -> Result<T, F>>(self, other: O) -> Result<T, F> {
+        self.map_or_else(other, |value| Ok(value))
+    }
+
+    fn unwrap_or_default(self) -> T
+    where
+        T: DeviceCopy + Default,
+    {
+        self.unwrap_or(T::default())
     }
 
     fn ok(self) -> Option<T> {

@@ -3,12 +3,13 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 use std::slice::{
-    ArrayWindows, Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, RChunks,
-    SliceIndex, Windows,
+    ArrayWindows, ChunkBy, Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, RChunks,
+    SliceIndex, Split, SplitInclusive, Windows,
 };
 
 use omp_macros::device_library;
 
+use super::iterator::Yielding;
 use super::range::Indexing;
 use crate::data::DeviceValue;
 use crate::witness::Length;
@@ -407,6 +408,53 @@ impl<T: DeviceValue> PieceMethods<T> for [T] {
 
     fn array_windows<const N: usize>(&self) -> ArrayWindows<'_, T, N> {
         assume!(self.windows(N).map(|window| &window.omp_grouped::<N>()[0]))
+    }
+
+    /// Each piece ends before the first position at which `ends` holds. That position comes after
+    /// at least `least` elements, and the next piece starts `gap` later.
+    fn omp_pieces<P: FnMut(usize) -> bool>(
+        &self,
+        least: usize,
+        gap: usize,
+        ends: P,
+    ) -> Yielding<&[T]> {
+        assume!((0_usize..).scan(0, |next: &mut usize, _| {
+            let start = *next;
+            (start + least <= self.len()).then(|| {
+                let mut end = start + least;
+                while end < self.len() && !ends(end) {
+                    end += 1;
+                }
+                *next = end + gap;
+                &self[start..end]
+            })
+        }))
+    }
+
+    fn split<P: FnMut(&T) -> bool>(&self, is_gap: P) -> Split<'_, T, P> {
+        assume!(self.omp_pieces(0, 1, |at| is_gap(&self[at])))
+    }
+
+    fn split_inclusive<P: FnMut(&T) -> bool>(&self, is_last: P) -> SplitInclusive<'_, T, P> {
+        assume!(self.omp_pieces(1, 0, |at| is_last(&self[at - 1])))
+    }
+
+    fn chunk_by<P: FnMut(&T, &T) -> bool>(&self, are_alike: P) -> ChunkBy<'_, T, P> {
+        assume!(self.omp_pieces(1, 0, |at| !are_alike(&self[at - 1], &self[at])))
+    }
+
+    fn strip_prefix(&self, start: &[T]) -> Option<&[T]>
+    where
+        T: PartialEq,
+    {
+        self.starts_with(start).then(|| &self[start.len()..])
+    }
+
+    fn strip_suffix(&self, end: &[T]) -> Option<&[T]>
+    where
+        T: PartialEq,
+    {
+        self.ends_with(end).then(|| &self[..self.len() - end.len()])
     }
 
     fn rchunks(&self, size: usize) -> RChunks<'_, T> {

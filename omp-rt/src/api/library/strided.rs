@@ -2,6 +2,7 @@
 
 use omp_macros::device_library;
 
+use super::iterator::Yielding;
 use crate::data::strided::Strided;
 
 /// `V` is a view and `P` an index, of whichever type the crate gives.
@@ -29,6 +30,12 @@ impl<A: Strided + ?Sized> StridedMethods<A> for A {
     fn omp_array_block_mut<V>(&mut self, start: (usize, usize), shape: (usize, usize)) -> V;
     fn omp_array_without<V>(&self, axis: usize, index: usize) -> V;
     fn omp_array_without_mut<V>(&mut self, axis: usize, index: usize) -> V;
+
+    fn omp_array_sliced<C, V>(&self, cuts: C) -> V;
+    fn omp_array_sliced_mut<C, V>(&mut self, cuts: C) -> V;
+    /// Repeats each axis of length 1 to fit the shape, and panics if another doesn't fit.
+    fn omp_array_stretched<P, V>(&self, shape: P) -> V;
+    fn omp_array_each(&self) -> Yielding<&A::Element>;
 
     /// Whether sums must have the host's bits.
     fn omp_array_keeps_order(&self) -> bool;

@@ -147,6 +147,12 @@ pub fn expand(
                 directive,
                 &|all| quote!(#collect(#all)),
             )?;
+            // The type that is expected may be all that settles the items', which the region needs first.
+            let expected = finish(quote!(#collect(#private::any())));
+            let code = match is_fallible {
+                true => code,
+                false => quote!(if false { #expected } else { #code }),
+            };
             Ok(quote!({ let #collect = |#all: ::std::vec::Vec<_>| #collected; #code }))
         }
         ("unzip", []) => {

@@ -134,6 +134,7 @@ impl Ending {
         let stop = match &self.consumer {
             Consumer::Items(Some(finish)) => quote!({
                 use #private::chain::dispatch::{Fallible as _, Uncopied as _};
+                #sink.is_collected_by(&#finish);
                 #private::chain::stopped((&&#sink).omp_stop(), &#finish)
             }),
             _ => quote!(::core::option::Option::None),

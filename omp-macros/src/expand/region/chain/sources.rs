@@ -1,7 +1,7 @@
 //! Spells the sources and adaptors of `rayon` and `itertools` as `std`'s, and has the host make any
 //! data that a source runs over.
 
-use proc_macro2::Ident;
+use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{Error, Expr, ExprMethodCall, Result, Stmt, parse_quote, parse_quote_spanned};
 
@@ -13,17 +13,26 @@ use crate::resolve::known::Known;
 use crate::resolve::std_macros::{arguments, iterators, macro_name};
 
 /// Writes out the macros of `itertools` in what a region's loop runs over, so that threads can share it.
-pub fn spell_out(source: &mut Expr) -> Result<()> {
+/// `uses` gets what keeps their imports in use.
+pub fn spell_out(source: &mut Expr, uses: &mut TokenStream) -> Result<()> {
     match unwrapped_mut(source) {
         Expr::Macro(call) if let Some(method) = iterators::pairing(macro_name(&call.mac)) => {
+            let path = &call.mac.path;
+            uses.extend(quote!(#[allow(unused_imports)] use #path as _;));
             *source = iterators::paired(&call.mac, arguments(&call.mac)?, &method)?;
-            spell_out(source)
+            spell_out(source, uses)
         }
         Expr::MethodCall(call) => {
-            if ["zip", "omp_product"].iter().any(|own| call.method == own) {
-                call.args.iter_mut().try_for_each(spell_out)?;
+            if call.method == "cartesian_product" {
+                let method = &call.method;
+                uses.extend(quote!(let _ = (0..0_u8).#method(0..0_u8);));
             }
-            spell_out(&mut call.receiver)
+            if ["zip", "omp_product"].iter().any(|own| call.method == own) {
+                call.args
+                    .iter_mut()
+                    .try_for_each(|other| spell_out(other, uses))?;
+            }
+            spell_out(&mut call.receiver, uses)
         }
         _ => Ok(()),
     }
@@ -99,7 +108,11 @@ fn rename_result(closure: &mut Expr) -> Result<()> {
 impl Before<'_, '_> {
     /// Makes `items` a chain of `std`'s, over variables.
     pub(super) fn prepare(&mut self, items: &mut Expr) -> Result<()> {
-        spell_out(items)?;
+        let mut uses = TokenStream::new();
+        spell_out(items, &mut uses)?;
+        if !uses.is_empty() {
+            self.run(uses);
+        }
         let Expr::MethodCall(call) = unwrapped_mut(items) else {
             return Ok(());
         };

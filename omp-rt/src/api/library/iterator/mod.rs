@@ -1,28 +1,34 @@
 //! The methods of iterators and ranges. Each consumer is the plain loop that it stands for.
 
 mod chain;
+#[cfg(feature = "itertools")]
+mod itertools;
 #[cfg(feature = "rayon")]
 mod rayon;
 
 use std::cmp::Ordering;
 use std::iter::{
     self, Chain, Cloned, Copied, Cycle, Enumerate, Filter, FilterMap, FlatMap, Flatten, Inspect,
-    Map, MapWhile, Product, Rev, Scan, Skip, SkipWhile, StepBy, Sum, Take, TakeWhile, Zip,
+    Map, MapWhile, Peekable, Product, Rev, Scan, Skip, SkipWhile, StepBy, Sum, Take, TakeWhile,
+    Zip,
 };
 use std::ops::{Add, Mul};
 
 use omp_macros::device_library;
 
 use crate::api::library::number::DeviceNum;
+use crate::api::library::vector::Collection;
 use crate::data::{DeviceCopy, DeviceValue};
 use crate::witness::DeviceOperator;
 use crate::witness::operators::{self, Operator};
 
 pub mod methods {
     pub use super::chain::SinkMethods as _;
+    #[cfg(feature = "itertools")]
+    pub use super::itertools::{ExtremesMethods as _, ItertoolsMethods as _};
     #[cfg(feature = "rayon")]
     pub use super::rayon::{ParallelMethods as _, ParallelSliceMethods as _};
-    pub use super::{IntoIteratorMethods as _, IteratorMethods as _};
+    pub use super::{IntoIteratorMethods as _, IteratorMethods as _, PeekableMethods as _};
 }
 
 /// Stands for an iterator whose own type the library can't name.
@@ -75,6 +81,10 @@ impl<C: IntoIterator> IntoIteratorMethods<C> for C {
     /// The one item of that region's `for`.
     fn omp_chain_whole(self) -> iter::Once<C::IntoIter>;
 
+    /// A `take_while` whose next use goes on after the item that has ended this one.
+    fn omp_take_each_while<P: FnMut(&C::Item) -> bool>(self, test: P) -> Yielding<C::Item>;
+    /// Once: whether a `Peekable` has a next item, and its place.
+    fn omp_peeked<'a>(self) -> Yielding<(bool, &'a mut C::Item)>;
     /// Each item with each of `other`'s.
     fn omp_product<U: IntoIterator>(self, other: U) -> Yielding<(C::Item, U::Item)>;
 
@@ -110,6 +120,7 @@ impl<I: Iterator> IteratorMethods<I> for I {
     where
         I::Item: IntoIterator;
     fn len(&self) -> usize;
+    fn peekable(self) -> Peekable<I>;
 
     fn clone(&self) -> I {
         self.omp_clone()
@@ -130,7 +141,7 @@ impl<I: Iterator> IteratorMethods<I> for I {
     fn map_while<B, P: FnMut(I::Item) -> Option<B>>(self, change: P) -> MapWhile<I, P> {
         assume!(
             self.map(change)
-                .take_while(|item| matches!(item, Some(_)))
+                .omp_take_each_while(|item| matches!(item, Some(_)))
                 .flatten()
         )
     }
@@ -280,6 +291,68 @@ impl<I: Iterator> IteratorMethods<I> for I {
         })
     }
 
+    fn eq<U: IntoIterator<Item: DeviceValue>>(self, other: U) -> bool
+    where
+        I::Item: PartialEq<U::Item>,
+    {
+        let mut others = other.into_iter();
+        for item in self {
+            let Some(partner) = others.next() else {
+                return false;
+            };
+            if item != partner {
+                return false;
+            }
+        }
+        others.next().is_none()
+    }
+
+    fn ne<U: IntoIterator<Item: DeviceValue>>(self, other: U) -> bool
+    where
+        I::Item: PartialEq<U::Item>,
+    {
+        !self.eq(other)
+    }
+
+    fn cmp<U: IntoIterator<Item = I::Item>>(self, other: U) -> Ordering
+    where
+        I::Item: DeviceValue + Ord,
+    {
+        let mut others = other.into_iter();
+        for item in self {
+            let order = others
+                .next()
+                .map_or(Ordering::Greater, |partner| item.cmp(&partner));
+            if order.is_ne() {
+                return order;
+            }
+        }
+        others.next().map_or(Ordering::Equal, |_| Ordering::Less)
+    }
+
+    fn unzip<A: DeviceValue, B: DeviceValue, X: Collection<A>, Y: Collection<B>>(self) -> (X, Y)
+    where
+        I: Iterator<Item = (A, B)>,
+    {
+        let (mut left, mut right) = (Vec::<A>::new(), Vec::<B>::new());
+        for (first, second) in self {
+            left.push(first);
+            right.push(second);
+        }
+        assume!((left, right))
+    }
+
+    fn nth_back(&mut self, position: usize) -> Option<I::Item>
+    where
+        I: DoubleEndedIterator<Item: DeviceValue>,
+    {
+        self.rev().nth(position)
+    }
+
+    fn is_sorted_by_key<K: DeviceValue + PartialOrd, F: FnMut(I::Item) -> K>(self, key: F) -> bool {
+        self.map(key).is_sorted()
+    }
+
     fn last(self) -> Option<I::Item>
     where
         I::Item: DeviceValue,
@@ -356,5 +429,29 @@ impl<I: Iterator> IteratorMethods<I> for I {
         self.map(|item| (key(&item), item))
             .max_by(|left, right| left.0.cmp(&right.0))
             .map(|best| best.1)
+    }
+}
+
+#[device_library]
+impl<I: Iterator<Item: DeviceValue>> PeekableMethods<I> for Peekable<I> {
+    fn peek(&mut self) -> Option<&I::Item> {
+        self.peek_mut().map(|item| &*item)
+    }
+
+    fn peek_mut(&mut self) -> Option<&mut I::Item> {
+        self.by_ref()
+            .omp_peeked()
+            .find_map(|(has_item, item)| has_item.then_some(item))
+    }
+
+    fn next_if(&mut self, test: impl FnOnce(&I::Item) -> bool) -> Option<I::Item> {
+        self.peek().is_some_and(test).then(|| self.next())?
+    }
+
+    fn next_if_eq<T: ?Sized>(&mut self, wanted: &T) -> Option<I::Item>
+    where
+        I::Item: PartialEq<T>,
+    {
+        self.next_if(|item| *item == *wanted)
     }
 }

@@ -39,6 +39,9 @@ impl<T, R> Sink<T, R> {
     /// Gives a variable one type in each copy of the code.
     pub fn omp_chain_tie(&self, _: T) {}
 
+    /// Has rustc settle the items' type, where only what they are collected into does.
+    pub fn is_collected_by<C>(self, _: &impl FnOnce(Vec<T>) -> C) {}
+
     /// For a consumer whose result is no value of a device's.
     pub fn no_total(self) -> Storer<R> {
         |_| None

@@ -1,9 +1,11 @@
 //! The arrays of `ndarray` and the matrices of `nalgebra`: a slice, and a length and a stride for
 //! each axis. The device library builds their methods on the few here.
 
+mod slicing;
+
 use std::rc::Rc;
 
-use super::iterator::{Indexed, Iter};
+use super::iterator::{Indexed, Iter, Sink};
 use super::object::{Object, Record};
 use super::sequence::{Backing, Slice};
 use super::storage::{Anchor, SMALL_ARRAY};
@@ -44,6 +46,20 @@ fn pattern(values: &[Value]) -> Object {
 /// Whether it is a view, or an array whose elements are elsewhere.
 pub fn is_view(object: &Object) -> bool {
     matches!(object, Object::Record(record) if Library::of_view(record.name).is_some())
+}
+
+/// References to the elements, with a loop for each axis, which spares the divisions of one loop.
+fn nested(array: Strided) -> Iter {
+    fn from_axis(this: &mut Lowerer, array: &Strided, index: &[Value], sink: Sink<'_>) -> Flow<()> {
+        let Some(length) = array.lengths.get(index.len()) else {
+            let element = this.element_at(array, index)?;
+            return sink(this, element.borrowed(array.is_mutable));
+        };
+        this.count_to(*length, &mut |this, own| {
+            from_axis(this, array, &[index, &[own]].concat(), sink)
+        })
+    }
+    Iter::stream(move |this, _, sink| from_axis(this, &array, &[], sink))
 }
 
 impl Strided {
@@ -307,6 +323,11 @@ impl Lowerer {
             return self.zipped_operand(array, shape, rest);
         }
         array.is_mutable = name.ends_with("_mut");
+        match (name.trim_end_matches("_mut"), arguments) {
+            ("sliced", [_, cuts]) => return self.sliced(array, cuts).map(Strided::into_object),
+            ("each", _) => return Ok(Object::Iterator(nested(array))),
+            _ => {}
+        }
         let numbers = arguments[1..].iter().map(|one| self.coordinates(one));
         let numbers = numbers.collect::<Flow<Vec<_>>>()?.concat();
         let is_precise = self.ir.kernel.fp_model == FpModel::Precise;
@@ -350,6 +371,26 @@ impl Lowerer {
                 let stride = self.remove_axis(&mut array.strides, axis);
                 self.remove_axis(&mut array.lengths, axis);
                 array.origin = self.moved(array.origin, coordinate, stride);
+                array.into_object()
+            }
+            ("stretched", wanted) => {
+                let list = vec!["{}"; wanted.len()].join(", ");
+                let message =
+                    format!("ndarray: could not broadcast array from shape: [{list}] to: [{list}]");
+                let shown = [&array.lengths, wanted].concat();
+                for ((length, stride), wanted) in
+                    array.lengths.iter_mut().zip(&mut array.strides).zip(wanted)
+                {
+                    let (is_same, moves) = (
+                        self.ir.compare(CompareOp::Eq, *length, *wanted),
+                        self.ir.compare_with(CompareOp::Ne, *length, 1),
+                    );
+                    let is_one = self.ir.compare_with(CompareOp::Eq, *length, 1);
+                    let fits = self.ir.binary(BinaryOp::Or, is_same, is_one);
+                    self.check(fits, &message, &shown)?;
+                    let moves = self.ir.cast(moves, USIZE);
+                    (*length, *stride) = (*wanted, self.ir.binary(BinaryOp::Mul, moves, *stride));
+                }
                 array.into_object()
             }
             ("keeps_order", _) => {

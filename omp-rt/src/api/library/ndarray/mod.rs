@@ -1,11 +1,13 @@
 //! The methods of `ndarray`'s arrays and views, with its own panics.
 
+mod slicing;
+
 use ndarray::iter::{
     AxisIter, AxisIterMut, IndexedIter, IndexedIterMut, Iter, IterMut, Lanes, LanesMut,
 };
 use ndarray::{
     ArrayBase, ArrayRef, ArrayView, ArrayView1, ArrayViewMut, ArrayViewMut1, Axis, Data, DataMut,
-    Dimension, Ix1, Ix2, NdIndex, RemoveAxis,
+    Dimension, Ix1, Ix2, NdIndex, RemoveAxis, SliceArg,
 };
 use omp_macros::device_library;
 
@@ -16,6 +18,7 @@ use crate::host::zip::{Kind, Operand, PerAxis, Shape, Viewed, rank};
 use crate::witness::{Describe, DeviceOperator, Table, operators};
 
 pub mod methods {
+    pub use super::slicing::functions::*;
     pub use super::{
         ArrayMethods as _, LineMethods as _, OperandMethods as _, ShapeMethods as _,
         TableMethods as _,
@@ -49,11 +52,11 @@ macro_rules! assigning {
         }
 
         #[device_library]
-        impl<T: DeviceNum, S: DataMut<Elem = T>, S2: Data<Elem = T>>
-            DeviceOperator<operators::$operator, &ArrayBase<S2, Ix1, T>> for ArrayBase<S, Ix1, T>
+        impl<T: DeviceNum, S: DataMut<Elem = T>, S2: Data<Elem = T>, D: Dimension + 'static>
+            DeviceOperator<operators::$operator, &ArrayBase<S2, D, T>> for ArrayBase<S, D, T>
         {
             #[inherit_overflow_checks]
-            fn operator(array: &mut ArrayBase<S, Ix1, T>, other: &ArrayBase<S2, Ix1, T>) {
+            fn operator(array: &mut ArrayBase<S, D, T>, other: &ArrayBase<S2, D, T>) {
                 array.zip_mut_with(other, |element, given| *element $symbol *given);
             }
         }
@@ -195,6 +198,75 @@ impl<T, D: Dimension + 'static> ArrayMethods<T, D> for ArrayRef<T, D> {
         self.axis_iter_mut(Axis(0))
     }
 
+    fn slice<I: SliceArg<D>>(&self, cuts: I) -> ArrayView<'_, T, I::OutDim> {
+        self.omp_array_sliced(cuts)
+    }
+
+    fn slice_mut<I: SliceArg<D>>(&mut self, cuts: I) -> ArrayViewMut<'_, T, I::OutDim> {
+        self.omp_array_sliced_mut(cuts)
+    }
+
+    fn fold<'a, B, F: FnMut(B, &'a T) -> B>(&'a self, first: B, step: F) -> B
+    where
+        T: 'a,
+    {
+        self.omp_array_each().fold(first, step)
+    }
+
+    fn for_each<'a, F: FnMut(&'a T)>(&'a self, look: F)
+    where
+        T: 'a,
+    {
+        self.omp_array_each().for_each(look);
+    }
+
+    #[inherit_overflow_checks]
+    fn sum(&self) -> T
+    where
+        T: DeviceNum,
+    {
+        self.omp_array_may_reorder();
+        self.fold(T::zero(), |sum, term| sum + *term)
+    }
+
+    #[inherit_overflow_checks]
+    fn product(&self) -> T
+    where
+        T: DeviceNum,
+    {
+        self.omp_array_may_reorder();
+        self.fold(T::one(), |product, factor| product * *factor)
+    }
+
+    fn mean(&self) -> Option<T>
+    where
+        T: DeviceFloat,
+    {
+        (!self.is_empty()).then(|| self.sum() / self.len().omp_cast::<T>())
+    }
+
+    fn assign(&mut self, other: &ArrayRef<T, D>) {
+        self.zip_mut_with(other, |element, value| *element = *value);
+    }
+
+    #[inherit_overflow_checks]
+    fn scaled_add(&mut self, factor: T, other: &ArrayRef<T, D>)
+    where
+        T: DeviceNum,
+    {
+        self.zip_mut_with(other, |sum, term| *sum = *sum + factor * *term);
+    }
+
+    fn zip_mut_with<U, F: FnMut(&mut T, &U)>(&mut self, other: &ArrayRef<U, D>, change: F) {
+        let other: ArrayView<'_, U, D> = other.omp_array_stretched(self.dim());
+        for position in 0..self.len() {
+            change(
+                self.omp_array_item_mut(position),
+                other.omp_array_item(position),
+            );
+        }
+    }
+
     fn fill(&mut self, value: T) {
         self.map_inplace(|element| *element = value);
     }
@@ -262,22 +334,6 @@ impl<T> TableMethods<T> for ArrayRef<T, Ix2> {
 #[origin(Unprobed)]
 impl<T> LineMethods<T> for ArrayRef<T, Ix1> {
     #[inherit_overflow_checks]
-    fn sum(&self) -> T
-    where
-        T: DeviceNum,
-    {
-        self.omp_array_may_reorder();
-        self.iter().fold(T::zero(), |sum, term| sum + *term)
-    }
-
-    fn mean(&self) -> Option<T>
-    where
-        T: DeviceFloat,
-    {
-        (!self.is_empty()).then(|| self.sum() / self.len().omp_cast::<T>())
-    }
-
-    #[inherit_overflow_checks]
     fn dot(&self, rhs: &ArrayRef<T, Ix1>) -> T
     where
         T: DeviceNum,
@@ -285,31 +341,6 @@ impl<T> LineMethods<T> for ArrayRef<T, Ix1> {
         assert!(self.len() == rhs.len());
         self.omp_array_may_reorder();
         (0..self.len()).fold(T::zero(), |sum, index| sum + self[index] * rhs[index])
-    }
-
-    fn assign(&mut self, other: &ArrayRef<T, Ix1>) {
-        self.zip_mut_with(other, |element, value| *element = *value);
-    }
-
-    #[inherit_overflow_checks]
-    fn scaled_add(&mut self, factor: T, other: &ArrayRef<T, Ix1>)
-    where
-        T: DeviceNum,
-    {
-        self.zip_mut_with(other, |sum, term| *sum = *sum + factor * *term);
-    }
-
-    /// One element is broadcast.
-    fn zip_mut_with<U, F: FnMut(&mut T, &U)>(&mut self, other: &ArrayRef<U, Ix1>, change: F) {
-        let (own, given) = (self.len(), other.len());
-        assert!(
-            given == own || given == 1,
-            "ndarray: could not broadcast array from shape: [{given}] to: [{own}]"
-        );
-        let step = usize::from(given != 1);
-        for index in 0..own {
-            change(&mut self[index], &other[index * step]);
-        }
     }
 }
 

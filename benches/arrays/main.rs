@@ -1,6 +1,9 @@
-//! One matrix product, written on slices, on `ndarray` and on `nalgebra`. The three take turns.
+//! One matrix product, written on slices, on `ndarray` and on `nalgebra`. The three take turns. Then
+//! the iterator chains of `chains.rs`.
 //!
 //! `cargo bench --bench arrays -- [SIZE]`
+
+mod chains;
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -123,5 +126,6 @@ fn main() -> ExitCode {
             1e3 * median
         );
     }
+    chains::report(n);
     ExitCode::SUCCESS
 }
