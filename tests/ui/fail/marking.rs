@@ -223,4 +223,11 @@ fn a_distribution_that_a_device_lacks(out: &mut [u8]) {
     }
 }
 
+#[target(teams, distribute, parallel_for)]
+fn an_operator_by_its_name(lengths: &mut [Metres], more: Metres) {
+    for i in 0..lengths.len() {
+        lengths[i] = more.add(lengths[i]);
+    }
+}
+
 fn main() {}

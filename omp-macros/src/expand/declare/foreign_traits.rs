@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Error, ImplItem, ItemImpl, Result};
 
 use super::sibling::Owner;
-use super::std_traits;
+use super::{inherent, std_traits};
 use crate::parse::paths::private;
 use crate::parse::syntax::name_of;
 use crate::resolve::survey::{Kind, survey};
@@ -73,7 +73,10 @@ fn of_zero(block: &ItemImpl, path: &syn::Path) -> Result<TokenStream> {
         return Ok(TokenStream::new());
     };
     let (own, (parameters, _, bounds)) = (&block.self_ty, block.generics.split_for_impl());
+    let mut beside = TokenStream::new();
+    let hidden_by = inherent::hiding(block, &test.sig, &mut beside);
     let owner = Owner {
+        hidden_by: hidden_by.as_ref(),
         self_type: Some(own),
         trait_path: Some(path),
         ..Owner::default()
@@ -86,6 +89,7 @@ fn of_zero(block: &ItemImpl, path: &syn::Path) -> Result<TokenStream> {
     Ok(quote! {
         impl #parameters #private::DeviceOperator<#private::operators::Zero, ()> for #own #bounds { #describer }
 
+        #beside
         const _: () = {
             #[allow(dead_code)]
             fn is_same #parameters () #bounds { #is_same; }

@@ -4,6 +4,8 @@ use super::{
     Definition, Invocation, Kind, Marking, Mention, Reach, Role, Survey, is_in_library, survey,
 };
 
+const OPERATORS: &[&str] = &["Add", "Sub", "Mul", "Div", "Rem", "Neg", "Not"];
+
 /// `std`'s types and modules that only the host has.
 const HOST_NAMES: &[&str] = &[
     "BTreeMap",
@@ -137,6 +139,23 @@ impl Survey {
         let mut meant = Vec::from_iter(
             all.filter(|own| self.may_mean(call.role, call.qualifier.as_deref(), own)),
         );
+        let is_operator = |own: &&Definition| {
+            own.of_trait.as_ref().is_some_and(|of| {
+                of.eq_ignore_ascii_case(&name.replace('_', ""))
+                    && OPERATORS.contains(&of.trim_end_matches("Assign"))
+                    && !self.has(of, Kind::Trait)
+            })
+        };
+        if call.role == Role::Method
+            && meant.iter().all(is_operator)
+            && meant.iter().any(|own| own.owner.as_deref() == Some(parent))
+            && self.is_own_type(parent)
+            && !self.reach().in_macros.contains(name)
+        {
+            return Some(format!(
+                "device code can't call `{name}` of `{parent}` by its name: write the operator"
+            ));
+        }
         // Only a trait's method can come before an inherent one, and the library has no trait for these types.
         let is_inherent =
             |own: &&Definition| own.owner.as_deref() == Some(parent) && own.of_trait.is_none();

@@ -485,3 +485,10 @@ agree! {
         (four_times(dual), twice_or_zero(complex), twice_or_zero(x), [dual.is_zero(), complex.is_zero(), x.is_zero(), std::num::Wrapping(x).is_zero()])
     }
 }
+
+agree! {
+    fn operators_by_their_paths(x in 1..9_u32) {
+        use std::ops::{Div, Rem, Shl, Shr};
+        [Div::div(50_u32, x), Rem::rem(50_u32, x), Shl::shl(3_u32, x), Shr::shr(999_u32, x)]
+    }
+}
