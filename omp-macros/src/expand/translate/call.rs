@@ -284,6 +284,9 @@ impl Translator<'_> {
             });
         }
         let fallback = match STD_FUNCTIONS.contains(&name.as_str()) {
+            true if name == "from_fn" && parent_is(path, |parent| parent == "iter") => {
+                quote_spanned!(span=> __omp::library::functions::iter::#last)
+            }
             true => quote_spanned!(span=> __omp::library::functions::#last),
             false if foreign::has_function(&name) => {
                 quote_spanned!(span=> __omp::library::foreign::#last)

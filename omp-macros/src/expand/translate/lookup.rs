@@ -97,6 +97,10 @@ pub fn std_macros(names: &[Ident]) -> TokenStream {
         "panic" => {
             quote_spanned!(name.span()=> let _ = || -> ::core::convert::Infallible { #name!() };)
         }
+        // The check's own import hides the user's, which would then count as unused.
+        "s" => {
+            quote!({ use #name as _; __omp::lookup::write_out_your_own_macro_or_make_it_a_function!(use #name as _); })
+        }
         // An import would find the attribute of this name too.
         "cfg" => {
             quote!(__omp::lookup::write_out_your_own_macro_or_make_it_a_function!(#name!(unix));)
