@@ -48,6 +48,9 @@ pub struct Kernel {
     pub groups_per_unit: Option<u32>,
     /// Whether its groups wait for each other, so that all must be resident at once.
     pub is_cooperative: bool,
+    /// The memory that loops poll, if the target has `Quirks::diverges_in_loops_that_wait`. A plain
+    /// load of it may be stale for a while.
+    pub polled: Option<Memory>,
     /// Only the interpreter reads these.
     pub notes: Notes,
 }

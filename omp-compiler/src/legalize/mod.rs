@@ -18,7 +18,9 @@ mod choices;
 mod differences;
 mod exact;
 mod expand;
+mod flatten;
 mod fuse;
+mod jumps;
 mod offsets;
 mod ordered;
 mod outline;
@@ -44,10 +46,12 @@ pub(crate) use outline::{Lengths, outline};
 /// Gives whether it may have changed the kernel.
 type Pass = fn(&mut Kernel, &Target) -> bool;
 
-const PASSES: [(&str, Pass); 15] = [
+const PASSES: [(&str, Pass); 17] = [
     ("dead code", dead_code),
     ("selects", selects::run),
     ("fuse", fuse::run),
+    ("jumps", jumps::run),
+    ("flatten", flatten::run),
     ("exact", exact::run),
     ("ordered", ordered::run),
     ("overflow", overflow::run),

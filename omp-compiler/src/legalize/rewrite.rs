@@ -116,6 +116,8 @@ pub fn rewrite(old: &Kernel, rule: &impl Rule) -> Kernel {
         memories: old.memories.clone(),
         group_size: old.group_size,
         groups_per_unit: old.groups_per_unit,
+        is_cooperative: old.is_cooperative,
+        polled: old.polled,
         ..Kernel::default()
     });
     rewriter.statements(&mut builder, &old.body);

@@ -4,8 +4,8 @@ use crate::interpret::run_serial;
 use crate::ir::BinaryOp::{Add, Div, Max, Mul, MulHigh, Rem, Shl, Shr, Sub};
 use crate::ir::Scalar::{BF16, F32, F64, I8, I16, I32, I64, I128, U8, U16, U32, U64, U128};
 use crate::ir::{
-    AtomicOp, Builder, Constant, Kernel, MathFn, Memory, MemoryInfo, Operation, Scalar, Space,
-    UnaryOp, Value,
+    AtomicOp, Builder, CompareOp, Constant, Kernel, MathFn, Memory, MemoryInfo, Operation, Scalar,
+    Space, Statement, UnaryOp, Value,
 };
 use crate::{FpModel, Language, Target};
 
@@ -83,9 +83,15 @@ fn assert_lowers(
 ) {
     let mut before = kernel(scalar, compute);
     before.fp_model = FpModel::Precise;
-    let after = legal(&before);
+    let after = assert_same_results(&before, scalar);
     assert!(before.to_string().contains(removed), "{before}");
     assert!(!after.to_string().contains(removed), "{after}");
+}
+
+/// Gives the legal kernel.
+#[track_caller]
+fn assert_same_results(before: &Kernel, scalar: Scalar) -> Kernel {
+    let after = legal(before);
     let size = scalar.bytes() as usize;
     for left in samples(scalar) {
         for right in samples(scalar) {
@@ -94,12 +100,13 @@ fn assert_lowers(
                 .concat();
             input.resize(32, 0x55);
             let [mut expected, mut found] = [(); 2].map(|()| [input.clone(), vec![0; 16]]);
-            if run_serial(&before, &mut expected, &[]).is_ok() {
+            if run_serial(before, &mut expected, &[]).is_ok() {
                 run_serial(&after, &mut found, &[]).unwrap();
                 assert_eq!(found, expected, "{left} and {right} in {before}");
             }
         }
     }
+    after
 }
 
 #[test]
@@ -225,4 +232,86 @@ fn the_first_guess_of_an_atomic_sum_of_floats_is_read_once() {
     };
     builder.compute(F32, atomic);
     assert_eq!(loads_to_read_once(&legal(&builder.finish())).len(), 1);
+}
+
+/// `x * x + 1`, so many times.
+fn churn(builder: &mut Builder, value: Value, times: usize) -> Value {
+    (0..times).fold(value, |x, _| {
+        let square = builder.binary(Mul, x, x);
+        builder.binary_with(Add, square, 1)
+    })
+}
+
+#[test]
+fn a_branch_on_a_tag_moves_to_where_the_tag_is_set() {
+    let before = kernel(U32, |builder, [seed, step]| {
+        let [zero, one, end] = [0, 1, 20].map(|own| builder.number(U32, own));
+        let best = [(); 3].map(|()| builder.variable(zero));
+        builder.for_range(zero, end, |builder, index| {
+            let ([tag, payload], label) =
+                ([(); 2].map(|()| builder.variable(zero)), builder.label());
+            let body = builder.block(|builder| {
+                let mut value = builder.binary(Add, seed, index);
+                for bound in [1u32 << 30, 1 << 31] {
+                    value = churn(builder, value, 6);
+                    let misses = builder.compare_with(CompareOp::Lt, value, bound);
+                    builder.if_then(misses, |builder| {
+                        builder.set(tag, zero);
+                        builder.push(Statement::Break(label));
+                    });
+                }
+                builder.set(tag, one);
+                builder.set(payload, value);
+            });
+            builder.push(Statement::Scope { label, body });
+            let [tag, payload] = [tag, payload].map(|own| builder.get(own));
+            let is_some = builder.compare(CompareOp::Eq, tag, one);
+            builder.if_then(is_some, |builder| {
+                (best.into_iter().zip([payload, index, step]))
+                    .for_each(|(own, value)| builder.set(own, value));
+            });
+        });
+        let [first, second, third] = best.map(|own| builder.get(own));
+        let sum = builder.binary(Add, first, second);
+        builder.binary(Add, sum, third)
+    });
+    let after = assert_same_results(&before, U32);
+    let tests = |kernel: &Kernel| kernel.to_string().matches(" = eq ").count();
+    assert_eq!((tests(&before), tests(&after)), (1, 3), "{after}");
+}
+
+#[test]
+fn a_counted_loop_round_an_open_ended_one_is_flattened() {
+    let before = kernel(U32, |builder, [seed, count]| {
+        let (zero, end) = (builder.number(U32, 0), builder.binary_with(Rem, count, 9));
+        let total = builder.variable(zero);
+        builder.for_range(zero, end, |builder, index| {
+            let (start, label) = (builder.binary(Add, seed, index), builder.label());
+            let (state, steps) = (builder.variable(start), builder.variable(zero));
+            let body = builder.block(|builder| {
+                let [old, taken] = [state, steps].map(|own| builder.get(own));
+                let (mixed, taken) = (churn(builder, old, 30), builder.binary_with(Add, taken, 1));
+                let (new, limit) = (
+                    builder.binary(Add, mixed, start),
+                    builder.binary_with(Rem, start, 5),
+                );
+                builder.set(state, new);
+                builder.set(steps, taken);
+                let goes_on = builder.compare(CompareOp::Le, taken, limit);
+                builder.if_then(goes_on, |builder| builder.push(Statement::Continue(label)));
+                builder.push(Statement::Break(label));
+            });
+            builder.push(Statement::Loop { label, body });
+            let [sum, last] = [total, state].map(|own| builder.get(own));
+            let (term, sum) = (
+                builder.binary(Mul, last, index),
+                builder.binary(Add, sum, start),
+            );
+            let sum = builder.binary(Add, sum, term);
+            builder.set(total, sum);
+        });
+        builder.get(total)
+    });
+    let after = assert_same_results(&before, U32);
+    assert!(!after.to_string().contains(": for "), "{after}");
 }

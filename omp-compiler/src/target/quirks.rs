@@ -40,6 +40,10 @@ pub struct Quirks {
     pub repeats_code_round_uniform_loops: bool,
     /// NVIDIA's OpenCL has no fence with a scope, so a fence is inline PTX.
     pub lacks_scoped_fences: bool,
+    /// From Volta on, NVIDIA's compiler takes a loop with an atomic or a volatile load for a wait. Its
+    /// threads then yield to each other, and no longer meet after a branch. So a poll is a plain load
+    /// that passes by the cache, and the few atomics that must remain are in functions of their own.
+    pub diverges_in_loops_that_wait: bool,
     /// AMD's compiler fails just short of 128 KiB of private memory, spills included, for its cards
     /// with sub-groups of 64. A region that needs more than this is refused.
     pub private_bytes_limit: Option<u64>,
@@ -61,6 +65,8 @@ impl Quirks {
             miscomputes_vector_trigonometry: true,
             repeats_code_round_uniform_loops: device.class == DeviceClass::Cpu && !is_intel,
             lacks_scoped_fences: matches!(device.vendor, Vendor::Nvidia { .. }),
+            diverges_in_loops_that_wait: device.language == Language::CudaC
+                && matches!(device.vendor, Vendor::Nvidia { capability } if capability >= (7, 0)),
             private_bytes_limit: (device.vendor == Vendor::Amd).then_some(96 << 10),
         }
     }

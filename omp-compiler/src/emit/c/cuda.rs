@@ -42,6 +42,14 @@ const BF16_CONVERSION: &str = r#"__device__ __forceinline__ bf16 f32_to_bf16(f32
 }
 "#;
 
+/// For `Quirks::diverges_in_loops_that_wait`.
+const POLLS: &str = r#"__device__ __forceinline__ u64 peek(u64* p) {
+  u64 x; asm volatile("ld.global.L1::no_allocate.u64 %0, [%1];" : "=l"(x) : "l"(p) : "memory"); return x;
+}
+__device__ __noinline__ u64 read_apart(u64* p) { return *(volatile u64*)p; }
+__device__ __noinline__ u64 max_apart(u64* p, u64 x) { return atomicMax(p, x); }
+"#;
+
 /// The widest access is of 16 bytes.
 fn vector_struct(ty: Type) -> String {
     let fields: Vec<String> = (0..ty.lanes).map(|lane| format!("s{lane:x}")).collect();
@@ -59,6 +67,9 @@ impl Dialect for Cuda {
                 Scalar::BF16 => text += BF16_CONVERSION,
                 _ => {}
             }
+        }
+        if job.kernel.polled.is_some() {
+            text += POLLS;
         }
         if dynamic_local_bytes(job.usage) > 0 {
             let alignment = Matrix::SLAB_ALIGNMENT;

@@ -121,6 +121,9 @@ impl Writer<'_> {
                 format!("*(volatile {}*)&{variable}", self.name_of(ty))
             }
             Operation::Get(variable) => variable.to_string(),
+            Operation::Load { memory, index, .. } if kernel.polled == Some(memory) => {
+                format!("peek(&{})", self.place(memory, index, ty, false))
+            }
             Operation::Load {
                 memory,
                 index,
@@ -270,6 +273,14 @@ impl Writer<'_> {
             (_, scalar) if scalar.is_float() => scalar,
             (_, scalar) => scalar.unsigned(),
         };
+        if self.job.kernel.polled == Some(memory) {
+            let place = self.place(memory, index, scalar.into(), false);
+            match op {
+                AtomicOp::Or => return format!("read_apart(&{place})"),
+                AtomicOp::Max => return format!("max_apart(&{place}, {})", self.operand(value)),
+                _ => {}
+            }
+        }
         let is_zero = |own: crate::ir::Constant| own.bits() == 0;
         if self.job.target.has_atomic_volatile_loads()
             && op == AtomicOp::Or

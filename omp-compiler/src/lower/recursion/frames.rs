@@ -98,7 +98,12 @@ impl Lowerer {
         self.give_frames_arrays(recursion, &shared, &mut bodies)?;
         let first = self.ir.number(GOAL, frames.starts[0]);
         self.ir.set(frames.goal, first);
-        let body = self.loop_body(|this| this.write_pass(&frames, bodies, last))?;
+        // Returns have a loop of their own, so that threads in lockstep start their next calls together.
+        let body = self.loop_body(|this| {
+            let label = this.ir.label();
+            let body = this.loop_body(|this| this.write_pass(&frames, bodies, last))?;
+            this.jump(Statement::Loop { label, body })
+        })?;
         let label = frames.label;
         self.ir.push(Statement::Loop { label, body });
         Ok(())

@@ -263,6 +263,10 @@ pub(super) fn run(mut stage: Stage, context: &Context) -> Stage {
     let element = (!layout.has_lock).then_some(Scalar::U64);
     let memory = add_memory(&mut stage.kernel, "report", space, element);
     stage.kernel.notes.excused.push(memory);
+    let peeks = context.target.quirks.diverges_in_loops_that_wait
+        && !context.polls.is_empty()
+        && !layout.has_lock;
+    stage.kernel.polled = peeks.then_some(memory);
     stage.map(|kernel| {
         let (mut builder, body) = reopen(kernel);
         let mut writer = Writer {

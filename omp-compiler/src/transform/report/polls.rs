@@ -4,8 +4,8 @@
 //! locks safe round it. The code that sets the flag is written with the rest of the report.
 
 use super::record::Record;
-use crate::ir::BinaryOp::{Add, Or, Sub};
-use crate::ir::CompareOp::{Ge, Le};
+use crate::ir::BinaryOp::{Add, And, Or, Sub};
+use crate::ir::CompareOp::{Eq, Ge, Le};
 use crate::ir::{
     Block, Builder, For, Handle, Kernel, Scalar, SiteId, Statement, UnaryOp, Value, Variable,
 };
@@ -15,6 +15,8 @@ use crate::transform::{push_rewritten, reopen};
 /// How many iterations a thread runs before it first reads the report, and between two reads.
 const FIRST_INTERVAL: u32 = 512;
 const INTERVAL: u32 = 4096;
+/// Where most reads only peek, one in this many is an atomic, at which a thread also yields.
+const PEEKS: u32 = 1024;
 /// How many iterations a heavy one counts for.
 const HEAVY_ITERATION: u32 = 256;
 /// Code outside the shared loops has no serial order, and may be waiting for the thread that faulted.
@@ -72,6 +74,7 @@ fn insert_in(builder: &mut Builder, block: Block, polls: &[(Variable, Poll)]) {
 pub(super) struct Poller {
     until_next: Variable,
     faults_seen: Variable,
+    reads: Option<Variable>,
 }
 
 impl Poller {
@@ -80,6 +83,7 @@ impl Poller {
         Self {
             until_next: builder.variable(first),
             faults_seen: builder.variable(none),
+            reads: builder.kernel.polled.map(|_| builder.variable(none)),
         }
     }
 
@@ -99,13 +103,30 @@ impl Poller {
         builder.if_then(is_due, |builder| {
             let (interval, ordinal) = (builder.number(Scalar::I32, INTERVAL), builder.get(ordinal));
             builder.set(self.until_next, interval);
-            let [mut stops, has_fault] = record.poll(builder, ordinal);
+            let best = self.read(builder, record);
+            let [mut stops, has_fault] = record.poll(builder, best, ordinal);
             if !poll.is_ordered {
                 let has_waited = self.has_waited(builder, has_fault);
                 stops = builder.binary(Or, stops, has_waited);
             }
             builder.set(flag, stops);
         });
+    }
+
+    fn read(&self, builder: &mut Builder, record: Record) -> Value {
+        let Some(reads) = self.reads else {
+            return record.best(builder);
+        };
+        let (before, seen) = (builder.get(reads), record.peek(builder));
+        let (count, best) = (builder.binary_with(Add, before, 1), builder.variable(seen));
+        builder.set(reads, count);
+        let phase = builder.binary_with(And, count, PEEKS - 1);
+        let is_due = builder.compare_with(Eq, phase, 0);
+        builder.if_then(is_due, |builder| {
+            let newest = record.best(builder);
+            builder.set(best, newest);
+        });
+        builder.get(best)
     }
 
     fn has_waited(&self, builder: &mut Builder, has_fault: Value) -> Value {

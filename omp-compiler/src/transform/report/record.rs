@@ -74,22 +74,27 @@ impl Record {
 
     /// Whether an earlier kernel has faulted.
     pub fn has_fault(self, builder: &mut Builder) -> Value {
+        let word = self.peek(builder);
+        builder.compare_with(Ne, word, 0)
+    }
+
+    /// The fault's first word, by a plain load.
+    pub fn peek(self, builder: &mut Builder) -> Value {
         let mut load = |scalar, index: usize| {
             let index = builder.number(U32, index as u64);
             builder.load(scalar, self.memory, index)
         };
-        let word = match self.layout.has_lock {
+        match self.layout.has_lock {
             true => {
                 let halves = [LOW, HIGH].map(|half| load(U32, half));
                 joined(builder, halves)
             }
             false => load(U64, FAULT_START),
-        };
-        builder.compare_with(Ne, word, 0)
+        }
     }
 
     /// The first word of the best fault so far, or a lower one.
-    fn best(self, builder: &mut Builder) -> Value {
+    pub fn best(self, builder: &mut Builder) -> Value {
         if !self.layout.has_lock {
             let zero = builder.number(U64, 0);
             return self.atomic_at(builder, AtomicOp::Or, FAULT_START, zero);
@@ -103,8 +108,8 @@ impl Record {
     }
 
     /// Whether a running thread has faulted before `ordinal`, and whether any has.
-    pub fn poll(self, builder: &mut Builder, ordinal: Value) -> [Value; 2] {
-        let (best, own) = (self.best(builder), rank(builder, ordinal));
+    pub fn poll(self, builder: &mut Builder, best: Value, ordinal: Value) -> [Value; 2] {
+        let own = rank(builder, ordinal);
         let highest = builder.binary_with(Or, own, 0xff);
         let is_overtaken = builder.compare(Gt, best, highest);
         if !self.layout.has_lock {
