@@ -249,3 +249,16 @@ pub fn initialises_static(expr: &Expr) -> bool {
         && matches!(unwrapped(&call.receiver), Expr::Path(own)
             if own.path.segments.last().is_some_and(|last| is_capitalised(&last.ident))))
 }
+
+pub fn has_ref_mut(pattern: &syn::Pat) -> bool {
+    struct Finder(bool);
+    impl syn::visit::Visit<'_> for Finder {
+        fn visit_pat_ident(&mut self, name: &syn::PatIdent) {
+            self.0 |= name.by_ref.is_some() && name.mutability.is_some();
+            syn::visit::visit_pat_ident(self, name);
+        }
+    }
+    let mut finder = Finder(false);
+    syn::visit::Visit::visit_pat(&mut finder, pattern);
+    finder.0
+}

@@ -42,8 +42,8 @@ use self::flow::{is_of_library, with_program};
 use self::names::MARKER;
 use crate::parse::directive::Directive;
 use crate::parse::syntax::{
-    as_ident, attributes_mut, ident_expr, initialises_static, is_capitalised, is_named, name_of,
-    take_attribute, unwrapped, unwrapped_mut,
+    as_ident, attributes_mut, has_ref_mut, ident_expr, initialises_static, is_capitalised,
+    is_named, name_of, take_attribute, unwrapped, unwrapped_mut,
 };
 use crate::resolve::known::Known;
 use crate::resolve::scope::{Scoped, Scopes};
@@ -70,9 +70,10 @@ const MUTATING_METHODS: &[&str] = &[
     "sort_unstable_by",
     "sort_unstable_by_key",
 ];
-/// Those of a `Vec`, and of a random generator.
+/// Those of a `Vec`, an `Option`, an array and a random generator.
 const CHANGING_METHODS: &str = "push pop clear truncate resize resize_with extend extend_from_slice \
-    swap_remove retain dedup random random_range random_bool random_ratio next_u32 next_u64";
+    swap_remove retain dedup random random_range random_bool random_ratio next_u32 next_u64 \
+    append insert remove replace split_off assign scaled_add set advance fill_bytes fork shuffle";
 
 /// Whether a method of this name changes a slice.
 pub fn is_mutating(method: &str) -> bool {
@@ -376,6 +377,7 @@ impl<'a> Resolver<'a> {
                 true if may_be_own => {
                     !is_of_library(&name) && program.borrows_mutably(&name, true, places)
                 }
+                _ if name == "take" => call.args.is_empty(),
                 _ => CHANGING_METHODS.split(' ').any(|own| own == name),
             })
     }
@@ -582,6 +584,13 @@ impl VisitMut for Resolver<'_> {
                 {
                     self.access = Access::Unseen;
                 }
+                match expr {
+                    Expr::Match(own) if own.arms.iter().any(|arm| has_ref_mut(&arm.pat)) => {
+                        self.access = Access::Write
+                    }
+                    Expr::Let(own) if has_ref_mut(&own.pat) => self.access = Access::Write,
+                    _ => {}
+                }
                 self.walk_expr(expr);
             }
         }
@@ -610,6 +619,9 @@ impl VisitMut for Resolver<'_> {
             .is_some_and(|init| as_ident(&init.expr).is_some())
         {
             self.access = Access::Unseen;
+        }
+        if local.init.is_some() && has_ref_mut(&local.pat) {
+            self.access = Access::Write;
         }
         self.walk_local(local);
     }

@@ -1,7 +1,7 @@
 //! `DeviceValue` and `DeviceCopy` for other crates' types that are built from parts.
 
 use std::array::TryFromSliceError;
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::convert::Infallible;
 use std::marker::PhantomData;
 use std::mem::offset_of;
@@ -248,6 +248,10 @@ macro_rules! fields {
 fields!([T] Wrapping<T>, of_struct, Self::OMP_SHAPE.describe_struct("Wrapping", &["0"]),
     { 0 0: T }, |(value,)| Self(value));
 holder!([T] [] Wrapping<T>);
+
+fields!([T] Reverse<T>, of_struct, Self::OMP_SHAPE.describe_struct("Reverse", &["0"]),
+    { 0 0: T }, |(value,)| Self(value));
+holder!([T] [] Reverse<T>);
 
 fields!([T] Range<T>, of_tuple, Self::OMP_SHAPE.describe_struct("Range", &["start", "end"]),
     { 0 start: T, 1 end: T }, |(start, end)| start..end);

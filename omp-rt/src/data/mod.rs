@@ -41,4 +41,4 @@ pub(crate) use scatter::{Run, Scatter};
 pub use shape::{Member, Shape};
 pub(crate) use shape::{decode_at, encode_all};
 pub use value::{Capturable, DeviceCopy, DeviceValue, Field, OpaqueField, decode, encode};
-pub use view::{FixedRank, Section, View, Viewable};
+pub use view::{FixedRank, Section, Unviewable, View, Viewable};

@@ -68,7 +68,13 @@ pub unsafe trait DeviceValue {
 }
 
 /// A type that a region captures as it is. Of a pointer or a `Vec`, it captures what that leads to.
-pub trait Capturable: DeviceValue + Sized {}
+#[diagnostic::on_unimplemented(
+    message = "a device can't hold a value of type `{Self}`",
+    label = "this would go to the device",
+    note = "for a struct or enum of your own, put `#[declare_target]` on it",
+    note = "for a type of another crate, take what the region needs out of it first"
+)]
+pub trait Capturable<Never = ()>: DeviceValue + Sized {}
 
 /// A type whose values can be stored on a device, and copied there and back.
 ///

@@ -61,6 +61,14 @@ impl<T: Capturable> Viewable for T {
     }
 }
 
+/// No type has this. For a reference, rustc gives the message of an unmet bound only if a method
+/// that takes `&mut self` has that bound.
+pub trait Unviewable {
+    fn omp_view(&mut self) {}
+}
+
+impl<T: Capturable<std::convert::Infallible>> Unviewable for T {}
+
 impl<T> Viewable for [T] {
     type Element = T;
     type Rank = ();

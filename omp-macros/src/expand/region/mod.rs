@@ -177,7 +177,7 @@ impl Region {
             };
             #allow
             let #placed = {
-                use #private::{ReferenceKind as _, ValueKind as _, data::Viewable as _};
+                use #private::{ReferenceKind as _, ValueKind as _, data::{Unviewable as _, Viewable as _}};
                 #site
                 #sections
                 __OMP_SITE.#offload

@@ -276,7 +276,7 @@ pub fn view_tokens(place: &Expr, mutable: bool) -> TokenStream {
 
 pub fn import_views() -> TokenStream {
     let private = private();
-    quote!(use #private::data::Viewable as _;)
+    quote!(use #private::data::{Unviewable as _, Viewable as _};)
 }
 
 /// A place without its parentheses and `*`s, such as `self.grids[0].u`. `None` for any other expression.
