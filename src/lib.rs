@@ -77,3 +77,7 @@ struct Arrays;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/iterators.md")]
 struct Iterators;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/values.md")]
+struct Values;
