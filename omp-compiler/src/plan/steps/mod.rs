@@ -155,7 +155,7 @@ impl<'a> LoopNest<'a> {
             }
             Step::Skew => {
                 self.skews = tiles::skews(self).ok_or(Obstacle::Unsuited)?;
-                if self.stretch().run() == 1 {
+                if self.stretch().run() < tiles::LEAST_SKEWED_RUN {
                     self.skews.clear();
                     return Err(Obstacle::Unsuited);
                 }

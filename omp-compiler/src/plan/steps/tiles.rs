@@ -19,6 +19,9 @@ fn main_access<'a>(nest: &LoopNest<'a>) -> Option<&'a Access> {
     dense.min_by_key(|access| !access.writes())
 }
 
+/// Vectors of two do not always pay for a skew.
+pub const LEAST_SKEWED_RUN: u32 = 4;
+
 /// Those that give the main access the same alignment in every row.
 pub fn skews(nest: &LoopNest) -> Option<Vec<(Label, u32)>> {
     let (main, loops) = (main_access(nest)?, &nest.facts().loops);

@@ -201,14 +201,7 @@ fn rows_of_any_length_are_skewed_to_have_vectors() {
             });
         })
     };
-    for (scalar, n) in [
-        (F32, 129),
-        (F32, 130),
-        (F32, 259),
-        (F64, 131),
-        (U16, 133),
-        (U8, 135),
-    ] {
+    for (scalar, n) in [(F32, 129), (F32, 130), (F32, 259), (U16, 133), (U8, 135)] {
         agrees_on(&plane(scalar, [37, n], 0, 37 * n), tiny_gpu(None), VECTORS);
     }
     // No one skew suits two pitches, and a fault is the serial one.
