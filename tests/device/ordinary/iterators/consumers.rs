@@ -1,6 +1,6 @@
 //! Each consumer of `std`'s chains gives what the serial chain gives.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use omp_offload::prelude::*;
@@ -128,6 +128,8 @@ as_written! {
             seen.add(a.iter().enumerate().map(#[$region] |(i, x)| (*x, i)).min());
             seen.add(a.iter().enumerate().max_by_key(#[$region] |(_, x)| **x));
             seen.add(a.iter().copied().enumerate().min_by_key(#[$region] |(_, x)| *x));
+            seen.add(a.iter().copied().enumerate().min_by_key(#[$region] |(_, x)| Reverse(*x)));
+            seen.add(a.iter().map(#[$region] |x| Reverse(*x)).max());
             seen.add((0..n as u64).max_by_key(#[$region] |&i| steps(i)));
             seen.add(p.iter().min_by(#[$region] |l, r| l.x.total_cmp(&r.x)));
             seen.add(p.iter().copied().max_by(#[$region] |l, r| l.x.partial_cmp(&r.x).unwrap()));

@@ -65,6 +65,8 @@ agree! {
             (0..3).cartesian_product(&line).map(|(i, x)| i * x).sum::<i32>(),
             line.iter().tuple_combinations().fold(0_i32, |all, (l, r)| all.wrapping_mul(3) ^ (l - r)),
             line.iter().tuple_combinations().map(|(l, m, r)| l * m - r).sum::<i32>(),
+            line.iter().array_combinations().map(|[l, m, r]| l * m - r).sum::<i32>(),
+            line.iter().array_combinations::<4>().map(|all| all[0] - all[3]).sum::<i32>(),
             line.iter().zip_eq(0..7).map(|(x, i)| x * i).sum::<i32>(),
         )
     }

@@ -111,6 +111,16 @@ agree! {
         (total, ended, [open.next(), open.next(), open.next()], [late.next(), late.next()])
     }
 
+    fn a_closure_is_an_iterator(seed in seeds()) {
+        let mut rest = seed;
+        let mut digits = std::iter::from_fn(move || {
+            let digit = (rest > 0).then_some(rest % 10);
+            rest /= 10;
+            digit
+        });
+        (digits.next(), digits.enumerate().max_by_key(|&(at, digit)| (digit, std::cmp::Reverse(at))))
+    }
+
     fn two_filters_zip(line in lines()) {
         let (ones, twos) = ((0..9).filter(|&i| line[i] == 1), (0..9).filter(|&i| line[i] == 2));
         ones.zip(twos).fold(0, |total, (one, two)| total * 100 + one * 10 + two)

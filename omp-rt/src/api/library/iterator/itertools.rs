@@ -9,7 +9,7 @@ use super::Yielding;
 use crate::data::DeviceValue;
 
 #[diagnostic::on_unimplemented(
-    message = "device code can't have `{Self}` as a tuple of items: use 2, 3 or 4 of one type"
+    message = "device code can't have `{Self}` as a group of items: use 2, 3 or 4 of one type"
 )]
 pub trait Homogeneous {
     type Item;
@@ -19,6 +19,11 @@ pub trait Homogeneous {
 macro_rules! homogeneous {
     ($($width:literal $tuple:ty;)*) => {$(
         impl<T> Homogeneous for $tuple {
+            type Item = T;
+            const WIDTH: usize = $width;
+        }
+
+        impl<T> Homogeneous for [T; $width] {
             type Item = T;
             const WIDTH: usize = $width;
         }
@@ -66,6 +71,8 @@ impl<I: Iterator> ItertoolsMethods<I> for I {
 
     /// Each item, with the items after it.
     fn omp_tails(self) -> Yielding<(I::Item, Yielding<I::Item>)> {
+        // It refuses an iterator that a device can't repeat.
+        [()].omp_product(self);
         assume!(self.enumerate().map(|(at, item)| (item, self.skip(at + 1))))
     }
 
@@ -84,6 +91,23 @@ impl<I: Iterator> ItertoolsMethods<I> for I {
             _ => assume!(
                 (self.omp_tails())
                     .flat_map(|(a, rest)| triples(rest).map(move |(b, c, d)| (a, b, c, d)))
+            ),
+        }
+    }
+
+    fn array_combinations<const K: usize>(self) -> Yielding<[I::Item; K]>
+    where
+        [I::Item; K]: Homogeneous,
+    {
+        match K {
+            2 => assume!((self.tuple_combinations::<(I::Item, I::Item)>()).map(|(a, b)| [a, b])),
+            3 => assume!(
+                (self.tuple_combinations::<(I::Item, I::Item, I::Item)>())
+                    .map(|(a, b, c)| [a, b, c])
+            ),
+            _ => assume!(
+                (self.tuple_combinations::<(I::Item, I::Item, I::Item, I::Item)>())
+                    .map(|(a, b, c, d)| [a, b, c, d])
             ),
         }
     }
