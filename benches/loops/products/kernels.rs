@@ -1,5 +1,7 @@
 //! The loops, as a user would write them.
 
+use std::ops::{Index, IndexMut};
+
 use omp_offload::prelude::*;
 
 /// Batches, rows, columns and depth.
@@ -174,4 +176,69 @@ pub fn convolution([_, m, n, k]: Sizes, a: &[f32], b: &[f32], c: &mut [f32]) {
             }
         }
     }
+}
+
+#[declare_target]
+struct Matrix<D> {
+    rows: usize,
+    columns: usize,
+    data: D,
+}
+
+#[declare_target]
+impl Index<(usize, usize)> for Matrix<&[f32]> {
+    type Output = f32;
+
+    fn index(&self, (row, column): (usize, usize)) -> &f32 {
+        &self.data[row * self.columns + column]
+    }
+}
+
+#[declare_target]
+impl Index<(usize, usize)> for Matrix<&mut [f32]> {
+    type Output = f32;
+
+    fn index(&self, (row, column): (usize, usize)) -> &f32 {
+        &self.data[row * self.columns + column]
+    }
+}
+
+#[declare_target]
+impl IndexMut<(usize, usize)> for Matrix<&mut [f32]> {
+    fn index_mut(&mut self, (row, column): (usize, usize)) -> &mut f32 {
+        &mut self.data[row * self.columns + column]
+    }
+}
+
+#[offload]
+fn multiply(a: &Matrix<&[f32]>, b: &Matrix<&[f32]>, c: &mut Matrix<&mut [f32]>) {
+    #[target(teams, distribute, parallel_for)]
+    for i in 0..a.rows {
+        for j in 0..b.columns {
+            c[(i, j)] = (0..a.columns).map(|p| a[(i, p)] * b[(p, j)]).sum();
+        }
+    }
+}
+
+#[offload]
+pub fn own_matrix([_, m, n, k]: Sizes, a: &[f32], b: &[f32], c: &mut [f32]) {
+    let a = Matrix {
+        rows: m,
+        columns: k,
+        data: a,
+    };
+    let b = Matrix {
+        rows: k,
+        columns: n,
+        data: b,
+    };
+    multiply(
+        &a,
+        &b,
+        &mut Matrix {
+            rows: m,
+            columns: n,
+            data: c,
+        },
+    );
 }

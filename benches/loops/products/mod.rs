@@ -213,6 +213,12 @@ fn singles(bench: &mut Bench) -> Result<()> {
     for (n, least) in [(4096, 0.95), (1024, 0.85), (4097, 0.85)] {
         row(bench, case("matmul f32", square(n), least), kernels::single)?;
     }
+    let own = case(
+        "matmul f32, on a `Matrix` of the user's",
+        square(4096),
+        0.95,
+    );
+    row(bench, own, kernels::own_matrix)?;
     let large = |name| case(name, square(4096), 0.85);
     row(
         bench,

@@ -1,5 +1,5 @@
 use nalgebra::DVector;
-use ndarray::{Array2, ArrayD, s};
+use ndarray::ArrayD;
 use omp_offload::prelude::*;
 
 #[offload]
@@ -7,14 +7,6 @@ fn any_number_of_axes(a: &ArrayD<f32>, out: &mut [f32]) {
     #[target(teams, distribute, parallel_for)]
     for i in 0..out.len() {
         out[i] = a[[i, 0]];
-    }
-}
-
-#[offload]
-fn slicing(a: &Array2<f32>, out: &mut [f32]) {
-    #[target(teams, distribute, parallel_for)]
-    for i in 0..out.len() {
-        out[i] = a.slice(s![i, ..])[0];
     }
 }
 

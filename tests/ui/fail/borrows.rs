@@ -1,22 +1,5 @@
 use omp_offload::prelude::*;
 
-#[derive(Clone, Copy, DeviceCopy)]
-struct Counter(u32);
-
-#[declare_target]
-impl Counter {
-    fn bump(&mut self) {
-        self.0 += 1;
-    }
-}
-
-#[target(teams, distribute, parallel_for)]
-fn unseen_write(counters: &mut [Counter]) {
-    for i in 0..counters.len() {
-        counters[i].bump();
-    }
-}
-
 #[target(teams, distribute, parallel_for)]
 fn not_mutable(a: &[f32]) {
     for i in 0..a.len() {

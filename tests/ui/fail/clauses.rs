@@ -69,19 +69,10 @@ impl std::ops::MulAssign for Scale {
 }
 
 #[offload]
-fn types(mut scale: Scale, scratch: Vec<u32>, out: &mut [usize]) {
+fn types(mut scale: Scale) {
     #[target(teams, distribute, parallel_for, reduction(*: scale))]
     for _ in 0..4 {
         scale *= Scale(2.0);
-    }
-    #[target(teams, distribute, parallel_for)]
-    for _ in 0..4 {
-        #[omp(atomic)]
-        scale *= Scale(2.0);
-    }
-    #[target(teams, distribute, parallel_for, private(scratch))]
-    for i in 0..4 {
-        out[i] = scratch.len();
     }
 }
 

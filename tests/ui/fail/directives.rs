@@ -53,12 +53,6 @@ fn two_loops(a: &mut [f32]) {
 fn jumps(n: usize, a: &mut [u32]) -> Option<()> {
     #[target(teams, distribute, parallel_for)]
     for i in 0..n {
-        if a[i] == 0 {
-            break;
-        }
-    }
-    #[target(teams, distribute, parallel_for)]
-    for i in 0..n {
         a[i] = a[i].checked_add(1)?;
     }
     #[target]

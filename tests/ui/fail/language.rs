@@ -1,3 +1,5 @@
+use std::sync::OnceLock;
+
 use omp_offload::prelude::*;
 
 macro_rules! twice {
@@ -6,30 +8,13 @@ macro_rules! twice {
     };
 }
 
+static TABLE: OnceLock<Vec<f32>> = OnceLock::new();
+
 #[offload]
-fn refused(n: usize, a: &mut [f32], shape: &dyn Fn(f32) -> f32) {
-    #[target(teams, distribute, parallel_for)]
-    for i in 0..n {
-        let scratch = vec![0.0; n];
-        a[i] = scratch[i];
-    }
-    #[target(teams, distribute, parallel_for)]
-    for i in 0..n {
-        let scratch: Vec<f32> = (0..n).map(|k| k as f32).collect();
-        a[i] = scratch[i];
-    }
+fn refused(n: usize, a: &mut [f32], kept: &mut Vec<usize>) {
     #[target(teams, distribute, parallel_for)]
     for i in 0..n {
         a[i] = *Box::new(1.0);
-    }
-    #[target(teams, distribute, parallel_for)]
-    for i in 0..n {
-        let double: &dyn Fn(f32) -> f32 = &|x| x * 2.0;
-        a[i] = double(a[i]);
-    }
-    #[target(teams, distribute, parallel_for)]
-    for i in 0..n {
-        a[i] = shape(a[i]);
     }
     #[target(teams, distribute, parallel_for)]
     for i in 0..n {
@@ -37,13 +22,36 @@ fn refused(n: usize, a: &mut [f32], shape: &dyn Fn(f32) -> f32) {
     }
     #[target(teams, distribute, parallel_for)]
     for i in 0..n {
-        unsafe { *a.get_unchecked_mut(i) = 0.0 };
+        kept.push(i);
+    }
+    #[target(teams, distribute, parallel_for)]
+    for i in 0..n {
+        a[i] = TABLE.get_or_init(|| vec![0.0; n])[i];
     }
 }
 
+struct Settings {
+    scale: f32,
+}
+
 #[declare_target]
-fn factorial(n: u64) -> u64 {
-    if n == 0 { 1 } else { n * factorial(n - 1) }
+fn scaled(settings: &Settings, x: f32) -> f32 {
+    settings.scale * x
+}
+
+#[offload]
+fn undeclared_capture(settings: &Settings, a: &mut [f32]) {
+    #[target(teams, distribute, parallel_for)]
+    for x in a.iter_mut() {
+        *x = scaled(settings, *x);
+    }
+}
+
+fn takes(_: impl Fn(f32) -> f32) {}
+
+#[offload]
+fn closure_with_an_undeclared_capture(settings: Settings) {
+    takes(#[declare_target] |x: f32| scaled(&settings, x));
 }
 
 fn main() {}

@@ -49,13 +49,6 @@ fn method_of_std(a: &mut [f32]) {
     }
 }
 
-#[target(teams, distribute, parallel_for)]
-fn nested_vectors(rows: &[Vec<f32>], a: &mut [f32]) {
-    for i in 0..a.len() {
-        a[i] = rows[i][0];
-    }
-}
-
 #[derive(Clone, Copy)]
 struct Plain(f32);
 

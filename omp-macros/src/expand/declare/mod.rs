@@ -68,7 +68,7 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
             let host = for_host(tokens);
             Ok(quote!(#host #beside))
         }
-        Item::Impl(ref block) => of_impl(block.clone(), &verdicts(&item)),
+        Item::Impl(ref block) => Ok(of_impl(block.clone(), &verdicts(&item))),
         Item::Trait(ref definition) => Ok(of_trait(definition.clone(), &verdicts(&item))),
         Item::Mod(syn::ItemMod {
             content: Some(_), ..
@@ -353,7 +353,7 @@ fn conditions(attributes: &[syn::Attribute]) -> TokenStream {
 const UNCALLED: &str =
     "seemed to have no caller in device code: put `#[declare_target]` on the method itself";
 
-fn of_impl(mut block: ItemImpl, verdicts: &Verdicts) -> Result<TokenStream> {
+fn of_impl(mut block: ItemImpl, verdicts: &Verdicts) -> TokenStream {
     let (mut items, mut beside) = (std::mem::take(&mut block.items), TokenStream::new());
     let types = Vec::from_iter(items.iter().filter_map(|item| match item {
         ImplItem::Type(own) => Some(name_of(&own.ident)),
@@ -372,15 +372,12 @@ fn of_impl(mut block: ItemImpl, verdicts: &Verdicts) -> Result<TokenStream> {
         let (name, verdict) = (method.sig.ident.clone(), verdicts.of(&method.sig.ident));
         let is_strict =
             take_attribute(&mut method.attrs, "declare_target").is_some() && verdict == Some(None);
-        if let Some(variant) = method
-            .attrs
-            .iter()
-            .find(|own| is_named(own, "declare_variant"))
-            .filter(|_| verdict == Some(None))
+        if verdict == Some(None)
+            && let Some(variant) = take_attribute(&mut method.attrs, "declare_variant")
         {
             let message = "devices would miss this variant: move the method to an `impl` \
                            without `#[declare_target]`, and put that on the method";
-            return Err(Error::new_spanned(variant.path(), message));
+            beside.extend(Error::new_spanned(variant.path(), message).into_compile_error());
         }
         let hidden_by = verdict.and_then(|_| inherent::hiding(&block, &method.sig, &mut beside));
         let sibling = Sibling::method(
@@ -444,7 +441,7 @@ fn of_impl(mut block: ItemImpl, verdicts: &Verdicts) -> Result<TokenStream> {
         beside.extend(registration);
     }
     block.items = items;
-    Ok(quote!(#block #beside))
+    quote!(#block #beside)
 }
 
 fn of_trait(mut definition: ItemTrait, verdicts: &Verdicts) -> TokenStream {
