@@ -1,6 +1,9 @@
 //! Chains and `Zip`s as regions. Each takes turns with its index loop as a region, and with the same
 //! chain as the host runs it with no attribute.
 
+// In `s![..]`, a negative end counts from the back.
+#![allow(clippy::reversed_empty_ranges)]
+
 use std::hint::black_box;
 use std::time::Instant;
 

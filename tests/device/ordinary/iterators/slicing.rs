@@ -1,5 +1,8 @@
 //! `s![..]` in a region, and the methods of views with several axes.
 
+// In `s![..]`, a negative end counts from the back.
+#![allow(clippy::reversed_empty_ranges)]
+
 use ndarray::{Array2, Array3, s};
 use omp_offload::prelude::*;
 

@@ -1,5 +1,8 @@
 //! `ndarray`'s `Zip`, and its arrays' methods that take a closure, as regions.
 
+// In `s![..]`, a negative end counts from the back.
+#![allow(clippy::reversed_empty_ranges)]
+
 use ndarray::parallel::prelude::*;
 use ndarray::{Array1, Array2, Array3, Axis, ShapeBuilder, Zip, s};
 use omp_offload::prelude::*;
