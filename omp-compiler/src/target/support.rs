@@ -59,7 +59,8 @@ pub fn check_support(kernel: &Kernel, target: &Target) -> Result<(), Refusal> {
     refuse_if(needed > limit, || {
         format!(
             "each thread needs {needed} bytes for its own arrays, and this device allows {limit}; \
-             keep large arrays in a slice that the region captures"
+             keep large arrays in a slice that the region captures. For `Vec`s and recursion, lower \
+             OMPX_VEC_LIMIT or OMPX_RECURSION_LIMIT"
         )
     })
 }

@@ -191,8 +191,8 @@ impl<const N: usize> Shape<[Member; N]> {
     /// The members are the tag, and then the fields of each variant.
     pub const fn of_enum<T: DeviceValue>(members: [Member; N]) -> Self {
         Self {
-            // SAFETY: the caller of `variant` promises a value of this type.
             form: Form::Enum(|value, field| {
+                // SAFETY: the caller of `variant` promises a value of this type.
                 T::omp_variant(unsafe { value.cast().as_ref() }, field)
             }),
             ..Self::encoded::<T>(members)
@@ -244,6 +244,10 @@ impl<const N: usize> Shape<[Member; N]> {
 }
 
 impl Shape {
+    pub(crate) fn is_opaque(&self) -> bool {
+        matches!(self.form, Form::Opaque(_))
+    }
+
     /// Where a member is on a device.
     #[inline]
     pub const fn offset(&self, member: usize) -> usize {

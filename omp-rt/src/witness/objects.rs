@@ -104,8 +104,16 @@ pub struct Registration(pub fn() -> Option<Impl>);
 inventory::collect!(Registration);
 
 pub fn concrete<T>(shape: &'static Shape, own: Option<Impl>) -> Concrete {
+    let unknown = &const {
+        Shape::unusable::<T>(|| {
+            format!(
+                "is a `{}`, which a device can't hold: put `#[declare_target]` on that type, and give each parameter of a generic impl the bound `DeviceValue`",
+                type_name::<T>()
+            )
+        })
+    };
     own.map_or_else(undeclared::<T>, |own| Concrete {
-        shape,
+        shape: if shape.is_opaque() { unknown } else { shape },
         behaviour: Behaviour::Methods(own.methods),
     })
 }
@@ -115,7 +123,7 @@ pub fn undeclared<T: ?Sized>() -> Concrete {
         shape: &const { Shape::of_foreign::<T>() },
         behaviour: Behaviour::Methods(|method| {
             Some(Witness::HostOnly(format!(
-                "one of the objects is a `{}`, whose `{method}` a device doesn't have: put `#[declare_target]` on that impl",
+                "one of the objects is a `{}`, whose `{method}` a device doesn't have: put `#[declare_target]` on that impl, and on the type",
                 type_name::<T>()
             )))
         }),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Recursion;
-use crate::ir::structure::{operands, walk};
+use crate::ir::structure::{is_loop, operands, walk};
 use crate::ir::{Block, For, Kernel, Label, Memory, Operation, Statement, Value, Variable};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -75,8 +75,35 @@ impl Liveness {
             let before = liveness.jumps.clone();
             liveness.block(kernel, body, Items::new());
             if liveness.jumps == before {
+                liveness.forget_unwritten(body, &mut Items::new());
                 return liveness;
             }
+        }
+    }
+
+    /// An array holds nothing at a call that no store to it can come before.
+    fn forget_unwritten(&mut self, block: &[Statement], written: &mut Items) {
+        for statement in block {
+            let mut stores = Items::new();
+            statement.walk(&mut |own| {
+                if let Statement::Store { memory, .. } = own {
+                    stores.insert(Item::Memory(*memory));
+                }
+            });
+            if is_loop(statement) {
+                written.extend(&stores);
+            }
+            if let Some((_, live)) = self
+                .calls
+                .iter_mut()
+                .find(|own| Some(own.0) == statement.label())
+            {
+                live.retain(|item| !matches!(item, Item::Memory(_)) || written.contains(item));
+            }
+            for inner in statement.blocks() {
+                self.forget_unwritten(inner, &mut written.clone());
+            }
+            written.extend(stores);
         }
     }
 

@@ -92,7 +92,7 @@ impl Lowerer {
     }
 
     fn note_result(&mut self, id: TypeId, value: &Object) -> Flow<()> {
-        if !(self.foresight.recursive.get(&id)).is_some_and(|own| own.result.is_none()) {
+        if (self.foresight.recursive.get(&id)).is_none_or(|own| own.result.is_some()) {
             return Ok(());
         }
         let Some(ty) = self.type_of(value) else {

@@ -422,9 +422,9 @@ impl Walk {
             _ if length == 0 => {}
             Some(Entry::Occupied(known)) => start = *known.get(),
             entry => {
-                entry
-                    .into_iter()
-                    .for_each(|entry| drop(entry.insert_entry(start)));
+                if let Some(entry) = entry {
+                    entry.insert_entry(start);
+                }
                 pool.runs.push(run);
                 pool.elements += length;
             }

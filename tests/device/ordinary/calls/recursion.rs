@@ -259,3 +259,28 @@ fn past_the_limit_a_device_says_so() {
     ];
     assert_refused_on_device(&parts, || _ = counted([5, 257, 300]));
 }
+
+/// Its digits, lowest first.
+#[declare_target]
+fn factorial(n: u32) -> Vec<u32> {
+    if n == 0 {
+        return vec![1];
+    }
+    let (mut digits, mut carry) = (factorial(n - 1), 0);
+    for digit in &mut digits {
+        let product = *digit * n + carry;
+        (*digit, carry) = (product % 10, product / 10);
+    }
+    while carry > 0 {
+        digits.push(carry % 10);
+        carry /= 10;
+    }
+    digits
+}
+
+agree! {
+    fn a_vec_that_is_only_returned_takes_no_room_on_the_stack(n in 0..40) {
+        let digits = factorial(n);
+        (digits.len(), digits.iter().sum::<u32>())
+    }
+}

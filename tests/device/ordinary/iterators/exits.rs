@@ -115,3 +115,20 @@ fn an_iteration_before_the_exit_panics() {
         }
     });
 }
+
+#[test]
+fn a_collapsed_nest_is_left_at_its_first_find() {
+    #[offload]
+    fn place_of(wanted: usize) -> Option<(usize, usize)> {
+        #[target(teams, distribute, parallel_for, collapse(2))]
+        for row in 0..40 {
+            for column in 0..50 {
+                if row * column == wanted {
+                    return Some((row, column));
+                }
+            }
+        }
+        None
+    }
+    assert_eq!([120, 53].map(place_of), [Some((3, 40)), None]);
+}

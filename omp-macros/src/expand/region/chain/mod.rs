@@ -175,7 +175,7 @@ pub(super) fn concluded(
 impl Region {
     /// The region for `items`, in which `sink` calls `consumer`.
     pub(super) fn of_chain(
-        directive: Directive,
+        mut directive: Directive,
         mut items: Expr,
         ending: Ending,
         consumer: TokenStream,
@@ -185,6 +185,8 @@ impl Region {
             let message = "a chain needs a construct that shares a loop: write `teams, distribute, parallel_for`";
             return Err(Error::new(directive.span, message));
         }
+        // Its loop has one item, and the compiler shares whatever loops that stands for.
+        directive.collapse = None;
         if let Some(source) = super::header::source_in(&mut items) {
             let marker = Ident::new(ending.marker(), directive.span);
             *source = parse_quote!((#source).#marker());
