@@ -11,7 +11,7 @@ use super::coherence::{Replicas, epoch, is_any_lent, is_any_resident, next_epoch
 use super::item::{Item, Request};
 use super::table::{Table, is_in_any_table};
 use crate::base::error::{Error, Result};
-use crate::data::{Section, View};
+use crate::data::{Parts, Section, View};
 use crate::device::Device;
 use crate::mapping::IsMapped;
 
@@ -113,6 +113,43 @@ fn announce_parts(
     }
     if usage == Use::Read {
         settle(&view, usage, then);
+    }
+    Ok(())
+}
+
+/// A way into a value, and its uses, each with whether that is a move. `[]` is each element, and
+/// an empty name is any field that has no row.
+pub type FieldUses = (&'static [&'static str], &'static [(Use, bool)]);
+
+/// For a value that owns its data. Each buffer gets the uses of the longest path that leads to it.
+#[inline(never)]
+pub fn announce_fields(
+    table: &[FieldUses],
+    name: &'static str,
+    view: View<'_>,
+    location: Location,
+) -> Result<()> {
+    let mut uses = table.iter().flat_map(|row| row.1);
+    if !is_any_resident() || (!is_any_lent() && uses.all(|own| own.0 == Use::Constructs)) {
+        return Ok(());
+    }
+    for (path, mut buffer) in Parts::of(view).into_buffers_with_paths() {
+        let mut row = &table[0];
+        for (depth, step) in path.iter().enumerate() {
+            let find = |step: &str| {
+                (table.iter()).find(|own| own.0.split_last() == Some((&step, &row.0[..depth])))
+            };
+            match find(step).or_else(|| find("").filter(|_| *step != "[]")) {
+                Some(inner) => row = inner,
+                None => break,
+            }
+        }
+        for &(usage, is_move) in row.1 {
+            match is_move {
+                true => announce_move(usage, name, buffer.reborrow(), location),
+                false => announce(usage, name, buffer.reborrow(), None, location),
+            }?;
+        }
     }
     Ok(())
 }

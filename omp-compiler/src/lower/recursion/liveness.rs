@@ -100,8 +100,19 @@ impl Liveness {
             {
                 live.retain(|item| !matches!(item, Item::Memory(_)) || written.contains(item));
             }
+            // The stores of a branch that jumps count where it lands.
+            if let Statement::If { .. } = statement {
+                stores.clear();
+            }
             for inner in statement.blocks() {
-                self.forget_unwritten(inner, &mut written.clone());
+                let mut own = written.clone();
+                self.forget_unwritten(inner, &mut own);
+                if !matches!(
+                    inner.last(),
+                    Some(Statement::Break(_) | Statement::Continue(_))
+                ) {
+                    stores.extend(own);
+                }
             }
             written.extend(stores);
         }

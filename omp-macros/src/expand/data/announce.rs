@@ -8,13 +8,14 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Stmt, parse_quote};
 
 use super::clauses::Clauses;
+use super::fields;
 use super::hooks::{Hook, Usage, Watched, plan};
 use crate::parse::map_clause::view_tokens;
 use crate::parse::paths::{local, location, private};
 use crate::parse::syntax::leading_attributes;
 use crate::parse::syntax::{as_ident, is_named, member_name, name_of, start_of, unwrapped};
 use crate::resolve::flow::{
-    Fate, Lowered, MentionId, Program, RESIDENT_FLAG, Step, UnitKind, Writes, address,
+    Fate, Lowered, MentionId, Program, RESIDENT_FLAG, Reach, Step, UnitKind, Writes, address,
 };
 
 /// Guards the calls that lend the host's code nothing to write.
@@ -59,6 +60,7 @@ pub fn announce(program: &mut Program, block: &mut Block, clauses: &Clauses) -> 
                 comes_back,
                 fates: Vec::new(),
                 is_writable: false,
+                fields: Vec::new(),
             });
         }
     }
@@ -102,6 +104,11 @@ fn find_fates(program: &mut Program, lowered: &Lowered, all: &mut [Watched<'_>])
             .into_iter()
             .map(|own| (own, program.fate(own, &watched.path, &is_watched)));
         watched.fates = fates.filter(|(_, fate)| is_used(fate)).collect();
+        let all = (watched.fates.iter()).fold(Fate::default(), |all, own| all.or(own.1));
+        if all.is_on_host() && all.device_writes != Writes::No || all.writes != Reach::None {
+            let mentions = Vec::from_iter(watched.fates.iter().map(|own| own.0));
+            watched.fields = fields::find(program, &mentions, &watched.path, &is_watched);
+        }
         watched.is_writable = watched
             .fates
             .iter()
@@ -187,7 +194,7 @@ impl Inserter<'_> {
             local("part"),
         );
         let (mut before, mut after) = (Vec::new(), Vec::new());
-        for hook in hooks {
+        for (at, hook) in hooks.iter().enumerate() {
             let Watched {
                 name,
                 place,
@@ -209,7 +216,7 @@ impl Inserter<'_> {
             let moved = |usage| quote!(#private::mapping::raise(#host::announce_move(#host::Use::#usage, #name, #view, #location)););
             let guarded =
                 |calls| quote!(if !(&#host::Indexed(&#place, &())).omp_is_mapped() { #calls });
-            before.push(guarded(match hook.usage {
+            let calls = match hook.usage {
                 Usage::Copied => moved(quote!(Read)),
                 Usage::Moved => moved(quote!(Exposed)),
                 Usage::Overwritten => {
@@ -224,7 +231,21 @@ impl Inserter<'_> {
                     let call = call(&format!("{usage:?}"));
                     quote!(#find_part #call)
                 }
-            }));
+            };
+            let Some(table) = &hook.table else {
+                before.push(guarded(calls));
+                continue;
+            };
+            let is_fellow = |own: &&Hook| own.watched == hook.watched && own.table.is_some();
+            let may_fetch = hooks.iter().filter(is_fellow).any(|own| own.may_fetch);
+            let [shared, view] =
+                [false, may_fetch && *is_writable].map(|own| view_tokens(place, own));
+            let by_field = hooks[..at].iter().find(is_fellow).is_none().then(|| {
+                quote!(#private::mapping::raise(#host::announce_fields(#table, #name, #view, #location));)
+            });
+            before.push(guarded(
+                quote!(if #shared.has_parts() { #by_field } else { #calls }),
+            ));
         }
         [before, after].map(|calls| {
             (!calls.is_empty())

@@ -4,11 +4,13 @@
 //! But data only becomes stale through a mutable borrow, and that ends all others. So while a shared
 //! borrow may be alive, the data is fetched for the statement that made it, and later ones only check.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+use proc_macro2::TokenStream;
 use syn::visit::{self, Visit};
 use syn::{Expr, parse_quote};
 
+use super::fields::{self, Field};
 use crate::resolve::flow::{
     Binding, Fate, Lowered, MentionId, Program, Reach, Step, UnitKind, VariableId, Writes,
 };
@@ -24,6 +26,7 @@ pub struct Watched<'a> {
     pub fates: Vec<(MentionId, Fate)>,
     /// Whether it can become stale, and so be borrowed mutably.
     pub is_writable: bool,
+    pub fields: Vec<Field>,
 }
 
 /// The runtime's uses, in the order in which it is told of them.
@@ -46,6 +49,8 @@ pub struct Hook {
     /// What selects the part that is used.
     pub index: Option<Expr>,
     pub may_fetch: bool,
+    /// What takes its place if the variable owns its data: the uses of each field.
+    pub table: Option<TokenStream>,
 }
 
 /// A shared borrow that may be alive.
@@ -199,20 +204,42 @@ impl<'a> Planner<'a> {
             self.program.mentions[*mention].is_before_region
                 && self.lowered.homes[mention] == (unit, true)
         };
-        let host = fates.iter().filter(|(mention, _)| !is_early(mention));
-        let host = host.fold(Fate::default(), |all, (_, fate)| all.or(*fate));
-        // The host may use it after one of the unit's regions has written it.
-        if fates.len() > 1
-            && fates
+        let mentions = Vec::from_iter(fates.iter().map(|own| (own.0, is_early(&own.0))));
+        let together = Vec::from_iter(
+            fates
                 .iter()
-                .any(|(_, fate)| fate.device_writes != Writes::No)
-        {
-            if host.is_on_host() {
-                return self.add(unit, Usage::Exposed, None);
-            } else if host.is_copied {
-                self.add(unit, Usage::Moved, None);
-            }
+                .zip(&mentions)
+                .map(|(own, mention)| (own.1, mention.1)),
+        );
+        let first = self.hooks.get(&unit).map_or(0, Vec::len);
+        let joint = joint_usage(&together);
+        joint.inspect(|usage| self.add(unit, *usage, None));
+        if joint != Some(Usage::Exposed) {
+            self.add_for_each(unit, fates);
         }
+        let others = self
+            .all
+            .iter()
+            .enumerate()
+            .filter(|own| own.0 != self.watched);
+        let range = &self.lowered.units[unit].mentions;
+        let swaps = others
+            .flat_map(|own| &own.1.fates)
+            .filter(|own| own.1.is_swapped && range.contains(&own.0));
+        let outside = swaps.fold(Fate::default(), |all, own| all.or(own.1));
+        let added = self
+            .hooks
+            .get_mut(&unit)
+            .map_or(&mut [][..], |all| &mut all[first..]);
+        if added.iter().all(|own| own.index.is_none()) {
+            let table = fields::table(&self.all[self.watched].fields, &mentions, outside);
+            added
+                .iter_mut()
+                .for_each(|own| own.table.clone_from(&table));
+        }
+    }
+
+    fn add_for_each(&mut self, unit: usize, fates: &[(MentionId, Fate)]) {
         for (mention, fate) in fates {
             for usage in usages(fate) {
                 let index = self
@@ -255,14 +282,18 @@ impl<'a> Planner<'a> {
 
     fn push(&mut self, unit: usize, usage: Usage, index: Option<Expr>, may_fetch: bool) {
         let (watched, hooks) = (self.watched, self.hooks.entry(unit).or_default());
-        let covers =
-            |own: &Hook| (own.watched, own.usage) == (watched, usage) && own.index.is_none();
+        let covers = |own: &Hook| {
+            (own.watched, own.usage) == (watched, usage)
+                && own.index.is_none()
+                && own.table.is_none()
+        };
         if !hooks.iter().any(covers) {
             hooks.push(Hook {
                 watched,
                 usage,
                 index,
                 may_fetch,
+                table: None,
             });
         }
     }
@@ -308,6 +339,25 @@ impl<'a> Planner<'a> {
 /// Whether no shared borrow can be alive after a mention.
 fn ends_borrows(fate: &Fate) -> bool {
     fate.is_mutable || fate.device_writes != Writes::No
+}
+
+/// The host may use it after one of the unit's regions has written it. With each fate is whether
+/// its mention comes before any region.
+fn joint_usage(fates: &[(Fate, bool)]) -> Option<Usage> {
+    let is_written = fates.iter().any(|own| own.0.device_writes != Writes::No);
+    let later = fates.iter().filter(|own| !own.1);
+    let host = later.fold(Fate::default(), |all, own| all.or(own.0));
+    match fates.len() > 1 && is_written {
+        true if host.is_on_host() => Some(Usage::Exposed),
+        true if host.is_copied => Some(Usage::Moved),
+        _ => None,
+    }
+}
+
+/// In the order in which the runtime is told of them.
+pub fn usages_of_all(fates: &[(Fate, bool)]) -> BTreeSet<Usage> {
+    let each = fates.iter().flat_map(|own| usages(&own.0));
+    each.chain(joint_usage(fates)).collect()
 }
 
 fn usages(fate: &Fate) -> impl Iterator<Item = Usage> + use<> {

@@ -2,6 +2,7 @@
 
 mod announce;
 mod clauses;
+mod fields;
 mod hooks;
 mod jumps;
 mod operand;

@@ -7,9 +7,21 @@ use super::{
     Call, Callee, Function, FunctionId, Kind, Origin, Otherwise, Program, Receiver, ScopeId, Step,
     VariableId,
 };
+use crate::resolve::survey::{self, Marking, survey};
 
 /// The modules of `std` whose values hold none of the program's types.
 const OPAQUE_MODULES: &[&str] = &["fs", "hash", "io", "net", "os", "process"];
+
+/// Whether the method's receiver may itself be mapped data, although it is no slice.
+fn is_of_owner(method: &Function) -> bool {
+    let definitions = method
+        .self_type
+        .iter()
+        .flat_map(|name| survey().defined(name, survey::Kind::Type));
+    definitions
+        .into_iter()
+        .any(|own| own.marking != Marking::None && !own.is_device_copy)
+}
 
 impl Program {
     /// Empty if the call may go to code that is not in the source. For a method's receiver, `data`
@@ -43,7 +55,10 @@ impl Program {
         if matches!(call.otherwise, Otherwise::Nothing | Otherwise::View)
             && data.is_some_and(|path| !matches!(path.first(), Some(Step::Field(_))))
         {
-            found.retain(|own| self.is_in_sight(&self.functions[*own], call.scope));
+            found.retain(|own| {
+                let own = &self.functions[*own];
+                is_of_owner(own) || self.is_in_sight(own, call.scope)
+            });
         }
         found
     }
@@ -192,6 +207,10 @@ impl Program {
                 && is_complete
                 && match (data.map(<[_]>::first), fields) {
                     (None, _) => true,
+                    (Some(None), _) if is_of_owner(own) => true,
+                    (Some(Some(Step::Field(field))), Some(_)) if field.is_empty() => {
+                        is_of_owner(own)
+                    }
                     (Some(Some(Step::Field(field))), Some(fields)) => fields.contains_key(field),
                     (Some(Some(Step::Field(_))), None) => true,
                     (Some(_), fields) => fields.is_none() && own.of_trait.is_some(),
@@ -201,7 +220,7 @@ impl Program {
             may_be_it(own) && ty.is_some() && own.self_type.as_ref() == ty
         });
         // The field that leads to the data shows a struct of the source as well as a type's name does.
-        let is_holder = matches!(data, Some([Step::Field(_), ..]));
+        let is_holder = matches!(data, Some([Step::Field(field), ..]) if !field.is_empty());
         let others = || match ty {
             _ if is_common(name) && !is_holder => Vec::new(),
             Some(_) => self.named(name, |own| may_be_it(own) && self.is_of_own_trait(own)),

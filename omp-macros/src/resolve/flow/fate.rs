@@ -1,6 +1,6 @@
 //! Follows a borrow through variables and calls, to all that is done with it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use super::sections::Section;
@@ -108,6 +108,7 @@ struct Summary {
     fate: Fate,
     parts: Vec<Part>,
     returned: Vec<Trail>,
+    fields: BTreeSet<String>,
 }
 
 type Key = (FunctionId, usize, Trail);
@@ -141,6 +142,8 @@ struct Walk<'a> {
     branch: Option<usize>,
     events: Vec<Event>,
     returned: Vec<Trail>,
+    /// The fields that are selected from the data itself.
+    fields: BTreeSet<String>,
     /// How many functions the borrow has been returned from.
     callers: usize,
 }
@@ -153,6 +156,16 @@ impl Program {
         path: &[Step],
         watched: &dyn Fn(VariableId, &[Step]) -> bool,
     ) -> Fate {
+        self.fate_and_fields(mention, path, watched).0
+    }
+
+    /// Also gives all the fields that are selected from that data.
+    pub fn fate_and_fields(
+        &mut self,
+        mention: MentionId,
+        path: &[Step],
+        watched: &dyn Fn(VariableId, &[Step]) -> bool,
+    ) -> (Fate, BTreeSet<String>) {
         let mut summaries = std::mem::take(&mut self.summaries);
         let trail = Trail {
             path: path.to_vec(),
@@ -163,11 +176,11 @@ impl Program {
         loop {
             let mut walk = Walk::new(self, &mut summaries, None, watched);
             walk.mention(mention, &trail);
-            let (fate, round) = (walk.finish().fate, std::mem::take(&mut summaries.round));
+            let (found, round) = (walk.finish(), std::mem::take(&mut summaries.round));
             if !std::mem::take(&mut summaries.has_changed) {
                 summaries.settled.extend(round);
                 self.summaries = summaries;
-                return fate;
+                return (found.fate, found.fields);
             }
         }
     }
@@ -217,6 +230,7 @@ impl<'a> Walk<'a> {
             branch: None,
             events: Vec::new(),
             returned: Vec::new(),
+            fields: BTreeSet::new(),
             callers: 0,
         }
     }
@@ -284,6 +298,9 @@ impl<'a> Walk<'a> {
         for (position, step) in own.borrow.steps.iter().enumerate() {
             let inner = own.borrow.sections.iter().find(|own| own.0 == position);
             self.narrow(step, inner.map(|own| &own.1), trail);
+            if let (Step::Field(name), None, false) = (step, trail.path.first(), trail.is_inside) {
+                self.fields.insert(name.clone());
+            }
             match (step, trail.path.first()) {
                 (Step::Value, _) if is_construct => {}
                 (Step::Value, None) if trail.is_inside => {
@@ -362,7 +379,8 @@ impl<'a> Walk<'a> {
         let mut walk = Walk::new(self.program, self.summaries, None, &|_, _| false);
         walk.callers = self.callers + 1;
         walk.variable(result, trail.clone());
-        let fate = walk.finish().fate;
+        let Summary { fate, fields, .. } = walk.finish();
+        self.fields.extend(fields);
         Fate {
             pulls: Reach::None,
             pushes: Reach::None,
@@ -432,6 +450,7 @@ impl<'a> Walk<'a> {
                     ..trail.clone()
                 },
             ));
+            self.fields.extend(summary.fields);
             // What a callee does with a section counts as done with all of that.
             let narrow = |own: Reach| {
                 if own == Reach::None || trail.reach == Reach::Whole {
@@ -485,6 +504,7 @@ impl<'a> Walk<'a> {
         walk.variable(self.program.functions[function].parameters[position], trail);
         let (found, mut new) = (walk.finish(), old.clone());
         new.fate = new.fate.or(found.fate);
+        new.fields.extend(found.fields);
         for (role, section) in found.parts {
             // A function that calls itself on a part would find new sections for ever.
             let part = (role, section.filter(|_| new.parts.len() < MOST_PARTS));
@@ -508,6 +528,7 @@ impl<'a> Walk<'a> {
             fate,
             parts,
             returned: self.returned,
+            fields: self.fields,
         }
     }
 }

@@ -1,11 +1,14 @@
 //! What the compiler is told of a value's parts.
 
+use std::any::TypeId;
+use std::cell::RefCell;
 use std::hash::{Hash, Hasher};
 
+use foldhash::HashMap;
 use omp_compiler::data_type::DataType;
 use omp_compiler::parts::{self, Kind, Part};
 
-use super::{Parts, Piece, Step};
+use super::{Parts, Piece, Shape, Step};
 
 /// Values of one type with equal hashes have the same description.
 impl Hash for Parts<'_> {
@@ -48,6 +51,28 @@ impl Parts<'_> {
             || self.nodes.iter().any(|node| node.pool == Some(piece))
     }
 
+    /// The way to a node whose data have this shape, as far as the program must spell it so too.
+    pub(super) fn path(&self, mut node: usize, shape: &Shape) -> Vec<&'static str> {
+        let (mut path, mut is_shared) = (Vec::new(), shape.leads_to_itself());
+        while let Some(parent) = self.nodes[node].parent {
+            let holder = &self.nodes[parent];
+            is_shared |= matches!(holder.kind, Kind::Dynamic(_)) || holder.shape.leads_to_itself();
+            match self.nodes[node].step {
+                Step::Member(member) => match field_name(holder.shape, member) {
+                    Some(name) => path.push(name),
+                    None => path.clear(),
+                },
+                Step::Item(_) | Step::Each => path.push("[]"),
+                Step::Target => {}
+            }
+            node = parent;
+        }
+        // Other paths lead to the same pool.
+        path.retain(|_| !is_shared);
+        path.reverse();
+        path
+    }
+
     fn name(&self, variable: &str, node: usize) -> String {
         let Some(parent) = self.nodes[node].parent else {
             return variable.to_owned();
@@ -75,4 +100,21 @@ impl Parts<'_> {
             Step::Target => outer,
         }
     }
+}
+
+/// `None` for an enum and for a type that derefs, whose fields code can reach without naming them.
+fn field_name(shape: &Shape, member: usize) -> Option<&'static str> {
+    thread_local!(static NAMES: RefCell<HashMap<TypeId, Vec<&'static str>>> = RefCell::default());
+    let names = || match (shape.data_type)() {
+        DataType::Record(own) if !own.impls.derefs => {
+            Vec::from_iter(own.fields.iter().map(|own| own.name))
+        }
+        _ => Vec::new(),
+    };
+    NAMES.with_borrow_mut(|all| {
+        all.entry((shape.id)())
+            .or_insert_with(names)
+            .get(member)
+            .copied()
+    })
 }

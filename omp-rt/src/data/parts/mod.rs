@@ -174,12 +174,25 @@ impl<'a> Parts<'a> {
 
     /// The pieces that are worth keeping on a device. A small value goes with each launch.
     pub fn into_buffers(self) -> impl Iterator<Item = View<'a>> {
-        self.pieces
-            .into_iter()
-            .filter_map(|(piece, _)| match piece {
-                Piece::Data(view) if view.bytes() > 0 && !view.is_small() => Some(view.of_owner()),
-                _ => None,
-            })
+        (self.pieces.into_iter()).filter_map(|(piece, _)| piece.into_buffer())
+    }
+
+    /// The same, each with the fields and elements that surely lead to it.
+    pub fn into_buffers_with_paths(mut self) -> Vec<(Vec<&'static str>, View<'a>)> {
+        let pieces = std::mem::take(&mut self.pieces).into_iter();
+        let buffers = pieces.filter_map(|(piece, node)| Some((piece.into_buffer()?, node)));
+        buffers
+            .map(|(view, node)| (self.path(node, view.shape()), view))
+            .collect()
+    }
+}
+
+impl Piece {
+    fn into_buffer(self) -> Option<View<'static>> {
+        match self {
+            Self::Data(view) if view.bytes() > 0 && !view.is_small() => Some(view.of_owner()),
+            _ => None,
+        }
     }
 }
 

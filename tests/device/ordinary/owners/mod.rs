@@ -5,6 +5,7 @@
 
 mod atomics;
 mod elements;
+mod fields;
 mod newtypes;
 mod resident;
 mod statics;
