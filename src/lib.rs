@@ -44,7 +44,7 @@ pub use omp_rt::api::library::routines::{
 };
 pub use omp_rt::api::library::threads::*;
 pub use omp_rt::api::routines::public::*;
-pub use omp_rt::data::DeviceCopy;
+pub use omp_rt::data::{DeviceCopy, DeviceValue};
 pub use omp_rt::device::profile;
 pub use omp_rt::mapping::Mapped;
 pub use omp_rt::{Absence, DeviceInfo, Devices, Error, devices};
@@ -53,8 +53,8 @@ pub use omp_rt::{Absence, DeviceInfo, Devices, Error, devices};
 pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{
-        DeviceCopy, DeviceFloat, DeviceInt, DeviceNum, Mapped, barrier, bf16, declare_simd,
-        declare_target, declare_variant, f16, offload, omp, omp_get_default_device,
+        DeviceCopy, DeviceFloat, DeviceInt, DeviceNum, DeviceValue, Mapped, barrier, bf16,
+        declare_simd, declare_target, declare_variant, f16, offload, omp, omp_get_default_device,
         omp_get_num_devices, omp_is_initial_device, target, target_data, target_enter_data,
         target_exit_data, target_update, taskwait,
     };

@@ -4,3 +4,4 @@
 
 pub mod misplaced;
 pub mod races;
+pub mod undeclared;

@@ -7,6 +7,7 @@ use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Error, Expr, Item, Result, Signature, Stmt, Token};
 
+use crate::expand::declare::generic_host::Surroundings;
 use crate::expand::declare::{
     coverage, declare_argument, declare_closure, generic_host, prepare_body,
 };
@@ -75,9 +76,8 @@ struct Walker {
     members: Vec<Member>,
     /// Whether one of its closures has an error, which its regions would only repeat.
     has_failed: bool,
-    /// The `impl` or the trait that is being visited: its attributes, its generics, and whether its
-    /// methods are a trait's.
-    owner: Option<(Vec<Attribute>, syn::Generics, bool)>,
+    /// The `impl` or the trait that is being visited, with its attributes.
+    owner: Option<(Vec<Attribute>, Surroundings)>,
 }
 
 impl Walker {
@@ -112,8 +112,7 @@ impl Walker {
                 return drop(take_attribute(attributes, "target"));
             }
         }
-        let outer = (self.owner.as_ref())
-            .map(|(_, generics, is_of_trait)| (generics.clone(), *is_of_trait));
+        let outer = self.owner.as_ref().map(|own| &own.1);
         generic_host::add_bounds(attributes, signature, body, outer);
         inner.scopes.function = Some(quote!(#(#attributes)* #signature #body));
         if let Some(attribute) = take_attribute(attributes, "target")
@@ -124,6 +123,10 @@ impl Walker {
             *body = syn::parse_quote!({ #plain });
         }
         inner.bind_parameters(signature, Known::Unknown);
+        if let Some(receiver) = signature.receiver() {
+            let name = syn::Ident::new("self", receiver.self_token.span);
+            (inner.scopes).set_written(&name, outer.and_then(|own| own.self_type.clone()));
+        }
         inner.visit_block_mut(body);
     }
 
@@ -180,6 +183,7 @@ impl Walker {
         let mut expanded = syn::parse2(crate::expand::data::expand_target_data(
             arguments_of(attribute),
             block,
+            &self.scopes,
         )?)?;
         self.visit_expr_mut(&mut expanded);
         Ok(expanded.into_token_stream())
@@ -298,17 +302,19 @@ impl VisitMut for Walker {
     }
 
     fn visit_item_impl_mut(&mut self, block: &mut syn::ItemImpl) {
-        self.owner = Some((
-            block.attrs.clone(),
-            block.generics.clone(),
-            block.trait_.is_some(),
-        ));
+        generic_host::add_bounds_to_impl(block);
+        self.owner = Some((block.attrs.clone(), Surroundings::of(block)));
         visit_mut::visit_item_impl_mut(self, block);
         self.owner = None;
     }
 
     fn visit_item_trait_mut(&mut self, definition: &mut syn::ItemTrait) {
-        self.owner = Some((definition.attrs.clone(), definition.generics.clone(), true));
+        let surroundings = Surroundings {
+            generics: definition.generics.clone(),
+            self_type: None,
+            is_of_trait: true,
+        };
+        self.owner = Some((definition.attrs.clone(), surroundings));
         visit_mut::visit_item_trait_mut(self, definition);
         self.owner = None;
     }

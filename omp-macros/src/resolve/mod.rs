@@ -25,7 +25,8 @@ mod statements;
 pub mod std_macros;
 pub mod survey;
 mod team;
-mod written;
+pub mod type_flow;
+pub mod written;
 
 use std::rc::Rc;
 

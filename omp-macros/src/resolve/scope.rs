@@ -79,6 +79,14 @@ impl Scopes {
         (candidates.iter().rfind(is_same)).or_else(|| candidates.iter().rfind(may_be_same))
     }
 
+    /// Gives the latest variable of this name the type that the user has written for it.
+    pub fn set_written(&mut self, name: &Ident, ty: Option<Type>) {
+        let all = self.by_name.get_mut(&name_of(name));
+        if let Some(binding) = all.and_then(|all| all.last_mut()) {
+            binding.written = ty;
+        }
+    }
+
     pub fn known(&self, ident: &Ident) -> Known {
         self.find(ident)
             .map(|binding| binding.known.clone())
@@ -155,11 +163,8 @@ pub trait Scoped: VisitMut + Sized {
     fn bind_written(&mut self, pattern: &mut Pat, known: Known, ty: Option<Type>) {
         let variable = written::of_pattern(pattern, ty);
         self.bind_pattern(pattern, known, false);
-        if let Some((name, ty)) = variable
-            && let Some(binding) =
-                (self.scopes().by_name.get_mut(&name_of(&name))).and_then(|all| all.last_mut())
-        {
-            binding.written = Some(ty);
+        if let Some((name, ty)) = variable {
+            self.scopes().set_written(&name, Some(ty));
         }
     }
 

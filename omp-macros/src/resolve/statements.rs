@@ -65,6 +65,12 @@ impl Resolver<'_> {
     }
 
     fn wrap_atomic(&mut self, expr: &mut Expr, kind: Kind, attribute: Attribute) {
+        // Braces round one statement change nothing.
+        if let Expr::Block(plain) = &*expr
+            && let ([syn::Stmt::Expr(only, _)], None) = (&plain.block.stmts[..], &plain.label)
+        {
+            *expr = only.clone();
+        }
         let kind = match crate::parse::syntax::unwrapped(expr) {
             Expr::Assign(_) => kind,
             _ if kind == Kind::Read => Kind::Load,

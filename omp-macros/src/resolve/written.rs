@@ -3,11 +3,14 @@
 use syn::{Expr, GenericArgument, Ident, Pat, PathArguments, Type, parse_quote};
 
 use crate::parse::syntax::{name_of, unwrapped};
+use crate::resolve::survey::gives_own_type;
 
 fn peeled(ty: &Type) -> &Type {
     match ty {
         Type::Reference(own) => peeled(&own.elem),
-        Type::Group(own) => peeled(&own.elem),
+        Type::Group(syn::TypeGroup { elem, .. }) | Type::Paren(syn::TypeParen { elem, .. }) => {
+            peeled(elem)
+        }
         _ => ty,
     }
 }
@@ -42,6 +45,11 @@ pub fn name(ty: &Type) -> Option<String> {
     }
 }
 
+/// The same for the elements of any slices and `Vec`s.
+pub fn innermost_name(ty: &Type) -> Option<String> {
+    element(ty).map_or_else(|| name(ty), |inner| innermost_name(&inner))
+}
+
 /// `is_integer` says whether an index is surely a number, and so no range.
 pub fn of_expr(
     expr: &Expr,
@@ -57,6 +65,14 @@ pub fn of_expr(
             .map(|ty| peeled(&ty).clone()),
         Expr::Index(own) if is_integer(&own.index) => element(&of(&own.expr)?),
         Expr::Struct(own) if let Some(name) = own.path.get_ident() => Some(parse_quote!(#name)),
+        Expr::Call(own)
+            if let Expr::Path(path) = &*own.func
+                && let [.., ty, function] = Vec::from_iter(&path.path.segments)[..]
+                && gives_own_type(&name_of(&ty.ident), &name_of(&function.ident)) =>
+        {
+            let name = &ty.ident;
+            Some(parse_quote!(#name))
+        }
         _ => None,
     }
 }
@@ -67,7 +83,7 @@ pub fn of_items(source: &Expr, of: &dyn Fn(&Expr) -> Option<Type>) -> Option<Typ
         Expr::MethodCall(own) if own.method == "iter" || own.method == "iter_mut" => &own.receiver,
         other => other,
     };
-    element(&of(whole)?).map(|item| parse_quote!(&#item))
+    element(&of(whole)?).map(|item| parse_quote!(&(#item)))
 }
 
 /// The variable that a pattern is, with the type that it gives.

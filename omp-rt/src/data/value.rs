@@ -10,16 +10,22 @@ use super::{Pointee, Shape, View};
 
 /// A type that a value in a region can have. Unlike [`DeviceCopy`], it may own or borrow data.
 ///
+/// It covers every `DeviceCopy` type, each struct or enum with `#[declare_target]`, the objects of declared
+/// traits, and `Vec`s, slices, `Box`es and references of such types. `#[offload]` adds this bound to generic
+/// code, so write it only where rustc asks for it.
+///
 /// # Safety
+/// Only the macros can implement this trait.
 /// Kernels are compiled from `data_type`, so it is always the same, and every field lies aligned
 /// inside its layout. The shape is made for `Self`, and agrees with `data_type`.
 #[diagnostic::on_unimplemented(
     message = "a region can't use a value of type `{Self}`",
     label = "a device can't hold this",
     note = "for a struct or enum of your own, put `#[declare_target]` on it",
-    note = "for a type of another crate, take what the region needs out of it first"
+    note = "for a type of another crate, take what the region needs out of it first",
+    note = "for a type parameter, put `#[offload]` on the function or its `impl`, or add the bound `DeviceValue`"
 )]
-pub unsafe trait DeviceValue {
+pub unsafe trait DeviceValue: GenericView {
     #[doc(hidden)]
     fn data_type() -> DataType;
 
@@ -67,12 +73,34 @@ pub unsafe trait DeviceValue {
     }
 }
 
+/// Gives generic code the methods of `Viewable`. It is never in scope, so only a bound can lead to it.
+#[doc(hidden)]
+pub trait GenericView {
+    fn omp_view(&self) -> View<'_>;
+    fn omp_view_mut(&mut self) -> View<'_>;
+}
+
+impl<T: DeviceValue + ?Sized> GenericView for T {
+    #[inline]
+    fn omp_view(&self) -> View<'_> {
+        // SAFETY: the view ends with this borrow.
+        unsafe { T::omp_pointee(NonNull::from(self), false) }
+    }
+
+    #[inline]
+    fn omp_view_mut(&mut self) -> View<'_> {
+        // SAFETY: the view ends with this borrow.
+        unsafe { T::omp_pointee(NonNull::from(self), true) }
+    }
+}
+
 /// A type that a region captures as it is. Of a pointer or a `Vec`, it captures what that leads to.
 #[diagnostic::on_unimplemented(
     message = "a device can't hold a value of type `{Self}`",
     label = "this would go to the device",
     note = "for a struct or enum of your own, put `#[declare_target]` on it",
-    note = "for a type of another crate, take what the region needs out of it first"
+    note = "for a type of another crate, take what the region needs out of it first",
+    note = "for a type parameter, put `#[offload]` on the function or its `impl`, or add the bound `DeviceValue`"
 )]
 pub trait Capturable<Never = ()>: DeviceValue + Sized {}
 

@@ -14,7 +14,7 @@ use std::sync::{Arc, LazyLock, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
 use super::callee::{Call, Function};
 use super::{Slot, never};
-use crate::data::Capturable;
+use crate::data::{Capturable, DeviceValue};
 use crate::mapping::Mapped;
 
 /// What a probe gives.
@@ -252,8 +252,36 @@ pub trait NotOwnMethod<W: ?Sized> {}
 #[diagnostic::do_not_recommend]
 impl<W: ?Sized> NotOwnMethod<W> for Reached {}
 
-pub fn approach<W: ?Sized>(_: Slot<W>) -> Approach<W> {
-    never()
+/// Gives the way to a capture if that may be a wrapper, and else to `()`, which passes every probe.
+/// Method lookup tries the impl with the most references first.
+pub trait Approaches {
+    type Probed: ?Sized;
+
+    fn omp_approach(&self) -> Approach<Self::Probed> {
+        never()
+    }
+}
+
+macro_rules! approaches {
+    ($([$($bound:tt)*] $slot:ty => $probed:ty;)*) => {$(
+        impl<'a, W: ?Sized + $($bound)*> Approaches for $slot {
+            type Probed = $probed;
+        }
+    )*};
+}
+
+// What derefs to nothing and is no `DeviceValue` gets its error where it is captured.
+approaches! {
+    [DeviceValue] &'a &&&Slot<W> => ();
+    [Deref] &&&Slot<&'a W> => &'a W;
+    [Deref] &&&Slot<&'a mut W> => &'a mut W;
+    [] &&Slot<&'a W> => ();
+    [] &&Slot<&'a mut W> => ();
+    [Deref] &'a Slot<W> => W;
+}
+
+impl<W: ?Sized> Approaches for Slot<W> {
+    type Probed = ();
 }
 
 pub fn passes_wrapper<W: ?Sized, Answer: NotOwnMethod<W>>(_: Slot<W>, _: Answer) {}

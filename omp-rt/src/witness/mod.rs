@@ -17,6 +17,7 @@ mod names;
 pub mod objects;
 pub mod operators;
 pub mod optional;
+pub mod routes;
 mod table;
 mod value;
 

@@ -131,8 +131,8 @@ pub fn undeclared<T: ?Sized>() -> Concrete {
 }
 
 impl Table {
-    /// Describes any method of a proxy.
-    pub fn dynamic<P: Proxy>(&mut self) {
+    /// Describes any method of an object.
+    pub(super) fn dynamic<P: Proxy>(&mut self) {
         if P::has_rival() {
             return self.without_body(Witness::HostOnly(format!(
                 "a pointer to a `{}` has an impl of that trait itself, and a device can't tell which one a call means: remove that impl",

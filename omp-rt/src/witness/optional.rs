@@ -14,7 +14,7 @@ use super::impls::DeviceImpl;
 use super::lookup::Plain;
 use super::operators::number_among;
 use super::{DeviceOperator, Slot, Table, conjure, names, never};
-use crate::data::{DeviceCopy, decode};
+use crate::data::{DeviceCopy, DeviceValue, decode};
 
 pub trait Best<How> {
     fn omp_witness(&self) -> Witness;
@@ -174,6 +174,7 @@ witnesses! {
     [Op, L: ?Sized, R: ?Sized] Last for Slot<Compared<Op, L, R>> => Witness::Builtin;
 
     [T: Plain<Depth> + ?Sized, Depth] Best<Depth> for &&Slot<Whole<T>> => Witness::Builtin;
+    [T: DeviceValue + ?Sized] Second for &Slot<Whole<T>> => Witness::Builtin;
     [T: ?Sized] Last for Slot<Whole<T>> => Witness::HostOnly(format!(
         "a `{}` is used whole, but a device sees only the data that it derefs to: borrow that data before the region, and use the borrow",
         type_name::<T>()

@@ -17,15 +17,22 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Block, Result};
 
+use crate::check::undeclared::refuse_mapped;
 use crate::parse::map_clause::{Kind, import_views, view_tokens};
 use crate::parse::paths::{generated_at, local, private, private_at};
+use crate::parse::syntax::as_ident;
 use crate::resolve::flow::with_program;
+use crate::resolve::scope::Scopes;
 pub use announce::{announces, only_announces_reads};
 use clauses::Clauses;
 use jumps::Jumps;
 
 /// `#[target_data(arguments)] block`, as a block expression. Inner directives are left in it.
-pub fn expand_target_data(arguments: TokenStream, mut block: Block) -> Result<TokenStream> {
+pub fn expand_target_data(
+    arguments: TokenStream,
+    mut block: Block,
+    scopes: &Scopes,
+) -> Result<TokenStream> {
     let span = arguments.clone().into_iter().next();
     let span = span.map_or(block.brace_token.span.open(), |token| token.span());
     let clauses = Clauses::parse("target_data", Kind::STRUCTURED, arguments, span)?;
@@ -37,6 +44,8 @@ pub fn expand_target_data(arguments: TokenStream, mut block: Block) -> Result<To
             message,
         ));
     }
+    let mut variables = clauses.places.iter().filter_map(as_ident);
+    variables.try_for_each(|own| refuse_mapped(own, scopes))?;
     let offers = owners::offers(&clauses.maps, &clauses.places, Some(&block));
     let jumps = Jumps::reroute(&mut block)?;
     replacements::watch(&mut block, &clauses, &jumps.scope);

@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn a_directive_refuses_what_it_does_not_take() {
-    let block = |arguments| expand_target_data(arguments, parse_quote!({}));
+    let block = |arguments| expand_target_data(arguments, parse_quote!({}), &Default::default());
     for (outcome, expected) in [
         (block(quote!()), "needs a `map` clause"),
         (block(quote!(map(to = a), teams)), "takes `map(..)`"),
@@ -33,7 +33,7 @@ fn a_directive_refuses_what_it_does_not_take() {
 
 #[test]
 fn only_an_await_that_suspends_the_block_is_refused() {
-    let expand = |block| expand_target_data(quote!(map(to = a)), block);
+    let expand = |block| expand_target_data(quote!(map(to = a)), block, &Default::default());
     let error = expand(parse_quote!({ println!("{}", f().await) })).unwrap_err();
     assert!(error.to_string().contains("await outside the block"));
     let expansion = expand(parse_quote!({ block_on(async { f().await }) })).unwrap();

@@ -9,8 +9,8 @@ use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    GenericArgument, Generics, ItemTrait, PathArguments, TraitBound, Type, TypeParamBound,
-    WherePredicate, parse_quote,
+    GenericArgument, Generics, ItemTrait, PathArguments, TraitBound, TraitBoundModifier, Type,
+    TypeParamBound, WherePredicate, parse_quote,
 };
 
 use super::foreign_traits::is_foreign;
@@ -63,7 +63,10 @@ const SUPERTRAITS: &[(&str, &[&str])] = &[
     ("DeviceFloat", &["DeviceNum", "Float"]),
     ("DeviceInt", &["DeviceNum", "PrimInt"]),
     ("DeviceNum", &["DeviceCopy", "NumAssign"]),
-    ("DeviceCopy", &["Copy"]),
+    (
+        "DeviceCopy",
+        &["Copy", "Send", "Sync", "Capturable", "DeviceValue"],
+    ),
 ];
 
 /// Only the built-in numbers have these on a device.
@@ -109,6 +112,24 @@ const METHODS: &[(&str, &str, &[&str])] = &[
     ("Ord", "OrdMethods", &["min", "max", "clamp"]),
     ("Clone", "CloneMethods", &["clone"]),
 ];
+
+/// A type with one of these is no data itself, or a device sees only what it leads to.
+const NOT_OF_DATA: &[&str] = &[
+    "Data",
+    "Deref",
+    "Dim",
+    "Distribution",
+    "Fn",
+    "Iterator",
+    "RangeBounds",
+    "RemoveAxis",
+    "Rng",
+    "SliceIndex",
+    "Storage",
+];
+
+/// The name under which [`Traits`] has any trait of the user's.
+const OWN: &str = "OwnTrait";
 
 /// The traits that one type is said to have, with their supertraits.
 #[derive(Default)]
@@ -232,7 +253,7 @@ impl Traits {
         let names = |wanted: &str| {
             survey().leads_to(
                 identifiers(code.clone()).iter().map(name_of).collect(),
-                wanted,
+                &|name| name == wanted,
             )
         };
         let number = self.number();
@@ -290,6 +311,12 @@ impl Traits {
         if !is_number && !needs.is_empty() && names("reduction") {
             needs.push(quote!(#private::host::reduce::methods::Reducible<Element = #subject>));
         }
+        needs.extend(self.dispatch().filter(|_| {
+            survey().leads_to(
+                identifiers(code.clone()).iter().map(name_of).collect(),
+                &|name| survey().is_of_object(name),
+            )
+        }));
         let generators = [("Rng", "DeviceRng"), ("SeedableRng", "DeviceSeedableRng")];
         plain.extend(
             generators
@@ -304,6 +331,30 @@ impl Traits {
                 .map(|name| quote!(#private::library::bounds::#name)),
         );
         needs
+    }
+
+    /// For `P: Trait + ?Sized`, the bound through which device code calls the trait's methods.
+    fn dispatch(&self) -> Option<TokenStream> {
+        let is_unsized =
+            |(_, own): &(_, TraitBound)| matches!(own.modifier, TraitBoundModifier::Maybe(_));
+        let (_, own) = self
+            .0
+            .iter()
+            .find(|(name, _)| name == OWN)
+            .filter(|_| self.0.iter().any(is_unsized))?;
+        let (survey, private, last) = (survey(), private(), own.path.segments.last()?);
+        let (name, path) = (name_of(&last.ident), &own.path);
+        let is_declared = survey
+            .defined(&name, Kind::Trait)
+            .iter()
+            .any(|own| own.marking != Marking::None);
+        // An object must name each of the trait's types.
+        let given = last.arguments.to_token_stream();
+        let is_given = |item: &syn::TraitItem| matches!(item, syn::TraitItem::Type(own) if has_word(given.clone(), &|word| own.ident == word));
+        (is_declared
+            && survey.is_object(&name)
+            && own_trait(own, &name)??.items.iter().all(is_given))
+        .then(|| quote!(#private::routes::Dispatches<dyn #path>))
     }
 
     /// The bounds that only bring in methods.
@@ -402,6 +453,7 @@ impl Bounds {
         };
         let arguments = type_arguments(&bound);
         if let Some(definition) = own_trait(&bound, &name) {
+            self.push(subject, OWN.to_owned(), bound.clone());
             let Some(definition) = definition else { return };
             let parameters = definition
                 .generics
@@ -494,6 +546,35 @@ impl Bounds {
         }
     }
 
+    /// Asks about the traits of a type, which may be an `impl Trait`.
+    fn ask(&self, subject: &Type, question: impl Fn(&Traits) -> bool) -> bool {
+        let (mut unnamed, mut key) = (Self::default(), subject.to_token_stream().to_string());
+        let mut all = self;
+        if let Type::ImplTrait(own) = subject {
+            unnamed.add_all(&parse_quote!(__OmpUnnamed), &own.bounds, None, 0);
+            (all, key) = (&unnamed, "__OmpUnnamed".to_owned());
+        }
+        question(
+            all.by_subject
+                .get(&key)
+                .map_or(&Traits::default(), |own| &own.1),
+        )
+    }
+
+    /// Whether `subject` is data with no such bound. A number gets all that it needs from [`Self::predicates`].
+    pub fn lacks(&self, subject: &Type, bound: &str) -> bool {
+        self.ask(subject, |traits| {
+            let is_other = |(name, _): &(String, _)| {
+                (NOT_OF_DATA.iter()).any(|own| name.starts_with(own) || name.ends_with(own))
+            };
+            !traits.has(bound) && traits.number().is_none() && !traits.0.iter().any(is_other)
+        })
+    }
+
+    pub fn has_own_trait(&self, subject: &Type) -> bool {
+        self.ask(subject, |traits| traits.has(OWN))
+    }
+
     /// Keeps the bounds on the types that pass `test`.
     pub fn retain(&mut self, test: impl Fn(&Type, bool) -> bool) {
         self.by_subject.retain(|_, (subject, traits)| {
@@ -531,6 +612,16 @@ impl Bounds {
     }
 }
 
+/// `&mut impl A + B` needs parentheses.
+pub fn parenthesise(ty: &mut Type) {
+    if let Type::Reference(reference) = ty
+        && let Type::ImplTrait(inner) = &*reference.elem
+        && inner.bounds.len() > 1
+    {
+        reference.elem = parse_quote!((#inner));
+    }
+}
+
 /// Adds the device's bounds to each `impl Trait` in a parameter's type.
 pub fn add_to_parameter(input: &mut syn::FnArg, code: &TokenStream) {
     struct Adder<'a>(&'a TokenStream);
@@ -551,14 +642,9 @@ pub fn add_to_parameter(input: &mut syn::FnArg, code: &TokenStream) {
             }
         }
 
-        /// `&mut impl A + B` needs parentheses.
-        fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
-            visit_mut::visit_type_reference_mut(self, reference);
-            if let Type::ImplTrait(inner) = &*reference.elem
-                && inner.bounds.len() > 1
-            {
-                reference.elem = parse_quote!((#inner));
-            }
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            visit_mut::visit_type_mut(self, ty);
+            parenthesise(ty);
         }
     }
     Adder(code).visit_fn_arg_mut(input);

@@ -103,6 +103,10 @@ pub fn declare_closure(
 
 /// `#[declare_target]` on a closure that has no `let`.
 pub fn declare_argument(closure: &ExprClosure, scopes: &mut Scopes) -> Result<Expr> {
+    let mut resolver = Resolver::capturing(scopes);
+    resolver.leaves_closures = true;
+    resolver.visit_expr_mut(&mut Expr::Closure(closure.clone()));
+    crate::check::undeclared::refuse_captures(&resolver.finish()?)?;
     escaping::expand(closure, scopes, false, true)
 }
 

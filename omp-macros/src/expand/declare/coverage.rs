@@ -303,16 +303,55 @@ fn attributes_of(item: &mut Item) -> Option<&mut Vec<Attribute>> {
     of_kinds!(Enum Fn Impl Macro Mod Struct Trait)
 }
 
-/// Puts an attribute on each item of a module that device code needs. For an `impl` or a trait that
-/// has `#[declare_target]`, it only settles that.
+/// Declares the functions of an inherent `impl` that its own regions call.
+fn cover_offloaded_impl(item: &mut Item) {
+    let is_sibling = |own: &syn::ImplItem| matches!(own, syn::ImplItem::Fn(own) if name_of(&own.sig.ident).starts_with("declare_target_"));
+    if !matches!(item, Item::Impl(own) if own.trait_.is_none() && !own.items.iter().any(is_sibling))
+    {
+        return;
+    }
+    let (survey, outline) = (
+        survey(),
+        Outline::of_items([&parse_quote!(#[offload] #item)], &Context::default()),
+    );
+    let implied = Vec::from_iter(
+        outline
+            .functions_of_items()
+            .filter(|own| own.marking == Marking::Implied),
+    );
+    if implied.is_empty() {
+        return;
+    }
+    let is_in_source = implied.iter().all(|own| survey.reach().knows(own));
+    let own_reach = (!is_in_source).then(|| survey.reach_with(Some(&outline)));
+    let judge = Judge {
+        survey: &survey,
+        reach: own_reach.as_ref().unwrap_or_else(|| survey.reach()),
+    };
+    if implied.iter().any(|own| judge.wants(own)) {
+        let mut verdicts = judge.verdicts(&outline);
+        let is_marked = |name: &String| {
+            outline
+                .functions_of_items()
+                .any(|own| own.name == *name && own.marking != Marking::None)
+        };
+        verdicts.0.retain(|name, _| is_marked(name));
+        keep_constructs_on_host(item, &mut verdicts);
+        attributes_of(item)
+            .into_iter()
+            .for_each(|all| all.push(verdicts.attribute()));
+    }
+}
+
+/// Puts an attribute on an inherent `impl`, or on each item of a module, if device code needs it. For
+/// an `impl` or a trait that has `#[declare_target]`, it only settles that.
 pub fn cover(item: &mut Item, marking: Marking) {
     let (survey, context) = (survey(), Context::marked(marking));
     let is_module = matches!(item, Item::Mod(_));
-    if !is_module
-        && !attributes_of(item)
-            .is_some_and(|all| all.iter().any(|own| is_named(own, "declare_target")))
-    {
-        return;
+    let is_marked = attributes_of(item)
+        .is_some_and(|all| all.iter().any(|own| is_named(own, "declare_target")));
+    if !is_module && !is_marked {
+        return cover_offloaded_impl(item);
     }
     let outline = Outline::of_items([&*item], &context);
     let is_in_source = outline

@@ -6,16 +6,35 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
 use syn::visit::{self, Visit};
-use syn::{Attribute, Block, Expr, FnArg, Generics, Signature};
+use syn::{Attribute, Block, Expr, FnArg, Generics, ItemImpl, Signature, Type, WherePredicate};
 
 use super::bounds::{self, Bounds};
+use super::held;
 use crate::parse::syntax::{has_word, is_named, name_of};
 use crate::resolve::macros::identifiers;
 use crate::resolve::survey::{Marking, Role, is_target_chain, survey};
 
-/// The generics of the `impl` that a function is in, and whether that is of a trait. `None` if the
-/// source doesn't show the function.
-pub fn surroundings(signature: &Signature) -> Option<(Generics, bool)> {
+/// The `impl` or the trait that a function is in.
+#[derive(Clone, Default)]
+pub struct Surroundings {
+    pub generics: Generics,
+    pub self_type: Option<Type>,
+    /// Whether its methods are a trait's, which must keep the bounds that the trait gives them.
+    pub is_of_trait: bool,
+}
+
+impl Surroundings {
+    pub fn of(block: &ItemImpl) -> Self {
+        Self {
+            generics: block.generics.clone(),
+            self_type: Some((*block.self_ty).clone()),
+            is_of_trait: block.trait_.is_some(),
+        }
+    }
+}
+
+/// `None` if the source doesn't show the function.
+pub fn surroundings(signature: &Signature) -> Option<Surroundings> {
     let (survey, name) = (survey(), name_of(&signature.ident));
     let file = survey.file(&signature.ident.span().local_file()?)?;
     let line = signature.ident.span().start().line;
@@ -25,10 +44,10 @@ pub fn surroundings(signature: &Signature) -> Option<(Generics, bool)> {
         .iter()
         .find(|own| own.name == name && own.line == line)?;
     let header = syn::parse_str::<syn::ItemImpl>(&own.text);
-    Some((
-        header.map(|own| own.generics).unwrap_or_default(),
-        own.of_trait.is_some(),
-    ))
+    Some(Surroundings {
+        is_of_trait: own.of_trait.is_some(),
+        ..header.map(|own| Surroundings::of(&own)).unwrap_or_default()
+    })
 }
 
 #[derive(Default)]
@@ -53,10 +72,9 @@ fn words_of_holders(name: &str, seen: &mut HashSet<String>) -> TokenStream {
     if !seen.insert(name.to_owned()) {
         return found;
     }
-    for own in survey
-        .functions(name)
-        .filter(|own| own.marking != Marking::Own && own.of_trait.is_none())
-    {
+    for own in survey.functions(name).filter(|own| {
+        own.marking != Marking::Own && (own.of_trait.is_none() || !own.text.is_empty())
+    }) {
         let generics = [
             syn::parse_str::<syn::ItemImpl>(&own.text).map(|own| own.generics),
             syn::parse_str::<Signature>(&own.signature).map(|own| own.generics),
@@ -147,28 +165,77 @@ fn words(tokens: TokenStream) -> HashSet<String> {
     identifiers(tokens).iter().map(name_of).collect()
 }
 
-/// `outer` has the generics of its `impl`, and whether that is of a trait, if those are known. Only
-/// the types that device code may meet get bounds, since every caller must then have them.
+fn extend(generics: &mut Generics, predicates: Vec<WherePredicate>) {
+    if !predicates.is_empty() {
+        generics.make_where_clause().predicates.extend(predicates);
+    }
+}
+
+/// `outer` is its `impl` or trait, if the macro can see that.
 pub fn add_bounds(
     attributes: &[Attribute],
     signature: &mut Signature,
     body: &Block,
-    outer: Option<(Generics, bool)>,
+    outer: Option<&Surroundings>,
 ) {
     let is_method = signature.receiver().is_some()
         || has_word(signature.to_token_stream(), &|word| word == "Self");
-    if outer.as_ref().is_none_or(|(own, _)| own.params.is_empty())
+    if outer.is_none_or(|own| own.generics.params.is_empty())
         && !is_method
         && !super::sibling::is_generic(signature)
     {
         return;
     }
-    let Some((outer, false)) = outer
+    let outer = (outer.cloned())
         .or_else(|| surroundings(signature))
-        .or((!is_method).then(Default::default))
-    else {
+        .or((!is_method).then(Default::default));
+    if let Some(outer) = outer.filter(|own| !own.is_of_trait) {
+        let predicates = bounds_for(attributes, signature, body, &outer);
+        extend(&mut signature.generics, predicates);
+    }
+}
+
+/// The methods of a trait can't get bounds, so its impl gets those that are on its own parameters.
+pub fn add_bounds_to_impl(block: &mut ItemImpl) {
+    if block.trait_.is_none() || block.generics.type_params().next().is_none() {
         return;
+    }
+    let outer = Surroundings::of(block);
+    for item in &block.items {
+        if let syn::ImplItem::Fn(own) = item {
+            let (mut signature, mut body) = (own.sig.clone(), own.block.clone());
+            // The method itself reports any error.
+            let _ = super::prepare_body(&signature, &mut body, false);
+            let mut predicates = bounds_for(&own.attrs, &mut signature, &body, &outer);
+            let is_of_method = |word: &str| {
+                signature
+                    .generics
+                    .type_params()
+                    .any(|own| own.ident == word)
+            };
+            predicates.retain(|own| !has_word(own.to_token_stream(), &is_of_method));
+            extend(&mut block.generics, predicates);
+        }
+    }
+}
+
+/// Only the types that device code may meet get bounds, since every caller must then have them. An
+/// `impl Trait` gets its own in place.
+fn bounds_for(
+    attributes: &[Attribute],
+    signature: &mut Signature,
+    body: &Block,
+    outer: &Surroundings,
+) -> Vec<WherePredicate> {
+    let function = held::Function {
+        outer: Some(&outer.generics),
+        self_type: outer.self_type.as_ref(),
+        attributes,
+        signature,
+        body,
+        is_declared: false,
     };
+    let (needs, outer) = (function.needs(), &outer.generics);
     let mut finder = Finder::default();
     finder.visit_block(body);
     let code = if is_region(attributes) {
@@ -195,7 +262,7 @@ pub fn add_bounds(
         sources(&mut parameters.iter()),
         sources(&mut finder.bindings.iter().rev().chain(&parameters)),
     );
-    let mut bounds = Bounds::of([&outer, &signature.generics]);
+    let mut bounds = Bounds::of([outer, &signature.generics]);
     // A generator often only seeds the others, on the host.
     bounds.retain(|subject, is_generator| {
         has_word(subject.to_token_stream(), &|word| {
@@ -203,14 +270,9 @@ pub fn add_bounds(
         })
     });
     let in_callees = finder.in_callees;
-    let predicates = bounds.predicates(&quote!(#code #in_callees), true);
-    if !predicates.is_empty() {
-        signature
-            .generics
-            .make_where_clause()
-            .predicates
-            .extend(predicates);
-    }
+    let mut predicates = bounds.predicates(&quote!(#code #in_callees), true);
+    predicates.extend(needs.iter().filter_map(held::Need::predicate));
+    held::add_to_parameters(&needs, signature);
     let used = words(code.clone());
     for input in &mut signature.inputs {
         if matches!(input, FnArg::Typed(own) if has_word(own.pat.to_token_stream(), &|word| used.contains(word)))
@@ -218,4 +280,5 @@ pub fn add_bounds(
             bounds::add_to_parameter(input, &code);
         }
     }
+    predicates
 }

@@ -6,6 +6,7 @@ pub mod coverage;
 mod escaping;
 mod foreign_traits;
 pub mod generic_host;
+mod held;
 mod helpers;
 pub mod inherent;
 pub mod library;
@@ -173,7 +174,7 @@ fn of_function(function: &ItemFn, tokens: TokenStream) -> TokenStream {
         .then(|| generic_host::surroundings(signature))
         .flatten();
     let owner = Owner {
-        generics: outer.as_ref().map(|(generics, _)| generics),
+        generics: outer.as_ref().map(|own| &own.generics),
         ..Owner::default()
     };
     let (sibling, visibility) = match is_method {

@@ -8,7 +8,7 @@ use syn::{
     Visibility, parse_quote,
 };
 
-use super::sibling::{Owner, Sibling, holds_impl};
+use super::sibling::{Owner, Sibling};
 use super::sibling_name;
 use crate::expand::translate::allow_all;
 use crate::parse::paths::private;
@@ -67,13 +67,12 @@ fn dispatched(signature: &Signature) -> Option<Signature> {
         FnArg::Receiver(_) => None,
     });
     let output = &signature.output;
-    let pointer: Type = parse_quote!(fn(#(#others),*) #output);
+    let types = quote!(#(#others)* #output);
     let is_lifetime = |own: &GenericParam| matches!(own, GenericParam::Lifetime(_));
     let is_allowed = signature.receiver().is_some()
         && signature.asyncness.is_none()
         && signature.generics.params.iter().all(is_lifetime)
-        && !holds_impl(&pointer)
-        && !has_word(pointer.to_token_stream(), &|word| word == "Self");
+        && !has_word(types, &|word| word == "impl" || word == "Self");
     is_allowed.then_some(signature)
 }
 
@@ -165,7 +164,7 @@ fn tables(definition: &ItemTrait, owner: Owner<'_>) -> (TokenStream, TokenStream
             ::core::option::Option::Some(#private::functions::described(slot))
         }));
         let mut own = Sibling::method(&signature, None, Owner::default());
-        own.description = Some(quote!(dynamic::<Self>()));
+        own.description = Some(quote!(routed::<__OmpRoute, Self>(#text)));
         siblings.extend(
             own.expand(&parse_quote!(pub))
                 .map(|own| quote!(#conditions #own)),
@@ -196,12 +195,18 @@ fn tables(definition: &ItemTrait, owner: Owner<'_>) -> (TokenStream, TokenStream
     };
 
     let (parameters, _, bounds) = generics.split_for_impl();
+    let with = |parameter: GenericParam| {
+        let mut all = generics.clone();
+        all.params.push(parameter);
+        all.split_for_impl().0.into_token_stream()
+    };
+    let with_route = with(parse_quote!(__OmpRoute: #private::routes::Route));
     let object = quote!(dyn #name<#(#arguments),*>);
-    let proxy = quote!(__OmpProxy<#object + '_>);
+    let proxy = quote!(__OmpProxy<#object + '_, __OmpRoute>);
     let deref = parents.first().map(|parent| {
         quote! {
-            impl #parameters ::core::ops::Deref for #proxy #bounds {
-                type Target = <dyn #parent as #private::objects::Object>::Proxy;
+            impl #with_route ::core::ops::Deref for #proxy #bounds {
+                type Target = <dyn #parent as #private::routes::Routed>::Proxy<__OmpRoute>;
 
                 fn deref(&self) -> &Self::Target { #private::never() }
             }
@@ -211,7 +216,10 @@ fn tables(definition: &ItemTrait, owner: Owner<'_>) -> (TokenStream, TokenStream
     with_life.params.insert(0, parse_quote!('__omp));
     let mut with_pointer = with_life.clone();
     with_pointer.params.push(parse_quote!(__OmpPointer: #path));
-    let [with_life, with_pointer] = [&with_life, &with_pointer].map(|own| own.split_for_impl().0);
+    let mut with_both = with_life.clone();
+    with_both.params.push(parse_quote!(__OmpRoute));
+    let [with_life, with_pointer, with_both] =
+        [&with_life, &with_pointer, &with_both].map(|own| own.split_for_impl().0);
     let pointers = [
         quote!(&Self::Object),
         quote!(&mut Self::Object),
@@ -227,14 +235,25 @@ fn tables(definition: &ItemTrait, owner: Owner<'_>) -> (TokenStream, TokenStream
             #private::objects::object! {
                 [#with_life] [#object #more + '__omp] [#bounds] [__OmpProxy<#object + '__omp>] [<Self as #path>::declare_target_object]
             }
+
+            impl #with_life #private::routes::Reaches<#object #more + '__omp> for #object #bounds {}
         }
     });
+    let with_sized = with(parse_quote!(__OmpSized: #name<#(#arguments),*>));
     let beside = quote! {
         #allow
         const _: () = {
-            pub struct __OmpProxy<T: ?Sized>(::core::marker::PhantomData<T>);
+            pub struct __OmpProxy<T: ?Sized, Route = ()>(::core::marker::PhantomData<(Route, T)>);
 
-            impl #parameters #proxy #bounds { #(#siblings)* }
+            impl #with_route #proxy #bounds { #(#siblings)* }
+
+            impl #parameters #private::routes::Routed for #object #bounds {
+                type Proxy<__OmpRoute> = __OmpProxy<Self, __OmpRoute>;
+            }
+
+            impl #with_sized #private::routes::Reaches<__OmpSized> for #object #bounds {
+                const IMPL: fn() -> ::core::option::Option<#private::objects::Impl> = <__OmpSized as #path>::declare_target_impl;
+            }
 
             trait __OmpImplements<Object: ?Sized> {
                 fn omp_implements(&self) -> bool { true }
@@ -242,7 +261,7 @@ fn tables(definition: &ItemTrait, owner: Owner<'_>) -> (TokenStream, TokenStream
 
             impl #with_pointer __OmpImplements<#object + '__omp> for &#private::Slot<(__OmpPointer, ::core::marker::PhantomData<#object + '__omp>)> #bounds {}
 
-            impl #with_life #private::objects::Proxy for __OmpProxy<#object + '__omp> #bounds {
+            impl #with_both #private::objects::Proxy for __OmpProxy<#object + '__omp, __OmpRoute> #bounds {
                 type Object = #object + 'static;
 
                 fn has_rival() -> bool {

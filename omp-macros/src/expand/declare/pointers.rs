@@ -4,11 +4,10 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Block, FnArg, GenericParam, ItemImpl, Signature, Visibility, parse_quote};
 
-use super::sibling::holds_impl;
 use super::{bounds, sibling_name};
 use crate::expand::translate::allow_all;
 use crate::parse::paths::private;
-use crate::parse::syntax::name_of;
+use crate::parse::syntax::{has_word, name_of};
 use crate::resolve::survey::survey;
 
 /// `block` is the inherent `impl` that the function is in, if any.
@@ -24,7 +23,7 @@ pub fn register(
         FnArg::Receiver(syn::Receiver { ty, .. }) | FnArg::Typed(syn::PatType { ty, .. }) => &**ty,
     }));
     let (lifetimes, output) = (&signature.generics.params, &signature.output);
-    let pointer = parse_quote!(for<#lifetimes> fn(#(#types),*) #output);
+    let pointer = quote!(for<#lifetimes> fn(#(#types),*) #output);
     let has_one_type = lifetimes.iter().all(is_lifetime)
         && !signature
             .generics
@@ -32,7 +31,7 @@ pub fn register(
             .any(|own| own.colon_token.is_some())
         && signature.generics.where_clause.is_none()
         && block.is_none_or(|own| own.generics.params.is_empty() && own.trait_.is_none())
-        && !holds_impl(&pointer)
+        && !has_word(pointer.clone(), &|word| word == "impl")
         && signature.abi.is_none()
         && types.len() <= crate::expand::translate::MAX_TIED_ARITY;
     let is_exported = matches!(visibility, Visibility::Public(_)) && survey.is_library();
@@ -45,14 +44,10 @@ pub fn register(
         Some(own) if own.to_token_stream().to_string().contains('\'') => return None,
         Some(own) => {
             let sibling = sibling_name(name);
-            let pointer = bounds::without_self(pointer.into_token_stream(), own, None, &[]);
+            let pointer = bounds::without_self(pointer, own, None, &[]);
             (quote!(<#own>::#name), quote!(<#own>::#sibling), pointer)
         }
-        None => (
-            quote!(#name),
-            quote!(#name::declare_target),
-            quote!(#pointer),
-        ),
+        None => (quote!(#name), quote!(#name::declare_target), pointer),
     };
     if is_value && survey.has_text("fn(") && signature.constness.is_none() {
         (body.stmts).insert(0, parse_quote!((#private::functions::ONE_ADDRESS)();));

@@ -14,6 +14,7 @@ use syn::{
 };
 
 use super::bounds::{self, Bounds};
+use super::held;
 use crate::expand::translate::{Translation, Translator, allow_all, imports};
 use crate::parse::paths::{local, private};
 use crate::parse::syntax::name_of;
@@ -159,7 +160,20 @@ impl<'a> Sibling<'a> {
             None => Bounds::of(owner.generics.filter(|_| !is_in_impl_of_trait)),
         };
         bounds.add_generics(&signature.generics, 0);
-        let predicates = bounds.predicates(&code, true);
+        let mut predicates = bounds.predicates(&code, true);
+        if let (Some(body), None) = (self.body, owner.trait_path) {
+            let function = held::Function {
+                outer: owner.generics,
+                self_type: owner.self_type,
+                attributes: &[],
+                signature: self.signature,
+                body,
+                is_declared: true,
+            };
+            let needs = function.needs();
+            predicates.extend(needs.iter().filter_map(held::Need::predicate));
+            held::add_to_parameters(&needs, signature);
+        }
         if !predicates.is_empty() {
             signature
                 .generics

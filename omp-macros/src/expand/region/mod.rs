@@ -18,7 +18,7 @@ pub use forms::{OnHost, expand, expand_on_host, move_into_body};
 pub use header::visit_hoisted;
 
 use self::host::HostCopy;
-use crate::check::races;
+use crate::check::{races, undeclared};
 use crate::expand::host_loop::Member;
 use crate::expand::translate::{Translation, Translator, allow_all, imports};
 use crate::parse::directive::Directive;
@@ -97,6 +97,7 @@ impl Region {
 
     fn expand_to_its_end(mut self, context: Context<'_>) -> Result<TokenStream> {
         let (mut names, mapped, in_construct) = self.resolve(context.scopes)?;
+        undeclared::refuse_captures(&names)?;
         let mut captures = Captures::collect(&names, &self.directive, &mapped)?;
         (self.chain.iter()).try_for_each(|own| own.refuse_writes(&captures))?;
         let (slices, pointers) =

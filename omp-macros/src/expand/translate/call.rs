@@ -525,7 +525,7 @@ impl Translator<'_> {
         let receiver = Box::new(if is_conversion || name == "try_into" {
             self.expr(&mut call.receiver)?
         } else {
-            self.probe_wrapper(&call.receiver, &method);
+            self.probe_wrapper(&call.receiver, &method, call.args.len());
             self.operand(&mut call.receiver)?
         });
         (probe.iter()).for_each(|probe| probe.wrap_receiver(&address, &mut call.receiver));
@@ -535,6 +535,14 @@ impl Translator<'_> {
                 use __omp::objects::{ToItself as _, ToProxy as _};
                 (&&__omp::objects::receiver(#address #receiver)).omp_receiver()
             })});
+            if survey::survey().has_unsized_parameter() {
+                let (receiver, own) = (&call.receiver, crate::parse::paths::local("own"));
+                *call.receiver = Expr::Verbatim(quote_spanned! {span=> (*{
+                    use __omp::routes::{Direct as _, Peels as _};
+                    let #own = &#receiver;
+                    (&&&__omp::objects::receiver(#own)).omp_peeled().omp_route(#own)
+                })});
+            }
         }
         let arguments = match call.args.first().map(unwrapped) {
             Some(Expr::Lit(syn::ExprLit {

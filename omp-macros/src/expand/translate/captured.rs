@@ -136,20 +136,24 @@ impl<'a> Translator<'a> {
     }
 
     /// Has rustc confirm that no wrapper round a captured receiver has this method itself.
-    pub(super) fn probe_wrapper(&mut self, receiver: &Expr, method: &Ident) {
+    pub(super) fn probe_wrapper(&mut self, receiver: &Expr, method: &Ident, arity: usize) {
         let Some(chain) = self.captured_chain(receiver).filter(|chain| chain.is_open) else {
             return;
         };
         if self.is_unchecked(format!("wrapper {}.{method}", chain.key)) {
             let (address, original) = (self.address_of(receiver), chain.original);
+            // A wrapper's own method takes these too, so that rustc has only our error to give.
+            let parameters = (0..arity).map(|_| quote!(_: ()));
+            let arguments = (0..arity).map(|_| quote!(__omp::any()));
             self.hoist(quote_spanned! {method.span()=> {
+                use __omp::lookup::Approaches as _;
                 trait __OmpProbe<Depth> {
-                    fn #method(&mut self) -> __omp::lookup::Reached { __omp::lookup::Reached }
+                    fn #method(&mut self #(, #parameters)*) -> __omp::lookup::Reached { __omp::lookup::Reached }
                 }
                 impl<Depth, Q: ::core::ops::Deref<Target: __omp::lookup::Plain<Depth>>> __OmpProbe<Depth> for Q {}
                 let __omp_wrapper = __omp::slot();
                 __omp::lookup::place(__omp_wrapper, #address (#original));
-                __omp::lookup::passes_wrapper(__omp_wrapper, __omp::lookup::approach(__omp_wrapper).#method());
+                __omp::lookup::passes_wrapper(__omp_wrapper, (&&&&&__omp_wrapper).omp_approach().#method(#(#arguments),*));
             }});
         }
     }

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub use files::{Invocation, is_rustc, with_own_lexer};
-pub use obstacles::{unavailable, undeclared_operator};
+pub use obstacles::{gives_own_type, unavailable, undeclared_operator, undeclared_type};
 pub use outline::{ANY_TYPE, Context, Definition, Kind, Marking, Mention, Outline, Role};
 pub use outline::{is_for_host, is_target_chain};
 pub use reach::Reach;
@@ -58,6 +58,7 @@ pub struct Survey {
     remote: OnceCell<HashSet<String>>,
     /// The traits that may follow `dyn`.
     objects: OnceCell<HashSet<String>>,
+    has_unsized: OnceCell<bool>,
     /// The declared items that macros have been given, for where they are in no file.
     seen: RefCell<Vec<Definition>>,
 }
@@ -74,7 +75,7 @@ pub fn survey() -> Rc<Survey> {
 }
 
 /// Whether the device library may have something of this name. `None` if its source is not there.
-fn is_in_library(name: &str) -> Option<bool> {
+pub fn is_in_library(name: &str) -> Option<bool> {
     thread_local!(static WORDS: Option<HashSet<String>> = files::library_words());
     WORDS.with(|words| Some(words.as_ref()?.contains(name)))
 }
@@ -177,11 +178,11 @@ impl Survey {
             .map(|(_, own)| own)
     }
 
-    /// Whether one of these names may be a generic function that mentions `wanted`, or leads to one.
-    pub fn leads_to(&self, mut names: Vec<String>, wanted: &str) -> bool {
+    /// Whether one of these names may be a generic function that mentions a wanted name, or leads to one.
+    pub fn leads_to(&self, mut names: Vec<String>, is_wanted: &dyn Fn(&str) -> bool) -> bool {
         let mut seen = HashSet::new();
         while let Some(name) = names.pop() {
-            if name == wanted {
+            if is_wanted(&name) {
                 return true;
             }
             if seen.insert(name.clone()) {
@@ -213,6 +214,19 @@ impl Survey {
                 .cloned()
                 .collect(),
             false => found,
+        }
+    }
+
+    /// The same, but only those in the file that is being expanded, if it has any.
+    pub fn nearest(&self, name: &str, kind: Kind) -> Vec<Definition> {
+        let here = proc_macro2::Span::call_site().local_file();
+        let here = here.and_then(|path| Some(&self.file(&path)?.path));
+        let near = self
+            .located(name, kind)
+            .filter(|(file, _)| Some(&file.path) == here);
+        match Vec::from_iter(near.map(|(_, own)| own.clone())) {
+            near if near.is_empty() => self.defined(name, kind),
+            near => near,
         }
     }
 

@@ -97,7 +97,58 @@ pub fn undeclared_operator(name: &str, ty: &str) -> Option<String> {
         .then(|| format!("device code can't use this operator on `{ty}`: put `#[declare_target]` on its impl of `{name}`"))
 }
 
+const COLLECTIONS: &[&str] = &[
+    "BTreeMap",
+    "BTreeSet",
+    "BinaryHeap",
+    "HashMap",
+    "HashSet",
+    "LinkedList",
+    "VecDeque",
+];
+
+/// Whether `ty::function(..)` surely gives a `ty`.
+pub fn gives_own_type(ty: &str, function: &str) -> bool {
+    if COLLECTIONS.contains(&ty) {
+        return ["new", "from", "default", "with_capacity", "from_iter"].contains(&function);
+    }
+    let survey = survey();
+    let files = survey.located(ty, Kind::Type).map(|(file, _)| file);
+    let mut all = files.flat_map(|own| &own.outline().definitions);
+    all.any(|own| own.name == function && own.owner.as_deref() == Some(ty) && own.gives_self)
+        && survey.is_own_type(ty)
+}
+
+/// Why no device can hold a value of the type with this name, if the source leaves no doubt.
+pub fn undeclared_type(name: &str) -> Option<String> {
+    let survey = survey();
+    if COLLECTIONS.contains(&name) && survey.is_complete && survey.is_for_host(survey.reach(), name)
+    {
+        return Some(host_type(name));
+    }
+    survey.is_unmarked_type(name).then_some(())?;
+    // A device sees what a wrapper derefs to.
+    let (impls, may_have_others) = survey.impls("Deref");
+    let derefs = may_have_others
+        || impls.iter().any(|own| own.owner.as_deref() == Some(name))
+        || survey.located(name, Kind::Type).any(|own| own.1.may_deref);
+    (!derefs && !survey.is_remote(name))
+        .then(|| format!("a device can't hold a `{name}`: put `#[declare_target]` on that type"))
+}
+
+fn host_type(name: &str) -> String {
+    format!(
+        "a device has no `{name}`: take what the region needs out of it first, into a `Vec` or a variable"
+    )
+}
+
 impl Survey {
+    /// Whether the name is that of one type of the crate, which no attribute covers.
+    pub(super) fn is_unmarked_type(&self, name: &str) -> bool {
+        let mut all = self.located(name, Kind::Type);
+        self.is_own_type(name) && all.all(|(_, own)| own.marking == Marking::None)
+    }
+
     /// Whether the library, a macro or an indirect dependency may give a function of this name a sibling.
     fn may_be_elsewhere(&self, reach: &Reach, name: &str) -> bool {
         !self.is_complete
@@ -170,9 +221,7 @@ impl Survey {
             && HOST_NAMES.contains(&parent)
             && self.is_for_host(self.reach(), parent)
         {
-            return Some(format!(
-                "a device has no `{parent}`: take what the region needs out of it first, into a `Vec` or a variable"
-            ));
+            return Some(host_type(parent));
         }
         if (!is_certain
             && (is_in_library(name) != Some(false) || self.may_be_elsewhere(self.reach(), name)))
@@ -194,6 +243,20 @@ impl Survey {
             ));
         }
         if call.role != Role::Method && meant.is_empty() {
+            let generators = match ["Rng", "rand"].iter().any(|own| parent.contains(own)) {
+                true => ". For random numbers, a device has the small generators of `rand`",
+                false => "",
+            };
+            if parent.starts_with(char::is_uppercase)
+                && name.starts_with(char::is_lowercase)
+                && !HOST_NAMES.contains(&parent)
+                && !self.has(parent, Kind::Type)
+                && self.functions(name).next().is_none()
+            {
+                return Some(format!(
+                    "a device doesn't have `{parent}::{name}`: call it before the region, or describe `{parent}` with `#[declare_target(remote = ..)]`, as `docs/crates.md` shows{generators}"
+                ));
+            }
             let mut crates = self
                 .invocation
                 .iter()
@@ -205,7 +268,7 @@ impl Survey {
             let feature = if DEVICE_CRATES.contains(&parent) {
                 format!(". `docs/crates.md` lists what the feature for `{parent}` gives")
             } else {
-                String::new()
+                generators.to_owned()
             };
             return (is_foreign && parent != crate::parse::paths::crate_name() && name.starts_with(char::is_lowercase)).then(|| {
                 format!("a device doesn't have `{parent}::{name}`: call it before the region, or describe it with `#[declare_target(remote = {parent}::{name})]`{feature}")

@@ -20,7 +20,7 @@ pub const ANY_TYPE: &str = "_";
 pub enum Marking {
     #[default]
     None,
-    /// It is in an `#[offload]` module or function, and is declared if a region uses it.
+    /// It is in an `#[offload]` module, `impl` or function, and is declared if a region uses it.
     Implied,
     /// Its `impl`, trait or module has `#[declare_target]`, so other crates may use it too.
     Covered,
@@ -68,7 +68,14 @@ pub struct Definition {
     pub text: String,
     /// For a generic function: its signature.
     pub signature: String,
+    /// For a generic type or function, or one of a generic `impl`: all of it.
+    pub source: String,
     pub holds_region: bool,
+    /// Whether it returns `Self`, and whether what it returns has a type's parameter in it.
+    pub gives_self: bool,
+    pub gives_generic: bool,
+    /// For a type: whether a derive may give it a `Deref`.
+    pub may_deref: bool,
     /// For a type: whether it has `derive(Copy)` and no lifetime, and whether it has `derive(DeviceCopy)`.
     pub is_copy: bool,
     pub is_device_copy: bool,
@@ -132,6 +139,11 @@ fn derives(attributes: &[Attribute], name: &str) -> bool {
         .iter()
         .filter(|own| is_named(own, "derive") || is_named(own, "cfg_attr"));
     lists.any(|own| has_word(own.meta.to_token_stream(), &|word| word == name))
+}
+
+fn source_if_generic(generics: &Generics, item: &Item) -> String {
+    let first = generics.type_params().next();
+    first.map_or_else(String::new, |_| item.to_token_stream().to_string())
 }
 
 /// The name that an `impl` knows its type by.
@@ -272,6 +284,7 @@ impl Outline {
                     (!matches!(own.fields, syn::Fields::Named(_))).then_some(&own.ident);
                 let ty = Definition {
                     is_public: is_public(&own.vis),
+                    source: source_if_generic(&own.generics, item),
                     ..plain(&own.ident, Kind::Type, &own.attrs)
                 };
                 self.add_type(ty, &own.attrs, &own.generics, [(constructor, &own.fields)]);
@@ -283,6 +296,7 @@ impl Outline {
                     .map(|own| (Some(&own.ident), &own.fields));
                 let ty = Definition {
                     is_public: is_public(&own.vis),
+                    source: source_if_generic(&own.generics, item),
                     ..plain(&own.ident, Kind::Type, &own.attrs)
                 };
                 self.add_type(ty, &own.attrs, &own.generics, variants);
@@ -370,6 +384,7 @@ impl Outline {
         }
         ty.is_copy = derives(attributes, "Copy") && generics.lifetimes().next().is_none();
         ty.is_device_copy = derives(attributes, "DeviceCopy");
+        ty.may_deref = derives(attributes, "Deref");
         if ty.is_device_copy {
             ty.marking = Marking::Own;
         }
@@ -406,6 +421,7 @@ impl Outline {
                 ..context.definition(&last.ident, Kind::Impl, &block.attrs)
             });
         }
+        let (first, first_in_regions) = (self.definitions.len(), self.in_regions.len());
         for item in &block.items {
             match item {
                 syn::ImplItem::Fn(own) => {
@@ -419,6 +435,10 @@ impl Outline {
                 syn::ImplItem::Macro(own) => self.add_call_of_macro(&own.mac),
                 _ => {}
             }
+        }
+        if last.is_none() && has_any(&block.attrs, &["offload"]) {
+            let calls = self.in_regions[first_in_regions..].to_vec();
+            imply_called(&mut self.definitions[first..], calls);
         }
     }
 
@@ -498,6 +518,19 @@ impl Outline {
             own.signature = signature.to_token_stream().to_string();
         }
         let context = context.with_generics(&signature.generics);
+        if !(own.signature.is_empty() && own.text.is_empty()) {
+            let directive = attributes.iter().filter(|own| is_named(own, "target"));
+            own.source = quote::quote!(#(#directive)* #signature #body).to_string();
+        }
+        if let syn::ReturnType::Type(_, ty) = &signature.output {
+            let is_self = |name: &str| name == "Self" || context.owner.as_deref() == Some(name);
+            own.gives_self =
+                matches!(&**ty, Type::Path(_)) && is_self(&owner_name(ty, &signature.generics));
+            own.gives_generic = has_word(ty.to_token_stream(), &|word| {
+                (word == "Self" && !own.text.is_empty())
+                    || context.parameters.iter().any(|own| own == word)
+            });
+        }
         let mut finder = Finder::new(&context);
         finder
             .mentions
@@ -531,6 +564,7 @@ impl Outline {
             items,
             passed,
             calls_of_macros,
+            maps_data,
             ..
         } = finder;
         let is_variable = |own: &Mention| {
@@ -541,13 +575,15 @@ impl Outline {
         let kept =
             |all: &[Mention]| Vec::from_iter(all.iter().filter(|own| !is_variable(own)).cloned());
         own.mentions = kept(&mentions);
+        if maps_data || !in_regions.is_empty() {
+            self.near_regions.extend(own.mentions.clone());
+        }
         if !in_regions.is_empty() {
             self.in_regions.extend(
                 in_regions
                     .into_iter()
                     .flat_map(|range| kept(&mentions[range])),
             );
-            self.near_regions.extend(own.mentions.clone());
             self.holders.insert(own.name.clone());
             own.holds_region = true;
         }
@@ -577,6 +613,27 @@ impl Outline {
         self.definitions[first..]
             .iter_mut()
             .for_each(|own| own.is_nested = true);
+    }
+}
+
+/// Marks the functions of an `#[offload] impl` to which these calls lead. The others are host code, whatever
+/// the regions elsewhere call by their names.
+fn imply_called(functions: &mut [Definition], mut calls: Vec<Mention>) {
+    while let Some(call) = calls.pop() {
+        let is_meant = |own: &&mut Definition| match (&call.qualifier, call.role) {
+            _ if own.name != call.name || own.is_nested || own.marking != Marking::None => false,
+            (None, Role::Method) => {
+                own.kind == Kind::Method && super::is_in_library(&call.name) != Some(true)
+            }
+            (owner, Role::Method | Role::Call | Role::Value) => {
+                *owner == own.owner && own.kind != Kind::Constant
+            }
+            _ => false,
+        };
+        if let Some(own) = functions.iter_mut().find(is_meant) {
+            own.marking = Marking::Implied;
+            calls.extend(own.mentions.iter().cloned());
+        }
     }
 }
 
@@ -627,6 +684,8 @@ struct Finder<'a> {
     items: Vec<Item>,
     passed: Vec<(String, Mention)>,
     calls_of_macros: Vec<syn::Macro>,
+    /// Whether it has met a data directive.
+    maps_data: bool,
 }
 
 impl<'a> Finder<'a> {
@@ -640,6 +699,7 @@ impl<'a> Finder<'a> {
             items: Vec::new(),
             passed: Vec::new(),
             calls_of_macros: Vec::new(),
+            maps_data: false,
         }
     }
 
@@ -698,6 +758,7 @@ impl<'a> Finder<'a> {
         {
             self.note_host_only("holds a region", region.pound_token.span.start().line);
         }
+        self.maps_data |= has_any(attributes, &["target_data"]);
         visit(self);
         if directives.count() > 0 {
             self.in_regions.push(first..self.mentions.len());
@@ -864,6 +925,8 @@ impl Visit<'_> for Finder<'_> {
             .segments
             .last()
             .inspect(|last| self.mentions.push(mention(Role::Macro, &last.ident, None)));
+        self.maps_data |=
+            (call.path.segments.last()).is_some_and(|own| own.ident == "target_update");
         self.calls_of_macros.push(call.clone());
         match call.parse_body_with(Punctuated::<Expr, syn::Token![,]>::parse_terminated) {
             Ok(arguments) => arguments.iter().for_each(|own| self.visit_expr(own)),

@@ -274,6 +274,14 @@ impl Reach {
                 !self.knows(own)
                     || impls.any(|block| block.owner == own.owner && self.wants(survey, block))
             }
+            // No device has its receiver.
+            Kind::Method
+                if own.marking == Marking::Implied
+                    && own.of_trait.is_none()
+                    && own.owner.iter().any(|name| survey.is_unmarked_type(name)) =>
+            {
+                false
+            }
             Kind::Function | Kind::Method => {
                 let is_foreign = |name: &String| survey.defined(name, Kind::Type).is_empty();
                 (own.marking == Marking::Covered

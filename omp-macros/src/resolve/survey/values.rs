@@ -32,7 +32,7 @@ impl Survey {
         self.files.is_empty() || self.files.iter().any(|file| has(&file.text))
     }
 
-    /// Whether a trait of this name follows `dyn`, or is a supertrait of one that does.
+    /// Whether a trait of this name follows `dyn` or stands beside `?Sized`, or is a supertrait of such a one.
     pub fn is_object(&self, name: &str) -> bool {
         self.files.is_empty() || self.objects().contains(name)
     }
@@ -45,6 +45,10 @@ impl Survey {
             })
     }
 
+    pub fn has_unsized_parameter(&self) -> bool {
+        *(self.has_unsized).get_or_init(|| self.has_text("?Sized"))
+    }
+
     fn objects(&self) -> &HashSet<String> {
         self.objects.get_or_init(|| {
             let rests = self
@@ -55,6 +59,17 @@ impl Survey {
                 rests.filter_map(|rest| rest.split(|own| !is_in_path(own) && own != ':').next());
             let mut waiting =
                 Vec::from_iter(paths.filter_map(|path| Some(path.rsplit(':').next()?.to_owned())));
+            let lines = self.files.iter().flat_map(|file| file.text.lines());
+            let lines =
+                lines.filter(|own| own.contains("?Sized") && !own.trim_start().starts_with("impl"));
+            let lists = lines
+                .flat_map(|own| own.split(','))
+                .filter(|own| own.contains("?Sized"));
+            waiting.extend(
+                lists
+                    .flat_map(|own| own.split(|own| !is_in_path(own)))
+                    .map(str::to_owned),
+            );
             let mut found = HashSet::new();
             while let Some(name) = waiting.pop() {
                 let definitions = self.defined(&name, Kind::Trait);

@@ -4,6 +4,7 @@
 #![allow(clippy::eq_op, clippy::style, clippy::complexity)]
 
 mod cases;
+mod generic_values;
 mod generics;
 mod macros;
 mod modules;

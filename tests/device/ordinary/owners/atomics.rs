@@ -196,3 +196,35 @@ fn atomic_refuses_an_operator_whose_fields_depend_on_each_other() {
     }
     assert_refused_on_device(&["updates each field by itself"], run);
 }
+
+#[test]
+#[offload]
+fn atomic_takes_one_statement_in_braces() {
+    #[derive(Clone, Copy, Debug, PartialEq, DeviceCopy)]
+    struct Pair(u32, u32);
+
+    #[declare_target]
+    impl AddAssign for Pair {
+        fn add_assign(&mut self, other: Self) {
+            self.0 += other.0;
+            self.1 += other.1;
+        }
+    }
+
+    let (mut pairs, mut counts) = (vec![Pair(0, 0); 2], vec![0_u32; 2]);
+    #[target(teams, distribute, parallel_for)]
+    for i in 0..10 {
+        #[omp(atomic)]
+        {
+            pairs[i % 2] += Pair(1, i as u32);
+        }
+        #[omp(atomic)]
+        {
+            counts[i % 2] += 2;
+        }
+    }
+    assert_eq!(
+        (pairs, counts),
+        (vec![Pair(5, 20), Pair(5, 25)], vec![10, 10])
+    );
+}

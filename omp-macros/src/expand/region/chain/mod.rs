@@ -81,7 +81,8 @@ impl Before<'_, '_> {
             }
             impl<Depth, Q: ::core::ops::Deref<Target: #private::lookup::Plain<Depth>>> __OmpProbe<Depth> for Q {}
             let __omp_wrapper = #private::slot_of(&#receiver);
-            #private::lookup::passes_wrapper(__omp_wrapper, #private::lookup::approach(__omp_wrapper).#method())
+use #private::lookup::Approaches as _;
+            #private::lookup::passes_wrapper(__omp_wrapper, (&&&&&__omp_wrapper).omp_approach().#method())
         });
     }
 
