@@ -424,6 +424,12 @@ impl Search<'_> {
                     .and_then(|own| self.of(own))?,
             );
         }
+        // A library declares every function that it can, and the source seldom shows what is parsed.
+        if name == "parse" && meant.is_empty() && survey.is_library() {
+            return Some(format!(
+                "calls `parse` at line {line}, which a device has only for integers, in a function with its own `#[declare_target]`"
+            ));
+        }
         // A variable that is called holds a closure, and a capital starts a constructor or a constant.
         let is_item = *role == Role::Method
             || qualifier.is_some()
