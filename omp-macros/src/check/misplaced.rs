@@ -46,7 +46,7 @@ pub fn refuse_exits(shared: &syn::ExprForLoop) -> Result<()> {
         loops: usize,
         exit: Option<Span>,
     }
-    impl syn::visit::Visit<'_> for Finder {
+    impl crate::parse::visitors::visit::Visit for Finder {
         fn visit_label(&mut self, label: &syn::Label) {
             self.labels.push(label.name.clone());
         }
@@ -62,7 +62,7 @@ pub fn refuse_exits(shared: &syn::ExprForLoop) -> Result<()> {
             };
             self.exit = self.exit.or(leaves.then(|| expr.span()));
             self.loops += usize::from(is_loop);
-            syn::visit::visit_expr(self, expr);
+            crate::parse::visitors::visit::visit_expr(self, expr);
             self.loops -= usize::from(is_loop);
         }
 
@@ -73,7 +73,7 @@ pub fn refuse_exits(shared: &syn::ExprForLoop) -> Result<()> {
         loops: 0,
         exit: None,
     };
-    syn::visit::Visit::visit_block(&mut finder, &shared.body);
+    crate::parse::visitors::visit::Visit::visit_block(&mut finder, &shared.body);
     finder
         .exit
         .map_or(Ok(()), |jump| Err(Error::new(jump, NO_JUMPS)))

@@ -1,12 +1,12 @@
 //! The races that syntax alone shows. The analysis finds the rest when the region first runs.
 
-use syn::visit::Visit;
 use syn::{BinOp, Error, Expr, ExprForLoop, Lit, Pat, Result, Stmt};
 
 use crate::parse::directive::Directive;
 use crate::parse::map_clause::place_name;
 use crate::parse::operators::is_update;
 use crate::parse::syntax::{as_for_loop, unwrapped};
+use crate::parse::visitors::visit::Visit;
 use crate::resolve::captures::Captures;
 use crate::resolve::known::Known;
 use crate::resolve::{Meaning, Names};
@@ -180,10 +180,10 @@ struct Finder<'a> {
     found: bool,
 }
 
-impl Visit<'_> for Finder<'_> {
+impl Visit for Finder<'_> {
     fn visit_expr(&mut self, expr: &Expr) {
         self.found |= (self.test)(expr);
-        syn::visit::visit_expr(self, expr);
+        crate::parse::visitors::visit::visit_expr(self, expr);
     }
 }
 

@@ -4,7 +4,6 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Error, Expr, Item, Result, Signature, Stmt, Token};
 
 use crate::expand::declare::generic_host::Surroundings;
@@ -17,6 +16,7 @@ use crate::parse::atomic;
 use crate::parse::syntax::{
     arguments_of, attributes_mut, is_named, may_mention, name_of, take_attribute,
 };
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::known::Known;
 use crate::resolve::scan::without_scans;
 use crate::resolve::scope::{Scoped, Scopes};

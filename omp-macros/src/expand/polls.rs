@@ -8,14 +8,14 @@ use std::collections::HashSet;
 
 use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::visit::{self, Visit};
-use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Block, Expr, ExprCall, ExprClosure, ExprRange, Lit, Pat, Stmt, parse_quote};
 
 use crate::parse::paths::{generated_at, local, private, private_at};
 use crate::parse::syntax::{
     attributes_mut, is_named, may_mention, start_of, unwrapped, unwrapped_mut,
 };
+use crate::parse::visitors::visit::{self, Visit};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 
 /// A loop up to a smaller number than this gets no poll.
 const LONG: u128 = 1 << 16;
@@ -372,7 +372,7 @@ impl Walk {
     }
 }
 
-impl Visit<'_> for Walk {
+impl Visit for Walk {
     fn visit_expr(&mut self, expr: &Expr) {
         match expr {
             Expr::Index(access) => self.indexes |= self.moves(&access.index),

@@ -7,11 +7,11 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::punctuated::Punctuated;
-use syn::visit::Visit;
-use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Item, Meta, Token};
 
 use crate::parse::syntax::may_mention;
+use crate::parse::visitors::visit::Visit;
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 
 /// The condition of what has been settled as false, but not removed.
 const NEVER: &str = "any(false)";
@@ -37,16 +37,16 @@ struct Finder {
     found: Option<TokenStream>,
 }
 
-impl Visit<'_> for Finder {
+impl Visit for Finder {
     fn visit_block(&mut self, block: &syn::Block) {
         self.depth += 1;
-        syn::visit::visit_block(self, block);
+        crate::parse::visitors::visit::visit_block(self, block);
         self.depth -= 1;
     }
 
     fn visit_fn_arg(&mut self, parameter: &syn::FnArg) {
         self.depth += 1;
-        syn::visit::visit_fn_arg(self, parameter);
+        crate::parse::visitors::visit::visit_fn_arg(self, parameter);
         self.depth -= 1;
     }
 
@@ -65,7 +65,7 @@ impl Visit<'_> for Finder {
         if matches!(statement, syn::Stmt::Item(Item::Fn(_) | Item::Impl(_)))
             || !matches!(statement, syn::Stmt::Item(_))
         {
-            syn::visit::visit_stmt(self, statement);
+            crate::parse::visitors::visit::visit_stmt(self, statement);
         }
     }
 }

@@ -1,8 +1,9 @@
 //! The jumps that leave a `for` loop early.
 
 use proc_macro2::Span;
-use syn::visit::{self, Visit};
 use syn::{Block, Expr, ExprForLoop, Label, Lifetime};
+
+use crate::parse::visitors::visit::{self, Visit};
 
 /// Where in a loop's body a visitor is.
 #[derive(Clone)]
@@ -75,7 +76,7 @@ impl Surroundings {
     /// The jumps in `block`, apart from those in its closures.
     pub fn jumps_in(&self, block: &Block) -> Vec<(Jump, Span)> {
         struct Finder(Surroundings, Vec<(Jump, Span)>);
-        impl Visit<'_> for Finder {
+        impl Visit for Finder {
             fn visit_expr(&mut self, expr: &Expr) {
                 if matches!(expr, Expr::Closure(_) | Expr::Async(_) | Expr::Const(_)) {
                     return;

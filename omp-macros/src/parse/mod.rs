@@ -16,3 +16,4 @@ pub mod reduction;
 pub mod syntax;
 pub mod task_clauses;
 pub mod team_clauses;
+pub mod visitors;

@@ -5,11 +5,11 @@
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Item};
 
 use crate::parse::paths::generated_at;
 use crate::parse::syntax::start_of;
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 
 fn binds_loosely(expr: &Expr) -> bool {
     match expr {

@@ -252,13 +252,13 @@ pub fn initialises_static(expr: &Expr) -> bool {
 
 pub fn has_ref_mut(pattern: &syn::Pat) -> bool {
     struct Finder(bool);
-    impl syn::visit::Visit<'_> for Finder {
+    impl crate::parse::visitors::visit::Visit for Finder {
         fn visit_pat_ident(&mut self, name: &syn::PatIdent) {
             self.0 |= name.by_ref.is_some() && name.mutability.is_some();
-            syn::visit::visit_pat_ident(self, name);
+            crate::parse::visitors::visit::visit_pat_ident(self, name);
         }
     }
     let mut finder = Finder(false);
-    syn::visit::Visit::visit_pat(&mut finder, pattern);
+    crate::parse::visitors::visit::Visit::visit_pat(&mut finder, pattern);
     finder.0
 }

@@ -2,12 +2,12 @@
 
 use omp_syntax::{AtomicAction as Action, AtomicOutcome as Outcome, BinaryOperator, Comparison};
 use quote::ToTokens;
-use syn::visit::Visit;
 use syn::{BinOp, Block, Expr, Stmt, UnOp};
 
 use crate::parse::atomic::Kind;
 use crate::parse::operators::{Operator, operator_of};
 use crate::parse::syntax::{unwrapped, unwrapped_mut};
+use crate::parse::visitors::visit::Visit;
 use crate::resolve::Names;
 
 /// The parts of a statement that the device works out.
@@ -101,10 +101,10 @@ impl Matcher<'_> {
 
     fn mentions(&self, whole: &Expr, part: &Expr) -> bool {
         struct Finder<'a>(&'a Matcher<'a>, &'a Expr, bool);
-        impl Visit<'_> for Finder<'_> {
+        impl Visit for Finder<'_> {
             fn visit_expr(&mut self, expr: &Expr) {
                 self.2 |= self.0.same(expr, self.1);
-                syn::visit::visit_expr(self, expr);
+                crate::parse::visitors::visit::visit_expr(self, expr);
             }
         }
         let mut finder = Finder(self, part, false);

@@ -13,18 +13,18 @@ use crate::parse::syntax::{leading_attributes, macro_as_expression};
 /// A loop of one iteration round `code`, which carries a block's data clauses as any loop does.
 pub fn once(code: &Expr, span: Span) -> Result<Expr> {
     struct Finder(Option<Span>);
-    impl syn::visit::Visit<'_> for Finder {
+    impl crate::parse::visitors::visit::Visit for Finder {
         fn visit_expr(&mut self, expr: &Expr) {
             match expr {
                 Expr::Continue(syn::ExprContinue { label: None, .. })
                 | Expr::Break(syn::ExprBreak { label: None, .. }) => self.0 = Some(expr.span()),
                 Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_) => {}
-                _ => syn::visit::visit_expr(self, expr),
+                _ => crate::parse::visitors::visit::visit_expr(self, expr),
             }
         }
     }
     let mut finder = Finder(None);
-    syn::visit::Visit::visit_expr(&mut finder, code);
+    crate::parse::visitors::visit::Visit::visit_expr(&mut finder, code);
     match finder.0 {
         Some(jump) => Err(Error::new(jump, NO_JUMPS)),
         None => Ok(parse_quote_spanned!(generated_at(span)=> for _ in 0usize..1usize { #code; })),

@@ -4,7 +4,6 @@
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::visit::{self, Visit};
 use syn::{Expr, Pat, Result};
 
 use super::blocks::SECTION;
@@ -15,6 +14,7 @@ use crate::parse::paths::local;
 use crate::parse::private_clauses::refuse_conflicts;
 use crate::parse::reduction::{Combiner, PRIVATE, Reduction};
 use crate::parse::syntax::{as_ident, ident_expr, name_of, unwrapped};
+use crate::parse::visitors::visit::{self, Visit};
 use crate::resolve::scope::Scopes;
 
 /// Moves those variables to the directive's reductions, and gives the same as clauses.
@@ -115,7 +115,7 @@ impl Writes<'_> {
     }
 }
 
-impl Visit<'_> for Writes<'_> {
+impl Visit for Writes<'_> {
     fn visit_expr(&mut self, expr: &Expr) {
         self.found |= match expr {
             Expr::Assign(plain) => self.is_place(&plain.left),

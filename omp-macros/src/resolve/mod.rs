@@ -33,7 +33,6 @@ use std::rc::Rc;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
-use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Error, Expr, Ident, Result, Stmt, UnOp};
 
 pub use items::imported;
@@ -46,6 +45,7 @@ use crate::parse::syntax::{
     as_ident, attributes_mut, has_ref_mut, ident_expr, initialises_static, is_capitalised,
     is_named, name_of, take_attribute, unwrapped, unwrapped_mut,
 };
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::known::Known;
 use crate::resolve::scope::{Scoped, Scopes};
 

@@ -5,8 +5,6 @@
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::visit::Visit;
-use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Error, Expr, ExprForLoop, Lifetime, Meta, Result, Stmt, parse_quote};
 
 use super::carried::leave_to_compiler;
@@ -15,6 +13,8 @@ use crate::parse::paths::{generated_at, local, private_at, root_at};
 use crate::parse::private_clauses::{CLAUSES, Privates, refuse_conflicts};
 use crate::parse::syntax::leading_attributes;
 use crate::parse::syntax::{arguments_of, as_for_loop, is_named, name_of, unwrapped_mut};
+use crate::parse::visitors::visit::Visit;
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::blocks::sections_as_loop;
 use crate::resolve::known::Known;
 use crate::resolve::scope::Scopes;
@@ -234,10 +234,10 @@ pub(super) fn descend<'a>(
 
 fn skips(statement: &Stmt) -> bool {
     struct Finder(bool);
-    impl Visit<'_> for Finder {
+    impl Visit for Finder {
         fn visit_expr(&mut self, expr: &Expr) {
             self.0 |= matches!(expr, Expr::Continue(_) | Expr::Break(_));
-            syn::visit::visit_expr(self, expr);
+            crate::parse::visitors::visit::visit_expr(self, expr);
         }
     }
     let mut finder = Finder(false);

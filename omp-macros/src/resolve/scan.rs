@@ -7,7 +7,6 @@ use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
-use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Expr, Result, Stmt, Token, parenthesized};
 
 use crate::parse::directive::Directive;
@@ -15,6 +14,7 @@ use crate::parse::map_clause::place_name;
 use crate::parse::syntax::{
     arguments_of, attributes_mut, is_named, leading_attributes, may_mention,
 };
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 
 /// The item without each `scan` that is where it belongs. Any other is refused when it is parsed.
 pub fn without_scans(tokens: TokenStream) -> TokenStream {

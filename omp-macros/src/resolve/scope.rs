@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, FnArg, Ident, Local, Pat, Signature, Type};
 
 use crate::parse::syntax::{as_ident, hygiene, name_of};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::known::{Known, is_callable};
 use crate::resolve::survey::cases;
 use crate::resolve::written;

@@ -2,13 +2,13 @@
 
 use proc_macro2::Span;
 use syn::spanned::Spanned;
-use syn::visit_mut::VisitMut;
 use syn::{Attribute, Expr, parse_quote};
 
 use super::{Access, Meaning, Part, Resolver};
 use crate::parse::atomic::{self, Kind};
 use crate::parse::reduction::Reduction;
 use crate::parse::syntax::{attributes_mut, take_attribute};
+use crate::parse::visitors::visit_mut::VisitMut;
 use crate::resolve::known::Known;
 use crate::resolve::private;
 

@@ -6,8 +6,6 @@ use omp_syntax::team::{Construct, Placement, Threads, Worksharing};
 use proc_macro2::{Ident, Span};
 use quote::quote;
 use syn::spanned::Spanned;
-use syn::visit::Visit;
-use syn::visit_mut::VisitMut;
 use syn::{Attribute, Error, Expr, Result, Stmt, parse_quote};
 
 use super::{Access, Meaning, Part, Resolver};
@@ -17,6 +15,8 @@ use crate::parse::paths::generated_at;
 use crate::parse::reduction::Reduction;
 use crate::parse::syntax::{arguments_of, take_attribute};
 use crate::parse::team_clauses::count;
+use crate::parse::visitors::visit::Visit;
+use crate::parse::visitors::visit_mut::VisitMut;
 use crate::resolve::known::Known;
 use crate::resolve::scope::Scoped;
 
@@ -320,7 +320,7 @@ impl Resolver<'_> {
 
     fn allocation(&mut self, attribute: &Attribute, local: &syn::Local) -> Result<Expr> {
         struct Bound(Vec<Ident>);
-        impl Visit<'_> for Bound {
+        impl Visit for Bound {
             fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
                 self.0.push(pattern.ident.clone());
             }

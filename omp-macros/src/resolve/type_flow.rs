@@ -8,14 +8,14 @@ use std::collections::HashMap;
 use proc_macro2::Ident;
 use quote::ToTokens;
 use syn::punctuated::Punctuated;
-use syn::visit::Visit;
-use syn::visit_mut::{self, VisitMut};
 use syn::{
     Data, DeriveInput, Expr, FnArg, GenericArgument, Generics, Member, Pat, PathArguments,
     Signature, Token, Type, parse_quote,
 };
 
 use crate::parse::syntax::{as_ident, has_word, name_of, unwrapped};
+use crate::parse::visitors::visit::Visit;
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::survey::{Kind, survey};
 
 /// The methods whose results have the elements of their receivers. `par_` may come first, and `_mut` last.
@@ -305,7 +305,7 @@ impl<'a> Variables<'a> {
 
     fn bind(&mut self, pattern: &Pat, types: Vec<Type>) {
         struct Binder<'v>(&'v mut Vec<Variable>, Vec<Type>);
-        impl Visit<'_> for Binder<'_> {
+        impl Visit for Binder<'_> {
             fn visit_pat_ident(&mut self, name: &syn::PatIdent) {
                 self.0.push(Variable {
                     name: name_of(&name.ident),

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Stmt, parse_quote};
 
 use super::clauses::Clauses;
@@ -14,6 +13,7 @@ use crate::parse::map_clause::view_tokens;
 use crate::parse::paths::{local, location, private};
 use crate::parse::syntax::leading_attributes;
 use crate::parse::syntax::{as_ident, is_named, member_name, name_of, start_of, unwrapped};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::flow::{
     Fate, Lowered, MentionId, Program, RESIDENT_FLAG, Reach, Step, UnitKind, Writes, address,
 };

@@ -7,10 +7,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use proc_macro2::TokenStream;
-use syn::visit::{self, Visit};
 use syn::{Expr, parse_quote};
 
 use super::fields::{self, Field};
+use crate::parse::visitors::visit::{self, Visit};
 use crate::resolve::flow::{
     Binding, Fate, Lowered, MentionId, Program, Reach, Step, UnitKind, VariableId, Writes,
 };
@@ -380,7 +380,7 @@ fn usages(fate: &Fate) -> impl Iterator<Item = Usage> + use<> {
 /// Whether evaluating it once more changes nothing.
 fn is_pure(index: &Expr) -> bool {
     struct Purity(bool);
-    impl Visit<'_> for Purity {
+    impl Visit for Purity {
         fn visit_expr(&mut self, expr: &Expr) {
             self.0 &= match expr {
                 Expr::Binary(own) => !crate::parse::operators::is_update(&own.op),

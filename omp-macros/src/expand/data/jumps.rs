@@ -7,13 +7,13 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::visit::{self, Visit};
-use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Error, Expr, Ident, Lifetime, Result, Token, parse_quote};
 
 use super::operand::{Declared, Operand};
 use crate::parse::exits::first_exit;
 use crate::parse::paths::{generated_at, local, private};
+use crate::parse::visitors::visit::{self, Visit};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 
 /// Macros that are known to hide a `return Err(..)`.
 const FAILING_MACROS: &[&str] = &["bail", "ensure"];
@@ -251,7 +251,7 @@ struct Survey {
     error: Option<Error>,
 }
 
-impl Visit<'_> for Survey {
+impl Visit for Survey {
     fn visit_expr(&mut self, expr: &Expr) {
         match expr {
             _ if is_barrier(expr) => return,

@@ -5,10 +5,10 @@
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
-use syn::visit::{self, Visit};
 use syn::{Expr, Ident, parse_quote};
 
 use crate::parse::paths::local;
+use crate::parse::visitors::visit::{self, Visit};
 
 /// Statement macros that are known to declare no variable.
 const PLAIN_MACROS: &[&str] = &[
@@ -29,7 +29,7 @@ pub struct Declared {
     has_items: bool,
 }
 
-impl Visit<'_> for Declared {
+impl Visit for Declared {
     fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
         self.names.push(pattern.ident.to_string());
         visit::visit_pat_ident(self, pattern);

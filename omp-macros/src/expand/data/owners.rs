@@ -5,12 +5,12 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::visit::{self, Visit};
 use syn::{Block, Expr, parse_quote};
 
 use super::operand::Declared;
 use crate::parse::map_clause::{MapItem, MapList, holds, place_name, view_tokens};
 use crate::parse::paths::{local, private};
+use crate::parse::visitors::visit::{self, Visit};
 
 /// Statements that offer each place to the `Exit`.
 pub fn offers(maps: &MapList, places: &[Expr], block: Option<&Block>) -> TokenStream {
@@ -87,7 +87,7 @@ impl Uses {
     }
 }
 
-impl Visit<'_> for Uses {
+impl Visit for Uses {
     fn visit_expr(&mut self, expr: &Expr) {
         match expr {
             Expr::Assign(assign) => self.write(&assign.left, false),

@@ -4,8 +4,6 @@
 //! would find nothing wrong. So the variable is checked straight after each such statement.
 
 use quote::quote;
-use syn::visit::Visit;
-use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ExprAssign, ExprTuple, Ident, parse_quote};
 
 use super::clauses::Clauses;
@@ -14,6 +12,8 @@ use super::operand::Declared;
 use super::owners::swapped;
 use crate::parse::map_clause::{holds, import_views, place_name, view_tokens};
 use crate::parse::paths::private;
+use crate::parse::visitors::visit::Visit;
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 
 /// `scope` is the variable that holds the runtime's `Scope`.
 pub fn watch(block: &mut Block, clauses: &Clauses, scope: &Ident) {

@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, HashMap};
 
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-use syn::visit_mut::{self, VisitMut};
 use syn::{
     GenericArgument, Generics, ItemTrait, PathArguments, TraitBound, TraitBoundModifier, Type,
     TypeParamBound, WherePredicate, parse_quote,
@@ -16,6 +15,7 @@ use syn::{
 use super::foreign_traits::is_foreign;
 use crate::parse::paths::private;
 use crate::parse::syntax::{has_word, name_of};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::known::primitive_named;
 use crate::resolve::macros::identifiers;
 use crate::resolve::survey::{ANY_TYPE, Kind, Marking, survey};

@@ -7,13 +7,13 @@ use std::rc::Rc;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
-use syn::visit_mut::VisitMut;
 use syn::{Attribute, Error, Expr, ExprClosure, Local, Pat, Result, Stmt, parse_quote};
 
 use super::escaping;
 use super::helpers::{ESCAPES, ONLY};
 use crate::parse::paths::{local, private};
 use crate::parse::syntax::{arguments_of, has_word, unwrapped};
+use crate::parse::visitors::visit_mut::VisitMut;
 use crate::resolve::known::Known;
 use crate::resolve::scope::{DeclaredClosure, Scopes};
 use crate::resolve::{Access, Meaning, Resolver, Use};

@@ -274,7 +274,7 @@ impl Judge<'_> {
 /// Under `#[offload]` alone, `#[omp(parallel_for)]` means the host's threads, as it always has.
 fn keep_constructs_on_host(item: &Item, verdicts: &mut Verdicts) {
     struct Finder<'a>(&'a mut Verdicts, Option<String>);
-    impl syn::visit::Visit<'_> for Finder<'_> {
+    impl crate::parse::visitors::visit::Visit for Finder<'_> {
         fn visit_signature(&mut self, signature: &syn::Signature) {
             self.1 = Some(name_of(&signature.ident));
         }
@@ -291,7 +291,7 @@ fn keep_constructs_on_host(item: &Item, verdicts: &mut Verdicts) {
             }
         }
     }
-    syn::visit::Visit::visit_item(&mut Finder(verdicts, None), item);
+    crate::parse::visitors::visit::Visit::visit_item(&mut Finder(verdicts, None), item);
 }
 
 fn attributes_of(item: &mut Item) -> Option<&mut Vec<Attribute>> {

@@ -6,13 +6,13 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::visit_mut::VisitMut;
 use syn::{Expr, ExprClosure, Pat, Result, ReturnType, parse_quote};
 
 use super::closure::{for_host, refuse_write};
 use super::sibling::Sibling;
 use crate::expand::translate::{allow_all, imports};
 use crate::parse::paths::{local, private, private_at};
+use crate::parse::visitors::visit_mut::VisitMut;
 use crate::resolve::known::Known;
 use crate::resolve::scope::Scopes;
 use crate::resolve::{Meaning, Names, Resolver};

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
-use syn::visit::{self, Visit};
 use syn::{Attribute, Block, Expr, FnArg, Generics, ItemImpl, Signature, Type, WherePredicate};
 
 use super::bounds::{self, Bounds};
 use super::held;
 use crate::parse::syntax::{has_word, is_named, name_of};
+use crate::parse::visitors::visit::{self, Visit};
 use crate::resolve::macros::identifiers;
 use crate::resolve::survey::{Marking, Role, is_target_chain, survey};
 
@@ -115,7 +115,7 @@ impl Finder {
     }
 }
 
-impl Visit<'_> for Finder {
+impl Visit for Finder {
     fn visit_expr(&mut self, expr: &Expr) {
         match expr {
             Expr::ForLoop(syn::ExprForLoop { attrs, .. })

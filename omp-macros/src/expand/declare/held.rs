@@ -7,8 +7,6 @@ use std::collections::HashMap;
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-use syn::visit::{self, Visit};
-use syn::visit_mut::{self, VisitMut};
 use syn::{
     Attribute, Block, Expr, FnArg, Generics, ReturnType, Signature, Stmt, Type, parse_quote,
 };
@@ -16,6 +14,8 @@ use syn::{
 use super::bounds::{self, Bounds};
 use crate::parse::paths::private;
 use crate::parse::syntax::{arguments_of, has_word, is_named, name_of, unwrapped};
+use crate::parse::visitors::visit::{self, Visit};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::survey::{Definition, Kind, Marking, is_in_library, is_target_chain, survey};
 use crate::resolve::type_flow::{self, Variables, keeps_elements, macro_arguments};
 
@@ -306,7 +306,7 @@ fn type_of(input: &FnArg) -> &Type {
     ty
 }
 
-impl Visit<'_> for Finder<'_> {
+impl Visit for Finder<'_> {
     fn visit_expr(&mut self, expr: &Expr) {
         match expr {
             Expr::Path(_) | Expr::Field(_)

@@ -5,13 +5,13 @@ use std::collections::{HashMap, HashSet};
 
 use proc_macro2::{Ident, Span};
 use quote::format_ident;
-use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, Local, Pat, Signature, parse_quote};
 
 use crate::parse::paths::root_at;
 use crate::parse::syntax::{
     as_ident, attributes_mut, initialises_static, is_named, name_of, take_attribute, unwrapped,
 };
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::flow::with_program;
 use crate::resolve::known::Known;
 use crate::resolve::scope::{Scoped, Scopes};

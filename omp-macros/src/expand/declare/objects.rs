@@ -2,7 +2,6 @@
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
-use syn::visit_mut::{self, VisitMut};
 use syn::{
     FnArg, GenericParam, ItemImpl, ItemTrait, Path, Signature, TraitItem, Type, TypeParamBound,
     Visibility, parse_quote,
@@ -13,6 +12,7 @@ use super::sibling_name;
 use crate::expand::translate::allow_all;
 use crate::parse::paths::private;
 use crate::parse::syntax::{has_word, name_of};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::survey::{Kind, Marking, survey};
 
 /// Supertraits that every object may have, and some that none may.

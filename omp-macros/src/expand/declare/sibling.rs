@@ -6,8 +6,6 @@ use omp_syntax::{Expr as Tree, Pattern, Receiver};
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
-use syn::visit::Visit;
-use syn::visit_mut::VisitMut;
 use syn::{
     Block, Error, FnArg, GenericArgument, GenericParam, Pat, PathArguments, Result, ReturnType,
     Signature, Type, TypeParamBound, Visibility, parse_quote,
@@ -18,6 +16,8 @@ use super::held;
 use crate::expand::translate::{Translation, Translator, allow_all, imports};
 use crate::parse::paths::{local, private};
 use crate::parse::syntax::name_of;
+use crate::parse::visitors::visit::Visit;
+use crate::parse::visitors::visit_mut::VisitMut;
 use crate::resolve::Resolver;
 use crate::resolve::known::Known;
 use crate::resolve::scope::{Scoped, Scopes};
@@ -58,7 +58,7 @@ pub struct Sibling<'a> {
 
 pub fn holds_impl(ty: &Type) -> bool {
     struct Finder(bool);
-    impl Visit<'_> for Finder {
+    impl Visit for Finder {
         fn visit_type_impl_trait(&mut self, _: &syn::TypeImplTrait) {
             self.0 = true;
         }

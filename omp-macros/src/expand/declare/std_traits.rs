@@ -2,7 +2,6 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
-use syn::visit_mut::{self, VisitMut};
 use syn::{
     Error, FnArg, GenericArgument, ImplItem, ImplItemFn, ItemImpl, PathArguments, Result, Type,
     parse_quote,
@@ -11,6 +10,7 @@ use syn::{
 use super::sibling::{Owner, Sibling};
 use crate::expand::translate::{allow_all, imports};
 use crate::parse::paths::{local, private};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::flow::with_program;
 
 const BINARY: &[&str] = &[

@@ -3,13 +3,13 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::visit_mut::VisitMut;
 use syn::{Data, DeriveInput, Generics, Ident, Result, Type, parse_quote};
 
 use crate::expand::derive::listed::Derives;
 use crate::expand::derive::{FieldTypes, is_packed, value_impls};
 use crate::parse::paths::private;
 use crate::parse::syntax::name_of;
+use crate::parse::visitors::visit_mut::VisitMut;
 use crate::resolve::known::is_callable;
 use crate::resolve::survey::survey;
 

@@ -122,12 +122,12 @@ fn with_mirrors(item: &DeriveInput, types: FieldTypes) -> Result<DeriveInput> {
 /// Only a derive can leave an attribute of its own on a field.
 pub fn remove_field_attributes(item: &mut syn::Item) {
     struct Remover;
-    impl syn::visit_mut::VisitMut for Remover {
+    impl crate::parse::visitors::visit_mut::VisitMut for Remover {
         fn visit_field_mut(&mut self, field: &mut syn::Field) {
             take_attribute(&mut field.attrs, "remote");
         }
     }
-    syn::visit_mut::VisitMut::visit_item_mut(&mut Remover, item);
+    crate::parse::visitors::visit_mut::VisitMut::visit_item_mut(&mut Remover, item);
 }
 
 /// The impls that let a region capture the type, and make its values.

@@ -2,13 +2,13 @@
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, Item, Macro, Stmt, parse_quote};
 
 use super::terms::METHODS;
 use crate::expand::data::announces;
 use crate::parse::paths::{location, private};
 use crate::parse::syntax::{is_named, leading_attributes, may_mention, unwrapped};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 
 /// The end of a sentence, which starts with the line if there is one.
 pub struct Obstacle(pub &'static str, pub Option<Span>);

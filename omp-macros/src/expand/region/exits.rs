@@ -5,7 +5,6 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Lifetime, Result, Stmt, parse_quote};
 
 use super::chain::{Consumer, Ending, concluded, hidden};
@@ -14,6 +13,7 @@ use crate::expand::translate::allow_all;
 use crate::parse::exits::{Jump, Surroundings};
 use crate::parse::paths::{local, private};
 use crate::parse::syntax::{is_named, unwrapped};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::known::Known;
 use crate::resolve::scope::{Scoped, Scopes};
 

@@ -3,7 +3,6 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::spanned::Spanned;
-use syn::visit_mut::{self, VisitMut};
 use syn::{
     Attribute, Block, Error, Expr, Lifetime, Result, ReturnType, Signature, Stmt, parse_quote,
 };
@@ -15,6 +14,7 @@ use crate::parse::paths::local;
 use crate::parse::syntax::{
     arguments_of, as_for_loop, attributes_mut, take_attribute, unwrapped_mut,
 };
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::carried::leave_to_compiler;
 use crate::resolve::private::privatise;
 
@@ -142,13 +142,13 @@ pub fn move_into_body(attribute: Attribute, signature: &Signature, body: &mut Bl
 
 fn returns(body: &Block) -> bool {
     struct Finder(bool);
-    impl syn::visit::Visit<'_> for Finder {
+    impl crate::parse::visitors::visit::Visit for Finder {
         fn visit_expr_return(&mut self, _: &syn::ExprReturn) {
             self.0 = true;
         }
     }
     let mut finder = Finder(false);
-    syn::visit::Visit::visit_block(&mut finder, body);
+    crate::parse::visitors::visit::Visit::visit_block(&mut finder, body);
     finder.0
 }
 

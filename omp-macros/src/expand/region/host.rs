@@ -415,10 +415,10 @@ impl<'a> HostCopy<'a> {
     /// Whether an adaptor's closure writes a capture, which only one thread could do.
     fn header_closure_writes(&self, source: &Expr) -> bool {
         struct Finder<'a>(&'a Captures, usize, bool);
-        impl syn::visit::Visit<'_> for Finder<'_> {
+        impl crate::parse::visitors::visit::Visit for Finder<'_> {
             fn visit_expr_closure(&mut self, closure: &syn::ExprClosure) {
                 self.1 += 1;
-                syn::visit::visit_expr_closure(self, closure);
+                crate::parse::visitors::visit::visit_expr_closure(self, closure);
                 self.1 -= 1;
             }
 
@@ -430,7 +430,7 @@ impl<'a> HostCopy<'a> {
             }
         }
         let mut finder = Finder(self.captures, 0, false);
-        syn::visit::Visit::visit_expr(&mut finder, source);
+        crate::parse::visitors::visit::Visit::visit_expr(&mut finder, source);
         finder.2
     }
 }

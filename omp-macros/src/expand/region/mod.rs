@@ -10,7 +10,6 @@ mod host;
 use omp_syntax::Receiver;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
-use syn::visit_mut::VisitMut;
 use syn::{Expr, Result};
 
 pub use chain::expand_chain;
@@ -25,6 +24,7 @@ use crate::parse::directive::Directive;
 use crate::parse::exits::first_exit;
 use crate::parse::paths::{local, location, private, private_at};
 use crate::parse::syntax::unwrapped;
+use crate::parse::visitors::visit_mut::VisitMut;
 use crate::resolve::captures::Captures;
 use crate::resolve::carried::leave_to_compiler;
 use crate::resolve::private::{privatise, require_copies};

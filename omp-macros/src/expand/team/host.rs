@@ -3,13 +3,13 @@
 use omp_syntax::team::{Construct, Split, Worksharing};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
-use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, parse_quote};
 
 use crate::parse::directive::Directive;
 use crate::parse::paths::local;
 use crate::parse::syntax::{arguments_of, take_attribute};
 use crate::parse::syntax::{has_word, leading_attributes};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::known::Known;
 use crate::resolve::private;
 use crate::resolve::scope::{Scoped, Scopes};

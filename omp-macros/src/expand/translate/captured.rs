@@ -6,12 +6,12 @@ use std::collections::BTreeMap;
 use omp_syntax::{Expr as Tree, Slot};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::visit::Visit;
 use syn::{Expr, UnOp};
 
 use super::Translator;
 use super::slots::Holds;
 use crate::parse::syntax::{as_ident, start_of, unwrapped};
+use crate::parse::visitors::visit::Visit;
 use crate::resolve::{Access, Captured, Meaning, Names, Part, Use};
 
 /// A capture under any `&` and `*`.
@@ -178,7 +178,7 @@ impl<'a> Translator<'a> {
     /// whether the closure has a copy: it must be `Copy`, and be reached through no pointer.
     pub(super) fn moved_captures(&mut self, closure: &syn::ExprClosure) -> Vec<(u32, Vec<Slot>)> {
         struct Finder(Vec<usize>);
-        impl Visit<'_> for Finder {
+        impl Visit for Finder {
             fn visit_ident(&mut self, ident: &Ident) {
                 self.0.extend(Names::position(ident));
             }

@@ -34,9 +34,9 @@ impl Translator<'_> {
     /// variable as `name @ _`, which rustc refuses for a constant.
     pub(super) fn refutable_pattern(&mut self, pattern: &mut Pat) -> Result<Pattern> {
         struct Pin;
-        impl syn::visit_mut::VisitMut for Pin {
+        impl crate::parse::visitors::visit_mut::VisitMut for Pin {
             fn visit_pat_ident_mut(&mut self, name: &mut syn::PatIdent) {
-                syn::visit_mut::visit_pat_ident_mut(self, name);
+                crate::parse::visitors::visit_mut::visit_pat_ident_mut(self, name);
                 if Names::position(&name.ident).is_some() {
                     name.subpat
                         .get_or_insert_with(|| (Default::default(), parse_quote!(_)));
@@ -44,7 +44,7 @@ impl Translator<'_> {
             }
         }
         let tree = self.pattern(pattern)?;
-        syn::visit_mut::VisitMut::visit_pat_mut(&mut Pin, pattern);
+        crate::parse::visitors::visit_mut::VisitMut::visit_pat_mut(&mut Pin, pattern);
         Ok(tree)
     }
 

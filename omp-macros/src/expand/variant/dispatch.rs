@@ -4,13 +4,13 @@ use proc_macro2::{Ident, Span};
 use quote::quote;
 use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
-use syn::visit::{self, Visit};
 use syn::{Attribute, Error, Expr, Result, Token, parse_quote};
 
 use super::parse::{in_parentheses, unknown};
 use crate::parse::paths::{local, location, private};
 use crate::parse::syntax::{arguments_of, is_named, name_of, unwrapped_mut};
 use crate::parse::task_clauses::TaskClauses;
+use crate::parse::visitors::visit::{self, Visit};
 
 const CONSTRUCTS: &[&str] = &["dispatch", "target_variant_dispatch"];
 const CLAUSES: &[&str] = &["device", "novariants", "nocontext", "nowait", "depend"];
@@ -89,7 +89,7 @@ fn guard_arguments(call: &mut Expr, span: Span) -> Result<String> {
 
 fn makes_a_call(expr: &Expr) -> bool {
     struct Finder(bool);
-    impl Visit<'_> for Finder {
+    impl Visit for Finder {
         fn visit_expr(&mut self, expr: &Expr) {
             match expr {
                 Expr::Call(_) | Expr::MethodCall(_) | Expr::Macro(_) => self.0 = true,

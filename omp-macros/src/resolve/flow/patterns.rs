@@ -1,11 +1,11 @@
 //! Patterns and assignments, which put borrows into variables.
 
-use syn::visit::{self, Visit};
 use syn::{Expr, Pat, UnOp};
 
 use super::lower::{Binding, Lowerer, access_of};
 use super::{Access, Kind, Origin, Step, Value, VariableId};
 use crate::parse::syntax::{as_ident, is_capitalised, member_name, name_of, unwrapped};
+use crate::parse::visitors::visit::{self, Visit};
 
 /// Variants that are taken for what they hold.
 pub(super) const TRANSPARENT: &[&str] = &["Some", "Ok"];
@@ -25,7 +25,7 @@ impl Lowerer<'_> {
         patterns: impl IntoIterator<Item = &'p Pat>,
     ) -> Value {
         struct Finder(bool);
-        impl Visit<'_> for Finder {
+        impl Visit for Finder {
             fn visit_pat_ident(&mut self, name: &syn::PatIdent) {
                 self.0 |= name.by_ref.is_some();
                 visit::visit_pat_ident(self, name);

@@ -8,11 +8,11 @@ use std::collections::HashSet;
 
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::visit::{self, Visit};
-use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Pat, parse_quote};
 
 use crate::parse::syntax::{is_capitalised, name_of};
+use crate::parse::visitors::visit::{self, Visit};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::std_macros;
 
 const TAG: &str = "__omp_";
@@ -52,7 +52,7 @@ pub struct Bound {
     is_refutable: bool,
 }
 
-impl Visit<'_> for Bound {
+impl Visit for Bound {
     fn visit_pat_ident(&mut self, own: &syn::PatIdent) {
         if !(self.is_refutable && is_capitalised(&own.ident)) {
             self.names.insert(own.ident.to_string());

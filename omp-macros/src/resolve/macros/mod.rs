@@ -14,14 +14,14 @@ use std::rc::Rc;
 use proc_macro2::{Group, Ident, Literal, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::Parser;
-use syn::visit::Visit;
-use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Error, Expr, Item, ItemMacro, Macro, Result, Signature, Stmt, parse_quote};
 
 use self::hygiene::{Bound, Untagger, tag_of, tagged, untagged};
 use self::rules::Rules;
 use crate::parse::precedence::Brackets;
 use crate::parse::syntax::{attributes_mut, is_named, name_of, take_attribute};
+use crate::parse::visitors::visit::Visit;
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::known::Known;
 use crate::resolve::scope::{Scoped, Scopes};
 use crate::resolve::std_macros::{self, macro_name};

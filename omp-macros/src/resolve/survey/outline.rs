@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::punctuated::Punctuated;
-use syn::visit::{self, Visit};
 use syn::{Attribute, Block, Expr, Generics, Item, Pat, Signature, Type, UseTree, Visibility};
 
 use crate::parse::syntax::{
     arguments_of, has_word, initialises_static, is_named, member_name, name_of, unwrapped,
 };
+use crate::parse::visitors::visit::{self, Visit};
 
 /// The qualifier of a path whose type may be any.
 pub const ANY_TYPE: &str = "_";
@@ -817,7 +817,7 @@ impl<'a> Finder<'a> {
     }
 }
 
-impl Visit<'_> for Finder<'_> {
+impl Visit for Finder<'_> {
     fn visit_expr(&mut self, expr: &Expr) {
         let first = self.mentions.len();
         match expr {

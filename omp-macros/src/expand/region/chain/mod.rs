@@ -11,7 +11,6 @@ mod zip;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
-use syn::visit_mut::{self, VisitMut};
 use syn::{Error, Expr, Result, parse_quote};
 
 pub use self::ending::{Consumer, Ending, unmarked};
@@ -23,6 +22,7 @@ use crate::parse::chain::{directive, is_region};
 use crate::parse::directive::Directive;
 use crate::parse::paths::{local, private};
 use crate::parse::syntax::{ident_expr, take_attribute};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::known::Known;
 use crate::resolve::scope::Scopes;
 

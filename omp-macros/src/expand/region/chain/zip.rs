@@ -3,7 +3,6 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::visit_mut::{self, VisitMut};
 use syn::{Error, Expr, ExprClosure, Lifetime, Pat, Result, parse_quote, parse_quote_spanned};
 
 use super::Before;
@@ -11,6 +10,7 @@ use crate::expand::region::forms::MISPLACED;
 use crate::parse::chain::{ON_ARRAYS, calls, serial_name, zip_root};
 use crate::parse::paths::{local, private_at};
 use crate::parse::syntax::{start_of, unwrapped};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::known::Known;
 
 /// What the host makes of the chain's value.

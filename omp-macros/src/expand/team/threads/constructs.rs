@@ -4,7 +4,6 @@ use omp_syntax::team::Split;
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
-use syn::visit_mut::VisitMut;
 use syn::{Attribute, Error, Expr, Result, parse_quote};
 
 use super::{Rewriter, locks, numbered};
@@ -14,6 +13,7 @@ use crate::parse::paths::local;
 use crate::parse::reduction::Reduction;
 use crate::parse::syntax::arguments_of;
 use crate::parse::syntax::has_word;
+use crate::parse::visitors::visit_mut::VisitMut;
 use crate::resolve::blocks::{once, sections};
 use crate::resolve::private;
 use crate::resolve::scope::Scoped;

@@ -5,7 +5,6 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Error, Expr, Macro, Result, Stmt, UnOp, parse_quote};
 
 use super::survey::{Path, Shared};
@@ -17,6 +16,7 @@ use crate::parse::syntax::{
     arguments_of, has_let, is_named, take_attribute, unwrapped, unwrapped_mut,
 };
 use crate::parse::syntax::{has_word, leading_attributes, macro_as_expression};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::private;
 use crate::resolve::scope::{Scoped, Scopes};
 use crate::resolve::std_macros;

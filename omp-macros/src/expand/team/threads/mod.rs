@@ -54,13 +54,13 @@ struct Needs {
 /// Whether the directive, on the host, is for this module and not for a region.
 pub fn is_wanted(directive: &Directive, code: &Expr) -> bool {
     struct Finder(bool);
-    impl syn::visit::Visit<'_> for Finder {
+    impl crate::parse::visitors::visit::Visit for Finder {
         fn visit_attribute(&mut self, attribute: &syn::Attribute) {
             self.0 |= locks::is_for_offload(attribute);
         }
     }
     let mut finder = Finder(false);
-    syn::visit::Visit::visit_expr(&mut finder, code);
+    crate::parse::visitors::visit::Visit::visit_expr(&mut finder, code);
     let asks = has_word(code.to_token_stream(), &|word| NEED_THREADS.contains(&word));
     directive.block_construct().is_some() || directive.among_threads() && (asks || finder.0)
 }

@@ -2,7 +2,6 @@
 
 use proc_macro2::Ident;
 use syn::punctuated::Punctuated;
-use syn::visit_mut::VisitMut;
 use syn::{Error, Expr, Member, Result, UnOp, parse_quote};
 
 use super::locks::{is_for_offload, macro_operands};
@@ -11,6 +10,7 @@ use crate::parse::operators::is_update;
 use crate::parse::reduction::Reduction;
 use crate::parse::syntax::{arguments_of, as_ident, is_named, unwrapped, unwrapped_mut};
 use crate::parse::syntax::{leading_attributes, macro_as_expression};
+use crate::parse::visitors::visit_mut::VisitMut;
 use crate::resolve::is_mutating;
 use crate::resolve::private;
 use crate::resolve::scope::{Scoped, Scopes};
@@ -242,7 +242,7 @@ impl VisitMut for Survey<'_> {
 
     fn visit_stmt_mut(&mut self, statement: &mut syn::Stmt) {
         macro_as_expression(statement);
-        syn::visit_mut::visit_stmt_mut(self, statement);
+        crate::parse::visitors::visit_mut::visit_stmt_mut(self, statement);
     }
 
     fn visit_block_mut(&mut self, block: &mut syn::Block) {
