@@ -24,7 +24,7 @@ use std::sync::Arc;
 pub use emit::module::{Code, Interpreted, Module};
 pub use ir::chain;
 pub use ir::region::{
-    BufferSource, Invariant, Location, Merge, Message, ParameterSource, Refusal, Region, Site,
+    BufferSource, Location, Merge, Message, ParameterSource, Refusal, Region, Site,
 };
 pub use ir::{FpModel, Geometry};
 pub use source::{data_type, host_loop, parts};

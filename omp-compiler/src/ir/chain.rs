@@ -7,7 +7,7 @@
 //! | Window | Three `usize`s: the first and the end of the source's positions to run, and the room that each has for its items |
 //! | Header | One `usize`: how many items are [`Packed`](Output::Packed), or a [`Found`] |
 //! | Output | The items, their positions or the result. Its name says which [`Request`] it is for. |
-//! | Counts | For each position, how many items it has given, as `u32`s |
+//! | Counts | For each position, how many items it has given, as `u32`s. For [`Rows`](Output::Rows), one more than its row's length. |
 //! | Scratch | [`SCRATCH_BYTES`] of zeros |
 
 use super::formula::Formula;
@@ -28,15 +28,21 @@ pub enum Request {
     ItemsUntilFailure,
     /// The source's position for every item.
     Positions,
+    /// The elements of every item, which is a `Vec`.
+    Rows,
+    /// What every `Ok` holds, unless there is an `Err`. The first one's position is then the exit.
+    Successes,
 }
 
 impl Request {
-    const ALL: [Self; 5] = [
+    const ALL: [Self; 7] = [
         Self::Result,
         Self::ResultPosition,
         Self::Items,
         Self::ItemsUntilFailure,
         Self::Positions,
+        Self::Rows,
+        Self::Successes,
     ];
 
     /// The output's name, which no variable can have.
@@ -47,6 +53,8 @@ impl Request {
             Self::Items => "the items",
             Self::ItemsUntilFailure => "the items before a failure",
             Self::Positions => "the items' positions",
+            Self::Rows => "the rows",
+            Self::Successes => "the values before a failure",
         }
     }
 
@@ -67,6 +75,9 @@ pub struct Chain {
     /// Whether it runs only the window's positions.
     pub has_window: bool,
     pub output: Output,
+    /// What its closures do besides giving items.
+    pub writes: bool,
+    pub prints: bool,
 }
 
 /// How a kernel gives what was requested.
@@ -81,9 +92,11 @@ pub enum Output {
     Packed,
     /// Each position fills its own room, and counts its items even if they don't fit.
     Counted {
-        /// Whether running it again with more room does no harm.
-        may_repeat: bool,
+        /// Whether a position may give more than one.
+        may_overflow: bool,
     },
+    /// Each position has one row in its room, or none. A row that doesn't fit exits with its length.
+    Rows,
     /// The output has an item if the header says so.
     Item,
     /// The output has the result.

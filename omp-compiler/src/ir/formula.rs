@@ -2,6 +2,9 @@
 
 use super::{BinaryOp, CompareOp, Constant, Kernel, Operation, Scalar, UnaryOp, Value};
 
+/// How deep its arithmetic may be, unless the caller says.
+const MOST_DEPTH: u32 = 24;
+
 #[derive(Clone, Debug)]
 pub enum Formula {
     Constant(Constant),
@@ -14,9 +17,14 @@ pub enum Formula {
 }
 
 impl Formula {
-    /// `None` unless parameters alone give `value`, through at most `depth` operations.
-    pub fn of(kernel: &Kernel, value: Value, depth: u32) -> Option<Self> {
-        let of = |value| Self::of(kernel, value, depth.checked_sub(1)?);
+    /// `None` unless parameters alone give `value`.
+    pub fn of(kernel: &Kernel, value: Value) -> Option<Self> {
+        Self::within(kernel, value, MOST_DEPTH)
+    }
+
+    /// The same, through at most `depth` operations.
+    pub fn within(kernel: &Kernel, value: Value, depth: u32) -> Option<Self> {
+        let of = |value| Self::within(kernel, value, depth.checked_sub(1)?);
         let scalar = kernel.type_of(value).scalar;
         Some(match *kernel.operation(value) {
             _ if scalar.is_float() => return None,

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use super::formula::Formula;
 use super::team::Teamwork;
-use crate::ir::{
-    Arena, BinaryOp, Block, Constant, Kernel, Memory, Operation, Scalar, SiteId, Value,
-};
+use crate::ir::{Arena, BinaryOp, Block, Constant, Kernel, Memory, Scalar, SiteId, Value};
 
 /// Run by one thread from top to bottom, `kernel` computes what the serial Rust code does. The
 /// user's directives are the [`Sharing`](crate::ir::Sharing) on its loops.
@@ -34,47 +33,9 @@ pub struct Region {
     /// The captures in buffers that its code uses, each with whether it writes that.
     pub uses: Vec<(usize, bool)>,
     /// The lengths of its `Vec`s, where the parameters alone give them.
-    pub vector_lengths: Vec<Invariant>,
+    pub vector_lengths: Vec<Formula>,
     /// It is right only if the first of each pair is at most the second.
-    pub assumed_lengths: Vec<[Invariant; 2]>,
-}
-
-/// An integer that is the same throughout a launch.
-#[derive(Clone, Debug)]
-pub enum Invariant {
-    Constant(Constant),
-    Parameter(usize, Scalar),
-    Cast(Box<Invariant>, Scalar),
-    Binary(BinaryOp, Box<[Invariant; 2]>),
-}
-
-impl Invariant {
-    pub fn of(kernel: &Kernel, value: Value) -> Option<Self> {
-        let scalar = Some(kernel.type_of(value).scalar).filter(|own| own.is_integer())?;
-        Some(match *kernel.operation(value) {
-            Operation::Constant(known) => Self::Constant(known),
-            Operation::Parameter(position) => Self::Parameter(position, scalar),
-            Operation::Cast(from) => Self::Cast(Self::of(kernel, from)?.into(), scalar),
-            Operation::Binary(op, left, right) => Self::Binary(
-                op,
-                [Self::of(kernel, left)?, Self::of(kernel, right)?].into(),
-            ),
-            _ => return None,
-        })
-    }
-
-    pub fn value(&self, parameters: &[u64]) -> Option<Constant> {
-        match self {
-            Self::Constant(known) => Some(*known),
-            Self::Parameter(at, scalar) => {
-                Some(Constant::from_bits(*scalar, parameters[*at].into()))
-            }
-            Self::Cast(from, to) => Some(from.value(parameters)?.cast(*to)),
-            Self::Binary(op, sides) => {
-                (sides[0].value(parameters)?).binary(*op, sides[1].value(parameters)?)
-            }
-        }
-    }
+    pub assumed_lengths: Vec<[Formula; 2]>,
 }
 
 /// Elements of a buffer that threads may accumulate apart, and the code that combines two of them.

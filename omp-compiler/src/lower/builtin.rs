@@ -141,6 +141,17 @@ impl Lowerer {
                 let lengths = [self.scalar(length)?, self.scalar(wanted)?];
                 self.made_vector(element, lengths)
             }
+            ("omp_known_len", _, [items]) => {
+                let count = match self.iterator(items)? {
+                    Iter::Indexed(items) => Some(self.distance(items.start, items.end)),
+                    _ => None,
+                };
+                let both = [
+                    self.ir.boolean(count.is_some()),
+                    count.unwrap_or_else(|| self.usize(0)),
+                ];
+                Ok(Object::tuple(both.map(Object::Value)))
+            }
             ("omp_order", _, [order]) => self.memory_order(order),
             ("omp_set_len", _, [vector, length]) => {
                 let length = self.scalar(length)?;

@@ -37,6 +37,8 @@ pub struct Foresight {
     /// The `Vec`s whose length changes, and those that are assigned after a move.
     pub resized: HashSet<Key>,
     pub reassigned: HashSet<Key>,
+    /// The `Vec` that becomes a chain's item.
+    pub row: Option<Key>,
     pub recursive: HashMap<TypeId, Signature>,
     /// How often this attempt has asked for a key at each place.
     uses: HashMap<Key, u32>,

@@ -337,6 +337,9 @@ impl Lowerer {
                 let mut range = self.counted_loop(&items);
                 self.driven.push([range.index, range.start, range.end]);
                 let body = self.loop_body(|this| {
+                    if range.sharing.is_some() {
+                        this.start_position([range.index, range.start, range.end])?;
+                    }
                     (items.item)(this, range.index).and_then(|item| sink(this, item))
                 });
                 self.driven.pop();

@@ -57,7 +57,7 @@ use self::control::Destination;
 use self::foresight::{Foresight, Key};
 use self::memory::Window;
 use self::object::Object;
-use crate::ir::region::Invariant;
+use crate::ir::formula::Formula;
 use crate::ir::structure::touched;
 use crate::ir::team::Teamwork;
 use crate::ir::{Arena, Block, Builder, Kernel, Label, Memory, Scalar, Sharing, SiteId, Value};
@@ -244,7 +244,7 @@ struct Lowerer {
     /// What it has read or written, even in code that it has thrown away.
     used: HashSet<Memory>,
     vector_lengths: Vec<Value>,
-    assumed_lengths: Vec<[Invariant; 2]>,
+    assumed_lengths: Vec<[Formula; 2]>,
     windows: HashMap<Memory, Window>,
     /// Memory that nothing writes from now on, so that reading an array from it needs no copy.
     frozen: HashSet<Memory>,
@@ -313,7 +313,7 @@ impl Lowerer {
             uses: uses.collect(),
             assumed_lengths: self.assumed_lengths,
             vector_lengths: lengths
-                .filter_map(|own| Invariant::of(&kernel, *own))
+                .filter_map(|own| Formula::of(&kernel, *own))
                 .collect(),
             kernel,
             parameters: self.parameters,

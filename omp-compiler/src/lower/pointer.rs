@@ -40,6 +40,8 @@ pub struct Pointer {
     /// Its type, if it has been set to a reference that points nowhere.
     absent: RefCell<Option<DataType>>,
     mutable: Cell<bool>,
+    /// Whether it has been set to an empty sequence, so that no array's type gives its length.
+    may_be_empty: Cell<bool>,
     /// Once a loop has read it, new targets would be missing from that read on later passes.
     read_in_loop: Cell<bool>,
 }
@@ -143,6 +145,7 @@ impl Lowerer {
             targets: RefCell::new(targets),
             absent: RefCell::default(),
             mutable: Cell::new(mutable),
+            may_be_empty: Cell::new(false),
             read_in_loop: Cell::new(false),
         }))
     }
@@ -334,7 +337,10 @@ impl Lowerer {
             Backing::Members { id, first } => {
                 return Ok(self.point_at_members(pointer, *id, *first, true));
             }
-            Backing::Values { items, .. } if items.is_empty() => return Ok(0),
+            Backing::Values { items, .. } if items.is_empty() => {
+                self.point_at_nothing(pointer);
+                return Ok(0);
+            }
             // A copy serves only for what can't change.
             Backing::Values { items, .. }
                 if pointer.is_mutable() && self.is_variable(&items[0]) =>
@@ -357,11 +363,30 @@ impl Lowerer {
             }
         };
         let ty = match place {
+            _ if pointer.may_be_empty.get() => DataType::Slice(element.into()),
             Object::Stored(_, ty) => ty.clone(),
             Object::Array(items) => DataType::Array(element.into(), items.len()),
             _ => DataType::Slice(element.into()),
         };
         self.point_at_memory(pointer, &address, &ty)
+    }
+
+    /// With a length of zero, any target serves.
+    fn point_at_nothing(&mut self, pointer: &Pointer) {
+        pointer.may_be_empty.set(true);
+        let nothing = DataType::Slice(DataType::Opaque.into());
+        pointer.absent.replace(Some(nothing));
+        let mut grows = false;
+        for target in pointer.targets.borrow_mut().iter_mut() {
+            if let Target::Memory { ty, .. } = target
+                && let DataType::Array(element, _) = ty
+            {
+                (*ty, grows) = (DataType::Slice(element.clone()), true);
+            }
+        }
+        if grows {
+            self.note_growth(pointer);
+        }
     }
 
     fn point_at_memory(

@@ -15,12 +15,18 @@ use crate::ir::{CompareOp, Value, Variable};
 use crate::source::data_type::DataType;
 use crate::source::parts::Kind;
 
+enum Capacity {
+    Private(usize),
+    /// That of a chain's row, which lies in the output.
+    Room(Value),
+}
+
 pub struct Vector {
-    key: Key,
+    pub key: Key,
     anchor: Anchor,
     pub address: Address,
     pub element: DataType,
-    capacity: usize,
+    capacity: Capacity,
     /// The length that it was made with, if it never has another.
     pub fixed_length: Option<Value>,
     pub length: Variable,
@@ -45,15 +51,20 @@ impl Lowerer {
         let key = self.key("vector");
         let known = length.and_then(|own| self.ir.kernel.as_constant(own));
         let known = known.map(|own| own.bits() as usize);
-        self.vector_lengths.extend(length);
         let fixed_length = length.filter(|_| !self.foresight.resized.contains(&key));
-        let capacity = match known {
-            Some(known) if fixed_length.is_some() => known,
-            _ => known.unwrap_or(0).max(self.limits.vector),
-        };
-        let array = DataType::Array(element.clone().into(), capacity);
-        let Object::Stored(address, _) = self.private_memory(&array, anchor)? else {
-            unreachable!("it is in memory")
+        let (address, capacity) = if let Some(room) = self.room_of(key) {
+            (room.address, Capacity::Room(room.size))
+        } else {
+            self.vector_lengths.extend(length);
+            let capacity = match known {
+                Some(known) if fixed_length.is_some() => known,
+                _ => known.unwrap_or(0).max(self.limits.vector),
+            };
+            let array = DataType::Array(element.clone().into(), capacity);
+            let Object::Stored(address, _) = self.private_memory(&array, anchor)? else {
+                unreachable!("it is in memory")
+            };
+            (address, Capacity::Private(capacity))
         };
         Ok(Rc::new(Vector {
             key,
@@ -78,12 +89,18 @@ impl Lowerer {
     }
 
     pub(super) fn set_length(&mut self, vector: &Vector, length: Value) -> Flow<()> {
-        let fits = (self.ir).compare_with(CompareOp::Le, length, vector.capacity as u64);
-        let message = format!(
-            "a `Vec` on a device holds at most {} elements, but this one needs {{}}: raise OMPX_VEC_LIMIT, or give each iteration a part of a captured buffer",
-            vector.capacity
-        );
-        self.check(fits, &message, &[length])?;
+        match vector.capacity {
+            // The host's are real ones, which grow.
+            _ if self.for_host => {}
+            Capacity::Room(size) => self.require_room(length, size)?,
+            Capacity::Private(capacity) => {
+                let fits = (self.ir).compare_with(CompareOp::Le, length, capacity as u64);
+                let message = format!(
+                    "a `Vec` on a device holds at most {capacity} elements, but this one needs {{}}: raise OMPX_VEC_LIMIT, or give each iteration a part of a captured buffer"
+                );
+                self.check(fits, &message, &[length])?;
+            }
+        }
         if vector.fixed_length.is_none() {
             self.ir.set(vector.length, length);
         }
@@ -124,7 +141,7 @@ impl Lowerer {
             }
             Object::Absent(_) => Ok(Object::unit()),
             _ => self.unsupported(
-                "a device can't change the length of a `Vec` that comes from the host: give it its length before the region, and count the elements in use",
+                "a device can't change the length of a `Vec` that comes from the host: in place of `push`, write the loop as a chain that ends in `collect`, such as `(0..n).filter(#[target(..)] |i| ..).collect()`",
             ),
         }
     }

@@ -13,7 +13,8 @@ pub struct Trips([Formula; 2]);
 impl Trips {
     /// `None` unless parameters alone give its bounds.
     pub(super) fn of(kernel: &Kernel, range: &For) -> Option<Self> {
-        let [start, end] = [range.start, range.end].map(|own| Formula::of(kernel, own, MOST_DEPTH));
+        let [start, end] =
+            [range.start, range.end].map(|own| Formula::within(kernel, own, MOST_DEPTH));
         Some(Self([start?, end?]))
     }
 

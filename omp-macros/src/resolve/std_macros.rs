@@ -15,7 +15,14 @@ use crate::parse::syntax::{as_ident, unwrapped};
 
 pub const NO_ALLOCATION: &str = "device code can allocate nothing but a `Vec` of plain data: use one, or make this before the region";
 
-pub const OUTPUTS: &[&str] = &["panic", "print", "println", "eprint", "eprintln"];
+pub const OUTPUTS: &[&str] = &[
+    "panic",
+    "print",
+    "println",
+    "eprint",
+    "eprintln",
+    "omp_format",
+];
 /// They give the same value wherever they run.
 pub const CONSTANTS: &[&str] = &[
     "cfg",
@@ -74,6 +81,7 @@ pub fn desugar(call: &Macro) -> Result<Option<Expr>> {
         {
             iterators::paired(call, arguments(call)?, &method)?
         }
+        "omp_format" => return Ok(None),
         _ if !may_be_std => return Err(Error::new_spanned(&call.path, opaque(&name))),
         _ if OUTPUTS.contains(&name.as_str()) || CONSTANTS.contains(&name.as_str()) => {
             return Ok(None);

@@ -14,6 +14,7 @@ mod links;
 pub(crate) mod nalgebra;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod parse_error;
 mod parts;
 mod primitive;
 #[cfg(feature = "rand")]
@@ -35,6 +36,7 @@ pub(crate) use axes::{MAX_RANK, Placement};
 pub use describe::{once_inside, record};
 pub(crate) use lattice::Lattice;
 pub use links::{Concrete, Link, Pointee};
+pub use parse_error::ParseFailure;
 pub(crate) use parts::Parts;
 pub use remote::{Mirrored, Remote};
 pub(crate) use scatter::{Run, Scatter};

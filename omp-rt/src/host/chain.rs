@@ -32,6 +32,23 @@ pub enum Placed<T, R> {
     Items(Vec<T>),
     /// The source's positions that give those items, in order.
     Positions(Vec<usize>, Location),
+    /// The first position that gives an `Err`, or that makes a `String` for one.
+    Failure(usize, Location),
+    /// The consumer has seen every item, and this leads to its choice.
+    Picked(Box<Self>),
+}
+
+impl<T> Placed<T, Option<T>> {
+    /// Keeps a copied choice from the consumer, which would work out its key again.
+    pub fn settled(self) -> Self {
+        match self {
+            Self::Picked(choice) => match *choice {
+                Self::Items(mut items) => Self::Result(items.pop()),
+                positions => Self::Picked(positions.into()),
+            },
+            other => other,
+        }
+    }
 }
 
 /// How the results of two tasks combine.
@@ -130,6 +147,11 @@ impl Host {
         });
     }
 
+    /// Whether nothing is known of the closures, or they have effects that threads would run too often.
+    pub(crate) fn is_in_order(&self) -> bool {
+        self.plan.is_none()
+    }
+
     fn run<R>(&self, region: impl FnOnce() -> R) -> Result<R> {
         fault::catch(self.location, region)
     }
@@ -218,6 +240,46 @@ fn replayed<S: Source, I: Iterator>(
     items
 }
 
+/// The items up to the first failure, which a device has met at `position`.
+fn failure<S: Source, I: Iterator>(
+    source: S,
+    position: usize,
+    adapt: impl Fn(S) -> I,
+    stop: Stop<I::Item>,
+) -> Vec<I::Item> {
+    let (early, late) = source.omp_split_at(position);
+    let mut late = Feed::Made(adapt(late)).into_vec(stop);
+    if late.last().zip(stop).is_some_and(|(last, stop)| stop(last)) {
+        return late;
+    }
+    // The host may round otherwise, or the closure may drop its error.
+    let mut all = Feed::Made(adapt(early)).into_vec(stop);
+    all.append(&mut late);
+    all
+}
+
+/// The first least or the last greatest item with its key, which is worked out once for each.
+#[inline]
+pub fn best<const IS_MAX: bool, I: Iterator, K: Ord>(
+    mut items: I,
+    mut key: impl FnMut(&I::Item) -> K,
+) -> Option<(K, I::Item)> {
+    let first = items.next().map(|item| (key(&item), item))?;
+    Some(items.fold(first, |best, item| {
+        better::<IS_MAX, _, _>(best, (key(&item), item))
+    }))
+}
+
+#[inline]
+fn better<const IS_MAX: bool, K: Ord, T>(early: (K, T), late: (K, T)) -> (K, T) {
+    if early.0.cmp(&late.0).is_gt() == IS_MAX {
+        return early;
+    }
+    // This keeps it a branch. A conditional move would make each item wait for the last one's.
+    std::hint::black_box(());
+    late
+}
+
 /// A chain in the parts that the host's threads need.
 pub struct Split<Make, Adapt, Replay> {
     make: Make,
@@ -263,6 +325,9 @@ where
         on_host: impl FnOnce(&Host, Merging, S, &Adapt) -> R,
         consume: impl FnOnce(Vec<T>) -> R,
     ) -> Result<R> {
+        if let Placed::Picked(choice) = placed {
+            return self.end(*choice, on_host, consume);
+        }
         let Self {
             make,
             adapt,
@@ -275,10 +340,15 @@ where
             Placed::Positions(positions, location) => {
                 fault::catch(location, || consume(replayed(make(), &positions, replay)))
             }
+            Placed::Failure(..) | Placed::Picked(_) => unreachable!("they are taken earlier"),
         }
     }
 
     pub fn items(self, placed: Placed<T, Vec<T>>, stop: Stop<T>) -> Result<Vec<T>> {
+        if let Placed::Failure(position, location) = placed {
+            let Self { make, adapt, .. } = self;
+            return fault::catch(location, || failure(make(), position, adapt, stop));
+        }
         self.end(
             placed,
             |host, _, source, adapt| host.gathered(source, adapt, stop),
@@ -291,10 +361,10 @@ where
     where
         S: Source<Item = T>,
     {
-        let on_host = |host: &Host, _, source: S, adapt: &Adapt| {
-            if stop.is_some() {
-                return host.gathered(source, adapt, stop);
-            }
+        if stop.is_some() {
+            return self.items(placed, stop);
+        }
+        let on_host = |host: &Host, _, source: S, _: &Adapt| {
             let count = source.omp_len();
             let mut all = Vec::with_capacity(count);
             let pairs = Zip(source, Elements(&mut all.spare_capacity_mut()[..count]));
@@ -329,8 +399,11 @@ where
 
     /// A position at or a little before the first that gives an item.
     pub fn exit(self, placed: Placed<T, Option<usize>>) -> Result<Option<usize>> {
-        if let Placed::Positions(positions, _) = &placed {
-            return Ok(positions.first().copied());
+        match &placed {
+            Placed::Positions(positions, _) => return Ok(positions.first().copied()),
+            // A search would repeat the loop's effects.
+            Placed::Host(host, _) if host.is_in_order() => return Ok(Some(0)),
+            _ => {}
         }
         let on_host =
             |host: &Host, _, source, adapt: &Adapt| Some(first_block(host, source, adapt)?.0);
@@ -353,13 +426,43 @@ where
         self.end(placed, on_host, |all| consume(Feed::stored(all)))
     }
 
+    /// The same for `min_by_key` and `max_by_key`, where `consume` calls [`best`].
+    pub fn pick_by_key<const IS_MAX: bool, K: Ord + Send>(
+        self,
+        placed: Placed<T, Option<T>>,
+        consume: impl Fn(Feed<I>) -> Option<(K, T)> + Sync,
+    ) -> Result<Option<T>> {
+        let on_host = |host: &Host, merging, source, adapt: &Adapt| {
+            let picked = match merging {
+                Merging::Never => vec![consume(host.in_order(source, adapt))],
+                _ => host.parts(source, |part, _| consume(Feed::Made(adapt(part)))),
+            };
+            Some(
+                picked
+                    .into_iter()
+                    .flatten()
+                    .reduce(better::<IS_MAX, K, T>)?
+                    .1,
+            )
+        };
+        let is_picked = matches!(placed, Placed::Picked(_));
+        self.end(placed, on_host, |mut all| match all.len() {
+            1 if is_picked => all.pop(),
+            _ => Some(consume(Feed::stored(all))?.1),
+        })
+    }
+
     /// `consume` starts from its second argument, if it has one and can.
     pub fn total<R: DeviceCopy>(
         self,
         placed: Placed<T, R>,
+        stop: Stop<T>,
         consume: impl Fn(Feed<I>, Option<R>) -> R + Sync,
     ) -> Result<R> {
         let on_host = |host: &Host, merging, source, adapt: &Adapt| {
+            if stop.is_some() {
+                return consume(Feed::stored(host.gathered(source, adapt, stop)), None);
+            }
             let (Merging::ByFolds(folds), Some(plan)) = (merging, &host.plan) else {
                 return consume(host.in_order(source, adapt), None);
             };
@@ -392,6 +495,7 @@ where
             Placed::Result(total) => Placed::Result(vec![total]),
             Placed::Items(items) => Placed::Items(items),
             Placed::Positions(positions, location) => Placed::Positions(positions, location),
+            Placed::Failure(..) | Placed::Picked(_) => unreachable!("a `fold` takes every item"),
         };
         let on_host = |host: &Host, _, source, adapt: &Adapt| {
             host.parts(source, |part, _| consume(Feed::Made(adapt(part)), None))
@@ -425,7 +529,10 @@ pub fn alone<I: Iterator, R>(
         Placed::Host(host, _) => host.run(|| consume(Feed::Made(make()))),
         Placed::Result(result) => Ok(result),
         Placed::Items(items) => Ok(consume(Feed::stored(items))),
-        Placed::Positions(..) => unreachable!("a source that can't be cut has no positions"),
+        Placed::Picked(choice) => alone(*choice, make, consume),
+        Placed::Positions(..) | Placed::Failure(..) => {
+            unreachable!("a source that can't be cut has no positions")
+        }
     }
 }
 

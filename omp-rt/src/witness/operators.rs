@@ -44,7 +44,7 @@ macro_rules! markers {
 markers! {
     arithmetic: Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not AddAssign SubAssign MulAssign DivAssign
         RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign;
-    other: Index IndexMut From Sum Product PartialEq PartialOrd Ord Clone Default Deref DerefMut Zero Held Called;
+    other: Index IndexMut From Sum Product Collect PartialEq PartialOrd Ord Clone Default Deref DerefMut Zero Held Called;
     operands: () bool char i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f16 bf16 f32 f64
 }
 

@@ -3,6 +3,8 @@
 //! An integer by itself is a reduction. A number as the key of a light loop is the search that one
 //! would write by hand. Any other threads keep their best items apart, with their positions.
 
+use std::cell::Cell;
+
 use super::{Added, Drained, Outlet, numbers, root};
 use crate::Merge;
 use crate::ir::chain::{Found, Output, SCRATCH_BYTES};
@@ -79,12 +81,27 @@ impl Lowerer {
             is_max,
             is_reversed,
         };
+        let compares_with_effect = Cell::new(false);
         let Drained { mut nest, outlets } = self.drain(items, &|this, item| {
-            let key = this.call(&arguments[2], vec![item.clone().borrowed(false)])?;
+            let operand = item.clone().borrowed(false);
+            // The serial code calls a comparison for other pairs of items than threads do.
+            let has_effect = match order {
+                Order::Total => false,
+                Order::Closure(compare) => {
+                    this.call_has_effect(compare, vec![operand.clone(); 2])?
+                }
+                _ => this.call_has_effect(&arguments[2], vec![operand.clone()])?,
+            };
+            compares_with_effect.set(has_effect);
+            let key = this.call(&arguments[2], vec![operand])?;
             let key = this.key_of(&key, order)?;
             Ok(Object::tuple([item].into_iter().chain(key)))
         })?;
-        self.require_no_second_print(&nest)?;
+        // A NaN would take a second run.
+        let may_run_twice = matches!(order, Order::PartialCmp) && !self.for_host;
+        if compares_with_effect.get() || may_run_twice && self.has_effect(&nest) {
+            return Ok(Output::Declined);
+        }
         let [outlet] = &outlets[..] else {
             return Ok(Output::Declined);
         };

@@ -1,6 +1,6 @@
 //! Stores every item of a chain, for the host to collect.
 
-use super::{Added, Drained, Outlet, prints, root};
+use super::{Added, Drained, Outlet, root};
 use crate::Message;
 use crate::ir::chain::{Output, Request};
 use crate::ir::formula::Formula;
@@ -9,6 +9,7 @@ use crate::ir::{BinaryOp, Block, CompareOp, Label, Scalar, Statement, Value};
 use crate::lower::iterator::Iter;
 use crate::lower::object::Object;
 use crate::lower::{Flow, Lowerer, USIZE};
+use crate::source::data_type::DataType;
 
 /// Whether every iteration of the loops round the scope with this label reaches it.
 fn always_reaches(block: &[Statement], label: Label) -> bool {
@@ -23,18 +24,16 @@ fn always_reaches(block: &[Statement], label: Label) -> bool {
 
 impl Lowerer {
     pub(super) fn chain_items(&mut self, items: &Iter) -> Flow<Output> {
-        let stops = self.state().request == Request::ItemsUntilFailure;
-        let Drained { mut nest, outlets } = self.drain(items, &|this, item| {
-            if stops && !this.for_host && matches!(item, Object::Enum(_)) && !item.is_own_type() {
-                let (succeeded, _) = this.success(&item)?;
-                let fail = |this: &mut Self| this.exit_with(&item).map(|()| Object::unit());
-                this.branch(succeeded, |_| Ok(Object::unit()), fail)?;
-            }
-            Ok(item)
+        let request = self.state().request;
+        let Drained { mut nest, outlets } = self.drain(items, &|this, item| match request {
+            _ if this.for_host => Ok(item),
+            Request::ItemsUntilFailure | Request::Successes => this.unless_failed(item),
+            _ => Ok(item),
         })?;
-        match stops {
-            true => self.require_only_reads(&nest)?,
-            false => self.require_no_second_print(&nest)?,
+        if self.state().chain.has_window {
+            self.require_no_effects(&nest)?;
+        } else if matches!(request, Request::ItemsUntilFailure | Request::Successes) {
+            self.require_only_reads(&nest)?;
         }
         // The host's tasks keep their own items.
         if self.for_host {
@@ -54,7 +53,9 @@ impl Lowerer {
             self.splice(nest);
             return Ok(Output::Dense(Vec::new()));
         };
+        let is_single = matches!(&outlets[..], [only] if only.is_counted && only.loops.len() == 1);
         let output = match &outlets[..] {
+            _ if request == Request::Rows => self.store_rows(&mut nest, &outlets)?,
             [only] if let Some(widths) = self.widths(&nest, only)? => {
                 self.consume_at((&mut nest, only), |this| this.store_densely(only))?;
                 Output::Dense(widths)
@@ -64,9 +65,10 @@ impl Lowerer {
                 Output::Packed
             }
             _ => {
-                let may_repeat = !self.writes(&nest) && !prints(&nest);
                 self.count_items(&mut nest, &outlets, shared)?;
-                Output::Counted { may_repeat }
+                Output::Counted {
+                    may_overflow: !is_single,
+                }
             }
         };
         let count = self.formula_of_count([start, end])?;
@@ -76,6 +78,40 @@ impl Lowerer {
         self.state().chain.count = count;
         self.splice(nest);
         Ok(output)
+    }
+
+    /// Exits at a `None` or an `Err`. Gives what is to be stored of any other item.
+    fn unless_failed(&mut self, item: Object) -> Flow<Object> {
+        let is_whole = self.state().request == Request::ItemsUntilFailure;
+        let (succeeded, value) = self.success(&item)?;
+        let fail = |this: &mut Self| {
+            match this.driven.first().copied() {
+                Some(shared) if !is_whole => {
+                    let position = this.position(shared);
+                    this.exit(&[position])?;
+                }
+                _ => this.exit_with(&item)?,
+            }
+            Ok(Object::unit())
+        };
+        self.branch(succeeded, |_| Ok(Object::unit()), fail)?;
+        Ok(if is_whole { item } else { value })
+    }
+
+    /// A `String` for an error. The host goes on from the first position that wants one.
+    pub(super) fn host_text(&mut self) -> Flow<Object> {
+        let request = self.chain.as_ref().map(|own| own.request);
+        match (request, self.driven.first().copied()) {
+            (Some(Request::ItemsUntilFailure), _) if self.for_host => {}
+            (Some(Request::Successes), Some(shared)) => {
+                let position = self.position(shared);
+                self.exit(&[position])?;
+            }
+            _ => return self.unsupported(
+                "a device can make no `String`, but for the error that ends a `try_for_each` or a `collect` into a `Result`: use a `&str` or an enum",
+            ),
+        }
+        self.zero(&DataType::Vector(DataType::Scalar(Scalar::U8).into()))
     }
 
     /// For a length that is in memory: exits with it before the loop, unless the runtime has made room.
@@ -167,10 +203,15 @@ impl Lowerer {
                 this.assign(&place, &count)
             })?;
         }
-        let memories = self.memories_of(&self.added(Added::Output))?;
         let own = crate::ir::walk::first_loop(nest, &|range| range.index == shared[0]);
         let range = own.expect("the outlets are in it");
         range.body.insert(0, Statement::Declare(counter));
+        self.keep_to_rooms(nest)
+    }
+
+    /// Tells the analysis that each position writes only its own room in the output.
+    pub(super) fn keep_to_rooms(&mut self, nest: &mut Block) -> Flow<()> {
+        let memories = self.memories_of(&self.added(Added::Output))?;
         if let Some(sharing) = root(nest).and_then(|range| range.sharing.as_mut()) {
             sharing.independent.extend(memories);
         }

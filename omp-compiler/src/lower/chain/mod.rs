@@ -1,17 +1,21 @@
 //! A region that is an iterator chain. Its source gives the shared loop, and its consumer is one of
 //! the builtins here, which leaves the result where [`crate::ir::chain`] says.
 
+mod effects;
 mod extreme;
 mod items;
+mod rows;
 mod total;
 
+use self::effects::prints;
 use super::iterator::{Indexed, Iter};
 use super::object::Object;
 use super::output::MAX_OPERANDS;
 use super::reduction::Reduced;
 use super::sequence::Backing;
 use super::storage::place_declarations;
-use super::{Flow, Lowerer, Stop, USIZE};
+use super::{Flow, Lowerer, USIZE};
+use crate::Message;
 use crate::ir::chain::{Chain, Output, Request};
 use crate::ir::formula::Formula;
 use crate::ir::structure::{self, any, is_loop};
@@ -20,10 +24,6 @@ use crate::ir::walk::splice;
 use crate::ir::{BinaryOp, Block, For, Label, Statement, Value};
 use crate::source::Capture;
 use crate::source::data_type::DataType;
-use crate::{Message, Refusal};
-
-/// How deep the arithmetic of a length may be for the host to work it out.
-const MOST_DEPTH: u32 = 24;
 
 pub struct State {
     request: Request,
@@ -34,6 +34,8 @@ pub struct State {
     first: Option<Value>,
     /// For the directive, once its loop is written.
     merges: Vec<Merged>,
+    /// Where the position in hand has room for its row.
+    row: Option<rows::Room>,
 }
 
 /// The captures that the runtime adds, in their order.
@@ -73,6 +75,7 @@ impl State {
             chain: Chain::default(),
             first: None,
             merges: Vec::new(),
+            row: None,
         })
     }
 }
@@ -122,6 +125,7 @@ impl Lowerer {
                 self.exit(&[position])?;
             }
             ("exit", [_]) => {}
+            ("text", _) => return self.host_text(),
             (_, [_, items, rest @ ..]) => {
                 let items = self.iterator(items)?;
                 self.state().chain.output = self.consume(name, items, rest)?;
@@ -158,9 +162,12 @@ impl Lowerer {
 
     /// For the directive, once `nest` has its loop.
     pub(super) fn finish_chain(&mut self, reduced: &mut Reduced, nest: &Block) -> Flow<()> {
-        let Some(state) = &mut self.chain else {
+        if self.chain.is_none() {
             return Ok(());
-        };
+        }
+        let writes = self.writes(nest);
+        let state = self.state();
+        (state.chain.writes, state.chain.prints) = (writes, prints(nest));
         if let Some((own, for_teams)) = state.merges.pop().zip(state.merges.pop()) {
             reduced.merges.push(own);
             reduced.team_merges.push(for_teams);
@@ -230,7 +237,7 @@ impl Lowerer {
 
     fn formula_of_count(&mut self, [start, end]: [Value; 2]) -> Flow<Option<Formula>> {
         let (_, count) = self.block(|this| Ok(this.distance(start, end)))?;
-        Ok(count.and_then(|count| Formula::of(&self.ir.kernel, count, MOST_DEPTH)))
+        Ok(count.and_then(|count| Formula::of(&self.ir.kernel, count)))
     }
 
     /// How many iterations of a loop have come before this one.
@@ -288,48 +295,17 @@ impl Lowerer {
                 this.exit_with(&found)
             })
         })?;
-        if self.writes(&nest) && !is_search {
-            return Err(Stop::Refused(Refusal::Invalid(format!(
-                "at {}, a loop that ends early also writes: find its end with a loop that only reads, and then write up to there",
-                self.at
-            ))));
+        match is_search {
+            true => self.require_only_reads(&nest)?,
+            false => self.require_no_effects(&nest)?,
         }
-        self.require_only_reads(&nest)?;
         self.splice(nest);
         Ok(Output::Exit)
     }
 
-    /// Threads run items after the one that ends the chain, and the host may make that one again.
-    fn require_only_reads(&mut self, nest: &Block) -> Flow<()> {
-        if self.writes(nest) {
-            return self.unsupported(
-                "a chain that may end early also writes: do the writing in a `for_each` of its own",
-            );
-        }
-        self.require_no_second_print(nest)
-    }
-
-    fn require_no_second_print(&mut self, nest: &Block) -> Flow<()> {
-        match self.state().request.is_for_positions() && prints(nest) && !self.for_host {
-            true => self.unsupported(
-                "the host runs the iterations that give the result again, and would print twice: print after the region",
-            ),
-            false => Ok(()),
-        }
-    }
-
-    fn writes(&self, nest: &[Statement]) -> bool {
-        let kernel = &self.ir.kernel;
-        let is_outside = |memory| !structure::is_private(kernel, memory);
-        any(nest, |one| {
-            structure::writes(kernel, one).is_some_and(is_outside)
-        })
-    }
-
     /// Whether the shared loop's body is straight code, which a row's threads can always share.
-    fn is_light(&self, nest: &mut Block) -> bool {
-        let is_plain = |body: &Block| !any(body, is_loop) && !prints(body) && !self.writes(body);
-        root(nest).is_some_and(|range| is_plain(&range.body))
+    fn is_light(&mut self, nest: &mut Block) -> bool {
+        root(nest).is_some_and(|range| !any(&range.body, is_loop) && !self.has_effect(&range.body))
     }
 
     /// `prepare` makes what the consumer's code needs of each item.
@@ -375,8 +351,4 @@ impl Lowerer {
         place_declarations(&mut range.body, &mut self.late_declarations.clone());
         range
     }
-}
-
-fn prints(nest: &[Statement]) -> bool {
-    any(nest, |one| matches!(one, Statement::Print { .. }))
 }

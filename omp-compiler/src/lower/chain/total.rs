@@ -105,6 +105,10 @@ impl Lowerer {
                 };
                 let total = this.variables_like(&item, anchor)?;
                 let old = this.read(&total)?;
+                // With an identity to start from, there is one step more.
+                if this.call_has_effect(step, vec![old.clone(), item.clone()])? {
+                    seen.push(None);
+                }
                 let new = this.call(step, vec![old.clone(), item])?;
                 this.assign(&total, &new)?;
                 this.set_flag(is_found);

@@ -9,7 +9,7 @@ use omp_syntax::Expr;
 
 use crate::analysis::scratch::{self, Holder, Usage};
 use crate::analysis::teams::covered_loops;
-use crate::ir::region::Invariant;
+use crate::ir::formula::Formula;
 use crate::ir::structure::{any, replace_jump};
 use crate::ir::walk::first_loop;
 use crate::ir::{BinaryOp, Block, CompareOp, For, Statement, Value};
@@ -165,7 +165,7 @@ impl Lowerer {
             // The launch checks a loop that seems to write a whole slice, if the two lengths differ.
             let (kernel, assumed) = (&self.ir.kernel, RefCell::new(Vec::new()));
             let reaches_end = |end: Value| {
-                let pair = || Some([Invariant::of(kernel, length?)?, Invariant::of(kernel, end)?]);
+                let pair = || Some([Formula::of(kernel, length?)?, Formula::of(kernel, end)?]);
                 let pair = pair().filter(|_| self.limits.assumes_lengths);
                 Some(end) == length || pair.map(|pair| assumed.borrow_mut().push(pair)).is_some()
             };

@@ -1,6 +1,6 @@
 //! Prints and panics. The device records the arguments, and the host formats them.
 
-use omp_syntax::{Expr as Tree, Format, Output};
+use omp_syntax::{Callee, Expr as Tree, Format, Output};
 use quote::{quote, quote_spanned};
 use syn::{Expr, Lit, Result};
 
@@ -25,6 +25,30 @@ fn is_constant(argument: &Expr) -> bool {
 }
 
 impl Translator<'_> {
+    /// A `String` that only the host makes. A device still works out the arguments, so their effects are seen.
+    fn host_text(&mut self, expr: &mut Expr) -> Result<Tree> {
+        let Expr::Macro(syn::ExprMacro { mac: call, .. }) = expr else {
+            unreachable!()
+        };
+        let span = macro_name(call).span();
+        let (mut written, mut arguments) = (std_macros::arguments(call)?, Vec::new());
+        let values = written.iter_mut().skip(1).map(argument_value);
+        for value in values.filter(|own| !is_constant(own)) {
+            *value = syn::parse_quote_spanned!(start_of(value)=> &(#value));
+            arguments.push(self.expr(value)?);
+        }
+        *expr = Expr::Verbatim(quote_spanned!(span=> ::std::format!(#(#written),*)));
+        let callee = Tree::Function(Callee {
+            name: "omp_chain_text".to_owned(),
+            witness: None,
+        });
+        Ok(Tree::Call {
+            callee: Box::new(callee),
+            arguments,
+            at: position(span),
+        })
+    }
+
     pub(super) fn macro_call(&mut self, expr: &mut Expr) -> Result<Tree> {
         let Expr::Macro(syn::ExprMacro { mac: call, .. }) = expr else {
             unreachable!()
@@ -34,6 +58,7 @@ impl Translator<'_> {
             "panic" => Output::Panic,
             "print" | "println" => Output::Stdout,
             "eprint" | "eprintln" => Output::Stderr,
+            "omp_format" => return self.host_text(expr),
             // The library's own: a value under any type, and a value that the host makes.
             "assume" => {
                 let mut value = call.parse_body()?;

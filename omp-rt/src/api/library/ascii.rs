@@ -79,6 +79,13 @@ impl<T: Letter> AsciiMethods<T> for T {
 
 #[device_library]
 impl CharMethods for char {
+    fn is_whitespace(self) -> bool {
+        matches!(
+            self as u32,
+            0x09..=0x0d | 0x20 | 0x85 | 0xa0 | 0x1680 | 0x2000..=0x200a | 0x2028 | 0x2029 | 0x202f | 0x205f | 0x3000
+        )
+    }
+
     fn to_digit(self, radix: u32) -> Option<u32> {
         assert!(
             (2..=36).contains(&radix),

@@ -27,8 +27,10 @@ mod nalgebra;
 mod ndarray;
 pub mod number;
 mod option;
+mod outcome;
 #[cfg(any(feature = "glam", feature = "rand"))]
 mod parts;
+mod patterns;
 mod pointers;
 #[cfg(feature = "rand")]
 mod rand;
@@ -58,8 +60,8 @@ pub mod probes {
     #[cfg(feature = "num-complex")]
     pub use super::complex::*;
     pub use super::{
-        ascii::*, conversion::*, float::*, integer::*, iterator::*, option::*, range::*, slice::*,
-        text::*, value::*, vector::*,
+        ascii::*, conversion::*, float::*, integer::*, iterator::*, option::*, patterns::*,
+        range::*, slice::*, text::*, value::*, vector::*,
     };
 }
 
@@ -87,13 +89,14 @@ pub mod methods {
     #[cfg(feature = "ndarray")]
     pub use super::ndarray::methods::*;
     pub use super::option::{OptionMethods as _, ResultMethods as _};
+    pub use super::patterns::PatternMethods as _;
     pub use super::pointers::{
         ArcMethods as _, BoxMethods as _, OnceMethods as _, OptionalPointerMethods as _,
         RcMethods as _, UncheckedMethods as _,
     };
     #[cfg(feature = "rand")]
     pub use super::rand::methods::*;
-    pub use super::range::{IndexingMethods as _, RangeMethods as _};
+    pub use super::range::{FloatRangeMethods as _, IndexingMethods as _, RangeMethods as _};
     pub use super::slice::{
         ArrayMethods as _, NestedSliceMethods as _, PieceMethods as _, SliceMethods as _,
     };

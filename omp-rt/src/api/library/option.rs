@@ -2,10 +2,11 @@
 
 use std::convert::Infallible;
 use std::fmt::Debug;
+use std::num::ParseIntError;
 
 use omp_macros::device_library;
 
-use crate::data::{DeviceCopy, DeviceValue};
+use crate::data::{DeviceCopy, DeviceValue, ParseFailure};
 
 #[device_library]
 impl<T: DeviceValue> OptionMethods<T> for Option<T> {
@@ -186,6 +187,10 @@ impl<E: DeviceCopy + Debug> Reportable for E {
 
 impl Reportable for Infallible {
     type Shown = ();
+}
+
+impl Reportable for ParseIntError {
+    type Shown = ParseFailure;
 }
 
 /// Calls `fail`, whose panic's message then starts with `text`.

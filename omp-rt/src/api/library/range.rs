@@ -4,6 +4,8 @@ use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToIncl
 
 use omp_macros::device_library;
 
+use super::number::DeviceFloat;
+
 /// A range with both ends.
 pub trait Bounded<T> {
     const IS_INCLUSIVE: bool;
@@ -32,6 +34,14 @@ impl<T: PartialOrd, R: Bounded<T>> RangeMethods<T, R> for R {
     fn is_empty(&self) -> bool {
         let Range { start, .. }: Range<T> = assume!(*self);
         !self.contains(&start)
+    }
+}
+
+// A range of integers is cloned as the iterator that it is.
+#[device_library]
+impl<T: DeviceFloat, R: Bounded<T> + Clone> FloatRangeMethods<T, R> for R {
+    fn clone(&self) -> R {
+        *self
     }
 }
 

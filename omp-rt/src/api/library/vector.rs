@@ -1,9 +1,16 @@
 //! `Vec`s that device code makes, and the methods that change a `Vec`'s length.
 
+use std::ops::Range;
+use std::slice::SliceIndex;
+use std::vec::Drain;
+
 use omp_macros::device_library;
 
+use super::iterator::Yielding;
+use super::range::Indexing;
 use crate::data::DeviceValue;
-use crate::witness::{DeviceOperator, Type, operators};
+use crate::witness::operators::{self, Operator};
+use crate::witness::{DeviceOperator, Type};
 
 /// One with `length` elements that are not written yet, and room for `wanted` if the launch shows that.
 #[device_library]
@@ -208,6 +215,19 @@ impl<T: DeviceValue> VectorMethods<T> for Vec<T> {
         rest
     }
 
+    fn drain<R: SliceIndex<[T], Output = [T]> + Indexing>(&mut self, range: R) -> Drain<'_, T> {
+        let (taken, bounds): (_, Range<usize>) = (self[range].omp_copied(), assume!(range));
+        let (start, kept) = (
+            if R::HAS_START { bounds.start } else { 0 },
+            self.len() - taken.len(),
+        );
+        for at in start..kept {
+            self[at] = self[at + taken.len()];
+        }
+        self.omp_set_len(kept);
+        assume!(taken.into_iter())
+    }
+
     fn retain<F: FnMut(&T) -> bool>(&mut self, is_wanted: F) {
         let mut kept = 0;
         for at in 0..self.len() {
@@ -238,21 +258,27 @@ impl<T: DeviceValue> VectorMethods<T> for Vec<T> {
     message = "device code can't collect into a `{Self}`",
     note = "collect into a `Vec`, or use `fold`"
 )]
-pub trait Collection<Item> {}
+pub trait Collection<Item>: DeviceOperator<operators::Collect, Yielding<Item>> + Sized {}
 
 #[diagnostic::do_not_recommend]
-impl<T> Collection<T> for Vec<T> {}
+impl<T: DeviceValue> Collection<T> for Vec<T> {}
+
+#[device_library]
+impl<T: DeviceValue> DeviceOperator<operators::Collect, Yielding<T>> for Vec<T> {
+    fn collect(items: Yielding<T>) -> Vec<T> {
+        let (is_known, length) = items.omp_known_len();
+        let mut all = omp_vector::<T>(length, length);
+        if is_known {
+            items.enumerate().for_each(|(at, item)| all[at] = item);
+        } else {
+            all.extend(items);
+        }
+        all
+    }
+}
 
 #[device_library]
 impl<I: Iterator> CollectMethods<I> for I {
-    fn collect<B: FromIterator<I::Item> + Collection<I::Item>>(self) -> B
-    where
-        I::Item: DeviceValue,
-    {
-        let mut all = omp_vector::<I::Item>(0, 0);
-        for item in self {
-            all.push(item);
-        }
-        assume!(all)
-    }
+    #[same_as(Operator<operators::Collect, B, Yielding<I::Item>>)]
+    fn collect<B: FromIterator<I::Item> + Collection<I::Item>>(self) -> B;
 }

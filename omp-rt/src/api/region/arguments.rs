@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use omp_compiler::ir::Constant;
-use omp_compiler::{Invariant, ParameterSource, Refusal, Region};
+use omp_compiler::ir::formula::Formula;
+use omp_compiler::{ParameterSource, Refusal, Region};
 use smallvec::{SmallVec, smallvec};
 
 use super::Captured;
@@ -128,14 +129,14 @@ impl<'a> Arguments<'a> {
             return Ok(usual);
         }
         let (scalars, mut capacities) = (self.scalars(region), capacities());
-        let value = |own: &Invariant| Some(own.value(&scalars)?.as_integer());
+        let value = |own: &Formula| Some(own.value(&scalars)?.as_integer());
         let lengths = region.vector_lengths.iter().filter_map(value);
         for length in lengths.filter(|own| (0..=MOST_VECTOR_ROOM).contains(own)) {
             if length as usize > capacities.vector {
                 capacities.vector = (length as usize).next_power_of_two();
             }
         }
-        let holds = |[length, end]: &[Invariant; 2]| {
+        let holds = |[length, end]: &[Formula; 2]| {
             value(length)
                 .zip(value(end))
                 .is_some_and(|own| own.0 <= own.1)

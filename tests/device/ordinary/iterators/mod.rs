@@ -49,10 +49,13 @@ fn numbers(count: usize) -> Vec<i32> {
 }
 
 mod consumers;
+mod effects;
 mod exits;
+mod failures;
 mod of_itertools;
 mod of_rayon;
 mod resumed;
+mod rows;
 mod schedules;
 mod slicing;
 mod zips;

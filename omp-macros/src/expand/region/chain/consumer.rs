@@ -1,6 +1,8 @@
 //! Brings each consumer to one of the few that a device has, and writes what the host then makes of
 //! that one's result.
 
+mod messages;
+
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
@@ -128,7 +130,7 @@ pub fn expand(
         }
         ("collect" | "try_for_each", _) => {
             let (collect, all) = (local("collect"), local("all"));
-            let (items, collected) = match args.first() {
+            let (mut items, collected) = match args.first() {
                 Some(step) => (
                     parse_quote_spanned!(span=> #items.map(#step)),
                     quote!(#private::chain::tried(#all)),
@@ -138,6 +140,7 @@ pub fn expand(
                     quote_spanned!(span=> ::core::iter::IntoIterator::into_iter(#all).#method #turbofish()),
                 ),
             };
+            messages::leave_to_host(&mut items);
             let consumer = Consumer::Items(Some(collect.clone()));
             let code = region(
                 items,
@@ -169,7 +172,11 @@ pub fn expand(
         ("partition", [test]) if let Some(test) = closure_of(Some(test), 1) => {
             let verdict = super::zip::inlined(test, vec![quote!(&#item)]);
             let items = parse_quote_spanned!(span=> #items.map(|#item| (#verdict, #item)));
-            let partition = |all| quote!(#private::chain::partition(#all));
+            // `std`'s has one type for both parts, and each ends with that of its closure.
+            let types = Vec::from_iter(turbofish.iter().flat_map(|own| &own.args));
+            let types = (types.first().zip(types.iter().nth_back(1)))
+                .map(|(chosen, others)| quote!(::<_, #chosen, #others>));
+            let partition = |all| quote!(#private::chain::partition #types(#all));
             region(
                 items,
                 Consumer::Items(None),
@@ -468,9 +475,17 @@ fn unconsumed(
     let ending = Ending::new(before.context.scopes, Consumer::Wave, false);
     let outcome =
         Region::of_chain(directive, items, ending, call)?.expand(before.context.reborrow())?;
+    // The data is made once, however many waves there are.
+    let (parts, values): (Vec<_>, Vec<_>) =
+        (before.steps.extract_if(.., |step| step.0.is_some())).unzip();
     let (outcome, wave) = (before.around(outcome), local("wave"));
-    Ok(quote!({
-        #statements
-        #private::chain::Waves::new((#(#counts,)*), |(#(#counts,)*), #wave| #outcome)
-    }))
+    let (counts, allow) = (quote!((#(#counts,)*)), quote!(#[allow(unused_mut)]));
+    let counted = match statements.is_empty() {
+        true => counts.clone(),
+        false => quote!({ #statements #counts }),
+    };
+    Ok(quote!(#private::chain::Waves::new(
+        (#(#values,)* #counted,),
+        |#allow (#(mut #parts,)* #counts,), #wave| (#outcome, (#(#parts,)* #counts,)),
+    )))
 }

@@ -2,13 +2,13 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
-use syn::visit::Visit;
 use syn::{Error, Expr, Result, Stmt};
 
 use super::hidden;
 use crate::expand::polls;
 use crate::expand::region::Region;
 use crate::expand::region::host::HostCopy;
+use crate::parse::chain::calls;
 use crate::parse::paths::{local, private};
 use crate::parse::syntax::{unwrapped, unwrapped_mut};
 use crate::resolve::captures::Captures;
@@ -59,19 +59,13 @@ pub fn unmarked(header: &Expr) -> Expr {
     chain
 }
 
-fn has_closure(chain: &Expr) -> bool {
-    struct Finder(bool);
-    impl Visit<'_> for Finder {
-        fn visit_expr_method_call(&mut self, call: &syn::ExprMethodCall) {
-            self.0 |= ["map", "filter", "filter_map", "flat_map"]
-                .iter()
-                .any(|own| call.method == own);
-            syn::visit::visit_expr_method_call(self, call);
-        }
-    }
-    let mut finder = Finder(false);
-    finder.visit_expr(chain);
-    finder.0
+/// How many of the chain's adaptors call a closure.
+fn closures_in(chain: &Expr) -> usize {
+    let count = |call: &&syn::ExprMethodCall| match call.method.to_string().as_str() {
+        "map" | "filter" | "filter_map" | "flat_map" | "inspect" => 1,
+        _ => call.args.iter().map(closures_in).sum(),
+    };
+    calls(chain).iter().map(count).sum()
 }
 
 impl Ending {
@@ -131,13 +125,23 @@ impl Ending {
         let (private, sink, chain) = (private(), &self.sink, unmarked(&header.args[0]));
         let [placed, items, start, wave, part] =
             ["placed", "items", "start", "wave", "part"].map(local);
-        let stop = match &self.consumer {
-            Consumer::Items(Some(finish)) => quote!({
+        let stopped = |finish: TokenStream| {
+            quote!({
                 use #private::chain::dispatch::{Fallible as _, Uncopied as _};
                 #sink.is_collected_by(&#finish);
                 #private::chain::stopped((&&#sink).omp_stop(), &#finish)
-            }),
+            })
+        };
+        let stop = match &self.consumer {
+            Consumer::Items(Some(finish)) => stopped(finish.to_token_stream()),
+            Consumer::Total => stopped(quote!(#sink.adding())),
             _ => quote!(::core::option::Option::None),
+        };
+        let by_key = match &self.consumer {
+            Consumer::Pick(method, _) if method.to_string().ends_with("_by_key") => {
+                Some(method == "max_by_key")
+            }
+            _ => None,
         };
         let last = |count: usize| call.args.iter().skip(call.args.len() - count);
         let (kind, method, consume) = match &self.consumer {
@@ -171,7 +175,11 @@ impl Ending {
                     unreachable!("the macro has written the closure")
                 };
                 let (own, body) = (&closure.inputs[0], &closure.body);
-                (quote!(Total), "total", quote!({ let #own = #items; #body }))
+                (
+                    quote!(total(#stop.is_some())),
+                    "total",
+                    quote!({ let #own = #items; #body }),
+                )
             }
             Consumer::Fold(in_groups) => {
                 let (first, step) = (&call.args[1], &call.args[2]);
@@ -200,23 +208,30 @@ impl Ending {
             (Some((source, _)), consumer) => {
                 let method = match (method, adaptors.is_empty()) {
                     ("items", true) => "all_items",
+                    _ if by_key.is_some() => "pick_by_key",
                     _ => method,
                 };
                 let method = Ident::new(method, Span::call_site());
+                let turbofish = by_key.map(|is_max| quote!(::<#is_max, _>));
                 let arguments = match consumer {
+                    _ if let Some(is_max) = by_key => {
+                        let key = call.args.last();
+                        quote!(|#items| #private::host::chain::best::<#is_max, _, _>(#items, #key))
+                    }
                     Consumer::Items(_) => stop.clone(),
                     Consumer::Wave => quote!(#wave.window(), &mut #wave.count),
                     Consumer::First | Consumer::Exit(_) => TokenStream::new(),
                     Consumer::Pick(..) => quote!(|#items| #consume),
-                    Consumer::Total | Consumer::Fold(_) => {
-                        quote!(|#items, #start| { let _ = &#start; #consume })
+                    Consumer::Fold(true) => quote!(|#items, #start| #consume),
+                    Consumer::Total | Consumer::Fold(false) => {
+                        quote!(#stop, |#items, #start| { let _ = &#start; #consume })
                     }
                 };
                 quote!(#private::host::chain::split(
                     || #source,
                     |#part| #private::host::chain::flat(#part) #(#adaptors)*,
                     |#part| #private::host::chain::flat(#part) #(#replayed)*,
-                ).#method(#placed, #arguments))
+                ).#method #turbofish(#placed, #arguments))
             }
             (None, Consumer::Exit(_)) => {
                 quote!(::core::result::Result::Ok(#private::host::chain::exit_alone(#placed)))
@@ -226,7 +241,8 @@ impl Ending {
                     .then(|| quote!(.map(|total| ::std::vec![total])));
                 let start = matches!(consumer, Consumer::Fold(_))
                     .then(|| quote!(let #start = ::core::option::Option::None;));
-                quote!(#private::host::chain::alone(#placed, || #chain, |#items| { #start #consume }) #grouped)
+                let settled = by_key.map(|_| quote!(.settled()));
+                quote!(#private::host::chain::alone(#placed #settled, || #chain, |#items| { #start #consume }) #grouped)
             }
         };
         let (outcome, error) = (local("outcome"), local("error"));
@@ -243,7 +259,9 @@ impl Ending {
 
         let (is_rayons, is_lenient, can_replay) =
             (self.is_rayons, self.is_lenient, host.split.is_some());
-        let (has_closures, has_filters) = (has_closure(&chain), replayed.len() < adaptors.len());
+        let (closures, filters) = (closures_in(&chain), adaptors.len() - replayed.len());
+        let (has_closures, has_filters, replays_closures) =
+            (closures > 0, filters > 0, closures > filters);
         let consumer_captures = captures.list.iter().filter(|own| own.in_body).count() > 1;
         let wave = match self.consumer {
             Consumer::Wave => quote!(::core::option::Option::Some(&mut *#wave)),
@@ -260,12 +278,13 @@ impl Ending {
                 can_replay: #can_replay,
                 has_closures: #has_closures,
                 has_filters: #has_filters,
+                replays_closures: #replays_closures,
                 consumer_captures: #consumer_captures,
                 is_lenient: #is_lenient,
             }, #wave),
             ({
-                use #private::chain::dispatch::{Copied as _, Uncopied as _};
-                (&&#sink).omp_storer()
+                use #private::chain::dispatch::{Copied as _, CopiedInPart as _, Uncopied as _};
+                (&&&#sink).omp_storer()
             }, #total)
         );
         (facts, ending)

@@ -17,6 +17,7 @@ use std::ops::{Add, Mul};
 use omp_macros::device_library;
 
 use crate::api::library::number::DeviceNum;
+use crate::api::library::outcome::{Outcome, omp_as_result, omp_of_result};
 use crate::api::library::vector::Collection;
 use crate::data::{DeviceCopy, DeviceValue};
 use crate::witness::DeviceOperator;
@@ -81,6 +82,8 @@ impl<C: IntoIterator> IntoIteratorMethods<C> for C {
     /// The one item of that region's `for`.
     fn omp_chain_whole(self) -> iter::Once<C::IntoIter>;
 
+    /// Whether the number of items is known before any is made, and that number.
+    fn omp_known_len(self) -> (bool, usize);
     /// A `take_while` whose next use goes on after the item that has ended this one.
     fn omp_take_each_while<P: FnMut(&C::Item) -> bool>(self, test: P) -> Yielding<C::Item>;
     /// Once: whether a `Peekable` has a next item, and its place.
@@ -264,18 +267,21 @@ impl<I: Iterator> IteratorMethods<I> for I {
         self.rev().fold(total, step)
     }
 
-    fn try_fold<B: DeviceValue, F: FnMut(B, I::Item) -> Option<B>>(
+    fn try_fold<B: DeviceValue, F: FnMut(B, I::Item) -> R, R: Outcome<Value = B>>(
         &mut self,
         mut total: B,
         step: F,
-    ) -> Option<B> {
+    ) -> R {
         for item in self {
-            total = step(total, item)?;
+            match omp_as_result::<R>(step(total, item)) {
+                Ok(next) => total = next,
+                Err(error) => return omp_of_result::<R>(Err(error)),
+            }
         }
-        Some(total)
+        omp_of_result::<R>(Ok(total))
     }
 
-    fn try_for_each<F: FnMut(I::Item) -> Option<()>>(&mut self, body: F) -> Option<()> {
+    fn try_for_each<F: FnMut(I::Item) -> R, R: Outcome<Value = ()>>(&mut self, body: F) -> R {
         self.try_fold((), |_, item| body(item))
     }
 

@@ -42,16 +42,21 @@ impl<T, R> Sink<T, R> {
     /// Has rustc settle the items' type, where only what they are collected into does.
     pub fn is_collected_by<C>(self, _: &impl FnOnce(Vec<T>) -> C) {}
 
+    /// Stands for a `sum` or the like in [`stopped`].
+    pub fn adding(self) -> impl FnOnce(Vec<T>) -> R {
+        |_| unreachable!("only its type is used")
+    }
+
     /// For a consumer whose result is no value of a device's.
     pub fn no_total(self) -> Storer<R> {
-        |_| None
+        None
     }
 }
 
-/// Answers that depend on the items' type. Method lookup on two references tries the first of each
-/// pair of traits first, and passes over it if its bounds don't hold.
+/// Answers that depend on the items' type. Method lookup tries the impl with the most references
+/// first, and passes over one whose bounds don't hold.
 pub mod dispatch {
-    use super::super::Store;
+    use super::super::store::Holder;
     use super::{Sink, Stop, Storer};
     use crate::data::DeviceCopy;
 
@@ -59,15 +64,31 @@ pub mod dispatch {
         fn omp_storer(&self) -> Storer<T>;
     }
 
-    impl<T: DeviceCopy, R> Copied<T> for &Sink<T, R> {
+    impl<T: DeviceCopy, R> Copied<T> for &&Sink<T, R> {
         fn omp_storer(&self) -> Storer<T> {
-            storer()
+            storer::<T, _>()
+        }
+    }
+
+    pub trait CopiedInPart<T> {
+        fn omp_storer(&self) -> Storer<T>;
+    }
+
+    impl<T: DeviceCopy, R> CopiedInPart<Vec<T>> for &Sink<Vec<T>, R> {
+        fn omp_storer(&self) -> Storer<Vec<T>> {
+            storer::<T, _>()
+        }
+    }
+
+    impl<T: DeviceCopy, E, R> CopiedInPart<Result<T, E>> for &Sink<Result<T, E>, R> {
+        fn omp_storer(&self) -> Storer<Result<T, E>> {
+            storer::<T, _>()
         }
     }
 
     pub trait Uncopied<T> {
         fn omp_storer(&self) -> Storer<T> {
-            |_| None
+            None
         }
 
         fn omp_stop(&self) -> Stop<T> {
@@ -93,16 +114,19 @@ pub mod dispatch {
         }
     }
 
-    fn storer<T: DeviceCopy>() -> Storer<T> {
-        |items| Some(items as &mut dyn Store)
+    fn storer<Stored: DeviceCopy, T>() -> Storer<T>
+    where
+        Vec<Stored>: Holder<T>,
+    {
+        Some(Box::new(Vec::<Stored>::new()))
     }
 
     pub fn total<T, R: DeviceCopy>(_: Sink<T, R>) -> Storer<R> {
-        storer()
+        storer::<R, _>()
     }
 }
 
-/// `stop`, if what `finish` collects is an `Option` or a `Result`, and so ends at the first failure.
+/// `stop`, if what `finish` makes of the items is an `Option` or a `Result`, and so ends at the first failure.
 pub fn stopped<T, R>(stop: Stop<T>, _finish: &impl FnOnce(Vec<T>) -> R) -> Stop<T> {
     let ends_early = |own: &str| type_name::<R>().starts_with(own);
     stop.filter(|_| ends_early("core::option::Option<") || ends_early("core::result::Result<"))
@@ -151,6 +175,8 @@ pub struct Wave {
     size: usize,
     /// How many of the positions the source has.
     pub count: usize,
+    /// Whether its closures may have effects, so that the host runs one position at a time.
+    pub(super) is_in_order: bool,
 }
 
 impl Wave {
@@ -161,30 +187,34 @@ impl Wave {
         self.window()
     }
 
+    pub(super) fn keep_in_order(&mut self) {
+        (self.size, self.is_in_order) = (1, true);
+    }
+
     pub fn window(&self) -> (usize, usize) {
         (self.first, self.size)
     }
 }
 
 /// A chain that no known consumer ends. It runs as a region for as many positions as are wanted.
-pub struct Waves<T, Counts, Run> {
+pub struct Waves<T, Parts, Run> {
     items: vec::IntoIter<T>,
     /// `None` after the last.
     wave: Option<Wave>,
     /// Whether a wave has had a fault, so that the next ones close in on it.
     has_faulted: bool,
-    /// What the host has worked out of the chain's bounds.
-    counts: Counts,
+    /// The data and the bounds that the host has made for the chain. Each run gives them back.
+    parts: Option<Parts>,
     run: Run,
 }
 
-impl<T, Counts: Copy, Run: FnMut(Counts, &mut Wave) -> Result<Vec<T>>> Waves<T, Counts, Run> {
-    pub fn new(counts: Counts, run: Run) -> Self {
+impl<T, Parts, Run: FnMut(Parts, &mut Wave) -> (Result<Vec<T>>, Parts)> Waves<T, Parts, Run> {
+    pub fn new(parts: Parts, run: Run) -> Self {
         Self {
             items: Vec::new().into_iter(),
             wave: Some(Wave::default()),
             has_faulted: false,
-            counts,
+            parts: Some(parts),
             run,
         }
     }
@@ -193,7 +223,9 @@ impl<T, Counts: Copy, Run: FnMut(Counts, &mut Wave) -> Result<Vec<T>>> Waves<T, 
     #[cold]
     fn refill(&mut self) -> Option<()> {
         let wave = self.wave.as_mut()?;
-        let items = match (self.run)(self.counts, wave) {
+        let (outcome, parts) = (self.run)(self.parts.take()?, wave);
+        self.parts = Some(parts);
+        let items = match outcome {
             Err(_) if wave.size > 1 => {
                 (wave.size, self.has_faulted) = (wave.size / 2, true);
                 return Some(());
@@ -202,7 +234,7 @@ impl<T, Counts: Copy, Run: FnMut(Counts, &mut Wave) -> Result<Vec<T>>> Waves<T, 
         };
         let is_last = wave.count < wave.size;
         wave.first = wave.first.saturating_add(wave.size);
-        if !self.has_faulted {
+        if !self.has_faulted && !wave.is_in_order {
             wave.size = wave
                 .size
                 .max(wave.size.saturating_mul(GROWTH).min(LARGEST_KEPT_WAVE));
@@ -213,8 +245,8 @@ impl<T, Counts: Copy, Run: FnMut(Counts, &mut Wave) -> Result<Vec<T>>> Waves<T, 
     }
 }
 
-impl<T, Counts: Copy, Run: FnMut(Counts, &mut Wave) -> Result<Vec<T>>> Iterator
-    for Waves<T, Counts, Run>
+impl<T, Parts, Run: FnMut(Parts, &mut Wave) -> (Result<Vec<T>>, Parts)> Iterator
+    for Waves<T, Parts, Run>
 {
     type Item = T;
 

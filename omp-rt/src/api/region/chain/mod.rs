@@ -2,9 +2,11 @@
 //! that takes, and leaves the rest to [`crate::host::chain`].
 
 mod consumers;
+mod gather;
 mod store;
 
 use std::any::TypeId;
+pub use std::format as omp_format;
 use std::sync::Arc;
 
 use omp_compiler::Refusal;
@@ -13,7 +15,7 @@ use omp_compiler::chain::{Chain, Found, Output, Request, SCRATCH_BYTES};
 pub use self::consumers::{
     Sink, Wave, Waves, dispatch, is_rayons, parallel, partition, stopped, tried,
 };
-pub use self::store::Store;
+use self::store::{Holder, Holding, Rows, Store};
 use super::arguments::Arguments;
 use super::instance::{Form, Instance};
 use super::owners::Owners;
@@ -21,7 +23,7 @@ use super::{Captured, Clauses, RegionSite};
 use crate::base::error::{Error, Result};
 use crate::base::fork::{self, State};
 use crate::base::log::{self, Info};
-use crate::data::{View, Viewable};
+use crate::data::{View, Viewable, take_turn};
 use crate::device::{Device, Placement};
 use crate::host::Host;
 use crate::host::chain::{Merging, Placed};
@@ -51,6 +53,17 @@ pub enum Consumer {
     Total,
 }
 
+impl Consumer {
+    /// The host adds up `Option`s and `Result`s, once a device has looked for a failure.
+    pub fn total(stops: bool) -> Self {
+        if stops {
+            Self::Items { stops }
+        } else {
+            Self::Total
+        }
+    }
+}
+
 /// What the macro can tell of a chain.
 #[derive(Clone, Copy)]
 pub struct Outline {
@@ -61,33 +74,39 @@ pub struct Outline {
     /// Whether an adaptor has a closure, and whether one that only filters does.
     pub has_closures: bool,
     pub has_filters: bool,
+    /// Whether making an item again calls a closure again.
+    pub replays_closures: bool,
     /// Whether the consumer's own closure captures anything.
     pub consumer_captures: bool,
     /// Whether the consumer's closure takes a NaN for equal to everything, which is no order.
     pub is_lenient: bool,
 }
 
-/// Gives the store for a type that can be copied back.
-pub type Storer<T> = fn(&mut Vec<T>) -> Option<&mut dyn Store>;
+/// The store for a type that can be copied back.
+pub type Storer<T> = Option<Box<dyn Holder<T>>>;
 
 /// Where a job has left the result.
 enum Ending {
     Host(Host, Merging),
     Result,
-    Items,
+    Items(Rows),
     Positions,
+    Failure(usize),
+    Picked(Request),
 }
 
 struct Job<'a, 'b> {
     site: &'static RegionSite,
     /// One instance for each request.
-    ids: [TypeId; 5],
+    ids: [TypeId; 7],
     describe: &'a (dyn Fn(&mut Table) + Sync),
     clauses: Clauses<'a>,
     captures: &'a mut [Captured<'b>],
     outline: Outline,
     wave: Option<&'a mut Wave>,
     items: Option<&'a mut dyn Store>,
+    holding: Option<Holding>,
+    has_atomics: bool,
     total: Option<&'a mut dyn Store>,
     positions: &'a mut Vec<usize>,
     window: [usize; 3],
@@ -106,9 +125,9 @@ impl RegionSite {
         mut clauses: Clauses,
         captures: &mut [Captured<'_>],
         (outline, wave): (Outline, Option<&mut Wave>),
-        (items_storer, total_storer): (Storer<T>, Storer<R>),
+        (mut items, mut total): (Storer<T>, Storer<R>),
     ) -> Result<Placed<T, R>> {
-        let (mut items, mut total, mut positions) = (Vec::new(), Vec::new(), Vec::new());
+        let mut positions = Vec::new();
         // The result is wanted at once.
         clauses.nowait = false;
         let job = Job {
@@ -119,14 +138,18 @@ impl RegionSite {
                 typeid::of::<[D; 2]>(),
                 typeid::of::<[D; 3]>(),
                 typeid::of::<[D; 4]>(),
+                typeid::of::<[D; 5]>(),
+                typeid::of::<[D; 6]>(),
             ],
             describe: &describe,
             clauses,
             captures,
             outline,
             wave,
-            items: items_storer(&mut items),
-            total: total_storer(&mut total),
+            holding: items.as_ref().map(|own| own.holding()),
+            has_atomics: false,
+            items: items.as_deref_mut().map(|own| own as _),
+            total: total.as_deref_mut().map(|own| own as _),
             positions: &mut positions,
             window: [0, usize::MAX, 1],
             header: Vec::new(),
@@ -134,10 +157,21 @@ impl RegionSite {
             scratch: Vec::new(),
             output_kind: MapKind::Output,
         };
+        let stored = |items: Storer<T>, rows: &Rows| {
+            Placed::Items(items.expect("they are stored").into_items(rows))
+        };
         Ok(match job.run()? {
             Ending::Host(host, merging) => Placed::Host(host, merging),
-            Ending::Result => Placed::Result(total.pop().expect("it has been stored")),
-            Ending::Items => Placed::Items(items),
+            Ending::Result => {
+                let total = total.and_then(|own| own.into_items(&Rows::default()).pop());
+                Placed::Result(total.expect("it has been stored"))
+            }
+            Ending::Items(rows) => stored(items, &rows),
+            Ending::Picked(request) => Placed::Picked(Box::new(match request.is_for_positions() {
+                true => Placed::Positions(positions, self.location),
+                false => stored(items, &Rows::default()),
+            })),
+            Ending::Failure(position) => Placed::Failure(position, self.location),
             Ending::Positions => Placed::Positions(positions, self.location),
         })
     }
@@ -153,6 +187,10 @@ impl Job<'_, '_> {
     fn run(mut self) -> Result<Ending> {
         let site = self.site;
         if let Some(wave) = &mut self.wave {
+            if wave.is_in_order {
+                let host = Host::new(site.location, None, None, 1);
+                return Ok(Ending::Host(host, Merging::Never));
+            }
             let (first, size) = wave.start(first_wave(self.captures));
             self.window = [first, first.saturating_add(size), 1];
         }
@@ -177,31 +215,34 @@ impl Job<'_, '_> {
 
     /// What is asked of the kernel first.
     fn request(&self) -> Request {
-        let writes = || self.captures.iter().any(|own| own.item.view.is_mutable());
-        match (self.outline.consumer, self.items.is_some()) {
-            (Consumer::Total, _) | (Consumer::First | Consumer::Pick, true) => Request::Result,
-            (Consumer::First | Consumer::Pick | Consumer::Exit, _) => Request::ResultPosition,
-            // `rayon` may run any items after a failure, so it may run all.
-            (Consumer::Items { stops: true }, true) if !(self.outline.is_rayons && writes()) => {
-                Request::ItemsUntilFailure
+        match (self.outline.consumer, self.holding) {
+            (Consumer::Total, _) | (Consumer::First | Consumer::Pick, Some(Holding::Whole)) => {
+                Request::Result
             }
+            (Consumer::First | Consumer::Pick | Consumer::Exit, _) => Request::ResultPosition,
+            (Consumer::Items { stops: true }, Some(Holding::Whole)) => Request::ItemsUntilFailure,
+            (Consumer::Items { stops: true }, Some(Holding::Success)) => Request::Successes,
             _ => self.request_for_items(),
         }
     }
 
     fn request_for_items(&self) -> Request {
-        match self.items {
-            Some(_) => Request::Items,
-            None => Request::Positions,
+        match self.holding {
+            Some(Holding::Whole) => Request::Items,
+            Some(Holding::Elements) => Request::Rows,
+            _ => Request::Positions,
         }
+    }
+
+    fn may_end_early(&self) -> bool {
+        use Consumer::{Exit, First, Items};
+        matches!(self.outline.consumer, First | Exit | Items { stops: true }) || self.wave.is_some()
     }
 
     fn on_host(mut self, placement: Placement) -> Result<Ending> {
         let mut request = match self.outline.consumer {
             // The host can stop at a failure of any type.
-            Consumer::Items { stops: true } if !self.outline.is_rayons => {
-                Request::ItemsUntilFailure
-            }
+            Consumer::Items { stops: true } => Request::ItemsUntilFailure,
             _ => self.request(),
         };
         let lowered = self.with_instance(request, |instance, _| instance.variant(&Form::Host));
@@ -229,21 +270,35 @@ impl Job<'_, '_> {
         let mut host = self.with_instance(request, |instance, all| {
             site.on_host(placement, instance, &clauses, all)
         })?;
-        if self.outline.is_rayons {
+        // Only a plan shows that running items past the end has no effect.
+        if self.outline.is_rayons && !self.may_end_early() {
             host.trust();
+        }
+        if let Some(wave) = self.wave.filter(|_| host.is_in_order()) {
+            wave.keep_in_order();
         }
         Ok(Ending::Host(host, merging))
     }
 
     fn on_device(&mut self, device: &'static Device) -> Outcome<Ending> {
-        let request = self.request();
-        if request.is_for_positions() {
-            self.require_replay()?;
+        let owners = Owners::of(self.captures);
+        self.has_atomics = owners.has_atomics();
+        if let Some(reason) = owners.obstacle() {
+            return unsupported(&reason);
         }
+        drop(owners);
+        let _turn = self.has_atomics.then(take_turn);
+        let request = self.request();
         let chain = self.lowered(device, request)?;
+        if request.is_for_positions() || request == Request::Successes {
+            self.require_replay(&chain)?;
+        }
+        if request.is_for_positions() {
+            self.require_fresh()?;
+        }
         match (self.outline.consumer, &chain.output) {
-            (Consumer::Items { .. }, _)
-                if request == Request::Positions && !self.outline.has_filters =>
+            (Consumer::Items { stops }, _)
+                if request == Request::Positions && (stops || !self.outline.has_filters) =>
             {
                 unsupported(UNCOPIED)
             }
@@ -254,7 +309,7 @@ impl Job<'_, '_> {
                 Output::Total {
                     is_parallel: false, ..
                 },
-            ) if self.items.is_some()
+            ) if self.holding == Some(Holding::Whole)
                 && (self.outline.has_closures || self.outline.is_rayons)
                 && self.may_consume() =>
             {
@@ -272,7 +327,7 @@ impl Job<'_, '_> {
                     found if found < Found::Doubt as usize => self.store(request).truncate(found),
                     _ => return self.leave_to_host(device),
                 }
-                Ok(ending(request))
+                Ok(Ending::Picked(request))
             }
             _ => self.leave_to_host(device),
         }
@@ -291,7 +346,9 @@ impl Job<'_, '_> {
             self.site.location
         );
         if request.is_for_positions() {
-            self.require_replay()?;
+            let chain = self.lowered(device, request)?;
+            self.require_replay(&chain)?;
+            self.require_fresh()?;
             log::warn_once(&message);
         }
         log::info(Info::Kernel, device.number(), || message);
@@ -314,10 +371,20 @@ impl Job<'_, '_> {
         !self.outline.consumer_captures || self.stale().is_none()
     }
 
-    fn require_replay(&mut self) -> Outcome<()> {
+    /// For a result of which the host makes items again.
+    fn require_replay(&self, chain: &Chain) -> Outcome<()> {
         if !self.outline.can_replay && self.outline.consumer != Consumer::Exit {
             return unsupported(UNCOPIED);
         }
+        if self.outline.replays_closures && (chain.writes || chain.prints) {
+            return unsupported(
+                "its items can't be copied back from a device, and making them again would repeat what its closures write or print: have its last `map` give a `DeviceCopy` value",
+            );
+        }
+        Ok(())
+    }
+
+    fn require_fresh(&mut self) -> Outcome<()> {
         self.stale().map_or(Ok(()), |name| {
             Err(Refusal::Invalid(format!(
                 "the host makes its result again from `{name}`, which is newer on a device: put `target_update!(from = {name})` first, or have the chain give values and no references"
@@ -356,75 +423,6 @@ impl Job<'_, '_> {
         Ok(ending(request))
     }
 
-    fn gather(&mut self, device: &'static Device, request: Request) -> Outcome<Ending> {
-        let (chain, scalars) = (
-            self.lowered(device, request)?,
-            self.scalars(device, request)?,
-        );
-        self.store(request).reset(0)?;
-        let count = match &chain.count {
-            Some(count) => length(count, &scalars),
-            None => self.ask_for_count(device, request)?,
-        };
-        if let Some(wave) = &mut self.wave {
-            wave.count = count;
-        }
-        let mut room = match &chain.output {
-            Output::Dense(widths) => (widths.iter()).fold(1_usize, |all, own| {
-                all.saturating_mul(length(own, &scalars))
-            }),
-            _ => 1,
-        };
-        loop {
-            self.window[2] = room.max(1);
-            self.store(request).reset(count.saturating_mul(room))?;
-            match chain.output {
-                Output::Packed => (self.header, self.output_kind) = (vec![0], MapKind::Prefix),
-                Output::Counted { .. } => self.counts.reset(count)?,
-                _ => {}
-            }
-            match self.launch(device, request) {
-                Err(Failure::Exit(failure)) => {
-                    self.store(request).reset(0)?;
-                    self.store(request).push_numbers(&failure);
-                    return Ok(Ending::Items);
-                }
-                other => other?,
-            }
-            let most = self.counts.iter().max().map_or(0, |most| *most as usize);
-            match chain.output {
-                Output::Packed => {
-                    let kept = self.header[0];
-                    self.store(request).truncate(kept);
-                }
-                Output::Counted { may_repeat: true } if most > room => {
-                    room = most;
-                    continue;
-                }
-                Output::Counted { .. } if most > room => {
-                    let problem = "its `flat_map` gives a varying number of items, which takes a second run, and its closures write or print: do that in a `for_each` of its own";
-                    return Err(Refusal::Invalid(problem.to_owned()).into());
-                }
-                Output::Counted { .. } => {
-                    let counts = std::mem::take(&mut self.counts);
-                    self.store(request).compact(&counts, room);
-                }
-                _ => {}
-            }
-            self.positions.dedup();
-            return Ok(ending(request));
-        }
-    }
-
-    /// For a source whose length is in memory.
-    fn ask_for_count(&mut self, device: &'static Device, request: Request) -> Outcome<usize> {
-        self.window[2] = 0;
-        match self.launch(device, request) {
-            Err(Failure::Exit(count)) => Ok(crate::data::decode(&count)),
-            other => other.map(|()| 0),
-        }
-    }
-
     fn store(&mut self, request: Request) -> &mut dyn Store {
         let own = match (request, self.outline.consumer) {
             (Request::ResultPosition | Request::Positions, _) => None,
@@ -436,7 +434,12 @@ impl Job<'_, '_> {
 
     fn lowered(&mut self, device: &'static Device, request: Request) -> Outcome<Chain> {
         let variant = self.with_instance(request, |instance, _| {
-            instance.narrowed(&Form::WHOLE).supported_by(device)
+            // Such a kernel has no code, and so doesn't show which pieces its closures need.
+            let declines = |own: &Chain| matches!(own.output, Output::Declined);
+            match instance.variant(&Form::WHOLE) {
+                Ok(whole) if whole.region().chain.as_ref().is_some_and(declines) => Ok(whole),
+                _ => instance.narrowed(&Form::WHOLE).supported_by(device),
+            }
         })?;
         Ok(variant
             .region()
@@ -459,15 +462,33 @@ impl Job<'_, '_> {
     }
 
     fn launch(&mut self, device: &'static Device, request: Request) -> Outcome<()> {
+        self.launch_if_fitting(device, request, None)
+    }
+
+    /// The host's atomics get their changes unless a position has more items than `room`, or the
+    /// kernel exits. So a launch that is to be repeated leaves them as they were.
+    fn launch_if_fitting(
+        &mut self,
+        device: &'static Device,
+        request: Request,
+        room: Option<usize>,
+    ) -> Outcome<()> {
         let (site, clauses) = (self.site, self.clauses);
-        self.with_instance(request, |instance, all| {
-            site.run_on(
-                device,
-                (instance.narrowed(&Form::WHOLE), None),
-                &clauses,
-                all,
-            )
-            .map(drop)
+        let (room, counts) = (
+            room.filter(|_| self.has_atomics),
+            self.captures.len() + COUNTS,
+        );
+        self.with_owners(request, |instance, owners| {
+            let (instance, mut all) = (instance.narrowed(&Form::WHOLE), owners.captures());
+            site.run_on(device, (instance, None), &clauses, &mut all)?;
+            let fits = room.is_none_or(|room| gather::all_fit(&all[counts].item.view, room));
+            drop(all);
+            if fits {
+                owners
+                    .commit()
+                    .map_err(|error| error.context(site.location))?;
+            }
+            Ok(())
         })
     }
 
@@ -476,6 +497,16 @@ impl Job<'_, '_> {
         &mut self,
         request: Request,
         run: impl FnOnce(&Arc<Instance>, &mut [Captured<'_>]) -> R,
+    ) -> R {
+        self.with_owners(request, |instance, owners| {
+            run(instance, &mut owners.captures())
+        })
+    }
+
+    fn with_owners<R>(
+        &mut self,
+        request: Request,
+        run: impl FnOnce(&Arc<Instance>, &mut Owners<'_>) -> R,
     ) -> R {
         let output = match (request, self.outline.consumer) {
             (Request::ResultPosition | Request::Positions, _) => None,
@@ -512,18 +543,22 @@ impl Job<'_, '_> {
         );
         let mut owners = Owners::of(&mut all);
         let layout = owners.layout();
-        let known = self.site.known_instance(code.0, &layout);
-        let described = known
-            .as_ref()
-            .map_or_else(|| owners.describe(), |_| Vec::new());
-        let mut all = owners.captures();
-        let instance =
-            known.unwrap_or_else(|| self.site.instance(code, (&layout, described), &all));
-        run(&instance, &mut all)
+        let instance = self
+            .site
+            .known_instance(code.0, &layout)
+            .unwrap_or_else(|| {
+                let described = owners.describe();
+                self.site
+                    .instance(code, (&layout, described), &owners.captures())
+            });
+        run(&instance, &mut owners)
     }
 }
 
-const UNCOPIED: &str = "its items can't be copied back from a device: have its last `map` give a `DeviceCopy` value, or write the results to a slice with `for_each`";
+/// Where the counts are among the captures that a chain adds.
+const COUNTS: usize = 3;
+
+const UNCOPIED: &str = "its items can't be copied back from a device: have its last `map` give a `DeviceCopy` value or a `Vec` of those, or write the results to a slice with `for_each`";
 
 fn added<'a>(name: &'static str, view: View<'a>, kind: MapKind) -> Captured<'a> {
     let map = Some(Map::plain(kind));
@@ -539,7 +574,7 @@ fn added<'a>(name: &'static str, view: View<'a>, kind: MapKind) -> Captured<'a> 
 fn ending(request: Request) -> Ending {
     match request.is_for_positions() {
         true => Ending::Positions,
-        false => Ending::Items,
+        false => Ending::Items(Rows::default()),
     }
 }
 

@@ -17,6 +17,62 @@ pub trait Store {
     fn compact(&mut self, counts: &[u32], room: usize);
 }
 
+/// What a store has of each item.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holding {
+    Whole,
+    /// The elements of a `Vec`.
+    Elements,
+    /// The value in an `Ok`.
+    Success,
+}
+
+/// Where a store has its rows: for each `room` elements, one more than their row's length, or 0.
+#[derive(Default)]
+pub struct Rows {
+    pub counts: Vec<u32>,
+    pub room: usize,
+}
+
+/// A store from which items of type `T` can be made.
+pub trait Holder<T>: Store {
+    fn holding(&self) -> Holding;
+    fn into_items(self: Box<Self>, rows: &Rows) -> Vec<T>;
+}
+
+impl<T: DeviceCopy> Holder<T> for Vec<T> {
+    fn holding(&self) -> Holding {
+        Holding::Whole
+    }
+
+    fn into_items(self: Box<Self>, _: &Rows) -> Vec<T> {
+        *self
+    }
+}
+
+impl<T: DeviceCopy> Holder<Vec<T>> for Vec<T> {
+    fn holding(&self) -> Holding {
+        Holding::Elements
+    }
+
+    fn into_items(self: Box<Self>, rows: &Rows) -> Vec<Vec<T>> {
+        let rooms = self.chunks(rows.room.max(1)).zip(&rows.counts);
+        let row =
+            |(room, count): (&[T], &u32)| Some(room[..count.checked_sub(1)? as usize].to_vec());
+        rooms.filter_map(row).collect()
+    }
+}
+
+impl<T: DeviceCopy, E> Holder<std::result::Result<T, E>> for Vec<T> {
+    fn holding(&self) -> Holding {
+        Holding::Success
+    }
+
+    fn into_items(self: Box<Self>, _: &Rows) -> Vec<std::result::Result<T, E>> {
+        self.into_iter().map(Ok).collect()
+    }
+}
+
 impl<T: DeviceCopy> Store for Vec<T> {
     fn reset(&mut self, count: usize) -> Result<()> {
         let layout = Layout::array::<T>(count).map_err(|_| no_room(count))?;
