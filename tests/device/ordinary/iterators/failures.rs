@@ -36,7 +36,7 @@ as_written! {
     fn a_total_ends_at_the_first_failure(seen) {
         let a = numbers(3000);
         for scale in [3, 5_000_000] {
-            seen.add(a.par_iter().map(#[$region] |x| x.checked_mul(scale)).sum::<Option<i32>>());
+            seen.add(a.par_iter().map(#[$region] |x| Some(x.checked_mul(scale)? % 1000)).sum::<Option<i32>>());
             seen.add(a[..2].iter().map(#[$region] |&x| x.checked_mul(scale).ok_or(x)).product::<Result<i32, _>>());
         }
         seen.add((0..9000).map(#[$region] |i| (a[i] < 490).then_some(1)).sum::<Option<i32>>());
