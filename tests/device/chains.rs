@@ -43,10 +43,16 @@ fn chain(steps: usize) {
     assert_eq!([a.into_vec(), b.into_vec()], want);
 }
 
+/// A dump follows each launch, so no regions are batched while it is on.
+const LOG_OF_BATCHES: [(&str, &str); 3] = [
+    ("LIBOMPTARGET_INFO", "16"),
+    ("LIBOMPTARGET_DEBUG", "1"),
+    ("OMPX_DUMP_DIR", ""),
+];
+
 #[test]
 fn a_counter_is_planned_for_once_and_a_chain_is_replayed() {
-    let environment = [("LIBOMPTARGET_INFO", "16"), ("LIBOMPTARGET_DEBUG", "1")];
-    let log = printed_by(&environment, || chain(by_speed(650, 150))).stderr;
+    let log = printed_by(&LOG_OF_BATCHES, || chain(by_speed(650, 150))).stderr;
     let plans = log.matches("analyse").count();
     assert!(by_memory((1..30).contains(&plans), true), "{plans} plans");
     let has_graphs = omp_offload::devices()
@@ -66,7 +72,7 @@ fn a_chain_that_repeats_exactly_is_replayed_through_level_zero_too() {
         let step = |x: u32, _| x.wrapping_mul(9).wrapping_add(5);
         assert_eq!(a.into_vec(), [(0..100).fold(1, step); 70]);
     };
-    let log = printed_by(&[("LIBOMPTARGET_INFO", "16")], program).stderr;
+    let log = printed_by(&LOG_OF_BATCHES, program).stderr;
     let replays = |own: &omp_offload::DeviceInfo| matches!(own.plugin, "CUDA" | "LEVEL0");
     let is_expected = omp_offload::devices().iter().next().is_some_and(replays);
     assert_eq!(log.contains("launches are replayed as one"), is_expected);
