@@ -1,33 +1,34 @@
 //! Refuses a capture whose written type the source shows that no device has. rustc would give an error
 //! for each use, in hidden names.
 
-use proc_macro2::Ident;
-use syn::{Error, Result, Type};
+use syn::{Error, Expr, Result, Type};
 
 use crate::resolve::scope::Scopes;
 use crate::resolve::survey::undeclared_type;
 use crate::resolve::{Meaning, Names, written};
 
-fn refuse(variable: &Ident, ty: Option<&Type>) -> Result<()> {
-    let problem = ty.and_then(written::innermost_name);
-    (problem.and_then(|name| undeclared_type(&name)))
-        .map_or(Ok(()), |problem| Err(Error::new(variable.span(), problem)))
+fn problem(ty: Option<&Type>) -> Option<String> {
+    undeclared_type(&written::innermost_name(ty?)?)
 }
 
-/// For the variables that device code uses whole.
-pub fn refuse_captures(names: &Names) -> Result<()> {
-    names.uses.iter().try_for_each(|own| match &own.meaning {
-        Meaning::Captured(captured) if captured.fields.is_empty() => {
-            refuse(&captured.root, own.written.as_ref())
+/// `is_whole` says whether a use is all of its capture. A declared type may have any field.
+pub fn refuse_captures(
+    names: &Names,
+    is_whole: impl Fn(usize, &[syn::Member]) -> bool,
+) -> Result<()> {
+    for (position, own) in names.uses.iter().enumerate() {
+        if let Meaning::Captured(captured) = &own.meaning
+            && is_whole(position, &captured.fields)
+            && let Some(problem) = problem(own.written.as_ref())
+        {
+            return Err(Error::new_spanned(&own.original, problem));
         }
-        _ => Ok(()),
-    })
+    }
+    Ok(())
 }
 
-/// For a variable that a data directive maps whole.
-pub fn refuse_mapped(variable: &Ident, scopes: &Scopes) -> Result<()> {
-    refuse(
-        variable,
-        scopes.find(variable).and_then(|own| own.written.as_ref()),
-    )
+/// For a place that a data directive maps.
+pub fn refuse_mapped(place: &Expr, scopes: &Scopes) -> Result<()> {
+    problem(scopes.written(place).as_ref())
+        .map_or(Ok(()), |problem| Err(Error::new_spanned(place, problem)))
 }

@@ -289,8 +289,7 @@ impl<'a> Resolver<'a> {
             .unwrap_or_default();
         let written = binding
             .as_ref()
-            .filter(|_| fields.is_empty())
-            .and_then(|own| own.written.clone());
+            .and_then(|own| written::of_fields(own.written.as_ref()?, &fields));
         let meaning = match &binding {
             Some(binding) if self.first_inner.is_none_or(|first| binding.id >= first) => {
                 if !fields.is_empty() {

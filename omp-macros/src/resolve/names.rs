@@ -26,7 +26,7 @@ pub struct Use {
     pub original: TokenStream,
     pub known: Known,
     pub meaning: Meaning,
-    /// The variable's type, if the user has written it out.
+    /// The type of the variable or the field, if the user has written it out.
     pub written: Option<syn::Type>,
 }
 

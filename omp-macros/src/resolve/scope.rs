@@ -93,7 +93,7 @@ impl Scopes {
             .unwrap_or_default()
     }
 
-    fn written(&self, expr: &Expr) -> Option<Type> {
+    pub fn written(&self, expr: &Expr) -> Option<Type> {
         let is_integer =
             |index: &Expr| Known::of_expr(index, &|ident| self.known(ident)) == Known::Integer;
         written::of_expr(

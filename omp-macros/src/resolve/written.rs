@@ -1,9 +1,9 @@
 //! The type of a place, where the user has written it out. It only serves to word errors.
 
-use syn::{Expr, GenericArgument, Ident, Pat, PathArguments, Type, parse_quote};
+use syn::{Expr, GenericArgument, Ident, Member, Pat, PathArguments, Type, parse_quote};
 
-use crate::parse::syntax::{name_of, unwrapped};
-use crate::resolve::survey::gives_own_type;
+use crate::parse::syntax::{member_name, name_of, unwrapped};
+use crate::resolve::survey::{Kind, field_type, gives_own_type, survey};
 
 fn peeled(ty: &Type) -> &Type {
     match ty {
@@ -45,9 +45,25 @@ pub fn name(ty: &Type) -> Option<String> {
     }
 }
 
-/// The same for the elements of any slices and `Vec`s.
+/// The same for the elements of any slices and `Vec`s, which may also be one of `std`'s collections.
 pub fn innermost_name(ty: &Type) -> Option<String> {
-    element(ty).map_or_else(|| name(ty), |inner| innermost_name(&inner))
+    match peeled(ty) {
+        _ if let Some(inner) = element(ty) => innermost_name(&inner),
+        Type::Path(own)
+            if let [root, _, last] = Vec::from_iter(&own.path.segments)[..]
+                && root.ident == "std" =>
+        {
+            Some(name_of(&last.ident)).filter(|name| survey().defined(name, Kind::Type).is_empty())
+        }
+        _ => name(ty),
+    }
+}
+
+/// The type at the end of some fields of a `ty`.
+pub fn of_fields(ty: &Type, fields: &[Member]) -> Option<Type> {
+    (fields.iter()).try_fold(ty.clone(), |ty, field| {
+        field_type(&name(&ty)?, &member_name(field))
+    })
 }
 
 /// `is_integer` says whether an index is surely a number, and so no range.
@@ -59,6 +75,7 @@ pub fn of_expr(
     let of = |inner| of_expr(inner, variable, is_integer);
     match unwrapped(expr) {
         Expr::Path(own) => variable(own.path.get_ident()?),
+        Expr::Field(own) => of_fields(&of(&own.base)?, std::slice::from_ref(&own.member)),
         Expr::Reference(own) => of(&own.expr),
         Expr::Unary(own) if matches!(own.op, syn::UnOp::Deref(_)) => of(&own.expr)
             .filter(|ty| matches!(ty, Type::Reference(_)))

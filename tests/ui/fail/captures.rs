@@ -43,6 +43,47 @@ fn hash_map(a: &mut [f32]) {
     }
 }
 
+struct Model {
+    table: Table,
+    masses: std::collections::HashMap<usize, f32>,
+}
+
+#[offload]
+impl Model {
+    fn written_field(&mut self) {
+        #[target(teams, distribute, parallel_for)]
+        for i in 0..4 {
+            self.table[i] = 0.0;
+        }
+    }
+
+    fn hash_map_in_a_field(&self, a: &mut [f32]) {
+        #[target(teams, distribute, parallel_for)]
+        for i in 0..a.len() {
+            a[i] = self.masses[&i] + self.masses.get(&0).unwrap();
+        }
+    }
+
+    fn mapped_field(&self) {
+        #[target_data(map(to = self.table))]
+        {}
+    }
+}
+
+impl std::ops::Index<usize> for Table {
+    type Output = f32;
+
+    fn index(&self, i: usize) -> &f32 {
+        &self.values[i]
+    }
+}
+
+impl std::ops::IndexMut<usize> for Table {
+    fn index_mut(&mut self, i: usize) -> &mut f32 {
+        &mut self.values[i]
+    }
+}
+
 #[declare_target]
 fn other_generator(seed: u64) -> f32 {
     let mut generator = fastrand::Rng::with_seed(seed);

@@ -20,7 +20,6 @@ use syn::{Block, Result};
 use crate::check::undeclared::refuse_mapped;
 use crate::parse::map_clause::{Kind, import_views, view_tokens};
 use crate::parse::paths::{generated_at, local, private, private_at};
-use crate::parse::syntax::as_ident;
 use crate::resolve::flow::with_program;
 use crate::resolve::scope::Scopes;
 pub use announce::{announces, only_announces_reads};
@@ -44,8 +43,7 @@ pub fn expand_target_data(
             message,
         ));
     }
-    let mut variables = clauses.places.iter().filter_map(as_ident);
-    variables.try_for_each(|own| refuse_mapped(own, scopes))?;
+    (clauses.maps.items.iter()).try_for_each(|own| refuse_mapped(&own.place, scopes))?;
     let offers = owners::offers(&clauses.maps, &clauses.places, Some(&block));
     let jumps = Jumps::reroute(&mut block)?;
     replacements::watch(&mut block, &clauses, &jumps.scope);

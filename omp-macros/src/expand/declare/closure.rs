@@ -106,7 +106,7 @@ pub fn declare_argument(closure: &ExprClosure, scopes: &mut Scopes) -> Result<Ex
     let mut resolver = Resolver::capturing(scopes);
     resolver.leaves_closures = true;
     resolver.visit_expr_mut(&mut Expr::Closure(closure.clone()));
-    crate::check::undeclared::refuse_captures(&resolver.finish()?)?;
+    crate::check::undeclared::refuse_captures(&resolver.finish()?, |_, fields| fields.is_empty())?;
     escaping::expand(closure, scopes, false, true)
 }
 

@@ -97,8 +97,10 @@ impl Region {
 
     fn expand_to_its_end(mut self, context: Context<'_>) -> Result<TokenStream> {
         let (mut names, mapped, in_construct) = self.resolve(context.scopes)?;
-        undeclared::refuse_captures(&names)?;
         let mut captures = Captures::collect(&names, &self.directive, &mapped)?;
+        undeclared::refuse_captures(&names, |position, _| {
+            (captures.by_use.get(&position)).is_some_and(|(_, below)| below.is_empty())
+        })?;
         (self.chain.iter()).try_for_each(|own| own.refuse_writes(&captures))?;
         let (slices, pointers) =
             device_pointers::expand(&self.directive, &mut captures, &mut names)?;

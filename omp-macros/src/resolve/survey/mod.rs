@@ -16,7 +16,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub use files::{Invocation, is_rustc, with_own_lexer};
-pub use obstacles::{gives_own_type, unavailable, undeclared_operator, undeclared_type};
+pub use obstacles::{
+    field_type, gives_own_type, unavailable, undeclared_operator, undeclared_type,
+};
 pub use outline::{ANY_TYPE, Context, Definition, Kind, Marking, Mention, Outline, Role};
 pub use outline::{is_for_host, is_target_chain};
 pub use reach::Reach;
@@ -217,14 +219,19 @@ impl Survey {
         }
     }
 
-    /// The same, but only those in the file that is being expanded, if it has any.
-    pub fn nearest(&self, name: &str, kind: Kind) -> Vec<Definition> {
+    /// Those in the file that is being expanded.
+    fn defined_here(&self, name: &str, kind: Kind) -> Vec<Definition> {
         let here = proc_macro2::Span::call_site().local_file();
         let here = here.and_then(|path| Some(&self.file(&path)?.path));
         let near = self
             .located(name, kind)
             .filter(|(file, _)| Some(&file.path) == here);
-        match Vec::from_iter(near.map(|(_, own)| own.clone())) {
+        near.map(|(_, own)| own.clone()).collect()
+    }
+
+    /// The same, or all of them if that file has none.
+    pub fn nearest(&self, name: &str, kind: Kind) -> Vec<Definition> {
+        match self.defined_here(name, kind) {
             near if near.is_empty() => self.defined(name, kind),
             near => near,
         }

@@ -119,6 +119,18 @@ pub fn gives_own_type(ty: &str, function: &str) -> bool {
         && survey.is_own_type(ty)
 }
 
+/// The type of a field, as the struct with this name spells it, unless that struct is generic.
+pub fn field_type(ty: &str, field: &str) -> Option<syn::Type> {
+    let survey = survey();
+    let (file, own) = survey.located(ty, Kind::Type).next()?;
+    (own.source.is_empty() && survey.is_own_type(ty)).then_some(())?;
+    let mut all = file.outline().definitions.iter();
+    let found = all.find(|own| {
+        own.kind == Kind::Field && own.name == field && own.owner.as_deref() == Some(ty)
+    })?;
+    syn::parse_str(&found.text).ok()
+}
+
 /// Why no device can hold a value of the type with this name, if the source leaves no doubt.
 pub fn undeclared_type(name: &str) -> Option<String> {
     let survey = survey();
@@ -132,7 +144,14 @@ pub fn undeclared_type(name: &str) -> Option<String> {
     let derefs = may_have_others
         || impls.iter().any(|own| own.owner.as_deref() == Some(name))
         || survey.located(name, Kind::Type).any(|own| own.1.may_deref);
-    (!derefs && !survey.is_remote(name))
+    // The name may also be that of a parameter, or of another crate's type that a glob imports.
+    let (bounded, mut all) = (
+        format!(" {name} : "),
+        survey.mentioning(name).flat_map(|own| &own.definitions),
+    );
+    let is_other = all.any(|own| own.signature.contains(&bounded) || own.text.contains(&bounded))
+        || (is_in_library(name) == Some(true) && survey.defined_here(name, Kind::Type).is_empty());
+    (!derefs && !is_other && !survey.is_remote(name))
         .then(|| format!("a device can't hold a `{name}`: put `#[declare_target]` on that type"))
 }
 

@@ -64,7 +64,7 @@ pub struct Definition {
     /// Whether it is inside a function.
     pub is_nested: bool,
     /// A macro's rules, a trait without its functions, an `impl` without its items for each of its
-    /// functions, or the first segment of an import.
+    /// functions, a field's type, or the first segment of an import.
     pub text: String,
     /// For a generic function: its signature.
     pub signature: String,
@@ -376,6 +376,7 @@ impl Outline {
                 self.definitions.push(Definition {
                     name,
                     kind: Kind::Field,
+                    text: field.ty.to_token_stream().to_string(),
                     owner,
                     mentions,
                     ..Definition::default()
