@@ -5,7 +5,6 @@ mod messages;
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::visit_mut::{self, VisitMut};
 use syn::{
     Error, Expr, ExprClosure, ExprMethodCall, Pat, Result, Stmt, parse_quote, parse_quote_spanned,
 };
@@ -18,6 +17,7 @@ use crate::parse::directive::Directive;
 use crate::parse::operators::is_update;
 use crate::parse::paths::{local, private, private_at};
 use crate::parse::syntax::{as_ident, has_word, ident_expr, unwrapped};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::known::Known;
 
 fn closure_of(argument: Option<&Expr>, inputs: usize) -> Option<&ExprClosure> {

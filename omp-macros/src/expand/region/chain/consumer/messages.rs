@@ -2,11 +2,11 @@
 //! host goes on from that item.
 
 use quote::quote_spanned;
-use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Lit};
 
 use crate::parse::paths::private_at;
 use crate::parse::syntax::{start_of, unwrapped, unwrapped_mut};
+use crate::parse::visitors::visit_mut::{self, VisitMut};
 use crate::resolve::std_macros::macro_name;
 
 /// Spells each such `String` in the chain as an `omp_format!`.
