@@ -24,6 +24,11 @@ impl Module {
         matches!(&self.code, Code::CudaC(source) if source.contains(super::c::CUDA_COOPERATIVE))
     }
 
+    /// Whether it may be started before the kernel ahead of it has ended.
+    pub fn waits_by_itself(&self) -> bool {
+        matches!(&self.code, Code::CudaC(source) if source.contains(super::c::CUDA_WAIT))
+    }
+
     /// Whether it is CUDA C with functions that must stay calls.
     pub fn has_cuda_functions(&self) -> bool {
         matches!(&self.code, Code::CudaC(source) if source.contains(super::c::CUDA_FUNCTION_HEAD))

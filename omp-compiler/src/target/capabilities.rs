@@ -86,6 +86,11 @@ impl Capabilities {
         self.cuda_capability() >= Some((6, 0))
     }
 
+    /// Whether a kernel can be started while the one before it runs, and then wait for that.
+    pub fn overlaps_launches(&self) -> bool {
+        self.cuda_capability() >= Some((9, 0))
+    }
+
     /// Whether one instruction rounds an `f32` to a `bf16`.
     pub fn has_bf16_rounding(&self) -> bool {
         self.cuda_capability() >= Some((8, 0))

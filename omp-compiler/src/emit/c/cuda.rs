@@ -3,7 +3,10 @@
 use super::dialect::Dialect;
 use crate::FpModel;
 use crate::emit::{Job, Usage};
-use crate::ir::{AtomicOp, BinaryOp, Builtin, Matrix, Memory, Scalar, Space, Type, UnaryOp};
+use crate::ir::structure::any;
+use crate::ir::{
+    AtomicOp, BinaryOp, Builtin, Matrix, Memory, Scalar, Space, Statement, Type, UnaryOp,
+};
 
 pub struct Cuda;
 
@@ -20,6 +23,12 @@ pub fn dynamic_local_bytes(usage: &Usage) -> u32 {
 pub const FUNCTION_HEAD: &str = "static __device__ __noinline__";
 /// Comes before a kernel that needs a cooperative launch.
 pub const COOPERATIVE: &str = "// Its blocks wait for each other.\n";
+
+/// Waits for the kernel before, and lets the next one start. The compiler takes read-only loads to be
+/// free of order, so an exit that is never taken keeps them below the wait.
+pub const WAIT: &str = r#"{ u64 now; asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents; mov.u64 %0, %%clock64;" : "=l"(now) :: "memory"); if (now == ~0ull) return; }"#;
+/// A longer kernel gains too little from an early start to risk its register allocation.
+const MOST_OVERLAPPED_VALUES: usize = 2000;
 
 const PRELUDE: &str = "typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long long u64;
@@ -91,6 +100,14 @@ impl Dialect for Cuda {
             ""
         };
         format!("{note}extern \"C\" __global__{bounds}")
+    }
+
+    fn prologue(&self, job: Job) -> Option<&'static str> {
+        let kernel = job.kernel;
+        let is_tuned = kernel.groups_per_unit.is_some()
+            || kernel.values.len() > MOST_OVERLAPPED_VALUES
+            || any(&kernel.body, |own| matches!(own, Statement::Matrix(_)));
+        (job.target.overlaps_launches() && !is_tuned && !kernel.is_cooperative).then_some(WAIT)
     }
 
     fn function_head(&self) -> &'static str {

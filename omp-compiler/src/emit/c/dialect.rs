@@ -8,6 +8,10 @@ pub(in crate::emit) trait Dialect {
     fn preamble(&self, job: Job, types: &[Type]) -> String;
     /// The kernel's qualifiers and attributes.
     fn head(&self, job: Job) -> String;
+    /// What the kernel does first.
+    fn prologue(&self, _: Job) -> Option<&'static str> {
+        None
+    }
     /// The qualifiers of a function that the driver is not to inline.
     fn function_head(&self) -> &'static str;
     /// A half is named as the integer of its bits.

@@ -15,7 +15,8 @@ use std::collections::{BTreeSet, HashSet};
 use super::Job;
 use crate::ir::{Label, Memory, Space, Type};
 pub(super) use cuda::{
-    COOPERATIVE as CUDA_COOPERATIVE, Cuda, FUNCTION_HEAD as CUDA_FUNCTION_HEAD, dynamic_local_bytes,
+    COOPERATIVE as CUDA_COOPERATIVE, Cuda, FUNCTION_HEAD as CUDA_FUNCTION_HEAD, WAIT as CUDA_WAIT,
+    dynamic_local_bytes,
 };
 use dialect::Dialect;
 pub(super) use opencl::OpenCl;
@@ -40,6 +41,7 @@ pub(super) fn write(job: Job, dialect: &dyn Dialect) -> String {
             writer.line(dialect.local_memory(job, memory, &array));
         }
     }
+    dialect.prologue(job).inspect(|own| writer.line(own));
     writer.statements(&job.kernel.body);
     let preamble = dialect.preamble(job, &types_in(job)) + &functions;
     let (head, arguments) = (dialect.head(job), writer.arguments().join(",\n    "));

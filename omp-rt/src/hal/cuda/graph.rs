@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use cudarc::driver::sys;
 use omp_compiler::Geometry;
 
+use super::entry::library;
 use super::queue::{Stream, pointers};
 use super::{CudaKernel, Shared};
 use crate::base::error::Result;
@@ -16,6 +17,20 @@ use crate::base::memo::Memo;
 use crate::hal::{Launch, downcast};
 
 const REMEMBERED: usize = 1024;
+
+/// The edge to a kernel that starts while the one before it runs.
+const OVERLAP: sys::CUgraphEdgeData = sys::CUgraphEdgeData {
+    from_port: sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8,
+    to_port: 0,
+    type_: sys::CUgraphDependencyType::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC as u8,
+    reserved: [0; 5],
+};
+
+/// Drivers have it from CUDA 12.3 on.
+fn has_edge_data() -> bool {
+    // SAFETY: the symbol is only looked up.
+    library().is_ok_and(|own| unsafe { own.get::<*const ()>("cuGraphAddDependencies_v2") }.is_ok())
+}
 
 /// By the identities of the kernels.
 pub struct Graphs(Memo<Vec<u64>, Mutex<Option<Graph>>>);
@@ -98,14 +113,28 @@ impl Graph {
             call!(cuGraphCreate(&raw mut graph.source.0, 0))?;
             for launch in launches {
                 let (mut handle, mut values) = (null_mut(), pointers(launch.arguments));
-                let earlier = Vec::from_iter(graph.nodes.last().map(|node| node.handle.0));
+                let mut earlier = graph.nodes.last().map(|node| node.handle.0);
+                let overlaps =
+                    downcast::<CudaKernel>(launch.kernel).waits_by_itself && has_edge_data();
+                let overlapped = earlier.take_if(|_| overlaps);
                 call!(cuGraphAddKernelNode_v2(
                     &raw mut handle,
                     graph.source.0,
-                    earlier.first().map_or(std::ptr::null(), std::ptr::from_ref),
-                    earlier.len(),
+                    earlier
+                        .as_ref()
+                        .map_or(std::ptr::null(), std::ptr::from_ref),
+                    usize::from(earlier.is_some()),
                     &parameters(launch, &mut values)
                 ))?;
+                if let Some(earlier) = overlapped {
+                    call!(cuGraphAddDependencies_v2(
+                        graph.source.0,
+                        &earlier,
+                        &handle,
+                        &OVERLAP,
+                        1
+                    ))?;
+                }
                 graph.nodes.push(Node {
                     handle: Shared(handle),
                     geometry: launch.geometry,

@@ -189,6 +189,7 @@ impl Context for CudaContext {
             function: Shared(null_mut()),
             local_bytes: module.dynamic_local_bytes,
             is_cooperative: module.is_cooperative(),
+            waits_by_itself: module.waits_by_itself(),
         };
         let local_bytes = kernel.local_bytes.try_into().unwrap_or(i32::MAX);
         // SAFETY: the module is loaded, the name ends with a zero, and the handle is writable.
@@ -217,6 +218,7 @@ struct CudaKernel {
     function: Shared<sys::CUfunc_st>,
     local_bytes: u32,
     is_cooperative: bool,
+    waits_by_itself: bool,
 }
 
 impl Drop for CudaKernel {
