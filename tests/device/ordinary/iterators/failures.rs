@@ -69,4 +69,18 @@ as_written! {
             (middle, last, all.len(), all[1], own.contains(&(all[0] as f32)), closed.contains(&9.0))
         }).collect::<Vec<_>>());
     }
+
+    fn an_optional_copy_is_changed_in_place(seen) {
+        let a = numbers(60);
+        seen.add(a.chunks(6).map(#[$region] |part| {
+            let mut own = part.to_owned();
+            own.reserve(1);
+            own.push(7);
+            let mut chosen = (part[0] > 0).then_some(&mut own[..]);
+            if let Some(items) = chosen.as_deref_mut() {
+                items[6] += items[1];
+            }
+            (chosen.map(|items| items[6]), own[6])
+        }).collect::<Vec<_>>());
+    }
 }
