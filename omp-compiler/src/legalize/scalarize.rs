@@ -12,6 +12,7 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
         kernel,
         &Scalarize {
             has_vector_arithmetic,
+            splits_signed: target.quirks.drops_negations_in_extremes,
             splits_trigonometry: target.quirks.miscomputes_vector_trigonometry,
         },
     )
@@ -19,6 +20,8 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> bool {
 
 struct Scalarize {
     has_vector_arithmetic: bool,
+    /// `signs` mends only scalars.
+    splits_signed: bool,
     splits_trigonometry: bool,
 }
 
@@ -32,6 +35,11 @@ impl Rule for Scalarize {
             | Operation::Bitcast(_) => false,
             Operation::Math(MathFn::Sin | MathFn::Cos | MathFn::Tan, _)
                 if self.splits_trigonometry =>
+            {
+                is_vector
+            }
+            Operation::Unary(..) | Operation::Binary(..)
+                if self.splits_signed && old.type_of(value).scalar.is_signed() =>
             {
                 is_vector
             }

@@ -110,6 +110,29 @@ fn assert_same_results(before: &Kernel, scalar: Scalar) -> Kernel {
 }
 
 #[test]
+fn hopper_is_shown_no_negation_in_an_extreme() {
+    let before = kernel(I32, |builder, [x, y]| {
+        let negation = builder.compute(I32, Operation::Unary(UnaryOp::Neg, x));
+        let product = builder.binary(Mul, x, y);
+        builder.binary(Max, negation, product)
+    });
+    let capability = (9, 0);
+    let hopper = Target::example_gpu(Language::CudaC)
+        .with(|it| it.vendor = crate::Vendor::Nvidia { capability });
+    let after = legalize(&before, &hopper);
+    let operations = (after.values.iter()).map(|(value, _)| after.operation(value));
+    let extremes = Vec::from_iter(operations.filter_map(|own| match *own {
+        Operation::Binary(Max, left, right) => Some([left, right].map(|own| after.operation(own))),
+        _ => None,
+    }));
+    let is_hidden = matches!(
+        extremes[..],
+        [[Operation::Binary(Sub, zero, _), Operation::Binary(Add, ..)]] if after.as_constant(*zero).is_none()
+    );
+    assert!(is_hidden, "{after}");
+}
+
+#[test]
 fn wide_arithmetic_becomes_pairs() {
     for scalar in [I128, U128] {
         for op in [Add, Sub, Mul, MulHigh, Div, Rem, Shl, Shr, Max] {

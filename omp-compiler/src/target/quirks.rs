@@ -44,6 +44,9 @@ pub struct Quirks {
     /// threads then yield to each other, and no longer meet after a branch. So a poll is a plain load
     /// that passes by the cache, and the few atomics that must remain are in functions of their own.
     pub diverges_in_loops_that_wait: bool,
+    /// From Hopper on, `ptxas` 12.9 and 13.0 fuse two signed `min`s or `max`es into one instruction, and drop
+    /// the sign of a negated operand. They keep a subtraction from a zero that is no constant.
+    pub drops_negations_in_extremes: bool,
     /// AMD's compiler fails just short of 128 KiB of private memory, spills included, for its cards
     /// with sub-groups of 64. A region that needs more than this is refused.
     pub private_bytes_limit: Option<u64>,
@@ -67,6 +70,7 @@ impl Quirks {
             lacks_scoped_fences: matches!(device.vendor, Vendor::Nvidia { .. }),
             diverges_in_loops_that_wait: device.language == Language::CudaC
                 && matches!(device.vendor, Vendor::Nvidia { capability } if capability >= (7, 0)),
+            drops_negations_in_extremes: matches!(device.vendor, Vendor::Nvidia { capability } if capability >= (9, 0)),
             private_bytes_limit: (device.vendor == Vendor::Amd).then_some(96 << 10),
         }
     }

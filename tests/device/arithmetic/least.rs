@@ -1,4 +1,4 @@
-//! The least integer is its own negation, which Intel's CPU runtime forgets.
+//! Negations that drivers get wrong. Intel's CPU runtime forgets that the least integer is its own.
 
 use std::panic::catch_unwind;
 
@@ -43,4 +43,35 @@ fn its_negation_is_negative() {
         results[i] = signs(numbers[i]);
     }
     assert_eq!(results, numbers.map(signs));
+}
+
+/// NVIDIA's assembler fuses two extremes, and would lose the sign.
+#[test]
+#[offload]
+fn a_negation_keeps_its_sign_in_a_chain_of_extremes() {
+    #[declare_target]
+    let extremes = |[x, y, z]: [i32; 3]| {
+        let (mut turned, mut shifted) = (z, z);
+        for k in 0..3 {
+            turned = turned.max((k - 1_i32).wrapping_mul(x));
+            shifted = shifted.min(k.wrapping_sub(y).min(x));
+        }
+        let chosen = if x > -y { x } else { -y };
+        [
+            z.max(x.abs()),
+            z.min(x.min(-y)),
+            z.max(chosen),
+            turned,
+            shifted,
+        ]
+    };
+    let triples = Vec::from_iter((0..1000).map(|i| [i / 100 - 5, i / 10 % 10 - 5, i % 10 - 5]));
+    let (mut results, mut most) = (vec![[0; 5]; 1000], 0);
+    #[target(teams, distribute, parallel_for, reduction(max: most))]
+    for i in 0..1000 {
+        results[i] = extremes(triples[i]);
+        most = most.max(triples[i][0].abs());
+    }
+    assert_eq!(results, Vec::from_iter(triples.into_iter().map(extremes)));
+    assert_eq!(most, 5);
 }
